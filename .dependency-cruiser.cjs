@@ -1,0 +1,34 @@
+const PURE = '^src/(plan|render|cluster|versions)/';
+
+module.exports = {
+  forbidden: [
+    {
+      name: 'pure-core',
+      comment:
+        'Decisions are made without I/O. These folders may take types from anywhere, and values only from each other.',
+      severity: 'error',
+      from: { path: PURE },
+      to: {
+        dependencyTypesNot: ['type-only'],
+        pathNot: [PURE, '^src/errors\\.ts$', '^node_modules/(yaml|zod|semver|ipaddr\\.js|shlex|@noble/hashes)/'],
+      },
+    },
+    {
+      name: 'core-knows-no-edge',
+      severity: 'error',
+      from: { path: '^src/', pathNot: '^src/(cli|lab)/' },
+      to: { path: '^src/(cli|lab)/' },
+    },
+    {
+      name: 'no-cycles',
+      severity: 'error',
+      from: {},
+      to: { circular: true, viaOnly: { dependencyTypesNot: ['type-only'] } },
+    },
+  ],
+  options: {
+    doNotFollow: { path: 'node_modules' },
+    tsPreCompilationDeps: true,
+    enhancedResolveOptions: { exportsFields: ['exports'], conditionNames: ['import', 'node', 'default'] },
+  },
+};

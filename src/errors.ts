@@ -1,0 +1,34 @@
+export const EXIT = { done: 0, failed: 1, changesPending: 2, invalid: 3, refused: 4, locked: 5 } as const;
+
+export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
+
+export interface ErrorDetails {
+  /** What the operator can do about it. */
+  fix?: string;
+  /** Lines that show the cause, such as a unit's log. */
+  evidence?: string;
+  exitCode?: ExitCode;
+  cause?: unknown;
+}
+
+/** A failure that an operator can meet and act on. Bugs stay plain errors. */
+export class GarboardError extends Error {
+  override readonly name: string = 'GarboardError';
+  /** Stable, for programs: `checksum-mismatch`, `locked`. */
+  readonly code: string;
+  readonly fix: string | undefined;
+  readonly evidence: string | undefined;
+  readonly exitCode: ExitCode;
+
+  constructor(code: string, message: string, details: ErrorDetails = {}) {
+    super(message, { cause: details.cause });
+    this.code = code;
+    this.fix = details.fix;
+    this.evidence = details.evidence;
+    this.exitCode = details.exitCode ?? EXIT.failed;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

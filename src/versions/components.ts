@@ -1,0 +1,40 @@
+export const COMPONENTS = ['kubernetes', 'etcd', 'containerd', 'runc', 'cni', 'coredns', 'pause', 'busybox'] as const;
+export type Component = (typeof COMPONENTS)[number];
+
+/** Without a leading v. */
+export type Versions = Record<Component, string>;
+
+export const ARCHITECTURES = ['amd64', 'arm64'] as const;
+export type Architecture = (typeof ARCHITECTURES)[number];
+
+export const SOURCES = ['upstream', 'packages'] as const;
+export type SourceName = (typeof SOURCES)[number];
+
+export const IMAGE_FILE = 'image.tar';
+
+/** The files that every source supplies for each component. */
+export const COMPONENT_FILES = {
+  kubernetes: ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kubelet', 'kube-proxy', 'kubectl'],
+  etcd: ['etcd', 'etcdctl', 'etcdutl'],
+  containerd: ['containerd', 'containerd-shim-runc-v2', 'ctr'],
+  runc: ['runc'],
+  cni: ['bridge', 'host-local', 'loopback', 'portmap'],
+  coredns: [IMAGE_FILE],
+  pause: [IMAGE_FILE],
+  busybox: [IMAGE_FILE],
+} as const satisfies Record<Component, readonly string[]>;
+
+export type ImageComponent = 'coredns' | 'pause' | 'busybox';
+
+/** One file that a host needs. */
+export interface ArtifactRef {
+  component: Component;
+  version: string;
+  arch: Architecture;
+  file: string;
+}
+
+/** Images are loaded, never pulled, so they bear the same name whichever source made them. */
+export function imageName(component: ImageComponent, version: string): string {
+  return `localhost/garboard/${component}:${version}`;
+}

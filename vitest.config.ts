@@ -1,0 +1,26 @@
+import { defineConfig } from 'vitest/config';
+
+const MINUTE = 60_000;
+
+// The groups run one after another, and the lab's files one at a time: a machine has room for one lab.
+const project = (name: string, groupOrder: number, limit: number, fileParallelism: boolean) => ({
+  test: {
+    name,
+    include: [`test/${name}/**/*.test.ts`],
+    testTimeout: limit,
+    hookTimeout: limit,
+    fileParallelism,
+    sequence: { groupOrder },
+  },
+});
+
+export default defineConfig({
+  test: {
+    projects: [
+      project('unit', 0, MINUTE, true),
+      project('integration', 1, 10 * MINUTE, false),
+      project('lab', 2, 15 * MINUTE, false),
+      project('vm', 3, 60 * MINUTE, false),
+    ],
+  },
+});
