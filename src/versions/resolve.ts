@@ -1,0 +1,34 @@
+import type { SourceName, Versions } from './components.ts';
+import { COMPANIONS, type Companion, needsOf, supports } from './minors.ts';
+
+/** Debian 13 and conda-forge have one version of each. pause bears the version of catatonit, which stands in for it. */
+export const PACKAGED_VERSIONS: Readonly<Record<Companion, string>> = {
+  etcd: '3.5.16',
+  containerd: '1.7.24',
+  runc: '1.1.15',
+  cni: '1.1.1',
+  coredns: '1.8.4',
+  pause: '0.2.1',
+  busybox: '1.37.0',
+};
+
+export interface VersionInputs {
+  pinned: { kubernetes: string } & Partial<Versions>;
+  running?: Versions;
+  locked?: Partial<Versions>;
+  source: SourceName;
+}
+
+/** The pin, else what runs, else the lock file's, else the source's default: a new garboard upgrades nothing. */
+export function resolveVersions({ pinned, running, locked, source }: VersionInputs): Versions {
+  const needs = needsOf(pinned.kubernetes);
+  const defaults = source === 'packages' ? PACKAGED_VERSIONS : needs.defaults;
+  const versions: Versions = { kubernetes: pinned.kubernetes, ...defaults };
+  for (const component of COMPANIONS) {
+    const kept = [running?.[component], locked?.[component]].find(
+      (version) => version !== undefined && supports(needs, component, version),
+    );
+    versions[component] = pinned[component] ?? kept ?? defaults[component];
+  }
+  return versions;
+}
