@@ -1,0 +1,67 @@
+import * as z from 'zod';
+import { nearest } from './suggest.ts';
+
+/** What is wrong with a value, before its place is known. */
+export class Complaint {
+  readonly message: string;
+  readonly fix: string;
+
+  constructor(message: string, fix: string) {
+    this.message = message;
+    this.fix = fix;
+  }
+}
+
+/** The loader hands over every value as the text that was written. Only defaults arrive as numbers. */
+export type Field<Value> = z.ZodType<Value, string | number>;
+
+/** `looks` is the JSON Schema that editors and the reference page see; `read` is what decides. */
+export function verbatimField<Value>(looks: z.GlobalMeta, read: (text: string) => Value | Complaint): Field<Value> {
+  return z
+    .unknown()
+    .meta({ type: 'string', ...looks })
+    .transform((input, context) => {
+      const result = typeof input === 'string' || typeof input === 'number' ? read(String(input)) : MISSING;
+      if (!(result instanceof Complaint)) return result;
+      context.addIssue({ code: 'custom', message: result.message, params: { fix: result.fix } });
+      return z.NEVER;
+    }) as Field<Value>;
+}
+
+const MISSING = new Complaint('this key is required', 'Add it.');
+const EMPTY = new Complaint('the value is empty', 'Give it a value.');
+
+/** Like `verbatimField`, where spaces around the value mean nothing. */
+export function field<Value>(looks: z.GlobalMeta, read: (text: string) => Value | Complaint): Field<Value> {
+  return verbatimField(looks, (text) => (text.trim() === '' ? EMPTY : read(text.trim())));
+}
+
+/** One of `values`, in any letter case. `unbuilt` are values that a later release may bring. */
+export function choice<const Value extends string>(
+  noun: string,
+  values: readonly Value[],
+  unbuilt: readonly string[] = [],
+): Field<Value> {
+  return field({ enum: values }, (text) => {
+    const match = values.find((value) => value.toLowerCase() === text.toLowerCase());
+    if (match !== undefined) return match;
+    const useOne = `Use ${listed(values, 'or')}.`;
+    if (unbuilt.includes(text.toLowerCase())) {
+      return new Complaint(`this release of garboard does not have the ${noun} ${quoted(text)}`, useOne);
+    }
+    const near = values.length > 1 ? nearest(text, values) : undefined;
+    return new Complaint(`unknown ${noun} ${quoted(text)}`, near ? `Did you mean ${near}?` : useOne);
+  });
+}
+
+/** The user's text, short and printable, with invisible characters spelled out. */
+export function quoted(text: string): string {
+  return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text).replace(
+    /(?! )[\p{Cc}\p{Cf}\p{Z}]/gu,
+    (character) => `\\u${character.codePointAt(0)?.toString(16).padStart(4, '0')}`,
+  );
+}
+
+export function listed(words: readonly string[], conjunction: 'and' | 'or'): string {
+  return words.length > 1 ? `${words.slice(0, -1).join(', ')} ${conjunction} ${words.at(-1)}` : words.join('');
+}
