@@ -1,0 +1,72 @@
+import { chmod, mkdir, open, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { readIfPresent } from '../system/files.ts';
+import { type ArtifactRef, IMAGE_FILE } from '../versions/components.ts';
+import { SHA256, sha256OfFile } from './digest.ts';
+import { type Delivered, keyOf } from './source.ts';
+
+export interface Artifact {
+  path: string;
+  sha256: string;
+  size: number;
+}
+
+/** Files lie under their digest, and an index for each origin names them. Both appear whole, by rename. */
+export interface Cache {
+  byName(ref: ArtifactRef): Promise<Artifact | undefined>;
+  byDigest(sha256: string): Promise<Artifact | undefined>;
+  add(delivered: Delivered): Promise<Artifact>;
+  /** Hashes the file again, and removes it if it is damaged. */
+  verify(artifact: Artifact): Promise<boolean>;
+}
+
+export function openCache(root: string, origin: string): Cache {
+  const blobOf = (sha256: string): string => join(root, 'sha256', sha256);
+  const entryOf = (ref: ArtifactRef): string => join(root, 'index', origin, keyOf(ref));
+
+  async function byDigest(sha256: string): Promise<Artifact | undefined> {
+    const path = blobOf(sha256);
+    const stats = await stat(path).catch(ignoreAbsence);
+    return stats && { path, sha256, size: stats.size };
+  }
+
+  async function byName(ref: ArtifactRef): Promise<Artifact | undefined> {
+    const [sha256 = '', size] = (await readIfPresent(entryOf(ref)))?.split(' ') ?? [];
+    const artifact = SHA256.test(sha256) ? await byDigest(sha256) : undefined;
+    // A size that differs costs nothing to notice, and is worth the one hash.
+    return artifact && (artifact.size === Number(size) || (await verify(artifact))) ? artifact : undefined;
+  }
+
+  async function add({ ref, path }: Delivered): Promise<Artifact> {
+    const [sha256, { size }] = await Promise.all([sha256OfFile(path), stat(path), flush(path)]);
+    await chmod(path, ref.file === IMAGE_FILE ? 0o644 : 0o755);
+    await moveInto(blobOf(sha256), path);
+    // Written in the workspace, so that a kill leaves nothing outside it.
+    await writeFile(`${path}.entry`, `${sha256} ${size}\n`);
+    await moveInto(entryOf(ref), `${path}.entry`);
+    return { path: blobOf(sha256), sha256, size };
+  }
+
+  async function verify({ path, sha256 }: Artifact): Promise<boolean> {
+    if ((await sha256OfFile(path).catch(ignoreAbsence)) === sha256) return true;
+    await rm(path, { force: true });
+    return false;
+  }
+
+  return { byName, byDigest, add, verify };
+}
+
+async function moveInto(destination: string, path: string): Promise<void> {
+  await mkdir(dirname(destination), { recursive: true });
+  await rename(path, destination);
+}
+
+async function flush(path: string): Promise<void> {
+  const file = await open(path);
+  await file.sync().finally(() => file.close());
+}
+
+export function ignoreAbsence(error: NodeJS.ErrnoException): undefined {
+  if (error.code !== 'ENOENT') throw error;
+  return undefined;
+}

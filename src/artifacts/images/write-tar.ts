@@ -1,0 +1,52 @@
+import { createReadStream, createWriteStream } from 'node:fs';
+import { stat } from 'node:fs/promises';
+import { pipeline } from 'node:stream/promises';
+import { Header, type HeaderData } from 'tar/header';
+
+export type TarEntry =
+  | { path: string; type: 'Directory'; mode: number }
+  | { path: string; type: 'SymbolicLink'; target: string }
+  | { path: string; type: 'File'; mode: number; content: Buffer | { from: string }; xattrs?: Record<string, string> };
+
+const BLOCK = 512;
+
+/** The same entries give the same bytes: nothing of this machine, such as a time or an owner, gets in. */
+export async function writeTar(path: string, entries: TarEntry[]): Promise<void> {
+  await pipeline(async function* () {
+    for (const entry of entries) yield* encode(entry);
+    yield Buffer.alloc(2 * BLOCK);
+  }, createWriteStream(path));
+}
+
+async function* encode(entry: TarEntry): AsyncGenerator<Buffer> {
+  const { path, type } = entry;
+  if (type === 'Directory') return yield header({ path, type, mode: entry.mode });
+  if (type === 'SymbolicLink') return yield header({ path, type, mode: 0o777, linkpath: entry.target });
+  const { content, mode, xattrs } = entry;
+  if (xattrs) {
+    const records = Buffer.from(Object.entries(xattrs).map(xattrRecord).join(''), 'latin1');
+    yield header({ path: `PaxHeader/${path}`, type: 'ExtendedHeader', mode, size: records.length });
+    yield* [records, padding(records.length)];
+  }
+  const size = Buffer.isBuffer(content) ? content.length : (await stat(content.from)).size;
+  yield header({ path, type, mode, size });
+  yield* Buffer.isBuffer(content) ? [content] : createReadStream(content.from, { highWaterMark: 1 << 20 });
+  yield padding(size);
+}
+
+function header(data: HeaderData): Buffer {
+  const block = Buffer.alloc(BLOCK);
+  new Header({ uid: 0, gid: 0, size: 0, mtime: new Date(0), ...data }).encode(block);
+  return block;
+}
+
+/** A PAX record starts with its own length, the digits included. */
+function xattrRecord([name, value]: [string, string]): string {
+  const body = ` SCHILY.xattr.${name}=${value}\n`;
+  const digits = String(body.length + String(body.length).length).length;
+  return `${body.length + digits}${body}`;
+}
+
+function padding(size: number): Buffer {
+  return Buffer.alloc((BLOCK - (size % BLOCK)) % BLOCK);
+}

@@ -1,0 +1,67 @@
+import { readFile } from 'node:fs/promises';
+import { join, parse } from 'node:path';
+import pLimit from 'p-limit';
+import { GarboardError, messageOf } from '../errors.ts';
+import { writeAtomically } from '../system/files.ts';
+import type { ArtifactRef, SourceName, Versions } from '../versions/components.ts';
+import { ignoreAbsence } from './cache.ts';
+import { formatLock, type Lock, parseLock } from './lock-format.ts';
+import { keyOf, nameOf } from './source.ts';
+
+export interface LockFile {
+  /** Empty if there is no file, or one made for another source. */
+  read(): Promise<Lock>;
+  /** Adds the file's version and digest, and throws if the lock has another digest for it. */
+  record(ref: ArtifactRef, sha256: string): Promise<void>;
+}
+
+export function lockFileOf(siteFile: string): string {
+  const { dir, name } = parse(siteFile);
+  return join(dir, `${name}.lock.json`);
+}
+
+export function openLockFile(path: string, source: SourceName): LockFile {
+  const inTurn = pLimit(1);
+  const newest: Partial<Versions> = {};
+
+  async function read(): Promise<Lock> {
+    const bytes = await readFile(path).catch((error) => ignoreAbsence(error));
+    const lock = bytes && parseLock(new TextDecoder().decode(bytes), path);
+    return lock?.source === source ? lock : { source, versions: {}, sha256: {} };
+  }
+
+  async function record(ref: ArtifactRef, sha256: string): Promise<void> {
+    const lock = await read();
+    const key = keyOf(ref);
+    const locked = lock.sha256[key];
+    if (locked !== undefined && locked !== sha256) {
+      throw new GarboardError('lock-mismatch', `${nameOf(ref)} is not the file that ${path} records`, {
+        evidence: `locked:  ${locked}\nfetched: ${sha256}`,
+        fix: `${WHY_FILES_CHANGE[source]} To accept the new file, delete the line "${key}" from ${path}.`,
+      });
+    }
+    // A run may fetch two versions of a component, and which arrives last must not matter.
+    const version = newerOf(newest[ref.component] ?? ref.version, ref.version);
+    newest[ref.component] = version;
+    if (locked !== undefined && lock.versions[ref.component] === version) return;
+    lock.versions[ref.component] = version;
+    lock.sha256[key] = sha256;
+    await writeAtomically(path, formatLock(lock)).catch((cause: unknown) => {
+      throw new GarboardError('lock-file-unwritable', `cannot write the lock file ${path}: ${messageOf(cause)}`, {
+        fix: 'Make the folder of the site file writable.',
+        cause,
+      });
+    });
+  }
+
+  return { read, record: (ref, sha256) => inTurn(record, ref, sha256) };
+}
+
+const WHY_FILES_CHANGE: Record<SourceName, string> = {
+  upstream: 'A published release should never change, so check the mirror first.',
+  packages: 'A package changes when it is rebuilt, as for a security update.',
+};
+
+function newerOf(a: string, b: string): string {
+  return a.localeCompare(b, 'en', { numeric: true }) < 0 ? b : a;
+}

@@ -1,0 +1,56 @@
+import { z } from 'zod';
+import { EXIT, GarboardError, messageOf } from '../errors.ts';
+import { COMPONENTS, SOURCES, type SourceName, type Versions } from '../versions/components.ts';
+import { SHA256 } from './digest.ts';
+
+const FORMAT = 1;
+
+/** Versions become parts of paths and URLs. */
+export const VERSION = /^\d[\w.+-]*$/;
+
+export interface Lock {
+  source: SourceName;
+  versions: Partial<Versions>;
+  /** By `component/version/architecture/file`. */
+  sha256: Record<string, string>;
+}
+
+const newerSchema = z.object({ format: z.number().gt(FORMAT) });
+const lockSchema = z.strictObject({
+  format: z.literal(FORMAT),
+  source: z.enum(SOURCES),
+  versions: z.partialRecord(z.enum(COMPONENTS), z.string().regex(VERSION, 'not a version')),
+  sha256: z.record(z.string(), z.string().regex(SHA256, 'not a SHA-256 digest')),
+});
+
+export function parseLock(text: string, path: string): Lock {
+  let data: unknown;
+  try {
+    data = JSON.parse(text);
+  } catch (error) {
+    throw damaged(path, messageOf(error));
+  }
+  const newer = newerSchema.safeParse(data);
+  if (newer.success) {
+    const message = `the lock file ${path} has format ${newer.data.format}, and this garboard reads format ${FORMAT}`;
+    throw new GarboardError('lock-file-newer', message, { fix: 'Upgrade garboard.', exitCode: EXIT.invalid });
+  }
+  const lock = lockSchema.safeParse(data);
+  if (lock.success) return lock.data;
+  throw damaged(path, lock.error.issues.map((issue) => [...issue.path, issue.message].join(': ')).join('; '));
+}
+
+export function formatLock({ source, versions, sha256 }: Lock): string {
+  return `${JSON.stringify({ format: FORMAT, source, versions: sorted(versions), sha256: sorted(sha256) }, null, 2)}\n`;
+}
+
+function sorted(record: Record<string, string>): Record<string, string> {
+  return Object.fromEntries(Object.entries(record).sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+function damaged(path: string, reason: string): GarboardError {
+  return new GarboardError('lock-file-damaged', `the lock file ${path} is damaged: ${reason}`, {
+    fix: 'Restore it from version control, or delete it and garboard writes a new one.',
+    exitCode: EXIT.invalid,
+  });
+}

@@ -1,0 +1,64 @@
+import { join } from 'node:path';
+import pLimit from 'p-limit';
+import { GarboardError } from '../../errors.ts';
+import { isOnPath } from '../../system/apt.ts';
+import { lastLines, tryExec } from '../../system/exec.ts';
+import { type Architecture, COMPONENT_FILES, IMAGE_FILE } from '../../versions/components.ts';
+import type { ImageRef } from '../images/archive.ts';
+import { buildImage } from '../images/build.ts';
+import type { Delivered, Workspace } from '../source.ts';
+
+const PLATFORMS: Record<Architecture, string> = { amd64: 'linux-64', arm64: 'linux-aarch64' };
+const PACKAGES = { kubernetes: ['kubernetes-server', 'kubernetes-node', 'kubernetes-client'], coredns: ['coredns'] };
+
+// Two runs would only wait for each other's lock on micromamba's package cache.
+const inTurn = pLimit(1);
+
+export async function deliverKubernetes(
+  version: string,
+  arch: Architecture,
+  workspace: Workspace,
+): Promise<Delivered[]> {
+  const bin = await install('kubernetes', version, arch, workspace);
+  return COMPONENT_FILES.kubernetes.map((file) => ({
+    ref: { component: 'kubernetes', version, arch, file },
+    path: join(bin, file),
+  }));
+}
+
+export async function deliverCoreDns(version: string, arch: Architecture, workspace: Workspace): Promise<Delivered[]> {
+  const bin = await install('coredns', version, arch, workspace);
+  const ref: ImageRef = { component: 'coredns', version, arch, file: IMAGE_FILE };
+  const path = join(workspace.folder, IMAGE_FILE);
+  await buildImage(path, ref, join(bin, 'coredns'));
+  return [{ ref, path }];
+}
+
+/** Returns the folder of the binaries. */
+async function install(
+  component: keyof typeof PACKAGES,
+  version: string,
+  arch: Architecture,
+  { folder, signal }: Workspace,
+): Promise<string> {
+  if (!(await isOnPath('micromamba'))) {
+    throw new GarboardError('program-missing', 'the packages source needs micromamba, which this machine lacks', {
+      fix: 'Install micromamba and add it to PATH, or set artifacts.source to upstream.',
+    });
+  }
+  const prefix = join(folder, 'env');
+  const args = [
+    ['create', '--yes', '--prefix', prefix, '--override-channels', '--channel', 'conda-forge'],
+    // Copies, because a hard link would let damage to one cache reach the other.
+    ['--platform', PLATFORMS[arch], '--no-deps', '--always-copy'],
+    PACKAGES[component].map((name) => `${name}==${version}`),
+  ].flat();
+  const env = { MAMBA_REGISTER_ENVS: 'false' };
+  const { code, stdout, stderr } = await inTurn(() => tryExec('micromamba', args, { signal, env }));
+  if (code === 0) return join(prefix, 'bin');
+  const search = `micromamba search -c conda-forge --platform ${PLATFORMS[arch]} ${PACKAGES[component][0]}`;
+  throw new GarboardError('package-unavailable', `cannot get ${component} ${version} for ${arch} from conda-forge`, {
+    evidence: lastLines(stderr || stdout),
+    fix: `Set versions.${component} to a version that \`${search}\` lists, or set artifacts.source to upstream.`,
+  });
+}

@@ -1,0 +1,77 @@
+import { readdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { GarboardError } from '../../errors.ts';
+import { ensurePrograms } from '../../system/apt.ts';
+import { exec, lastLines, tryExec } from '../../system/exec.ts';
+import { type Architecture, COMPONENT_FILES, IMAGE_FILE } from '../../versions/components.ts';
+import { buildImage } from '../images/build.ts';
+import type { Delivered, Workspace } from '../source.ts';
+
+const SUITE = 'trixie';
+
+/** `path` is the folder of a component's programs, or the one program of an image. */
+const CONTENTS = [
+  { component: 'etcd', packages: ['etcd-server', 'etcd-client'], path: 'usr/bin' },
+  { component: 'containerd', packages: ['containerd'], path: 'usr/bin' },
+  { component: 'runc', packages: ['runc'], path: 'usr/bin' },
+  { component: 'cni', packages: ['containernetworking-plugins'], path: 'usr/lib/cni' },
+  { component: 'pause', packages: ['catatonit'], path: 'usr/bin/catatonit' },
+  { component: 'busybox', packages: ['busybox-static'], path: 'usr/bin/busybox' },
+] as const;
+
+export async function deliverDebian(arch: Architecture, workspace: Workspace): Promise<Delivered[]> {
+  await download(arch, workspace);
+  const unpacking = CONTENTS.map((contents) => unpack(contents, arch, workspace));
+  // The workspace goes once this returns, so no dpkg-deb may still be writing to it.
+  await Promise.allSettled(unpacking);
+  return (await Promise.all(unpacking)).flat();
+}
+
+/** mmdebstrap only sets up an apt for the suite, which then fetches the packages without their dependencies. */
+async function download(arch: Architecture, { folder, signal, note }: Workspace): Promise<void> {
+  await ensurePrograms({ mmdebstrap: 'mmdebstrap' }, note);
+  const packages = CONTENTS.flatMap((contents) => contents.packages).join(' ');
+  const hook =
+    'export APT_CONFIG="$MMDEBSTRAP_APT_CONFIG" && cd "$GARBOARD_DOWNLOADS" && ' +
+    `apt-get update --error-on=any && apt-get download ${packages}`;
+  // Nothing is installed and no package script runs, so chrootless mode is safe for root too, and needs no privilege.
+  const args = ['--mode=chrootless', '--skip=check/chrootless,update,cleanup', '--variant=extract'];
+  const { code, stderr } = await tryExec(
+    'mmdebstrap',
+    [...args, `--architectures=${arch}`, `--setup-hook=${hook}`, SUITE, join(folder, 'apt')],
+    { signal, env: { GARBOARD_DOWNLOADS: folder } },
+  );
+  if (code === 0) return;
+  throw new GarboardError('package-unavailable', `cannot get the ${arch} packages of Debian ${SUITE}`, {
+    evidence: lastLines(stderr),
+    fix: `Check that this machine reaches Debian's mirror and has its key for ${SUITE} (debian-archive-keyring).`,
+  });
+}
+
+async function unpack(
+  { component, packages, path }: (typeof CONTENTS)[number],
+  arch: Architecture,
+  { folder, signal }: Workspace,
+): Promise<Delivered[]> {
+  const root = join(folder, component);
+  const debs = (await readdir(folder)).filter((file) => packages.some((name) => file.startsWith(`${name}_`)));
+  let version = '';
+  for (const deb of debs) {
+    await exec('dpkg-deb', ['--extract', join(folder, deb), root], { signal });
+    version = upstreamVersionOf(await exec('dpkg-deb', ['--field', join(folder, deb), 'Version'], { signal }));
+  }
+  if (component === 'pause' || component === 'busybox') {
+    const ref = { component, version, arch, file: IMAGE_FILE };
+    await buildImage(join(root, IMAGE_FILE), ref, join(root, path));
+    return [{ ref, path: join(root, IMAGE_FILE) }];
+  }
+  return COMPONENT_FILES[component].map((file) => ({
+    ref: { component, version, arch, file },
+    path: join(root, path, file),
+  }));
+}
+
+/** `1:1.7.24~ds1-6` is 1.7.24. */
+export function upstreamVersionOf(debianVersion: string): string {
+  return debianVersion.replace(/^\d+:/, '').replace(/[^\d.].*/s, '');
+}

@@ -1,0 +1,145 @@
+import { join, resolve } from 'node:path';
+import { EXIT, GarboardError, messageOf } from '../errors.ts';
+import { cacheDirectory } from '../system/files.ts';
+import { type ArtifactRef, COMPONENT_FILES, type SourceName, type Versions } from '../versions/components.ts';
+import { type Artifact, openCache } from './cache.ts';
+import { sha256Of } from './digest.ts';
+import { openLockFile } from './lock-file.ts';
+import { VERSION } from './lock-format.ts';
+import { type FetchEvent, throttledProgress } from './progress.ts';
+import { withScratchFolder } from './scratch.ts';
+import { keyOf, nameOf, type Shipment, type Source } from './source.ts';
+
+export { lockFileOf } from './lock-file.ts';
+export type { Artifact, FetchEvent };
+
+export interface StoreOptions {
+  source: SourceName;
+  /** Serves the release sites as `<mirror>/<site host>/<path>`. */
+  mirror?: string;
+  /** A registry with the repository paths of registry.k8s.io. */
+  imageMirror?: string;
+  lockFile: string;
+  onProgress: (event: FetchEvent) => void;
+  signal?: AbortSignal;
+  cache?: string;
+}
+
+export interface ArtifactStore {
+  /** Empty if there is no lock file, or it was made for another source. */
+  lockedVersions(): Promise<Partial<Versions>>;
+  /** The cached file, fetched if need be, and held to the lock file. */
+  fetch(ref: ArtifactRef): Promise<Artifact>;
+  /** Hashes the cached file again and says whether it is whole. If not, the next `fetch` gets it anew. */
+  verify(ref: ArtifactRef): Promise<boolean>;
+}
+
+interface Stored {
+  ref: ArtifactRef;
+  artifact: Artifact;
+}
+
+export function openArtifactStore(options: StoreOptions): ArtifactStore {
+  const { onProgress, signal } = options;
+  const root = resolve(options.cache ?? cacheDirectory(), 'artifacts');
+  const cache = openCache(root, originOf(options));
+  const lock = openLockFile(options.lockFile, options.source);
+  const fetches = new Map<string, Promise<Artifact>>();
+  const deliveries = new Map<string, Promise<Stored[]>>();
+  const checks = new Map<string, Promise<boolean>>();
+
+  async function fetch(ref: ArtifactRef): Promise<Artifact> {
+    signal?.throwIfAborted();
+    checkRef(ref);
+    return once(fetches, keyOf(ref), async () => {
+      const artifact = (await cached(ref)) ?? (await obtain(ref));
+      await lock.record(ref, artifact.sha256);
+      return artifact;
+    }).catch(explain);
+  }
+
+  async function cached(ref: ArtifactRef): Promise<Artifact | undefined> {
+    const locked = (await lock.read()).sha256[keyOf(ref)];
+    const named = await cache.byName(ref);
+    return locked === undefined || named?.sha256 === locked ? named : cache.byDigest(locked);
+  }
+
+  async function obtain(ref: ArtifactRef): Promise<Artifact> {
+    const shipment = (await loadSource(options))(ref);
+    const stored = await once(deliveries, shipment.name, () => receive(shipment));
+    const found = stored.find((each) => each.ref.component === ref.component && each.ref.file === ref.file);
+    if (!found) throw new Error(`${shipment.name} did not deliver ${nameOf(ref)}`);
+    if (found.ref.version === ref.version) return found.artifact;
+    const message = `the ${options.source} source has ${ref.component} ${found.ref.version}, not ${ref.version}`;
+    throw new GarboardError('version-unavailable', message, {
+      fix: `Set versions.${ref.component} to ${found.ref.version} in the site file, or set artifacts.source to upstream.`,
+    });
+  }
+
+  async function receive({ name, deliver }: Shipment): Promise<Stored[]> {
+    onProgress({ name, state: 'started' });
+    const stored = await withScratchFolder(join(root, 'tmp'), async (folder) => {
+      const note = (message: string): void => onProgress({ name: message, state: 'note' });
+      const delivered = await deliver({ folder, signal, note, progress: throttledProgress(name, onProgress) });
+      return Promise.all(delivered.map(async (file) => ({ ref: file.ref, artifact: await cache.add(file) })));
+    });
+    onProgress({ name, state: 'done', bytes: stored.reduce((sum, { artifact }) => sum + artifact.size, 0) });
+    return stored;
+  }
+
+  async function verify(ref: ArtifactRef): Promise<boolean> {
+    checkRef(ref);
+    const key = keyOf(ref);
+    return once(checks, key, async () => {
+      const artifact = await cached(ref);
+      if (artifact && (await cache.verify(artifact))) return true;
+
+      deliveries.delete((await loadSource(options))(ref).name);
+      fetches.delete(key);
+      return false;
+    }).finally(() => checks.delete(key));
+  }
+
+  function explain(error: unknown): never {
+    signal?.throwIfAborted();
+    if (!(error instanceof Error && 'syscall' in error)) throw error;
+    throw new GarboardError('cache-unusable', `cannot keep artifacts: ${messageOf(error)}`, {
+      fix: `Make ${root} writable and give it room, or set GARBOARD_CACHE to another folder.`,
+      cause: error,
+    });
+  }
+
+  return { lockedVersions: async () => (await lock.read()).versions, fetch, verify };
+}
+
+/** Loaded on demand: a warm cache needs neither. */
+async function loadSource({ source }: StoreOptions): Promise<Source> {
+  if (source === 'packages') return (await import('./packages/source.ts')).packagesSource;
+  throw new GarboardError('source-unavailable', 'the upstream source is not built yet');
+}
+
+/** What one mirror calls a file says nothing about another's, so each has an index of its own. */
+function originOf({ source, mirror, imageMirror }: StoreOptions): string {
+  if (source === 'packages' || !(mirror || imageMirror)) return source;
+  return `mirror-${sha256Of(JSON.stringify([mirror, imageMirror])).slice(0, 16)}`;
+}
+
+function checkRef({ component, version, file }: ArtifactRef): void {
+  const files: readonly string[] = COMPONENT_FILES[component];
+  if (!files.includes(file)) throw new Error(`${component} has no file ${file}`);
+  if (VERSION.test(version)) return;
+  throw new GarboardError('invalid-version', `${JSON.stringify(version)} is not a version of ${component}`, {
+    fix: `Set versions.${component} to a version such as 1.2.3, with no leading v.`,
+    exitCode: EXIT.invalid,
+  });
+}
+
+/** Callers with the same key share one result. A failure is forgotten, so a later call tries again. */
+function once<T>(results: Map<string, Promise<T>>, key: string, work: () => Promise<T>): Promise<T> {
+  const known = results.get(key);
+  if (known) return known;
+  const result = work();
+  results.set(key, result);
+  result.catch(() => results.delete(key));
+  return result;
+}
