@@ -1,4 +1,4 @@
-import { chmod, mkdir, open, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { chmod, mkdir, open, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { readIfPresent } from '../system/files.ts';
 import { type ArtifactRef, IMAGE_FILE } from '../versions/components.ts';
@@ -37,7 +37,9 @@ export function openCache(root: string, origin: string): Cache {
     return artifact && (artifact.size === Number(size) || (await verify(artifact))) ? artifact : undefined;
   }
 
-  async function add({ ref, path }: Delivered): Promise<Artifact> {
+  async function add({ ref, path: linkOrFile }: Delivered): Promise<Artifact> {
+    // A package may offer a program through a link, which would dangle once moved.
+    const path = await realpath(linkOrFile);
     const [sha256, { size }] = await Promise.all([sha256OfFile(path), stat(path), flush(path)]);
     await chmod(path, ref.file === IMAGE_FILE ? 0o644 : 0o755);
     await moveInto(blobOf(sha256), path);

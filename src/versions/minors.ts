@@ -54,7 +54,7 @@ const MINORS: Record<string, MinorNeeds> = {
     refusesCgroupV1ByDefault: false,
   },
   '1.35': {
-    defaults: { ...SHARED_DEFAULTS, etcd: '3.6.14', containerd: '2.1.9', coredns: '1.13.1', pause: '3.10.1' },
+    defaults: { ...SHARED_DEFAULTS, etcd: '3.6.14', containerd: '2.2.4', coredns: '1.13.1', pause: '3.10.1' },
     supported: { ...SHARED_RANGES, etcd: '>=3.5.24 <3.7', containerd: '~1.7.28 || ^2.1.5' },
     authenticationConfigApi: AUTHENTICATION_V1,
     refusesCgroupV1ByDefault: true,

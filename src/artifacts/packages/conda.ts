@@ -1,3 +1,4 @@
+import { rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { GarboardError } from '../../errors.ts';
@@ -53,9 +54,13 @@ async function install(
     ['--platform', PLATFORMS[arch], '--no-deps', '--always-copy'],
     PACKAGES[component].map((name) => `${name}==${version}`),
   ].flat();
-  const env = { MAMBA_REGISTER_ENVS: 'false' };
-  const { code, stdout, stderr } = await inTurn(() => tryExec('micromamba', args, { signal, env }));
-  if (code === 0) return join(prefix, 'bin');
+  const { code, stdout, stderr } = await inTurn(() => tryExec('micromamba', args, { signal }));
+  if (code === 0) {
+    await rename(join(prefix, 'bin'), join(folder, 'bin'));
+    // Takes the environment off the user's list of environments.
+    await inTurn(() => tryExec('micromamba', ['env', 'remove', '--yes', '--prefix', prefix], { signal }));
+    return join(folder, 'bin');
+  }
   const search = `micromamba search -c conda-forge --platform ${PLATFORMS[arch]} ${PACKAGES[component][0]}`;
   throw new GarboardError('package-unavailable', `cannot get ${component} ${version} for ${arch} from conda-forge`, {
     evidence: lastLines(stderr || stdout),
