@@ -1,10 +1,9 @@
 import { readFile } from 'node:fs/promises';
 import { join, parse } from 'node:path';
 import pLimit from 'p-limit';
-import { GarboardError, messageOf } from '../errors.ts';
+import { EXIT, GarboardError, messageOf } from '../errors.ts';
 import { writeAtomically } from '../system/files.ts';
 import type { ArtifactRef, SourceName, Versions } from '../versions/components.ts';
-import { ignoreAbsence } from './cache.ts';
 import { formatLock, type Lock, parseLock } from './lock-format.ts';
 import { keyOf, nameOf } from './source.ts';
 
@@ -25,7 +24,14 @@ export function openLockFile(path: string, source: SourceName): LockFile {
   const newest: Partial<Versions> = {};
 
   async function read(): Promise<Lock> {
-    const bytes = await readFile(path).catch((error) => ignoreAbsence(error));
+    const bytes = await readFile(path).catch((cause: NodeJS.ErrnoException) => {
+      if (cause.code === 'ENOENT') return undefined;
+      throw new GarboardError('lock-file-unreadable', `cannot read the lock file ${path}: ${cause.message}`, {
+        fix: 'Make it a file that this user may read.',
+        exitCode: EXIT.invalid,
+        cause,
+      });
+    });
     const lock = bytes && parseLock(new TextDecoder().decode(bytes), path);
     return lock?.source === source ? lock : { source, versions: {}, sha256: {} };
   }
@@ -37,7 +43,7 @@ export function openLockFile(path: string, source: SourceName): LockFile {
     if (locked !== undefined && locked !== sha256) {
       throw new GarboardError('lock-mismatch', `${nameOf(ref)} is not the file that ${path} records`, {
         evidence: `locked:  ${locked}\nfetched: ${sha256}`,
-        fix: `${WHY_FILES_CHANGE[source]} To accept the new file, delete the line "${key}" from ${path}.`,
+        fix: `${WHY_FILES_CHANGE[source]} To accept the new file, delete the entry "${key}" from ${path}.`,
       });
     }
     // A run may fetch two versions of a component, and which arrives last must not matter.

@@ -113,9 +113,9 @@ export function openArtifactStore(options: StoreOptions): ArtifactStore {
 }
 
 /** Loaded on demand: a warm cache needs neither. */
-async function loadSource({ source }: StoreOptions): Promise<Source> {
-  if (source === 'packages') return (await import('./packages/source.ts')).packagesSource;
-  throw new GarboardError('source-unavailable', 'the upstream source is not built yet');
+async function loadSource(options: StoreOptions): Promise<Source> {
+  if (options.source === 'packages') return (await import('./packages/source.ts')).packagesSource;
+  return (await import('./upstream/source.ts')).upstreamSource(options);
 }
 
 /** What one mirror calls a file says nothing about another's, so each has an index of its own. */

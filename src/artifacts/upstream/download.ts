@@ -1,0 +1,105 @@
+import { open } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { GarboardError, messageOf } from '../../errors.ts';
+import type { Workspace } from '../source.ts';
+
+export interface Patience {
+  attempts: number;
+  /** How long a server may send nothing. */
+  stallMs: number;
+  /** Before the second attempt; it doubles with each one after. */
+  pauseMs: number;
+}
+
+export const PATIENCE: Patience = { attempts: 5, stallMs: 20_000, pauseMs: 500 };
+
+export interface DownloadOptions {
+  headers?: Record<string, string>;
+  signal?: AbortSignal;
+  progress?: Workspace['progress'];
+  patience?: Patience;
+}
+
+/** The server answered, and said no. */
+export class HttpRefusal extends GarboardError {
+  readonly status: number;
+  readonly headers: Headers;
+
+  constructor(url: string, { status, headers }: Response) {
+    super('download-failed', `${url} answered with HTTP ${status}`, { fix: CHECK_ACCESS });
+    this.status = status;
+    this.headers = headers;
+  }
+}
+
+const CHECK_ACCESS = 'Check that this machine may reach it, or set artifacts.mirror and artifacts.imageMirror.';
+
+/** Streams `url` into a file, following redirects, and resuming where the connection is cut. */
+export async function download(url: string, path: string, options: DownloadOptions = {}): Promise<void> {
+  const { signal, patience = PATIENCE } = options;
+  const transfer = { url, path, bytes: 0 };
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await continueTransfer(transfer, options, patience.stallMs);
+    } catch (cause) {
+      signal?.throwIfAborted();
+      if (!mayPass(cause)) throw cause;
+      if (attempt === patience.attempts) {
+        const message = `cannot download ${url}, after ${attempt} attempts: ${rootMessageOf(cause)}`;
+        throw new GarboardError('download-failed', message, { fix: CHECK_ACCESS, cause });
+      }
+    }
+    await sleep(patience.pauseMs * 2 ** (attempt - 1), undefined, { signal });
+  }
+}
+
+async function continueTransfer(
+  transfer: { url: string; path: string; bytes: number },
+  { headers, signal, progress }: DownloadOptions,
+  stallMs: number,
+): Promise<void> {
+  const stall = new AbortController();
+  const file = await open(transfer.path, 'a');
+  const timer = setTimeout(() => stall.abort(new Error(`nothing arrived for ${stallMs / 1000} s`)), stallMs);
+  try {
+    const range = transfer.bytes > 0 && { range: `bytes=${transfer.bytes}-` };
+    const response = await fetch(transfer.url, {
+      // Offsets and checksums are of the file itself, not of a compressed copy.
+      headers: { ...headers, ...range, 'accept-encoding': 'identity' },
+      signal: AbortSignal.any(signal ? [signal, stall.signal] : [stall.signal]),
+    });
+    const resumed = response.headers.get('content-range')?.startsWith(`bytes ${transfer.bytes}-`);
+    if (!(response.status === 200 || (response.status === 206 && resumed))) {
+      if (response.status === 206 || response.status === 416) transfer.bytes = 0;
+      throw new HttpRefusal(transfer.url, response);
+    }
+    if (response.status === 200) transfer.bytes = 0;
+    await file.truncate(transfer.bytes);
+    const length = response.headers.get('content-length');
+    const total = length === null ? undefined : transfer.bytes + Number(length);
+    for await (const chunk of response.body ?? []) {
+      timer.refresh();
+      await file.appendFile(chunk);
+      transfer.bytes += chunk.length;
+      progress?.(transfer.bytes, total);
+    }
+  } finally {
+    clearTimeout(timer);
+    // Drops the connection of a response that was not read to its end.
+    stall.abort();
+    await file.close();
+  }
+}
+
+/** Whether another attempt may do better. 206 and 416 mean a resumption that went wrong, so it starts over. */
+function mayPass(error: unknown): boolean {
+  if (error instanceof HttpRefusal) return error.status >= 500 || [206, 408, 416, 429].includes(error.status);
+  // Only the disk's errors name a system call: fetch wraps those of the network.
+  return !(error instanceof Error && 'syscall' in error);
+}
+
+/** fetch says only "fetch failed", and keeps the reason in the cause. */
+function rootMessageOf(error: unknown): string {
+  if (error instanceof AggregateError) return rootMessageOf(error.errors[0]);
+  return error instanceof Error && error.cause instanceof Error ? rootMessageOf(error.cause) : messageOf(error);
+}

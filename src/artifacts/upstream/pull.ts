@@ -1,0 +1,103 @@
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { GarboardError } from '../../errors.ts';
+import { IMAGE_FILE, type ImageComponent } from '../../versions/components.ts';
+import { sha256Of } from '../digest.ts';
+import { type Blob, type ImageRef, OCI_INDEX, OCI_MANIFEST, writeImageArchive } from '../images/archive.ts';
+import type { Delivered, Workspace } from '../source.ts';
+import { checkDigest } from './checksums.ts';
+import { openRepository, type Repository, readJson } from './registry.ts';
+
+export const PUBLISHED_IMAGES: Record<ImageComponent, { repository: string; tagPrefix: string }> = {
+  pause: { repository: 'pause', tagPrefix: '' },
+  coredns: { repository: 'coredns/coredns', tagPrefix: 'v' },
+  busybox: { repository: 'e2e-test-images/busybox', tagPrefix: '' },
+};
+
+const ACCEPT = [
+  OCI_INDEX,
+  OCI_MANIFEST,
+  'application/vnd.docker.distribution.manifest.list.v2+json',
+  'application/vnd.docker.distribution.manifest.v2+json',
+].join(', ');
+
+const platformSchema = z.object({ os: z.string(), architecture: z.string() });
+const descriptorSchema = z.object({
+  mediaType: z.string(),
+  digest: z.string().regex(/^sha256:[0-9a-f]{64}$/),
+  size: z.number(),
+});
+const indexSchema = z.object({ manifests: z.array(descriptorSchema.extend({ platform: platformSchema.optional() })) });
+const manifestSchema = z.object({
+  mediaType: z.string().default(OCI_MANIFEST),
+  config: descriptorSchema,
+  layers: z.array(descriptorSchema),
+});
+
+/** Pulls one platform of a published image. Its manifest and blobs go into the archive unchanged. */
+export async function deliverImage(ref: ImageRef, registry: string, workspace: Workspace): Promise<Delivered[]> {
+  const { folder, signal, progress } = workspace;
+  const { repository: name, tagPrefix } = PUBLISHED_IMAGES[ref.component];
+  const repository = openRepository(registry, name);
+  const tagged = `manifests/${tagPrefix}${ref.version}`;
+  const manifestPath = join(folder, 'manifest');
+  const manifest = await pullManifest(repository, tagged, ref, manifestPath, signal);
+
+  const descriptors = [manifest.config, ...manifest.layers];
+  const total = descriptors.reduce((sum, { size }) => sum + size, 0);
+  const parts: Blob[] = [];
+  let done = 0;
+  for (const descriptor of descriptors) {
+    const from = join(folder, `blob-${parts.length}`);
+    const resource = `blobs/${descriptor.digest}`;
+    await repository.get(resource, from, { signal, progress: (bytes) => progress(done + bytes, total) });
+    await checkDigest(from, hexOf(descriptor.digest), repository.urlOf(resource));
+    // A mirror may hold one platform under the tag, with no index to say which.
+    if (descriptor === manifest.config) {
+      const platform = await readJson(from, platformSchema, repository.urlOf(resource), 'an image configuration');
+      if (!fits(platform, ref)) throw platformMissing(repository.urlOf(tagged), ref);
+    }
+    parts.push({ ...descriptor, content: { from } });
+    done += descriptor.size;
+  }
+
+  const content = await readFile(manifestPath);
+  const blob = { mediaType: manifest.mediaType, digest: `sha256:${sha256Of(content)}`, size: content.length, content };
+  const path = join(folder, IMAGE_FILE);
+  await writeImageArchive(path, ref, blob, parts);
+  return [{ ref, path }];
+}
+
+async function pullManifest(
+  repository: Repository,
+  tagged: string,
+  ref: ImageRef,
+  path: string,
+  signal: AbortSignal | undefined,
+): Promise<z.infer<typeof manifestSchema>> {
+  const options = { signal, headers: { accept: ACCEPT } };
+  await repository.get(tagged, path, options);
+  const top = await readJson(path, z.union([indexSchema, manifestSchema]), repository.urlOf(tagged), 'a manifest');
+  if (!('manifests' in top)) return top;
+  const chosen = top.manifests.find(({ platform }) => platform && fits(platform, ref));
+  if (!chosen) throw platformMissing(repository.urlOf(tagged), ref);
+  const resource = `manifests/${chosen.digest}`;
+  await repository.get(resource, path, options);
+  await checkDigest(path, hexOf(chosen.digest), repository.urlOf(resource));
+  return readJson(path, manifestSchema, repository.urlOf(resource), 'a manifest');
+}
+
+function fits({ os, architecture }: z.infer<typeof platformSchema>, { arch }: ImageRef): boolean {
+  return os === 'linux' && architecture === arch;
+}
+
+function hexOf(digest: string): string {
+  return digest.slice('sha256:'.length);
+}
+
+function platformMissing(url: string, { component, arch }: ImageRef): GarboardError {
+  return new GarboardError('platform-missing', `${url} has no image for linux/${arch}`, {
+    fix: `Copy every platform of the image to the mirror, or set versions.${component} to a version that has this one.`,
+  });
+}
