@@ -9,11 +9,11 @@ export const ROLES = ['control-plane', 'etcd', 'worker'] as const;
 export const NODE_PREFIX = 24;
 
 /** Keys of the site format that a later release may bring, by the path of their map. */
-export const UNBUILT_KEYS: Record<string, string[]> = {
-  '': ['proxy', 'groups'],
-  artifacts: ['bundle'],
-  hosts: ['group', 'join'],
-};
+export const UNBUILT_KEYS = new Map([
+  ['', ['proxy', 'groups']],
+  ['artifacts', ['bundle']],
+  ['hosts', ['group', 'join']],
+]);
 
 function componentOnPort(number: number): string | undefined {
   if (number >= 2379 && number <= 2381) return 'etcd';
@@ -32,7 +32,7 @@ const versions = z.strictObject({
   cni: pin('the CNI plugins'),
   coredns: pin('CoreDNS'),
   pause: pin('the pause image. Quote a tag of two parts: `"3.10"`', values.pauseVersion),
-  busybox: pin("the image of `verify`'s test pods"),
+  busybox: pin("the image of `verify`'s test pods", values.busyboxVersion),
 });
 
 const artifacts = z.strictObject({
@@ -85,7 +85,10 @@ const api = z.strictObject({
     .describe("More names for the API servers' certificates."),
 });
 
-function component(name: ComponentName, program: string): z.ZodType<{ args: Record<string, string> }> {
+function component(
+  name: ComponentName,
+  program: string,
+): z.ZodPrefault<z.ZodType<{ args: Record<string, string> }, object>> {
   const args = z.record(values.flagName(name) as z.ZodType<string, string>, values.flagValue);
   return z.strictObject({ args: args.prefault({}).describe(`Flags for ${program}.`) }).prefault({});
 }

@@ -1,4 +1,4 @@
-import { SUPPORTED_MINORS } from '../versions/minors.ts';
+import { minorOf, SUPPORTED_MINORS } from '../versions/minors.ts';
 import { parseDuration } from './duration.ts';
 import { Complaint, type Field, field, quoted, verbatimField } from './field.ts';
 import { type ComponentName, whyReserved } from './reserved-args.ts';
@@ -6,6 +6,7 @@ import { type ComponentName, whyReserved } from './reserved-args.ts';
 const CONTROL_CHARACTER = /[\p{Cc}\p{Zl}\p{Zp}]/u;
 const PART = String.raw`(?:0|[1-9]\d{0,8})`;
 const THREE_PARTS = new RegExp(`^${PART}\\.${PART}\\.${PART}$`);
+const WITH_REVISION = new RegExp(`^${PART}\\.${PART}\\.${PART}(?:-${PART})?$`);
 const TWO_OR_THREE_PARTS = new RegExp(`^${PART}\\.${PART}(?:\\.${PART})?$`);
 
 function readVersion(text: string, pattern: RegExp, fix: string): string | Complaint {
@@ -17,8 +18,12 @@ export const version = field({ title: 'version' }, (text) =>
   readVersion(text, THREE_PARTS, 'Write three numbers, as x.y.z.'),
 );
 
-export const pauseVersion = field({ title: 'version' }, (text) =>
+export const pauseVersion = field({ title: 'image tag' }, (text) =>
   readVersion(text, TWO_OR_THREE_PARTS, 'Write the tag of the image, as in "3.10".'),
+);
+
+export const busyboxVersion = field({ title: 'version' }, (text) =>
+  readVersion(text, WITH_REVISION, 'Write the tag of the image, as in 1.37.0-1.'),
 );
 
 export const SUPPORTED_RANGE = `${SUPPORTED_MINORS[0]} to ${SUPPORTED_MINORS.at(-1)}`;
@@ -26,7 +31,7 @@ export const SUPPORTED_RANGE = `${SUPPORTED_MINORS[0]} to ${SUPPORTED_MINORS.at(
 export const kubernetesVersion = field({ title: 'version' }, (text) => {
   const fix = `Name a patch release of Kubernetes ${SUPPORTED_RANGE}, as in 1.34.3.`;
   const result = readVersion(text, THREE_PARTS, fix);
-  if (result instanceof Complaint || SUPPORTED_MINORS.some((minor) => result.startsWith(`${minor}.`))) return result;
+  if (result instanceof Complaint || SUPPORTED_MINORS.includes(minorOf(result))) return result;
   return new Complaint(`this release of garboard does not support Kubernetes ${result}`, fix);
 });
 

@@ -1,0 +1,104 @@
+import { isAlias, isMap, isScalar, isSeq, type ParsedNode, type YAMLMap, type YAMLSeq } from 'yaml';
+import { type AliasTargets, unknownAnchor } from './aliases.ts';
+import { Complaint, quoted } from './field.ts';
+import { matchKey } from './keys.ts';
+import type { Place, Problem } from './problems.ts';
+import { scalarText, type ScalarContext } from './scalar-text.ts';
+import type { Shape } from './shape.ts';
+import { type BrokenTree, itemPath, keyPath, type MapTree, problemAt, type Tree } from './tree.ts';
+
+export interface FileContext extends ScalarContext {
+  aliases: AliasTargets;
+  placeAt: (offset: number) => Place;
+  /** Receives the mistakes that no later file can mend. */
+  problems: Problem[];
+}
+
+/** Where in the site a node stands, and what the schema expects there. */
+interface Slot {
+  shape: Shape;
+  path: string;
+  place: Place;
+}
+
+const NOT_A_MAP = new Complaint('this must be a map of keys', 'Write key: value lines, indented alike.');
+const NOT_A_LIST = new Complaint('this must be a list', 'Write [a, b], or start each item with "- ".');
+const NOT_ONE_VALUE = new Complaint('this must be a single value', 'Write one value, quoted if it holds { [ or ": ".');
+const EMPTY_ITEM = new Complaint('this item of the list is empty', 'Remove it.');
+const COMPLEX_KEY = new Complaint('a key must be a plain word', 'Quote a value that holds {{ }}.');
+const MERGE_KEY = new Complaint(
+  'merge keys (<<) are not supported',
+  'Write the keys out, alias a whole value as in ssh: *shared, or layer files with -f.',
+);
+
+/** Walks the YAML beside the schema, so it goes no deeper than a site does. */
+export function buildTree(written: ParsedNode | null, slot: Slot, file: FileContext): Tree {
+  const { shape, path, place } = slot;
+  const refuse = (complaint: Complaint): Tree => broken(complaint, slot, file);
+  if (written === null) return { kind: 'null', place, blank: true };
+  const node = isAlias(written) ? file.aliases.get(written) : written;
+  if (isAlias(written) && !node) return refuse(unknownAnchor(written));
+  if (node?.tag && !node.tag.match(/^tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)$/)) {
+    const fix = 'Quote a value that starts with !. For a secret, use ${NAME}.';
+    return refuse(new Complaint('YAML tags are not supported', fix));
+  }
+  if (isScalar(node) && node.value === null) return { kind: 'null', place, blank: node.source === '' };
+  if (shape.type === 'object') return isMap(node) ? buildMap(node, slot, file) : refuse(NOT_A_MAP);
+  if (shape.type === 'array') return isSeq(node) ? buildList(node, slot, file) : refuse(NOT_A_LIST);
+  if (!isScalar(node)) return refuse(NOT_ONE_VALUE);
+  const text = scalarText(node, shape, file);
+  if (typeof text === 'string') return { kind: 'text', place, text };
+  return { kind: 'broken', place, pending: text.map((complaint) => problemAt(place, path, complaint)) };
+}
+
+function buildMap(node: YAMLMap.Parsed, slot: Slot, file: FileContext): MapTree {
+  const map: MapTree = { kind: 'map', place: slot.place, entries: new Map(), partial: false };
+  const misspelled = new Map<string, Tree>();
+  for (const pair of node.items) {
+    const place = file.placeAt(pair.key.range[0]);
+    const written = isScalar(pair.key) ? pair.key.source : undefined;
+    const refuse = (key: string | undefined, complaint: Complaint): Tree =>
+      broken(complaint, { place, path: key === undefined ? slot.path : keyPath(slot.path, key) }, file);
+    if (written === undefined || written === '<<') {
+      refuse(undefined, written ? MERGE_KEY : COMPLEX_KEY);
+      map.partial = true;
+      continue;
+    }
+    const match = matchKey(written, slot.shape, slot.path);
+    if ('complaint' in match) {
+      const tree = refuse(written, match.complaint);
+      if (match.meant) misspelled.set(match.meant, tree);
+      continue;
+    }
+    const { key, shape } = match;
+    const first = map.entries.get(key);
+    if (first) {
+      refuse(key, new Complaint(`the key ${quoted(key)} is already set at line ${first.place.line}`, 'Keep one.'));
+    } else {
+      map.entries.set(key, buildTree(pair.value, { shape, path: keyPath(slot.path, key), place }, file));
+    }
+  }
+  for (const [key, tree] of misspelled) if (!map.entries.has(key)) map.entries.set(key, tree);
+  return map;
+}
+
+function buildList(node: YAMLSeq.Parsed, slot: Slot, file: FileContext): Tree {
+  const items = node.items.map((item, index) => {
+    const path = itemPath(slot.path, index, writtenName(item, file));
+    const itemSlot = { shape: slot.shape.items ?? {}, path, place: file.placeAt(item.range[0]) };
+    const tree = buildTree(item, itemSlot, file);
+    return tree.kind === 'null' ? broken(EMPTY_ITEM, itemSlot, file) : tree;
+  });
+  return { kind: 'list', place: slot.place, items };
+}
+
+function writtenName(item: ParsedNode, file: FileContext): string | undefined {
+  const pair = isMap(item) ? item.items.find(({ key }) => isScalar(key) && /^name$/i.test(key.source)) : undefined;
+  const name = isScalar(pair?.value) ? scalarText(pair.value, {}, file) : undefined;
+  return typeof name === 'string' ? name.trim().toLowerCase() : undefined;
+}
+
+function broken(complaint: Complaint, { place, path }: Omit<Slot, 'shape'>, file: FileContext): BrokenTree {
+  file.problems.push(problemAt(place, path, complaint));
+  return { kind: 'broken', place, pending: [] };
+}

@@ -1,0 +1,24 @@
+import { type Shape, siteShape } from './shape.ts';
+
+const VARIABLE = { type: 'string', pattern: String.raw`\$\{[A-Za-z_]` };
+
+/** For editors. It describes one complete file: an overlay by itself lacks the required keys. */
+export function siteJsonSchema(): object {
+  return { ...withVariables(siteShape()), title: 'garboard site file' };
+}
+
+/** An editor sees `${PORT}` where the loader sees a number. */
+function withVariables(shape: Shape): object {
+  const { properties, items, description, default: fallback, ...rest } = shape;
+  if (properties) {
+    const entries = Object.entries(properties).map(([key, child]) => [key, withVariables(child)]);
+    return { ...shape, properties: Object.fromEntries(entries) };
+  }
+  if (items) return { ...shape, items: withVariables(items) };
+  if (!shape.enum && shape.type !== 'integer') return shape;
+  return {
+    ...(description && { description }),
+    ...('default' in shape && { default: fallback }),
+    anyOf: [rest, VARIABLE],
+  };
+}

@@ -1,0 +1,38 @@
+import { Complaint, listed, quoted } from './field.ts';
+import { UNBUILT_KEYS } from './schema.ts';
+import type { Shape } from './shape.ts';
+import { nearest } from './suggest.ts';
+
+export interface KnownKey {
+  key: string;
+  shape: Shape;
+}
+
+export interface UnknownKey {
+  complaint: Complaint;
+  /** The key that the user seems to have meant. */
+  meant?: string;
+}
+
+/** The schema's spelling of a key, whatever its letter case. `path` is that of the map, whose shape is `parent`. */
+export function matchKey(written: string, parent: Shape, path: string): KnownKey | UnknownKey {
+  const lowered = written.trim().toLowerCase();
+  if (parent.additionalProperties) {
+    // Kubernetes reads _ in a flag as -, so secure_port would otherwise slip past the reserved names.
+    return { key: lowered.replaceAll('_', '-'), shape: parent.additionalProperties };
+  }
+  const properties = parent.properties ?? {};
+  for (const [key, shape] of Object.entries(properties)) {
+    if (key.toLowerCase() === lowered) return { key, shape };
+  }
+  if (UNBUILT_KEYS.get(path.replace(/\[[^\]]*\]/, ''))?.includes(lowered)) {
+    return { complaint: new Complaint(`this release of garboard does not have ${quoted(lowered)}`, 'Remove the key.') };
+  }
+  const known = Object.keys(properties);
+  const message = `unknown key ${quoted(written)}`;
+  const glued = known.find((key) => lowered.startsWith(`${key.toLowerCase()}:`));
+  if (glued) return { complaint: new Complaint(message, `Put a plain space after "${glued}:".`), meant: glued };
+  const meant = nearest(written, known);
+  const fix = meant ? `Did you mean ${meant}?` : `Remove it, or move it. Here a key may be ${listed(known, 'or')}.`;
+  return { complaint: new Complaint(message, fix), meant };
+}

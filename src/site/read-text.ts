@@ -1,0 +1,29 @@
+import { createReadStream } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
+import { messageOf } from '../errors.ts';
+import { Complaint } from './field.ts';
+import { MAX_BYTES, MAX_MEBIBYTES } from './limits.ts';
+
+const UNREADABLE: Record<string, Complaint> = {
+  ENOENT: new Complaint('there is no such file', 'Name the site file with -f, or write one with garboard init.'),
+  EISDIR: new Complaint('this is a directory', 'Name the site file in it.'),
+  EACCES: new Complaint('this user may not read the file', 'Change its permissions, or run as its owner.'),
+};
+
+export async function readText(file: string): Promise<string | Complaint> {
+  try {
+    // A pipe or a device has no size to ask for, so the read itself stops, one byte past the limit.
+    const bytes = await buffer(createReadStream(file, { end: MAX_BYTES }));
+    // YAML counts a lone CR as a line break, and the yaml library does not.
+    if (bytes.length <= MAX_BYTES) return new TextDecoder().decode(bytes).replace(/\r\n?/g, '\n');
+    return new Complaint(
+      `the file is larger than the limit of ${MAX_MEBIBYTES} MiB`,
+      'Check that -f names a site file.',
+    );
+  } catch (error) {
+    return (
+      UNREADABLE[(error as NodeJS.ErrnoException).code ?? ''] ??
+      new Complaint(`the file cannot be read: ${messageOf(error)}`, 'Check that -f names a site file.')
+    );
+  }
+}

@@ -1,0 +1,42 @@
+import type * as z from 'zod';
+import { Complaint } from './field.ts';
+import type { Problem } from './problems.ts';
+import { ROLES } from './schema.ts';
+import { childOf, type Path, problemIn, type Tree, treeAt } from './tree.ts';
+
+const EXAMPLES: Record<string, string> = {
+  apiVersion: 'garboard/v1',
+  kind: 'Site',
+  name: 'prod',
+  versions: '{ kubernetes: 1.34.3 }',
+  kubernetes: '1.34.3',
+  hosts: '[{ name: cp1, ip: 192.0.2.11, roles: [control-plane, etcd, worker] }]',
+  ip: '192.0.2.11',
+  roles: `[${ROLES.join(', ')}]`,
+};
+
+/** Gives each of the schema's issues a place, less those that only echo a problem already reported. */
+export function schemaProblems(root: Tree, issues: z.core.$ZodIssue[]): Problem[] {
+  return issues
+    .filter(({ path }) => !isEcho(root, path))
+    .map((issue) => problemIn(root, issue.path, complaintOf(issue, treeAt(root, issue.path))));
+}
+
+function isEcho(root: Tree, path: Path): boolean {
+  const parent = treeAt(root, path.slice(0, -1));
+  const tree = childOf(parent, path.at(-1) ?? '');
+  return tree ? tree.kind === 'broken' : parent?.kind === 'map' && parent.partial;
+}
+
+function complaintOf(issue: z.core.$ZodIssue, tree: Tree | undefined): Complaint {
+  const key = String(issue.path.at(-1));
+  const example = `as in ${key}: ${EXAMPLES[key]}.`;
+  if (!tree) return new Complaint(`the required key ${key} is missing`, `Add it, ${example}`);
+  if (tree.kind === 'null') {
+    const message = tree.blank ? `the required key ${key} has no value` : `null deletes the required key ${key}`;
+    return new Complaint(message, `Give it a value, ${example}`);
+  }
+  if (issue.code === 'too_small') return new Complaint('the list is empty', `List at least one, ${example}`);
+  const cause = issue.code === 'invalid_key' ? (issue.issues[0] ?? issue) : issue;
+  return new Complaint(cause.message, cause.code === 'custom' ? String(cause.params?.fix) : 'See docs/site-file.md.');
+}

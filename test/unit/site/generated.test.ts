@@ -1,0 +1,41 @@
+import { expect, test } from 'vitest';
+import { parse } from 'yaml';
+import * as z from 'zod';
+import { siteJsonSchema } from '../../../src/site/json-schema.ts';
+import { siteReference } from '../../../src/site/reference.ts';
+import { LAYERING } from '../../../src/site/reference-prose.ts';
+import { starterSite } from '../../../src/site/starter.ts';
+import { load, SITE } from './helpers.ts';
+
+test('docs/site-file.md is what the schema says', async () => {
+  await expect(siteReference()).toMatchFileSnapshot('../../../docs/site-file.md');
+});
+
+test("the page's overlay does what its comments say", async () => {
+  const { name, hosts } = await load([starterSite('prod'), LAYERING.split(/```(?:yaml)?/)[1]]);
+  expect(name).toBe('staging');
+  expect(hosts.map((host) => host.name)).toEqual(['cp1', 'cp2', 'cp3', 'w1', 'w3']);
+  expect(hosts[3].ssh.port).toBe(2222);
+});
+
+test.each([
+  ['prod', 'prod'],
+  ['null', 'null'],
+  ['2024', '2024'],
+  ['My Site_1!', 'my-site-1'],
+  ['', 'site'],
+])('the starter for "%s" is a valid site named %s', async (given, name) => {
+  expect(await load(starterSite(given))).toMatchObject({ name, versions: { kubernetes: '1.34.3' } });
+});
+
+test.each([
+  [starterSite('prod'), true],
+  [`${SITE}api: { port: "\${PORT}" }\nnetwork: { backend: "\${BACKEND}" }\ntimeouts: { wait: 5m, connect: 5 }`, true],
+  [`${SITE}components: { etcd: { args: { a: 1, b: true } } }`, true],
+  [`${SITE}api: { port: 70000 }`, false],
+  [`${SITE}proxy: {}`, false],
+  [SITE.replace('worker', 'lb'), false],
+  [SITE.replace('name: prod\n', ''), false],
+])('the JSON Schema judges file %# as the loader does', (text, valid) => {
+  expect(z.fromJSONSchema(siteJsonSchema()).safeParse(parse(text)).success).toBe(valid);
+});
