@@ -1,0 +1,47 @@
+import { expect, test } from 'vitest';
+import { resolveVersions } from '../../../src/versions/resolve.ts';
+
+const kubernetes = '1.34.3';
+const running = {
+  kubernetes: '1.33.4',
+  etcd: '3.5.16',
+  containerd: '1.7.24',
+  runc: '1.1.15',
+  cni: '1.1.1',
+  coredns: '1.8.4',
+  pause: '0.2.1',
+  busybox: '1.37.0',
+};
+
+test("a new site gets its source's defaults", () => {
+  expect(resolveVersions({ pinned: { kubernetes }, source: 'packages' })).toEqual({ ...running, kubernetes });
+  expect(resolveVersions({ pinned: { kubernetes }, source: 'upstream' })).toEqual({
+    kubernetes,
+    etcd: '3.6.14',
+    containerd: '2.1.9',
+    runc: '1.4.3',
+    cni: '1.9.1',
+    coredns: '1.12.1',
+    pause: '3.10.1',
+    busybox: '1.37.0-1',
+  });
+});
+
+test.each([
+  ['the pin', { pinned: { kubernetes, etcd: '3.6.1' }, running, locked: { etcd: '3.6.2' } }, '3.6.1'],
+  ['what runs', { pinned: { kubernetes, etcd: undefined }, running, locked: { etcd: '3.6.2' } }, '3.5.16'],
+  ["the lock file's", { pinned: { kubernetes }, locked: { etcd: '3.6.2', kubernetes: '1.33.4' } }, '3.6.2'],
+  ['the default', { pinned: { kubernetes }, locked: { runc: '1.3.0' } }, '3.6.14'],
+])('next in line is %s', (_, inputs, etcd) => {
+  expect(resolveVersions({ ...inputs, source: 'upstream' })).toMatchObject({ kubernetes, etcd });
+});
+
+test('an upgrade moves only what the new Kubernetes does not support', () => {
+  const locked = { ...running, etcd: '3.5.30' };
+  expect(resolveVersions({ pinned: { kubernetes: '1.35.9' }, running, locked, source: 'upstream' })).toEqual({
+    ...running,
+    kubernetes: '1.35.9',
+    etcd: '3.5.30',
+    containerd: '2.2.4',
+  });
+});
