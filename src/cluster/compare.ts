@@ -1,0 +1,18 @@
+/** Whether `live` has everything in `wanted`. Maps in `live` may hold more keys; lists must match item by item. */
+export function contains(live: unknown, wanted: unknown): boolean {
+  if (live === wanted) return true;
+  if (wanted === null || live === null || typeof wanted !== 'object' || typeof live !== 'object') return false;
+  if (Array.isArray(wanted) && !(Array.isArray(live) && live.length === wanted.length)) return false;
+  for (const key in wanted) {
+    if (!contains((live as Record<string, unknown>)[key], (wanted as Record<string, unknown>)[key])) return false;
+  }
+  return true;
+}
+
+/** Equality of JSON values, whatever the order of keys. */
+export const same = (a: unknown, b: unknown): boolean => contains(a, b) && contains(b, a);
+
+export const byName = (a: { name: string }, b: { name: string }): number =>
+  a.name < b.name ? -1 : Number(a.name > b.name);
+
+export const namesOf = (items: readonly { name: string }[]): string => items.map(({ name }) => name).join(', ');

@@ -1,0 +1,148 @@
+import type { Architecture, Versions } from '../versions/components.ts';
+import type { OsTool, PackageManager } from './node-needs.ts';
+import type { ClusterRecord, HostRecord } from './record.ts';
+import type { UnitName } from './units.ts';
+
+/** What the hosts, etcd and the API said at one moment. It holds no secret. */
+export interface Observed {
+  now: number;
+  /** The hosts that answered, by name: those in the site file, and those that only the record lists. */
+  hosts: Record<string, HostState>;
+  silent: Record<string, Silence>;
+  /** For a host whose address changed: what answers at its former address. */
+  formerAddresses: Record<string, HostState>;
+  cluster?: KnownCluster;
+  /** The cluster that local state holds under this site's name. */
+  rememberedUid?: string;
+  /** Whether the keys that the record names were found, on a host or in local state. */
+  hasKeys: boolean;
+  lockedVersions: Partial<Versions>;
+  /** Present only when a quorum answered. */
+  etcd?: EtcdState;
+  api?: ApiState;
+  /** Why `etcd` or `api` is absent, where it was asked. */
+  errors: { etcd?: string; api?: string };
+}
+
+export interface Silence {
+  reason: string;
+  hostKeyChanged: boolean;
+}
+
+export interface KnownCluster {
+  uid: string;
+  name: string;
+  /** The newest one. Absent when only workers know of the cluster. */
+  record?: ClusterRecord;
+}
+
+export interface HostState {
+  facts: HostFacts;
+  record?: HostRecord;
+  /** The record is in a format from a later release. */
+  recordIsNewer?: boolean;
+  keysDigest?: string;
+  /** Digests of the CA certificates here, by which a host that lost its record is known. */
+  trustedAuthorities: string[];
+  /** The files that garboard owns here, by path. */
+  files: Record<string, FileState>;
+  /** On a host with no record: paths that an install would need, and that something already holds. */
+  occupied: string[];
+  units: Partial<Record<UnitName, UnitState>>;
+  missingTools: OsTool[];
+  /** Modules that are not loaded and sysctls that differ. */
+  kernelGaps: string[];
+  /** Pinned images. Absent while containerd does not answer. */
+  images?: string[];
+  etcdData?: EtcdData;
+  hasEtcdBootstrap: boolean;
+  /** A file system from fstab that should hold etcd's data and is not mounted. */
+  missingEtcdMount?: string;
+}
+
+export interface HostFacts {
+  machineId: string;
+  bootId: string;
+  /** Absent on a processor that garboard has no binaries for. */
+  arch?: Architecture;
+  kernel: string;
+  hasSystemd: boolean;
+  packageManager?: PackageManager;
+  cgroupV2: boolean;
+  inContainer: boolean;
+  /** The resolver file that names real upstream servers, rather than a local stub. */
+  resolvConf: string;
+  hasNameserver: boolean;
+  addresses: string[];
+}
+
+export interface FileState {
+  /** The digest of what it was made from. */
+  recipe: string;
+  condition: 'intact' | 'edited' | 'deleted';
+  /** What is in it now, for files that hold no secret. */
+  text?: string;
+  /** For a certificate, in milliseconds since 1970. */
+  expires?: number;
+}
+
+export interface UnitState {
+  active: boolean;
+  enabled: boolean;
+  healthy: boolean;
+  /** The digest of the inputs with which garboard last started it. Cleared before any of them is written. */
+  startedWith?: string;
+  healthyWith?: string;
+}
+
+/** From the head of the write-ahead log, so it is known while etcd is down. IDs are in hex. */
+export interface EtcdData {
+  clusterId: string;
+  memberId: string;
+}
+
+export interface EtcdState {
+  clusterId: string;
+  leaderId: string;
+  members: EtcdMember[];
+  alarms: string[];
+}
+
+export interface EtcdMember {
+  id: string;
+  /** Empty until the member has started. */
+  name: string;
+  ip: string;
+  isLearner: boolean;
+}
+
+export interface ApiState {
+  nodes: Record<string, NodeState>;
+  /** garboard's own objects as they are now, by `objectKey`. */
+  objects: Record<string, KubeObject>;
+}
+
+export interface NodeState {
+  ready: boolean;
+  /** Why it is not ready. */
+  reason?: string;
+  kubeletVersion: string;
+  labels: Record<string, string>;
+  taintKeys: string[];
+  cordonedBy?: 'garboard' | 'operator';
+  /** garboard has finished a drain, and the Node has been cordoned since. */
+  drained?: boolean;
+}
+
+export interface ObjectRef {
+  apiVersion: string;
+  kind: string;
+  metadata: { name: string; namespace?: string };
+}
+
+export interface KubeObject extends ObjectRef {
+  metadata: ObjectRef['metadata'] & Record<string, unknown>;
+  [field: string]: unknown;
+}
+
+export const objectKey = ({ kind, metadata }: ObjectRef): string => `${kind}/${metadata.name}`;

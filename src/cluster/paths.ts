@@ -1,0 +1,16 @@
+/** Where things are on a host. The scripts in `host/scripts` know garboard's own folder and etcd's by heart. */
+export const KUBERNETES = '/etc/kubernetes';
+export const PKI = `${KUBERNETES}/pki`;
+export const CONFIG = '/etc/garboard';
+export const BIN = '/usr/local/bin';
+export const ARTIFACTS = '/opt/garboard';
+export const CNI_BIN = '/opt/cni/bin';
+export const CNI_CONFIG = '/etc/cni/net.d';
+export const UNITS = '/etc/systemd/system';
+export const ETCD_DATA = '/var/lib/etcd';
+export const ETCD_BOOTSTRAP = `${CONFIG}/etcd-bootstrap.env`;
+export const RECORD = '/var/lib/garboard/record.json';
+export const KEYS = '/var/lib/garboard/keys.json';
+export const HISTORY = '/var/lib/garboard/history.json';
+export const SNAPSHOTS = '/var/lib/garboard/snapshots';
+export const CONTAINERD_SOCKET = '/run/containerd/containerd.sock';

@@ -1,0 +1,12 @@
+import type { Role } from '../site/site.ts';
+
+interface HasRoles {
+  roles: readonly Role[];
+}
+
+export const isControlPlane = (host: HasRoles): boolean => host.roles.includes('control-plane');
+export const isEtcd = (host: HasRoles): boolean => host.roles.includes('etcd');
+export const isWorker = (host: HasRoles): boolean => host.roles.includes('worker');
+/** Core hosts keep the whole record and carry the lock. */
+export const isCore = (host: HasRoles): boolean => isControlPlane(host) || isEtcd(host);
+export const isNode = (host: HasRoles): boolean => isControlPlane(host) || isWorker(host);

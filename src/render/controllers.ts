@@ -1,0 +1,74 @@
+import { PORTS } from '../cluster/addresses.ts';
+import { serviceAccountKey } from './api-server.ts';
+import type { ClusterSpec, DesiredFile, HostSpec, Part } from './desired.ts';
+import { authorityCert, authorityKey, keyPair, kubeconfigFile, program } from './files.ts';
+import { unitFile } from './unit-file.ts';
+
+export function renderControllerManager(cluster: ClusterSpec, host: HostSpec): Part {
+  const [ca, caKey, tokenKey] = [
+    authorityCert(cluster, 'cluster'),
+    authorityKey(cluster, 'cluster'),
+    serviceAccountKey(cluster),
+  ];
+  return controller(cluster, host, 'controller-manager', [ca, caKey, tokenKey], {
+    'secure-port': PORTS.controllerManager,
+    'allocate-node-cidrs': true,
+    'cluster-cidr': cluster.network.pods,
+    'node-cidr-mask-size': 24,
+    'service-cluster-ip-range': cluster.network.services,
+    'cluster-signing-cert-file': ca.path,
+    'cluster-signing-key-file': caKey.path,
+    'root-ca-file': ca.path,
+    'service-account-private-key-file': tokenKey.path,
+    'use-service-account-credentials': true,
+    // At the default of 20 a second, its start alone spends seconds waiting for itself.
+    'kube-api-qps': 100,
+    'kube-api-burst': 200,
+    ...cluster.components.controllerManager.args,
+  });
+}
+
+export function renderScheduler(cluster: ClusterSpec, host: HostSpec): Part {
+  return controller(cluster, host, 'scheduler', [], {
+    'secure-port': PORTS.scheduler,
+    ...cluster.components.scheduler.args,
+  });
+}
+
+function controller(
+  cluster: ClusterSpec,
+  host: HostSpec,
+  role: 'controller-manager' | 'scheduler',
+  inputs: DesiredFile[],
+  flags: Record<string, string | number | boolean>,
+): Part {
+  const name = `kube-${role}` as const;
+  // Its own host's API server, not the balancer: the skew rules forbid it to reach an older one.
+  const kubeconfig = kubeconfigFile(cluster, role, `https://${host.ip}:${cluster.api.port}`, {
+    commonName: `system:${name}`,
+  });
+  const [cert, key] = keyPair(cluster, role, {
+    authority: 'cluster',
+    commonName: name,
+    usages: ['server'],
+    names: ['localhost', '127.0.0.1'],
+  });
+  const unit = unitFile(name, {
+    description: `Kubernetes ${role.replace('-', ' ')}`,
+    after: ['kube-apiserver'],
+    flags: {
+      kubeconfig: kubeconfig.path,
+      'authentication-kubeconfig': kubeconfig.path,
+      'authorization-kubeconfig': kubeconfig.path,
+      'bind-address': '127.0.0.1',
+      'tls-cert-file': cert.path,
+      'tls-private-key-file': key.path,
+      profiling: false,
+      ...flags,
+    },
+  });
+  return {
+    unit: name,
+    inputs: [unit, ...program(cluster, host, 'kubernetes', name), kubeconfig, cert, key, ...inputs],
+  };
+}

@@ -1,0 +1,77 @@
+import type { AuthorityName, CertificateSpec, KeyPrints } from '../cluster/keys.ts';
+import type { HostFacts } from '../cluster/observed.ts';
+import type { UnitName } from '../cluster/units.ts';
+import type { Role, Site } from '../site/site.ts';
+import type { Architecture, ArtifactRef, Versions } from '../versions/components.ts';
+
+/** What every host's files depend on. */
+export interface ClusterSpec extends Pick<Site, 'name' | 'network' | 'api' | 'components'> {
+  versions: Versions;
+  keys: KeyPrints;
+  /** The API servers that the node-local balancers list. */
+  apiServers: { name: string; ip: string }[];
+}
+
+/** What one host's files depend on besides. No other worker appears here, so adding one changes no other. */
+export interface HostSpec extends Pick<HostFacts, 'cgroupV2' | 'inContainer' | 'resolvConf'> {
+  name: string;
+  ip: string;
+  externalIp: string | undefined;
+  roles: Role[];
+  arch: Architecture;
+  /** Addresses of the etcd members that this host's API server uses. */
+  etcdServers: string[];
+}
+
+export type KeyItem =
+  | { item: 'authority-cert' | 'authority-key'; authority: AuthorityName }
+  | { item: 'service-account-key' | 'service-account-public-key' | 'encryption-config' };
+
+/** Secrets appear only as instructions, which the runner follows at the moment of writing. */
+export type FileContent =
+  | { kind: 'text'; text: string }
+  | { kind: 'link'; target: string }
+  | { kind: 'artifact'; ref: ArtifactRef }
+  | ({ kind: 'cluster-key' } & KeyItem)
+  /** The two files of a pair have one recipe, and are written together. */
+  | { kind: 'certificate' | 'private-key'; spec: CertificateSpec }
+  | { kind: 'kubeconfig'; spec: CertificateSpec; cluster: string; server: string };
+
+export interface DesiredFile {
+  path: string;
+  mode: number;
+  /** The digest of all that the file is made from. */
+  recipe: string;
+  content: FileContent;
+}
+
+/** What one component puts on a host. */
+export interface Part {
+  unit?: UnitName;
+  /** What the unit reads, its own unit file included. */
+  inputs: DesiredFile[];
+  /** Files that no running unit depends on. */
+  extras?: DesiredFile[];
+  /** Inputs that the unit can take up without a restart. */
+  reloads?: string[];
+}
+
+export interface DesiredUnit {
+  name: UnitName;
+  inputs: string[];
+  /** Inputs that no other unit reads and that hold no cluster key: written at its restart, and put back if that fails. */
+  ownInputs: string[];
+  reloads: string[];
+  digest: string;
+}
+
+export interface DesiredImage {
+  name: string;
+  archive: string;
+}
+
+export interface DesiredHost {
+  files: Map<string, DesiredFile>;
+  units: DesiredUnit[];
+  images: DesiredImage[];
+}

@@ -1,0 +1,94 @@
+import { stringify } from 'yaml';
+import { digestOf } from '../cluster/digest.ts';
+import type { AuthorityName, CertificateSpec } from '../cluster/keys.ts';
+import { ARTIFACTS, BIN, KUBERNETES, PKI } from '../cluster/paths.ts';
+import { type Component, IMAGE_FILE } from '../versions/components.ts';
+import type { ClusterSpec, DesiredFile, FileContent, HostSpec, KeyItem } from './desired.ts';
+
+export const NOTICE = '# Written by garboard. Change the site file instead: apply undoes edits here.\n';
+
+const PUBLIC = 0o644;
+const PRIVATE = 0o600;
+const PROGRAM = 0o755;
+
+/** Without the extension, `.crt` or `.key`. */
+export const AUTHORITY_PATHS: Record<AuthorityName, string> = {
+  cluster: `${PKI}/ca`,
+  etcd: `${PKI}/etcd/ca`,
+  frontProxy: `${PKI}/front-proxy-ca`,
+};
+
+export const textFile = (path: string, text: string, mode = PRIVATE): DesiredFile =>
+  file(path, mode, { kind: 'text', text });
+
+export const toYaml = (value: unknown): string =>
+  stringify(value, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 });
+
+export const yamlFile = (path: string, value: object): DesiredFile => textFile(path, NOTICE + toYaml(value));
+
+export function artifact(cluster: ClusterSpec, host: HostSpec, component: Component, name: string): DesiredFile {
+  const ref = { component, version: cluster.versions[component], arch: host.arch, file: name };
+  return file(`${ARTIFACTS}/${component}/${ref.version}/${name}`, name === IMAGE_FILE ? PUBLIC : PROGRAM, {
+    kind: 'artifact',
+    ref,
+  });
+}
+
+/** A binary in its version's folder, and the link by which it is run. */
+export function program(
+  cluster: ClusterSpec,
+  host: HostSpec,
+  component: Component,
+  name: string,
+  folder = BIN,
+): DesiredFile[] {
+  const binary = artifact(cluster, host, component, name);
+  return [binary, file(`${folder}/${name}`, 0o777, { kind: 'link', target: binary.path })];
+}
+
+export function clusterKey(cluster: ClusterSpec, path: string, item: KeyItem): DesiredFile {
+  const print =
+    'authority' in item ? item.authority : item.item === 'encryption-config' ? 'encryption' : 'serviceAccount';
+  return file(
+    path,
+    item.item === 'authority-cert' ? PUBLIC : PRIVATE,
+    { kind: 'cluster-key', ...item },
+    cluster.keys[print],
+  );
+}
+
+export function authorityCert(cluster: ClusterSpec, authority: AuthorityName): DesiredFile {
+  return clusterKey(cluster, `${AUTHORITY_PATHS[authority]}.crt`, { item: 'authority-cert', authority });
+}
+
+export function authorityKey(cluster: ClusterSpec, authority: AuthorityName): DesiredFile {
+  return clusterKey(cluster, `${AUTHORITY_PATHS[authority]}.key`, { item: 'authority-key', authority });
+}
+
+export function keyPair(
+  cluster: ClusterSpec,
+  name: string,
+  spec: CertificateSpec,
+): [cert: DesiredFile, key: DesiredFile] {
+  const cert = file(`${PKI}/${name}.crt`, PUBLIC, { kind: 'certificate', spec }, cluster.keys[spec.authority]);
+  return [
+    cert,
+    { path: `${PKI}/${name}.key`, mode: PRIVATE, recipe: cert.recipe, content: { kind: 'private-key', spec } },
+  ];
+}
+
+export function kubeconfigFile(
+  cluster: ClusterSpec,
+  name: string,
+  server: string,
+  user: Pick<CertificateSpec, 'commonName' | 'group'>,
+): DesiredFile {
+  const spec: CertificateSpec = { authority: 'cluster', usages: ['client'], ...user };
+  // A fixed name, so that renaming the site restarts nothing.
+  const content: FileContent = { kind: 'kubeconfig', spec, cluster: 'kubernetes', server };
+  return file(`${KUBERNETES}/${name}.conf`, PRIVATE, content, cluster.keys.cluster);
+}
+
+function file(path: string, mode: number, content: FileContent, keyPrint = ''): DesiredFile {
+  return { path, mode, content, recipe: digestOf(JSON.stringify([path, mode, content, keyPrint])).slice(0, 32) };
+}

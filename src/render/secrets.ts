@@ -1,0 +1,50 @@
+import type { Authority, ClusterKeys } from '../cluster/keys.ts';
+import type { KeyItem } from './desired.ts';
+import { NOTICE, toYaml } from './files.ts';
+
+export function renderKeyItem(keys: ClusterKeys, wanted: KeyItem): string {
+  switch (wanted.item) {
+    case 'authority-cert':
+      return keys.authorities[wanted.authority].cert;
+    case 'authority-key':
+      return keys.authorities[wanted.authority].key;
+    case 'service-account-key':
+      return keys.serviceAccount.key;
+    case 'service-account-public-key':
+      return keys.serviceAccount.publicKey;
+    case 'encryption-config':
+      return (
+        NOTICE +
+        toYaml({
+          apiVersion: 'apiserver.config.k8s.io/v1',
+          kind: 'EncryptionConfiguration',
+          resources: [{ resources: ['secrets'], providers: [{ secretbox: { keys: keys.encryption } }] }],
+        })
+      );
+  }
+}
+
+/** One context for each server. The first is current. */
+export function renderKubeconfig(
+  servers: { name: string; url: string }[],
+  ca: string,
+  user: string,
+  credential: Authority,
+): string {
+  return toYaml({
+    apiVersion: 'v1',
+    kind: 'Config',
+    clusters: servers.map(({ name, url }) => ({
+      name,
+      cluster: { server: url, 'certificate-authority-data': btoa(ca) },
+    })),
+    users: [
+      {
+        name: user,
+        user: { 'client-certificate-data': btoa(credential.cert), 'client-key-data': btoa(credential.key) },
+      },
+    ],
+    contexts: servers.map(({ name }) => ({ name, context: { cluster: name, user } })),
+    'current-context': servers[0]?.name,
+  });
+}

@@ -1,0 +1,52 @@
+import { BIN, UNITS } from '../cluster/paths.ts';
+import type { UnitName } from '../cluster/units.ts';
+import type { DesiredFile } from './desired.ts';
+import { NOTICE, textFile } from './files.ts';
+
+interface UnitSpec {
+  description: string;
+  /** The program and its leading arguments. By default, the binary of the unit's name. */
+  command?: string[];
+  flags?: Record<string, string | number | boolean>;
+  after?: UnitName[];
+  /** Further lines for each section. */
+  unit?: string[];
+  service?: string[];
+  notifies?: boolean;
+}
+
+export const unitPath = (name: UnitName): string => `${UNITS}/${name}.service`;
+
+export function unitFile(name: UnitName, spec: UnitSpec): DesiredFile {
+  const flags = Object.entries(spec.flags ?? {})
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .map(([flag, value]) => quoteArgument(`--${flag}=${value}`));
+  const command = (spec.command ?? [`${BIN}/${name}`]).map(quoteArgument).join(' ');
+  const lines = [
+    '[Unit]',
+    `Description=${spec.description}`,
+    'Wants=network-online.target',
+    `After=${['network-online.target', ...(spec.after ?? []).map((other) => `${other}.service`)].join(' ')}`,
+    // After a power cut, a unit may fail for as long as its peers take to boot.
+    'StartLimitIntervalSec=0',
+    ...(spec.unit ?? []),
+    '',
+    '[Service]',
+    `Type=${spec.notifies ? 'notify' : 'exec'}`,
+    `ExecStart=${[command, ...flags].join(' \\\n  ')}`,
+    'Restart=always',
+    'RestartSec=2',
+    'LimitNOFILE=1048576',
+    ...(spec.service ?? []),
+    '',
+    '[Install]',
+    'WantedBy=multi-user.target',
+  ];
+  return textFile(unitPath(name), `${NOTICE}${lines.join('\n')}\n`, 0o644);
+}
+
+/** One argument of a systemd command line, with no specifier, variable or escape left to expand. */
+export function quoteArgument(text: string): string {
+  if (/^[\w@+=:,./-]+$/.test(text)) return text;
+  return `"${text.replace(/[\\"]/g, '\\$&').replace(/[%$]/g, '$&$&')}"`;
+}
