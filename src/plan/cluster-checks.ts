@@ -1,0 +1,148 @@
+import gt from 'semver/functions/gt.js';
+import { namesOf, same } from '../cluster/compare.ts';
+import type { Observed } from '../cluster/observed.ts';
+import type { ClusterRecord } from '../cluster/record.ts';
+import { isCore, isEtcd } from '../cluster/roles.ts';
+import { COMPONENTS } from '../versions/components.ts';
+import { isFounding, type Situation } from './situation.ts';
+import type { Refusal } from './step.ts';
+import { unlessAllowed } from './waivers.ts';
+
+export const RESET_COMMAND = 'garboard reset --allow destroy-cluster';
+export const RESTORE_ADVICE = 'To restore it from a snapshot, see docs/runbooks.md.';
+
+/** What stops every command that changes hosts. */
+export function checkReadable(observed: Observed, release: string): Refusal[] {
+  const changedKeys = Object.entries(observed.silent).flatMap(([name, { reason, hostKeyChanged }]): Refusal[] =>
+    hostKeyChanged
+      ? [
+          {
+            code: 'host-key-changed',
+            message: `${name}: ${reason}`,
+            fix: 'If the host was re-imaged, drop its old key with ssh-keygen -R. Otherwise find out who answers there.',
+          },
+        ]
+      : [],
+  );
+  const writer = observed.cluster?.record?.garboard ?? release;
+  if (
+    Object.values(observed.hosts).some(({ recordIsNewer }) => recordIsNewer) ||
+    (writer !== release && gt(writer, release))
+  ) {
+    return [
+      ...changedKeys,
+      {
+        code: 'newer-record',
+        message: `a later release than garboard ${release} manages this cluster`,
+        fix: 'Upgrade garboard.',
+      },
+    ];
+  }
+  return changedKeys;
+}
+
+/** Why the site file cannot be applied to this cluster as a whole. */
+export function checkCluster(situation: Situation): Refusal[] {
+  const { observed, record, site, allow } = situation;
+  const { cluster } = observed;
+  if (Object.values(observed.hosts).some((state) => state.record?.resetting && state.record.uid === cluster?.uid)) {
+    return [
+      {
+        code: 'reset-unfinished',
+        message: 'a reset of this cluster was begun and not finished',
+        fix: `Finish it with: ${RESET_COMMAND}`,
+      },
+    ];
+  }
+  if (cluster && cluster.name !== site.name) {
+    const message = `these hosts run the cluster ${cluster.name}, but the site file is for ${site.name}`;
+    const refusals = unlessAllowed('rename-site', allow, message, 'Check that this is the right file.');
+    if (refusals.length > 0) return refusals;
+  }
+  const founding = isFounding(situation) ? checkFounding(situation) : [];
+  if (!record || founding.length > 0) return founding;
+  if (!observed.hasKeys) {
+    const fix = 'Bring back a control-plane host, or the .garboard folder of anyone who has applied this site.';
+    return [{ code: 'keys-lost', message: "no host that answered has the cluster's keys, nor has local state", fix }];
+  }
+  return [...checkFixedSettings(situation, record), ...checkDepartures(situation)];
+}
+
+function checkFounding({ observed, record, site, allow, inScope }: Situation): Refusal[] {
+  const absent = site.hosts.filter((host) => isCore(host) && !(observed.hosts[host.name] && inScope(host)));
+  if (absent.length > 0) {
+    const message = record
+      ? `founding can only be finished with every etcd and control-plane host, and this run lacks ${namesOf(absent)}`
+      : `no cluster was found, but ${namesOf(absent)} may hold one: founding needs every etcd and control-plane host`;
+    return [
+      {
+        code: 'founding-needs-all',
+        message,
+        fix: 'Make them reachable, leave out --limit, and run the command again.',
+      },
+    ];
+  }
+  if (record) {
+    const core = (hosts: Pick<ClusterRecord['hosts'][number], 'name' | 'ip' | 'roles'>[]): unknown =>
+      hosts.filter(isCore).map((host) => [host.name, host.ip, isEtcd(host)]);
+    if (same(core(record.hosts), core(site.hosts))) return [];
+    const fix = `Finish founding with those hosts and change them afterwards, or start over with: ${RESET_COMMAND}`;
+    return [
+      {
+        code: 'founders-changed',
+        message: `founding began with ${namesOf(record.hosts.filter(isCore))}, and the site file has since changed them`,
+        fix,
+      },
+    ];
+  }
+  if (observed.cluster) {
+    const fix = `${RESTORE_ADVICE} To start over instead, run: ${RESET_COMMAND}`;
+    return [
+      {
+        code: 'data-lost',
+        message: `workers belong to the cluster ${observed.cluster.name}, but no etcd or control-plane host has its record`,
+        fix,
+      },
+    ];
+  }
+  if (!observed.rememberedUid) return [];
+  const message = `local state remembers the cluster ${site.name} (${observed.rememberedUid}), but no host does`;
+  return unlessAllowed(
+    'new-cluster',
+    allow,
+    message,
+    `If the hosts were wiped, the cluster's data is gone from them. ${RESTORE_ADVICE}`,
+  );
+}
+
+function checkFixedSettings({ site, versions }: Situation, { settings, versions: running }: ClusterRecord): Refusal[] {
+  const fixed: [key: string, was: string | number, now: string | number, reason: string][] = [
+    ['network.pods', settings.network.pods, site.network.pods, 'every Node and pod has an address from it'],
+    ['network.services', settings.network.services, site.network.services, 'every Service has an address from it'],
+    ['api.port', settings.api.port, site.api.port, 'nodes would lose the API before they learned the new port'],
+    ...COMPONENTS.map((name): (typeof fixed)[number] => [
+      `versions.${name}`,
+      running[name],
+      versions[name],
+      'this release does not change the versions of a cluster',
+    ]),
+  ];
+  return fixed
+    .filter(([, was, now]) => was !== now)
+    .map(([key, was, now, reason]) => ({
+      code: 'fixed-setting',
+      message: `${key} cannot change from ${was} to ${now}: ${reason}`,
+      fix: `Set it back to ${was}.`,
+    }));
+}
+
+function checkDepartures({ departures, allow, inScope }: Situation): Refusal[] {
+  return departures
+    .filter(({ host }) => inScope(host))
+    .flatMap(({ host, remains, lostRoles, waiver }) => {
+      const message = remains
+        ? `${host.name} would lose the role ${lostRoles.join(', ')}`
+        : `${host.name} is in the cluster but not in the site file, so it would be removed`;
+      return unlessAllowed(waiver, allow, message, 'If the file is out of date, get the current one.');
+    });
+}

@@ -1,0 +1,202 @@
+import {
+  type ApiState,
+  type HostState,
+  type NodeState,
+  type Observed,
+  objectKey,
+  type UnitState,
+} from '../cluster/observed.ts';
+import { knownCluster } from '../cluster/known-cluster.ts';
+import type { UnitName } from '../cluster/units.ts';
+import { DNS_DEPLOYMENT } from '../render/coredns.ts';
+import { CONTROL_PLANE_TAINT } from '../render/node.ts';
+import type { Action, FileChange, RunUnit, Step } from './step.ts';
+
+/** Stands for an ID that etcd has yet to choose. */
+const UNKNOWN = 'unknown';
+const STOPPED = { active: false, enabled: false, healthy: false };
+
+/** The observation that is expected after a round. The given one is left as it is. */
+export function afterRound(observed: Observed, steps: Step[], siteName: string): Observed {
+  const next: Observed = {
+    ...observed,
+    hosts: { ...observed.hosts },
+    etcd: observed.etcd && { ...observed.etcd },
+    api: observed.api && { nodes: { ...observed.api.nodes }, objects: { ...observed.api.objects } },
+  };
+  for (const { host, action } of steps) {
+    const name = host ?? '';
+    const state = next.hosts[name];
+    if (state) next.hosts[name] = { ...state, ...onHost(action, state, name, next) };
+    onEtcd(action, name, next);
+    onApi(action, name, next);
+    if (action.kind === 'archive-local-state') next.rememberedUid = undefined;
+    if (action.kind === 'write-record' && action.keys === 'write') next.hasKeys = true;
+  }
+  next.cluster = knownCluster(next.hosts, siteName, next.rememberedUid);
+  return next;
+}
+
+function onHost(action: Action, state: HostState, name: string, observed: Observed): Partial<HostState> {
+  switch (action.kind) {
+    case 'write-record':
+      return {
+        record: action.record,
+        keysDigest: { write: action.record.cluster?.keys.all, leave: state.keysDigest, remove: undefined }[action.keys],
+      };
+    case 'install-packages':
+      return { missingTools: [] };
+    case 'tune-kernel':
+      return { kernelGaps: [] };
+    case 'push-artifacts':
+    case 'write-files':
+      return {
+        files: written(state, action.changes),
+        units: changeUnits(state, action.readers, { startedWith: undefined }),
+      };
+    case 'run-unit':
+      return ranUnit(action, state, name, observed);
+    case 'stop-units':
+      return { units: changeUnits(state, action.units, STOPPED) };
+    case 'load-images':
+      return { images: [...(state.images ?? []), ...action.images.map((image) => image.name)] };
+    case 'write-etcd-bootstrap':
+    case 'remove-etcd-bootstrap':
+      return { hasEtcdBootstrap: action.kind === 'write-etcd-bootstrap' };
+    case 'set-aside-etcd-data':
+      return { etcdData: undefined, hasEtcdBootstrap: false, units: changeUnits(state, ['etcd'], STOPPED) };
+    case 'remove-member':
+      return state.etcdData?.memberId === action.memberId
+        ? { units: changeUnits(state, ['etcd'], { healthy: false }) }
+        : {};
+    case 'prune':
+      return { files: without(state.files, action.paths), units: without(state.units, action.units) };
+    case 'clean-host':
+      return {
+        record: undefined,
+        keysDigest: undefined,
+        trustedAuthorities: [],
+        occupied: [],
+        files: {},
+        units: {},
+        etcdData: action.etcdData === 'leave' ? state.etcdData : undefined,
+      };
+    default:
+      return {};
+  }
+}
+
+function ranUnit(
+  { unit, digest, keep, changes }: RunUnit,
+  state: HostState,
+  name: string,
+  observed: Observed,
+): Partial<HostState> {
+  const healthyWith = keep ? digest : state.units[unit]?.healthyWith;
+  const units = {
+    ...state.units,
+    [unit]: { active: true, enabled: true, healthy: true, startedWith: digest, healthyWith },
+  };
+  if (unit !== 'etcd' || state.etcdData) return { units, files: written(state, changes) };
+  const memberId =
+    observed.etcd?.members.find(({ ip }) => state.facts.addresses.includes(ip))?.id ?? `${UNKNOWN}-${name}`;
+  return {
+    units,
+    files: written(state, changes),
+    etcdData: { clusterId: observed.etcd?.clusterId ?? UNKNOWN, memberId },
+  };
+}
+
+function onEtcd(action: Action, name: string, observed: Observed): void {
+  const { etcd, hosts, cluster } = observed;
+  if (action.kind === 'await-etcd' && !etcd) {
+    const members = (cluster?.record?.voters ?? []).map((voter) => ({
+      ...voter,
+      id: hosts[voter.name]?.etcdData?.memberId ?? `lost-${voter.name}`,
+      isLearner: false,
+    }));
+    const clusterId =
+      cluster?.record?.etcdClusterId ??
+      Object.values(hosts).find((host) => host.record?.cluster && host.etcdData)?.etcdData?.clusterId;
+    observed.etcd = { clusterId: clusterId ?? UNKNOWN, leaderId: UNKNOWN, members, alarms: [] };
+  }
+  if (!etcd) return;
+  if (action.kind === 'add-learner')
+    etcd.members = [...etcd.members, { id: `${UNKNOWN}-${name}`, name: '', ip: action.ip, isLearner: true }];
+  if (action.kind === 'promote-learner')
+    etcd.members = etcd.members.map((member) =>
+      member.ip === action.ip ? { ...member, name, isLearner: false } : member,
+    );
+  if (action.kind === 'remove-member') etcd.members = etcd.members.filter(({ id }) => id !== action.memberId);
+  if (action.kind === 'hand-over-leadership' && etcd.leaderId === action.memberId) etcd.leaderId = action.successorId;
+}
+
+function onApi(action: Action, name: string, observed: Observed): void {
+  const api = (): ApiState => (observed.api ??= { nodes: {}, objects: {} });
+  const changeNode = (change: Partial<NodeState>): void => {
+    api().nodes[name] = {
+      ready: false,
+      kubeletVersion: '',
+      labels: {},
+      taintKeys: [],
+      ...api().nodes[name],
+      ...change,
+    };
+  };
+  switch (action.kind) {
+    case 'apply-objects':
+      for (const object of action.objects)
+        api().objects[objectKey(object)] = { ...api().objects[objectKey(object)], ...object };
+      return;
+    case 'mark-node': {
+      const labels = Object.fromEntries(
+        Object.entries(action.marks.labels).filter((entry): entry is [string, string] => entry[1] !== null),
+      );
+      const cordonedBy = api().nodes[name]?.cordonedBy === 'operator' ? 'operator' : undefined;
+      return changeNode({
+        labels,
+        taintKeys: action.marks.tainted ? [CONTROL_PLANE_TAINT.key] : [],
+        cordonedBy,
+        drained: false,
+      });
+    }
+    case 'await-node':
+      return changeNode({ ready: true });
+    case 'drain-node':
+      return changeNode({ cordonedBy: api().nodes[name]?.cordonedBy ?? 'garboard', drained: true });
+    case 'delete-node':
+      return void delete api().nodes[name];
+    case 'await-dns': {
+      const key = objectKey(DNS_DEPLOYMENT);
+      api().objects[key] = { ...DNS_DEPLOYMENT, ...api().objects[key], status: { availableReplicas: action.replicas } };
+      return;
+    }
+    default:
+  }
+}
+
+function written(state: HostState, changes: FileChange[]): HostState['files'] {
+  if (changes.length === 0) return state.files;
+  const files = { ...state.files };
+  for (const { file } of changes) {
+    files[file.path] = {
+      recipe: file.recipe,
+      condition: 'intact',
+      text: file.content.kind === 'text' ? file.content.text : undefined,
+    };
+  }
+  return files;
+}
+
+function changeUnits(state: HostState, names: UnitName[], change: Partial<UnitState>): HostState['units'] {
+  const units = { ...state.units };
+  for (const name of names) {
+    const unit = units[name];
+    if (unit) units[name] = { ...unit, ...change };
+  }
+  return units;
+}
+
+function without<Value>(map: Partial<Record<string, Value>>, keys: string[]): Record<string, Value> {
+  return Object.fromEntries(Object.entries(map).filter(([key]) => !keys.includes(key))) as Record<string, Value>;
+}

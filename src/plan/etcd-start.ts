@@ -1,0 +1,124 @@
+import type { ClusterRecord } from '../cluster/record.ts';
+import { isEtcd } from '../cluster/roles.ts';
+import { renderEtcdBootstrap } from '../render/etcd.ts';
+import { RESET_COMMAND, RESTORE_ADVICE } from './cluster-checks.ts';
+import { votersOf } from './members.ts';
+import { prepareHost } from './prepare-host.ts';
+import { majorityOf, tally } from './quorum.ts';
+import type { RoundBuilder, StepId } from './round-builder.ts';
+import { holdsOurData, type Situation } from './situation.ts';
+import type { Stage } from './stage.ts';
+import type { Refusal } from './step.ts';
+import { UnitPlanner } from './units.ts';
+
+/** Starts every founder at once, with the members and token that the record holds. */
+export function planFoundingStart(
+  situation: Situation,
+  stage: Stage,
+  round: RoundBuilder,
+  record: ClusterRecord,
+): void {
+  const text = renderEtcdBootstrap(record.voters, record.operation?.token);
+  const hosts = situation.live
+    .filter(isEtcd)
+    .map((host) => prepareHost(host, stage(host), situation.observed.now, round));
+  for (const { host, steps } of hosts.filter(
+    ({ host }) => !holdsOurData(situation, host.state) && !host.state.hasEtcdBootstrap,
+  )) {
+    steps.push(
+      round.add({
+        verb: 'bootstrap',
+        host: host.name,
+        summary: "write etcd's one-use bootstrap file",
+        action: { kind: 'write-etcd-bootstrap', text },
+      }),
+    );
+  }
+  const units = new UnitPlanner(situation, round, hosts, true);
+  units.plan('etcd', () => []);
+  planAwaitQuorum(round, units.stepsOf('etcd'));
+}
+
+/** Without a quorum nothing is decided: whoever has the cluster's data is started, all at once. */
+export function planQuorumReturn(situation: Situation, stage: Stage, round: RoundBuilder): void {
+  const { observed, members } = situation;
+  const hosts = situation.live
+    .filter(
+      (host) =>
+        situation.inScope(host) &&
+        members.some(({ name, fate }) => name === host.name && fate === 'stays') &&
+        holdsOurData(situation, host.state),
+    )
+    .map((host) => prepareHost(host, stage(host), observed.now, round));
+  const units = new UnitPlanner(situation, round, hosts, true);
+  units.plan('etcd', () => []);
+
+  // A departing member, or one whose promotion was never recorded, may hold the missing vote. It may also have been removed, so nothing waits for it.
+  const others = Object.entries(observed.hosts).flatMap(([name, state]) => {
+    const unit = state.units.etcd;
+    if (
+      !unit ||
+      unit.active ||
+      !holdsOurData(situation, state) ||
+      !situation.inScope({ name }) ||
+      hosts.some(({ host }) => host.name === name)
+    )
+      return [];
+    const action = {
+      kind: 'run-unit',
+      unit: 'etcd',
+      how: 'start',
+      interrupts: false,
+      changes: [],
+      digest: unit.startedWith ?? '',
+      canPutBack: false,
+    } as const;
+    return [
+      round.add({
+        verb: 'start:etcd',
+        host: name,
+        summary: 'start etcd, whose vote may be needed',
+        action: { ...action, changes: [] },
+      }),
+    ];
+  });
+  planAwaitQuorum(round, [...units.stepsOf('etcd'), ...others]);
+}
+
+function planAwaitQuorum(round: RoundBuilder, needs: StepId[]): void {
+  round.add({
+    verb: 'await-etcd',
+    host: null,
+    summary: 'wait for etcd to have a quorum',
+    action: { kind: 'await-etcd' },
+    needs,
+  });
+}
+
+/** A run needs a majority of the voters: to have a quorum, and so that any two runs meet at a lock. */
+export function checkMajority(situation: Situation): Refusal | undefined {
+  const { observed, members, site } = situation;
+  const states = Object.values(observed.hosts);
+  const holders = states.filter((state) => holdsOurData(situation, state));
+  const voters = votersOf(members);
+  if (holders.length === 0 && voters.every(({ name }) => !observed.silent[name])) {
+    const fix = `${RESTORE_ADVICE} To start over instead, run: ${RESET_COMMAND}`;
+    return { code: 'data-lost', message: `the cluster ${site.name} was founded, but no host has its etcd data`, fix };
+  }
+  const votes = voters.map(({ name, ip }) => {
+    const state = observed.hosts[name];
+    return {
+      name,
+      healthy:
+        state !== undefined &&
+        (observed.etcd !== undefined || (holdsOurData(situation, state) && state.facts.addresses.includes(ip))),
+    };
+  });
+  // The record may still list a voter that a killed run removed, so half are worth starting.
+  const canStart = !observed.etcd && holders.some(({ units }) => !units.etcd?.active);
+  const needed = canStart ? Math.ceil(votes.length / 2) : majorityOf(votes.length);
+  if (votes.filter(({ healthy }) => healthy).length >= needed) return undefined;
+  const fix =
+    'Bring those hosts back, at their former addresses. If they are gone for good, recover from a survivor: see docs/runbooks.md.';
+  return { code: 'quorum', message: `too few etcd members answer with their data: ${tally(votes)}`, fix };
+}

@@ -1,0 +1,90 @@
+import type { Observed } from '../cluster/observed.ts';
+import { EXIT, GarboardError } from '../errors.ts';
+import { afterRound } from './effects.ts';
+import type { Request } from './situation.ts';
+import type { Refusal, Round, Step } from './step.ts';
+
+export type Planner = (request: Request, observed: Observed) => Round;
+
+export interface PlannedStep extends Step {
+  /** From 1. */
+  round: number;
+}
+
+export interface Plan {
+  /** The cluster's UID, or null before it is founded. */
+  cluster: string | null;
+  /** An id that an earlier round has used gets a suffix, such as `#2`. */
+  steps: PlannedStep[];
+  warnings: string[];
+  refusals: Refusal[];
+  /** Hosts of the site file that did not answer. */
+  unreachable: string[];
+}
+
+// Replacing five members takes about fifteen.
+const MOST_ROUNDS = 60;
+
+/** Plans every round, by applying each round's predicted effects. A refusal in any round refuses the whole. */
+export function forecast(planner: Planner, request: Request, observed: Observed): Plan {
+  const plan: Plan = {
+    cluster: observed.cluster?.uid ?? null,
+    steps: [],
+    warnings: [],
+    refusals: [],
+    unreachable: unreachableOf(request, observed),
+  };
+  const uses = new Map<string, number>();
+  let expected = observed;
+  for (let number = 1; ; number++) {
+    const { steps, refusals, warnings } = planner(request, expected);
+    plan.warnings.push(...warnings);
+    plan.refusals.push(...refusals);
+    if (steps.length === 0 || refusals.some(({ allow }) => !allow)) break;
+    if (number > MOST_ROUNDS)
+      throw new Error(`the forecast does not end; it repeats ${steps.map(({ id }) => id).join(', ')}`);
+    plan.steps.push(...numbered(steps, number, uses));
+    expected = afterRound(expected, steps, request.site.name);
+  }
+  if (request.limit && plan.refusals.length === 0) plan.warnings.push(...whatIsLeft(planner, request, expected));
+  const reasons = plan.unreachable.map((name) => `${name} did not answer: ${observed.silent[name]?.reason}`);
+  const refusals = [...new Map(plan.refusals.map((refusal) => [refusal.allow ?? refusal.message, refusal])).values()];
+  // Steps that lead to a dead end are no plan.
+  const steps = refusals.some(({ allow }) => !allow) ? [] : plan.steps;
+  return { ...plan, steps, refusals, warnings: [...new Set([...reasons, ...plan.warnings])] };
+}
+
+function unreachableOf({ site, limit }: Request, observed: Observed): string[] {
+  return site.hosts.map(({ name }) => name).filter((name) => observed.silent[name] && (!limit || limit.includes(name)));
+}
+
+export const baseId = (id: string): string => id.replace(/#\d+$/, '');
+
+export function requireKnownLimit({ site, limit }: Request, { cluster }: Observed): void {
+  const known = [...site.hosts, ...(cluster?.record?.hosts ?? [])].map(({ name }) => name);
+  const unknown = limit?.find((name) => !known.includes(name));
+  if (unknown === undefined) return;
+  throw new GarboardError('no-such-host', `--limit ${unknown} names no host of the site file or the cluster`, {
+    fix: 'Check its spelling.',
+    exitCode: EXIT.invalid,
+  });
+}
+
+function numbered(steps: Step[], round: number, uses: Map<string, number>): PlannedStep[] {
+  for (const { id } of steps) uses.set(id, (uses.get(id) ?? 0) + 1);
+  const unique = (id: string): string => (uses.get(id) === 1 ? id : `${id}#${uses.get(id)}`);
+  return steps.map((step) => ({ ...step, round, id: unique(step.id), needs: step.needs.map(unique) }));
+}
+
+function whatIsLeft(planner: Planner, request: Request, observed: Observed): string[] {
+  const { steps, refusals } = forecast(planner, { ...request, limit: undefined }, observed);
+  const hosts = new Set(
+    steps.filter(({ action }) => action.kind !== 'write-record').map(({ host }) => host ?? 'the cluster'),
+  );
+  return [
+    ...(hosts.size > 0 ? [`Left for a run without --limit: changes to ${[...hosts].sort().join(', ')}.`] : []),
+    ...refusals
+      .filter(({ allow }) => !allow)
+      .map(({ message }) => `A run without --limit would be refused: ${message}.`),
+  ];
+}

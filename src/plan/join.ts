@@ -1,0 +1,95 @@
+import { ETCD_DATA } from '../cluster/paths.ts';
+import { isEtcd } from '../cluster/roles.ts';
+import { renderEtcdBootstrap } from '../render/etcd.ts';
+import { planBootstrapRemoval } from './converge.ts';
+import { votersOf } from './members.ts';
+import { diffFiles } from './prepare-host.ts';
+import { whyNotAdd } from './quorum.ts';
+import type { RoundBuilder } from './round-builder.ts';
+import type { LiveHost, Situation } from './situation.ts';
+import type { Stage } from './stage.ts';
+
+/** The hosts that are to become voters, in order: a learner that a killed run left goes first. */
+export function joinersOf({ live, members, inScope }: Situation): LiveHost[] {
+  const memberOn = (host: LiveHost): (typeof members)[number] | undefined =>
+    members.find(({ ip, fate }) => ip === host.ip && fate === 'stays');
+  const joiners = live
+    .filter((host) => isEtcd(host) && inScope(host) && memberOn(host)?.isLearner !== false)
+    .sort((a, b) => Number(!memberOn(a)) - Number(!memberOn(b)));
+  // When some are missing, stop at an odd number: an even one only adds a host that can fail.
+  const staying = votersOf(members).filter(({ fate }) => fate === 'stays').length;
+  return (staying + joiners.length) % 2 === 0 ? joiners.slice(0, -1) : joiners;
+}
+
+/** One join, learner first. Whatever part a killed run did is left out. */
+export function planJoin(situation: Situation, stage: Stage, round: RoundBuilder, host: LiveHost): void {
+  const { name, ip, state } = host;
+  const voters = votersOf(situation.members);
+  const objection = whyNotAdd(voters);
+  if (objection) {
+    const fix =
+      'Bring back the members that are down, or replace them in the same edit: take them out of the site file and allow remove-host.';
+    round.refuse({ code: 'quorum', message: `${name} cannot join etcd yet, because ${objection}`, fix });
+    return;
+  }
+  const learner = situation.members.find((member) => member.ip === ip);
+  const isFirstStart = !learner || !state.etcdData;
+  const peers = voters.map((voter) => ({ name: voter.name, ip: voter.ip }));
+  const desired = stage(host);
+  const unit = desired.units.find((candidate) => candidate.name === 'etcd');
+  const changes = [...diffFiles(desired, state.files, situation.observed.now).values()].filter(({ file }) =>
+    unit?.ownInputs.includes(file.path),
+  );
+  const run = {
+    kind: 'run-unit',
+    unit: 'etcd',
+    interrupts: false,
+    digest: unit?.digest ?? '',
+    canPutBack: false,
+  } as const;
+  const leftovers = state.etcdData !== undefined || state.hasEtcdBootstrap || state.units.etcd?.enabled === true;
+  const last = round.addInOrder([
+    !learner &&
+      leftovers && {
+        verb: 'set-aside',
+        host: name,
+        summary: `stop the former member, and move its data aside in ${ETCD_DATA}`,
+        action: { kind: 'set-aside-etcd-data' },
+      },
+    !learner && {
+      verb: 'check-peers',
+      host: name,
+      summary: "check that etcd's peer port can be reached both ways",
+      action: { kind: 'check-peers', ip, peers },
+    },
+    !learner && {
+      verb: 'add-learner',
+      host: name,
+      summary: 'add it to etcd as a learner',
+      action: { kind: 'add-learner', ip },
+      check: { kind: 'can-add-member' },
+    },
+    isFirstStart && {
+      verb: 'bootstrap',
+      host: name,
+      summary: "write etcd's one-use bootstrap file",
+      action: { kind: 'write-etcd-bootstrap', text: renderEtcdBootstrap([...peers, { name, ip }]) },
+    },
+    // A learner reports no health, so its promotion is the wait.
+    { verb: 'start:etcd', host: name, summary: 'start etcd', action: { ...run, how: 'restart', changes } },
+    {
+      verb: 'promote',
+      host: name,
+      summary: 'make it a voter once it has caught up',
+      action: { kind: 'promote-learner', ip },
+      check: { kind: 'can-add-member' },
+    },
+    {
+      verb: 'await:etcd',
+      host: name,
+      summary: 'wait for etcd to be healthy',
+      action: { ...run, how: 'await', changes: [], keep: unit?.ownInputs },
+    },
+  ]);
+  planBootstrapRemoval(name, round, last);
+}

@@ -1,0 +1,108 @@
+import { namesOf } from '../cluster/compare.ts';
+import { SNAPSHOTS } from '../cluster/paths.ts';
+import { isEtcd } from '../cluster/roles.ts';
+import { CONTROL_PLANE_UNITS } from '../cluster/units.ts';
+import { type Member, votersOf } from './members.ts';
+import { majorityOf, whyNotRemove } from './quorum.ts';
+import type { RoundBuilder } from './round-builder.ts';
+import type { Situation } from './situation.ts';
+import type { Refusal } from './step.ts';
+import { unlessAllowed } from './waivers.ts';
+
+/** Members that are to go, the most broken first and the leader last. */
+export function leaversOf({ members, observed, inScope }: Situation): Member[] {
+  const rank = (member: Member): number =>
+    member.isLearner ? 0 : !member.healthy ? 1 : member.fate === 'lost' ? 2 : 3;
+  const leads = (member: Member): number => Number(member.id === observed.etcd?.leaderId);
+  return members
+    .filter((member) => member.fate !== 'stays' && (member.isLearner || inScope(member)))
+    .sort((a, b) => rank(a) - rank(b) || leads(a) - leads(b) || (a.name < b.name ? -1 : 1));
+}
+
+/** Such a member goes before anything else happens. A sound one goes only after the joins. */
+export const isDeadWeight = (member: Member): boolean => member.isLearner || !member.healthy || member.fate === 'lost';
+
+export function checkRemoval(situation: Situation, member: Member): Refusal | undefined {
+  if (member.isLearner) return undefined;
+  const { site, members, allow } = situation;
+  const voters = votersOf(members);
+  const missing = site.hosts.filter((host) => isEtcd(host) && !voters.some(({ ip }) => ip === host.ip));
+  const objection =
+    whyNotRemove(voters, member) ??
+    (!isDeadWeight(member) && missing.length > 0
+      ? `${namesOf(missing)} must join first: now there are ${voters.length} votes, of which ${majorityOf(voters.length)} are needed`
+      : undefined);
+  if (objection) {
+    const fix =
+      'First bring back the hosts that are down, or replace them, keeping the healthy members in the site file.';
+    return { code: 'quorum', message: `${member.name} cannot leave etcd, because ${objection}`, fix };
+  }
+  const [waiver] = waiversFor(situation, member);
+  return waiver
+    ? unlessAllowed(
+        waiver,
+        allow,
+        `etcd has a voter ${member.name} at ${member.ip} that the site file lacks`,
+        'If it is to stay, list it.',
+      )[0]
+    : undefined;
+}
+
+/** One removal. The host is cleaned later, and only once etcd has confirmed that the member is gone. */
+export function planRemoval(situation: Situation, round: RoundBuilder, member: Member): void {
+  const { name, id } = member;
+  const allow = waiversFor(situation, member);
+  const survivors = votersOf(situation.members).filter((other) => other !== member && other.healthy);
+  const heir = survivors.find(({ fate }) => fate === 'stays') ?? survivors[0];
+  const departure = situation.departures.find(({ host }) => host.name === name);
+  // Its API server reads from this member alone.
+  const units =
+    member.healthy && departure?.lostRoles.includes('control-plane')
+      ? CONTROL_PLANE_UNITS.filter((unit) => departure.state?.units[unit]?.enabled)
+      : [];
+  const what = member.isLearner
+    ? 'the leftover learner'
+    : member.fate === 'lost'
+      ? 'the member that lost its data'
+      : member.healthy
+        ? 'the member'
+        : 'the dead member';
+  const check = { kind: 'can-remove-member', memberId: id } as const;
+  round.addInOrder([
+    !member.isLearner &&
+      heir && {
+        verb: `snapshot-before-${name}`,
+        host: heir.name,
+        summary: `save an etcd snapshot in ${SNAPSHOTS}`,
+        action: { kind: 'snapshot', label: `before-removing-${name}` },
+      },
+    member.healthy &&
+      heir && {
+        verb: 'hand-over',
+        host: name,
+        summary: `hand etcd's leadership to ${heir.name}, if it is here`,
+        action: { kind: 'hand-over-leadership', memberId: id, successorId: heir.id },
+      },
+    units.length > 0 && {
+      verb: 'stop-control-plane',
+      host: name,
+      summary: `stop ${units.join(', ')}`,
+      action: { kind: 'stop-units', units },
+      allow,
+      check,
+    },
+    {
+      verb: 'remove-member',
+      host: name,
+      summary: `remove ${what} from etcd`,
+      action: { kind: 'remove-member', memberId: id },
+      allow,
+      check,
+    },
+  ]);
+}
+
+function waiversFor({ departures, site }: Situation, { name, isLearner }: Member): string[] {
+  if (isLearner || site.hosts.some((host) => host.name === name && isEtcd(host))) return [];
+  return [departures.find(({ host }) => host.name === name)?.waiver ?? `remove-host=${name}`];
+}

@@ -1,0 +1,44 @@
+import type { EtcdMember, HostState, Observed } from '../cluster/observed.ts';
+import { isEtcd } from '../cluster/roles.ts';
+import type { Site } from '../site/site.ts';
+import type { Vote } from './quorum.ts';
+
+/** An etcd member, matched with the site file and with the data on the hosts. Its name is its host's. */
+export interface Member extends EtcdMember, Vote {
+  /** `lost`: its host is to run a member, but no longer has this one's data. */
+  fate: 'stays' | 'leaves' | 'lost';
+  started: boolean;
+}
+
+/** From etcd if it has a quorum, else from the record. */
+export function membersOf(site: Site, observed: Observed): Member[] {
+  const members =
+    observed.etcd?.members ??
+    (observed.cluster?.record?.voters ?? []).map(({ name, ip }) => ({
+      id: observed.hosts[name]?.etcdData?.memberId ?? name,
+      name,
+      ip,
+      isLearner: false,
+    }));
+  const etcdHosts = site.hosts.filter(isEtcd);
+  const recorded = observed.cluster?.record?.hosts ?? [];
+  return members.map((member) => {
+    // A member that has not started has no name yet, so the address decides.
+    const wanted = etcdHosts.find(({ ip }) => ip === member.ip);
+    const name = wanted?.name ?? (member.name || recorded.find(({ ip }) => ip === member.ip)?.name || member.ip);
+    const state = observed.hosts[name];
+    const holdsIt = state?.etcdData?.memberId === member.id;
+    const runsHere = wanted ? holdsIt || !state?.etcdData : holdsIt && state.facts.addresses.includes(member.ip);
+    const healthy = runsHere && state?.units.etcd?.healthy === true;
+    return { ...member, name, healthy, started: member.name !== '', fate: wanted ? fateOf(member, state) : 'leaves' };
+  });
+}
+
+function fateOf(member: EtcdMember, state: HostState | undefined): Member['fate'] {
+  // There is room for one learner only, so a silent one must not hold it.
+  if (!state) return member.isLearner ? 'lost' : 'stays';
+  if (state.etcdData) return state.etcdData.memberId === member.id ? 'stays' : 'lost';
+  return member.isLearner && member.name === '' ? 'stays' : 'lost';
+}
+
+export const votersOf = (members: Member[]): Member[] => members.filter(({ isLearner }) => !isLearner);

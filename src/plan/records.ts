@@ -1,0 +1,177 @@
+import { byName, same } from '../cluster/compare.ts';
+import type { HostState } from '../cluster/observed.ts';
+import { ETCD_DATA } from '../cluster/paths.ts';
+import { type ClusterRecord, type HostRecord, RECORD_VERSION, type RecordedHost } from '../cluster/record.ts';
+import { isControlPlane, isCore, isEtcd } from '../cluster/roles.ts';
+import type { Role, SiteHost } from '../site/site.ts';
+import { votersOf } from './members.ts';
+import { isRetired } from './retire.ts';
+import type { RoundBuilder, StepId } from './round-builder.ts';
+import { type Departure, hasForeignData, holdsOurData, isFounding, type Situation } from './situation.ts';
+import type { Stage } from './stage.ts';
+
+const MOST_ABANDONED = 50;
+
+/**
+ * Brings every record up to date, and makes all other steps of the round wait for that. So the core hosts know of a
+ * host before anything is put on it, and a killed run leaves nothing that the next cannot find.
+ */
+export function planRecords(situation: Situation, stage: Stage, round: RoundBuilder, after?: StepId): void {
+  const retired = situation.departures.filter((departure) => isRetired(situation, stage, departure));
+  const cluster = desiredRecord(situation, retired);
+  const allow = retired.map(({ waiver }) => waiver);
+  if (situation.observed.cluster && situation.observed.cluster.name !== situation.site.name) allow.push('rename-site');
+
+  const states = new Map<string, HostState | undefined>(situation.live.map(({ name, state }) => [name, state]));
+  for (const { host, state } of situation.departures) states.set(host.name, state);
+  const plan = (hosts: RecordedHost[], needs: StepId[]): Map<string, StepId> =>
+    new Map(
+      hosts.map((host) => [
+        host.name,
+        planRecord(situation, round, { host, state: states.get(host.name), cluster, needs, allow }),
+      ]),
+    );
+
+  // When founding, the hosts that keep the keys go first: a record whose keys are nowhere would be of no use.
+  const isFirst = (host: RecordedHost): boolean =>
+    isFounding(situation) ? isControlPlane(host) : states.get(host.name)?.record?.cluster !== undefined;
+  const first = [
+    ...plan(
+      cluster.hosts.filter((host) => isCore(host) && isFirst(host)),
+      [after],
+    ).values(),
+  ];
+  const core = [
+    ...first,
+    ...plan(
+      cluster.hosts.filter((host) => isCore(host) && !isFirst(host)),
+      first,
+    ).values(),
+  ];
+  const workers = plan(
+    cluster.hosts.filter((host) => !isCore(host) && situation.inScope(host)),
+    core,
+  );
+  round.gate = (host) => {
+    const own = workers.get(host ?? '');
+    return own ? [own] : core;
+  };
+}
+
+interface RecordTask {
+  host: RecordedHost;
+  state: HostState | undefined;
+  cluster: ClusterRecord;
+  needs: StepId[];
+  allow: string[];
+}
+
+function planRecord(
+  situation: Situation,
+  round: RoundBuilder,
+  { host, state, cluster, needs, allow }: RecordTask,
+): StepId {
+  if (!state) return undefined;
+  const { name, roles } = host;
+  const record: HostRecord = {
+    version: RECORD_VERSION,
+    uid: situation.uid,
+    site: situation.site.name,
+    host: { name, machineId: state.facts.machineId, roles },
+  };
+  if (isCore(host)) record.cluster = cluster;
+  const wantedKeys = isControlPlane(host) ? cluster.keys.all : undefined;
+  const keys = state.keysDigest === wantedKeys ? 'leave' : wantedKeys ? 'write' : 'remove';
+  const joinsEtcd = situation.live.some((live) => live.name === name && isEtcd(live) && situation.inScope(live));
+  const news = !state.record
+    ? situation.record
+      ? 'claim the host for the cluster'
+      : 'record the founding of the cluster'
+    : 'update the record';
+  return round.addInOrder([
+    joinsEtcd &&
+      hasForeignData(situation, state) && {
+        verb: 'set-aside-foreign',
+        host: name,
+        summary: `move another cluster's data aside in ${ETCD_DATA}`,
+        action: { kind: 'set-aside-etcd-data' },
+        needs,
+        allow: ['foreign-data'],
+      },
+    (keys !== 'leave' || !same(state.record, record)) && {
+      verb: 'record',
+      host: name,
+      summary:
+        news + { write: ", with the cluster's keys", remove: ", and remove the cluster's keys", leave: '' }[keys],
+      action: { kind: 'write-record', record, keys },
+      needs,
+      allow: isCore(host) ? allow : [],
+    },
+  ]);
+}
+
+function desiredRecord(situation: Situation, retired: Departure[]): ClusterRecord {
+  const { record, site, observed } = situation;
+  const { apiVersion, kind, name, network, api, components } = site;
+  const hosts = recordedHosts(situation, retired);
+  const lost = retired.filter(({ host, remains }) => !remains && observed.silent[host.name]);
+  const abandoned = [
+    ...(record?.abandoned ?? []),
+    ...lost.map(({ host: { name, ip, roles } }) => ({ name, ip, roles, at: observed.now })),
+  ];
+  const next: ClusterRecord = {
+    epoch: record?.epoch ?? 1,
+    serial: record?.serial ?? 0,
+    garboard: situation.release,
+    ...etcdFields(situation),
+    hosts,
+    abandoned: abandoned.filter((gone) => !hosts.some(({ ip }) => ip === gone.ip)).slice(-MOST_ABANDONED),
+    settings: { apiVersion, kind, name, network, api, components },
+    versions: situation.versions,
+    keys: situation.keys,
+  };
+  return record && same(record, next) ? record : { ...next, serial: next.serial + 1 };
+}
+
+/** Founding ends when etcd has a quorum and every founder has its data. */
+export function isFoundingDone(situation: Situation): boolean {
+  return (
+    situation.observed.etcd !== undefined &&
+    situation.live.filter(isEtcd).every(({ state }) => holdsOurData(situation, state))
+  );
+}
+
+function etcdFields(situation: Situation): Pick<ClusterRecord, 'operation' | 'etcdClusterId' | 'voters'> {
+  const { record, site, observed, members, uid } = situation;
+  const address = ({ name, ip }: { name: string; ip: string }): { name: string; ip: string } => ({ name, ip });
+  if (isFounding(situation) && !isFoundingDone(situation)) {
+    return {
+      operation: record?.operation ?? { kind: 'founding', token: `garboard-${uid}` },
+      voters: site.hosts.filter(isEtcd).map(address),
+    };
+  }
+  return {
+    etcdClusterId: record?.etcdClusterId ?? observed.etcd?.clusterId,
+    voters: votersOf(members).map(address).sort(byName),
+  };
+}
+
+function recordedHosts(situation: Situation, retired: Departure[]): RecordedHost[] {
+  const hosts = new Map((situation.record?.hosts ?? []).map((host) => [host.name, host]));
+  for (const { host, remains } of retired) {
+    if (remains) hosts.set(host.name, { ...host, roles: host.roles.filter((role) => remains.roles.includes(role)) });
+    else hosts.delete(host.name);
+  }
+  // A new host enters once it has answered, so that a mistyped address needs no waiver to be taken back.
+  for (const host of situation.live.filter(situation.inScope)) {
+    hosts.set(
+      host.name,
+      recordedHost(host, [...new Set([...host.roles, ...(hosts.get(host.name)?.roles ?? [])])].sort()),
+    );
+  }
+  return [...hosts.values()].sort(byName);
+}
+
+function recordedHost({ name, ip, externalIp, ssh: { address, user, port } }: SiteHost, roles: Role[]): RecordedHost {
+  return { name, ip, externalIp, roles, ssh: { address, user, port } };
+}

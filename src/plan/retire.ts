@@ -1,0 +1,99 @@
+import { ETCD_DATA } from '../cluster/paths.ts';
+import { isEtcd, isNode } from '../cluster/roles.ts';
+import { UNIT_NAMES } from '../cluster/units.ts';
+import type { RoundBuilder } from './round-builder.ts';
+import { type Departure, holdsOurData, type Situation } from './situation.ts';
+import type { Stage } from './stage.ts';
+import type { Action } from './step.ts';
+import { count } from './words.ts';
+
+const leavesNodes = ({ host, remains }: Departure): boolean => isNode(host) && !(remains && isNode(remains));
+
+/** Whether nothing is left of the host or role, so that the record may forget it. */
+export function isRetired(situation: Situation, stage: Stage, departure: Departure): boolean {
+  const { host, remains, state, lostRoles } = departure;
+  const { etcd, api } = situation.observed;
+  if (!etcd || !api || !situation.inScope(host)) return false;
+  if (situation.members.some(({ name, fate }) => name === host.name && fate === 'leaves')) return false;
+  if (leavesNodes(departure) && api.nodes[host.name]) return false;
+  if (!remains) return !state;
+  return (
+    state !== undefined &&
+    !surplusOf(situation, stage, departure) &&
+    !(lostRoles.includes('etcd') && holdsOurData(situation, state))
+  );
+}
+
+/** One Node at a time, so that disruption budgets see each move. */
+export function planDrains(situation: Situation, round: RoundBuilder, departures: Departure[]): void {
+  const nodes = situation.observed.api?.nodes ?? {};
+  const toDrain = departures.filter(
+    (departure) =>
+      leavesNodes(departure) &&
+      departure.state &&
+      nodes[departure.host.name]?.ready &&
+      !nodes[departure.host.name]?.drained,
+  );
+  round.addInOrder(
+    toDrain.map(({ host, waiver }) => ({
+      verb: 'drain',
+      host: host.name,
+      summary: 'cordon the Node and evict its pods',
+      action: { kind: 'drain-node' },
+      allow: [waiver],
+    })),
+  );
+}
+
+/** For hosts that have left etcd: delete the Node, and take off the host what it no longer needs. */
+export function planRetirement(situation: Situation, stage: Stage, round: RoundBuilder, departure: Departure): void {
+  const { remains, state, waiver } = departure;
+  const step = { host: departure.host.name, allow: [waiver] };
+  const hasData = state !== undefined && holdsOurData(situation, state);
+  const surplus = surplusOf(situation, stage, departure);
+  round.addInOrder([
+    leavesNodes(departure) &&
+      situation.observed.api?.nodes[step.host] && {
+        ...step,
+        verb: 'delete-node',
+        summary: 'delete the Node',
+        action: { kind: 'delete-node' },
+      },
+    !remains &&
+      state && {
+        ...step,
+        verb: 'clean',
+        summary: `take garboard and the cluster's keys off the host${hasData ? `, and move its data aside in ${ETCD_DATA}` : ''}`,
+        action: { kind: 'clean-host', etcdData: hasData ? 'set-aside' : 'leave', deleteKeptData: false },
+      },
+    remains &&
+      hasData &&
+      !isEtcd(remains) && {
+        ...step,
+        verb: 'set-aside',
+        summary: `stop etcd, and move its data aside in ${ETCD_DATA}`,
+        action: { kind: 'set-aside-etcd-data' },
+      },
+    surplus && {
+      ...step,
+      verb: 'prune',
+      summary: `remove ${[...surplus.units, count(surplus.paths.length, 'file')].join(', ')}`,
+      action: surplus,
+    },
+  ]);
+}
+
+function surplusOf(
+  situation: Situation,
+  stage: Stage,
+  { host }: Departure,
+): Extract<Action, { kind: 'prune' }> | undefined {
+  const live = situation.live.find(({ name }) => name === host.name);
+  if (!live) return undefined;
+  const desired = stage(live);
+  const units = UNIT_NAMES.filter(
+    (name) => live.state.units[name] && !desired.units.some((unit) => unit.name === name),
+  );
+  const paths = Object.keys(live.state.files).filter((path) => !desired.files.has(path));
+  return units.length + paths.length > 0 ? { kind: 'prune', units, paths } : undefined;
+}

@@ -1,0 +1,59 @@
+import { z } from 'zod';
+import { digestOf } from '../cluster/digest.ts';
+import type { Site } from '../site/site.ts';
+import { baseId, type Plan } from './forecast.ts';
+import { fileChangesOf, needsApproval, type Refusal, type Step } from './step.ts';
+
+/** It holds digests and summaries only: no file content, and so no secret. */
+export const savedPlanSchema = z.object({
+  version: z.literal(1),
+  site: z.string(),
+  siteDigest: z.string(),
+  cluster: z.string().nullable(),
+  allow: z.array(z.string()),
+  limit: z.array(z.string()).optional(),
+  steps: z.array(z.object({ id: z.string(), summary: z.string(), digest: z.string() })),
+});
+
+export type SavedPlan = z.infer<typeof savedPlanSchema>;
+
+export function savePlan(site: Site, plan: Plan, { allow, limit }: Pick<SavedPlan, 'allow' | 'limit'>): SavedPlan {
+  const steps = plan.steps.map((step) => ({ id: step.id, summary: step.summary, digest: digestOfStep(step) }));
+  return { version: 1, site: site.name, siteDigest: digestOfSite(site), cluster: plan.cluster, allow, limit, steps };
+}
+
+export function whySiteMoved(saved: SavedPlan, site: Site): Refusal | undefined {
+  return saved.siteDigest === digestOfSite(site)
+    ? undefined
+    : stale('the site file has changed since the plan was saved');
+}
+
+/** Less to do than was reviewed is fine. Anything more, or different, is not. */
+export function whyClusterMoved(saved: SavedPlan, plan: Plan): Refusal | undefined {
+  if (saved.cluster !== null && saved.cluster !== plan.cluster) return stale('the plan was saved for another cluster');
+  const reviewed = new Set(saved.steps.map(({ id, digest }) => `${baseId(id)} ${digest}`));
+  const extra = plan.steps.filter(
+    (step) => needsApproval(step) && !reviewed.has(`${baseId(step.id)} ${digestOfStep(step)}`),
+  );
+  return extra.length === 0
+    ? undefined
+    : stale(`the cluster has changed since the plan was saved, and now needs ${extra.map(({ id }) => id).join(', ')}`);
+}
+
+const stale = (message: string): Refusal => ({ code: 'stale-plan', message, fix: 'Save a new plan, and review it.' });
+
+/** The way to the hosts differs between the machine that plans and the one that applies. */
+function digestOfSite({ name, versions, artifacts, network, api, components, hosts }: Site): string {
+  const machines = hosts.map((host) => [host.name, host.ip, host.externalIp, host.roles]);
+  return digestOf(JSON.stringify([name, versions, artifacts.source, network, api, components, machines]));
+}
+
+function digestOfStep(step: Step): string {
+  const files = fileChangesOf(step).map(({ file: { path, content }, reason, before }) => [
+    path,
+    content,
+    reason,
+    before,
+  ]);
+  return digestOf(JSON.stringify([files, step.allow]));
+}

@@ -1,0 +1,114 @@
+import type { KeyPrints } from '../cluster/keys.ts';
+import type { HostState, Observed } from '../cluster/observed.ts';
+import type { ClusterRecord, RecordedHost } from '../cluster/record.ts';
+import type { Role, Site, SiteHost } from '../site/site.ts';
+import type { Versions } from '../versions/components.ts';
+import { resolveVersions } from '../versions/resolve.ts';
+import { type Member, membersOf } from './members.ts';
+
+export interface Request {
+  site: Site;
+  allow: readonly string[];
+  /** Narrows the run to these hosts. */
+  limit?: readonly string[];
+  /** garboard's own version. */
+  release: string;
+  /** The identity that a cluster gets if this run founds it. */
+  fresh: { uid: string; keys: KeyPrints };
+}
+
+export interface LiveHost extends SiteHost {
+  state: HostState;
+}
+
+/** A recorded host that the site file no longer lists, or lists with fewer roles. */
+export interface Departure {
+  host: RecordedHost;
+  lostRoles: Role[];
+  /** The host as the site file has it, if it stays. */
+  remains?: SiteHost;
+  /** Absent if the host is silent, or the machine there is no longer this host. */
+  state?: HostState;
+  waiver: string;
+}
+
+/** The request and the observation, joined once for every part of the planner. */
+export interface Situation extends Request {
+  observed: Observed;
+  uid: string;
+  keys: KeyPrints;
+  record: ClusterRecord | undefined;
+  versions: Versions;
+  /** The site's hosts that answered. */
+  live: LiveHost[];
+  departures: Departure[];
+  members: Member[];
+  inScope: (host: { name: string }) => boolean;
+}
+
+export function situationOf(request: Request, observed: Observed): Situation {
+  const { site, limit, fresh } = request;
+  const record = observed.cluster?.record;
+  return {
+    ...request,
+    observed,
+    record,
+    uid: observed.cluster?.uid ?? fresh.uid,
+    keys: record?.keys ?? fresh.keys,
+    versions: resolveVersions({
+      pinned: site.versions,
+      running: record?.versions,
+      locked: observed.lockedVersions,
+      source: site.artifacts.source,
+    }),
+    live: site.hosts.flatMap((host) => {
+      const state = observed.hosts[host.name];
+      return state ? [{ ...host, state }] : [];
+    }),
+    departures: departuresOf(site, observed),
+    members: membersOf(site, observed),
+    inScope: ({ name }) => !limit || limit.includes(name),
+  };
+}
+
+function departuresOf(site: Site, observed: Observed): Departure[] {
+  const listed = new Map(site.hosts.map((host) => [host.name, host]));
+  return (observed.cluster?.record?.hosts ?? []).flatMap((host) => {
+    const remains = listed.get(host.name);
+    const lostRoles = host.roles.filter((role) => !remains?.roles.includes(role));
+    if (lostRoles.length === 0) return [];
+    const state = observed.hosts[host.name];
+    const isThisHost =
+      remains || (state?.record?.uid === observed.cluster?.uid && state?.record?.host.name === host.name);
+    return [
+      {
+        host,
+        lostRoles,
+        remains,
+        state: isThisHost ? state : undefined,
+        waiver: `${remains ? 'remove-role' : 'remove-host'}=${host.name}`,
+      },
+    ];
+  });
+}
+
+export const isFounding = ({ record }: Situation): boolean => !record || record.operation?.kind === 'founding';
+
+/** While founding there is no cluster ID yet. Data on a host that got its record blank can then only be ours. */
+export function holdsOurData({ record, uid }: Pick<Situation, 'record' | 'uid'>, state: HostState): boolean {
+  if (!state.etcdData) return false;
+  return record?.etcdClusterId
+    ? state.etcdData.clusterId === record.etcdClusterId
+    : record !== undefined && state.record?.uid === uid;
+}
+
+export const hasForeignData = (situation: Situation, state: HostState): boolean =>
+  state.etcdData !== undefined && !holdsOurData(situation, state);
+
+export const servesApi = (state: HostState | undefined): boolean => state?.units['kube-apiserver']?.healthy === true;
+
+/** Stands in for `fresh` where nothing will be founded. */
+export const UNFOUNDED: Request['fresh'] = {
+  uid: 'new',
+  keys: { all: 'new', cluster: 'new', etcd: 'new', frontProxy: 'new', serviceAccount: 'new', encryption: 'new' },
+};

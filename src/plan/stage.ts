@@ -1,0 +1,75 @@
+import { byName } from '../cluster/compare.ts';
+import { isControlPlane } from '../cluster/roles.ts';
+import type { ClusterSpec, DesiredHost, HostSpec } from '../render/desired.ts';
+import { renderHost } from '../render/host.ts';
+import { votersOf } from './members.ts';
+import { type LiveHost, type Situation, servesApi } from './situation.ts';
+
+export type Stage = (host: LiveHost) => DesiredHost;
+
+// A forecast asks for the same hosts in every round, and rendering is most of a plan's cost.
+const rendered = new Map<string, Map<string, DesiredHost>>();
+const MOST_REMEMBERED = 4096;
+
+/** What each host should have in this round, which differs from the final state while hosts come and go. */
+export function stageOf(situation: Situation): Stage {
+  const { name, network, api, components } = situation.site;
+  const cluster: ClusterSpec = {
+    name,
+    network,
+    api,
+    components,
+    versions: situation.versions,
+    keys: situation.keys,
+    apiServers: apiServersOf(situation),
+  };
+  const key = JSON.stringify(cluster);
+  if (rendered.size > MOST_REMEMBERED) rendered.clear();
+  const hosts = rendered.get(key) ?? new Map<string, DesiredHost>();
+  rendered.set(key, hosts);
+  return (host) => {
+    const spec = hostSpecOf(situation, host);
+    const hostKey = JSON.stringify(spec);
+    const desired = hosts.get(hostKey) ?? renderHost(cluster, spec);
+    hosts.set(hostKey, desired);
+    return desired;
+  };
+}
+
+function hostSpecOf(situation: Situation, host: LiveHost): HostSpec {
+  const { name, ip, externalIp, roles } = host;
+  const { arch = 'amd64', cgroupV2, inContainer, resolvConf } = host.state.facts;
+  return {
+    name,
+    ip,
+    externalIp,
+    roles,
+    arch,
+    cgroupV2,
+    inContainer,
+    resolvConf,
+    etcdServers: isControlPlane(host) ? etcdServersOf(situation, host) : [],
+  };
+}
+
+/** A departing API server stays listed until one that stays can take over. */
+function apiServersOf({ site, live, departures }: Situation): ClusterSpec['apiServers'] {
+  const takenOver = live.some((host) => isControlPlane(host) && host.state.units['kube-apiserver']?.healthyWith);
+  const departing = takenOver
+    ? []
+    : departures.filter(({ lostRoles, state }) => lostRoles.includes('control-plane') && servesApi(state));
+  return [...site.hosts.filter(isControlPlane), ...departing.map(({ host }) => host)]
+    .map(({ name, ip }) => ({ name, ip }))
+    .sort(byName);
+}
+
+/**
+ * An API server beside a voter uses only that one: a dead remote member would stall a share of its requests, whereas
+ * a dead local one just takes it out of the balancers. Learners serve no requests, and are never listed.
+ */
+function etcdServersOf({ members }: Situation, host: LiveHost): string[] {
+  const voters = votersOf(members);
+  const staying = voters.filter(({ fate }) => fate !== 'leaves');
+  if (staying.some(({ ip }) => ip === host.ip)) return [host.ip];
+  return (staying.length > 0 ? staying : voters).map(({ ip }) => ip).sort();
+}

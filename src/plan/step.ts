@@ -1,0 +1,105 @@
+import type { OsTool, PackageManager } from '../cluster/node-needs.ts';
+import type { KubeObject } from '../cluster/observed.ts';
+import type { HostRecord } from '../cluster/record.ts';
+import type { UnitName } from '../cluster/units.ts';
+import type { DesiredFile, DesiredImage } from '../render/desired.ts';
+import type { NodeMarks } from '../render/node.ts';
+
+export interface Step {
+  id: string;
+  /** Null for a step on the cluster as a whole. */
+  host: string | null;
+  summary: string;
+  /** Ids of the steps that must succeed first. */
+  needs: string[];
+  /** Waivers without which the step is refused. */
+  allow: string[];
+  action: Action;
+  /** Checked against a fresh observation just before the step runs. */
+  check?: Precondition;
+}
+
+export type Precondition =
+  | { kind: 'can-stop-member'; host: string }
+  | { kind: 'can-stop-api-server'; host: string }
+  | { kind: 'can-remove-member'; memberId: string }
+  | { kind: 'can-add-member' };
+
+export interface FileChange {
+  file: DesiredFile;
+  /** `edited` and `deleted` are drift: someone changed the host by hand. */
+  reason: 'new' | 'changed' | 'edited' | 'deleted' | 'expiring';
+  /** What is there now, if it is no secret. */
+  before?: string;
+}
+
+export interface RunUnit {
+  kind: 'run-unit';
+  unit: UnitName;
+  how: 'start' | 'restart' | 'reload' | 'await';
+  /** Whether it is running now, so that the step interrupts it. */
+  interrupts: boolean;
+  /** Written just before, so that a bad change reaches one host only. */
+  changes: FileChange[];
+  digest: string;
+  /** Copied once the unit is healthy. Absent if the step does not wait for that. */
+  keep?: string[];
+  /** Whether there is a copy of other inputs to go back to. */
+  canPutBack: boolean;
+}
+
+export type Action =
+  | { kind: 'write-record'; record: HostRecord; keys: 'write' | 'leave' | 'remove' }
+  | { kind: 'archive-local-state'; uid: string }
+  | { kind: 'install-packages'; manager: PackageManager; tools: OsTool[] }
+  | { kind: 'tune-kernel' }
+  | { kind: 'push-artifacts' | 'write-files'; changes: FileChange[]; readers: UnitName[] }
+  | RunUnit
+  | { kind: 'stop-units'; units: UnitName[] }
+  | { kind: 'load-images'; images: DesiredImage[] }
+  | { kind: 'write-etcd-bootstrap'; text: string }
+  | { kind: 'remove-etcd-bootstrap' }
+  | { kind: 'set-aside-etcd-data' }
+  | { kind: 'check-peers'; ip: string; peers: { name: string; ip: string }[] }
+  | { kind: 'add-learner' | 'promote-learner'; ip: string }
+  | { kind: 'snapshot'; label: string }
+  | { kind: 'hand-over-leadership'; memberId: string; successorId: string }
+  | { kind: 'remove-member'; memberId: string }
+  | { kind: 'apply-objects'; objects: KubeObject[] }
+  | { kind: 'mark-node'; marks: NodeMarks }
+  | { kind: 'drain-node' }
+  | { kind: 'delete-node' }
+  | { kind: 'await-etcd' }
+  | { kind: 'await-node' }
+  | { kind: 'await-dns'; replicas: number }
+  | { kind: 'prune'; units: UnitName[]; paths: string[] }
+  | { kind: 'clean-host'; etcdData: 'delete' | 'set-aside' | 'leave'; deleteKeptData: boolean };
+
+export interface Refusal {
+  /** Stable, for programs. */
+  code: string;
+  message: string;
+  fix: string;
+  /** The waiver that lifts it, if there is one. */
+  allow?: string;
+}
+
+export interface Round {
+  steps: Step[];
+  refusals: Refusal[];
+  warnings: string[];
+}
+
+export function isWait({ action }: Step): boolean {
+  return action.kind.startsWith('await-') || (action.kind === 'run-unit' && action.how === 'await');
+}
+
+/** Waits and garboard's own bookkeeping may be added to a run without asking again. */
+export function needsApproval(step: Step): boolean {
+  const bookkeeping = ['write-record', 'remove-etcd-bootstrap', 'hand-over-leadership'].includes(step.action.kind);
+  return step.allow.length > 0 || !(bookkeeping || isWait(step));
+}
+
+export function fileChangesOf({ action }: Step): FileChange[] {
+  return 'changes' in action ? action.changes : [];
+}

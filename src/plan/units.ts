@@ -1,0 +1,130 @@
+import { namesOf } from '../cluster/compare.ts';
+import { isControlPlane } from '../cluster/roles.ts';
+import type { UnitName } from '../cluster/units.ts';
+import { type Member, votersOf } from './members.ts';
+import { isEstablished, type PreparedHost } from './prepare-host.ts';
+import { whyNotStop } from './quorum.ts';
+import type { RoundBuilder, StepId } from './round-builder.ts';
+import { type Situation, servesApi } from './situation.ts';
+import { type UnitWork, unitWork } from './unit-work.ts';
+
+/**
+ * Orders the work on units. What is down starts everywhere at once. What is running restarts in one chain through
+ * the whole cluster, so that a bad change stops at the first host.
+ */
+export class UnitPlanner {
+  readonly #situation: Situation;
+  readonly #round: RoundBuilder;
+  readonly #hosts: PreparedHost[];
+  /** While members join, running units are left alone: each would restart once for every join. */
+  readonly #startsOnly: boolean;
+  readonly #steps = new Map<UnitName, Map<string, string>>();
+  #lastRestart: StepId;
+
+  constructor(situation: Situation, round: RoundBuilder, hosts: PreparedHost[], startsOnly: boolean) {
+    this.#situation = situation;
+    this.#round = round;
+    this.#hosts = hosts;
+    this.#startsOnly = startsOnly;
+  }
+
+  stepOf(unit: UnitName, host: string): StepId {
+    return this.#steps.get(unit)?.get(host);
+  }
+
+  stepsOf(unit: UnitName): string[] {
+    return [...(this.#steps.get(unit)?.values() ?? [])];
+  }
+
+  /** `needs` gives what the unit waits for on a host, or undefined to leave that host out. */
+  plan(unit: UnitName, needs: (host: PreparedHost) => StepId[] | undefined): void {
+    const steps = new Map<string, string>();
+    const first: string[] = [];
+    const restarts: [PreparedHost, UnitWork][] = [];
+    for (const prepared of this.#hosts) {
+      const work = unitWork(prepared, unit);
+      const before = work && needs(prepared);
+      if (!work || !before) continue;
+      work.needs = [...prepared.steps, ...before];
+      if (this.#rolls(prepared, work)) {
+        restarts.push([prepared, work]);
+        continue;
+      }
+      const id = this.#round.add(work);
+      steps.set(prepared.host.name, id);
+      // Restarts wait for what must stand in for them, and for a change that a killed run left unproven.
+      if (unit === 'etcd' || unit === 'kube-apiserver' || work.action.canPutBack) first.push(id);
+    }
+    for (const [{ host }, work] of this.#startsOnly
+      ? []
+      : restarts.sort(([a], [b]) => this.#rank(a, unit) - this.#rank(b, unit))) {
+      work.needs = [...(work.needs ?? []), ...first, this.#lastRestart];
+      if (unit === 'etcd') this.#guardMember(host.name, work, steps);
+      if (unit === 'kube-apiserver') this.#guardApiServer(host.name, work);
+      this.#lastRestart = this.#round.add(work);
+      steps.set(host.name, this.#lastRestart);
+    }
+    this.#steps.set(unit, steps);
+  }
+
+  #rolls({ host }: PreparedHost, { action }: UnitWork): boolean {
+    // Members that lack a quorum would wait for each other in a chain.
+    return (
+      action.interrupts &&
+      (action.unit === 'etcd' ? host.state.units.etcd?.healthy === true : isEstablished(host, action.unit))
+    );
+  }
+
+  /** What is unhealthy goes first, and etcd's leader last. */
+  #rank({ host }: PreparedHost, unit: UnitName): number {
+    if (unit === 'etcd') return Number(host.state.etcdData?.memberId === this.#situation.observed.etcd?.leaderId);
+    return Number(host.state.units[unit]?.healthy);
+  }
+
+  #guardMember(host: string, work: UnitWork, mended: Map<string, string>): void {
+    const voters = votersOf(this.#situation.members).map(
+      (voter): Member => ({ ...voter, healthy: voter.healthy || mended.has(voter.name) }),
+    );
+    const member = voters.find(({ name }) => name === host);
+    if (!member) return;
+    const objection = whyNotStop(voters, member);
+    if (objection) {
+      const fix =
+        voters.length === 2
+          ? 'First finish the change of members, with the former etcd settings.'
+          : 'Bring back the members that are down, or replace them, with the former etcd settings.';
+      this.#round.refuse({ code: 'quorum', message: `etcd on ${host} must restart, but ${objection}`, fix });
+    }
+    if (voters.length === 1)
+      this.#round.warnings.push(`The API will pause while the only etcd member, on ${host}, restarts.`);
+    work.check = { kind: 'can-stop-member', host };
+    const successor = voters.find((other) => other !== member && other.healthy);
+    if (!successor || member.id !== this.#situation.observed.etcd?.leaderId) return;
+    const action = { kind: 'hand-over-leadership', memberId: member.id, successorId: successor.id } as const;
+    work.needs = [
+      this.#round.add({
+        verb: 'hand-over',
+        host,
+        summary: `hand etcd's leadership to ${successor.name}`,
+        action,
+        needs: work.needs,
+      }),
+    ];
+  }
+
+  #guardApiServer(host: string, work: UnitWork): void {
+    const { site, observed } = this.#situation;
+    const others = site.hosts.filter((other) => isControlPlane(other) && other.name !== host);
+    work.check = { kind: 'can-stop-api-server', host };
+    if (others.length === 0) {
+      this.#round.warnings.push(`The API will pause while the only API server, on ${host}, restarts.`);
+    } else if (servesApi(observed.hosts[host]) && others.every(({ name }) => !observed.hosts[name])) {
+      const message = `the API server on ${host} must restart, but it is the last one: ${namesOf(others)} did not answer`;
+      this.#round.refuse({
+        code: 'last-api-server',
+        message,
+        fix: 'Bring back another control-plane host, or take the dead ones out of the site file.',
+      });
+    }
+  }
+}
