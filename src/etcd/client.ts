@@ -1,0 +1,60 @@
+import { peerUrl } from '../cluster/addresses.ts';
+import type { EtcdState } from '../cluster/observed.ts';
+import { GarboardError } from '../errors.ts';
+import type { Tunnel } from '../ssh/tunnel.ts';
+
+/** One member's client port. Member IDs are in hex, as etcdctl prints them. */
+export interface EtcdClient {
+  /** Fails unless this member is a voter that reaches a quorum. */
+  state(): Promise<EtcdState>;
+  addLearner(ip: string): Promise<void>;
+  promote(memberId: string): Promise<void>;
+  remove(memberId: string): Promise<void>;
+  /** Only the leader can do this. */
+  moveLeader(successorId: string): Promise<void>;
+}
+
+// The gateway sends 64-bit numbers as decimal strings, and leaves out whatever is zero or false.
+interface MemberList {
+  header: { cluster_id: string };
+  members: { ID: string; name?: string; peerURLs: string[]; isLearner?: boolean }[];
+}
+
+interface Status {
+  leader?: string;
+  errors?: string[];
+}
+
+const hex = (decimal = '0'): string => BigInt(decimal).toString(16);
+const decimal = (id: string): string => BigInt(`0x${id}`).toString();
+
+export function etcdClient(tunnel: Tunnel): EtcdClient {
+  async function post<Result>(path: string, body: object): Promise<Result> {
+    const { status, text } = await tunnel.send('POST', `/v3/${path}`, body);
+    if (status === 200) return JSON.parse(text);
+    throw new GarboardError('etcd-refused', `${tunnel.label}: ${/"message":"(.*?)"/.exec(text)?.[1] ?? text.trim()}`);
+  }
+  return {
+    async state() {
+      const list = await post<MemberList>('cluster/member/list', { linearizable: true });
+      const status = await post<Status>('maintenance/status', {});
+      return {
+        clusterId: hex(list.header.cluster_id),
+        leaderId: hex(status.leader),
+        members: list.members
+          .map(({ ID, name = '', peerURLs: [url = ''], isLearner = false }) => ({
+            id: hex(ID),
+            name,
+            ip: new URL(url).hostname,
+            isLearner,
+          }))
+          .sort((a, b) => (a.ip < b.ip ? -1 : 1)),
+        alarms: [...new Set((status.errors ?? []).flatMap((error) => /alarm:\s*(\w+)/.exec(error)?.[1] ?? []))],
+      };
+    },
+    addLearner: (ip) => post('cluster/member/add', { peerURLs: [peerUrl(ip)], isLearner: true }),
+    promote: (id) => post('cluster/member/promote', { ID: decimal(id) }),
+    remove: (id) => post('cluster/member/remove', { ID: decimal(id) }),
+    moveLeader: (id) => post('maintenance/transfer-leadership', { targetID: decimal(id) }),
+  };
+}

@@ -1,0 +1,84 @@
+import type { Artifact } from '../artifacts/store.ts';
+import type { ClusterKeys } from '../cluster/keys.ts';
+import type { PackageManager } from '../cluster/node-needs.ts';
+import type { HostState } from '../cluster/observed.ts';
+import type { HostRecord } from '../cluster/record.ts';
+import type { UnitName } from '../cluster/units.ts';
+import type { DesiredFile, DesiredImage } from '../render/desired.ts';
+import type { SshTarget } from '../ssh/target.ts';
+
+export interface HostTarget {
+  name: string;
+  ip: string;
+  apiPort: number;
+  ssh: SshTarget;
+}
+
+export interface HostReport {
+  state: HostState;
+  keys?: ClusterKeys;
+}
+
+export interface LockHolder {
+  runId: string;
+  operator: string;
+  command: string;
+  since: string;
+}
+
+export interface Lease {
+  isHeld(): boolean;
+  release(): Promise<void>;
+}
+
+export interface FileToWrite {
+  file: DesiredFile;
+  /** Empty for a link. */
+  text: string;
+  expires?: number;
+}
+
+export interface ArtifactToPush {
+  file: DesiredFile;
+  artifact: Artifact;
+}
+
+export interface UnitReading {
+  healthy: boolean;
+  /** How often systemd has restarted it. */
+  restarts: number;
+}
+
+/** What garboard can do on one host. Every change needs the lock, and does nothing once another run has it. */
+export interface Host {
+  inspect(): Promise<HostReport>;
+  /** Returns early once the unit is healthy. */
+  watchUnit(unit: UnitName, seconds: number): Promise<UnitReading>;
+  unitLog(unit: UnitName): Promise<string>;
+  canReach(ip: string, port: number): Promise<boolean>;
+  readHistory(): Promise<string>;
+
+  /** Returns the other holder if the lock is taken. */
+  lock(holder: LockHolder): Promise<Lease | { heldBy: Partial<LockHolder> }>;
+
+  /** `keys` are written first. Null removes them. */
+  writeRecord(record: HostRecord, keys?: ClusterKeys | null): Promise<void>;
+  writeHistory(text: string): Promise<void>;
+  installPackages(manager: PackageManager, names: string[]): Promise<void>;
+  tuneKernel(): Promise<void>;
+  writeFiles(files: FileToWrite[], readers: UnitName[]): Promise<void>;
+  pushArtifacts(artifacts: ArtifactToPush[], readers: UnitName[], onBytes: (sent: number) => void): Promise<void>;
+  loadImages(images: DesiredImage[]): Promise<void>;
+  runUnit(unit: UnitName, verb: 'start' | 'restart' | 'reload', digest: string): Promise<void>;
+  keepInputs(unit: UnitName, digest: string, paths: string[]): Promise<void>;
+  putBack(unit: UnitName): Promise<void>;
+  stopUnits(units: UnitName[]): Promise<void>;
+  /** Null removes the file. */
+  setEtcdBootstrap(text: string | null): Promise<void>;
+  setAsideEtcdData(): Promise<void>;
+  saveSnapshot(label: string): Promise<void>;
+  /** Accepts connections on a port for a short while. Null stops that. */
+  listen(port: number | null): Promise<void>;
+  prune(units: UnitName[], paths: string[]): Promise<void>;
+  clean(etcdData: 'delete' | 'set-aside' | 'leave', deleteKeptData: boolean): Promise<void>;
+}

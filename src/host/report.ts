@@ -1,0 +1,101 @@
+import { createHash } from 'node:crypto';
+import type { z } from 'zod';
+import { clusterKeysSchema } from '../cluster/keys.ts';
+import type { OsTool, PackageManager } from '../cluster/node-needs.ts';
+import type { FileState, HostFacts, HostState } from '../cluster/observed.ts';
+import { hostRecordSchema, RECORD_VERSION } from '../cluster/record.ts';
+import { parseWalHead } from '../etcd/wal.ts';
+import type { Architecture } from '../versions/components.ts';
+import type { HostReport } from './host.ts';
+
+const ARCHITECTURES: Record<string, Architecture> = { x86_64: 'amd64', aarch64: 'arm64' };
+
+type Rows = (tag: string) => string[][];
+
+/** Reads what `inspect.sh` prints. */
+export function parseReport(output: string): HostReport {
+  const all = output.split('\0').map((row) => row.split('\t'));
+  const rows: Rows = (tag) => all.filter(([first]) => first === tag).map((row) => row.slice(1));
+  const texts = (tag: string): string[] => rows(tag).map((fields) => fields.join('\t'));
+  const [[recordText], [keysText], [images], [wal]] = [texts('record'), texts('keys'), texts('images'), texts('wal')];
+  const record = parseJson(recordText);
+  const state: HostState = {
+    facts: factsOf(rows),
+    record: valid(hostRecordSchema, record),
+    recordIsNewer: Number((record as { version?: unknown } | undefined)?.version) > RECORD_VERSION,
+    keysDigest: keysText === undefined ? undefined : sha256(keysText),
+    trustedAuthorities: texts('authority').map(sha256),
+    files: filesOf(rows),
+    occupied: texts('occupied'),
+    units: Object.fromEntries(
+      rows('unit').map(([name, active, enabled, healthy, startedWith, healthyWith]) => [
+        name,
+        {
+          active: active === 'yes',
+          enabled: enabled === 'yes',
+          healthy: healthy === 'yes',
+          startedWith: given(startedWith),
+          healthyWith: given(healthyWith),
+        },
+      ]),
+    ),
+    missingTools: texts('missing') as OsTool[],
+    kernelGaps: texts('gap'),
+    images: images?.split('\n').filter(Boolean),
+    etcdData: wal === undefined ? undefined : parseWalHead(Buffer.from(wal, 'base64')),
+    hasEtcdBootstrap: rows('bootstrap').length > 0,
+    missingEtcdMount: texts('unmounted')[0],
+  };
+  return { state, keys: valid(clusterKeysSchema, parseJson(keysText)) };
+}
+
+function factsOf(rows: Rows): HostFacts {
+  const facts = new Map(rows('fact').map(([name, value]) => [name, value?.trim()]));
+  const text = (name: string): string => facts.get(name) ?? '';
+  return {
+    machineId: text('machineId'),
+    bootId: text('bootId'),
+    arch: ARCHITECTURES[text('machine')],
+    kernel: text('kernel'),
+    hasSystemd: facts.has('systemd'),
+    packageManager: facts.get('packageManager') as PackageManager | undefined,
+    cgroupV2: facts.has('cgroupV2'),
+    inContainer: facts.has('container'),
+    resolvConf: text('resolvConf'),
+    hasNameserver: facts.has('nameserver'),
+    addresses: text('addresses')
+      .split(' ')
+      .filter((address) => address && !address.startsWith('127.')),
+  };
+}
+
+function filesOf(rows: Rows): Record<string, FileState> {
+  const byPath = (tag: string): Map<string | undefined, string[]> =>
+    new Map(rows(tag).map(([path, ...fields]) => [path, fields]));
+  const [found, digests, texts] = [byPath('found'), byPath('digest'), byPath('text')];
+  return Object.fromEntries(
+    rows('owned').map(([path, kind, mode, recipe = '', stamp, expires]): [string, FileState] => {
+      const [actualMode, size, time, target] = found.get(path) ?? [];
+      const actual = kind === 'link' ? target : kind === 'binary' ? `${size}:${time}` : digests.get(path)?.[0];
+      const condition =
+        actualMode === undefined ? 'deleted' : actual === stamp && actualMode === mode ? 'intact' : 'edited';
+      return [
+        path ?? '',
+        { recipe, condition, text: texts.get(path)?.join('\t'), expires: given(expires) ? Number(expires) : undefined },
+      ];
+    }),
+  );
+}
+
+const given = (field: string | undefined): string | undefined => (field === '-' ? undefined : field);
+const sha256 = (text: string): string => createHash('sha256').update(text).digest('hex');
+const valid = <Value>(schema: z.ZodType<Value>, value: unknown): Value | undefined => schema.safeParse(value).data;
+
+/** A damaged record counts as a lost one, which the other hosts can make good. */
+function parseJson(text: string | undefined): unknown {
+  try {
+    return JSON.parse(text ?? '');
+  } catch {
+    return undefined;
+  }
+}

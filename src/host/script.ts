@@ -1,0 +1,15 @@
+import { quote } from 'shlex';
+import common from './scripts/common.sh?raw';
+
+export type Call = readonly [name: string, ...args: (string | number)[]];
+
+/** Every argument is quoted, so text stays text. */
+export const commandOf = (call: Call): string => call.map((word) => quote(String(word))).join(' ');
+
+/** A library of shell functions followed by calls of them. A string is a line of shell as it stands. */
+export function scriptOf(library: string, runId: string, calls: (Call | string)[]): string {
+  const lines = calls.map((call) => (typeof call === 'string' ? call : commandOf(call)));
+  return [common, library, `readonly RUN_ID=${quote(runId)}`, ...lines].join('\n');
+}
+
+export const sysctlPath = (name: string): string => `/proc/sys/${name.replaceAll('.', '/')}`;

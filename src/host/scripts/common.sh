@@ -1,0 +1,84 @@
+# shellcheck shell=bash
+# The scripts in this folder only define functions. garboard sends this one, one other, and a call.
+set -euo pipefail
+export LC_ALL=C PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+umask 022
+cd /
+
+readonly STATE=/var/lib/garboard RUNTIME=/run/garboard UNIT_FOLDER=/etc/systemd/system ETCD_DATA=/var/lib/etcd
+readonly ETCD_BOOTSTRAP=/etc/garboard/etcd-bootstrap.env
+# One line for each file that garboard owns: path, kind, mode, recipe, stamp and expiry, with tabs between.
+readonly LEDGER=$STATE/files
+# A binary is checked by its digest when it arrives, and by its size and this time from then on.
+readonly BINARY_TIME=946684800
+
+require_lock() {
+  [[ -e $RUNTIME/run && $(< "$RUNTIME/run") == "$RUN_ID" ]] || exit 76
+}
+
+# The shared lock makes the next run wait for a command that outlives this one.
+begin_change() {
+  require_lock
+  exec 8> "$RUNTIME/busy"
+  flock --shared 8
+  require_lock
+}
+
+# PATH TEXT: for garboard's own private files.
+save() {
+  mkdir -p "${1%/*}"
+  (umask 077 && printf '%s' "$2" > "$1.garboard-new")
+  sync "$1.garboard-new"
+  mv -fT "$1.garboard-new" "$1"
+  sync "${1%/*}"
+}
+
+# TEXT: a host that has just been cleaned keeps no history.
+save_history() {
+  [[ ! -e $STATE/record.json ]] || save "$STATE/history.json" "$1"
+}
+
+# Reads lines that replace those with the same path. A path alone takes its line out.
+update_ledger() {
+  local lines
+  lines=$(cat)
+  {
+    flock 7
+    touch "$LEDGER"
+    save "$LEDGER" "$(printf 'version\t1\n%s\n' "$lines" | awk -F '\t' '!seen[$1]++ && NF > 1' - "$LEDGER")"$'\n'
+  } 7> "$RUNTIME/ledger"
+}
+
+is_our_unit() {
+  local first=
+  [[ ! -f $UNIT_FOLDER/$1.service ]] || read -r first < "$UNIT_FOLDER/$1.service" || true
+  [[ $first == '# Written by garboard'* || -d $STATE/units/$1 ]] || grep -qs "^$UNIT_FOLDER/$1.service"$'\t' "$LEDGER"
+}
+
+stop_units() {
+  local unit
+  for unit in "$@"; do
+    rm -f "$UNIT_FOLDER/multi-user.target.wants/$unit.service"
+    # 5 means that there is no such unit.
+    systemctl stop "$unit.service" 2> /dev/null || (($? == 5))
+  done
+}
+
+# It stays on the same file system, so the move is instant and needs no room.
+set_aside_etcd_data() {
+  if is_our_unit etcd; then stop_units etcd; fi
+  rm -f "$ETCD_BOOTSTRAP"
+  [[ -e $ETCD_DATA/member ]] || return 0
+  mkdir -p "$ETCD_DATA/aside"
+  mv "$ETCD_DATA/member" "$(mktemp -d "$ETCD_DATA/aside/$(date -u +%Y%m%dT%H%M%SZ).XXXX")"
+  sync "$ETCD_DATA"
+}
+
+# Takes a URL or a path. It asks whether the unit is well, not who it is, so no certificate is checked.
+probe() {
+  if [[ $1 == /* ]]; then
+    [[ -e $1 ]]
+  elif command -v curl > /dev/null; then
+    curl -q --silent --fail --insecure --noproxy '*' --max-time 4 --output /dev/null "$1"
+  fi
+}

@@ -1,0 +1,56 @@
+# shellcheck shell=bash
+# Files are staged under a temporary name, entered in the ledger, and only then renamed.
+
+staged=() flushed=() entries=
+
+# PATH KIND MODE RECIPE STAMP EXPIRES
+stage() {
+  local IFS=$'\t'
+  [[ -d ${1%/*} ]] || mkdir -p "${1%/*}"
+  [[ ! -e $1.garboard-new && ! -L $1.garboard-new ]] || rm -f "$1.garboard-new"
+  staged+=("$1")
+  entries+="$*"$'\n'
+}
+
+# TEXT PATH KIND MODE RECIPE STAMP EXPIRES
+stage_text() {
+  stage "${@:2}"
+  umask 077
+  printf '%s' "$1" > "$2.garboard-new"
+  umask 022
+  [[ $4 == 600 ]] || chmod "$4" "$2.garboard-new"
+  flushed+=("$2.garboard-new")
+}
+
+# PATH RECIPE TARGET
+stage_link() {
+  stage "$1" link 777 "$2" "$3" -
+  ln -s "$3" "$1.garboard-new"
+}
+
+# PATH MODE RECIPE SIZE SHA256: takes its bytes from standard input.
+stage_binary() {
+  stage "$1" binary "$2" "$3" "$4:$BINARY_TIME" -
+  dd of="$1.garboard-new" bs=1M count="$4" iflag=count_bytes,fullblock status=none
+  if [[ $(sha256sum < "$1.garboard-new") != "$5  -" ]]; then
+    rm -f "$1.garboard-new"
+    echo "$1 arrived damaged" >&2
+    exit 77
+  fi
+  chmod "$2" "$1.garboard-new"
+  touch -d "@$BINARY_TIME" "$1.garboard-new"
+  flushed+=("$1.garboard-new")
+}
+
+# UNIT...: the units that read any of the files. Forgetting how they were started is what plans their restart.
+commit_files() {
+  local unit path
+  ((${#flushed[@]} == 0)) || sync "${flushed[@]}"
+  begin_change
+  for unit in "$@"; do
+    [[ ! -e $STATE/units/$unit/started ]] || save "$STATE/units/$unit/started" ''
+  done
+  update_ledger <<< "$entries"
+  for path in "${staged[@]}"; do mv -fT "$path.garboard-new" "$path"; done
+  printf '%s\n' "${staged[@]%/*}" | sort -u | xargs sync
+}

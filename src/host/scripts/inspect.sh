@@ -1,0 +1,114 @@
+# shellcheck shell=bash
+# Prints all that garboard wants to know of a host, and changes nothing.
+
+# A report ends in a NUL, and has tabs between its fields. Only the last field may hold any text.
+report() {
+  local IFS=$'\t'
+  printf '%s\0' "$*"
+}
+
+# PATH FIELD...
+report_content() {
+  local text=
+  [[ -f $1 ]] || return 0
+  IFS= read -r -d '' -n 16000000 text < "$1" || true
+  report "${@:2}" "$text"
+}
+
+inspect_facts() {
+  local resolver=/etc/resolv.conf manager
+  report_content /etc/machine-id fact machineId
+  report fact bootId "$(< /proc/sys/kernel/random/boot_id)"
+  report fact machine "$HOSTTYPE"
+  report fact kernel "$(< /proc/sys/kernel/osrelease)"
+  report fact addresses "$(awk '/32 host LOCAL/ && !seen[last]++ { printf "%s ", last } { last = $2 }' /proc/net/fib_trie)"
+  [[ ! -d /run/systemd/system ]] || report fact systemd yes
+  [[ ! -e /sys/fs/cgroup/cgroup.controllers ]] || report fact cgroupV2 yes
+  [[ ! -e /run/systemd/container ]] || report fact container yes
+  for manager in dnf apt-get; do
+    if command -v "$manager" > /dev/null; then report fact packageManager "${manager%-get}"; fi
+  done
+  # A pod cannot reach systemd-resolved's stub, and CoreDNS would forward to itself.
+  if grep -qs '^nameserver *127\.0\.0\.53' "$resolver"; then resolver=/run/systemd/resolve/resolv.conf; fi
+  report fact resolvConf "$resolver"
+  if grep -s '^nameserver' "$resolver" | grep -Ev '[[:space:]](127\.|::1)' > /dev/null; then report fact nameserver yes; fi
+}
+
+inspect_record() {
+  report_content "$STATE/record.json" record
+  report_content "$STATE/keys.json" keys
+  report_content /etc/kubernetes/pki/ca.crt authority
+  report_content /etc/kubernetes/pki/etcd/ca.crt authority
+}
+
+inspect_files() {
+  local path kind mode recipe stamp expires line present=() hashed=()
+  [[ -f $LEDGER ]] || return 0
+  while IFS=$'\t' read -r path kind mode recipe stamp expires; do
+    [[ $path == /* ]] || continue
+    report owned "$path" "$kind" "$mode" "$recipe" "$stamp" "$expires"
+    [[ -e $path || -L $path ]] || continue
+    present+=("$path")
+    [[ $kind != text ]] || report_content "$path" text "$path"
+    if [[ -f $path && ($kind == text || $kind == secret) ]]; then hashed+=("$path"); fi
+  done < "$LEDGER"
+  ((${#present[@]} == 0)) || find "${present[@]}" -maxdepth 0 -printf 'found\t%p\t%m\t%s\t%Ts\t%l\0'
+  ((${#hashed[@]} == 0)) || sha256sum "${hashed[@]}" | while read -r line; do report digest "${line:66}" "${line:0:64}"; done
+}
+
+# UNIT...: what an install could collide with.
+inspect_occupied() {
+  local path unit
+  for path in /etc/kubernetes/{*.conf,pki/*.crt,pki/etcd/*.crt,manifests/*} /etc/containerd/config.toml /etc/cni/net.d/* \
+    /opt/cni/bin/* /usr/local/bin/*; do
+    [[ ! -e $path ]] || report occupied "$path"
+  done
+  for unit in "$@"; do
+    for path in {/etc,/usr/lib,/lib}/systemd/system/"$unit".service; do
+      [[ ! -e $path ]] || { report occupied "$path" && break; }
+    done
+  done
+}
+
+# UNIT PROBE: runs in the background, so that slow probes overlap.
+inspect_unit() {
+  local active=no enabled=no healthy=no started=- healthy_with=-
+  is_our_unit "$1" || return 0
+  [[ ! -L $UNIT_FOLDER/multi-user.target.wants/$1.service ]] || enabled=yes
+  [[ ! -s $STATE/units/$1/started ]] || started=$(< "$STATE/units/$1/started")
+  [[ ! -s $STATE/units/$1/healthy/digest ]] || healthy_with=$(< "$STATE/units/$1/healthy/digest")
+  if systemctl is-active --quiet "$1.service"; then
+    active=yes
+    if probe "$2"; then healthy=yes; fi
+  fi
+  report unit "$1" "$active" "$enabled" "$healthy" "$started" "$healthy_with"
+}
+
+inspect_images() {
+  local images
+  [[ -S /run/containerd/containerd.sock ]] || return 0
+  images=$(timeout 20 ctr -n k8s.io images list --quiet 'labels."io.cri-containerd.pinned"==pinned,name~=^localhost/garboard/' 2> /dev/null) || return 0
+  report images "$images"
+}
+
+inspect_tools() {
+  local tool
+  for tool in "$@"; do
+    command -v "$tool" > /dev/null || compgen -G "/usr/lib64/$tool" > /dev/null || compgen -G "/usr/lib/*/$tool" > /dev/null ||
+      report missing "$tool"
+  done
+}
+
+# NAME PATH [VALUE]
+inspect_kernel() {
+  [[ -e $2 && ($# == 2 || $(< "$2") == "$3") ]] || report gap "$1"
+}
+
+inspect_etcd() {
+  local logs=("$ETCD_DATA"/member/wal/*.wal) folder
+  [[ ! -e ${logs[0]} ]] || report wal "$(head -c 128 "${logs[0]}" | base64 -w 0)"
+  [[ ! -e $ETCD_BOOTSTRAP ]] || report bootstrap
+  for folder in /var /var/lib "$ETCD_DATA"; do
+    if grep -Eqs "^[^#[:space:]]+[[:space:]]+$folder/?[[:space:]]" /etc/fstab && ! mountpoint -q "$folder"; then report unmounted "$folder"; fi
+  done
+}

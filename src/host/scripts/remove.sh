@@ -1,0 +1,97 @@
+# shellcheck shell=bash
+# Every function here can be run again after it was cut short.
+
+# A folder may be a mount point, which cannot itself be removed.
+remove_folders() {
+  local folder
+  for folder in "$@"; do
+    [[ -d $folder ]] || continue
+    find "$folder/" -xdev -mindepth 1 -delete
+    rmdir "$folder" 2> /dev/null || true
+  done
+}
+
+pod_mounts() {
+  findmnt --raw --noheadings --output TARGET | { grep -E '^(/var/lib/kubelet/|/var/lib/containerd/|/run/containerd/|/run/netns/cni-)' || true; } | sort -r
+}
+
+remove_pods() {
+  local target
+  stop_units kubelet kube-proxy garboard-routes
+  systemctl kill --signal KILL kubepods.slice 2> /dev/null || true
+  # The shims outlive an ordinary stop.
+  systemctl kill --signal KILL containerd.service 2> /dev/null || true
+  stop_units containerd
+  systemctl stop kubepods.slice 2> /dev/null || (($? == 5))
+  pod_mounts | while read -r target; do umount --lazy "$(printf '%b' "$target")" 2> /dev/null || true; done
+  # Deleting through a mount that is left would reach into a volume.
+  if [[ -n $(pod_mounts) ]]; then
+    echo "could not unmount: $(pod_mounts)" >&2
+    exit 1
+  fi
+  rm -f /run/netns/cni-*
+  remove_folders /var/lib/kubelet /var/lib/containerd /run/containerd /run/garboard-cni /var/lib/cni /var/log/pods /var/log/containers
+}
+
+remove_pod_network() {
+  local link table rules
+  rm -f /etc/cni/net.d/10-garboard.conflist
+  for link in cni0 garboard.vx; do [[ ! -e /sys/class/net/$link ]] || ip link delete "$link"; done
+  ip -4 route flush proto 171 2> /dev/null || true
+  for table in 'ip garboard' 'ip kube-proxy' 'ip6 kube-proxy'; do nft "delete table $table" 2> /dev/null || true; done
+  rules=$(iptables-save -t nat 2> /dev/null) || true
+  [[ $rules != *CNI-HOSTPORT-* ]] || grep -Ev 'CNI-(HOSTPORT|DN)-' <<< "$rules" | iptables-restore
+}
+
+# UNIT...
+remove_units() {
+  local unit ours=()
+  for unit in "$@"; do
+    if is_our_unit "$unit"; then ours=("$unit" "${ours[@]}"); fi
+  done
+  if [[ " ${ours[*]} " =~ \ (kubelet|containerd)\  ]]; then
+    remove_pods
+    remove_pod_network
+  fi
+  stop_units "${ours[@]}"
+  for unit in "${ours[@]}"; do
+    [[ $unit != etcd ]] || rm -f "$ETCD_BOOTSTRAP"
+    rm -rf "$STATE/units/$unit" "$UNIT_FOLDER/$unit.service"
+    systemctl reset-failed "$unit.service" 2> /dev/null || true
+  done
+  systemctl daemon-reload
+}
+
+# PATH...
+remove_files() {
+  (($# > 0)) || return 0
+  rm -f "$@" "${@/%/.garboard-new}"
+  printf '%s\n' "$@" | update_ledger
+}
+
+remove_all_files() {
+  local paths=()
+  [[ ! -f $LEDGER ]] || mapfile -t paths < <(cut -f 1 "$LEDGER" | grep '^/')
+  remove_files "${paths[@]}"
+  remove_folders /opt/garboard /etc/garboard
+  # These go only if they are empty: they may hold other people's files.
+  rmdir /etc/kubernetes/{pki/etcd,pki,} /etc/containerd /etc/cni/{net.d,} /opt/cni/{bin,} 2> /dev/null || true
+}
+
+delete_etcd_data() {
+  # The rename comes first, so that half-deleted data never looks like a member's.
+  [[ ! -e $ETCD_DATA/member ]] || mv -T "$ETCD_DATA/member" "$ETCD_DATA/deleting"
+}
+
+delete_kept_data() {
+  remove_folders "$STATE/snapshots" "$ETCD_DATA/aside"
+}
+
+# The record goes last: while it is there, a rerun knows that the host is its to finish.
+remove_record() {
+  remove_folders "$ETCD_DATA/deleting" "$STATE/units"
+  rmdir "$ETCD_DATA" 2> /dev/null || true
+  rm -f "$LEDGER" "$STATE"/{keys.json,history.json,*.garboard-new}
+  rm -f "$STATE/record.json"
+  rmdir "$STATE" 2> /dev/null || true
+}

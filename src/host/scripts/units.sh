@@ -1,0 +1,68 @@
+# shellcheck shell=bash
+
+# UNIT VERB DIGEST: does not wait, since a member needs its peers started before it is healthy.
+run_unit() {
+  local wanted=$UNIT_FOLDER/multi-user.target.wants/$1.service
+  [[ $1 != etcd ]] || install -d -m 700 "$ETCD_DATA"
+  # What `systemctl enable` does, less the reload of every unit.
+  if [[ ! -L $wanted ]]; then
+    mkdir -p "${wanted%/*}"
+    ln -sf "$UNIT_FOLDER/$1.service" "$wanted"
+    sync "${wanted%/*}"
+  fi
+  [[ $(systemctl show --property LoadState,NeedDaemonReload --value "$1.service" | sort | xargs) == 'loaded no' ]] || systemctl daemon-reload
+  if [[ $2 == reload ]]; then systemctl reload "$1.service"; else systemctl --no-block "$2" "$1.service"; fi
+  save "$STATE/units/$1/started" "$3"
+}
+
+# UNIT PROBE SECONDS: prints whether it became healthy in that time, and how often systemd has restarted it.
+watch_unit() {
+  local end=$((SECONDS + $3)) verdict=waiting unit address
+  # Until its job is done, the old process may be the one that answers.
+  while unit=$(systemctl show --property ActiveState,Job,NRestarts "$1.service") && [[ $unit =~ Job=[0-9] ]] && ((SECONDS < end)); do sleep 0.3; done
+  if [[ $unit =~ Job=[0-9] || $unit != *ActiveState=active* ]]; then
+    sleep 0.5
+  else
+    address=${2#*://} address=${address%%/*}
+    # Trying the port first saves starting curl.
+    until { [[ $2 == /* ]] || : 2> /dev/null <> "/dev/tcp/${address/://}"; } && probe "$2" && verdict=healthy; do
+      ((SECONDS < end)) || break
+      sleep 0.3
+    done
+  fi
+  [[ $unit =~ NRestarts=([0-9]+) ]] || true
+  echo "$verdict ${BASH_REMATCH[1]:-0}"
+}
+
+# UNIT DIGEST PATH...: keeps a copy of the inputs with which it is healthy.
+keep_inputs() {
+  local folder=$STATE/units/$1
+  rm -rf "$folder/draft" "$folder/former"
+  mkdir -p "$folder/draft/root"
+  cp -a --parents "${@:3}" "$folder/draft/root"
+  printf '%s\n' "${@:3}" | awk -F '\t' 'NR == FNR { kept[$1]; next } $1 in kept' - "$LEDGER" > "$folder/draft/files"
+  printf '%s' "$2" > "$folder/draft/digest"
+  find "$folder/draft" -not -type l -exec sync {} +
+  [[ ! -d $folder/healthy ]] || mv "$folder/healthy" "$folder/former"
+  mv "$folder/draft" "$folder/healthy"
+  rm -rf "$folder/former"
+}
+
+# UNIT
+put_back() {
+  local copy=$STATE/units/$1/healthy path
+  save "$STATE/units/$1/started" ''
+  update_ledger < "$copy/files"
+  while IFS=$'\t' read -r path _; do
+    cp -aT --remove-destination "$copy/root$path" "$path.garboard-new"
+    [[ -L $path.garboard-new ]] || sync "$path.garboard-new"
+    mv -fT "$path.garboard-new" "$path"
+  done < "$copy/files"
+  systemctl daemon-reload
+  run_unit "$1" restart "$(< "$copy/digest")"
+}
+
+# UNIT LINES
+unit_log() {
+  journalctl --unit "$1.service" --lines "$2" --no-pager --quiet --output cat
+}

@@ -1,0 +1,112 @@
+import type { KubeObject, NodeState, ObjectRef } from '../cluster/observed.ts';
+import { GarboardError } from '../errors.ts';
+import type { NodeMarks } from '../render/node.ts';
+import type { Tunnel } from '../ssh/tunnel.ts';
+import { type ApiNode, cordonPatch, marksPatch, nodeStateOf } from './nodes.ts';
+import { type ApiPod, type PodState, podStateOf } from './pods.ts';
+
+export interface KubeClient {
+  nodes(): Promise<Record<string, NodeState>>;
+  node(name: string): Promise<NodeState | undefined>;
+  /** Also lifts a cordon that garboard set. Returns false if there is no such Node. */
+  markNode(name: string, marks: NodeMarks): Promise<boolean>;
+  cordon(name: string, progress: 'draining' | 'drained'): Promise<void>;
+  get(ref: ObjectRef): Promise<KubeObject | undefined>;
+  apply(object: KubeObject): Promise<void>;
+  delete(ref: ObjectRef): Promise<void>;
+  pods(selector: { node: string } | { namespace: string; label?: string }): Promise<PodState[]>;
+  /** Returns why the pod may not go yet, if it may not. */
+  evict(pod: PodState): Promise<string | undefined>;
+  podLog(pod: PodState): Promise<string>;
+}
+
+interface ApiStatus {
+  message?: string;
+  details?: { causes?: { message: string }[] };
+}
+
+const PAGE_SIZE = '500';
+const NOT_FOUND = 404;
+const TOO_MANY = 429;
+
+export function kubeClient(tunnel: Tunnel): KubeClient {
+  /** Undefined if there is no such object. */
+  async function call(method: string, path: string, body?: object, contentType?: string): Promise<string | undefined> {
+    const { status, text } = await tunnel.send(method, path, body, contentType);
+    if (status < 300) return text;
+    if (status === NOT_FOUND && method !== 'PATCH') return undefined;
+    throw new GarboardError('api-refused', `${tunnel.label}: ${explain(text)}`);
+  }
+
+  async function get<Result>(path: string): Promise<Result | undefined> {
+    const text = await call('GET', path);
+    return text === undefined ? undefined : JSON.parse(text);
+  }
+
+  async function list<Item, State>(
+    path: string,
+    query: Record<string, string>,
+    stateOf: (item: Item) => State,
+  ): Promise<State[]> {
+    const states: State[] = [];
+    let next = '';
+    do {
+      const page = await get<{ items: Item[]; metadata: { continue?: string } }>(
+        `${path}?${new URLSearchParams({ ...query, limit: PAGE_SIZE, continue: next }).toString()}`,
+      );
+      states.push(...(page?.items ?? []).map(stateOf));
+      next = page?.metadata.continue ?? '';
+    } while (next);
+    return states;
+  }
+
+  async function patchNode(name: string, patchOf: (node: ApiNode) => object): Promise<boolean> {
+    const node = await get<ApiNode>(`/api/v1/nodes/${name}`);
+    if (node) await call('PATCH', `/api/v1/nodes/${name}`, patchOf(node), 'application/merge-patch+json');
+    return node !== undefined;
+  }
+
+  const podPath = ({ namespace, name }: PodState): string => `/api/v1/namespaces/${namespace}/pods/${name}`;
+
+  return {
+    nodes: async () =>
+      Object.fromEntries(
+        await list('/api/v1/nodes', {}, (node: ApiNode) => [node.metadata.name, nodeStateOf(node)] as const),
+      ),
+    node: (name) => get<ApiNode>(`/api/v1/nodes/${name}`).then((node) => node && nodeStateOf(node)),
+    markNode: (name, marks) => patchNode(name, (node) => marksPatch(node, marks)),
+    cordon: async (name, progress) => void (await patchNode(name, (node) => cordonPatch(node, progress))),
+    get: (ref) => get(pathOf(ref)),
+    async apply(object) {
+      await call('PATCH', `${pathOf(object)}?fieldManager=garboard&force=true`, object, 'application/apply-patch+yaml');
+    },
+    delete: async (ref) => void (await call('DELETE', pathOf(ref))),
+    pods: (selector) =>
+      'node' in selector
+        ? list<ApiPod, PodState>('/api/v1/pods', { fieldSelector: `spec.nodeName=${selector.node}` }, podStateOf)
+        : list<ApiPod, PodState>(
+            `/api/v1/namespaces/${selector.namespace}/pods`,
+            { labelSelector: selector.label ?? '' },
+            podStateOf,
+          ),
+    async evict(pod) {
+      const eviction = {
+        apiVersion: 'policy/v1',
+        kind: 'Eviction',
+        metadata: { name: pod.name, namespace: pod.namespace },
+      };
+      const { status, text } = await tunnel.send('POST', `${podPath(pod)}/eviction`, eviction);
+      if (status < 300 || status === NOT_FOUND) return undefined;
+      return status === TOO_MANY ? (statusOf(text).details?.causes?.[0]?.message ?? explain(text)) : explain(text);
+    },
+    podLog: async (pod) => (await call('GET', `${podPath(pod)}/log?tailLines=1000`)) ?? '',
+  };
+}
+
+function pathOf({ apiVersion, kind, metadata: { name, namespace } }: ObjectRef): string {
+  const plural = `${kind.toLowerCase().replace(/y$/, 'ie')}s`;
+  return `/${apiVersion === 'v1' ? 'api' : 'apis'}/${apiVersion}${namespace ? `/namespaces/${namespace}` : ''}/${plural}/${name}`;
+}
+
+const statusOf = (text: string): ApiStatus => (text.startsWith('{') ? JSON.parse(text) : {});
+const explain = (text: string): string => statusOf(text).message ?? text.trim();

@@ -1,0 +1,49 @@
+export interface ApiPod {
+  metadata: {
+    name: string;
+    namespace: string;
+    deletionTimestamp?: string;
+    annotations?: Record<string, string>;
+    ownerReferences?: { kind: string }[];
+  };
+  spec: { nodeName?: string };
+  status: {
+    phase: string;
+    podIP?: string;
+    message?: string;
+    conditions?: { type: string; status: string; message?: string }[];
+    containerStatuses?: { state: { waiting?: { reason?: string; message?: string } } }[];
+  };
+}
+
+export interface PodState {
+  name: string;
+  namespace: string;
+  node?: string;
+  ip?: string;
+  phase: string;
+  ready: boolean;
+  terminating: boolean;
+  /** A DaemonSet's pod or a static one, which a drain cannot move. */
+  boundToNode: boolean;
+  /** Why it is not running, in a few words. */
+  condition: string;
+}
+
+export function podStateOf({ metadata, spec, status }: ApiPod): PodState {
+  const waiting = status.containerStatuses?.find(({ state }) => state.waiting)?.state.waiting;
+  const unmet = status.conditions?.find((condition) => condition.status !== 'True' && condition.message);
+  return {
+    name: metadata.name,
+    namespace: metadata.namespace,
+    node: spec.nodeName,
+    ip: status.podIP,
+    phase: status.phase,
+    ready: status.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false,
+    terminating: metadata.deletionTimestamp !== undefined,
+    boundToNode:
+      metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined ||
+      (metadata.ownerReferences ?? []).some(({ kind }) => kind === 'DaemonSet'),
+    condition: waiting?.message ?? waiting?.reason ?? status.message ?? unmet?.message ?? status.phase,
+  };
+}

@@ -1,0 +1,215 @@
+import { type ClusterKeys, printsOf } from '../cluster/keys.ts';
+import { knownCluster } from '../cluster/known-cluster.ts';
+import { type ApiState, type HostState, type Observed, objectKey, type Silence } from '../cluster/observed.ts';
+import type { RecordedHost } from '../cluster/record.ts';
+import { isControlPlane, isCore, isEtcd } from '../cluster/roles.ts';
+import type { UnitName } from '../cluster/units.ts';
+import { GarboardError, messageOf } from '../errors.ts';
+import type { EtcdClient } from '../etcd/client.ts';
+import type { Host, HostReport, HostTarget } from '../host/host.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { holdsOurData } from '../plan/situation.ts';
+import { OWNED_OBJECTS } from '../render/objects.ts';
+import type { Site, SiteHost } from '../site/site.ts';
+import { Unreachable } from '../ssh/failures.ts';
+import type { World } from './world.ts';
+
+/** Reads the hosts, etcd and the API, and afterwards knows the way to each of them. */
+export class Observer {
+  readonly #world: World;
+  readonly #site: Site;
+  readonly #targets: Map<string, HostTarget>;
+  #latest: Observed | undefined;
+  #keys: { keys: ClusterKeys; print: string } | undefined;
+
+  constructor(world: World, site: Site) {
+    this.#world = world;
+    this.#site = site;
+    this.#targets = new Map(site.hosts.map((host) => [host.name, this.#targetOf(host)]));
+  }
+
+  get keys(): ClusterKeys | undefined {
+    return this.#keys?.keys;
+  }
+
+  host(name: string): Host {
+    return this.#world.host(this.#target(name));
+  }
+
+  /** `core` leaves out the workers and the API, for a check just before a step. */
+  async observe(scope: 'all' | 'core' = 'all'): Promise<Observed> {
+    const { localState, artifacts } = this.#world;
+    const site = this.#site;
+    const [remembered, lockedVersions] = await Promise.all([localState.read(), artifacts.lockedVersions()]);
+    const rememberedUid = remembered.find((each) => each.site === site.name)?.keys.uid;
+    const known = this.#latest?.cluster?.record?.hosts ?? [];
+    const wanted = (host: SiteHost | RecordedHost): boolean =>
+      scope === 'all' || isCore(host) || known.some((each) => each.name === host.name && isCore(each));
+
+    const reports = await this.#inspect(site.hosts.filter(wanted).map(({ name }) => this.#target(name)));
+    const recorded = (knownCluster(statesOf(reports), site.name, rememberedUid)?.record?.hosts ?? []).filter(wanted);
+    const { departed, moved } = this.#unlisted(recorded);
+    const [unlisted, former] = await Promise.all([this.#inspect(departed), this.#inspect(moved)]);
+    // A machine that has changed hands at an unlisted address is none of this run's business.
+    for (const [name, report] of unlisted)
+      reports.set(name, 'state' in report ? report : { ...report, hostKeyChanged: false });
+
+    const hosts = statesOf(reports);
+    const cluster = knownCluster(hosts, site.name, rememberedUid);
+    const print = cluster?.record?.keys.all;
+    if (print !== this.#keys?.print) {
+      const candidates = [...reports.values(), ...remembered].flatMap((each) => ('keys' in each && each.keys) || []);
+      const keys = candidates.find((each) => printsOf(each).all === print);
+      this.#keys = keys && print ? { keys, print } : undefined;
+    }
+    const silent = Object.fromEntries(
+      [...reports].filter((entry): entry is [string, Silence] => !('state' in entry[1])),
+    );
+    const observed: Observed = {
+      now: this.#world.now(),
+      hosts,
+      silent,
+      formerAddresses: statesOf(former),
+      cluster,
+      rememberedUid,
+      hasKeys: this.keys !== undefined,
+      lockedVersions,
+      errors: {},
+    };
+    this.#latest = observed;
+    if (this.keys) await Promise.all([this.#readEtcd(observed), scope === 'all' && this.#readApi(observed)]);
+    return observed;
+  }
+
+  /** The client of one member. */
+  etcd(name: string): EtcdClient {
+    return this.#world.etcd(this.#target(name), this.#requireKeys());
+  }
+
+  /** Tries each API server until one answers. Only for requests that may be repeated. */
+  viaApi<Result>(request: (kube: KubeClient) => Promise<Result>): Promise<Result> {
+    const names = this.serving('kube-apiserver', false);
+    return firstAnswer(names, 'no API server is running', (name) =>
+      request(this.#world.kube(this.#target(name), this.#requireKeys())),
+    );
+  }
+
+  /** The hosts on which a unit is to be asked: healthy ones first, and among them those that stay. */
+  serving(unit: Extract<UnitName, 'etcd' | 'kube-apiserver'>, onlyHealthy: boolean): string[] {
+    const staying = this.#site.hosts.filter(unit === 'etcd' ? isEtcd : isControlPlane).map(({ name }) => name);
+    const rank = (name: string, state: HostState): number =>
+      Number(!state.units[unit]?.healthy) * 2 + Number(!staying.includes(name));
+    return Object.entries(this.#latest?.hosts ?? {})
+      .filter(([name, state]) => state.units[unit]?.healthy || (!onlyHealthy && staying.includes(name)))
+      .sort((a, b) => rank(...a) - rank(...b))
+      .map(([name]) => name);
+  }
+
+  async #readEtcd(observed: Observed): Promise<void> {
+    const identity = { uid: observed.cluster?.uid ?? '', record: observed.cluster?.record };
+    const holders = this.serving('etcd', true).filter((name) => {
+      const state = observed.hosts[name];
+      return state && holdsOurData(identity, state);
+    });
+    try {
+      observed.etcd = await firstAnswer(holders, 'no member is healthy', (name) => this.etcd(name).state());
+    } catch (error) {
+      observed.errors.etcd = this.#reasonOf(error);
+    }
+  }
+
+  async #readApi(observed: Observed): Promise<void> {
+    const read = async (name: string): Promise<ApiState> => {
+      const kube = this.#world.kube(this.#target(name), this.#requireKeys());
+      const [nodes, objects] = await Promise.all([
+        kube.nodes(),
+        Promise.all(OWNED_OBJECTS.map((ref) => kube.get(ref))),
+      ]);
+      return {
+        nodes,
+        objects: Object.fromEntries(objects.flatMap((object) => (object ? [[objectKey(object), object]] : []))),
+      };
+    };
+    try {
+      observed.api = await firstAnswer(this.serving('kube-apiserver', true), 'no API server is ready', read);
+    } catch (error) {
+      observed.errors.api = this.#reasonOf(error);
+    }
+  }
+
+  async #inspect(targets: HostTarget[]): Promise<Map<string, HostReport | Silence>> {
+    const silence = (error: unknown): Silence => ({
+      reason: this.#reasonOf(error),
+      hostKeyChanged: error instanceof Unreachable && error.hostKeyChanged,
+    });
+    return new Map(
+      await Promise.all(
+        targets.map(async (target) => [target.name, await this.#world.host(target).inspect().catch(silence)] as const),
+      ),
+    );
+  }
+
+  /** Recorded addresses that the site file no longer has: of hosts that left it, and of hosts that moved. */
+  #unlisted(recorded: RecordedHost[]): { departed: HostTarget[]; moved: HostTarget[] } {
+    const place = ({ ssh }: HostTarget): string => `${ssh.address} ${ssh.port}`;
+    const listed = new Map(this.#site.hosts.map((host) => [host.name, host]));
+    const places = new Set(this.#site.hosts.map(({ name }) => place(this.#target(name))));
+    const targets = recorded
+      .filter((host) => listed.get(host.name)?.ip !== host.ip)
+      .map((host) => this.#targetOf(host))
+      .filter((target) => !places.has(place(target)));
+    const departed = targets.filter(({ name }) => !listed.has(name));
+    for (const target of departed) this.#targets.set(target.name, target);
+    return { departed, moved: targets.filter(({ name }) => listed.has(name)) };
+  }
+
+  #targetOf({ name, ip, externalIp, ssh }: SiteHost | RecordedHost): HostTarget {
+    const own = Object.fromEntries(Object.entries(ssh).filter(([, value]) => value !== undefined));
+    return {
+      name,
+      ip,
+      apiPort: this.#site.api.port,
+      ssh: { ...this.#site.ssh, ...own, address: ssh.address ?? externalIp ?? ip },
+    };
+  }
+
+  #target(name: string): HostTarget {
+    const target = this.#targets.get(name);
+    if (!target) throw new Error(`no host ${name} was observed`);
+    return target;
+  }
+
+  #requireKeys(): ClusterKeys {
+    if (this.keys) return this.keys;
+    throw new GarboardError('keys-lost', "no host that answered has the cluster's keys, nor has local state");
+  }
+
+  #reasonOf(error: unknown): string {
+    this.#world.signal.throwIfAborted();
+    if (!(error instanceof GarboardError) || error.code === 'program-missing') throw error;
+    return [messageOf(error), error.evidence].filter(Boolean).join(': ');
+  }
+}
+
+function statesOf(reports: Map<string, HostReport | Silence>): Record<string, HostState> {
+  const states: Record<string, HostState> = {};
+  for (const [name, report] of reports) if ('state' in report) states[name] = report.state;
+  return states;
+}
+
+async function firstAnswer<Result>(
+  names: string[],
+  ifNone: string,
+  ask: (name: string) => Promise<Result>,
+): Promise<Result> {
+  let failure: GarboardError | undefined;
+  for (const name of names) {
+    try {
+      return await ask(name);
+    } catch (error) {
+      if (!(error instanceof GarboardError)) throw error;
+      failure ??= error;
+    }
+  }
+  throw failure ?? new GarboardError('no-answer', ifNone);
+}

@@ -1,0 +1,65 @@
+import { mkdir, readdir, rename } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { z } from 'zod';
+import { type ClusterKeys, clusterKeysSchema } from '../cluster/keys.ts';
+import { EXIT, GarboardError, messageOf } from '../errors.ts';
+import { readIfPresent, writeAtomically } from '../system/files.ts';
+
+const stateSchema = z.object({ version: z.literal(1), site: z.string(), keys: clusterKeysSchema });
+
+/** A cache of the clusters' keys. Whatever the hosts say wins over it. */
+export interface LocalState {
+  /** The keys of every cluster that is remembered here, with its site's name. */
+  read(): Promise<{ site: string; keys: ClusterKeys }[]>;
+  remember(site: string, keys: ClusterKeys): Promise<void>;
+  archive(uid: string): Promise<void>;
+}
+
+export const stateDirectoryOf = (siteFile: string): string => join(dirname(siteFile), '.garboard');
+
+export function openLocalState(siteFile: string): LocalState {
+  const root = stateDirectoryOf(siteFile);
+  const clusters = join(root, 'clusters');
+  const fileOf = (uid: string): string => join(clusters, uid, 'state.json');
+
+  async function readOne(uid: string): Promise<z.infer<typeof stateSchema>[]> {
+    const text = await readIfPresent(fileOf(uid));
+    try {
+      return text === undefined ? [] : [stateSchema.parse(JSON.parse(text))];
+    } catch {
+      throw new GarboardError(
+        'local-state-unreadable',
+        `${fileOf(uid)} is damaged, or is from a later release of garboard`,
+        {
+          fix: 'Upgrade garboard, or move the file away: apply rebuilds it from any control-plane host.',
+          exitCode: EXIT.invalid,
+        },
+      );
+    }
+  }
+
+  return {
+    async read() {
+      const entries = await readdir(clusters, { withFileTypes: true }).catch((error: NodeJS.ErrnoException) => {
+        if (error.code === 'ENOENT') return [];
+        throw new GarboardError('local-state-unreadable', `cannot read local state: ${messageOf(error)}`, {
+          fix: `Run as the owner of ${root}, or move it away.`,
+        });
+      });
+      return (
+        await Promise.all(entries.filter((entry) => entry.isDirectory()).map(({ name }) => readOne(name)))
+      ).flat();
+    },
+    async remember(site, keys) {
+      const text = `${JSON.stringify({ version: 1, site, keys }, null, 2)}\n`;
+      if ((await readIfPresent(fileOf(keys.uid))) === text) return;
+      await mkdir(dirname(fileOf(keys.uid)), { recursive: true, mode: 0o700 });
+      await writeAtomically(join(root, '.gitignore'), '*\n');
+      await writeAtomically(fileOf(keys.uid), text, 0o600);
+    },
+    async archive(uid) {
+      await mkdir(join(root, 'archive'), { recursive: true, mode: 0o700 });
+      await rename(join(clusters, uid), join(root, 'archive', `${uid}-${Date.now()}`));
+    },
+  };
+}
