@@ -1,0 +1,15 @@
+export type { Observed } from './cluster/observed.ts';
+export { EXIT, type ExitCode, GarboardError } from './errors.ts';
+export { apply, type ChangeOptions, reset } from './operations/change.ts';
+export type { PlanOptions, ReadOptions } from './operations/options.ts';
+export { history, kubeconfig, observe, plan, status } from './operations/read.ts';
+export { type Check, type Verification, type VerifyOptions, verify } from './operations/verify.ts';
+export type { Plan, PlannedStep } from './plan/forecast.ts';
+export type { Status } from './plan/status.ts';
+export type { Refusal, Step } from './plan/step.ts';
+export type { RunEvent } from './run/events.ts';
+export type { HistoryEntry } from './run/history.ts';
+export type { Approve, Outcome } from './run/loop.ts';
+export { type LoadedSite, loadSite as load } from './site/load.ts';
+export { type Problem, SiteError } from './site/problems.ts';
+export type { Site, SiteHost } from './site/site.ts';

@@ -1,0 +1,29 @@
+import { EXIT, GarboardError } from '../errors.ts';
+import { type Request, UNFOUNDED } from '../plan/situation.ts';
+import { WAIVERS } from '../plan/waivers.ts';
+import { RELEASE } from '../release.ts';
+import type { Site } from '../site/site.ts';
+
+export interface ReadOptions {
+  signal?: AbortSignal;
+}
+
+export interface PlanOptions extends ReadOptions {
+  /** Waivers, such as `remove-host=w3`. */
+  allow?: string[];
+  /** Narrows the run to these hosts. */
+  limit?: string[];
+}
+
+const TARGETED = /^(remove-host|remove-role)=.+$/;
+
+export function requestOf(site: Site, { allow = [], limit }: PlanOptions = {}): Request {
+  const unknown = allow.find((waiver) => !TARGETED.test(waiver) && !WAIVERS.some((known) => known === waiver));
+  if (unknown !== undefined) {
+    throw new GarboardError('unknown-waiver', `--allow ${unknown} names no waiver`, {
+      fix: `Use one of ${WAIVERS.join(', ')}. The first two may name a host, as in remove-host=w3.`,
+      exitCode: EXIT.invalid,
+    });
+  }
+  return { site, allow, limit, release: RELEASE, fresh: UNFOUNDED };
+}

@@ -1,0 +1,77 @@
+import type { KubeObject } from '../cluster/observed.ts';
+import type { KubeClient } from '../kube/client.ts';
+import type { PodState } from '../kube/pods.ts';
+import { availableDnsReplicas, DNS_DEPLOYMENT, DNS_PODS } from '../render/coredns.ts';
+import type { NodeMarks } from '../render/node.ts';
+import type { StepContext } from './context.ts';
+import { awaitInStep, withLog } from './step-wait.ts';
+import type { Wait } from './wait.ts';
+
+const NOT_REGISTERED = 'the kubelet has not registered its Node yet';
+
+export function applyObjects(context: StepContext, objects: KubeObject[]): Promise<void> {
+  return onApi(context, { goal: 'the API to take the objects' }, async (kube) => {
+    for (const object of objects) await kube.apply(object);
+    return undefined;
+  });
+}
+
+export function markNode(context: StepContext, marks: NodeMarks): Promise<void> {
+  const marking = onApi(context, { goal: 'the Node' }, async (kube) =>
+    (await kube.markNode(context.name, marks)) ? undefined : NOT_REGISTERED,
+  );
+  return withLog(context, 'kubelet', marking);
+}
+
+export function awaitNode(context: StepContext): Promise<void> {
+  const waiting = onApi(context, { goal: 'the Node to be Ready' }, async (kube) => {
+    const node = await kube.node(context.name);
+    if (!node) return NOT_REGISTERED;
+    return node.ready ? undefined : (node.reason ?? 'it has not reported yet');
+  });
+  return withLog(context, 'kubelet', waiting);
+}
+
+export function awaitDns(context: StepContext, replicas: number): Promise<void> {
+  return onApi(context, { goal: 'CoreDNS' }, async (kube) => {
+    const available = availableDnsReplicas(await kube.get(DNS_DEPLOYMENT));
+    if (available >= replicas) return undefined;
+    const pending = (await kube.pods(DNS_PODS)).find(({ ready }) => !ready);
+    return `${available} of ${replicas} replicas are available${pending ? ` (${pending.name}: ${pending.condition})` : ''}`;
+  });
+}
+
+export async function drainNode(context: StepContext): Promise<void> {
+  const { name } = context;
+  await onApi(context, { goal: 'the cordon' }, (kube) => kube.cordon(name, 'draining').then(() => undefined));
+  await onApi(context, { goal: 'the pods to leave', pauseMs: 1000 }, async (kube) => {
+    const pods = (await kube.pods({ node: name })).filter(
+      ({ boundToNode, phase }) => !boundToNode && phase !== 'Succeeded' && phase !== 'Failed',
+    );
+    const label = (pod: PodState): string => `pod ${pod.namespace}/${pod.name}`;
+    const refusals = await Promise.all(
+      pods
+        .filter(({ terminating }) => !terminating)
+        .map((pod) => kube.evict(pod).then((refusal) => refusal && `${label(pod)} may not be evicted: ${refusal}`)),
+    );
+    if (pods[0]) return refusals.find(Boolean) ?? `${label(pods[0])} is shutting down`;
+    await kube.cordon(name, 'drained');
+    return undefined;
+  });
+}
+
+export function deleteNode(context: StepContext): Promise<void> {
+  const node = { apiVersion: 'v1', kind: 'Node', metadata: { name: context.name } };
+  return onApi(context, { goal: 'the Node to be deleted' }, (kube) => kube.delete(node).then(() => undefined));
+}
+
+function onApi(
+  context: StepContext,
+  wait: Pick<Wait, 'goal' | 'pauseMs'>,
+  attempt: (kube: KubeClient) => Promise<string | undefined>,
+): Promise<void> {
+  return awaitInStep(context, wait, () => {
+    context.requireLocks();
+    return context.observer.viaApi(attempt);
+  });
+}

@@ -1,0 +1,128 @@
+import { PORTS } from '../cluster/addresses.ts';
+import type { EtcdState } from '../cluster/observed.ts';
+import { GarboardError } from '../errors.ts';
+import type { EtcdClient } from '../etcd/client.ts';
+import { whyNot } from '../plan/preconditions.ts';
+import type { StepContext } from './context.ts';
+import { awaitInStep, crashDetector, withLog } from './step-wait.ts';
+
+/** etcd turns a change down for 5 s after the last one. Much longer than that, and waiting will not help. */
+const PATIENCE_SECONDS = 60;
+const PAUSE_MS = 1000;
+
+const patienceOf = ({ site }: StepContext): number => Math.min(site.timeouts.wait, PATIENCE_SECONDS);
+
+export async function awaitPrecondition(context: StepContext): Promise<void> {
+  const { step, site, observer } = context;
+  const { check } = step;
+  if (!check) return;
+  await awaitInStep(context, { goal: 'a safe moment', seconds: patienceOf(context), pauseMs: PAUSE_MS }, async () =>
+    whyNot(check, site, await observer.observe('core')),
+  );
+}
+
+export function awaitQuorum(context: StepContext): Promise<void> {
+  return awaitInStep(
+    context,
+    { goal: "etcd's quorum", pauseMs: PAUSE_MS },
+    async () => (await context.observer.observe('core')).errors.etcd,
+  );
+}
+
+export async function checkPeers(
+  context: StepContext,
+  ip: string,
+  peers: { name: string; ip: string }[],
+): Promise<void> {
+  const port = PORTS.etcdPeer;
+  const joiner = context.host();
+  await joiner.listen(port);
+  const checks = peers.flatMap((peer) => [
+    joiner
+      .canReach(peer.ip, port)
+      .then((reached) => (reached ? [] : `${context.name} cannot reach ${peer.ip}:${port}`)),
+    context.observer
+      .host(peer.name)
+      .canReach(ip, port)
+      .then((reached) => (reached ? [] : `${peer.name} cannot reach ${ip}:${port}`)),
+  ]);
+  const blocked = (await Promise.all(checks)).flat();
+  await joiner.listen(null);
+  if (blocked.length === 0) return;
+  throw new GarboardError('peer-unreachable', blocked.join(', and '), {
+    fix: `Open TCP port ${port} between the etcd hosts, and apply again. No member was added.`,
+  });
+}
+
+export function addLearner(context: StepContext, ip: string): Promise<void> {
+  return changeEtcd(context, {
+    goal: 'etcd to add the learner',
+    isDone: ({ members }) => members.some((member) => member.ip === ip),
+    request: (etcd) => etcd.addLearner(ip),
+  });
+}
+
+export function promoteLearner(context: StepContext, ip: string): Promise<void> {
+  const checkCrashes = crashDetector('etcd');
+  const promotion = changeEtcd(context, {
+    goal: 'the learner to catch up',
+    seconds: context.site.timeouts.wait,
+    isDone: ({ members }) => members.some((member) => member.ip === ip && !member.isLearner),
+    async request(etcd, { members }) {
+      const { healthy, restarts } = await context.host().watchUnit('etcd', 2);
+      checkCrashes(restarts);
+      const learner = members.find((member) => member.ip === ip);
+      // etcd goes by the log alone, and would promote a learner that has just died.
+      if (!learner?.name || !healthy) throw new GarboardError('etcd-refused', 'the learner is not up yet');
+      await etcd.promote(learner.id);
+    },
+  });
+  return withLog(context, 'etcd', promotion);
+}
+
+export function removeMember(context: StepContext, memberId: string): Promise<void> {
+  return changeEtcd(context, {
+    goal: 'etcd to remove the member',
+    isDone: ({ members }) => members.every(({ id }) => id !== memberId),
+    request: (etcd) => etcd.remove(memberId),
+  });
+}
+
+export function handOverLeadership(context: StepContext, memberId: string, successorId: string): Promise<void> {
+  return changeEtcd(context, {
+    goal: 'etcd to move its leader',
+    isDone: ({ leaderId }) => leaderId !== memberId,
+    request: () => context.observer.etcd(context.name).moveLeader(successorId),
+  });
+}
+
+interface EtcdChange {
+  goal: string;
+  seconds?: number;
+  isDone: (state: EtcdState) => boolean;
+  request: (etcd: EtcdClient, state: EtcdState) => Promise<void>;
+}
+
+/** A request that failed may have happened, so every attempt starts from a fresh look, and only a look ends them. */
+function changeEtcd(
+  context: StepContext,
+  { goal, seconds = patienceOf(context), isDone, request }: EtcdChange,
+): Promise<void> {
+  const { observer, site, step, name } = context;
+  return awaitInStep(context, { goal, seconds, pauseMs: PAUSE_MS }, async () => {
+    const observed = await observer.observe('core');
+    if (!observed.etcd) return `etcd has no quorum: ${observed.errors.etcd}`;
+    if (isDone(observed.etcd)) return undefined;
+    const objection = step.check && whyNot(step.check, site, observed);
+    if (objection) return objection;
+    context.requireLocks();
+    const voters = observed.etcd.members.filter(({ isLearner }) => !isLearner).map(({ id }) => id);
+    const via = observer
+      .serving('etcd', true)
+      .find((host) => host !== name && voters.includes(observed.hosts[host]?.etcdData?.memberId ?? ''));
+    if (!via) return 'no other voter is healthy';
+    const etcd = observer.etcd(via);
+    await request(etcd, observed.etcd);
+    return isDone(await etcd.state()) ? undefined : 'the change has yet to show';
+  });
+}

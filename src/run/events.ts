@@ -1,0 +1,13 @@
+import type { FetchEvent } from '../artifacts/store.ts';
+import type { Step } from '../plan/step.ts';
+
+export type RunEvent =
+  | { type: 'observing' }
+  | { type: 'fetch'; fetch: FetchEvent }
+  | { type: 'round'; number: number; steps: Step[] }
+  | { type: 'step-started'; step: Step }
+  /** `reason` reads as a sentence, and is sent when it changes. */
+  | { type: 'step-waiting'; step: Step; reason: string }
+  | { type: 'step-progress'; step: Step; bytes: number; total: number }
+  | { type: 'step-done'; step: Step; ms: number }
+  | { type: 'step-failed'; step: Step; error: unknown };

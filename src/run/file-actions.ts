@@ -1,0 +1,71 @@
+import pLimit from 'p-limit';
+import { LEAF_LIFETIME_MS } from '../cluster/keys.ts';
+import type { UnitName } from '../cluster/units.ts';
+import { GarboardError } from '../errors.ts';
+import type { FileToWrite } from '../host/host.ts';
+import type { Credential } from '../pki/pki.ts';
+import type { FileChange } from '../plan/step.ts';
+import type { DesiredFile } from '../render/desired.ts';
+import { renderKeyItem, renderKubeconfig } from '../render/secrets.ts';
+import type { ArtifactRef } from '../versions/components.ts';
+import type { StepContext } from './context.ts';
+
+// More would only share the operator's uplink, and finish every host late.
+const pushes = pLimit(16);
+
+export async function writeFiles(context: StepContext, changes: FileChange[], readers: UnitName[]): Promise<void> {
+  const issued = new Map<string, Promise<Credential>>();
+  const files = await Promise.all(changes.map(({ file }) => fill(context, file, issued)));
+  await context.host().writeFiles(files, readers);
+}
+
+async function fill(
+  { world, keys }: StepContext,
+  file: DesiredFile,
+  issued: Map<string, Promise<Credential>>,
+): Promise<FileToWrite> {
+  const { content, recipe } = file;
+  if (content.kind === 'text') return { file, text: content.text };
+  if (content.kind === 'cluster-key') return { file, text: renderKeyItem(keys(), content) };
+  if (!('spec' in content)) return { file, text: '' };
+  const issuing = issued.get(recipe) ?? world.pki.issue(keys(), content.spec, LEAF_LIFETIME_MS);
+  issued.set(recipe, issuing);
+  const credential = await issuing;
+  if (content.kind === 'private-key') return { file, text: credential.key };
+  const text =
+    content.kind === 'kubeconfig'
+      ? renderKubeconfig(
+          [{ name: content.cluster, url: content.server }],
+          keys().authorities.cluster.cert,
+          content.spec.commonName,
+          credential,
+        )
+      : credential.cert;
+  return { file, text, expires: credential.expires };
+}
+
+export function artifactsOf(changes: FileChange[]): { file: DesiredFile; ref: ArtifactRef }[] {
+  return changes.flatMap(({ file }) => (file.content.kind === 'artifact' ? [{ file, ref: file.content.ref }] : []));
+}
+
+export async function pushArtifacts(context: StepContext, changes: FileChange[], readers: UnitName[]): Promise<void> {
+  const { world, step, emit } = context;
+  const wanted = artifactsOf(changes);
+  const push = async (): Promise<void> => {
+    const list = await Promise.all(
+      wanted.map(async ({ file, ref }) => ({ file, artifact: await world.artifacts.fetch(ref) })),
+    );
+    const total = list.reduce((sum, { artifact }) => sum + artifact.size, 0);
+    await pushes(() =>
+      context.host().pushArtifacts(list, readers, (bytes) => emit({ type: 'step-progress', step, bytes, total })),
+    );
+  };
+  try {
+    await push();
+  } catch (error) {
+    if (!(error instanceof GarboardError) || error.code !== 'artifact-damaged') throw error;
+    // The cache may be at fault. A file that fails this check is fetched anew.
+    await Promise.all(wanted.map(({ ref }) => world.artifacts.verify(ref)));
+    await push();
+  }
+}

@@ -1,0 +1,47 @@
+import { z } from 'zod';
+import type { Host } from '../host/host.ts';
+
+const entrySchema = z.object({
+  runId: z.string(),
+  operator: z.string(),
+  command: z.string(),
+  garboard: z.string(),
+  started: z.string(),
+  ended: z.string().optional(),
+  /** `unfinished`: it is running, or it was killed. */
+  result: z.enum(['unfinished', 'done', 'incomplete', 'refused', 'failed', 'interrupted']),
+  steps: z.number(),
+  error: z.string().optional(),
+});
+
+const historySchema = z.object({ version: z.literal(1), runs: z.array(entrySchema) });
+
+export type HistoryEntry = z.infer<typeof entrySchema>;
+
+const MOST_RUNS = 200;
+const MOST_CHARACTERS = 300;
+
+/** What any of the hosts knows, oldest first. A host may have missed runs, or be new. */
+export async function readHistory(hosts: Host[]): Promise<HistoryEntry[]> {
+  const copies = await Promise.allSettled(
+    hosts.map(
+      async (host) => historySchema.parse(JSON.parse((await host.readHistory()) || '{"version":1,"runs":[]}')).runs,
+    ),
+  );
+  const runs = new Map<string, HistoryEntry>();
+  for (const run of copies.flatMap((copy) => (copy.status === 'fulfilled' ? copy.value : []))) {
+    if (!runs.get(run.runId)?.ended) runs.set(run.runId, run);
+  }
+  return [...runs.values()].sort((a, b) => a.started.localeCompare(b.started));
+}
+
+/** Never fails a run: a host that misses an entry gets it with the next. */
+export async function writeHistory(hosts: Host[], earlier: HistoryEntry[], entry: HistoryEntry): Promise<void> {
+  const bounded = {
+    ...entry,
+    command: entry.command.slice(0, MOST_CHARACTERS),
+    error: entry.error?.slice(0, MOST_CHARACTERS),
+  };
+  const text = `${JSON.stringify({ version: 1, runs: [...earlier, bounded].slice(-MOST_RUNS) })}\n`;
+  await Promise.allSettled(hosts.map((host) => host.writeHistory(text)));
+}

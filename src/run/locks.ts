@@ -1,0 +1,67 @@
+import type { Observed } from '../cluster/observed.ts';
+import { isCore } from '../cluster/roles.ts';
+import { EXIT, GarboardError } from '../errors.ts';
+import type { Lease, LockHolder } from '../host/host.ts';
+import type { Observer } from '../observe/observer.ts';
+import type { Site } from '../site/site.ts';
+
+export class Locks {
+  readonly #observer: Observer;
+  readonly #holder: LockHolder;
+  readonly #leases = new Map<string, Promise<Lease | undefined>>();
+  readonly #core = new Map<string, Lease | undefined>();
+
+  constructor(observer: Observer, holder: LockHolder) {
+    this.#observer = observer;
+    this.#holder = holder;
+  }
+
+  get coreHosts(): string[] {
+    return [...this.#core.keys()];
+  }
+
+  /** Locks every core host that answered, in name order so that one of two runs gets them all. Returns whether any was new. */
+  async takeCore(site: Site, observed: Observed): Promise<boolean> {
+    const { hosts, cluster } = observed;
+    const core = [...site.hosts, ...(cluster?.record?.hosts ?? [])].filter(isCore).map(({ name }) => name);
+    const isStranger = (name: string): boolean => (hosts[name]?.record?.uid ?? cluster?.uid) !== cluster?.uid;
+    const names = [...new Set(core)].filter((name) => hosts[name] && !isStranger(name) && !this.#core.has(name)).sort();
+    for (const name of names) this.#core.set(name, await this.take(name));
+    return names.length > 0;
+  }
+
+  take(name: string): Promise<Lease | undefined> {
+    const lease = this.#leases.get(name) ?? this.#acquire(name);
+    this.#leases.set(name, lease);
+    return lease;
+  }
+
+  requireHeld(): void {
+    for (const [name, lease] of this.#core) {
+      if (lease?.isHeld() === false)
+        throw new GarboardError('lock-lost', `the lock on ${name} was lost, with the connection to it`, {
+          fix: 'Run the command again.',
+        });
+    }
+  }
+
+  async release(): Promise<void> {
+    await Promise.allSettled([...this.#leases.values()].map(async (lease) => (await lease)?.release()));
+  }
+
+  async #acquire(name: string): Promise<Lease | undefined> {
+    const outcome = await this.#observer.host(name).lock(this.#holder);
+    if (!('heldBy' in outcome)) return outcome;
+    const { runId, operator, command = 'another run', since } = outcome.heldBy;
+    // One machine listed twice, which the planner refuses.
+    if (runId === this.#holder.runId) return undefined;
+    throw new GarboardError(
+      'locked',
+      `${name} is locked by ${operator ? `${operator}, running ${command} since ${since}` : command}`,
+      {
+        fix: 'Wait for that run. The lock ends with it, or within 30 s of it going silent.',
+        exitCode: EXIT.locked,
+      },
+    );
+  }
+}

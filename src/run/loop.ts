@@ -1,0 +1,102 @@
+import type { Observed } from '../cluster/observed.ts';
+import { GarboardError, messageOf } from '../errors.ts';
+import { baseId, forecast, type Plan, type Planner, requireKnownLimit } from '../plan/forecast.ts';
+import { fileChangesOf, needsApproval, type Step } from '../plan/step.ts';
+import { artifactsOf } from './file-actions.ts';
+import { runGraph, type StepFailure } from './graph.ts';
+import { perform, runsOnHost } from './perform.ts';
+import type { Run } from './run.ts';
+
+/** Is shown a plan before anything changes, and again if a later round would go beyond it. */
+export type Approve = (plan: Plan) => boolean | Promise<boolean>;
+
+export interface Outcome {
+  /** `incomplete`: all that was safe is done, but some hosts did not answer. */
+  status: 'done' | 'incomplete' | 'refused' | 'declined';
+  /** As the run ended: its refusals, warnings and unreachable hosts, and any steps that were not approved. */
+  plan: Plan;
+  ran: Step[];
+}
+
+export class StepsFailed extends GarboardError {
+  readonly failures: StepFailure[];
+
+  constructor(failures: StepFailure[]) {
+    const { step, error } = failures[0] ?? {};
+    const first = error instanceof GarboardError ? error : undefined;
+    super(first?.code ?? 'step-failed', `${step?.id}: ${messageOf(error)}`, {
+      fix: first?.fix,
+      evidence: first?.evidence,
+      exitCode: first?.exitCode,
+      cause: error,
+    });
+    this.failures = failures;
+  }
+}
+
+const MOST_REPEATS = 2;
+
+/** Observe, plan, run, until nothing is left. Resuming after a crash is this same path. */
+export async function runLoop(run: Run, planner: Planner, approve: Approve): Promise<Outcome> {
+  const approved = new Set<string>();
+  const seen = new Map<string, number>();
+  for (let number = 1; ; number++) {
+    const observed = await run.observe();
+    const request = await run.requestFor(observed);
+    if (number === 1) requireKnownLimit(request, observed);
+    const { steps, refusals } = planner(request, observed);
+    const exceeds = steps.some((step) => needsApproval(step) && !approved.has(step.id));
+    if (number === 1 || exceeds || refusals.length > 0 || steps.length === 0) {
+      const plan = forecast(planner, request, observed);
+      if (plan.refusals.length > 0) return { status: 'refused', plan, ran: run.ran };
+      if (plan.steps.length === 0) {
+        await run.rememberKeys(observed);
+        return { status: plan.unreachable.length > 0 ? 'incomplete' : 'done', plan, ran: run.ran };
+      }
+      if (!(await approve(plan))) return { status: 'declined', plan, ran: run.ran };
+      for (const { id } of plan.steps) approved.add(baseId(id));
+      // A download that fails should do so before any host is touched.
+      await Promise.all(
+        artifactsOf(plan.steps.flatMap(fileChangesOf)).map(({ ref }) => run.world.artifacts.fetch(ref)),
+      );
+    }
+    requireProgress(seen, steps, observed);
+    await run.rememberKeys(observed);
+    await run.beginHistory(observed);
+    run.emit({ type: 'round', number, steps });
+    const failures = await runGraph(steps, (step) => runStep(run, step));
+    run.world.signal.throwIfAborted();
+    const bug = failures.find(({ error }) => !(error instanceof GarboardError));
+    if (bug) throw bug.error;
+    if (failures.length > 0) throw new StepsFailed(failures);
+  }
+}
+
+async function runStep(run: Run, step: Step): Promise<void> {
+  const { world, emit } = run;
+  const name = step.host ?? '';
+  const started = world.now();
+  world.signal.throwIfAborted();
+  try {
+    emit({ type: 'step-started', step });
+    run.requireLocks();
+    if (step.host !== null && runsOnHost(step.action)) await run.locks.take(name);
+    await perform({ ...run, step, name, host: () => run.observer.host(name) });
+  } catch (error) {
+    if (!world.signal.aborted) emit({ type: 'step-failed', step, error });
+    throw error;
+  }
+  run.ran.push(step);
+  emit({ type: 'step-done', step, ms: world.now() - started });
+}
+
+function requireProgress(seen: Map<string, number>, steps: Step[], observed: Observed): void {
+  const ids = steps.map(({ id }) => id).join(', ');
+  const key = `${observed.etcd?.members.length} ${ids}`;
+  const repeats = seen.get(key) ?? 0;
+  seen.set(key, repeats + 1);
+  if (repeats < MOST_REPEATS) return;
+  throw new GarboardError('no-progress', `two rounds made no progress, and these steps are due again: ${ids}`, {
+    fix: 'Something undoes them, such as a configuration manager or a unit that keeps failing. See garboard status.',
+  });
+}

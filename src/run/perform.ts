@@ -1,0 +1,98 @@
+import { OS_PACKAGES } from '../cluster/node-needs.ts';
+import type { Action } from '../plan/step.ts';
+import { applyObjects, awaitDns, awaitNode, deleteNode, drainNode, markNode } from './api-actions.ts';
+import type { StepContext } from './context.ts';
+import {
+  addLearner,
+  awaitPrecondition,
+  awaitQuorum,
+  checkPeers,
+  handOverLeadership,
+  promoteLearner,
+  removeMember,
+} from './etcd-actions.ts';
+import { pushArtifacts, writeFiles } from './file-actions.ts';
+import { runUnit } from './unit-actions.ts';
+
+const OFF_HOST: Action['kind'][] = [
+  'add-learner',
+  'promote-learner',
+  'remove-member',
+  'hand-over-leadership',
+  'mark-node',
+  'drain-node',
+  'delete-node',
+  'await-node',
+];
+
+/** The others concern a host but go through etcd or the API, so they also work when it is dead. */
+export const runsOnHost = (action: Action): boolean => !OFF_HOST.includes(action.kind);
+
+export async function perform(context: StepContext): Promise<void> {
+  const { action } = context.step;
+  const { host, world } = context;
+  // A change to etcd checks before each of its attempts instead.
+  if (runsOnHost(action)) await awaitPrecondition(context);
+  switch (action.kind) {
+    case 'write-record':
+      return host().writeRecord(
+        action.record,
+        action.keys === 'write' ? context.keys() : action.keys === 'remove' ? null : undefined,
+      );
+    case 'archive-local-state':
+      return world.localState.archive(action.uid);
+    case 'install-packages':
+      return host().installPackages(
+        action.manager,
+        action.tools.map((tool) => OS_PACKAGES[tool][action.manager]),
+      );
+    case 'tune-kernel':
+      return host().tuneKernel();
+    case 'push-artifacts':
+      return pushArtifacts(context, action.changes, action.readers);
+    case 'write-files':
+      return writeFiles(context, action.changes, action.readers);
+    case 'run-unit':
+      return runUnit(context, action);
+    case 'stop-units':
+      return host().stopUnits(action.units);
+    case 'load-images':
+      return host().loadImages(action.images);
+    case 'write-etcd-bootstrap':
+      return host().setEtcdBootstrap(action.text);
+    case 'remove-etcd-bootstrap':
+      return host().setEtcdBootstrap(null);
+    case 'set-aside-etcd-data':
+      return host().setAsideEtcdData();
+    case 'snapshot':
+      return host().saveSnapshot(action.label);
+    case 'prune':
+      return host().prune(action.units, action.paths);
+    case 'clean-host':
+      return host().clean(action.etcdData, action.deleteKeptData);
+    case 'check-peers':
+      return checkPeers(context, action.ip, action.peers);
+    case 'add-learner':
+      return addLearner(context, action.ip);
+    case 'promote-learner':
+      return promoteLearner(context, action.ip);
+    case 'hand-over-leadership':
+      return handOverLeadership(context, action.memberId, action.successorId);
+    case 'remove-member':
+      return removeMember(context, action.memberId);
+    case 'await-etcd':
+      return awaitQuorum(context);
+    case 'apply-objects':
+      return applyObjects(context, action.objects);
+    case 'mark-node':
+      return markNode(context, action.marks);
+    case 'drain-node':
+      return drainNode(context);
+    case 'delete-node':
+      return deleteNode(context);
+    case 'await-node':
+      return awaitNode(context);
+    case 'await-dns':
+      return awaitDns(context, action.replicas);
+  }
+}

@@ -1,0 +1,115 @@
+import { type ClusterKeys, printsOf } from '../cluster/keys.ts';
+import type { Observed } from '../cluster/observed.ts';
+import { messageOf } from '../errors.ts';
+import type { Host, LockHolder } from '../host/host.ts';
+import { Observer } from '../observe/observer.ts';
+import type { World } from '../observe/world.ts';
+import type { Planner } from '../plan/forecast.ts';
+import { type Request, UNFOUNDED } from '../plan/situation.ts';
+import type { Step } from '../plan/step.ts';
+import { RELEASE } from '../release.ts';
+import type { RunContext } from './context.ts';
+import type { RunEvent } from './events.ts';
+import { type HistoryEntry, readHistory, writeHistory } from './history.ts';
+import { Locks } from './locks.ts';
+import { type Approve, type Outcome, runLoop } from './loop.ts';
+
+export interface RunSpec extends Pick<Request, 'site' | 'allow' | 'limit'> {
+  planner: Planner;
+  /** False for a run that takes the cluster away: it founds nothing, and keeps no keys or history. */
+  builds: boolean;
+  holder: LockHolder;
+  approve: Approve;
+  onEvent?: (event: RunEvent) => void;
+}
+
+/** What the loop keeps from round to round. */
+export interface Run extends RunContext {
+  locks: Locks;
+  ran: Step[];
+  /** An observation that was made with every core host in it locked. */
+  observe: () => Promise<Observed>;
+  requestFor: (observed: Observed) => Promise<Request>;
+  rememberKeys: (observed: Observed) => Promise<void>;
+  beginHistory: (observed: Observed) => Promise<void>;
+}
+
+/** One changing command, from taking the lock to giving it up. */
+export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
+  const { site, allow, limit, builds, holder, onEvent: emit = () => {} } = spec;
+  const observer = new Observer(world, site);
+  const locks = new Locks(observer, holder);
+  const ran: Step[] = [];
+  let freshKeys: ClusterKeys | undefined;
+  let earlierRuns: HistoryEntry[] | undefined;
+
+  const coreHosts = (): Host[] => locks.coreHosts.map((name) => observer.host(name));
+  async function log(result: HistoryEntry['result'], error?: string): Promise<void> {
+    const { runId, operator, command, since: started } = holder;
+    const ended = result === 'unfinished' ? undefined : new Date(world.now()).toISOString();
+    if (earlierRuns)
+      await writeHistory(coreHosts(), earlierRuns, {
+        runId,
+        operator,
+        command,
+        garboard: RELEASE,
+        started,
+        ended,
+        result,
+        steps: ran.length,
+        error,
+      });
+  }
+
+  const run: Run = {
+    world,
+    site,
+    observer,
+    locks,
+    ran,
+    emit,
+    requireLocks: () => locks.requireHeld(),
+    keys() {
+      const keys = observer.keys ?? freshKeys;
+      if (!keys) throw new Error('a step needs keys that were neither found nor made');
+      return keys;
+    },
+    async observe() {
+      emit({ type: 'observing' });
+      let observed = await observer.observe();
+      while (await locks.takeCore(site, observed)) observed = await observer.observe();
+      return observed;
+    },
+    async requestFor({ cluster }) {
+      if (builds && !cluster) freshKeys ??= await world.pki.createKeys();
+      return {
+        site,
+        allow,
+        limit,
+        release: RELEASE,
+        fresh: freshKeys ? { uid: freshKeys.uid, keys: printsOf(freshKeys) } : UNFOUNDED,
+      };
+    },
+    async rememberKeys({ rememberedUid }) {
+      if (!builds || !observer.keys) return;
+      if (rememberedUid && rememberedUid !== observer.keys.uid) await world.localState.archive(rememberedUid);
+      await world.localState.remember(site.name, observer.keys);
+    },
+    async beginHistory({ cluster }) {
+      if (!builds || !cluster || earlierRuns) return;
+      earlierRuns = await readHistory(coreHosts());
+      await log('unfinished');
+    },
+  };
+
+  try {
+    const outcome = await runLoop(run, spec.planner, spec.approve);
+    await log(outcome.status === 'declined' ? 'refused' : outcome.status);
+    return outcome;
+  } catch (error) {
+    await (world.signal.aborted ? log('interrupted') : log('failed', messageOf(error)));
+    throw error;
+  } finally {
+    await locks.release();
+  }
+}

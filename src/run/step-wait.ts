@@ -1,0 +1,47 @@
+import type { UnitName } from '../cluster/units.ts';
+import { GarboardError } from '../errors.ts';
+import type { StepContext } from './context.ts';
+import { type Wait, waitUntil } from './wait.ts';
+
+export function awaitInStep(
+  { world, site, step, emit }: StepContext,
+  wait: Pick<Wait, 'goal'> & Partial<Wait>,
+  attempt: () => Promise<string | undefined>,
+): Promise<void> {
+  return waitUntil(
+    world,
+    { seconds: site.timeouts.wait, onReason: (reason) => emit({ type: 'step-waiting', step, reason }), ...wait },
+    attempt,
+  );
+}
+
+/** Adds a unit's last log lines to a wait that ran out, or to a unit that keeps exiting. */
+export async function withLog(context: StepContext, unit: UnitName, work: Promise<void>): Promise<void> {
+  try {
+    await work;
+  } catch (error) {
+    if (!(error instanceof GarboardError) || !['timeout', 'unit-crashing'].includes(error.code)) throw error;
+    const log = await context
+      .host()
+      .unitLog(unit)
+      .catch(() => '');
+    throw new GarboardError(error.code, error.message, {
+      fix: error.fix,
+      evidence: `Last lines of ${unit} on ${context.name}:\n${log}`,
+    });
+  }
+}
+
+const CRASHES = 3;
+
+/** Returns a check that throws once systemd has had to restart the unit several times since the first reading. */
+export function crashDetector(unit: UnitName): (restarts: number) => void {
+  let first: number | undefined;
+  return (restarts) => {
+    first = Math.min(first ?? restarts, restarts);
+    if (restarts - first < CRASHES) return;
+    throw new GarboardError('unit-crashing', `${unit} keeps exiting`, {
+      fix: 'Mend the cause, and run the command again.',
+    });
+  };
+}

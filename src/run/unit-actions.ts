@@ -1,0 +1,58 @@
+import type { UnitName } from '../cluster/units.ts';
+import { GarboardError } from '../errors.ts';
+import type { RunUnit } from '../plan/step.ts';
+import type { StepContext } from './context.ts';
+import { writeFiles } from './file-actions.ts';
+import { awaitInStep, crashDetector, withLog } from './step-wait.ts';
+
+const WATCH_SECONDS = 3;
+/** Some units answer their probe and then exit on a bad setting. A changed one must stay up for this long. */
+const SETTLE_MS = 2000;
+
+export async function runUnit(context: StepContext, action: RunUnit): Promise<void> {
+  const { unit, how, changes, digest, keep, canPutBack } = action;
+  const host = context.host();
+  if (changes.length > 0) await writeFiles(context, changes, [unit]);
+  try {
+    if (how !== 'await') await host.runUnit(unit, how, digest);
+    if (!keep) return;
+    await withLog(context, unit, awaitHealthy(context, unit, canPutBack && how !== 'reload'));
+  } catch (error) {
+    const isUnitsFault =
+      error instanceof GarboardError && ['timeout', 'unit-crashing', 'command-failed'].includes(error.code);
+    throw canPutBack && isUnitsFault ? await putBack(context, unit, error) : error;
+  }
+  await host.keepInputs(unit, digest, keep);
+}
+
+function awaitHealthy(context: StepContext, unit: UnitName, settle: boolean): Promise<void> {
+  const checkCrashes = crashDetector(unit);
+  return awaitInStep(context, { goal: unit, pauseMs: 50 }, async () => {
+    const { healthy, restarts } = await context.host().watchUnit(unit, WATCH_SECONDS);
+    checkCrashes(restarts);
+    if (!healthy) return restarts > 0 ? `${unit} has exited, and is being restarted` : `${unit} is not healthy yet`;
+    if (!settle) return undefined;
+    await context.world.sleep(SETTLE_MS);
+    const later = await context.host().watchUnit(unit, 0);
+    return later.healthy && later.restarts === restarts ? undefined : `${unit} did not stay healthy`;
+  });
+}
+
+/** Returns the error to report, which says how far putting back got. */
+async function putBack(context: StepContext, unit: UnitName, failure: GarboardError): Promise<GarboardError> {
+  context.emit({
+    type: 'step-waiting',
+    step: context.step,
+    reason: `${failure.message}; putting back the former files`,
+  });
+  await context.host().putBack(unit);
+  const outcome = await awaitHealthy(context, unit, false).then(
+    () => 'and it is healthy again',
+    () => 'but it is still not healthy',
+  );
+  context.world.signal.throwIfAborted();
+  return new GarboardError('change-put-back', `${failure.message}. Its former files were put back, ${outcome}`, {
+    fix: 'No further host got this change. Correct the site file, and apply again.',
+    evidence: failure.evidence,
+  });
+}

@@ -1,0 +1,38 @@
+import { GarboardError } from '../errors.ts';
+import type { World } from '../observe/world.ts';
+
+export interface Wait {
+  /** Completes "gave up waiting for …". */
+  goal: string;
+  seconds: number;
+  pauseMs?: number;
+  onReason?: (reason: string) => void;
+}
+
+// An outside request that fails may work a moment later. Anything else ends the wait at once.
+const PASSING = ['no-answer', 'api-refused', 'etcd-refused'];
+
+/** Repeats `attempt` until it returns no reason to go on waiting. */
+export async function waitUntil(
+  world: Pick<World, 'now' | 'sleep'>,
+  wait: Wait,
+  attempt: () => Promise<string | undefined>,
+): Promise<void> {
+  const deadline = world.now() + wait.seconds * 1000;
+  let told: string | undefined;
+  for (;;) {
+    const reason = await attempt().catch((error: unknown) => {
+      if (error instanceof GarboardError && PASSING.includes(error.code)) return error.message;
+      throw error;
+    });
+    if (reason === undefined) return;
+    if (world.now() >= deadline) {
+      throw new GarboardError('timeout', `gave up waiting for ${wait.goal} after ${wait.seconds} s: ${reason}`, {
+        fix: 'Mend the cause and run the command again. If it only needs longer, raise --timeout.',
+      });
+    }
+    if (reason !== told) wait.onReason?.(reason);
+    told = reason;
+    await world.sleep(wait.pauseMs ?? 500);
+  }
+}
