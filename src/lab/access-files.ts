@@ -1,0 +1,84 @@
+import { existsSync } from 'node:fs';
+import { rm, rmdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { lockFileOf } from '../artifacts/store.ts';
+import { EXIT, GarboardError } from '../errors.ts';
+import { stateDirectoryOf } from '../state/local-state.ts';
+import { writeAtomically } from '../system/files.ts';
+import type { SourceName } from '../versions/components.ts';
+import { clientKeyOf, generateSshKey, hostPublicKey } from './disk.ts';
+import { LAB_USER, type Lab } from './layout.ts';
+
+export const siteFileOf = (lab: Lab): string => join(lab.directory, 'site.yaml');
+export const sshConfigOf = (lab: Lab): string => join(lab.directory, 'ssh_config');
+const knownHostsOf = (lab: Lab): string => join(lab.directory, 'known_hosts');
+
+function filesOf(lab: Lab): string[] {
+  const [site, key] = [siteFileOf(lab), clientKeyOf(lab)];
+  return [site, lockFileOf(site), stateDirectoryOf(site), sshConfigOf(lab), knownHostsOf(lab), key, `${key}.pub`];
+}
+
+/** `down` deletes the lab's files, so none of them may be the user's own. */
+export function requireUsableDirectory(lab: Lab): void {
+  const taken = filesOf(lab).find((path) => existsSync(path));
+  const problem = /["$\\\n]/.test(lab.directory)
+    ? 'OpenSSH cannot read a path that holds a quote, a dollar sign, a backslash or a line break'
+    : taken && `${taken} exists and is not a lab's`;
+  if (!problem) return;
+  throw new GarboardError('lab-directory', `cannot make a lab in ${lab.directory}: ${problem}`, {
+    fix: 'Choose another folder, or a new one.',
+    exitCode: EXIT.invalid,
+  });
+}
+
+export async function ensureSshAccess(lab: Lab): Promise<void> {
+  const quoted = (path: string): string => `"${path.replaceAll('%', '%%')}"`;
+  const config = `${lab.hosts.map((host) => `Host ${host.name}\n  HostName ${host.ip}\n`).join('')}
+Host ${lab.hosts.map((host) => host.name).join(' ')} ${lab.subnet}.*
+  User ${LAB_USER}
+  IdentityFile ${quoted(clientKeyOf(lab))}
+  IdentitiesOnly yes
+  UserKnownHostsFile ${quoted(knownHostsOf(lab))}
+  StrictHostKeyChecking yes
+  # Both ends share this machine's cores, so take what costs least.
+  Ciphers aes128-gcm@openssh.com
+  KexAlgorithms curve25519-sha256
+`;
+  await writeAtomically(sshConfigOf(lab), config);
+  if (!existsSync(clientKeyOf(lab))) await generateSshKey(clientKeyOf(lab));
+}
+
+export async function writeKnownHosts(lab: Lab): Promise<void> {
+  const lines = await Promise.all(
+    lab.hosts.map(async (host) => `${host.name},${host.ip} ${await hostPublicKey(lab, host)}`),
+  );
+  await writeAtomically(knownHostsOf(lab), lines.join(''));
+}
+
+/** Leaves a site file that is already there, since the user may have edited it. */
+export async function ensureSiteFile(lab: Lab, kubernetes: string, source: SourceName): Promise<void> {
+  if (existsSync(siteFileOf(lab))) return;
+  const controlPlanes = lab.hosts.filter(({ name }) => name.startsWith('cp'));
+  const workers = lab.hosts.filter(({ name }) => name.startsWith('w'));
+  const coreRoles = workers.length > 0 ? 'control-plane, etcd' : 'control-plane, etcd, worker';
+  const hosts = [
+    ...controlPlanes.map(({ name, ip }) => `  - { name: ${name}, ip: ${ip}, roles: [${coreRoles}] }`),
+    ...workers.map(({ name, ip }) => `  - { name: ${name}, ip: ${ip}, roles: [worker] }`),
+  ];
+  const site = `apiVersion: garboard/v1
+kind: Site
+name: lab
+versions: { kubernetes: ${kubernetes} }
+artifacts: { source: ${source} }
+ssh: { user: ${LAB_USER}, configFile: ./ssh_config }
+hosts:
+${hosts.join('\n')}
+`;
+  await writeAtomically(siteFileOf(lab), site);
+}
+
+export async function removeAccessFiles(lab: Lab): Promise<void> {
+  for (const path of filesOf(lab)) await rm(path, { recursive: true, force: true });
+  // It stays if the user keeps other files there.
+  await rmdir(lab.directory).catch(() => {});
+}

@@ -1,0 +1,117 @@
+import { mkdir, rmdir } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import { EXIT, GarboardError } from '../errors.ts';
+import { ensurePrograms, isOnPath } from '../system/apt.ts';
+import { exec } from '../system/exec.ts';
+import {
+  ensureSiteFile,
+  ensureSshAccess,
+  removeAccessFiles,
+  requireUsableDirectory,
+  writeKnownHosts,
+} from './access-files.ts';
+import { ensureBaseSystem } from './base-system.ts';
+import { removeCgroups } from './cgroups.ts';
+import { ensureDisk, eraseDisk } from './disk.ts';
+import {
+  dataDirectory,
+  findLab,
+  LABS_ROOT,
+  type Lab,
+  type LabHost,
+  labId,
+  namePrefix,
+  requireLinuxRoot,
+  saveLab,
+} from './layout.ts';
+import { ensureSwitch, freeSubnet, isCut, removeNetwork } from './network.ts';
+import { isRunning, powerOff, powerOn } from './power.ts';
+
+const PROGRAMS = { mmdebstrap: 'mmdebstrap', runc: 'runc', nft: 'nftables', ip: 'iproute2', ssh: 'openssh-client' };
+const FIRST_HOST_ADDRESS = 11;
+export const MOST_HOSTS = 200;
+
+export interface LabShape {
+  controlPlanes: number;
+  workers: number;
+  spare: number;
+  kubernetes: string;
+}
+
+export interface LabHostState extends LabHost {
+  state: 'running' | 'stopped' | 'cut';
+}
+
+/** Makes the lab, or boots whichever hosts of an existing one are off. */
+export async function labUp(directory: string, shape: LabShape, announce: (message: string) => void): Promise<Lab> {
+  requireLinuxRoot();
+  await ensurePrograms(PROGRAMS, announce);
+  const lab = (await findLab(directory)) ?? (await createLab(resolve(directory), shape, announce));
+  const names = lab.hosts.map(({ name }) => name).join(', ');
+  if (names !== hostNames(shape).join(', ')) {
+    throw new GarboardError('lab-exists', `${directory} already holds a lab with other hosts: ${names}`, {
+      fix: `Take it down first: garboard lab down ${directory}`,
+      exitCode: EXIT.invalid,
+    });
+  }
+  await ensureSshAccess(lab);
+  await ensureSiteFile(lab, shape.kubernetes, (await isOnPath('micromamba')) ? 'packages' : 'upstream');
+  announce(`Booting ${names}`);
+  await startHosts(lab, lab.hosts);
+  return lab;
+}
+
+export async function startHosts(lab: Lab, hosts: LabHost[]): Promise<void> {
+  await ensureSwitch(lab);
+  await Promise.all(lab.hosts.map((host) => ensureDisk(lab, host)));
+  await writeKnownHosts(lab);
+  await Promise.all(hosts.map((host) => powerOn(lab, host)));
+}
+
+/** Re-images a host and boots it, with the same name and address but new host keys and a new machine ID. */
+export async function wipeHost(lab: Lab, host: LabHost): Promise<void> {
+  await powerOff(lab, host);
+  await eraseDisk(lab, host);
+  await startHosts(lab, [host]);
+}
+
+export function listHosts(lab: Lab): Promise<LabHostState[]> {
+  return Promise.all(
+    lab.hosts.map(async (host): Promise<LabHostState> => {
+      if (!(await isRunning(lab, host))) return { ...host, state: 'stopped' };
+      return { ...host, state: (await isCut(lab, host)) ? 'cut' : 'running' };
+    }),
+  );
+}
+
+/** Removes whatever exists of the lab, however far `up` or an earlier `down` got. Returns whether there was one. */
+export async function labDown(directory: string): Promise<boolean> {
+  requireLinuxRoot();
+  const id = labId(directory);
+  const lab = await findLab(directory);
+  await removeCgroups(namePrefix(id));
+  if (await isOnPath('ip')) await removeNetwork(id);
+  if (lab) await removeAccessFiles(lab);
+  await exec('rm', ['-rf', '--one-file-system', dataDirectory(id)]);
+  // It stays while another lab uses it.
+  await rmdir(LABS_ROOT).catch(() => {});
+  return lab !== undefined;
+}
+
+export async function createLab(directory: string, shape: LabShape, announce: (message: string) => void): Promise<Lab> {
+  const id = labId(directory);
+  const subnet = await freeSubnet(id);
+  const hosts = hostNames(shape).map((name, index) => ({ name, ip: `${subnet}.${FIRST_HOST_ADDRESS + index}` }));
+  const lab: Lab = { version: 1, id, directory, subnet, base: '', hosts };
+  requireUsableDirectory(lab);
+  lab.base = await ensureBaseSystem(announce);
+  await mkdir(LABS_ROOT, { recursive: true, mode: 0o700 });
+  await saveLab(lab);
+  return lab;
+}
+
+function hostNames({ controlPlanes, workers, spare }: LabShape): string[] {
+  const numbered = (prefix: string, length: number): string[] =>
+    Array.from({ length }, (_, index) => `${prefix}${index + 1}`);
+  return [...numbered('cp', controlPlanes), ...numbered('w', workers), ...numbered('spare', spare)];
+}
