@@ -1,0 +1,64 @@
+import { join } from 'node:path';
+import { quote } from 'shlex';
+import { EXIT, type ExitCode, GarboardError } from '../../errors.ts';
+import { type LabShape, labDown, labUp, listHosts, MOST_HOSTS, startHosts, wipeHost } from '../../lab/lab.ts';
+import { hostNamed, type Lab, type LabHost, openLab } from '../../lab/layout.ts';
+import { cut, mend } from '../../lab/network.ts';
+import { powerOff } from '../../lab/power.ts';
+import { minorOf, SUPPORTED_MINORS } from '../../versions/minors.ts';
+import { print, printJson, table, tell } from '../terminal.ts';
+
+const ACTIONS = {
+  stop: powerOff,
+  start: (lab, host) => startHosts(lab, [host]),
+  wipe: wipeHost,
+  cut: (lab, host) => cut(lab, host, false),
+  cutFromPeers: (lab, host) => cut(lab, host, true),
+  mend,
+} satisfies Record<string, (lab: Lab, host: LabHost) => Promise<void>>;
+
+export async function up(directory: string, options: LabShape & { json?: boolean }): Promise<ExitCode> {
+  const shape = { ...options, kubernetes: options.kubernetes.replace(/^v/, '') };
+  checkShape(shape);
+  const hosts = await listHosts(await labUp(directory, shape, tell));
+  const path = (name: string): string => quote(join(directory, name));
+  if (options.json) printJson(hosts);
+  else {
+    print(table(hosts.map(({ name, ip, state }) => [name, ip, state])));
+    print(
+      `\nInstall Kubernetes:  garboard apply -f ${path('site.yaml')}\nLog in:              ssh -F ${path('ssh_config')} cp1`,
+    );
+  }
+  return EXIT.done;
+}
+
+export async function list(directory: string): Promise<ExitCode> {
+  printJson(await listHosts(await openLab(directory)));
+  return EXIT.done;
+}
+
+export async function act(action: keyof typeof ACTIONS, directory: string, name: string): Promise<ExitCode> {
+  const lab = await openLab(directory);
+  await ACTIONS[action](lab, hostNamed(lab, name));
+  return EXIT.done;
+}
+
+export async function down(directory: string): Promise<ExitCode> {
+  print((await labDown(directory)) ? `The lab in ${directory} is gone.` : `There is no lab in ${directory}.`);
+  return EXIT.done;
+}
+
+function checkShape({ controlPlanes, workers, spare, kubernetes }: LabShape): void {
+  const invalid = (message: string, fix: string): GarboardError =>
+    new GarboardError('usage', message, { fix, exitCode: EXIT.invalid });
+  if (![1, 3, 5].includes(controlPlanes))
+    throw invalid(`etcd cannot run on ${controlPlanes} hosts`, 'Set --control-planes to 1, 3 or 5.');
+  if (controlPlanes + workers + spare > MOST_HOSTS)
+    throw invalid(`a lab holds at most ${MOST_HOSTS} hosts`, 'Ask for fewer.');
+  if (!/^\d+\.\d+\.\d+$/.test(kubernetes) || !SUPPORTED_MINORS.includes(minorOf(kubernetes))) {
+    throw invalid(
+      `--kubernetes ${kubernetes} is not a supported version`,
+      `Give a full version, such as 1.34.3, of ${SUPPORTED_MINORS.join(', ')}.`,
+    );
+  }
+}

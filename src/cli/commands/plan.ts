@@ -1,0 +1,37 @@
+import { EXIT, type ExitCode } from '../../errors.ts';
+import { plan } from '../../operations/read.ts';
+import { savePlan } from '../../plan/saved-plan.ts';
+import { loadSite } from '../../site/load.ts';
+import { writeAtomically } from '../../system/files.ts';
+import { planJson } from '../plan-json.ts';
+import { planText } from '../plan-text.ts';
+import { interruption, painterFor, print, printJson, tell } from '../terminal.ts';
+
+interface Options {
+  detailedExitcode?: boolean;
+  out?: string;
+  allow?: string[];
+  limit?: string[];
+  verbose?: boolean;
+  json?: boolean;
+}
+
+export async function planCommand(
+  files: string[],
+  { allow = [], limit, out, json, verbose = false, detailedExitcode }: Options,
+): Promise<ExitCode> {
+  const loaded = await loadSite(files);
+  const result = await plan(loaded, { allow, limit, signal: interruption() });
+  if (json) printJson(planJson(result));
+  else print(planText(result, painterFor(process.stdout), verbose));
+  if (result.refusals.length > 0) {
+    if (out) tell('A refused plan is not saved.');
+    return EXIT.refused;
+  }
+  if (out) {
+    await writeAtomically(out, `${JSON.stringify(savePlan(loaded.site, result, { allow, limit }), null, 2)}\n`);
+    tell(`Saved. To carry it out: garboard apply --plan ${out}`);
+  }
+  if (result.unreachable.length > 0) return EXIT.failed;
+  return detailedExitcode && result.steps.length > 0 ? EXIT.changesPending : EXIT.done;
+}

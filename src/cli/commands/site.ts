@@ -1,0 +1,39 @@
+import { mkdir, writeFile } from 'node:fs/promises';
+import { basename, dirname, resolve } from 'node:path';
+import { EXIT, type ExitCode, GarboardError } from '../../errors.ts';
+import { count } from '../../plan/words.ts';
+import { siteJsonSchema } from '../../site/json-schema.ts';
+import { loadSite } from '../../site/load.ts';
+import { starterSite } from '../../site/starter.ts';
+import { print, printJson } from '../terminal.ts';
+
+export async function init([file = '', ...more]: string[]): Promise<ExitCode> {
+  if (more.length > 0)
+    throw new GarboardError('usage', 'init writes one file', { fix: 'Give -f once.', exitCode: EXIT.invalid });
+  const folder = dirname(resolve(file));
+  await mkdir(folder, { recursive: true });
+  await writeFile(file, starterSite(basename(folder)), { flag: 'wx' }).catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EEXIST') throw error;
+    throw new GarboardError('file-exists', `${file} already exists`, {
+      fix: 'Name another file with -f.',
+      exitCode: EXIT.invalid,
+    });
+  });
+  print(`Wrote ${file}. Put in your hosts, then run garboard plan.`);
+  return EXIT.done;
+}
+
+export async function validate(files: string[], { json }: { json?: boolean }): Promise<ExitCode> {
+  const { site } = await loadSite(files);
+  if (json) printJson({ valid: true, problems: [], site });
+  else
+    print(
+      `The site ${site.name} is valid: ${count(site.hosts.length, 'host')}, Kubernetes ${site.versions.kubernetes}.`,
+    );
+  return EXIT.done;
+}
+
+export async function schema(): Promise<ExitCode> {
+  printJson(siteJsonSchema());
+  return EXIT.done;
+}

@@ -1,0 +1,54 @@
+import { EXIT, type ExitCode } from '../../errors.ts';
+import { status } from '../../operations/read.ts';
+import type { HostStatus, Status } from '../../plan/status.ts';
+import { loadSite } from '../../site/load.ts';
+import { harmless, interruption, type Paint, painterFor, print, printJson, table } from '../terminal.ts';
+
+export async function statusCommand(files: string[], { json }: { json?: boolean }): Promise<ExitCode> {
+  const report = await status(await loadSite(files), { signal: interruption() });
+  if (json) printJson(report);
+  else print(statusText(report, painterFor(process.stdout)));
+  return report.healthy ? EXIT.done : EXIT.failed;
+}
+
+export function statusText(
+  { site, uid, healthy, problems, notes, versions, hosts, etcd, api }: Status,
+  paint: Paint,
+): string {
+  const verdict = healthy ? paint('green', 'healthy') : paint('red', uid ? 'degraded' : 'not found');
+  const good = (ok: boolean, yes: string, no: string): string => (ok ? paint('green', yes) : paint('red', no));
+  const hostRow = ({ name, ip, roles, reachable, node, units, certificates: [soonest] }: HostStatus): string[] => {
+    const conditions = Object.values(units);
+    const up = `${conditions.filter((condition) => condition === 'healthy').length}/${conditions.length}`;
+    return [
+      name,
+      ip,
+      roles.join(','),
+      good(reachable && conditions.every((condition) => condition === 'healthy'), up, reachable ? up : 'no answer'),
+      node ? good(node.ready, 'Ready', 'NotReady') + (node.cordoned ? ',cordoned' : '') : '-',
+      node?.kubeletVersion ?? '-',
+      soonest ? `${soonest.daysLeft} days` : '-',
+    ];
+  };
+  const members = etcd.members.map(({ name, id, healthy: up, learner, leader }) => [
+    name,
+    id ?? '-',
+    learner ? 'learner' : leader ? 'leader' : 'voter',
+    good(up, 'up', 'down'),
+  ]);
+  const about = versions && [
+    `Kubernetes ${versions.kubernetes}, etcd ${versions.etcd}, containerd ${versions.containerd}`,
+    `API ${good(api.available, 'up', 'down')}, etcd ${good(etcd.quorum, 'has quorum', 'has no quorum')}, CoreDNS replicas: ${api.dnsReplicas ?? 'unknown'}`,
+  ];
+  return [
+    [`${paint('bold', `Cluster ${site}`)} is ${verdict}`, ...(about ?? [])].join('\n'),
+    table([['HOST', 'IP', 'ROLES', 'UNITS', 'NODE', 'KUBELET', 'CERTIFICATES'], ...hosts.map(hostRow)]),
+    members.length > 0 && table([['MEMBER', 'ID', 'ROLE', 'STATE'], ...members]),
+    [
+      ...problems.map((problem) => `${paint('red', 'Problem:')} ${harmless(problem)}`),
+      ...notes.map((note) => `${paint('yellow', 'Note:')} ${note}`),
+    ].join('\n'),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}

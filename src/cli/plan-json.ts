@@ -1,0 +1,27 @@
+import type { Plan } from '../plan/forecast.ts';
+import { fileChangesOf } from '../plan/step.ts';
+import { diffOf, restartOf } from './plan-text.ts';
+
+/** The public form of a plan. Actions stay out of it: they are the runner's, and may change between releases. */
+export function planJson({ cluster, steps, warnings, refusals, unreachable }: Plan): object {
+  return {
+    cluster,
+    steps: steps.map((step) => ({
+      id: step.id,
+      host: step.host,
+      summary: step.summary,
+      needs: step.needs,
+      round: step.round,
+      allow: step.allow,
+      restarts: restartOf(step) ?? null,
+      files: fileChangesOf(step).map((change) => ({
+        path: change.file.path,
+        reason: change.reason,
+        diff: change.reason === 'new' ? null : diffOf(change).join('\n') || null,
+      })),
+    })),
+    warnings,
+    refusals,
+    unreachable,
+  };
+}

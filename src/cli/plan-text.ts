@@ -1,0 +1,112 @@
+import { structuredPatch } from 'diff';
+import type { Plan, PlannedStep } from '../plan/forecast.ts';
+import { type FileChange, fileChangesOf, isWait, type Refusal } from '../plan/step.ts';
+import { count } from '../plan/words.ts';
+import { harmless, indent, type Paint, type Style } from './terminal.ts';
+
+const REMOVING = [
+  'remove-member',
+  'delete-node',
+  'clean-host',
+  'prune',
+  'stop-units',
+  'set-aside-etcd-data',
+  'drain-node',
+  'archive-local-state',
+];
+const REASONS: Record<FileChange['reason'], string> = {
+  new: 'new',
+  changed: 'changed',
+  edited: 'drift: edited',
+  deleted: 'drift: deleted',
+  expiring: 'expires soon',
+};
+
+/** Grouped by host. `verbose` adds the files that are new. */
+export function planText(plan: Plan, paint: Paint, verbose: boolean): string {
+  const groups = new Map<string | null, PlannedStep[]>();
+  for (const step of plan.steps) groups.set(step.host, [...(groups.get(step.host) ?? []), step]);
+  const rounds = plan.steps.at(-1)?.round ?? 0;
+  const blocks = [...groups]
+    .sort(([a], [b]) => (a === null ? 1 : b === null ? -1 : a.localeCompare(b, 'en', { numeric: true })))
+    .map(([host, steps]) =>
+      [
+        paint('bold', host ?? 'cluster'),
+        ...steps.map((step) => indent(stepText(step, paint, verbose, rounds > 1), 2)),
+      ].join('\n'),
+    );
+  return [...blocks, noticesText(plan, paint), paint('bold', summaryOf(plan))].filter(Boolean).join('\n\n');
+}
+
+export function noticesText({ warnings, refusals }: Plan, paint: Paint): string {
+  const refusal = ({ message, fix }: Refusal): string =>
+    `${paint('red', 'Refused:')} ${harmless(message)}\n  fix: ${harmless(fix)}`;
+  return [
+    ...warnings.map((warning) => `${paint('yellow', 'Warning:')} ${harmless(warning)}`),
+    ...refusals.map(refusal),
+  ].join('\n');
+}
+
+export function restartOf({ action }: PlannedStep): string | undefined {
+  return action.kind === 'run-unit' && action.interrupts && action.how === 'restart' ? action.unit : undefined;
+}
+
+function summaryOf({ steps, refusals, unreachable }: Plan): string {
+  const silent = unreachable.length > 0 ? ` ${count(unreachable.length, 'host')} did not answer.` : '';
+  if (steps.length === 0) {
+    if (refusals.length > 0) return `No plan: ${count(refusals.length, 'refusal')}.${silent}`;
+    return silent ? `No changes on the hosts that answered.${silent}` : 'No changes. The hosts match the site file.';
+  }
+  const hosts = new Set(steps.flatMap(({ host }) => host ?? []));
+  const size = `${count(steps.length, 'step')} on ${count(hosts.size, 'host')} in ${count(steps.at(-1)?.round ?? 0, 'round')}`;
+  const effect = `${count(steps.flatMap(fileChangesOf).length, 'file')} to write, ${count(steps.filter(restartOf).length, 'restart')}`;
+  return `Plan: ${size}; ${effect}.${refusals.length > 0 ? ' Refused as it stands.' : ''}${silent}`;
+}
+
+function stepText(step: PlannedStep, paint: Paint, verbose: boolean, showRound: boolean): string {
+  const changes = fileChangesOf(step);
+  const [sign, style] = signOf(step, changes);
+  const notes = [...(showRound ? [`round ${step.round}`] : []), ...step.allow.map((waiver) => `--allow ${waiver}`)];
+  const head = `${paint(style, sign)} ${step.summary}${notes.length > 0 ? paint('dim', `  [${notes.join(', ')}]`) : ''}`;
+  const files = changes
+    .filter(({ reason }) => verbose || reason !== 'new')
+    .map((change) => indent(fileText(change, paint), 4));
+  return [head, ...files].join('\n');
+}
+
+function signOf(step: PlannedStep, changes: FileChange[]): [string, Style] {
+  const { action } = step;
+  if (isWait(step)) return ['.', 'dim'];
+  if (REMOVING.includes(action.kind)) return ['-', 'red'];
+  const alters = (action.kind === 'run-unit' && action.interrupts) || changes.some(({ reason }) => reason !== 'new');
+  return alters ? ['~', 'yellow'] : ['+', 'green'];
+}
+
+function fileText(change: FileChange, paint: Paint): string {
+  const { file, reason } = change;
+  const isSecret = !['text', 'link', 'artifact'].includes(file.content.kind);
+  const head = `${file.path} ${paint('dim', `(${REASONS[reason]}${isSecret ? '; content masked' : ''})`)}`;
+  const color = (line: string): string => paint(line[0] === '+' ? 'green' : line[0] === '-' ? 'red' : 'dim', line);
+  return [head, ...diffOf(change).map((line) => `  ${color(line)}`)].join('\n');
+}
+
+/** Masked before it is compared, so that a secret shows on neither side. */
+export function diffOf({ file: { content }, reason, before }: FileChange): string[] {
+  if (content.kind !== 'text' || reason === 'deleted') return [];
+  const { hunks } = structuredPatch('', '', mask(harmless(before ?? '')), mask(content.text), '', '', { context: 2 });
+  return hunks.flatMap(({ lines }, index) => [
+    ...(index > 0 ? [' ...'] : []),
+    ...lines.filter((line) => !line.startsWith('\\')),
+  ]);
+}
+
+/** garboard puts no secret in a text file, but an argument or an edit by hand may. */
+function mask(text: string): string {
+  return text
+    .replace(/-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(-----END [A-Z ]*-----|$)/g, '(masked)')
+    .replace(
+      /((?:password|passwd|secret|token|credentials?|key-data|api[-_]?key|secret[-_](?:access[-_])?key)"?[ \t]*[=:][ \t]*).+?( \\)?$/gim,
+      '$1(masked)$2',
+    )
+    .replace(/(:\/\/[^\s/:@]+:)[^\s/]+@/g, '$1(masked)@');
+}

@@ -1,0 +1,54 @@
+import { GarboardError, messageOf } from '../errors.ts';
+import { count } from '../plan/words.ts';
+import type { RunEvent } from '../run/events.ts';
+import { harmless } from './terminal.ts';
+
+export interface Reporter {
+  onEvent: (event: RunEvent) => void;
+  /** Gives the terminal back, for a question or for good. */
+  pause: () => void;
+}
+
+export const seconds = (ms: number): string => `${(ms / 1000).toFixed(1)} s`;
+export const megabytes = (bytes: number): string => `${Math.round(bytes / 1e6)} MB`;
+
+/** One line for each thing that happens, for pipes and logs. */
+export function plainReporter(write: (line: string) => void): Reporter {
+  return {
+    pause() {},
+    onEvent(event) {
+      const line = lineOf(event);
+      if (line) write(line);
+    },
+  };
+}
+
+export function lineOf(event: RunEvent): string | undefined {
+  if (event.type === 'observing' || event.type === 'step-progress') return undefined;
+  if (event.type === 'round') return `Round ${event.number}: ${count(event.steps.length, 'step')}`;
+  if (event.type === 'fetch') {
+    const { name, state, bytes = 0 } = event.fetch;
+    return {
+      note: name,
+      started: `Fetching ${name}`,
+      progress: undefined,
+      done: `Fetched ${name} (${megabytes(bytes)})`,
+    }[state];
+  }
+  const head = `[${event.step.host ?? 'cluster'}] ${event.step.summary}`;
+  switch (event.type) {
+    case 'step-started':
+      return `${head} ...`;
+    case 'step-waiting':
+      return `${head}: waiting: ${harmless(event.reason)}`;
+    case 'step-done':
+      return `${head}: done in ${seconds(event.ms)}`;
+    case 'step-failed': {
+      const cause =
+        event.error instanceof GarboardError && event.error.code === 'command-failed'
+          ? event.error.evidence?.split('\n').at(-1)
+          : undefined;
+      return `${head}: FAILED: ${harmless(cause || messageOf(event.error))}`;
+    }
+  }
+}
