@@ -18,9 +18,10 @@ export default defineConfig({
   test: {
     projects: [
       project('unit', 0, MINUTE, true),
-      project('integration', 1, 10 * MINUTE, false),
-      project('lab', 2, 15 * MINUTE, false),
-      project('vm', 3, 60 * MINUTE, false),
+      project('histories', 1, 10 * MINUTE, true),
+      project('integration', 2, 10 * MINUTE, false),
+      project('lab', 3, 15 * MINUTE, false),
+      project('vm', 4, 60 * MINUTE, false),
     ],
   },
 });
