@@ -4,7 +4,7 @@ import { digestOf } from '../cluster/digest.ts';
 import { keysText } from '../cluster/keys.ts';
 import { KERNEL_MODULES, NODE_TOOLS, SYSCTLS } from '../cluster/node-needs.ts';
 import { ETCD_BOOTSTRAP, HISTORY, KEYS, RECORD } from '../cluster/paths.ts';
-import { probeOf, UNIT_NAMES } from '../cluster/units.ts';
+import { probeOf, UNIT_NAMES, type UnitName } from '../cluster/units.ts';
 import { GarboardError } from '../errors.ts';
 import type { RunOptions, SshConnection } from '../ssh/connection.ts';
 import { lastLines } from '../system/exec.ts';
@@ -23,7 +23,7 @@ const LOG_LINES = 15;
 const EXIT_LOCK_LOST = 76;
 const EXIT_DAMAGED = 77;
 
-export function sshHost(target: HostTarget, ssh: SshConnection): Host {
+export function sshHost(target: HostTarget, ssh: SshConnection, probeSeconds: number): Host {
   let runId = '';
 
   async function read(library: string, calls: (Call | string)[], options?: RunOptions): Promise<string> {
@@ -40,9 +40,11 @@ export function sshHost(target: HostTarget, ssh: SshConnection): Host {
     );
   }
 
-  const change = async (library: string, calls: Call[], options?: RunOptions): Promise<void> =>
-    void (await read(library, [['begin_change'], ...calls], options));
-  const probe = (unit: (typeof UNIT_NAMES)[number]): string => probeOf(unit, target.ip, target.apiPort);
+  async function change(library: string, calls: Call[], options?: RunOptions): Promise<void> {
+    await read(library, [['begin_change'], ...calls], options);
+  }
+
+  const probe = (unit: UnitName): [string, number] => [probeOf(unit, target.ip, target.apiPort), probeSeconds];
 
   return {
     async inspect() {
@@ -56,14 +58,16 @@ export function sshHost(target: HostTarget, ssh: SshConnection): Host {
         ...Object.entries(SYSCTLS).map(([name, value]): Call => ['inspect_kernel', name, sysctlPath(name), value]),
         ['inspect_etcd'],
         // Last, because a long report could be torn apart by these short ones.
-        ...UNIT_NAMES.map((unit) => `${commandOf(['inspect_unit', unit, probe(unit)])} &`),
+        ...UNIT_NAMES.map((unit) => `${commandOf(['inspect_unit', unit, ...probe(unit)])} &`),
         ['inspect_images'],
         ['wait'],
       ];
       return parseReport(await read(inspect, calls, { bounded: true }));
     },
     async watchUnit(unit, seconds) {
-      const [verdict, restarts] = (await read(units, [['watch_unit', unit, probe(unit), seconds]])).trim().split(' ');
+      const [verdict, restarts] = (await read(units, [['watch_unit', unit, ...probe(unit), seconds]]))
+        .trim()
+        .split(' ');
       return { healthy: verdict === 'healthy', restarts: Number(restarts) };
     },
     unitLog: async (unit) => (await read(units, [['unit_log', unit, LOG_LINES]])).trimEnd(),

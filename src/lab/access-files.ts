@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { rm, rmdir } from 'node:fs/promises';
+import { rm, rmdir, statfs } from 'node:fs/promises';
 import { join } from 'node:path';
 import { lockFileOf } from '../artifacts/store.ts';
 import { EXIT, GarboardError } from '../errors.ts';
@@ -7,7 +7,16 @@ import { stateDirectoryOf } from '../state/local-state.ts';
 import { writeAtomically } from '../system/files.ts';
 import type { SourceName } from '../versions/components.ts';
 import { clientKeyOf, generateSshKey, hostPublicKey } from './disk.ts';
-import { LAB_USER, type Lab } from './layout.ts';
+import { dataDirectory, LAB_USER, type Lab } from './layout.ts';
+
+const LOW_DISK_SHARE = 0.2;
+const LOW_DISK_SETTINGS = `# The hosts share this machine's disk, which is so full that the kubelet would evict every pod.
+components:
+  kubelet: { args: { eviction-hard: "nodefs.available<200Mi", image-gc-high-threshold: "100" } }
+`;
+
+/** `npm start` leaves these in the lab's folder. */
+const TOOLS = ['admin.conf', 'kubectl'];
 
 export const siteFileOf = (lab: Lab): string => join(lab.directory, 'site.yaml');
 export const sshConfigOf = (lab: Lab): string => join(lab.directory, 'ssh_config');
@@ -15,7 +24,17 @@ const knownHostsOf = (lab: Lab): string => join(lab.directory, 'known_hosts');
 
 function filesOf(lab: Lab): string[] {
   const [site, key] = [siteFileOf(lab), clientKeyOf(lab)];
-  return [site, lockFileOf(site), stateDirectoryOf(site), sshConfigOf(lab), knownHostsOf(lab), key, `${key}.pub`];
+  const tools = TOOLS.map((name) => join(lab.directory, name));
+  return [
+    ...tools,
+    site,
+    lockFileOf(site),
+    stateDirectoryOf(site),
+    sshConfigOf(lab),
+    knownHostsOf(lab),
+    key,
+    `${key}.pub`,
+  ];
 }
 
 /** `down` deletes the lab's files, so none of them may be the user's own. */
@@ -65,13 +84,14 @@ export async function ensureSiteFile(lab: Lab, kubernetes: string, source: Sourc
     ...controlPlanes.map(({ name, ip }) => `  - { name: ${name}, ip: ${ip}, roles: [${coreRoles}] }`),
     ...workers.map(({ name, ip }) => `  - { name: ${name}, ip: ${ip}, roles: [worker] }`),
   ];
+  const disk = await statfs(dataDirectory(lab.id));
   const site = `apiVersion: garboard/v1
 kind: Site
 name: lab
 versions: { kubernetes: ${kubernetes} }
 artifacts: { source: ${source} }
 ssh: { user: ${LAB_USER}, configFile: ./ssh_config }
-hosts:
+${disk.bavail / disk.blocks < LOW_DISK_SHARE ? LOW_DISK_SETTINGS : ''}hosts:
 ${hosts.join('\n')}
 `;
   await writeAtomically(siteFileOf(lab), site);

@@ -27,10 +27,11 @@ export async function ensureDisk(lab: Lab, host: LabHost): Promise<void> {
   await rename(draft, hostDirectory(lab, host));
 }
 
-export async function writeIdentity(lab: Lab, host: LabHost, root: string): Promise<void> {
+async function writeIdentity(lab: Lab, host: LabHost, root: string): Promise<void> {
   const files = {
     'etc/hostname': `${host.name}\n`,
     'etc/hosts': `127.0.0.1 localhost\n::1 localhost\n127.0.1.1 ${host.name}\n`,
+    'etc/default/locale': 'LANG=C.UTF-8\n',
     'etc/machine-id': `${randomBytes(16).toString('hex')}\n`,
     // Nothing listens there, so a look-up fails at once and never leaves the lab.
     'etc/resolv.conf': `nameserver ${gatewayOf(lab)}\n`,

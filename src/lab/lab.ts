@@ -27,7 +27,13 @@ import {
 import { ensureSwitch, freeSubnet, isCut, removeNetwork } from './network.ts';
 import { isRunning, powerOff, powerOn } from './power.ts';
 
-const PROGRAMS = { mmdebstrap: 'mmdebstrap', runc: 'runc', nft: 'nftables', ip: 'iproute2', ssh: 'openssh-client' };
+export const LAB_PROGRAMS = {
+  mmdebstrap: 'mmdebstrap',
+  runc: 'runc',
+  nft: 'nftables',
+  ip: 'iproute2',
+  ssh: 'openssh-client',
+};
 const FIRST_HOST_ADDRESS = 11;
 export const MOST_HOSTS = 200;
 
@@ -45,7 +51,7 @@ export interface LabHostState extends LabHost {
 /** Makes the lab, or boots whichever hosts of an existing one are off. */
 export async function labUp(directory: string, shape: LabShape, announce: (message: string) => void): Promise<Lab> {
   requireLinuxRoot();
-  await ensurePrograms(PROGRAMS, announce);
+  await ensurePrograms(LAB_PROGRAMS, announce);
   const lab = (await findLab(directory)) ?? (await createLab(resolve(directory), shape, announce));
   const names = lab.hosts.map(({ name }) => name).join(', ');
   if (names !== hostNames(shape).join(', ')) {

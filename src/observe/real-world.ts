@@ -21,6 +21,9 @@ export interface WorldOptions {
   onFetch?: (event: FetchEvent) => void;
 }
 
+/** A health probe gets a fraction of a request's time, because every look at a hung unit waits for it. */
+const PROBES_PER_REQUEST = 6;
+
 // garboard issues itself short-lived credentials, so it gets in even when every certificate on the hosts has lapsed.
 const ETCD_USER: CertificateSpec = { authority: 'etcd', commonName: 'garboard', usages: ['client'] };
 const API_USER: CertificateSpec = {
@@ -55,7 +58,7 @@ export async function withRealWorld<Result>(
         boundedSeconds: 2 * request,
         signal,
       });
-      return { ssh, host: sshHost(target, ssh) };
+      return { ssh, host: sshHost(target, ssh, Math.ceil(request / PROBES_PER_REQUEST)) };
     });
 
   const tunnel = (label: string, target: HostTarget, port: number, keys: ClusterKeys, user: CertificateSpec): Tunnel =>

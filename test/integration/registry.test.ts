@@ -1,13 +1,6 @@
-import { type ChildProcess, spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { createInterface } from 'node:readline';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { ensurePrograms, isOnPath } from '../../src/system/apt.ts';
-import { exec } from '../../src/system/exec.ts';
 import { ARCHITECTURES } from '../../src/versions/components.ts';
+import { startRegistry } from '../support/registry.ts';
 import { machine, readImage } from '../unit/artifacts/fixtures.ts';
 import { publishedImage } from '../unit/artifacts/published-image.ts';
 
@@ -24,28 +17,23 @@ const IMAGES = [
 ] as const;
 const PAUSE = { component: 'pause', version: '3.10.1', arch: 'amd64', file: 'image.tar' } as const;
 
-let folder: string;
-let registry: ChildProcess | undefined;
+let registry: Awaited<ReturnType<typeof startRegistry>>;
 let url: string;
 
 beforeAll(async () => {
-  folder = mkdtempSync(join(tmpdir(), 'garboard-registry-'));
-  await install();
-  url = await start();
+  registry = await startRegistry();
+  url = registry.url;
   for (const { component, repository, tag, format } of IMAGES) {
     const { all, index } = publishedImage(component, format);
     for (const { manifest, config, layers } of all) {
-      for (const blob of [config, ...layers]) await pushBlob(repository, blob);
-      await pushManifest(repository, manifest.descriptor.digest, manifest);
+      for (const blob of [config, ...layers]) await registry.pushBlob(repository, blob);
+      await registry.pushManifest(repository, manifest.descriptor.digest, manifest);
     }
-    await pushManifest(repository, tag, index);
+    await registry.pushManifest(repository, tag, index);
   }
 });
 
-afterAll(async () => {
-  if (registry?.kill()) await once(registry, 'close');
-  rmSync(folder, { recursive: true });
-});
+afterAll(() => registry?.stop());
 
 test.each(IMAGES.flatMap((image) => ARCHITECTURES.map((arch) => ({ ...image, arch }))))(
   'pulls $component for $arch from a $format index',
@@ -66,7 +54,7 @@ test('two machines pull the same bytes', async () => {
 });
 
 test('pulls a tag that holds one platform, for that platform only', async () => {
-  await pushManifest('pause', '3.9', publishedImage('pause', 'docker').arm64.manifest);
+  await registry.pushManifest('pause', '3.9', publishedImage('pause', 'docker').arm64.manifest);
   const store = machine(url).open();
   const { path } = await store.fetch({ ...PAUSE, version: '3.9', arch: 'arm64' });
   expect(readImage(path).config.architecture).toBe('arm64');
@@ -80,46 +68,3 @@ test('names the pin of a tag that is missing', async () => {
     fix: 'Set versions.pause to a published version, or add this one to the mirror.',
   });
 });
-
-async function install() {
-  if (await isOnPath('docker-registry')) return;
-  await ensurePrograms({ 'docker-registry': 'docker-registry' }, console.error);
-  // The package enables a service of its own, and starts it where systemd runs.
-  if (!(await isOnPath('systemctl'))) return;
-  await exec('systemctl', ['disable', ...(existsSync('/run/systemd/system') ? ['--now'] : []), 'docker-registry']);
-}
-
-function start() {
-  const config = { version: '0.1', storage: { filesystem: { rootdirectory: folder } }, http: { addr: '127.0.0.1:0' } };
-  writeFileSync(join(folder, 'config.yml'), JSON.stringify(config));
-  const child = spawn('docker-registry', ['serve', join(folder, 'config.yml')], {
-    stdio: ['ignore', 'ignore', 'pipe'],
-  });
-  registry = child;
-  const log: string[] = [];
-  return new Promise<string>((resolve, reject) => {
-    child.on('close', () => reject(new Error(`docker-registry stopped:\n${log.join('\n')}`)));
-    createInterface(child.stderr).on('line', (line) => {
-      log.push(line);
-      const address = /listening on ([\d.:]+)/.exec(line)?.[1];
-      if (address) resolve(`http://${address}`);
-    });
-  });
-}
-
-async function pushBlob(repository: string, { descriptor, content }) {
-  const upload = await send(`${url}/v2/${repository}/blobs/uploads/`, { method: 'POST' });
-  await send(`${upload.get('location')}&digest=${descriptor.digest}`, { method: 'PUT', body: content });
-}
-
-async function pushManifest(repository: string, reference: string, { descriptor, content }) {
-  const headers = { 'content-type': descriptor.mediaType };
-  await send(`${url}/v2/${repository}/manifests/${reference}`, { method: 'PUT', headers, body: content });
-}
-
-async function send(target: string, request: RequestInit) {
-  const response = await fetch(target, request);
-  const body = await response.text();
-  if (!response.ok) throw new Error(`${target}: ${response.status} ${body}`);
-  return response.headers;
-}

@@ -74,11 +74,11 @@ set_aside_etcd_data() {
   sync "$ETCD_DATA"
 }
 
-# Takes a URL or a path. It asks whether the unit is well, not who it is, so no certificate is checked.
+# URL SECONDS, or a path. It asks whether the unit is well, not who it is, so no certificate is checked.
 probe() {
   if [[ $1 == /* ]]; then
     [[ -e $1 ]]
   elif command -v curl > /dev/null; then
-    curl -q --silent --fail --insecure --noproxy '*' --max-time 4 --output /dev/null "$1"
+    curl -q --silent --fail --insecure --noproxy '*' --max-time "$2" --output /dev/null "$1"
   fi
 }

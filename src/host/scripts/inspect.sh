@@ -70,7 +70,7 @@ inspect_occupied() {
   done
 }
 
-# UNIT PROBE: runs in the background, so that slow probes overlap.
+# UNIT PROBE PROBE-SECONDS: runs in the background, so that slow probes overlap.
 inspect_unit() {
   local active=no enabled=no healthy=no started=- healthy_with=-
   is_our_unit "$1" || return 0
@@ -79,7 +79,7 @@ inspect_unit() {
   [[ ! -s $STATE/units/$1/healthy/digest ]] || healthy_with=$(< "$STATE/units/$1/healthy/digest")
   if systemctl is-active --quiet "$1.service"; then
     active=yes
-    if probe "$2"; then healthy=yes; fi
+    if probe "$2" "$3"; then healthy=yes; fi
   fi
   report unit "$1" "$active" "$enabled" "$healthy" "$started" "$healthy_with"
 }

@@ -30,6 +30,7 @@ remove_pods() {
     exit 1
   fi
   rm -f /run/netns/cni-*
+  rmdir /usr/libexec/kubernetes/{kubelet-plugins/{volume/{exec,},},} /opt/containerd/{bin,lib,} 2> /dev/null || true
   remove_folders /var/lib/kubelet /var/lib/containerd /run/containerd /run/garboard-cni /var/lib/cni /var/log/pods /var/log/containers
 }
 

@@ -15,9 +15,9 @@ run_unit() {
   save "$STATE/units/$1/started" "$3"
 }
 
-# UNIT PROBE SECONDS: prints whether it became healthy in that time, and how often systemd has restarted it.
+# UNIT PROBE PROBE-SECONDS SECONDS: prints whether it became healthy in that time, and how often systemd has restarted it.
 watch_unit() {
-  local end=$((SECONDS + $3)) verdict=waiting unit address
+  local end=$((SECONDS + $4)) verdict=waiting unit address
   # Until its job is done, the old process may be the one that answers.
   while unit=$(systemctl show --property ActiveState,Job,NRestarts "$1.service") && [[ $unit =~ Job=[0-9] ]] && ((SECONDS < end)); do sleep 0.3; done
   if [[ $unit =~ Job=[0-9] || $unit != *ActiveState=active* ]]; then
@@ -25,7 +25,7 @@ watch_unit() {
   else
     address=${2#*://} address=${address%%/*}
     # Trying the port first saves starting curl.
-    until { [[ $2 == /* ]] || : 2> /dev/null <> "/dev/tcp/${address/://}"; } && probe "$2" && verdict=healthy; do
+    until { [[ $2 == /* ]] || : 2> /dev/null <> "/dev/tcp/${address/://}"; } && probe "$2" "$3" && verdict=healthy; do
       ((SECONDS < end)) || break
       sleep 0.3
     done

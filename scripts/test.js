@@ -1,0 +1,22 @@
+import { build, installDependencies } from './prepare.js';
+
+// Words without a slash or dot name test projects. The others narrow the run to some files.
+const words = process.argv.slice(2);
+const files = words.filter((word) => /[./]/.test(word));
+const project = words.filter((word) => !files.includes(word));
+
+if (project.some((name) => name === 'lab' || name === 'vm')) build();
+else installDependencies();
+
+const { startVitest } = await import('vitest/node');
+const vitest = await startVitest('test', files, { project, run: true });
+await vitest.close();
+
+const modules = vitest.state.getTestModules();
+const tests = modules.flatMap((module) => [...module.children.allTests()]);
+const passed = tests.filter((test) => test.result().state === 'passed').length;
+// A test that did not run counts as failed, and so does a file that did not load or whose hook failed.
+const broken = modules.filter((module) => module.errors().length > 0).length + vitest.state.getUnhandledErrors().length;
+const failed = Math.max(tests.length - passed + broken, process.exitCode || passed === 0 ? 1 : 0);
+console.log(`${passed} passed, ${failed} failed`);
+process.exit(failed === 0 ? 0 : 1);
