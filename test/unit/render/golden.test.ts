@@ -1,0 +1,87 @@
+import { expect, test } from 'vitest';
+import type { ClusterKeys } from '../../../src/cluster/keys.ts';
+import { renderApiServer } from '../../../src/render/api-server.ts';
+import { renderContainerd } from '../../../src/render/containerd.ts';
+import { renderControllerManager, renderScheduler } from '../../../src/render/controllers.ts';
+import { renderEtcd, renderEtcdBootstrap } from '../../../src/render/etcd.ts';
+import { renderHaproxy } from '../../../src/render/haproxy.ts';
+import { renderHost } from '../../../src/render/host.ts';
+import { renderKubeProxy } from '../../../src/render/kube-proxy.ts';
+import { renderKubelet } from '../../../src/render/kubelet.ts';
+import { renderKernelSettings, renderRoutes } from '../../../src/render/network.ts';
+import { renderObjects } from '../../../src/render/objects.ts';
+import { renderClientPod, renderProbeService, renderServerPod } from '../../../src/render/probe-pods.ts';
+import { renderKeyItem, renderKubeconfig } from '../../../src/render/secrets.ts';
+import { clusterWith, controlPlane, etcdOnly, withoutEtcd, worker } from './fixtures.ts';
+import { hostText, objectsText, partText } from './golden-text.ts';
+
+const cluster = clusterWith();
+const container = { ...worker, inContainer: true };
+const objects = renderObjects(['cp1', 'w1'], {
+  version: '1.12.1',
+  services: '10.96.0.0/12',
+  replicas: 2,
+  forwards: true,
+});
+const probe = { namespace: 'verify', busybox: '1.37.0', seconds: 120 };
+const encryption = [
+  { name: 'key-new', secret: btoa('new') },
+  { name: 'key-old', secret: btoa('old') },
+];
+const servers = cluster.apiServers.map(({ name, ip }) => ({ name: `prod-${name}`, url: `https://${ip}:6443` }));
+
+const GOLDENS: Record<string, () => string> = {
+  etcd: () => partText(renderEtcd(cluster, controlPlane)),
+  'etcd-founding': () => renderEtcdBootstrap(cluster.apiServers, 'token'),
+  'etcd-joining': () => renderEtcdBootstrap(cluster.apiServers),
+  'api-server': () => partText(renderApiServer(cluster, controlPlane)),
+  'api-server-1.32-separate-etcd-outside-names': () =>
+    partText(
+      renderApiServer(
+        clusterWith({
+          versions: { kubernetes: '1.32.9' },
+          network: { services: '172.20.0.0/16' },
+          api: { port: 8443, address: '192.0.2.100', extraNames: ['k8s.example.com', 'cp1'] },
+        }),
+        { ...withoutEtcd, externalIp: '203.0.113.11' },
+      ),
+    ),
+  'controller-manager': () => partText(renderControllerManager(cluster, controlPlane)),
+  scheduler: () => partText(renderScheduler(cluster, controlPlane)),
+  haproxy: () => partText(renderHaproxy(cluster)),
+  'containerd-1-in-container': () =>
+    partText(renderContainerd(clusterWith({ versions: { containerd: '1.7.24' } }), container)),
+  'containerd-2-arm64': () => partText(renderContainerd(cluster, { ...worker, arch: 'arm64' })),
+  'kubelet-control-plane': () => partText(renderKubelet(cluster, controlPlane)),
+  'kubelet-1.35-cgroup-v1': () =>
+    partText(
+      renderKubelet(clusterWith({ versions: { kubernetes: '1.35.2' } }), {
+        ...worker,
+        cgroupV2: false,
+        resolvConf: '/run/systemd/resolve/resolv.conf',
+      }),
+    ),
+  'kube-proxy': () => partText(renderKubeProxy(cluster, worker)),
+  'kube-proxy-in-container': () => partText(renderKubeProxy(cluster, container)),
+  'routes-vxlan': () => partText(renderRoutes(cluster, worker)),
+  'routes-host-gw': () => partText(renderRoutes(clusterWith({ network: { backend: 'host-gw' } }), worker)),
+  kernel: () => partText(renderKernelSettings()),
+  'host-control-plane': () => hostText(renderHost(cluster, controlPlane)),
+  'host-worker': () => hostText(renderHost(cluster, worker)),
+  'host-etcd': () => hostText(renderHost(cluster, etcdOnly)),
+  'objects-access': () => objectsText(objects.access),
+  'objects-node-policy': () => objectsText(objects['node-policy']),
+  'objects-dns': () => objectsText(objects.dns),
+  'objects-verify': () =>
+    objectsText([
+      renderProbeService(probe),
+      renderServerPod(probe, 'w1'),
+      renderClientPod(probe, 'w1', [{ id: 'pod:cp1', address: '10.244.0.5' }], 29.5),
+    ]),
+  encryption: () => renderKeyItem({ encryption } as ClusterKeys, { item: 'encryption-config' }),
+  kubeconfig: () => renderKubeconfig(servers, 'ca', 'prod-admin', { cert: 'cert', key: 'key' }),
+};
+
+test.each(Object.keys(GOLDENS))('%s matches its golden file', async (name) => {
+  await expect(GOLDENS[name]()).toMatchFileSnapshot(`golden/${name}.txt`);
+});
