@@ -28,11 +28,19 @@ interface Status {
 const hex = (decimal = '0'): string => BigInt(decimal).toString(16);
 const decimal = (id: string): string => BigInt(`0x${id}`).toString();
 
+function causeOf(text: string): string {
+  try {
+    return JSON.parse(text).message ?? text.trim();
+  } catch {
+    return text.trim();
+  }
+}
+
 export function etcdClient(tunnel: Tunnel): EtcdClient {
   async function post<Result>(path: string, body: object): Promise<Result> {
     const { status, text } = await tunnel.send('POST', `/v3/${path}`, body);
     if (status === 200) return JSON.parse(text);
-    throw new GarboardError('etcd-refused', `${tunnel.label}: ${/"message":"(.*?)"/.exec(text)?.[1] ?? text.trim()}`);
+    throw new GarboardError('etcd-refused', `${tunnel.label}: ${causeOf(text) || `HTTP ${status}`}`);
   }
   return {
     async state() {

@@ -12,6 +12,8 @@ export function parseWalHead(head: Buffer): EtcdData {
   while (offset + FRAME_HEADER <= head.length) {
     const length = head.readUIntLE(offset, 6);
     const padding = head.readUInt8(offset + 7) & 7;
+    // An ID that is cut short would read as another ID.
+    if (offset + FRAME_HEADER + length > head.length) break;
     const record = fieldsOf(head.subarray(offset + FRAME_HEADER, offset + FRAME_HEADER + length));
     const data = record.get(3);
     if (record.get(1) === METADATA_RECORD && Buffer.isBuffer(data)) {

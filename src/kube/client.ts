@@ -35,7 +35,7 @@ export function kubeClient(tunnel: Tunnel): KubeClient {
     const { status, text } = await tunnel.send(method, path, body, contentType);
     if (status < 300) return text;
     if (status === NOT_FOUND && method !== 'PATCH') return undefined;
-    throw new GarboardError('api-refused', `${tunnel.label}: ${explain(text)}`);
+    throw new GarboardError('api-refused', `${tunnel.label}: ${explain(status, text)}`);
   }
 
   async function get<Result>(path: string): Promise<Result | undefined> {
@@ -75,12 +75,16 @@ export function kubeClient(tunnel: Tunnel): KubeClient {
       ),
     node: (name) => get<ApiNode>(`/api/v1/nodes/${name}`).then((node) => node && nodeStateOf(node)),
     markNode: (name, marks) => patchNode(name, (node) => marksPatch(node, marks)),
-    cordon: async (name, progress) => void (await patchNode(name, (node) => cordonPatch(node, progress))),
+    async cordon(name, progress) {
+      await patchNode(name, (node) => cordonPatch(node, progress));
+    },
     get: (ref) => get(pathOf(ref)),
     async apply(object) {
       await call('PATCH', `${pathOf(object)}?fieldManager=garboard&force=true`, object, 'application/apply-patch+yaml');
     },
-    delete: async (ref) => void (await call('DELETE', pathOf(ref))),
+    async delete(ref) {
+      await call('DELETE', pathOf(ref));
+    },
     pods: (selector) =>
       'node' in selector
         ? list<ApiPod, PodState>('/api/v1/pods', { fieldSelector: `spec.nodeName=${selector.node}` }, podStateOf)
@@ -97,7 +101,7 @@ export function kubeClient(tunnel: Tunnel): KubeClient {
       };
       const { status, text } = await tunnel.send('POST', `${podPath(pod)}/eviction`, eviction);
       if (status < 300 || status === NOT_FOUND) return undefined;
-      return status === TOO_MANY ? (statusOf(text).details?.causes?.[0]?.message ?? explain(text)) : explain(text);
+      return (status === TOO_MANY && statusOf(text).details?.causes?.[0]?.message) || explain(status, text);
     },
     podLog: async (pod) => (await call('GET', `${podPath(pod)}/log?tailLines=1000`)) ?? '',
   };
@@ -108,5 +112,13 @@ function pathOf({ apiVersion, kind, metadata: { name, namespace } }: ObjectRef):
   return `/${apiVersion === 'v1' ? 'api' : 'apis'}/${apiVersion}${namespace ? `/namespaces/${namespace}` : ''}/${plural}/${name}`;
 }
 
-const statusOf = (text: string): ApiStatus => (text.startsWith('{') ? JSON.parse(text) : {});
-const explain = (text: string): string => statusOf(text).message ?? text.trim();
+function statusOf(text: string): ApiStatus {
+  try {
+    return JSON.parse(text) ?? {};
+  } catch {
+    return {};
+  }
+}
+
+/** Never empty, or a refused eviction would read as one that was granted. */
+const explain = (status: number, text: string): string => statusOf(text).message || text.trim() || `HTTP ${status}`;

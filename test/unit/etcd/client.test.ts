@@ -1,0 +1,57 @@
+import { expect, test } from 'vitest';
+import { etcdClient } from '../../../src/etcd/client.ts';
+import { fakeTunnel } from '../ssh/fake-tunnel.ts';
+
+const LARGEST = { decimal: '18446744073709551615', hex: 'ffffffffffffffff' };
+const LIST = {
+  header: { cluster_id: '9007199254740993' },
+  members: [
+    { ID: '255', peerURLs: ['https://192.0.2.12:2380'], isLearner: true },
+    { ID: LARGEST.decimal, name: 'cp1', peerURLs: ['https://192.0.2.11:2380'] },
+  ],
+};
+
+test('the state keeps 64-bit IDs, fills in what the gateway leaves out, and needs a quorum', async () => {
+  const errors = ['memberID:1 alarm:NOSPACE ', 'memberID:2  alarm: NOSPACE', 'etcdserver: no leader'];
+  const { tunnel, requests } = fakeTunnel([200, LIST], [200, { leader: LARGEST.decimal, errors }]);
+  expect(await etcdClient(tunnel).state()).toEqual({
+    clusterId: '20000000000001',
+    leaderId: LARGEST.hex,
+    members: [
+      { id: LARGEST.hex, name: 'cp1', ip: '192.0.2.11', isLearner: false },
+      { id: 'ff', name: '', ip: '192.0.2.12', isLearner: true },
+    ],
+    alarms: ['NOSPACE'],
+  });
+  expect(requests[0]).toEqual({ line: 'POST /v3/cluster/member/list', body: { linearizable: true } });
+});
+
+test('during an election no member is the leader', async () => {
+  expect(await etcdClient(fakeTunnel([200, LIST], [200, {}]).tunnel).state()).toMatchObject({
+    leaderId: '0',
+    alarms: [],
+  });
+});
+
+test.each([
+  ['addLearner', '192.0.2.13', 'cluster/member/add', { peerURLs: ['https://192.0.2.13:2380'], isLearner: true }],
+  ['promote', LARGEST.hex, 'cluster/member/promote', { ID: LARGEST.decimal }],
+  ['remove', '10', 'cluster/member/remove', { ID: '16' }],
+  ['moveLeader', LARGEST.hex, 'maintenance/transfer-leadership', { targetID: LARGEST.decimal }],
+] as const)('%s sends its request', async (method, argument, path, body) => {
+  const { tunnel, requests } = fakeTunnel([200, {}]);
+  await etcdClient(tunnel)[method](argument);
+  expect(requests).toEqual([{ line: `POST /v3/${path}`, body }]);
+});
+
+test.each([
+  [{ code: 14, message: 'etcdserver: unhealthy cluster' }, 'etcdserver: unhealthy cluster'],
+  [{ message: 'desc = "transport: closed"' }, 'desc = "transport: closed"'],
+  ['Not Found\n', 'Not Found'],
+  ['', 'HTTP 503'],
+])('the refusal %j names the member and the cause', async (reply, cause) => {
+  await expect(etcdClient(fakeTunnel([503, reply]).tunnel).remove('1')).rejects.toMatchObject({
+    code: 'etcd-refused',
+    message: `the server on cp1: ${cause}`,
+  });
+});
