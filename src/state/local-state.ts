@@ -20,6 +20,7 @@ export const stateDirectoryOf = (siteFile: string): string => join(dirname(siteF
 export function openLocalState(siteFile: string): LocalState {
   const root = stateDirectoryOf(siteFile);
   const clusters = join(root, 'clusters');
+  const gitignore = join(root, '.gitignore');
   const fileOf = (uid: string): string => join(clusters, uid, 'state.json');
 
   async function readOne(uid: string): Promise<z.infer<typeof stateSchema>[]> {
@@ -52,12 +53,14 @@ export function openLocalState(siteFile: string): LocalState {
     },
     async remember(site, keys) {
       const text = `${JSON.stringify({ version: 1, site, keys }, null, 2)}\n`;
-      if ((await readIfPresent(fileOf(keys.uid))) === text) return;
+      const [saved, ignored] = await Promise.all([readIfPresent(fileOf(keys.uid)), readIfPresent(gitignore)]);
+      if (saved === text && ignored !== undefined) return;
       await mkdir(dirname(fileOf(keys.uid)), { recursive: true, mode: 0o700 });
-      await writeAtomically(join(root, '.gitignore'), '*\n');
+      await writeAtomically(gitignore, '*\n');
       await writeAtomically(fileOf(keys.uid), text, 0o600);
     },
     async archive(uid) {
+      if ((await readIfPresent(fileOf(uid))) === undefined) return;
       await mkdir(join(root, 'archive'), { recursive: true, mode: 0o700 });
       await rename(join(clusters, uid), join(root, 'archive', `${uid}-${Date.now()}`));
     },
