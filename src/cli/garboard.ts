@@ -9,6 +9,13 @@ for (const stream of [process.stdout, process.stderr]) stream.on('error', () => 
 try {
   await buildProgram().parseAsync();
 } catch (error) {
-  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.invalid;
-  else process.exitCode = (await import('./report-error.ts')).reportError(error, process.argv.includes('--json'));
+  const json = process.argv.includes('--json');
+  if (!(error instanceof CommanderError)) {
+    process.exitCode = (await import('./report-error.ts')).reportError(error, json);
+  } else if (error.exitCode !== 0) {
+    // Commander has told the operator already, but a program that asked for JSON expects some.
+    const usage = { code: 'usage', message: error.message.replace(/^error: /, '') };
+    if (json) (await import('./terminal.ts')).printJson({ error: usage });
+    process.exitCode = EXIT.invalid;
+  }
 }

@@ -1,8 +1,8 @@
 import { createLogUpdate } from 'log-update';
 import type { Step } from '../plan/step.ts';
 import type { RunEvent } from '../run/events.ts';
-import { lineOf, megabytes, type Reporter } from './progress.ts';
-import { harmless, painterFor } from './terminal.ts';
+import { lineOf, megabytes, oneLine, type Reporter } from './progress.ts';
+import { painterFor } from './terminal.ts';
 
 interface Row {
   total: number;
@@ -81,7 +81,7 @@ export function liveReporter(stream: NodeJS.WriteStream): Reporter {
   function onStep(event: Extract<RunEvent, { step: Step }>): void {
     const row = rowOf(event.step);
     if (event.type === 'step-started') row.running.set(event.step, '');
-    else if (event.type === 'step-waiting') row.running.set(event.step, harmless(event.reason).replaceAll('\n', ' '));
+    else if (event.type === 'step-waiting') row.running.set(event.step, oneLine(event.reason));
     else if (event.type === 'step-progress') row.running.set(event.step, amountOf(event.bytes, event.total));
     else row.running.delete(event.step);
     if (event.type === 'step-done') row.done++;

@@ -2,6 +2,7 @@ import { structuredPatch } from 'diff';
 import type { Plan, PlannedStep } from '../plan/forecast.ts';
 import { type FileChange, fileChangesOf, isWait, type Refusal } from '../plan/step.ts';
 import { count } from '../plan/words.ts';
+import { maskFile } from './mask.ts';
 import { harmless, indent, type Paint, type Style } from './terminal.ts';
 
 const REMOVING = [
@@ -58,7 +59,8 @@ function summaryOf({ steps, refusals, unreachable }: Plan): string {
     return silent ? `No changes on the hosts that answered.${silent}` : 'No changes. The hosts match the site file.';
   }
   const hosts = new Set(steps.flatMap(({ host }) => host ?? []));
-  const size = `${count(steps.length, 'step')} on ${count(hosts.size, 'host')} in ${count(steps.at(-1)?.round ?? 0, 'round')}`;
+  const where = hosts.size > 0 ? count(hosts.size, 'host') : 'the cluster';
+  const size = `${count(steps.length, 'step')} on ${where} in ${count(steps.at(-1)?.round ?? 0, 'round')}`;
   const effect = `${count(steps.flatMap(fileChangesOf).length, 'file')} to write, ${count(steps.filter(restartOf).length, 'restart')}`;
   return `Plan: ${size}; ${effect}.${refusals.length > 0 ? ' Refused as it stands.' : ''}${silent}`;
 }
@@ -93,20 +95,12 @@ function fileText(change: FileChange, paint: Paint): string {
 /** Masked before it is compared, so that a secret shows on neither side. */
 export function diffOf({ file: { content }, reason, before }: FileChange): string[] {
   if (content.kind !== 'text' || reason === 'deleted') return [];
-  const { hunks } = structuredPatch('', '', mask(harmless(before ?? '')), mask(content.text), '', '', { context: 2 });
+  const { hunks } = structuredPatch('', '', maskFile(harmless(before ?? '')), maskFile(content.text), '', '', {
+    context: 2,
+  });
+  if (hunks.length === 0 && before !== content.text) return [' (only masked or invisible text differs)'];
   return hunks.flatMap(({ lines }, index) => [
     ...(index > 0 ? [' ...'] : []),
     ...lines.filter((line) => !line.startsWith('\\')),
   ]);
-}
-
-/** garboard puts no secret in a text file, but an argument or an edit by hand may. */
-function mask(text: string): string {
-  return text
-    .replace(/-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(-----END [A-Z ]*-----|$)/g, '(masked)')
-    .replace(
-      /((?:password|passwd|secret|token|credentials?|key-data|api[-_]?key|secret[-_](?:access[-_])?key)"?[ \t]*[=:][ \t]*).+?( \\)?$/gim,
-      '$1(masked)$2',
-    )
-    .replace(/(:\/\/[^\s/:@]+:)[^\s/]+@/g, '$1(masked)@');
 }

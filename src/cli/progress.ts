@@ -1,6 +1,7 @@
 import { GarboardError, messageOf } from '../errors.ts';
 import { count } from '../plan/words.ts';
 import type { RunEvent } from '../run/events.ts';
+import { maskLog } from './mask.ts';
 import { harmless } from './terminal.ts';
 
 export interface Reporter {
@@ -10,7 +11,8 @@ export interface Reporter {
 }
 
 export const seconds = (ms: number): string => `${(ms / 1000).toFixed(1)} s`;
-export const megabytes = (bytes: number): string => `${Math.round(bytes / 1e6)} MB`;
+export const megabytes = (bytes: number): string => `${(bytes / 1e6).toFixed(bytes < 1e7 ? 1 : 0)} MB`;
+export const oneLine = (text: string): string => maskLog(harmless(text)).replaceAll('\n', ' ');
 
 /** One line for each thing that happens, for pipes and logs. */
 export function plainReporter(write: (line: string) => void): Reporter {
@@ -40,7 +42,7 @@ export function lineOf(event: RunEvent): string | undefined {
     case 'step-started':
       return `${head} ...`;
     case 'step-waiting':
-      return `${head}: waiting: ${harmless(event.reason)}`;
+      return `${head}: waiting: ${oneLine(event.reason)}`;
     case 'step-done':
       return `${head}: done in ${seconds(event.ms)}`;
     case 'step-failed': {
@@ -48,7 +50,7 @@ export function lineOf(event: RunEvent): string | undefined {
         event.error instanceof GarboardError && event.error.code === 'command-failed'
           ? event.error.evidence?.split('\n').at(-1)
           : undefined;
-      return `${head}: FAILED: ${harmless(cause || messageOf(event.error))}`;
+      return `${head}: FAILED: ${oneLine(cause || messageOf(event.error))}`;
     }
   }
 }

@@ -1,10 +1,11 @@
 import { EXIT, type ExitCode, GarboardError, messageOf } from '../errors.ts';
 import { formatProblem, SiteError } from '../site/problems.ts';
+import { maskLog } from './mask.ts';
 import { harmless, indent, painterFor, printJson, tell } from './terminal.ts';
 
 export function reportError(thrown: unknown, json: boolean): ExitCode {
   // Node wraps the reason of an aborted wait.
-  const error = thrown instanceof Error && thrown.name === 'AbortError' ? thrown.cause : thrown;
+  const error = thrown instanceof Error && thrown.name === 'AbortError' ? (thrown.cause ?? thrown) : thrown;
   const paint = painterFor(process.stderr);
   if (!(error instanceof GarboardError)) {
     const isFromSystem = error instanceof Error && 'syscall' in error;
@@ -14,12 +15,13 @@ export function reportError(thrown: unknown, json: boolean): ExitCode {
     );
     return EXIT.failed;
   }
-  const { code, message, fix, evidence } = error;
+  const { code, message, fix } = error;
+  const evidence = error.evidence && maskLog(error.evidence);
   const problems = error instanceof SiteError ? error.problems : undefined;
   if (json) printJson({ error: { code, message, fix, evidence }, ...(problems && { valid: false, problems }) });
   for (const problem of problems ?? []) tell(harmless(formatProblem(problem)));
   tell(`${paint('red', 'error:')} ${harmless(message)}`);
   if (evidence) tell(paint('dim', indent(harmless(evidence), 4)));
-  if (fix) tell(`  fix: ${fix}`);
+  if (fix) tell(`  fix: ${harmless(fix)}`);
   return error.exitCode;
 }

@@ -115,7 +115,7 @@ async function carryOut({ yes, json, verbose = false }: Options, change: Change)
   if (status === 'done') show(ran.length > 0 ? `${change.done} ${took}.` : change.idle);
   else if (status === 'incomplete')
     show(
-      `Incomplete: ${plan.unreachable.join(', ')} did not answer.${ran.length > 0 ? ` On the others: ${took}.` : ''}`,
+      `Incomplete: ${plan.unreachable.join(', ')} did not answer.${ran.length > 0 ? ` On the others: ${took}.` : ' Nothing was changed.'}`,
     );
   else show(ran.length > 0 ? `Stopped after ${took}.` : 'Nothing was changed.');
   return { done: EXIT.done, incomplete: EXIT.failed, refused: EXIT.refused, declined: EXIT.refused }[status];

@@ -3,6 +3,7 @@ import { plan } from '../../operations/read.ts';
 import { savePlan } from '../../plan/saved-plan.ts';
 import { loadSite } from '../../site/load.ts';
 import { writeAtomically } from '../../system/files.ts';
+import { commandLine } from '../command-line.ts';
 import { planJson } from '../plan-json.ts';
 import { planText } from '../plan-text.ts';
 import { interruption, painterFor, print, printJson, tell } from '../terminal.ts';
@@ -30,7 +31,7 @@ export async function planCommand(
   }
   if (out) {
     await writeAtomically(out, `${JSON.stringify(savePlan(loaded.site, result, { allow, limit }), null, 2)}\n`);
-    tell(`Saved. To carry it out: garboard apply --plan ${out}`);
+    tell(`Saved. To carry it out: ${commandLine(['apply', '--plan', out], files)}`);
   }
   if (result.unreachable.length > 0) return EXIT.failed;
   return detailedExitcode && result.steps.length > 0 ? EXIT.changesPending : EXIT.done;

@@ -5,6 +5,8 @@ import { count } from '../../plan/words.ts';
 import { siteJsonSchema } from '../../site/json-schema.ts';
 import { loadSite } from '../../site/load.ts';
 import { starterSite } from '../../site/starter.ts';
+import { commandLine } from '../command-line.ts';
+import { maskArgs } from '../mask.ts';
 import { print, printJson } from '../terminal.ts';
 
 export async function init([file = '', ...more]: string[]): Promise<ExitCode> {
@@ -19,13 +21,15 @@ export async function init([file = '', ...more]: string[]): Promise<ExitCode> {
       exitCode: EXIT.invalid,
     });
   });
-  print(`Wrote ${file}. Put in your hosts, then run garboard plan.`);
+  print(`Wrote ${file}. Put in your hosts, then run: ${commandLine(['plan'], [file])}`);
   return EXIT.done;
 }
 
 export async function validate(files: string[], { json }: { json?: boolean }): Promise<ExitCode> {
   const { site } = await loadSite(files);
-  if (json) printJson({ valid: true, problems: [], site });
+  // Variables are expanded by now, and this output ends up in CI logs.
+  const components = Object.entries(site.components).map(([name, { args }]) => [name, { args: maskArgs(args) }]);
+  if (json) printJson({ valid: true, problems: [], site: { ...site, components: Object.fromEntries(components) } });
   else
     print(
       `The site ${site.name} is valid: ${count(site.hosts.length, 'host')}, Kubernetes ${site.versions.kubernetes}.`,

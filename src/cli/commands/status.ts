@@ -1,6 +1,7 @@
 import { EXIT, type ExitCode } from '../../errors.ts';
 import { status } from '../../operations/read.ts';
 import type { HostStatus, Status } from '../../plan/status.ts';
+import { count } from '../../plan/words.ts';
 import { loadSite } from '../../site/load.ts';
 import { harmless, interruption, type Paint, painterFor, print, printJson, table } from '../terminal.ts';
 
@@ -15,7 +16,9 @@ export function statusText(
   { site, uid, healthy, problems, notes, versions, hosts, etcd, api }: Status,
   paint: Paint,
 ): string {
-  const verdict = healthy ? paint('green', 'healthy') : paint('red', uid ? 'degraded' : 'not found');
+  // A host that is silent may well hold a cluster.
+  const absence = hosts.every(({ reachable }) => reachable) ? 'not installed' : 'in an unknown state';
+  const verdict = healthy ? paint('green', 'healthy') : paint('red', uid ? 'degraded' : absence);
   const good = (ok: boolean, yes: string, no: string): string => (ok ? paint('green', yes) : paint('red', no));
   const hostRow = ({ name, ip, roles, reachable, node, units, certificates: [soonest] }: HostStatus): string[] => {
     const conditions = Object.values(units);
@@ -26,12 +29,12 @@ export function statusText(
       roles.join(','),
       good(reachable && conditions.every((condition) => condition === 'healthy'), up, reachable ? up : 'no answer'),
       node ? good(node.ready, 'Ready', 'NotReady') + (node.cordoned ? ',cordoned' : '') : '-',
-      node?.kubeletVersion ?? '-',
-      soonest ? `${soonest.daysLeft} days` : '-',
+      harmless(node?.kubeletVersion || '-'),
+      soonest ? (soonest.daysLeft < 0 ? paint('red', 'expired') : count(soonest.daysLeft, 'day')) : '-',
     ];
   };
   const members = etcd.members.map(({ name, id, healthy: up, learner, leader }) => [
-    name,
+    harmless(name),
     id ?? '-',
     learner ? 'learner' : leader ? 'leader' : 'voter',
     good(up, 'up', 'down'),
@@ -46,7 +49,7 @@ export function statusText(
     members.length > 0 && table([['MEMBER', 'ID', 'ROLE', 'STATE'], ...members]),
     [
       ...problems.map((problem) => `${paint('red', 'Problem:')} ${harmless(problem)}`),
-      ...notes.map((note) => `${paint('yellow', 'Note:')} ${note}`),
+      ...notes.map((note) => `${paint('yellow', 'Note:')} ${harmless(note)}`),
     ].join('\n'),
   ]
     .filter(Boolean)

@@ -1,0 +1,187 @@
+import { once } from 'node:events';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { type AddressInfo, createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, describe, test } from 'vitest';
+import { RELEASE } from '../../../src/release.ts';
+import { buildCli } from '../../support/cli.ts';
+
+const root = mkdtempSync(join(tmpdir(), 'garboard-cli-'));
+afterAll(() => rmSync(root, { recursive: true }));
+const cli = await buildCli(join(root, 'build'));
+
+async function closedPort() {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address() as AddressInfo;
+  await once(server.close(), 'close');
+  return port;
+}
+
+/** SSH goes to a closed port of this machine, with no configuration that could send it elsewhere. */
+const SITE = `apiVersion: garboard/v1
+kind: Site
+name: prod
+versions: { kubernetes: 1.34.3 }
+hosts:
+  - name: cp1
+    ip: 192.0.2.11
+    roles: [control-plane, etcd]
+    ssh: { address: 127.0.0.1, port: ${await closedPort()}, configFile: ./ssh_config }
+`;
+
+function operator(files: Record<string, string> = { 'site.yaml': SITE }, env: Record<string, string> = {}) {
+  const cwd = join(mkdtempSync(join(root, 'case-')), 'prod');
+  mkdirSync(cwd);
+  for (const [name, text] of Object.entries({ ssh_config: '', ...files })) writeFileSync(join(cwd, name), text);
+  return {
+    path: (name: string) => join(cwd, name),
+    run: (...args: string[]) => cli(args, { cwd, env: { GARBOARD_CACHE: join(cwd, 'cache'), ...env } }),
+  };
+}
+
+describe.concurrent('usage', () => {
+  test('--help lists the commands, and --version the release', async ({ expect }) => {
+    const { run } = operator();
+    const help = await run('--help');
+    expect(help).toMatchObject({ code: 0, stderr: '' });
+    await expect(help.stdout).toMatchFileSnapshot('golden/help.txt');
+    expect(await run('--version')).toEqual({ code: 0, stdout: `${RELEASE}\n`, stderr: '' });
+  });
+
+  test.for([
+    ['', 'Usage: garboard'],
+    ['aply', 'Did you mean apply?'],
+    ['apply --force', "unknown option '--force'"],
+    ['apply --timeout soon', 'Write it like 90s, 5m or 1h.'],
+    ['apply --plan saved --limit cp1', 'cannot be used with'],
+    ['plan --allow everything', '--allow everything names no waiver\n  fix: Use one of remove-host, '],
+  ])('"garboard %s" exits 3', async ([line, message], { expect }) => {
+    const result = await operator().run(...line.split(' ').filter(Boolean));
+    expect(result).toEqual({ code: 3, stdout: '', stderr: expect.stringContaining(message) });
+  });
+
+  test('a usage error is JSON too, where JSON was asked for', async ({ expect }) => {
+    const { code, stdout } = await operator().run('validate', '--json', '--strict');
+    expect(code).toBe(3);
+    expect(JSON.parse(stdout)).toEqual({ error: { code: 'usage', message: "unknown option '--strict'" } });
+  });
+});
+
+describe.concurrent('offline commands', () => {
+  test('init writes a valid file, and says how to go on with it', async ({ expect }) => {
+    const { run } = operator({});
+    expect(await run('init', '-f', 'my site.yaml')).toMatchObject({
+      code: 0,
+      stdout: "Wrote my site.yaml. Put in your hosts, then run: garboard plan -f 'my site.yaml'\n",
+    });
+    expect(await run('validate', '-f', 'my site.yaml')).toMatchObject({
+      code: 0,
+      stdout: 'The site prod is valid: 5 hosts, Kubernetes 1.34.3.\n',
+    });
+  });
+
+  test('init overwrites nothing', async ({ expect }) => {
+    const { run, path } = operator();
+    expect(await run('init')).toMatchObject({ code: 3, stderr: expect.stringContaining('site.yaml already exists') });
+    expect(readFileSync(path('site.yaml'), 'utf8')).toBe(SITE);
+  });
+
+  test('validate reports every problem, as text and as JSON', async ({ expect }) => {
+    const broken = `${SITE.replace('1.34.3', '1.30').replace('192.0.2.11', '192.0.2.311')}netwrok: {}\n`;
+    const { code, stdout, stderr } = await operator({ 'site.yaml': broken }).run('validate', '--json');
+    expect(code).toBe(3);
+    expect(stderr.match(/^site\.yaml:\d+(?=:\d+: .+\n {2}fix: .)/gm)).toEqual([4, 7, 10].map((n) => `site.yaml:${n}`));
+    expect(stderr).toMatch(/error: the site has 3 problems\n$/);
+    expect(JSON.parse(stdout)).toMatchObject({
+      valid: false,
+      error: { code: 'invalid-site' },
+      problems: [{ line: 4 }, { line: 7 }, { line: 10, fix: expect.stringContaining('network') }],
+    });
+  });
+
+  test('validate names a missing file', async ({ expect }) => {
+    expect(await operator({}).run('validate')).toEqual({
+      code: 3,
+      stdout: '',
+      stderr: expect.stringMatching(/^site\.yaml:/),
+    });
+  });
+
+  test('validate --json shows the layered site, without its secrets', async ({ expect }) => {
+    const over = 'name: ${NAME}\ncomponents: { apiServer: { args: { v: 2, oidc-client-secret: "${SECRET}" } } }\n';
+    const { run } = operator({ 'site.yaml': SITE, 'over.yaml': over }, { NAME: 'staging', SECRET: 'hunter2' });
+    const { code, stdout } = await run('-f', 'site.yaml', 'validate', '-f', 'over.yaml', '--json');
+    expect(code).toBe(0);
+    expect(JSON.parse(stdout)).toMatchObject({
+      valid: true,
+      site: {
+        name: 'staging',
+        hosts: [{ name: 'cp1' }],
+        components: { apiServer: { args: { v: '2', 'oidc-client-secret': '(masked)' } } },
+      },
+    });
+  });
+
+  test('schema needs no site file', async ({ expect }) => {
+    const { code, stdout } = await operator({}).run('schema');
+    expect(code).toBe(0);
+    expect(JSON.parse(stdout)).toMatchObject({ $schema: expect.any(String), properties: { hosts: {} } });
+  });
+});
+
+describe.concurrent('a saved plan', () => {
+  const saved = { version: 1, site: 'prod', siteDigest: 'other', cluster: null, allow: [], steps: [] };
+
+  test.for([
+    ['is cut short', JSON.stringify(saved).slice(0, 40), 3, 'saved is not a saved plan'],
+    ['is from a later release', JSON.stringify({ ...saved, version: 2 }), 3, 'saved is not a saved plan'],
+    ['is for another site file', JSON.stringify(saved), 4, 'the site file has changed since the plan was saved'],
+  ] as const)('that %s is not applied', async ([, text, exitCode, message], { expect }) => {
+    const { code, stdout, stderr } = await operator({ 'site.yaml': SITE, saved: text }).run('apply', '--plan', 'saved');
+    expect(code).toBe(exitCode);
+    expect(stdout + stderr).toContain(message);
+  });
+});
+
+describe.concurrent('when the only host does not answer', () => {
+  const REASON = /cp1 did not answer: .*127\.0\.0\.1 port \d+: Connection refused/;
+
+  test('plan names it, and has no steps', async ({ expect }) => {
+    const { code, stdout } = await operator().run('plan', '--json', '--detailed-exitcode');
+    expect(code).toBe(1);
+    expect(JSON.parse(stdout)).toMatchObject({
+      steps: [],
+      unreachable: ['cp1'],
+      warnings: [expect.stringMatching(REASON)],
+    });
+  });
+
+  test('apply changes nothing, and makes no keys', async ({ expect }) => {
+    const { run, path } = operator();
+    const { code, stdout } = await run('apply', '--yes');
+    expect(code).toBe(1);
+    expect(stdout).toMatch(REASON);
+    expect(stdout).toMatch(/Incomplete: cp1 did not answer\. Nothing was changed\.\n$/);
+    expect(existsSync(path('.garboard/clusters'))).toBe(false);
+  });
+
+  test('reset does not claim success', async ({ expect }) => {
+    const { code, stdout } = await operator().run('reset', '--yes', '--allow', 'destroy-cluster');
+    expect(code, stdout).toBe(4);
+    expect(stdout).toContain('--allow abandon-hosts');
+  });
+
+  test('status does not claim that there is no cluster', async ({ expect }) => {
+    const { code, stdout } = await operator().run('status');
+    expect(code).toBe(1);
+    expect(stdout).toMatch(/^Cluster prod is in an unknown state\n/);
+    expect(stdout).toMatch(REASON);
+  });
+
+  test('kubeconfig leaves standard output empty', async ({ expect }) => {
+    const result = await operator().run('kubeconfig');
+    expect(result).toEqual({ code: 1, stdout: '', stderr: expect.stringMatching(REASON) });
+  });
+});

@@ -1,0 +1,68 @@
+import { stripVTControlCharacters } from 'node:util';
+import { expect, test } from 'vitest';
+import { statusText } from '../../../src/cli/commands/status.ts';
+import { plain } from '../../../src/cli/terminal.ts';
+import type { HostStatus, Status } from '../../../src/plan/status.ts';
+import { clusterWith } from '../render/fixtures.ts';
+
+const node = { ready: true, cordoned: false, kubeletVersion: '1.34.3' };
+const cp1: HostStatus = {
+  name: 'cp1',
+  ip: '192.0.2.11',
+  roles: ['control-plane', 'etcd'],
+  reachable: true,
+  node,
+  units: { etcd: 'healthy', kubelet: 'healthy' },
+  certificates: [{ path: '/a.crt', daysLeft: 364 }],
+};
+const silent = { ...cp1, name: 'cp2', ip: '192.0.2.12', reachable: false, node: null, units: {}, certificates: [] };
+const w1: HostStatus = {
+  ...cp1,
+  name: 'w1',
+  ip: '192.0.2.21',
+  roles: ['worker'],
+  node: { ...node, ready: false, cordoned: true },
+  units: { containerd: 'healthy', kubelet: 'stopped' },
+  certificates: [{ path: '/a.crt', daysLeft: -3 }],
+};
+const member = { id: 'ffffffffffffffff', name: 'cp1', ip: cp1.ip, healthy: true, learner: false, leader: true };
+const DEGRADED: Status = {
+  site: 'prod',
+  uid: 'uid',
+  healthy: false,
+  problems: ['cp2 did not answer: \u001b[2Jtimed out', 'kubelet on w1 is stopped'],
+  notes: ['Files on w1 were changed by hand\u0007: see garboard plan.'],
+  versions: clusterWith().versions,
+  hosts: [cp1, silent, w1],
+  etcd: {
+    quorum: true,
+    clusterId: '1',
+    members: [member, { ...member, id: null, name: 'cp2', healthy: false, learner: true, leader: false }],
+    alarms: [],
+  },
+  api: { available: true, dnsReplicas: 1 },
+};
+
+test('a degraded cluster shows its hosts, members and problems', async () => {
+  await expect(`${statusText(DEGRADED, plain)}\n`).toMatchFileSnapshot('golden/status.txt');
+});
+
+test('colour moves no column', () => {
+  const coloured = statusText(DEGRADED, (_style, text) => `\u001b[31m${text}\u001b[39m`);
+  expect(stripVTControlCharacters(coloured)).toBe(statusText(DEGRADED, plain));
+});
+
+test.each([
+  ['healthy', { healthy: true }],
+  ['not installed', { uid: null, hosts: [cp1] }],
+  ['in an unknown state', { uid: null, hosts: [cp1, silent] }],
+])('the first line can say that the cluster is %s', (verdict, change) => {
+  expect(statusText({ ...DEGRADED, ...change }, plain).split('\n')[0]).toBe(`Cluster prod is ${verdict}`);
+});
+
+test('it still reports with etcd and the API down', () => {
+  const down = { etcd: { ...DEGRADED.etcd, quorum: false }, api: { available: false, dnsReplicas: null } };
+  expect(statusText({ ...DEGRADED, ...down }, plain)).toContain(
+    'API down, etcd has no quorum, CoreDNS replicas: unknown',
+  );
+});
