@@ -1,0 +1,23 @@
+import { expect, test } from 'vitest';
+import * as library from '../../../src/index.ts';
+
+test("the library's exports are pinned", () => {
+  expect(Object.keys(library).sort()).toEqual([
+    'EXIT',
+    'GarboardError',
+    'SiteError',
+    'apply',
+    'history',
+    'kubeconfig',
+    'load',
+    'observe',
+    'plan',
+    'reset',
+    'status',
+    'verify',
+  ]);
+});
+
+test('the exit codes are pinned', () => {
+  expect(library.EXIT).toEqual({ done: 0, failed: 1, changesPending: 2, invalid: 3, refused: 4, locked: 5 });
+});
