@@ -19,6 +19,8 @@ export class Observer {
   readonly #world: World;
   readonly #site: Site;
   readonly #targets: Map<string, HostTarget>;
+  readonly #listed: Map<string, SiteHost>;
+  readonly #places: Set<string>;
   #latest: Observed | undefined;
   #keys: { keys: ClusterKeys; print: string } | undefined;
 
@@ -26,6 +28,8 @@ export class Observer {
     this.#world = world;
     this.#site = site;
     this.#targets = new Map(site.hosts.map((host) => [host.name, this.#targetOf(host)]));
+    this.#listed = new Map(site.hosts.map((host) => [host.name, host]));
+    this.#places = new Set([...this.#targets.values()].map(placeOf));
   }
 
   get keys(): ClusterKeys | undefined {
@@ -47,15 +51,25 @@ export class Observer {
       scope === 'all' || isCore(host) || known.some((each) => each.name === host.name && isCore(each));
 
     const reports = await this.#inspect(site.hosts.filter(wanted).map(({ name }) => this.#target(name)));
-    const recorded = (knownCluster(statesOf(reports), site.name, rememberedUid)?.record?.hosts ?? []).filter(wanted);
-    const { departed, moved } = this.#unlisted(recorded);
-    const [unlisted, former] = await Promise.all([this.#inspect(departed), this.#inspect(moved)]);
-    // A machine that has changed hands at an unlisted address is none of this run's business.
-    for (const [name, report] of unlisted)
-      reports.set(name, 'state' in report ? report : { ...report, hostKeyChanged: false });
+    const former = new Map<string, HostReport | Silence>();
+    let hosts: Observed['hosts'];
+    let cluster: Observed['cluster'];
+    // A host that only the record lists may have a newer record, which lists yet others.
+    for (;;) {
+      hosts = statesOf(reports);
+      cluster = knownCluster(hosts, site.name, rememberedUid);
+      const { departed, moved } = this.#unlisted((cluster?.record?.hosts ?? []).filter(wanted));
+      const [unlisted, left] = await Promise.all([
+        this.#inspect(departed.filter(({ name }) => !reports.has(name))),
+        this.#inspect(moved.filter(({ name }) => !former.has(name))),
+      ]);
+      for (const [name, report] of left) former.set(name, report);
+      if (unlisted.size === 0) break;
+      // A machine that has changed hands at an unlisted address is none of this run's business.
+      for (const [name, report] of unlisted)
+        reports.set(name, 'state' in report ? report : { ...report, hostKeyChanged: false });
+    }
 
-    const hosts = statesOf(reports);
-    const cluster = knownCluster(hosts, site.name, rememberedUid);
     const print = cluster?.record?.keys.all;
     if (print !== this.#keys?.print) {
       const candidates = [...reports.values(), ...remembered].flatMap((each) => ('keys' in each && each.keys) || []);
@@ -151,13 +165,11 @@ export class Observer {
 
   /** Recorded addresses that the site file no longer has: of hosts that left it, and of hosts that moved. */
   #unlisted(recorded: RecordedHost[]): { departed: HostTarget[]; moved: HostTarget[] } {
-    const place = ({ ssh }: HostTarget): string => `${ssh.address} ${ssh.port}`;
-    const listed = new Map(this.#site.hosts.map((host) => [host.name, host]));
-    const places = new Set(this.#site.hosts.map(({ name }) => place(this.#target(name))));
+    const listed = this.#listed;
     const targets = recorded
       .filter((host) => listed.get(host.name)?.ip !== host.ip)
       .map((host) => this.#targetOf(host))
-      .filter((target) => !places.has(place(target)));
+      .filter((target) => !this.#places.has(placeOf(target)));
     const departed = targets.filter(({ name }) => !listed.has(name));
     for (const target of departed) this.#targets.set(target.name, target);
     return { departed, moved: targets.filter(({ name }) => listed.has(name)) };
@@ -190,6 +202,8 @@ export class Observer {
     return [messageOf(error), error.evidence].filter(Boolean).join(': ');
   }
 }
+
+const placeOf = ({ ssh }: HostTarget): string => `${ssh.address} ${ssh.port}`;
 
 function statesOf(reports: Map<string, HostReport | Silence>): Record<string, HostState> {
   const states: Record<string, HostState> = {};

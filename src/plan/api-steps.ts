@@ -4,10 +4,12 @@ import { isNode } from '../cluster/roles.ts';
 import { availableDnsReplicas, DNS_DEPLOYMENT } from '../render/coredns.ts';
 import { hasMarks, renderNodeMarks } from '../render/node.ts';
 import { type ObjectGroups, renderObjects } from '../render/objects.ts';
+import { memoized } from './memo.ts';
 import type { RoundBuilder, StepId } from './round-builder.ts';
 import type { LiveHost, Situation } from './situation.ts';
 
 const MOST_DNS_REPLICAS = 2;
+const objectsOf = memoized(renderObjects);
 
 export function planObjects(
   { site, live, versions, observed }: Situation,
@@ -15,7 +17,7 @@ export function planObjects(
   needs: StepId[],
 ): Record<keyof ObjectGroups, StepId> {
   const nodes = site.hosts.filter(isNode).map(({ name }) => name);
-  const groups = renderObjects(nodes, {
+  const groups = objectsOf(nodes, {
     version: versions.coredns,
     services: site.network.services,
     replicas: Math.min(MOST_DNS_REPLICAS, nodes.length),
@@ -67,7 +69,7 @@ export function planAwaits(situation: Situation, round: RoundBuilder, { nodes, s
       }),
     );
   const replicas = dnsReplicasToExpect(situation);
-  if (settled && replicas > 0 && (dns || availableDnsReplicas(api?.objects[objectKey(DNS_DEPLOYMENT)]) < replicas)) {
+  if (replicas > 0 && (dns || (settled && availableDnsReplicas(api?.objects[objectKey(DNS_DEPLOYMENT)]) < replicas))) {
     round.add({
       verb: 'await-dns',
       host: null,

@@ -10,6 +10,9 @@ import { unlessAllowed } from './waivers.ts';
 
 export const RESET_COMMAND = 'garboard reset --allow destroy-cluster';
 export const RESTORE_ADVICE = 'To restore it from a snapshot, see docs/runbooks.md.';
+/** Only a listed host leads to the others, so a file that replaces them all looks like a cluster that was wiped. */
+const KEEP_ONE_ADVICE =
+  'If the file replaces every etcd and control-plane host, keep one of them listed until the new ones have joined.';
 
 /** What stops every command that changes hosts. */
 export function checkReadable(observed: Observed, release: string): Refusal[] {
@@ -96,7 +99,7 @@ function checkFounding({ observed, record, site, allow, inScope }: Situation): R
     ];
   }
   if (observed.cluster) {
-    const fix = `${RESTORE_ADVICE} To start over instead, run: ${RESET_COMMAND}`;
+    const fix = `${KEEP_ONE_ADVICE} If they were wiped, the cluster's data is gone from them. ${RESTORE_ADVICE} To start over instead, run: ${RESET_COMMAND}`;
     return [
       {
         code: 'data-lost',
@@ -111,7 +114,7 @@ function checkFounding({ observed, record, site, allow, inScope }: Situation): R
     'new-cluster',
     allow,
     message,
-    `If the hosts were wiped, the cluster's data is gone from them. ${RESTORE_ADVICE}`,
+    `${KEEP_ONE_ADVICE} If they were wiped, the cluster's data is gone from them. ${RESTORE_ADVICE}`,
   );
 }
 

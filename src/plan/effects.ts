@@ -119,6 +119,12 @@ function onEtcd(action: Action, name: string, observed: Observed): void {
       cluster?.record?.etcdClusterId ??
       Object.values(hosts).find((host) => host.record?.cluster && host.etcdData)?.etcdData?.clusterId;
     observed.etcd = { clusterId: clusterId ?? UNKNOWN, leaderId: UNKNOWN, members, alarms: [] };
+    // A member that was running all along lacked only the quorum.
+    for (const { name: voter, ip } of members) {
+      const state = hosts[voter];
+      if (state?.units.etcd?.active && state.etcdData && state.facts.addresses.includes(ip))
+        hosts[voter] = { ...state, units: changeUnits(state, ['etcd'], { healthy: true }) };
+    }
   }
   if (!etcd) return;
   if (action.kind === 'add-learner')

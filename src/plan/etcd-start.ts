@@ -1,3 +1,4 @@
+import { namesOf } from '../cluster/compare.ts';
 import type { ClusterRecord } from '../cluster/record.ts';
 import { isEtcd } from '../cluster/roles.ts';
 import { renderEtcdBootstrap } from '../render/etcd.ts';
@@ -83,6 +84,21 @@ export function planQuorumReturn(situation: Situation, stage: Stage, round: Roun
     ];
   });
   planAwaitQuorum(round, [...units.stepsOf('etcd'), ...others]);
+  warnOfUnrecordedVoters(situation, round);
+}
+
+/** The record learns of a promotion a round later, and without a quorum etcd cannot be asked. */
+function warnOfUnrecordedVoters(situation: Situation, round: RoundBuilder): void {
+  const { record, members, observed } = situation;
+  const doubtful = (record?.hosts ?? []).filter((host) => {
+    const state = observed.hosts[host.name];
+    const canVote = state && holdsOurData(situation, state) && state.facts.addresses.includes(host.ip);
+    return isEtcd(host) && !members.some(({ ip }) => ip === host.ip) && !canVote;
+  });
+  if (doubtful.length === 0) return;
+  round.warnings.push(
+    `A run that was cut short may have made ${namesOf(doubtful)} a voter. If the quorum does not return, that vote is missing: bring the host back, or recover from a survivor (docs/runbooks.md).`,
+  );
 }
 
 function planAwaitQuorum(round: RoundBuilder, needs: StepId[]): void {

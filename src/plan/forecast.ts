@@ -26,7 +26,12 @@ export interface Plan {
 const MOST_ROUNDS = 60;
 
 /** Plans every round, by applying each round's predicted effects. A refusal in any round refuses the whole. */
-export function forecast(planner: Planner, request: Request, observed: Observed): Plan {
+export function forecast(
+  planner: Planner,
+  request: Request,
+  observed: Observed,
+  first: Round = planner(request, observed),
+): Plan {
   const plan: Plan = {
     cluster: observed.cluster?.uid ?? null,
     steps: [],
@@ -37,7 +42,7 @@ export function forecast(planner: Planner, request: Request, observed: Observed)
   const uses = new Map<string, number>();
   let expected = observed;
   for (let number = 1; ; number++) {
-    const { steps, refusals, warnings } = planner(request, expected);
+    const { steps, refusals, warnings } = number === 1 ? first : planner(request, expected);
     plan.warnings.push(...warnings);
     plan.refusals.push(...refusals);
     if (steps.length === 0 || refusals.some(({ allow }) => !allow)) break;

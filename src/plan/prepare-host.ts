@@ -72,6 +72,7 @@ function planFiles(
     desired.units.filter(({ name }) => isEstablished(host, name)).flatMap(({ ownInputs }) => ownInputs),
   );
   const now = [...changes.values()].filter(({ file }) => !heldBack.has(file.path));
+  if (now.length === 0) return [];
   const plan = (
     kind: 'push-artifacts' | 'write-files',
     verb: string,
@@ -110,16 +111,25 @@ export function driftNote(changes: FileChange[]): string {
     : ` (drift: ${drifted.map(({ file, reason }) => `${file.path} was ${reason}`).join(', ')})`;
 }
 
+// Most hosts are the same in every round of a forecast, and need comparing only once.
+const matching = new WeakMap<Record<string, FileState>, { desired: DesiredHost; until: number }>();
+
 export function diffFiles(
   desired: DesiredHost,
   observed: Record<string, FileState>,
   now: number,
 ): Map<string, FileChange> {
   const changes = new Map<string, FileChange>();
+  const known = matching.get(observed);
+  if (known?.desired === desired && now <= known.until) return changes;
+  let soonest = Number.POSITIVE_INFINITY;
   for (const file of desired.files.values()) {
-    const reason = whyWrite(file, observed[file.path], now);
-    if (reason) changes.set(file.path, { file, reason, before: observed[file.path]?.text });
+    const state = observed[file.path];
+    const reason = whyWrite(file, state, now);
+    if (reason) changes.set(file.path, { file, reason, before: state?.text });
+    soonest = Math.min(soonest, state?.expires ?? soonest);
   }
+  if (changes.size === 0) matching.set(observed, { desired, until: soonest - RENEW_BEFORE_MS });
   if (changes.size === 0 || changes.size === desired.files.size) return changes;
   // A certificate and its key share a recipe, and are only good together.
   const recipes = new Set([...changes.values()].map(({ file }) => file.recipe));

@@ -5,6 +5,7 @@ import type { Role, Site, SiteHost } from '../site/site.ts';
 import type { Versions } from '../versions/components.ts';
 import { resolveVersions } from '../versions/resolve.ts';
 import { type Member, membersOf } from './members.ts';
+import { memoized } from './memo.ts';
 
 export interface Request {
   site: Site;
@@ -46,6 +47,8 @@ export interface Situation extends Request {
   inScope: (host: { name: string }) => boolean;
 }
 
+const versionsOf = memoized(resolveVersions);
+
 export function situationOf(request: Request, observed: Observed): Situation {
   const { site, limit, fresh } = request;
   const record = observed.cluster?.record;
@@ -55,7 +58,7 @@ export function situationOf(request: Request, observed: Observed): Situation {
     record,
     uid: observed.cluster?.uid ?? fresh.uid,
     keys: record?.keys ?? fresh.keys,
-    versions: resolveVersions({
+    versions: versionsOf({
       pinned: site.versions,
       running: record?.versions,
       locked: observed.lockedVersions,

@@ -3,13 +3,13 @@ import { isControlPlane } from '../cluster/roles.ts';
 import type { ClusterSpec, DesiredHost, HostSpec } from '../render/desired.ts';
 import { renderHost } from '../render/host.ts';
 import { votersOf } from './members.ts';
+import { memoized } from './memo.ts';
 import { type LiveHost, type Situation, servesApi } from './situation.ts';
 
 export type Stage = (host: LiveHost) => DesiredHost;
 
-// A forecast asks for the same hosts in every round, and rendering is most of a plan's cost.
-const rendered = new Map<string, Map<string, DesiredHost>>();
-const MOST_REMEMBERED = 4096;
+// Rendering is most of a plan's cost. Each cluster's table is unbounded, so that a site of any size fits in it.
+const renderedFor = memoized((_cluster: ClusterSpec) => new Map<string, DesiredHost>());
 
 /** What each host should have in this round, which differs from the final state while hosts come and go. */
 export function stageOf(situation: Situation): Stage {
@@ -23,15 +23,12 @@ export function stageOf(situation: Situation): Stage {
     keys: situation.keys,
     apiServers: apiServersOf(situation),
   };
-  const key = JSON.stringify(cluster);
-  if (rendered.size > MOST_REMEMBERED) rendered.clear();
-  const hosts = rendered.get(key) ?? new Map<string, DesiredHost>();
-  rendered.set(key, hosts);
+  const hosts = renderedFor(cluster);
   return (host) => {
     const spec = hostSpecOf(situation, host);
-    const hostKey = JSON.stringify(spec);
-    const desired = hosts.get(hostKey) ?? renderHost(cluster, spec);
-    hosts.set(hostKey, desired);
+    const key = JSON.stringify(spec);
+    const desired = hosts.get(key) ?? renderHost(cluster, spec);
+    hosts.set(key, desired);
     return desired;
   };
 }

@@ -55,9 +55,8 @@ export class UnitPlanner {
       // Restarts wait for what must stand in for them, and for a change that a killed run left unproven.
       if (unit === 'etcd' || unit === 'kube-apiserver' || work.action.canPutBack) first.push(id);
     }
-    for (const [{ host }, work] of this.#startsOnly
-      ? []
-      : restarts.sort(([a], [b]) => this.#rank(a, unit) - this.#rank(b, unit))) {
+    restarts.sort(([a], [b]) => this.#rank(a, unit) - this.#rank(b, unit));
+    for (const [{ host }, work] of this.#defersRestarts(unit) ? [] : restarts) {
       work.needs = [...(work.needs ?? []), ...first, this.#lastRestart];
       if (unit === 'etcd') this.#guardMember(host.name, work, steps);
       if (unit === 'kube-apiserver') this.#guardApiServer(host.name, work);
@@ -65,6 +64,13 @@ export class UnitPlanner {
       steps.set(host.name, this.#lastRestart);
     }
     this.#steps.set(unit, steps);
+  }
+
+  /** Neither of two members can be spared, so the one that stays restarts once the other has left. */
+  #defersRestarts(unit: UnitName): boolean {
+    if (this.#startsOnly || unit !== 'etcd') return this.#startsOnly;
+    const voters = votersOf(this.#situation.members);
+    return voters.length === 2 && voters.some(({ fate }) => fate === 'leaves');
   }
 
   #rolls({ host }: PreparedHost, { action }: UnitWork): boolean {

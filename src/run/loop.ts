@@ -44,10 +44,11 @@ export async function runLoop(run: Run, planner: Planner, approve: Approve): Pro
     const observed = await run.observe();
     const request = await run.requestFor(observed);
     if (number === 1) requireKnownLimit(request, observed);
-    const { steps, refusals } = planner(request, observed);
+    const round = planner(request, observed);
+    const { steps, refusals } = round;
     const exceeds = steps.some((step) => needsApproval(step) && !approved.has(step.id));
     if (number === 1 || exceeds || refusals.length > 0 || steps.length === 0) {
-      const plan = forecast(planner, request, observed);
+      const plan = forecast(planner, request, observed, round);
       if (plan.refusals.length > 0) return { status: 'refused', plan, ran: run.ran };
       if (plan.steps.length === 0) {
         await run.rememberKeys(observed);

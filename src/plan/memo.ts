@@ -1,0 +1,15 @@
+const MOST_REMEMBERED = 4096;
+
+/** For a pure function of JSON values: a forecast asks the same questions in every round. Results are shared. */
+export function memoized<Inputs extends unknown[], Result>(
+  compute: (...inputs: Inputs) => Result,
+): (...inputs: Inputs) => Result {
+  const known = new Map<string, Result>();
+  return (...inputs) => {
+    const key = JSON.stringify(inputs);
+    if (known.size > MOST_REMEMBERED) known.clear();
+    const result = known.get(key) ?? compute(...inputs);
+    known.set(key, result);
+    return result;
+  };
+}

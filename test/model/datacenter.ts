@@ -1,0 +1,138 @@
+import type { ClusterKeys } from '../../src/cluster/keys.ts';
+import type { UnitName } from '../../src/cluster/units.ts';
+import { Clock } from './clock.ts';
+import { type EtcdCluster, firstStart, type Peer } from './etcd.ts';
+import { type ApiData, emptyApi, reachesApi, servesApi, settleNodes } from './kubernetes.ts';
+import { blankMachine, changeUnit, type Machine, running, spawn, unitsOf } from './machine.ts';
+import { ipOf } from './sites.ts';
+
+/** The machines, what runs on them, and the operator's own disk. */
+export class Datacenter {
+  clock = new Clock();
+  machines: Machine[] = [];
+  /** Every etcd cluster that was ever founded here. */
+  clusters: EtcdCluster[] = [];
+  api: ApiData = emptyApi();
+  /** The machines whose API server is ready. */
+  apiServers: Machine[] = [];
+  localState: { site: string; keys: ClusterKeys }[] = [];
+  authoritiesMade = 0;
+  #ids = 0;
+  #settledAt = 0;
+
+  clone(): Datacenter {
+    const copy = new Datacenter();
+    copy.clock = new Clock(this.clock.now);
+    copy.machines = this.machines.map((machine) => ({ ...machine }));
+    copy.clusters = this.clusters.map((cluster) => cluster.clone());
+    copy.api = { ...this.api };
+    copy.localState = this.localState;
+    copy.authoritiesMade = this.authoritiesMade;
+    copy.#ids = this.#ids;
+    copy.settle();
+    return copy;
+  }
+
+  get etcd(): EtcdCluster {
+    return this.clusters[this.clusters.length - 1];
+  }
+
+  newId(): string {
+    return (0xa000 + ++this.#ids).toString(16);
+  }
+
+  /** A blank machine appears the first time that it is named. */
+  machine(label: string): Machine {
+    const known = this.machines.find((machine) => machine.label === label);
+    if (known) return known;
+    const machine = blankMachine(label, ipOf(label), this.newId());
+    this.machines.push(machine);
+    return machine;
+  }
+
+  at(ip: string): Machine | undefined {
+    for (const machine of this.machines) if (machine.ip === ip || machine.otherIp === ip) return machine;
+    return undefined;
+  }
+
+  /** The member that a machine runs, while that is in touch with a leader. */
+  memberOn(machine: Machine): Peer | undefined {
+    for (const { connected } of this.clusters) if (connected.has(machine)) return connected.get(machine);
+    return undefined;
+  }
+
+  isHealthy(machine: Machine, unit: UnitName): boolean {
+    if (unit === 'etcd') return this.memberOn(machine) !== undefined;
+    if (unit === 'kube-apiserver') return this.apiServers.includes(machine);
+    if (!running(machine, unit, this.clock.now)) return false;
+    return unit !== 'garboard-routes' || reachesApi(this, machine);
+  }
+
+  /** Works out what follows from a change. */
+  settle(): void {
+    const { now } = this.clock;
+    this.#settledAt = now;
+    for (const machine of this.machines) if (!machine.data) firstStart(this, machine);
+    for (const cluster of this.clusters) cluster.settle(this.machines, now);
+    this.apiServers = this.machines.filter((machine) => servesApi(this, machine));
+    settleNodes(this);
+  }
+
+  /** Works out what follows from the time that has passed. */
+  catchUp(): void {
+    if (this.#settledAt === this.clock.now) return;
+    for (const machine of this.machines) {
+      const process = machine.units.etcd?.process;
+      // systemd tries again, and a first start may now work.
+      if (process?.fault && !machine.data && machine.bootstrap) {
+        const { fault } = spawn(machine, 'etcd', this.clock.now);
+        changeUnit(machine, 'etcd', { process: { ...process, fault } });
+      }
+    }
+    this.settle();
+  }
+
+  wait(seconds: number): void {
+    for (const ms of [1000, seconds * 1000]) {
+      this.clock.now += ms;
+      this.catchUp();
+    }
+  }
+
+  /** Changes a machine behind garboard's back. */
+  tamper(label: string, change: Partial<Machine>): void {
+    const machine = Object.assign(this.machine(label), change);
+    if (!machine.powered || machine.cutFromOperator) machine.lock = undefined;
+    this.settle();
+  }
+
+  powerOff(label: string): void {
+    const machine = this.machine(label);
+    for (const [name] of unitsOf(machine)) changeUnit(machine, name, { process: undefined });
+    this.tamper(label, { powered: false, listening: false });
+  }
+
+  powerOn(label: string): void {
+    const machine = this.machine(label);
+    if (machine.powered) return;
+    for (const [name, { enabled }] of unitsOf(machine))
+      if (enabled) changeUnit(machine, name, { process: spawn(machine, name, this.clock.now) });
+    this.tamper(label, { powered: true, bootId: `boot-${this.newId()}` });
+  }
+
+  wipe(label: string): void {
+    this.tamper(label, blankMachine(label, this.machine(label).ip, this.newId()));
+  }
+
+  /** For a cluster that is gone on purpose, so that the next one is not taken for a second. */
+  forgetCluster(): void {
+    this.clusters = [];
+    this.api = emptyApi();
+  }
+
+  moveTo(label: string, ip: string): void {
+    this.powerOff(label);
+    this.machine(label).ip = ip;
+    this.powerOn(label);
+  }
+}

@@ -1,0 +1,37 @@
+import { createHash } from 'node:crypto';
+import { type ClusterKeys, keysText } from '../../src/cluster/keys.ts';
+import type { Pki } from '../../src/pki/pki.ts';
+import type { Datacenter } from './datacenter.ts';
+
+/** Every private key holds this, so a test can look for it. */
+export const SECRET = 'TOP-SECRET';
+
+export function fakePki(datacenter: Datacenter): Pki {
+  return {
+    createKeys: async () => fakeKeys(`uid-${++datacenter.authoritiesMade}`),
+    issue: async (keys, spec, lifetimeMs) => ({
+      cert: `${spec.commonName} by ${keys.authorities[spec.authority].cert}`,
+      key: SECRET,
+      expires: datacenter.clock.now + lifetimeMs,
+    }),
+  };
+}
+
+export function fakeKeys(uid: string): ClusterKeys {
+  const authority = (name: string) => ({ cert: `${name} CA of ${uid}`, key: `${SECRET} ${name} ${uid}` });
+  return {
+    version: 1,
+    uid,
+    authorities: { cluster: authority('cluster'), etcd: authority('etcd'), frontProxy: authority('front-proxy') },
+    serviceAccount: { publicKey: `tokens of ${uid}`, key: `${SECRET} tokens ${uid}` },
+    encryption: [{ name: `key-${uid}`, secret: `${SECRET} storage ${uid}` }],
+  };
+}
+
+function remembering<Key>(make: (key: Key) => string): (key: Key) => string {
+  const known = new Map<Key, string>();
+  return (key) => known.get(key) ?? (known.set(key, make(key)).get(key) as string);
+}
+
+export const digestOfText = remembering((text: string) => createHash('sha256').update(text).digest('hex'));
+export const digestOfKeys = remembering((keys: ClusterKeys) => digestOfText(keysText(keys)));

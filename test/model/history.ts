@@ -1,0 +1,178 @@
+import type { RunEvent } from '../../src/run/events.ts';
+import { COMPONENTS, POOL, randomEdit } from './edits.ts';
+import { stopUnit } from './drift.ts';
+import { answers, unitsOf } from './machine.ts';
+import { Random } from './random.ts';
+import { REMOVALS, type Result, type RunOptions, Scenario } from './scenario.ts';
+import type { Mishap, Session } from './session.ts';
+import { describeHosts, type Layout, withArgs } from './sites.ts';
+import { CRASH } from './unit-text.ts';
+import { canHaveQuorum, differences, isTrue, surprises } from './verdicts.ts';
+
+const STARTS: Layout[] = [
+  { h1: 'cew' },
+  { h1: 'ce', h2: 'w' },
+  { h1: 'cew', h2: 'cew', h3: 'cew' },
+  { h1: 'ce', h2: 'ce', h3: 'ce', h4: 'w' },
+  { h1: 'cw', h2: 'e', h3: 'e', h4: 'e' },
+  { h1: 'ce', h2: 'ce', h3: 'e', h4: 'e', h5: 'ew' },
+];
+const MISHAPS: Mishap[] = ['kill-before', 'kill-after', 'lose-reply', 'lose-reply', 'lose-request'];
+
+/** One cluster's life: edits, faults and runs, then calm and a last run. */
+class History {
+  readonly log: string[] = [];
+  readonly #random: Random;
+  readonly #scenario: Scenario;
+  readonly #laptop: Scenario['datacenter']['localState'];
+
+  constructor(random: Random, scenario: Scenario) {
+    this.#random = random;
+    this.#scenario = scenario;
+    this.#laptop = scenario.datacenter.localState;
+    this.log.push(`start: ${describeHosts(scenario.site)}`);
+  }
+
+  async calm(): Promise<string> {
+    this.log.push(randomEdit(this.#scenario, this.#random));
+    this.#scenario.datacenter.wait(10);
+    const result = await this.#apply({});
+    const [plan, ...again] = result.shown;
+    const wrong = [
+      ...(plan ? surprises(plan, result) : []),
+      ...(again.length > 0 ? ['the operator was asked twice'] : []),
+      ...(plan?.warnings.some((warning) => warning.includes('API will pause')) ? [] : result.apiOutages),
+    ];
+    if (wrong.length > 0) throw new Error(`the run was not as forecast: ${wrong.join('; ')}`);
+    return this.#judge(result);
+  }
+
+  async stormy(): Promise<string> {
+    const random = this.#random;
+    const { datacenter } = this.#scenario;
+    do {
+      if (random.oneIn(2)) this.#fault();
+      if (!random.oneIn(5)) this.log.push(randomEdit(this.#scenario, random));
+      const { components } = this.#scenario.site;
+      if (random.oneIn(12)) {
+        const component = random.pick(COMPONENTS);
+        this.#scenario.site = withArgs(this.#scenario.site, component, { tuning: CRASH });
+        this.log.push(`for one run, a flag that crashes ${component}`);
+      }
+      datacenter.wait(random.pick([0, 10]));
+      await this.#apply(this.#trouble());
+      this.#scenario.site = { ...this.#scenario.site, components };
+    } while (random.oneIn(4));
+
+    const staysDead = random.oneIn(3);
+    for (const { label } of datacenter.machines) {
+      datacenter.tamper(label, { cutFromPeers: false, cutFromOperator: false });
+      if (!staysDead) datacenter.powerOn(label);
+    }
+    this.log.push(`faults stop${staysDead ? ', and what is off stays off' : ''}`);
+    datacenter.wait(10);
+    return this.#judge(await this.#apply({}));
+  }
+
+  #judge({ status, outcome, refusals, calls, error, shown }: Result): string {
+    const { datacenter, site } = this.#scenario;
+    if (status === 'incomplete' && !site.hosts.some(({ name }) => answers(datacenter.machine(name))))
+      return 'no answer';
+    // A promotion that was never recorded cannot be seen without a quorum, so the plan can only warn of it.
+    const warned = shown[0]?.warnings.some((warning) => warning.includes('may have made'));
+    if (error?.code === 'timeout' && warned && !canHaveQuorum(datacenter)) return 'no quorum, as warned';
+    if (status === 'refused') {
+      const untrue = outcome?.plan.refusals.find((refusal) => !isTrue(refusal, this.#scenario));
+      if (untrue) throw new Error(`refused for no true reason: ${untrue.message}`);
+      // Only with a quorum back can the members be known.
+      if (calls.some((call) => / etcd (add|promote|remove)/.test(call)))
+        throw new Error('refused after changing members');
+      return `refused: ${refusals[0]}`;
+    }
+    if (status !== 'done' && status !== 'incomplete') throw new Error('the last run did not finish');
+    const wrong = differences(this.#scenario);
+    if (wrong.length > 0) throw new Error(`the run ended as ${status}, but: ${wrong.join('; ')}`);
+    return status;
+  }
+
+  async #apply(options: RunOptions): Promise<Result> {
+    const { datacenter, site } = this.#scenario;
+    // With no trace on any listed host or on the laptop, nobody could know of the cluster.
+    const listed = site.hosts.map(({ name }) => datacenter.machine(name));
+    if (!listed.some((machine) => machine.record && answers(machine))) datacenter.localState = this.#laptop;
+    const result = await this.#scenario.apply({ allow: REMOVALS, ...options });
+    const reason = result.error?.message ?? result.outcome?.plan.refusals[0]?.message ?? '';
+    this.log.push(`apply: ${result.ran.join(' ')}\n    => ${result.status} ${reason}`);
+    return result;
+  }
+
+  #trouble(): RunOptions {
+    const random = this.#random;
+    const at = random.below(random.pick([8, 25, 60]));
+    const slowHost = random.oneIn(3) ? random.pick(POOL) : undefined;
+    const limit = random.oneIn(12) ? [random.pick(this.#scenario.site.hosts).name] : undefined;
+    if (random.oneIn(2)) {
+      const mishap = random.pick(MISHAPS);
+      const among = random.oneIn(3) ? ': etcd ' : '';
+      let countdown = among ? at % 5 : at;
+      const saboteur = (call: string) =>
+        call.includes(among) && countdown-- === 0 && this.log.push(`  ${mishap} ${call}`) > 0 && mishap;
+      return { saboteur, slowHost, limit };
+    }
+    let [countdown, guarded] = [at >> 1, 0];
+    const onEvent = (event: RunEvent, session: Session) => {
+      if (event.type === 'step-done' || event.type === 'step-failed') guarded -= Number(Boolean(event.step.check));
+      if (event.type !== 'step-started') return;
+      // No tool can answer for a loss between its last look and its act.
+      if (guarded === 0 && countdown-- === 0) {
+        this.log.push(`  before ${event.step.id}:`);
+        if (random.oneIn(3)) session.kill();
+        else this.#fault();
+      }
+      guarded += Number(Boolean(event.step.check));
+    };
+    return { onEvent, slowHost, limit };
+  }
+
+  #fault(): void {
+    const { datacenter } = this.#scenario;
+    const machine = this.#random.pick(datacenter.machines);
+    const { label, powered } = machine;
+    const [unit] = this.#random.pick(unitsOf(machine).slice(0, 3)) ?? [];
+    const faults: Record<string, () => void> = {
+      'power off': () => datacenter.powerOff(label),
+      reboot: () => [datacenter.powerOff(label), datacenter.powerOn(label)],
+      wipe: () => datacenter.wipe(label),
+      'cut from its peers': () => datacenter.tamper(label, { cutFromPeers: true }),
+      'cut from the operator': () => datacenter.tamper(label, { cutFromOperator: true }),
+      'cut from all': () => datacenter.tamper(label, { cutFromPeers: true, cutFromOperator: true }),
+      [`stop ${unit} on`]: () => unit && stopUnit(datacenter, label, unit),
+      'lose local state, sparing': () => (datacenter.localState = []),
+    };
+    const kind = powered ? this.#random.pick(['power off', 'wipe', ...Object.keys(faults)]) : 'reboot';
+    faults[kind]();
+    this.log.push(`  ${kind} ${label}`);
+  }
+}
+
+/** Returns how the history ended. A failure carries the seed and all that happened. */
+export async function runHistory(seed: number): Promise<string> {
+  const random = new Random(seed);
+  const history = new History(random, await Scenario.installed(random.pick(STARTS)));
+  try {
+    return await (random.oneIn(5) ? history.calm() : history.stormy());
+  } catch (error) {
+    const message = `seed ${seed}: ${(error as Error).message}\n  ${history.log.join('\n  ')}`;
+    throw new Error(message, { cause: error });
+  }
+}
+
+/** Counts the endings of a range of seeds. */
+export async function runHistories(first: number, amount: number): Promise<Record<string, number>> {
+  const endings: Record<string, number> = {};
+  for (let seed = first; seed < first + amount; seed++) {
+    const ending = await runHistory(seed);
+    endings[ending] = (endings[ending] ?? 0) + 1;
+  }
+  return endings;
+}

@@ -1,0 +1,127 @@
+import type { ArtifactStore } from '../../src/artifacts/store.ts';
+import { GarboardError } from '../../src/errors.ts';
+import type { Host, HostTarget } from '../../src/host/host.ts';
+import type { World } from '../../src/observe/world.ts';
+import type { Pki } from '../../src/pki/pki.ts';
+import { Unreachable } from '../../src/ssh/failures.ts';
+import type { LocalState } from '../../src/state/local-state.ts';
+import { modelEtcd, modelKube } from './clients.ts';
+import type { Datacenter } from './datacenter.ts';
+import { fakePki } from './fake-pki.ts';
+import { modelHost } from './host.ts';
+import { Invariants } from './invariants.ts';
+import { answers, type Machine } from './machine.ts';
+
+export const KILLED = new Error('killed');
+
+export type Mishap = 'kill-before' | 'kill-after' | 'lose-request' | 'lose-reply';
+
+/** Decides the fate of a changing call, such as `cp1: restart etcd`. They are numbered from 0. */
+export type Saboteur = (call: string, index: number) => Mishap | undefined | false;
+
+const ARTIFACT = { path: '/cache/file', size: 1, sha256: '0' };
+const NEVER_ABORTED = new AbortController().signal;
+
+/** One command's way to the datacenter. */
+export class Session implements World {
+  readonly datacenter: Datacenter;
+  readonly invariants: Invariants;
+  readonly pki: Pki;
+  readonly signal = NEVER_ABORTED;
+  /** Every changing call that was made. */
+  readonly calls: string[] = [];
+  /** Changes take a while on this host, so that parallel steps finish in another order. */
+  slowHost: string | undefined;
+  saboteur: Saboteur | undefined;
+  killed = false;
+  readonly #runId: string;
+  readonly #hosts = new Map<string, Host>();
+
+  constructor(datacenter: Datacenter, runId: string, destroys = false) {
+    this.datacenter = datacenter;
+    this.invariants = new Invariants(datacenter, destroys);
+    this.pki = fakePki(datacenter);
+    this.#runId = runId;
+  }
+
+  readonly artifacts: ArtifactStore = {
+    lockedVersions: async () => ({}),
+    fetch: async () => ARTIFACT,
+    verify: async () => true,
+  };
+
+  readonly localState: LocalState = {
+    read: async () => this.datacenter.localState,
+    remember: async (site, keys) => {
+      const others = this.datacenter.localState.filter((each) => each.keys.uid !== keys.uid);
+      if (this.datacenter.localState.some((each) => each.site === site && each.keys === keys)) return;
+      this.#attempt('local: remember', () => (this.datacenter.localState = [...others, { site, keys }]));
+    },
+    archive: async (uid) => {
+      const others = this.datacenter.localState.filter(({ keys }) => keys.uid !== uid);
+      if (others.length === this.datacenter.localState.length) throw new Error(`ENOENT: no local state for ${uid}`);
+      this.#attempt('local: archive', () => (this.datacenter.localState = others));
+    },
+  };
+
+  host(target: HostTarget): Host {
+    const key = target.name + target.ssh.address;
+    const host = this.#hosts.get(key) ?? modelHost(this, target);
+    this.#hosts.set(key, host);
+    return host;
+  }
+
+  etcd = (target: HostTarget) => modelEtcd(this, target);
+  kube = (target: HostTarget) => modelKube(this, target);
+  now = () => this.datacenter.clock.now;
+
+  async sleep(ms: number): Promise<void> {
+    await this.datacenter.clock.sleep(ms);
+    if (this.killed) throw KILLED;
+  }
+
+  /** No further call reaches the datacenter, and the leases drop. */
+  kill(): void {
+    this.killed = true;
+    for (const machine of this.datacenter.machines) if (machine.lock?.runId === this.#runId) machine.lock = undefined;
+  }
+
+  async read<Result>(target: HostTarget, work: (machine: Machine) => Result): Promise<Result> {
+    return work(this.#reach(target));
+  }
+
+  async change<Result>(target: HostTarget, call: string, work: (machine: Machine) => Result): Promise<Result> {
+    if (target.name === this.slowHost) await this.sleep(10);
+    const machine = this.#reach(target);
+    const name = `${target.name}: ${call}`;
+    return this.#attempt(name, () => this.invariants.across(name, () => work(machine)));
+  }
+
+  #attempt<Result>(call: string, work: () => Result): Result {
+    if (this.killed) throw KILLED;
+    const mishap = this.saboteur?.(call, this.calls.length);
+    this.calls.push(call);
+    if (!mishap) return work();
+    try {
+      if (mishap === 'lose-reply' || mishap === 'kill-after') work();
+    } catch (error) {
+      if (!(error instanceof GarboardError)) throw error;
+    }
+    if (mishap.startsWith('kill')) this.kill();
+    if (this.killed) throw KILLED;
+    throw / (etcd|api) /.test(call)
+      ? new GarboardError('no-answer', `${call} timed out`)
+      : new Unreachable('connection reset');
+  }
+
+  #reach({ ssh }: HostTarget): Machine {
+    if (this.killed) throw KILLED;
+    this.datacenter.catchUp();
+    const machine = this.datacenter.at(ssh.address);
+    if (!machine || !answers(machine)) throw TIMED_OUT;
+    if (machine.hostKeyChanged) throw new Unreachable('its host key has changed', true);
+    return machine;
+  }
+}
+
+const TIMED_OUT = new Unreachable('connection timed out');

@@ -1,0 +1,37 @@
+import { siteSchema } from '../../src/site/schema.ts';
+import type { ComponentName, Role, Site, SiteHost } from '../../src/site/site.ts';
+
+/** Roles by host: `c` is control-plane, `e` is etcd and `w` is worker. */
+export type Layout = Record<string, string>;
+
+export const ONE_HOST: Layout = { cp1: 'cew' };
+export const STACKED: Layout = { cp1: 'ce', cp2: 'ce', cp3: 'ce', w1: 'w', w2: 'w' };
+export const SEPARATE: Layout = { cp1: 'c', cp2: 'c', e1: 'e', e2: 'e', e3: 'e', w1: 'w' };
+
+const ROLES: Role[] = ['control-plane', 'etcd', 'worker'];
+const BLOCKS: Record<string, number> = { cp: 10, w: 20, e: 30, h: 40 };
+
+/** From the range for documentation. Nothing contacts them. */
+export const ipOf = (name: string): string => `192.0.2.${BLOCKS[name.slice(0, -1)] + Number(name.slice(-1))}`;
+
+export function hostOf(name: string, letters: string, ip = ipOf(name)): SiteHost {
+  return { name, ip, roles: ROLES.filter((role) => letters.includes(role[0])), ssh: {} };
+}
+
+export const siteOf = (hosts: SiteHost[]): Site =>
+  siteSchema.parse({
+    apiVersion: 'garboard/v1',
+    kind: 'Site',
+    name: 'prod',
+    versions: { kubernetes: '1.34.3' },
+    timeouts: { wait: '15s' },
+    hosts,
+  });
+
+export const withArgs = (site: Site, component: ComponentName, args: Record<string, string>): Site => ({
+  ...site,
+  components: { ...site.components, [component]: { args } },
+});
+
+export const describeHosts = ({ hosts }: Site): string =>
+  hosts.map(({ name, ip, roles }) => `${name}${ip === ipOf(name) ? '' : `@${ip}`} (${roles.join(', ')})`).join(', ');

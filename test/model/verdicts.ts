@@ -1,0 +1,104 @@
+import type { UnitName } from '../../src/cluster/units.ts';
+import type { Plan } from '../../src/plan/forecast.ts';
+import type { Refusal } from '../../src/plan/step.ts';
+import type { ComponentName, Role, SiteHost } from '../../src/site/site.ts';
+import type { Datacenter } from './datacenter.ts';
+import { answers, unitsOf } from './machine.ts';
+import type { Result, Scenario } from './scenario.ts';
+
+const NODE_UNITS: UnitName[] = ['garboard-haproxy', 'containerd', 'kubelet', 'kube-proxy', 'garboard-routes'];
+const UNITS: Record<Role, UnitName[]> = {
+  etcd: ['etcd'],
+  'control-plane': ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', ...NODE_UNITS],
+  worker: NODE_UNITS,
+};
+const TAKES_ARGS: [UnitName, ComponentName][] = [
+  ['etcd', 'etcd'],
+  ['kube-apiserver', 'apiServer'],
+  ['kubelet', 'kubelet'],
+];
+
+const has = (role: Role) => (host: SiteHost) => host.roles.includes(role);
+const sorted = (names: string[]): string => [...new Set(names)].sort().join();
+
+/** How the machines differ from the site file, judged without the planner. Dead hosts excuse only what they hold up. */
+export function differences({ datacenter, site }: Scenario): string[] {
+  const { etcd, api } = datacenter;
+  const found: string[] = [];
+  const alive = site.hosts.filter(({ name }) => answers(datacenter.machine(name)));
+  const etcdHosts = site.hosts.filter(has('etcd'));
+  const isWhole = etcdHosts.every((host) => alive.includes(host));
+  if (!etcd.leaderId) found.push('etcd has no quorum');
+  if (etcd.members.some(({ ip, isLearner }) => isLearner || !etcdHosts.some((host) => host.ip === ip)))
+    found.push('etcd has a learner, or a member that the file lacks');
+  if (isWhole && etcd.connected.size !== etcdHosts.length) found.push('etcd lacks a member');
+  for (const name in api.nodes)
+    if (!site.hosts.some((host) => host.name === name && host.roles.join() !== 'etcd'))
+      found.push(`the Node ${name} is left`);
+  const abandoned = alive.flatMap(({ name }) => datacenter.machine(name).record?.cluster?.abandoned ?? []);
+  for (const { label, record, keys } of datacenter.machines)
+    if ((record ?? keys) && ![...site.hosts, ...abandoned].some(({ name }) => name === label))
+      found.push(`${label} was neither cleaned nor noted as abandoned`);
+
+  const balanced = sorted(site.hosts.filter(has('control-plane')).map(({ ip }) => ip));
+  for (const host of alive) {
+    const machine = datacenter.machine(host.name);
+    const wanted = host.roles.flatMap((role) => UNITS[role]);
+    const say = (problem: string) => found.push(`${host.name} ${problem}`);
+    const awaitsJoin = !isWhole && !datacenter.memberOn(machine);
+    for (const [unit] of unitsOf(machine)) if (!wanted.includes(unit)) say(`still has ${unit}`);
+    for (const unit of wanted)
+      if (!(datacenter.isHealthy(machine, unit) && machine.units[unit]?.enabled) && !(unit === 'etcd' && awaitsJoin))
+        say(`has no healthy ${unit}`);
+    for (const [unit, component] of TAKES_ARGS) {
+      const text = unit === 'etcd' && awaitsJoin ? undefined : machine.units[unit]?.process?.text;
+      for (const [flag, value] of Object.entries(site.components[component].args))
+        if (text && !text.includes(`--${flag}=${value}`)) say(`runs ${unit} without --${flag}=${value}`);
+    }
+    if (has('control-plane')(host) !== (machine.keys !== undefined)) say('has the wrong share of the keys');
+    if (machine.data && !has('etcd')(host)) say("still has a member's data");
+    if (machine.bootstrap && !awaitsJoin) say('still has a bootstrap file');
+    if (!wanted.includes('kubelet')) continue;
+    if (!api.nodes[host.name]?.ready || api.nodes[host.name].cordonedBy === 'garboard') say('takes no pods');
+    if (sorted(machine.units['garboard-haproxy']?.process?.backends ?? []) !== balanced) say('has a stale balancer');
+  }
+  return found;
+}
+
+const votesLeft = ({ etcd, machines }: Datacenter): number =>
+  etcd.voters.filter(({ id, ip }) =>
+    machines.some((machine) => machine.data?.memberId === id && machine.ip === ip && answers(machine)),
+  ).length;
+
+export const canHaveQuorum = (datacenter: Datacenter): boolean =>
+  votesLeft(datacenter) > datacenter.etcd.voters.length / 2;
+
+/** Whether the datacenter bears out the reason for a refusal. */
+export function isTrue({ code }: Refusal, { datacenter, site }: Scenario): boolean {
+  const listed = site.hosts.map(({ name }) => datacenter.machine(name));
+  const isDead = ({ name }: SiteHost) => !answers(datacenter.machine(name));
+  const knowsCluster = listed.some((machine) => answers(machine) && machine.record?.cluster);
+  switch (code) {
+    case 'quorum':
+      return !canHaveQuorum(datacenter) || site.hosts.filter(has('etcd')).some(isDead);
+    case 'data-lost':
+      return !knowsCluster || votesLeft(datacenter) === 0;
+    case 'new-cluster':
+      return !listed.some((machine) => answers(machine) && machine.record);
+    case 'founding-needs-all':
+      return !knowsCluster && site.hosts.some(isDead);
+    case 'keys-lost':
+      return datacenter.localState.length === 0 && !datacenter.machines.some((each) => each.keys && answers(each));
+    case 'last-api-server':
+      return site.hosts.filter(has('control-plane')).some(isDead);
+    default:
+      return false;
+  }
+}
+
+/** The steps that were forecast and did not run, and those that ran unannounced. */
+export function surprises(plan: Plan, { ran }: Result): string[] {
+  const left = plan.steps.map(({ id }) => id.replace(/#\d+$/, ''));
+  const extra = ran.filter((id) => !left.includes(id) || !left.splice(left.indexOf(id), 1));
+  return [...left.map((id) => `forecast only: ${id}`), ...extra.map((id) => `ran only: ${id}`)];
+}
