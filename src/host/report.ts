@@ -41,7 +41,7 @@ export function parseReport(output: string): HostReport {
     ),
     missingTools: texts('missing') as OsTool[],
     kernelGaps: texts('gap'),
-    images: images?.split('\n').filter(Boolean),
+    images: images?.split(' ').filter(Boolean),
     etcdData: wal === undefined ? undefined : parseWalHead(Buffer.from(wal, 'base64')),
     hasEtcdBootstrap: rows('bootstrap').length > 0,
     missingEtcdMount: texts('unmounted')[0],

@@ -103,8 +103,14 @@ function ranUnit(
   return {
     units,
     files: written(state, changes),
-    etcdData: { clusterId: observed.etcd?.clusterId ?? UNKNOWN, memberId },
+    etcdData: { clusterId: etcdClusterIdOf(observed), memberId },
   };
+}
+
+/** While founding, a member that a killed run started already has the ID that the others will get. */
+function etcdClusterIdOf({ etcd, cluster, hosts }: Observed): string {
+  const founder = Object.values(hosts).find((host) => host.record?.cluster && host.etcdData);
+  return etcd?.clusterId ?? cluster?.record?.etcdClusterId ?? founder?.etcdData?.clusterId ?? UNKNOWN;
 }
 
 function onEtcd(action: Action, name: string, observed: Observed): void {
@@ -115,10 +121,7 @@ function onEtcd(action: Action, name: string, observed: Observed): void {
       id: hosts[voter.name]?.etcdData?.memberId ?? `lost-${voter.name}`,
       isLearner: false,
     }));
-    const clusterId =
-      cluster?.record?.etcdClusterId ??
-      Object.values(hosts).find((host) => host.record?.cluster && host.etcdData)?.etcdData?.clusterId;
-    observed.etcd = { clusterId: clusterId ?? UNKNOWN, leaderId: UNKNOWN, members, alarms: [] };
+    observed.etcd = { clusterId: etcdClusterIdOf(observed), leaderId: UNKNOWN, members, alarms: [] };
     // A member that was running all along lacked only the quorum.
     for (const { name: voter, ip } of members) {
       const state = hosts[voter];
@@ -171,7 +174,8 @@ function onApi(action: Action, name: string, observed: Observed): void {
     case 'drain-node':
       return changeNode({ cordonedBy: api().nodes[name]?.cordonedBy ?? 'garboard', drained: true });
     case 'delete-node':
-      return void delete api().nodes[name];
+      delete api().nodes[name];
+      return;
     case 'await-dns': {
       const key = objectKey(DNS_DEPLOYMENT);
       api().objects[key] = { ...DNS_DEPLOYMENT, ...api().objects[key], status: { availableReplicas: action.replicas } };

@@ -55,7 +55,10 @@ export function modelHost(session: Session, target: HostTarget): Host {
         if (machine.lock) return { heldBy: machine.lock };
         holder = machine.lock = wanted;
         const isHeld = () => machine.lock === wanted;
-        return { isHeld, release: async () => void (isHeld() && (machine.lock = undefined)) };
+        const release = async () => {
+          if (isHeld()) machine.lock = undefined;
+        };
+        return { isHeld, release };
       }),
 
     writeRecord: (record, keys) =>
@@ -63,7 +66,10 @@ export function modelHost(session: Session, target: HostTarget): Host {
         if (keys !== undefined) machine.keys = keys ?? undefined;
         machine.record = record;
       }),
-    writeHistory: (text) => change('writeHistory', (machine) => void (machine.record && (machine.history = text))),
+    writeHistory: (text) =>
+      change('writeHistory', (machine) => {
+        if (machine.record) machine.history = text;
+      }),
     installPackages: (_manager, names) =>
       change('installPackages', (machine) => {
         machine.missingTools = machine.missingTools.filter((tool) => !names.includes(tool));

@@ -88,7 +88,8 @@ inspect_images() {
   local images
   [[ -S /run/containerd/containerd.sock ]] || return 0
   images=$(timeout 20 ctr -n k8s.io images list --quiet 'labels."io.cri-containerd.pinned"==pinned,name~=^localhost/garboard/' 2> /dev/null) || return 0
-  report images "$images"
+  # bash writes line by line, so another report could land in the middle of one that had several.
+  report images "${images//$'\n'/ }"
 }
 
 inspect_tools() {

@@ -104,7 +104,7 @@ test('units show their state and the digests of their inputs', () => {
 });
 
 test('a containerd without images differs from one that does not answer', () => {
-  const images = [stateOf(), stateOf(['images', '']), stateOf(['images', 'a\nb'])].map((state) => state.images);
+  const images = [stateOf(), stateOf(['images', '']), stateOf(['images', 'a b'])].map((state) => state.images);
   expect(images).toEqual([undefined, [], ['a', 'b']]);
 });
 

@@ -133,7 +133,7 @@ describe('changed arguments', () => {
         ).toBe(1);
         expect(datacenter.machines.filter(({ files }) => files[unitPath(unit)]?.text?.includes(CRASH))).toEqual([]);
         scenario.site = site;
-        expect((await expectConverges(scenario)).ran).toEqual([]);
+        expect((await expectConverges(scenario)).ran).toEqual(['record:cp1', 'record:cp2', 'record:cp3']);
       },
     );
   });
