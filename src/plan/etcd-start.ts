@@ -87,17 +87,20 @@ export function planQuorumReturn(situation: Situation, stage: Stage, round: Roun
   warnOfUnrecordedVoters(situation, round);
 }
 
-/** The record learns of a promotion a round later, and without a quorum etcd cannot be asked. */
+/** The record learns of a change of members a round later, and without a quorum etcd cannot be asked. */
 function warnOfUnrecordedVoters(situation: Situation, round: RoundBuilder): void {
   const { record, members, observed } = situation;
-  const doubtful = (record?.hosts ?? []).filter((host) => {
-    const state = observed.hosts[host.name];
-    const canVote = state && holdsOurData(situation, state) && state.facts.addresses.includes(host.ip);
-    return isEtcd(host) && !members.some(({ ip }) => ip === host.ip) && !canVote;
-  });
-  if (doubtful.length === 0) return;
+  const canVote = ({ name, ip }: { name: string; ip: string }): boolean => {
+    const state = observed.hosts[name];
+    return state !== undefined && holdsOurData(situation, state) && state.facts.addresses.includes(ip);
+  };
+  const promoted = (record?.hosts ?? []).filter((host) => isEtcd(host) && !members.some(({ ip }) => ip === host.ip));
+  const sure = members.filter((member) => member.fate !== 'leaves' && canVote(member));
+  const isShort = sure.length < majorityOf(members.length);
+  const missing = [...promoted, ...(isShort ? members : [])].filter((host) => !canVote(host));
+  if (missing.length === 0) return;
   round.warnings.push(
-    `A run that was cut short may have made ${namesOf(doubtful)} a voter. If the quorum does not return, that vote is missing: bring the host back, or recover from a survivor (docs/runbooks.md).`,
+    `A run that was cut short may have changed etcd's voters. If the quorum does not return, it lacks ${namesOf(missing)}: bring that back, or recover from a survivor (docs/runbooks.md).`,
   );
 }
 

@@ -164,10 +164,10 @@ function recordedHosts(situation: Situation, retired: Departure[]): RecordedHost
   }
   // A new host enters once it has answered, so that a mistyped address needs no waiver to be taken back.
   for (const host of situation.live.filter(situation.inScope)) {
-    hosts.set(
-      host.name,
-      recordedHost(host, [...new Set([...host.roles, ...(hosts.get(host.name)?.roles ?? [])])].sort()),
-    );
+    // One that was removed while it was silent still runs its former roles, which must be taken off like any other.
+    const own = host.state.record?.uid === situation.uid ? host.state.record.host : undefined;
+    const former = (hosts.get(host.name) ?? own)?.roles ?? [];
+    hosts.set(host.name, recordedHost(host, [...new Set([...host.roles, ...former])].sort()));
   }
   return [...hosts.values()].sort(byName);
 }

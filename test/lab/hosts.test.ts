@@ -20,7 +20,9 @@ const refusalsOfApply = async () => {
 /** Everything on this machine that bears the lab's ID. */
 async function traces() {
   const id = labId(lab.directory);
-  const script = `{ ls /run/netns /var/lib/garboard-lab /sys/class/net; cat /proc/mounts /proc/[0-9]*/cgroup; find /sys/fs/cgroup -type d; } 2> /dev/null`;
+  // A process that has exited stays in /proc until the machine's init collects it.
+  const living = "$(grep -L '^State:.Z' /proc/[0-9]*/status | sed s/status/cgroup/)";
+  const script = `{ ls /run/netns /var/lib/garboard-lab /sys/class/net; cat /proc/mounts ${living}; find /sys/fs/cgroup -type d; } 2> /dev/null`;
   return (await run('sh', ['-c', script])).stdout.split('\n').filter((line) => line.includes(id));
 }
 

@@ -78,8 +78,8 @@ class History {
     const { datacenter, site } = this.#scenario;
     if (status === 'incomplete' && !site.hosts.some(({ name }) => answers(datacenter.machine(name))))
       return 'no answer';
-    // A promotion that was never recorded cannot be seen without a quorum, so the plan can only warn of it.
-    const warned = shown[0]?.warnings.some((warning) => warning.includes('may have made'));
+    // A change of members that was never recorded cannot be seen without a quorum, so the plan can only warn of it.
+    const warned = shown[0]?.warnings.some((warning) => warning.includes('may have changed'));
     if (error?.code === 'timeout' && warned && !canHaveQuorum(datacenter)) return 'no quorum, as warned';
     if (status === 'refused') {
       const untrue = outcome?.plan.refusals.find((refusal) => !isTrue(refusal, this.#scenario));

@@ -36,6 +36,7 @@ export class Session implements World {
   killed = false;
   readonly #runId: string;
   readonly #hosts = new Map<string, Host>();
+  readonly #boots = new Map<Machine, string>();
 
   constructor(datacenter: Datacenter, runId: string, destroys = false) {
     this.datacenter = datacenter;
@@ -119,6 +120,9 @@ export class Session implements World {
     this.datacenter.catchUp();
     const machine = this.datacenter.at(ssh.address);
     if (!machine || !answers(machine)) throw TIMED_OUT;
+    // The one SSH connection of a run does not outlive a reboot.
+    if ((this.#boots.get(machine) ?? machine.bootId) !== machine.bootId) throw TIMED_OUT;
+    this.#boots.set(machine, machine.bootId);
     if (machine.hostKeyChanged) throw new Unreachable('its host key has changed', true);
     return machine;
   }

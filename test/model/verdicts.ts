@@ -28,6 +28,7 @@ export function differences({ datacenter, site }: Scenario): string[] {
   const alive = site.hosts.filter(({ name }) => answers(datacenter.machine(name)));
   const etcdHosts = site.hosts.filter(has('etcd'));
   const isWhole = etcdHosts.every((host) => alive.includes(host));
+  const hasApi = alive.some(has('control-plane'));
   if (!etcd.leaderId) found.push('etcd has no quorum');
   if (etcd.members.some(({ ip, isLearner }) => isLearner || !etcdHosts.some((host) => host.ip === ip)))
     found.push('etcd has a learner, or a member that the file lacks');
@@ -47,7 +48,7 @@ export function differences({ datacenter, site }: Scenario): string[] {
     const say = (problem: string) => found.push(`${host.name} ${problem}`);
     const awaitsJoin = !isWhole && !datacenter.memberOn(machine);
     for (const [unit] of unitsOf(machine)) if (!wanted.includes(unit)) say(`still has ${unit}`);
-    for (const unit of wanted)
+    for (const unit of wanted.filter((each) => hasApi || !NODE_UNITS.includes(each)))
       if (!(datacenter.isHealthy(machine, unit) && machine.units[unit]?.enabled) && !(unit === 'etcd' && awaitsJoin))
         say(`has no healthy ${unit}`);
     for (const [unit, component] of TAKES_ARGS) {
@@ -58,7 +59,7 @@ export function differences({ datacenter, site }: Scenario): string[] {
     if (has('control-plane')(host) !== (machine.keys !== undefined)) say('has the wrong share of the keys');
     if (machine.data && !has('etcd')(host)) say("still has a member's data");
     if (machine.bootstrap && !awaitsJoin) say('still has a bootstrap file');
-    if (!wanted.includes('kubelet')) continue;
+    if (!wanted.includes('kubelet') || !hasApi) continue;
     if (!api.nodes[host.name]?.ready || api.nodes[host.name].cordonedBy === 'garboard') say('takes no pods');
     if (sorted(machine.units['garboard-haproxy']?.process?.backends ?? []) !== balanced) say('has a stale balancer');
   }
