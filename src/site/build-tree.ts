@@ -4,8 +4,10 @@ import { Complaint, quoted } from './field.ts';
 import { matchKey } from './keys.ts';
 import type { Place, Problem } from './problems.ts';
 import { scalarText, type ScalarContext } from './scalar-text.ts';
+import { WrittenSecret } from './secrets.ts';
 import type { Shape } from './shape.ts';
 import { type BrokenTree, itemPath, keyPath, type MapTree, problemAt, type Tree } from './tree.ts';
+import { MALFORMED, substitute } from './variables.ts';
 
 export interface FileContext extends ScalarContext {
   aliases: AliasTargets;
@@ -25,6 +27,7 @@ const NOT_A_MAP = new Complaint('this must be a map of keys', 'Write key: value 
 const NOT_A_LIST = new Complaint('this must be a list', 'Write [a, b], or start each item with "- ".');
 const NOT_ONE_VALUE = new Complaint('this must be a single value', 'Write one value, quoted if it holds { [ or ": ".');
 const EMPTY_ITEM = new Complaint('this item of the list is empty', 'Remove it.');
+const EMPTY_SECRET = new Complaint('the secret is empty', 'Give it, or its variable, a value.');
 const COMPLEX_KEY = new Complaint('a key must be a plain word', 'Quote a value that holds {{ }}.');
 const MERGE_KEY = new Complaint(
   'merge keys (<<) are not supported',
@@ -46,9 +49,20 @@ export function buildTree(written: ParsedNode | null, slot: Slot, file: FileCont
   if (shape.type === 'object') return isMap(node) ? buildMap(node, slot, file) : refuse(NOT_A_MAP);
   if (shape.type === 'array') return isSeq(node) ? buildList(node, slot, file) : refuse(NOT_A_LIST);
   if (!isScalar(node)) return refuse(NOT_ONE_VALUE);
+  if (shape.title === 'secret') return buildSecret(node.source, slot, file);
   const text = scalarText(node, shape, file);
   if (typeof text === 'string') return { kind: 'text', place, text };
   return { kind: 'broken', place, pending: text.map((complaint) => problemAt(place, path, complaint)) };
+}
+
+/** A secret with no value is no problem yet: it keeps its problems for a command that uses it. */
+function buildSecret(source: string, { path, place }: Slot, file: FileContext): Tree {
+  const { text, complaints } = substitute(source, file.env);
+  if (complaints.includes(MALFORMED)) return { kind: 'broken', place, pending: [problemAt(place, path, MALFORMED)] };
+  if (complaints.length === 0 && text.trim() === '') complaints.push(EMPTY_SECRET);
+  const problems = complaints.map((complaint) => problemAt(place, path, complaint));
+  const secret = new WrittenSecret(source, problems.length > 0 ? undefined : text.trim(), problems);
+  return { kind: 'secret', place, secret };
 }
 
 function buildMap(node: YAMLMap.Parsed, slot: Slot, file: FileContext): MapTree {

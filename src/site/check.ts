@@ -1,5 +1,5 @@
 import { COMPONENTS, type Versions } from '../versions/components.ts';
-import { versionProblems } from '../versions/minors.ts';
+import { minorOf, versionProblems } from '../versions/minors.ts';
 import { repeatedAddressProblems, roleProblems } from './check-hosts.ts';
 import { networkProblems } from './check-network.ts';
 import { draftHosts, isSet, validAt } from './draft.ts';
@@ -14,6 +14,8 @@ export function crossFieldProblems(root: Tree): Problem[] {
   return [
     ...pinProblems(root),
     ...mirrorProblems(root),
+    ...viaProblems(root),
+    ...backupProblems(root),
     ...roleProblems(root, hosts),
     ...repeatedAddressProblems(root, hosts),
     ...networkProblems(root, hosts),
@@ -29,6 +31,26 @@ function pinProblems(root: Tree): Problem[] {
   return versionProblems({ ...pins, kubernetes: pins.kubernetes }).map((problem) =>
     problemIn(root, ['versions', problem.component], problem),
   );
+}
+
+function viaProblems(root: Tree): Problem[] {
+  const via = validAt(root, ['upgrade', 'via'], siteSchema.shape.upgrade.unwrap().shape.via) ?? [];
+  return via.flatMap((version, index) => {
+    const first = via.find((other) => minorOf(other) === minorOf(version));
+    if (first === version) return [];
+    const complaint = new Complaint(`${first} is already listed for Kubernetes ${minorOf(version)}`, 'Keep one.');
+    return [problemIn(root, ['upgrade', 'via', index], complaint)];
+  });
+}
+
+function backupProblems(root: Tree): Problem[] {
+  const recipients = validAt(root, ['backup', 'recipients'], siteSchema.shape.backup.unwrap().shape.recipients);
+  if (!isSet(root, ['backup', 's3']) || recipients?.length !== 0) return [];
+  const complaint = new Complaint(
+    "a backup holds the cluster's keys, so it must be encrypted to leave a host",
+    'Make a key with age-keygen, and list its public key in backup.recipients.',
+  );
+  return [problemIn(root, ['backup', 's3'], complaint)];
 }
 
 function mirrorProblems(root: Tree): Problem[] {

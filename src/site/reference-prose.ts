@@ -27,7 +27,11 @@ export const VARIABLES = `## Variables
 | \`$\${\` | A plain \`\${\`. Any other \`$\` needs no escape. |
 
 Variables work in every value, ports and durations too, and not in keys. A variable's text is never read as YAML or
-expanded again. Inside \`{ }\` or \`[ ]\`, YAML needs quotes around it: \`{ port: "\${PORT}" }\`.`;
+expanded again. Inside \`{ }\` or \`[ ]\`, YAML needs quotes around it: \`{ port: "\${PORT}" }\`.
+
+A key whose value is a *secret* needs its variable only for \`plan\` and the commands that change a cluster. The cluster's
+record and \`validate --json\` show the variable's name and never a value. For a secret that is written out, they show
+\`\${AWS_ACCESS_KEY_ID}\` or \`\${AWS_SECRET_ACCESS_KEY}\`.`;
 
 export const READING = `## How a file is read
 
@@ -55,6 +59,7 @@ Beyond the form of each value, a site is refused for:
 - pod and Service ranges that overlap, have host bits set, or hold a host's address or \`api.address\`;
 - a pod range with fewer /24s than there are Nodes;
 - a version that YAML reads as a number, such as \`1.30\`, or a pin that the Kubernetes minor does not support;
+- two releases of one minor in \`upgrade.via\`, or \`backup.s3\` without \`backup.recipients\`;
 - a mirror with credentials in its URL, or with \`source: packages\`.
 
 A file that is not valid YAML is reported at its first syntax error, and the values of the site are checked once every

@@ -51,7 +51,8 @@ function keySections(site: Shape): string[] {
 function keyRows(map: Shape, prefix: string): string[][] {
   return Object.entries(map.properties ?? {}).flatMap(([key, shape]) => {
     if (shape.properties) return keyRows(shape, `${prefix}${key}.`);
-    const fallback = typeof shape.default === 'string' || typeof shape.default === 'number' ? code(shape.default) : '';
+    const given = typeof shape.default === 'string' || typeof shape.default === 'number' ? shape.default : '';
+    const fallback = given === '' ? '' : code(given);
     const row = [code(prefix + key), kindOf(shape), map.required?.includes(key) ? 'required' : fallback];
     return [[...row, shape.description ?? '']];
   });

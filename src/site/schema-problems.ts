@@ -12,6 +12,12 @@ const EXAMPLES: Record<string, string> = {
   kubernetes: '1.34.3',
   hosts: '[{ name: cp1, ip: 192.0.2.11, roles: [control-plane, etcd, worker] }]',
   ip: '192.0.2.11',
+  cert: './ca.crt',
+  key: './ca.key',
+  endpoint: 'https://s3.eu-west-1.amazonaws.com',
+  bucket: 'backups',
+  accessKeyId: '"${AWS_ACCESS_KEY_ID}"',
+  secretAccessKey: '"${AWS_SECRET_ACCESS_KEY}"',
   roles: `[${ROLES.join(', ')}]`,
 };
 

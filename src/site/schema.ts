@@ -1,8 +1,10 @@
 import * as z from 'zod';
 import { SOURCES } from '../versions/components.ts';
 import { baseUrl, hostName, ipAddress, ipOrDnsName, ipRange, port, siteName } from './address-fields.ts';
+import * as backups from './backup-fields.ts';
 import { choice, type Field } from './field.ts';
 import type { ComponentName } from './reserved-args.ts';
+import { secretField } from './secrets.ts';
 import * as values from './value-fields.ts';
 
 export const ROLES = ['control-plane', 'etcd', 'worker'] as const;
@@ -109,6 +111,54 @@ const timeouts = z.strictObject({
   wait: values.duration.prefault(300).describe('For a unit, Node or pod to become healthy.'),
 });
 
+const upgrade = z.strictObject({
+  maxUnavailable: values.countOrPercentage
+    .prefault(1)
+    .describe('How many workers are drained or restarted at once: a count, or a share of them such as `25%`.'),
+  via: z
+    .array(values.kubernetesVersion)
+    .prefault([])
+    .describe('The patch releases to use for the minors that an upgrade passes through, one for each.'),
+});
+
+const ownAuthority = (what: string): z.ZodOptional<z.ZodType<{ cert: string; key: string }, object>> =>
+  z
+    .strictObject({
+      cert: values.filePath.describe(`Your own CA for ${what}, in PEM: the CA first, then its chain up to the root.`),
+      key: values.filePath.describe('Its private key.'),
+    })
+    .optional();
+
+const pki = z.strictObject({
+  certificateLifetime: values.lifetime
+    .prefault('365d')
+    .describe("How long the hosts' certificates last, from `1m` to `3650d`."),
+  cluster: ownAuthority('Kubernetes'),
+  etcd: ownAuthority('etcd'),
+  frontProxy: ownAuthority('the front proxy'),
+});
+
+const s3 = z.strictObject({
+  endpoint: baseUrl.describe('The server, without the bucket, as in `https://s3.eu-west-1.amazonaws.com`.'),
+  bucket: backups.bucket.describe('A bucket that exists.'),
+  prefix: backups.prefix.prefault('').describe('A folder in the bucket.'),
+  region: backups.region.prefault('us-east-1').describe('The region that requests are signed for.'),
+  accessKeyId: secretField('AWS_ACCESS_KEY_ID').describe('A key that may put, list and delete under the prefix.'),
+  secretAccessKey: secretField('AWS_SECRET_ACCESS_KEY').describe('Its secret.'),
+});
+
+const backup = z.strictObject({
+  schedule: backups.schedule.prefault('daily').describe("When, in systemd's terms: `hourly`, or `Mon..Fri 02:30 UTC`."),
+  keep: values.count.prefault(7).describe('How many backups each host retains, in the folder and in S3.'),
+  folder: backups.hostFolder.prefault('/var/lib/garboard/backups').describe('Where each control-plane host writes.'),
+  recipients: z
+    .array(backups.recipient)
+    .transform((keys) => [...new Set(keys)])
+    .prefault([])
+    .describe('Backups are encrypted to these. `s3` needs at least one.'),
+  s3: s3.optional(),
+});
+
 export const hostSsh = z.strictObject({
   address: values.sshAddress.optional().describe('Where SSH goes: an address, or a name from the SSH configuration.'),
   ...ssh.shape,
@@ -136,6 +186,9 @@ export const siteSchema = z.strictObject({
   network: network.prefault({}).describe('Addresses inside the cluster, IPv4 only.'),
   api: api.prefault({}).describe('How the Kubernetes API is reached.'),
   components: components.prefault({}).describe('Extra command-line flags, by name with no leading dashes.'),
+  upgrade: upgrade.prefault({}).describe('How a change of `versions` rolls through the cluster.'),
+  pki: pki.prefault({}).describe('Certificates. Your own CAs are read only at founding, and by `rotate ca`.'),
+  backup: backup.optional().describe('[Scheduled backups](backups.md). Without this key there are none.'),
   timeouts: timeouts.prefault({}).describe('Time limits: seconds, or as in `90s`, `5m` or `1h`, up to `24h`.'),
   hosts: z
     .array(hostSchema)

@@ -1,13 +1,20 @@
 import type { Complaint } from './field.ts';
 import type { Place, Problem } from './problems.ts';
+import type { WrittenSecret } from './secrets.ts';
 
 /** A site file's values, each with the place that set it: its key, or its start in a list. */
-export type Tree = TextTree | MapTree | ListTree | NullTree | BrokenTree;
+export type Tree = TextTree | SecretTree | MapTree | ListTree | NullTree | BrokenTree;
 
 export interface TextTree {
   kind: 'text';
   place: Place;
   text: string;
+}
+
+export interface SecretTree {
+  kind: 'secret';
+  place: Place;
+  secret: WrittenSecret;
 }
 
 export interface MapTree {
@@ -89,6 +96,8 @@ export function plainValue(tree: Tree | undefined): unknown {
   switch (tree?.kind) {
     case 'text':
       return tree.text;
+    case 'secret':
+      return tree.secret;
     case 'list':
       return tree.items.map(plainValue);
     case 'map':

@@ -1,5 +1,5 @@
 import { minorOf, SUPPORTED_MINORS } from '../versions/minors.ts';
-import { parseDuration } from './duration.ts';
+import { DAY, parseDuration } from './duration.ts';
 import { Complaint, type Field, field, quoted, verbatimField } from './field.ts';
 import { type ComponentName, whyReserved } from './reserved-args.ts';
 
@@ -43,6 +43,33 @@ export const duration = field(
       `${quoted(text)} is not a duration`,
       'Write a number of seconds, or as in 90s, 5m or 1h: more than zero, and at most 24h.',
     ),
+);
+
+export const lifetime = field({ title: 'duration', type: ['number', 'string'] }, (text) => {
+  const seconds = parseDuration(text, 3650 * DAY) ?? 0;
+  return seconds >= 60
+    ? Math.round(seconds)
+    : new Complaint(`${quoted(text)} is not a lifetime`, 'Write it as in 90d or 12h, from 1m to 3650d.');
+});
+
+const readCount = (text: string): number | undefined => (/^0*[1-9]\d{0,5}$/.test(text) ? Number(text) : undefined);
+
+export const count = field(
+  { title: 'count', type: 'integer', minimum: 1 },
+  (text) => readCount(text) ?? new Complaint(`${quoted(text)} is not a count`, 'Use a whole number from 1 to 999999.'),
+);
+
+export const countOrPercentage = field<number | `${number}%`>(
+  { title: 'count or percentage', type: ['integer', 'string'] },
+  (text) => {
+    const number = readCount(text.replace(/ ?%$/, ''));
+    if (number && !text.endsWith('%')) return number;
+    if (number && number <= 100) return `${number}%`;
+    return new Complaint(
+      `${quoted(text)} is neither a count nor a percentage`,
+      'Use a whole number from 1, or a percentage from 1% to 100%.',
+    );
+  },
 );
 
 export const filePath = field({ title: 'path' }, (text) =>

@@ -5,7 +5,7 @@ export type Environment = Record<string, string | undefined>;
 const ESCAPE_OR_REFERENCE = /\$\$\{|\$\{([^}]*)(\})?/g;
 const NAME_AND_DEFAULT = /^([A-Za-z_]\w*)(?::-(.*))?$/s;
 
-const MALFORMED = new Complaint(
+export const MALFORMED = new Complaint(
   'a ${ here does not start a valid variable',
   'Write ${NAME} or ${NAME:-default}, with no variable inside the default. For a plain ${, write $${.',
 );

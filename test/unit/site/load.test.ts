@@ -28,6 +28,8 @@ test('a minimal site gets every default', async () => {
         kubeProxy: none,
         containerd: none,
       },
+      upgrade: { maxUnavailable: 1, via: [] },
+      pki: { certificateLifetime: 365 * 86_400 },
       timeouts: { connect: 10, request: 30, wait: 300 },
       hosts: [
         { name: 'cp1', ip: '192.0.2.11', roles: ['control-plane', 'etcd'], ssh: {} },
