@@ -1,0 +1,91 @@
+import { Header } from 'tar/header';
+import { altered, cutShort } from './refusals.ts';
+
+export const BLOCK = 512;
+
+/** The bytes that an entry of this size takes in a tar, with its header. */
+export const spaceFor = (size: number): number => BLOCK + Math.ceil(size / BLOCK) * BLOCK;
+
+/** Reads a tar of plain files in order. It is stricter than a tar library, which skips what it cannot read. */
+export class Archive {
+  readonly label: string;
+  readonly #source: AsyncIterator<Buffer>;
+  #held: Buffer = Buffer.alloc(0);
+
+  constructor(source: AsyncIterable<Buffer>, label: string) {
+    this.#source = source[Symbol.asyncIterator]();
+    this.label = label;
+  }
+
+  /** Up to a block of what comes next, which stays to be read. */
+  async peek(): Promise<Buffer> {
+    while (this.#held.length < BLOCK) {
+      const next = await this.#source.next();
+      if (next.done) break;
+      this.#held = Buffer.concat([this.#held, next.value]);
+    }
+    return this.#held.subarray(0, BLOCK);
+  }
+
+  /** Reads the next header, which must be that of `name`, and returns the entry's size. */
+  async open(name: string): Promise<number> {
+    const header = decode(await collect(this.#take(BLOCK)));
+    if (!header?.cksumValid || header.type !== 'File' || header.path !== name || header.size === undefined) {
+      throw altered(this.label, `${name} is not where it should be`);
+    }
+    return header.size;
+  }
+
+  async *content(size: number): AsyncGenerator<Buffer> {
+    yield* this.#take(size);
+    for await (const padding of this.#take(spaceFor(size) - BLOCK - size)) this.#requireZeros(padding);
+  }
+
+  /** Reads to the very end, since age proves its last chunk only there. */
+  async end(): Promise<void> {
+    for await (const marker of this.#take(2 * BLOCK)) this.#requireZeros(marker);
+    for (let rest = await this.#next(Infinity); rest; rest = await this.#next(Infinity)) this.#requireZeros(rest);
+  }
+
+  async close(): Promise<void> {
+    await this.#source.return?.();
+  }
+
+  async *#take(size: number): AsyncGenerator<Buffer> {
+    for (let left = size; left > 0; ) {
+      const chunk = await this.#next(left);
+      if (!chunk) throw cutShort(this.label);
+      left -= chunk.length;
+      yield chunk;
+    }
+  }
+
+  async #next(most: number): Promise<Buffer | undefined> {
+    while (this.#held.length === 0) {
+      const next = await this.#source.next();
+      if (next.done) return undefined;
+      this.#held = next.value;
+    }
+    const chunk = this.#held.subarray(0, most);
+    this.#held = this.#held.subarray(chunk.length);
+    return chunk;
+  }
+
+  #requireZeros(bytes: Buffer): void {
+    if (bytes.some((byte) => byte !== 0)) throw altered(this.label, 'it has data outside its entries');
+  }
+}
+
+function decode(block: Buffer): Header | undefined {
+  try {
+    return new Header(block);
+  } catch {
+    return undefined;
+  }
+}
+
+export async function collect(chunks: AsyncIterable<Buffer>): Promise<Buffer> {
+  const all: Buffer[] = [];
+  for await (const chunk of chunks) all.push(chunk);
+  return Buffer.concat(all);
+}

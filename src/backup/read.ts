@@ -1,0 +1,113 @@
+import { createHash } from 'node:crypto';
+import { type FileHandle, open } from 'node:fs/promises';
+import type { Decrypter } from 'age-encryption';
+import { AGE_MAGIC, decrypt } from './age.ts';
+import { Archive } from './archive.ts';
+import { checkBackup, type Contents, readHead } from './check.ts';
+import { decrypterOf } from './identities.ts';
+import { altered, refusal, unreadable } from './refusals.ts';
+
+export interface Backup extends Contents {
+  encrypted: boolean;
+  /** Of the file, in bytes. */
+  size: number;
+  snapshot: Contents['snapshot'] & {
+    /** Streams it from the file again. If the file has changed, this throws before the last chunk. */
+    read(): AsyncIterable<Buffer>;
+  };
+}
+
+export interface OpenOptions {
+  /** Paths of age identity files. */
+  identities?: string[];
+  signal?: AbortSignal;
+}
+
+interface Reading {
+  archive: Archive;
+  encrypted: boolean;
+  fileSize: number;
+  plainSize: number;
+  close(): Promise<void>;
+}
+
+const CHUNK_BYTES = 64 << 10;
+
+/** Proves in one streaming pass that the file is a whole backup. Nothing of it is written anywhere. */
+export async function openBackup(path: string, { identities = [], signal }: OpenOptions = {}): Promise<Backup> {
+  // Read once, since an identity may come through a pipe.
+  let decrypter: Promise<Decrypter> | undefined;
+  const unlock = (): Promise<Decrypter> => {
+    if (identities.length > 0) return (decrypter ??= decrypterOf(identities));
+    const fix = 'Give the age identity file of one of its recipients, with --identity FILE.';
+    throw refusal('identity-missing', `${path} is encrypted, and no identity was given`, fix);
+  };
+
+  const first = await startReading(path, unlock, signal);
+  const contents = await checkBackup(first.archive, first.plainSize).finally(() => first.close());
+  const { size, sha256 } = contents.snapshot;
+
+  async function* read(): AsyncGenerator<Buffer> {
+    const again = await startReading(path, unlock, signal);
+    try {
+      await readHead(again.archive);
+      const hash = createHash('sha256');
+      let held: Buffer | undefined;
+      for await (const chunk of again.archive.content(size)) {
+        if (held) yield held;
+        hash.update(chunk);
+        held = chunk;
+      }
+      if (hash.digest('hex') !== sha256) throw altered(path, 'it changed after it was checked');
+      if (held) yield held;
+    } finally {
+      await again.close();
+    }
+  }
+  return { ...contents, encrypted: first.encrypted, size: first.fileSize, snapshot: { ...contents.snapshot, read } };
+}
+
+async function startReading(path: string, unlock: () => Promise<Decrypter>, signal?: AbortSignal): Promise<Reading> {
+  const fail = (cause: unknown): never => {
+    throw unreadable('backup-unreadable', path, cause);
+  };
+  const file = await open(path).catch(fail);
+  try {
+    const stats = await file.stat();
+    if (!stats.isFile()) {
+      throw refusal(
+        'backup-unreadable',
+        `${path} is not a regular file`,
+        'Name one backup file, not a folder or a pipe.',
+      );
+    }
+    const { buffer: start } = await file.read(Buffer.alloc(AGE_MAGIC.length), 0, AGE_MAGIC.length, 0).catch(fail);
+    const encrypted = start.toString('latin1') === AGE_MAGIC;
+    const raw = { chunks: chunksOf(file, fail), size: stats.size };
+    const plain = encrypted ? await decrypt(raw, await unlock(), path) : raw;
+    const archive = new Archive(untilAborted(plain.chunks, signal), path);
+    const close = (): Promise<void> => archive.close().finally(() => file.close());
+    return { archive, encrypted, fileSize: stats.size, plainSize: plain.size, close };
+  } catch (error) {
+    await file.close();
+    throw error;
+  }
+}
+
+async function* chunksOf(file: FileHandle, fail: (cause: unknown) => never): AsyncGenerator<Buffer> {
+  for (let position = 0; ; ) {
+    const { buffer, bytesRead } = await file
+      .read(Buffer.allocUnsafe(CHUNK_BYTES), 0, CHUNK_BYTES, position)
+      .catch(fail);
+    if (bytesRead === 0) return;
+    position += bytesRead;
+    yield buffer.subarray(0, bytesRead);
+  }
+}
+
+async function* untilAborted(chunks: AsyncIterable<Buffer>, signal?: AbortSignal): AsyncGenerator<Buffer> {
+  for await (const chunk of chunks) {
+    signal?.throwIfAborted();
+    yield chunk;
+  }
+}

@@ -1,0 +1,36 @@
+import { EXIT, GarboardError } from '../errors.ts';
+
+export const ANOTHER_COPY = 'Copy the file again, or use another backup.';
+
+export const refusal = (code: string, message: string, fix: string): GarboardError =>
+  new GarboardError(code, message, { fix, exitCode: EXIT.refused });
+
+export const cutShort = (label: string): GarboardError => refusal('backup-cut', `${label} is cut short`, ANOTHER_COPY);
+
+export const altered = (label: string, how: string): GarboardError =>
+  refusal('backup-altered', `${label} is damaged or was altered: ${how}`, ANOTHER_COPY);
+
+export const notABackup = (label: string): GarboardError =>
+  refusal(
+    'not-a-backup',
+    `${label} is not a garboard backup`,
+    'Give a file that garboard backup or a scheduled backup wrote, not compressed. An etcd snapshot alone is not one.',
+  );
+
+export const tooNew = (label: string, what: string, version: number): GarboardError =>
+  refusal(
+    'backup-too-new',
+    `a later release of garboard wrote ${label}: its ${what} has version ${version}`,
+    'Upgrade garboard.',
+  );
+
+/** For a file of the operator's that the system would not open. */
+export function unreadable(code: string, what: string, cause: unknown): GarboardError {
+  const reasons: Record<string, string> = {
+    ENOENT: 'there is no such file',
+    EISDIR: 'it is a folder',
+    EACCES: 'permission is denied',
+  };
+  const { code: errno = 'unknown error' } = cause as NodeJS.ErrnoException;
+  return refusal(code, `cannot read ${what}: ${reasons[errno] ?? errno}`, 'Check the path and its permissions.');
+}

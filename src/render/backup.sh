@@ -1,0 +1,219 @@
+#!/bin/bash
+# Written by garboard. Change the site file instead: apply undoes edits here.
+#   backup.sh write       prints one backup, unencrypted, to standard output
+#   backup.sh scheduled   keeps one in the folder and in S3, and records how that went
+set -Eeuo pipefail
+shopt -s nullglob
+umask 077
+export LC_ALL=C
+
+# Tests move the whole tree.
+ROOT=${GARBOARD_BACKUP_ROOT:-}
+STATE=$ROOT/var/lib/garboard
+PKI=$ROOT/etc/kubernetes/pki
+SETTINGS=$ROOT/etc/garboard/backup.json
+CREDENTIALS=$ROOT/etc/garboard/backup-s3.conf
+STATUS=$STATE/backup-status.json
+ENTRIES=(record.json keys.json snapshot.db)
+
+problem='' created='' last_good='' partial='' work=''
+
+fail() {
+  problem=$1
+  echo "$1" >&2
+  exit 1
+}
+
+setting() {
+  jq -r "$1" "$SETTINGS"
+}
+
+digest() {
+  sha256sum < "$1" | cut -c 1-64
+}
+
+tidy() {
+  find "$work" -mindepth 1 -delete
+  [[ -z $partial ]] || rm -f -- "$partial"
+}
+
+# VERB: takes that verb's private folder, which is also its lock.
+claim() {
+  local folder
+  # What a power cut left.
+  for folder in "$STATE"/backup-work/*/; do flock --nonblock "$folder" find "$folder" -mindepth 1 -delete || true; done
+  work=$STATE/backup-work/$1
+  mkdir -p "$work"
+  exec 9< "$work"
+  flock --wait 60 9 || fail 'another backup is being made on this host'
+  trap finish EXIT
+  # No trap runs after SIGKILL, but this pipe still closes.
+  exec 8> >(
+    exec > /dev/null 2>&1
+    trap '' HUP INT TERM
+    read -r _ || true
+    tidy
+  )
+}
+
+finish() {
+  local code=$?
+  tidy
+  [[ $work == */scheduled ]] || return 0
+  if ((code == 0)); then problem=''; else problem=${problem:-"the backup stopped with code $code"}; fi
+  [[ -n $last_good ]] || last_good=$(jq '.lastGood | numbers' "$STATUS" 2> /dev/null) || true
+  jq -nc --argjson lastGood "${last_good:-null}" --arg error "${problem:0:300}" \
+    '{version: 1, lastGood: $lastGood, error: $error} | with_entries(select(.value != null and .value != ""))' > "$STATUS.new"
+  sync "$STATUS.new"
+  mv -f "$STATUS.new" "$STATUS"
+}
+
+# URL ARGUMENT...
+etcd_at() {
+  env -i "$ROOT/usr/local/bin/etcdctl" --endpoints "$1" --cacert "$PKI/etcd/ca.crt" \
+    --cert "$PKI/apiserver-etcd-client.crt" --key "$PKI/apiserver-etcd-client.key" "${@:2}" > /dev/null 2> "$work/etcd.log"
+}
+
+# SECONDS: how long to wait for a quorum.
+take_snapshot() {
+  local end=$((SECONDS + $1)) url urls reason='no etcd member that this host uses answers and has a quorum'
+  mapfile -t urls < <(setting '.etcd[]')
+  while :; do
+    for url in "${urls[@]}"; do
+      # A member that is cut off still gives snapshots, of old data. Only a linearizable read needs the others.
+      etcd_at "$url" get /garboard --consistency l || continue
+      created=$(($(date +%s%N) / 1000000))
+      if etcd_at "$url" --command-timeout 30m snapshot save "$work/snapshot.db"; then return; fi
+      reason="the snapshot of $url failed: $(tail -n 1 "$work/etcd.log")"
+    done
+    ((SECONDS < end)) || break
+    sleep 5
+  done
+  tail -n 1 "$work/etcd.log" >&2 || true
+  fail "$reason"
+}
+
+# After the snapshot, so that they include every key that it needs. A rotation may be between the two files.
+copy_keys() {
+  for _ in 1 2 3; do
+    cp "$STATE/record.json" "$STATE/keys.json" "$work/"
+    [[ $(digest "$work/keys.json") != "$(jq -r .cluster.keys.all "$work/record.json")" ]] || return 0
+    sleep 1
+  done
+  fail "this host's keys are not those that its record names: run garboard apply"
+}
+
+# SECONDS
+gather() {
+  local name
+  [[ -f $STATE/record.json && -f $STATE/keys.json ]] || fail "this host lacks the cluster's record or keys: run garboard apply"
+  take_snapshot "$1"
+  copy_keys
+  for name in "${ENTRIES[@]}"; do
+    printf '{"name":"%s","size":%s,"sha256":"%s"}\n' "$name" "$(stat -c %s "$work/$name")" "$(digest "$work/$name")"
+  done | jq -s --argjson created "$created" --slurpfile record "$work/record.json" '. as $entries | $record[0] | {
+    format: "garboard-backup", version: 1, created: $created, host: .host.name,
+    cluster: {uid: .uid, name: .site}, entries: $entries}' > "$work/manifest.json"
+}
+
+archive() {
+  env -u TAR_OPTIONS tar --create --file - --format gnu --blocking-factor 1 --owner 0 --group 0 --numeric-owner --mode 600 \
+    --directory "$work" manifest.json "${ENTRIES[@]}"
+}
+
+# STEM NEWEST: of the names on standard input, prints this host's backups that are past the number to keep.
+expired() {
+  local name
+  while IFS= read -r name; do
+    # The newest stays even if the clock was set back.
+    if [[ $name != "$2" && $name =~ ^"$1"[0-9]{8}T[0-9]{6}Z\.tar(\.age)?$ ]]; then echo "$name"; fi
+  done | sort -r | tail -n "+$(setting .keep)"
+}
+
+# WHAT PATH BODY-FILE CURL-ARGUMENT...: leaves the answer in a file.
+s3() {
+  local status code
+  : > "$work/answer"
+  status=$(curl --disable --silent --show-error --globoff --config "$CREDENTIALS" --aws-sigv4 "aws:amz:$(setting .s3.region):s3" \
+    --header "x-amz-content-sha256: $(digest "$3")" --connect-timeout 20 --speed-limit 1024 --speed-time 120 --retry 2 \
+    --output "$work/answer" --write-out '%{http_code}' "${@:4}" --url "$(setting .s3.url)$2" 2> "$work/curl.log") ||
+    fail "could not $1 S3: $(tail -n 1 "$work/curl.log")"
+  [[ $status != 2?? ]] || return 0
+  # Only the code: the rest of an answer may repeat the access key.
+  code=$(grep -oE '<Code>[A-Za-z]+' "$work/answer" | cut -c 7-) || true
+  fail "could not $1 S3: HTTP $status${code:+ $code}"
+}
+
+# FILE NAME
+upload() {
+  local version
+  version=$(curl --version | sed -n '1s/^curl \([0-9.]*\).*/\1/p')
+  # An older one signs every upload as if it were empty.
+  printf '%s\n' 7.87 "$version" | sort -CV || fail "S3 needs curl 7.87 or later, and this host has $version"
+  [[ $1 == *.age ]] || fail 'a backup that is not encrypted may not leave the host'
+  s3 'upload to' "/$(setting .s3.prefix)$2" "$1" --upload-file "$1"
+}
+
+# STEM NEWEST
+prune_s3() {
+  local prefix after='' name
+  prefix=$(setting .s3.prefix)
+  : > "$work/keys"
+  while :; do
+    # Sorted and encoded here, because curl before 8.3 signs the query as it is.
+    s3 list "?list-type=2&prefix=${prefix//\//%2F}$1${after:+&start-after=$after}" /dev/null
+    { grep -oE '<Key>[^<]*' "$work/answer" || true; } | cut -c 6- >> "$work/keys"
+    grep -q '<IsTruncated>true' "$work/answer" || break
+    after=$(tail -n 1 "$work/keys" | jq -Rr @uri)
+  done
+  cut -c "$((${#prefix} + 1))-" "$work/keys" | expired "$1" "$2" > "$work/expired"
+  while read -r name; do s3 'delete an old backup from' "/$prefix$name" /dev/null --request DELETE; done < "$work/expired"
+}
+
+scheduled() {
+  local folder stem name old recipients filter=(cat)
+  folder=$(setting '.folder // empty')
+  [[ -n $folder ]] || fail 'the site file has no backup key'
+  # Other hosts may share the folder.
+  partial=$folder/.$(jq -r '"\(.uid[:8])_\(.host.name)"' "$STATE/record.json" 2> /dev/null || true).partial
+  claim scheduled
+  mkdir -p -- "$folder" || fail "could not make the folder $folder"
+  # A run that was missed starts at boot, before the other members may be up.
+  gather 120
+  # With the UID, a new cluster of the same name never expires the backups of the old one.
+  stem=$(jq -r '"\(.cluster.name)_\(.cluster.uid[:8])_\(.host)_"' "$work/manifest.json")
+  name=$stem$(date -u -d "@$((created / 1000))" +%Y%m%dT%H%M%SZ).tar
+  mapfile -t recipients < <(setting '.recipients[] | "--recipient=\(.)"')
+  if ((${#recipients[@]} > 0)); then
+    command -v age > /dev/null || fail 'age is not installed: run garboard apply'
+    filter=(age "${recipients[@]}") name+=.age
+  fi
+  rm -f -- "$partial"
+  { archive | "${filter[@]}" > "$partial" && sync -- "$partial"; } || fail "could not write to $folder: is its disk full?"
+  mv -fT -- "$partial" "$folder/$name"
+  sync -- "$folder"
+  rm "$work/snapshot.db"
+  # Before the upload, so that an S3 that is down does not fill this disk.
+  for old in "$folder/$stem"*; do echo "${old##*/}"; done | expired "$stem" "$name" | while read -r old; do rm -f -- "$folder/$old"; done
+  if [[ $(setting 'has("s3")') == true ]]; then
+    upload "$folder/$name" "$name"
+    last_good=$created
+    prune_s3 "$stem" "$name"
+  fi
+  last_good=$created
+  echo "wrote $folder/$name" >&2
+}
+
+trap 'problem=${problem:-"line $LINENO of backup.sh failed: see journalctl -u garboard-backup-run"}' ERR
+trap 'fail "the backup was stopped"' HUP INT TERM
+
+case ${1:-} in
+  write)
+    [[ ! -t 1 ]] || fail 'a backup holds secrets and is not text: send it to a file or a pipe'
+    claim write
+    gather 0
+    archive
+    ;;
+  scheduled) scheduled ;;
+  *) fail 'usage: backup.sh write | scheduled' ;;
+esac

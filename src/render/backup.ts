@@ -1,0 +1,85 @@
+import { etcdUrl } from '../cluster/addresses.ts';
+import { ARTIFACTS, CONFIG, UNITS } from '../cluster/paths.ts';
+import type { Site } from '../site/site.ts';
+import backupScript from './backup.sh?raw';
+import type { ClusterSpec, DesiredFile, HostSpec, Part } from './desired.ts';
+import { NOTICE, secretFile, textFile } from './files.ts';
+
+type Backup = NonNullable<Site['backup']>;
+
+const SCRIPT = `${ARTIFACTS}/backup.sh`;
+const WRAPPER = 'garboard-backup.service';
+const TIMER = 'garboard-backup-run.timer';
+const JOB = 'garboard-backup-run.service';
+
+export function renderBackup({ backup }: ClusterSpec, host: HostSpec): Part {
+  // JSON, which the script reads with jq, so that no setting is ever read as shell.
+  const settings = { etcd: host.etcdServers.map(etcdUrl), ...(backup && scheduledSettings(backup)) };
+  const extras = [
+    textFile(SCRIPT, backupScript, 0o755),
+    textFile(`${CONFIG}/backup.json`, `${JSON.stringify(settings, null, 2)}\n`),
+    ...(backup?.s3 ? [credentialsFile(backup.s3)] : []),
+  ];
+  return backup ? { unit: 'garboard-backup', inputs: units(backup.schedule), extras } : { inputs: [], extras };
+}
+
+function scheduledSettings({ folder, keep, recipients, s3 }: Backup): object {
+  const remote = s3 && { url: `${s3.endpoint}/${s3.bucket}`, prefix: s3.prefix && `${s3.prefix}/`, region: s3.region };
+  return { folder, keep, recipients, s3: remote };
+}
+
+/** In curl's own format. Only a command that writes nothing gets here with a secret unset. */
+function credentialsFile({ accessKeyId, secretAccessKey }: NonNullable<Backup['s3']>): DesiredFile {
+  const user = [accessKeyId, secretAccessKey].map((secret) => secret.reveal() ?? secret.reference).join(':');
+  return secretFile(`${CONFIG}/backup-s3.conf`, `${NOTICE}user = "${user.replace(/[\\"]/g, '\\$&')}"\n`);
+}
+
+function units(schedule: string): DesiredFile[] {
+  const unit = (name: string, lines: string[]): DesiredFile =>
+    textFile(`${UNITS}/${name}`, `${NOTICE}${lines.join('\n')}\n`, 0o644);
+  const timer = unit(TIMER, [
+    '[Unit]',
+    'Description=Schedule of the backups of the cluster',
+    `PartOf=${WRAPPER}`,
+    '',
+    '[Timer]',
+    `OnCalendar=${schedule}`,
+    'AccuracySec=1s',
+    'Persistent=true',
+  ]);
+  const job = unit(JOB, [
+    '[Unit]',
+    'Description=One backup of the cluster',
+    `PartOf=${WRAPPER}`,
+    'Wants=network-online.target',
+    'After=network-online.target',
+    // Else a few quick failures would stop the timer for good.
+    'StartLimitIntervalSec=0',
+    '',
+    '[Service]',
+    'Type=oneshot',
+    `ExecStart=/bin/bash ${SCRIPT} scheduled`,
+    'TimeoutStartSec=2h',
+    // etcd shares the disk and the processors.
+    'Nice=10',
+    'IOSchedulingPriority=7',
+  ]);
+  // garboard starts, stops and watches only services, and reloads systemd only when that one file has changed.
+  const wrapper = unit(WRAPPER, [
+    `# Stands for ${TIMER} (${timer.recipe}) and its service (${job.recipe}).`,
+    '[Unit]',
+    'Description=Scheduled backups of the cluster',
+    `BindsTo=${TIMER}`,
+    `After=${TIMER}`,
+    '',
+    '[Service]',
+    'Type=oneshot',
+    'RemainAfterExit=yes',
+    'ExecStart=/bin/true',
+    'RuntimeDirectory=garboard-backup',
+    '',
+    '[Install]',
+    'WantedBy=multi-user.target',
+  ]);
+  return [wrapper, timer, job];
+}
