@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { lstat, open, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { PassThrough, type Writable } from 'node:stream';
-import { pipeline } from 'node:stream/promises';
+import { finished } from 'node:stream/promises';
 import { EXIT, GarboardError } from '../errors.ts';
 import { encrypt } from './age.ts';
 import { Archive } from './archive.ts';
@@ -65,10 +65,11 @@ async function receive(
     failures.push(error);
     for (const stream of [incoming, toCheck, toWrite]) stream.destroy();
   };
+  const copies = [toCheck, toWrite].map((copy) => incoming.pipe(copy, { end: false }));
   // The end is passed on only after the host's verdict, so that its own error is the one reported, not a cut stream.
-  const produced = produce(incoming);
-  const copied = [toCheck, toWrite].map((copy) => pipeline(incoming, copy, { signal, end: false }).catch(stop));
-  const ended = Promise.all([produced, ...copied]).then(() => [toCheck, toWrite].forEach((copy) => copy.end()), stop);
+  const ended = Promise.all([finished(incoming, { signal }), produce(incoming)]).then(() => {
+    for (const copy of copies) copy.end();
+  }, stop);
   const [contents] = await Promise.all([
     checkBackup(new Archive(toCheck, label)).catch(stop),
     write(recipients.length > 0 ? encrypt(toWrite, recipients) : toWrite).catch(stop),

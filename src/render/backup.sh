@@ -93,11 +93,15 @@ take_snapshot() {
   fail "$reason"
 }
 
-# After the snapshot, so that they include every key that it needs. A rotation may be between the two files.
+# After the snapshot, so that they include every key that it needs. A rotation may be between the files.
 copy_keys() {
+  local keys
   for _ in 1 2 3; do
-    cp "$STATE/record.json" "$STATE/keys.json" "$work/"
-    [[ $(digest "$work/keys.json") != "$(jq -r .cluster.keys.all "$work/record.json")" ]] || return 0
+    cp "$STATE/record.json" "$work/"
+    for keys in "$STATE/keys.json" "$STATE/keys.json.next"; do
+      cp "$keys" "$work/keys.json" 2> /dev/null || continue
+      [[ $(digest "$work/keys.json") != "$(jq -r .cluster.keys.all "$work/record.json")" ]] || return 0
+    done
     sleep 1
   done
   fail "this host's keys are not those that its record names: run garboard apply"
@@ -106,7 +110,7 @@ copy_keys() {
 # SECONDS
 gather() {
   local name
-  [[ -f $STATE/record.json && -f $STATE/keys.json ]] || fail "this host lacks the cluster's record or keys: run garboard apply"
+  [[ -f $STATE/record.json ]] || fail "this host lacks the cluster's record: run garboard apply"
   take_snapshot "$1"
   copy_keys
   for name in "${ENTRIES[@]}"; do

@@ -70,8 +70,12 @@ export async function startS3(listenAddress: string): Promise<S3Server> {
     bucket,
     credentials,
     list: async () => [...(await request('?list-type=2')).matchAll(/<Key>([^<]*)/g)].map((match) => match[1]).sort(),
-    download: async (key, path) => void (await request(`/${key}`, '-o', path)),
-    upload: async (key, text) => void (await request(`/${key}`, '-X', 'PUT', '--data-raw', text)),
+    async download(key, path) {
+      await request(`/${key}`, '-o', path);
+    },
+    async upload(key, text) {
+      await request(`/${key}`, '-X', 'PUT', '--data-raw', text);
+    },
     stop,
   };
 }
