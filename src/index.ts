@@ -1,8 +1,24 @@
+export type { OpenOptions } from './backup/read.ts';
+export type { Rotation } from './cluster/key-changes.ts';
 export type { Observed } from './cluster/observed.ts';
+export type { Cause } from './diagnose/evidence.ts';
 export { EXIT, type ExitCode, GarboardError } from './errors.ts';
-export { apply, type ChangeOptions, reset } from './operations/change.ts';
+export { type BackupOptions, type BackupSummary, backup, verifyBackup } from './operations/backup.ts';
+export {
+  apply,
+  type ChangeOptions,
+  defragment,
+  maintain,
+  recover,
+  reset,
+  restore,
+  rotate,
+} from './operations/change.ts';
+export { type DiagnoseOptions, type Diagnosis, diagnose } from './operations/diagnose.ts';
+export { type FromHostOptions, loadFromHost } from './operations/from-host.ts';
+export { type KubeconfigOptions, kubeconfig } from './operations/kubeconfig.ts';
 export type { PlanOptions, ReadOptions } from './operations/options.ts';
-export { history, kubeconfig, observe, plan, status } from './operations/read.ts';
+export { history, observe, plan, status } from './operations/read.ts';
 export { type Check, type Verification, type VerifyOptions, verify } from './operations/verify.ts';
 export type { Plan, PlannedStep } from './plan/forecast.ts';
 export type { Status } from './plan/status.ts';

@@ -73,6 +73,9 @@ export function liveReporter(stream: NodeJS.WriteStream): Reporter {
       if (state === 'done' || state === 'note') draw.persist(lineOf(event) ?? '');
       if (state === 'done') fetches.delete(name);
       else if (state !== 'note') fetches.set(name, bytes === undefined ? '' : amountOf(bytes, total));
+    } else if (event.type === 'step-output') {
+      const lines = lineOf(event);
+      if (lines) draw.persist(lines);
     } else {
       onStep(event);
     }

@@ -1,8 +1,8 @@
 import { structuredPatch } from 'diff';
+import { maskFile } from '../diagnose/mask.ts';
 import type { Plan, PlannedStep } from '../plan/forecast.ts';
 import { type FileChange, fileChangesOf, isWait, type Refusal } from '../plan/step.ts';
 import { count } from '../plan/words.ts';
-import { maskFile } from './mask.ts';
 import { harmless, indent, type Paint, type Style } from './terminal.ts';
 
 const REMOVING = [
@@ -12,6 +12,7 @@ const REMOVING = [
   'prune',
   'stop-units',
   'set-aside-etcd-data',
+  'restore-etcd',
   'drain-node',
   'archive-local-state',
 ];
@@ -94,6 +95,8 @@ function fileText(change: FileChange, paint: Paint): string {
 
 /** Masked before it is compared, so that a secret shows on neither side. */
 export function diffOf({ file: { content }, reason, before }: FileChange): string[] {
+  if (content.kind === 'link' && before && before !== content.target)
+    return [` ${harmless(before)} -> ${content.target}`];
   if (content.kind !== 'text' || reason === 'deleted') return [];
   const { hunks } = structuredPatch('', '', maskFile(harmless(before ?? '')), maskFile(content.text), '', '', {
     context: 2,

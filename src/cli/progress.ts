@@ -1,7 +1,7 @@
+import { maskLog } from '../diagnose/mask.ts';
 import { GarboardError, messageOf } from '../errors.ts';
 import { count } from '../plan/words.ts';
 import type { RunEvent } from '../run/events.ts';
-import { maskLog } from './mask.ts';
 import { harmless } from './terminal.ts';
 
 export interface Reporter {
@@ -37,6 +37,7 @@ export function lineOf(event: RunEvent): string | undefined {
       done: `Fetched ${name} (${megabytes(bytes)})`,
     }[state];
   }
+  if (event.type === 'step-output') return outputOf(event.step.host, event.text);
   const head = `[${event.step.host ?? 'cluster'}] ${event.step.summary}`;
   switch (event.type) {
     case 'step-started':
@@ -53,4 +54,10 @@ export function lineOf(event: RunEvent): string | undefined {
       return `${head}: FAILED: ${oneLine(cause || messageOf(event.error))}`;
     }
   }
+}
+
+/** Every line bears a mark, so that none can pass for garboard's own. */
+function outputOf(host: string | null, text: string): string | undefined {
+  const shown = maskLog(harmless(text.replace(/\r\n?/g, '\n'))).trimEnd();
+  return shown ? shown.replace(/^/gm, `[${host ?? 'cluster'}] | `) : undefined;
 }

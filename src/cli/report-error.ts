@@ -1,6 +1,6 @@
+import { maskLog } from '../diagnose/mask.ts';
 import { EXIT, type ExitCode, GarboardError, messageOf } from '../errors.ts';
 import { formatProblem, SiteError } from '../site/problems.ts';
-import { maskLog } from './mask.ts';
 import { harmless, indent, painterFor, printJson, tell } from './terminal.ts';
 
 export function reportError(thrown: unknown, json: boolean): ExitCode {

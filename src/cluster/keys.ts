@@ -1,48 +1,94 @@
 import { z } from 'zod';
 import { digestOf } from './digest.ts';
 
-const authority = z.object({ cert: z.string(), key: z.string() });
+const authority = z.object({
+  cert: z.string(),
+  key: z.string(),
+  /** The issuers of an intermediate, up to the root. */
+  chain: z.string().optional(),
+  expires: z.number().optional(),
+});
+const authorities = z.object({ cluster: authority, etcd: authority, frontProxy: authority });
+const serviceAccount = z.object({ publicKey: z.string(), key: z.string() });
+const encryptionKeys = z.array(z.object({ name: z.string(), secret: z.string() }));
 
 /** Every secret that a cluster cannot get back by issuing it again. Control-plane hosts hold them, and local state. */
 export const clusterKeysSchema = z.object({
   version: z.literal(1),
   uid: z.string(),
-  authorities: z.object({ cluster: authority, etcd: authority, frontProxy: authority }),
-  serviceAccount: z.object({ publicKey: z.string(), key: z.string() }),
+  authorities,
+  serviceAccount,
   /** The first one encrypts. */
-  encryption: z.array(z.object({ name: z.string(), secret: z.string() })),
+  encryption: encryptionKeys,
+  /** Kept for the snapshots that were taken while they were in use. */
+  retiredEncryption: encryptionKeys.optional(),
+  /** During a rotation: trusted, but signing nothing. */
+  standby: z.object({ authorities: authorities.optional(), serviceAccount: serviceAccount.optional() }).optional(),
 });
 
 export type ClusterKeys = z.infer<typeof clusterKeysSchema>;
 export type Authority = z.infer<typeof authority>;
 export type AuthorityName = keyof ClusterKeys['authorities'];
 
-/** Digests that stand for the keys wherever no secret may go: the record, the planner, a plan. */
-export const keyPrintsSchema = z.object({
-  all: z.string(),
+const signerPrints = z.object({
   cluster: z.string(),
   etcd: z.string(),
   frontProxy: z.string(),
   serviceAccount: z.string(),
+});
+
+/** Digests that stand for the keys wherever no secret may go: the record, the planner, a plan. */
+export const keyPrintsSchema = z.object({
+  all: z.string(),
+  ...signerPrints.shape,
   encryption: z.string(),
+  standby: signerPrints.partial().optional(),
+  /** When the first of the CAs ends. */
+  expires: z.number().optional(),
 });
 
 export type KeyPrints = z.infer<typeof keyPrintsSchema>;
 
+/** The schema fixes the order of the fields, so the same keys always give the same text. */
 export function keysText(keys: ClusterKeys): string {
-  return `${JSON.stringify(keys, null, 2)}\n`;
+  return `${JSON.stringify(clusterKeysSchema.parse(keys), null, 2)}\n`;
 }
 
+const knownPrints = new WeakMap<ClusterKeys, KeyPrints>();
+
 export function printsOf(keys: ClusterKeys): KeyPrints {
-  return {
+  const { authorities: own, standby } = keys;
+  const ends = Object.values(own).flatMap(({ expires }) => expires ?? []);
+  const prints = knownPrints.get(keys) ?? {
     all: digestOf(keysText(keys)),
-    cluster: digestOf(keys.authorities.cluster.cert),
-    etcd: digestOf(keys.authorities.etcd.cert),
-    frontProxy: digestOf(keys.authorities.frontProxy.cert),
+    ...authorityPrints(own),
     serviceAccount: digestOf(keys.serviceAccount.publicKey),
     encryption: digestOf(keys.encryption.map(({ name }) => name).join()),
+    standby: standby && {
+      ...(standby.authorities && authorityPrints(standby.authorities)),
+      serviceAccount: standby.serviceAccount && digestOf(standby.serviceAccount.publicKey),
+    },
+    expires: ends.length > 0 ? Math.min(...ends) : undefined,
   };
+  knownPrints.set(keys, prints);
+  return prints;
 }
+
+function authorityPrints({ cluster, etcd, frontProxy }: ClusterKeys['authorities']): Record<AuthorityName, string> {
+  return { cluster: digestOf(cluster.cert), etcd: digestOf(etcd.cert), frontProxy: digestOf(frontProxy.cert) };
+}
+
+/** In an order that does not depend on which of them signs, so that a switch of signers leaves the bundle alone. */
+export const bundleOf = (texts: (string | undefined)[]): string =>
+  [...new Set(texts.filter((text) => text !== undefined))].sort().join('');
+
+export function trustedAuthorities(keys: ClusterKeys, name: AuthorityName): Authority[] {
+  const standby = keys.standby?.authorities?.[name];
+  return [keys.authorities[name], ...(standby ? [standby] : [])];
+}
+
+export const trustBundle = (keys: ClusterKeys, name: AuthorityName): string =>
+  bundleOf(trustedAuthorities(keys, name).map(({ cert }) => cert));
 
 export interface CertificateSpec {
   authority: AuthorityName;
@@ -54,5 +100,6 @@ export interface CertificateSpec {
 }
 
 export const DAY_MS = 86_400_000;
-export const LEAF_LIFETIME_MS = 365 * DAY_MS;
-export const RENEW_BEFORE_MS = 30 * DAY_MS;
+
+/** How long before its end a certificate is renewed. */
+export const renewalMarginOf = (lifetimeSeconds: number): number => Math.min(30 * DAY_MS, (lifetimeSeconds * 1000) / 4);

@@ -2,6 +2,8 @@ export type PackageManager = 'apt' | 'dnf';
 
 /** What garboard looks for on a host, a program or a library, and the package that brings it. */
 export const OS_PACKAGES = {
+  age: { apt: 'age', dnf: 'age' },
+  tar: { apt: 'tar', dnf: 'tar' },
   curl: { apt: 'curl', dnf: 'curl' },
   haproxy: { apt: 'haproxy', dnf: 'haproxy' },
   jq: { apt: 'jq', dnf: 'jq' },
@@ -14,7 +16,9 @@ export const OS_PACKAGES = {
 
 export type OsTool = keyof typeof OS_PACKAGES;
 
-export const NODE_TOOLS = Object.keys(OS_PACKAGES) as OsTool[];
+export const ALL_TOOLS = Object.keys(OS_PACKAGES) as OsTool[];
+/** age is wanted only where backups are encrypted. */
+export const NODE_TOOLS = ALL_TOOLS.filter((tool) => tool !== 'age');
 export const ETCD_TOOLS: OsTool[] = ['curl'];
 
 /** Each with the path that shows it is there, be it loaded or built in. */

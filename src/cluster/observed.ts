@@ -56,8 +56,21 @@ export interface HostState {
   images?: string[];
   etcdData?: EtcdData;
   hasEtcdBootstrap: boolean;
+  /** A snapshot that waits here to be restored. */
+  staged?: StagedSnapshot;
+  /** What scheduled backups last reported. */
+  backup?: { lastGood?: number; error?: string };
   /** A file system from fstab that should hold etcd's data and is not mounted. */
   missingEtcdMount?: string;
+}
+
+/** Made from a survivor's own data, rather than sent from a backup. */
+export const SALVAGE = 'salvage';
+
+export interface StagedSnapshot {
+  /** Its digest, or `SALVAGE`. */
+  source: string;
+  revision: number;
 }
 
 export interface HostFacts {
@@ -80,7 +93,7 @@ export interface FileState {
   /** The digest of what it was made from. */
   recipe: string;
   condition: 'intact' | 'edited' | 'deleted';
-  /** What is in it now, for files that hold no secret. */
+  /** What is in it now, for files that hold no secret. For a link, its target. */
   text?: string;
   /** For a certificate, in milliseconds since 1970. */
   expires?: number;
@@ -120,6 +133,14 @@ export interface ApiState {
   nodes: Record<string, NodeState>;
   /** garboard's own objects as they are now, by `objectKey`. */
   objects: Record<string, KubeObject>;
+  /** Deprecated APIs that clients have asked for. Read only when the site file names another minor. */
+  deprecatedApis?: DeprecatedApi[];
+}
+
+export interface DeprecatedApi {
+  name: string;
+  /** A minor, such as 1.35. */
+  removedIn: string;
 }
 
 export interface NodeState {

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { COMPONENTS } from '../versions/components.ts';
+import { PHASES, ROTATIONS } from './key-changes.ts';
 import { keyPrintsSchema } from './keys.ts';
 
 export const RECORD_VERSION = 1;
@@ -15,15 +16,37 @@ const recordedHost = z.object({
   ssh: z.object({ address: z.string().optional(), user: z.string().optional(), port: z.number().optional() }),
 });
 
+const versions = z.record(z.enum(COMPONENTS), z.string());
+
+const operation = z.discriminatedUnion('kind', [
+  z.object({ kind: z.literal('founding'), token: z.string() }),
+  /** `source` is the snapshot's digest, or `salvage`. Until its data is in place there is no etcd cluster ID. */
+  z.object({ kind: z.literal('restoring'), token: z.string(), source: z.string(), revisionBump: z.number() }),
+]);
+
 const clusterRecord = z.object({
   /** Among differing records the highest epoch wins, then the highest serial. */
   epoch: z.number(),
   serial: z.number(),
   /** The release that wrote it. */
   garboard: z.string(),
-  /** The operation in progress. */
-  operation: z.object({ kind: z.literal('founding'), token: z.string() }).optional(),
+  operation: operation.optional(),
+  /** While some hosts may still run the versions from before `versions`. */
+  upgrade: z.object({ from: versions }).optional(),
+  rotation: z.object({ what: z.enum(ROTATIONS), phase: z.enum(PHASES) }).optional(),
+  /** `job` is the digest of the hosts and the work, by which a rerun knows its own. */
+  maintenance: z.object({ job: z.string(), pending: z.array(z.string()) }).optional(),
+  /** Hosts that are out for maintenance, and that `apply` leaves alone. */
+  held: z.array(z.string()).optional(),
+  /** The run that last finished such a job, which tells that run not to begin it again. */
+  lastRun: z.string().optional(),
+  /** Raised to reissue every certificate. */
+  certificateSerial: z.number().optional(),
   etcdClusterId: z.string().optional(),
+  /** The etcd clusters that restores replaced. Their data is moved aside wherever it turns up. */
+  formerEtcdClusterIds: z.array(z.string()).optional(),
+  /** Hosts that missed a restore. They stay out of the balancers until they have been stopped. */
+  fenced: z.array(z.string()).optional(),
   /** etcd's voting members when last seen, for the times when etcd cannot be asked. */
   voters: z.array(z.object({ name: z.string(), ip: z.string() })),
   /** A host or role that is on its way in or out is listed until it is done. */
@@ -35,7 +58,7 @@ const clusterRecord = z.object({
     network: z.looseObject({ pods: z.string(), services: z.string(), backend: z.string() }),
     api: z.looseObject({ port: z.number() }),
   }),
-  versions: z.record(z.enum(COMPONENTS), z.string()),
+  versions,
   keys: keyPrintsSchema,
 });
 

@@ -11,6 +11,7 @@ export const UNIT_NAMES = [
   'kubelet',
   'kube-proxy',
   'garboard-routes',
+  'garboard-backup',
 ] as const;
 
 export type UnitName = (typeof UNIT_NAMES)[number];
@@ -29,6 +30,7 @@ export function probeOf(unit: UnitName, ip: string, apiPort: number): string {
     kubelet: `http://127.0.0.1:${PORTS.kubeletHealth}/healthz`,
     'kube-proxy': `http://127.0.0.1:${PORTS.kubeProxyHealth}/livez`,
     'garboard-routes': '/run/garboard-routes/ready',
+    'garboard-backup': '/run/garboard-backup',
   };
   return probes[unit];
 }

@@ -12,6 +12,8 @@ export interface EtcdClient {
   remove(memberId: string): Promise<void>;
   /** Only the leader can do this. */
   moveLeader(successorId: string): Promise<void>;
+  /** The path of a Secret whose stored value does not name this encryption key, if there is one. */
+  secretNotUnder(keyName: string): Promise<string | undefined>;
 }
 
 // The gateway sends 64-bit numbers as decimal strings, and leaves out whatever is zero or false.
@@ -24,6 +26,16 @@ interface Status {
   leader?: string;
   errors?: string[];
 }
+
+interface Range {
+  kvs?: { key: string; value: string }[];
+  more?: boolean;
+}
+
+const SECRETS = '/registry/secrets/';
+/** `0` follows `/`. */
+const PAST_SECRETS = '/registry/secrets0';
+const SECRETS_PER_PAGE = 50;
 
 const hex = (decimal = '0'): string => BigInt(decimal).toString(16);
 const decimal = (id: string): string => BigInt(`0x${id}`).toString();
@@ -64,5 +76,14 @@ export function etcdClient(tunnel: Tunnel): EtcdClient {
     promote: (id) => post('cluster/member/promote', { ID: decimal(id) }),
     remove: (id) => post('cluster/member/remove', { ID: decimal(id) }),
     moveLeader: (id) => post('maintenance/transfer-leadership', { targetID: decimal(id) }),
+    async secretNotUnder(keyName) {
+      for (let from = SECRETS; ; ) {
+        const query = { key: btoa(from), range_end: btoa(PAST_SECRETS), limit: SECRETS_PER_PAGE };
+        const { kvs = [], more } = await post<Range>('kv/range', query);
+        const stale = kvs.find(({ value }) => !atob(value).startsWith(`k8s:enc:secretbox:v1:${keyName}:`));
+        if (stale || !more) return stale && atob(stale.key).slice(SECRETS.length);
+        from = `${atob(kvs.at(-1)?.key ?? '')}\0`;
+      }
+    },
   };
 }

@@ -1,3 +1,4 @@
+import type { Writable } from 'node:stream';
 import type { Artifact } from '../artifacts/store.ts';
 import type { ClusterKeys } from '../cluster/keys.ts';
 import type { PackageManager } from '../cluster/node-needs.ts';
@@ -49,6 +50,20 @@ export interface UnitReading {
   restarts: number;
 }
 
+export interface SnapshotToStage {
+  size: number;
+  sha256: string;
+  read(): AsyncIterable<Buffer>;
+}
+
+export interface EtcdRestore {
+  source: string;
+  token: string;
+  revisionBump: number;
+}
+
+export type EtcdChore = 'compact' | 'defragment' | 'disarm';
+
 /** What garboard can do on one host. Every change needs the lock, and does nothing once another run has it. */
 export interface Host {
   inspect(): Promise<HostReport>;
@@ -57,6 +72,10 @@ export interface Host {
   unitLog(unit: UnitName): Promise<string>;
   canReach(ip: string, port: number): Promise<boolean>;
   readHistory(): Promise<string>;
+  /** Logs and system state, as `diagnose.sh` prints them. */
+  gather(): Promise<string>;
+  /** On a control-plane host. It ends the sink. */
+  makeBackup(sink: Writable): Promise<void>;
 
   /** Returns the other holder if the lock is taken. */
   lock(holder: LockHolder): Promise<Lease | { heldBy: Partial<LockHolder> }>;
@@ -73,10 +92,22 @@ export interface Host {
   keepInputs(unit: UnitName, digest: string, paths: string[]): Promise<void>;
   putBack(unit: UnitName): Promise<void>;
   stopUnits(units: UnitName[]): Promise<void>;
+  /** Stops a unit that stays enabled, or starts it again. */
+  pauseUnit(unit: UnitName, paused: boolean): Promise<void>;
   /** Null removes the file. */
   setEtcdBootstrap(text: string | null): Promise<void>;
   setAsideEtcdData(): Promise<void>;
   saveSnapshot(label: string): Promise<void>;
+  stageSnapshot(snapshot: SnapshotToStage, onBytes: (sent: number) => void): Promise<void>;
+  /** Stages a snapshot of all that this host's stopped member has, and leaves its data as it is. */
+  salvageEtcd(): Promise<void>;
+  /** Turns the staged snapshot into the data of a one-member cluster. */
+  restoreEtcd(restore: EtcdRestore): Promise<void>;
+  tendEtcd(chore: EtcdChore): Promise<void>;
+  /** Returns the end of what the operator's command printed. */
+  runCommand(command: string): Promise<string>;
+  /** Returns a moment before the host goes down. */
+  reboot(): Promise<void>;
   /** Accepts connections on a port for a short while. Null stops that. */
   listen(port: number | null): Promise<void>;
   prune(units: UnitName[], paths: string[]): Promise<void>;

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { z } from 'zod';
+import { z } from 'zod';
 import { clusterKeysSchema } from '../cluster/keys.ts';
 import type { OsTool, PackageManager } from '../cluster/node-needs.ts';
 import type { FileState, HostFacts, HostState } from '../cluster/observed.ts';
@@ -10,6 +10,8 @@ import type { HostReport } from './host.ts';
 
 const ARCHITECTURES: Record<string, Architecture> = { x86_64: 'amd64', aarch64: 'arm64' };
 
+const backupStatus = z.object({ lastGood: z.number().optional(), error: z.string().optional() });
+
 type Rows = (tag: string) => string[][];
 
 /** Reads what `inspect.sh` prints. */
@@ -19,12 +21,16 @@ export function parseReport(output: string): HostReport {
   const texts = (tag: string): string[] => rows(tag).map((fields) => fields.join('\t'));
   const [[recordText], [keysText], [images], [wal]] = [texts('record'), texts('keys'), texts('images'), texts('wal')];
   const record = parseJson(recordText);
+  const ownRecord = valid(hostRecordSchema, record);
+  // A run that was killed just after it wrote the record left that record's keys under their temporary name.
+  const named = texts('nextKeys').find((text) => sha256(text) === ownRecord?.cluster?.keys.all);
+  const [source, revision] = texts('staged')[0]?.split(' ') ?? [];
   const state: HostState = {
     facts: factsOf(rows),
-    record: valid(hostRecordSchema, record),
+    record: ownRecord,
     recordIsNewer: Number((record as { version?: unknown } | undefined)?.version) > RECORD_VERSION,
     keysDigest: keysText === undefined ? undefined : sha256(keysText),
-    trustedAuthorities: texts('authority').map(sha256),
+    trustedAuthorities: texts('authority').flatMap((bundle) => bundle.split(/(?=-----BEGIN)/).map(sha256)),
     files: filesOf(rows),
     occupied: texts('occupied'),
     units: Object.fromEntries(
@@ -44,9 +50,11 @@ export function parseReport(output: string): HostReport {
     images: images?.split(' ').filter(Boolean),
     etcdData: wal === undefined ? undefined : parseWalHead(Buffer.from(wal, 'base64')),
     hasEtcdBootstrap: rows('bootstrap').length > 0,
+    staged: source ? { source, revision: Number(revision) } : undefined,
+    backup: valid(backupStatus, parseJson(texts('backup')[0])),
     missingEtcdMount: texts('unmounted')[0],
   };
-  return { state, keys: valid(clusterKeysSchema, parseJson(keysText)) };
+  return { state, keys: valid(clusterKeysSchema, parseJson(named ?? keysText)) };
 }
 
 function factsOf(rows: Rows): HostFacts {
@@ -81,7 +89,7 @@ function filesOf(rows: Rows): Record<string, FileState> {
         actualMode === undefined ? 'deleted' : actual === stamp && actualMode === mode ? 'intact' : 'edited';
       return [
         path ?? '',
-        { recipe, condition, text: texts.get(path)?.join('\t'), expires: given(expires) ? Number(expires) : undefined },
+        { recipe, condition, text: kind === 'link' ? target : texts.get(path)?.join('\t'), expires: given(expires) ? Number(expires) : undefined },
       ];
     }),
   );

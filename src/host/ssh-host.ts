@@ -1,9 +1,10 @@
 import { createReadStream } from 'node:fs';
 import { dirname } from 'node:path/posix';
+import { peerUrl } from '../cluster/addresses.ts';
 import { digestOf } from '../cluster/digest.ts';
 import { keysText } from '../cluster/keys.ts';
-import { KERNEL_MODULES, NODE_TOOLS, SYSCTLS } from '../cluster/node-needs.ts';
-import { ETCD_BOOTSTRAP, HISTORY, KEYS, RECORD } from '../cluster/paths.ts';
+import { ALL_TOOLS, KERNEL_MODULES, SYSCTLS } from '../cluster/node-needs.ts';
+import { ARTIFACTS, ETCD_BOOTSTRAP, HISTORY, KEYS, RECORD } from '../cluster/paths.ts';
 import { probeOf, UNIT_NAMES, type UnitName } from '../cluster/units.ts';
 import { GarboardError } from '../errors.ts';
 import type { RunOptions, SshConnection } from '../ssh/connection.ts';
@@ -12,6 +13,7 @@ import type { ArtifactToPush, FileToWrite, Host, HostTarget } from './host.ts';
 import { takeLock } from './lock.ts';
 import { parseReport } from './report.ts';
 import { type Call, commandOf, scriptOf, sysctlPath } from './script.ts';
+import diagnose from './scripts/diagnose.sh?raw';
 import etcd from './scripts/etcd.sh?raw';
 import files from './scripts/files.sh?raw';
 import inspect from './scripts/inspect.sh?raw';
@@ -53,7 +55,7 @@ export function sshHost(target: HostTarget, ssh: SshConnection, probeSeconds: nu
         ['inspect_record'],
         ['inspect_files'],
         ['inspect_occupied', ...UNIT_NAMES],
-        ['inspect_tools', ...NODE_TOOLS],
+        ['inspect_tools', ...ALL_TOOLS],
         ...Object.entries(KERNEL_MODULES).map(([name, path]): Call => ['inspect_kernel', name, path]),
         ...Object.entries(SYSCTLS).map(([name, value]): Call => ['inspect_kernel', name, sysctlPath(name), value]),
         ['inspect_etcd'],
@@ -73,6 +75,10 @@ export function sshHost(target: HostTarget, ssh: SshConnection, probeSeconds: nu
     unitLog: async (unit) => (await read(units, [['unit_log', unit, LOG_LINES]])).trimEnd(),
     canReach: async (ip, port) => (await read(etcd, [['can_reach', ip, port]])).trim() === 'yes',
     readHistory: () => read('', [`[[ ! -f ${HISTORY} ]] || cat ${HISTORY}`]),
+    gather: () => read(diagnose, [['gather', ...UNIT_NAMES]], { bounded: true }),
+    async makeBackup(sink) {
+      await read('', [['bash', `${ARTIFACTS}/backup.sh`, 'write']], { sink });
+    },
 
     lock(holder) {
       runId = holder.runId;
@@ -82,9 +88,11 @@ export function sshHost(target: HostTarget, ssh: SshConnection, probeSeconds: nu
     writeRecord: (record, keys) =>
       change('', [
         ['install', '-d', '-m', '700', dirname(RECORD)],
-        ...(keys ? [['save', KEYS, keysText(keys)] as const] : []),
-        ...(keys === null ? [['rm', '-f', KEYS] as const] : []),
+        // Whichever record a killed run leaves here, the keys that it names are beside it.
+        ...(keys ? [['save', `${KEYS}.next`, keysText(keys)] as const] : []),
+        ...(keys === null ? [['rm', '-f', KEYS, `${KEYS}.next`] as const] : []),
         ['save', RECORD, `${JSON.stringify(record, null, 2)}\n`],
+        ...(keys ? [['mv', '-fT', `${KEYS}.next`, KEYS] as const, ['sync', dirname(KEYS)] as const] : []),
       ]),
     writeHistory: (text) => change('', [['save_history', text]], { evenIfInterrupted: true, bounded: true }),
     installPackages: (manager, names) => change(system, [[`install_with_${manager}`, ...names]]),
@@ -107,7 +115,7 @@ export function sshHost(target: HostTarget, ssh: SshConnection, probeSeconds: nu
       );
       // A transfer over a cut link can hang for long, so it keeps the next run waiting only while it commits.
       await read(files, [['require_lock'], ...calls, ['commit_files', ...readers]], {
-        payload: bytesOf(list, onBytes),
+        payload: counted(bytesOf(list), onBytes),
       });
     },
     loadImages: (images) =>
@@ -119,6 +127,7 @@ export function sshHost(target: HostTarget, ssh: SshConnection, probeSeconds: nu
     keepInputs: (unit, digest, paths) => change(units, [['keep_inputs', unit, digest, ...paths]]),
     putBack: (unit) => change(units, [['put_back', unit]]),
     stopUnits: (names) => change('', [['stop_units', ...names]]),
+    pauseUnit: (unit, paused) => change('', [['systemctl', paused ? 'stop' : 'start', `${unit}.service`]]),
     setEtcdBootstrap: (text) =>
       change(
         '',
@@ -131,6 +140,16 @@ export function sshHost(target: HostTarget, ssh: SshConnection, probeSeconds: nu
       ),
     setAsideEtcdData: () => change('', [['set_aside_etcd_data']]),
     saveSnapshot: (label) => change(etcd, [['save_snapshot', label]]),
+    async stageSnapshot(snapshot, onBytes) {
+      const calls: Call[] = [['require_lock'], ['stage_snapshot', snapshot.size, snapshot.sha256]];
+      await read(etcd, calls, { payload: counted(snapshot.read(), onBytes) });
+    },
+    salvageEtcd: () => change(etcd, [['salvage_etcd']]),
+    restoreEtcd: ({ source, token, revisionBump }) =>
+      change(etcd, [['restore_etcd', source, target.name, peerUrl(target.ip), token, revisionBump]]),
+    tendEtcd: (chore) => change(etcd, [[`${chore}_etcd`]]),
+    runCommand: (command) => read(system, [['begin_change'], ['run_command', command]]),
+    reboot: () => change(system, [['reboot_soon']]),
     listen: (port) => change(etcd, [port === null ? ['stop_listening'] : ['listen', target.ip, port]]),
     prune: (names, paths) =>
       change(remove, [
@@ -162,13 +181,15 @@ function stageCall({ file: { path, mode, recipe, content }, text, expires }: Fil
   ];
 }
 
-async function* bytesOf(list: ArtifactToPush[], onBytes: (sent: number) => void): AsyncIterable<Buffer> {
+async function* bytesOf(list: ArtifactToPush[]): AsyncIterable<Buffer> {
+  for (const { artifact } of list) yield* createReadStream(artifact.path, { highWaterMark: 1 << 20 });
+}
+
+async function* counted(chunks: AsyncIterable<Buffer>, onBytes: (sent: number) => void): AsyncIterable<Buffer> {
   let sent = 0;
-  for (const { artifact } of list) {
-    for await (const chunk of createReadStream(artifact.path, { highWaterMark: 1 << 20 })) {
-      yield chunk;
-      sent += chunk.length;
-      onBytes(sent);
-    }
+  for await (const chunk of chunks) {
+    yield chunk;
+    sent += chunk.length;
+    onBytes(sent);
   }
 }

@@ -1,4 +1,5 @@
-import type { KubeObject, NodeState, ObjectRef } from '../cluster/observed.ts';
+import pLimit from 'p-limit';
+import type { DeprecatedApi, KubeObject, NodeState, ObjectRef } from '../cluster/observed.ts';
 import { GarboardError } from '../errors.ts';
 import type { NodeMarks } from '../render/node.ts';
 import type { Tunnel } from '../ssh/tunnel.ts';
@@ -18,6 +19,10 @@ export interface KubeClient {
   /** Returns why the pod may not go yet, if it may not. */
   evict(pod: PodState): Promise<string | undefined>;
   podLog(pod: PodState): Promise<string>;
+  /** Saves every Secret unchanged, which stores it under the key that encrypts now. */
+  rewriteSecrets(): Promise<void>;
+  /** Those that this API server was asked for since it started. */
+  deprecatedApis(): Promise<DeprecatedApi[]>;
 }
 
 interface ApiStatus {
@@ -104,6 +109,25 @@ export function kubeClient(tunnel: Tunnel): KubeClient {
       return (status === TOO_MANY && statusOf(text).details?.causes?.[0]?.message) || explain(status, text);
     },
     podLog: async (pod) => (await call('GET', `${podPath(pod)}/log?tailLines=1000`)) ?? '',
+    async rewriteSecrets() {
+      const secrets = await list('/api/v1/secrets', {}, ({ metadata: { name, namespace } }: ObjectRef) =>
+        pathOf({ apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace } }),
+      );
+      // An empty patch cannot conflict with anyone's write.
+      await pLimit(8).map(secrets, async (path) => {
+        const { status, text } = await tunnel.send('PATCH', path, {}, 'application/merge-patch+json');
+        if (status >= 300 && status !== NOT_FOUND)
+          throw new GarboardError('api-refused', `${tunnel.label}: ${explain(status, text)}`);
+      });
+    },
+    async deprecatedApis() {
+      const lines = ((await call('GET', '/metrics')) ?? '').match(/^apiserver_requested_deprecated_apis\{.*/gm) ?? [];
+      return lines.flatMap((line) => {
+        const label = (name: string): string => new RegExp(`[{,]${name}="([^"]*)"`).exec(line)?.[1] ?? '';
+        const name = `${[label('group'), label('version')].filter(Boolean).join('/')} ${label('resource')}`;
+        return label('removed_release') ? [{ name, removedIn: label('removed_release') }] : [];
+      });
+    },
   };
 }
 

@@ -1,9 +1,12 @@
 import 'reflect-metadata';
-import { createPrivateKey, generateKeyPair, KeyObject, randomBytes, randomUUID, webcrypto } from 'node:crypto';
+import { generateKeyPair, KeyObject, randomBytes, randomUUID, webcrypto } from 'node:crypto';
 import { isIP } from 'node:net';
 import { promisify } from 'node:util';
 import * as x509 from '@peculiar/x509';
 import { type Authority, type CertificateSpec, type ClusterKeys, DAY_MS } from '../cluster/keys.ts';
+import type { Site } from '../site/site.ts';
+import { readOwnAuthorities } from './own-authority.ts';
+import { signerOf } from './signer.ts';
 
 const CURVE = { name: 'ECDSA', namedCurve: 'P-256' };
 const SIGNATURE = { name: 'ECDSA', hash: 'SHA-256' };
@@ -16,19 +19,28 @@ export interface Credential extends Authority {
   expires: number;
 }
 
+export interface LeafSpec extends CertificateSpec {
+  /** Groups besides `group`. */
+  groups?: string[];
+}
+
 export interface Pki {
-  /** The identity of a new cluster: its UID, three CAs, and the service-account and encryption keys. */
-  createKeys(): Promise<ClusterKeys>;
-  issue(keys: ClusterKeys, spec: CertificateSpec, lifetimeMs: number): Promise<Credential>;
+  /**
+   * The identity of a new cluster: its UID, three CAs, and the service-account and encryption keys. A CA that
+   * `own` names is read, not made.
+   */
+  createKeys(own?: Site['pki']): Promise<ClusterKeys>;
+  issue(keys: ClusterKeys, spec: LeafSpec, lifetimeMs: number): Promise<Credential>;
 }
 
 export const pki: Pki = { createKeys, issue };
 
-async function createKeys(): Promise<ClusterKeys> {
+async function createKeys(own?: Site['pki']): Promise<ClusterKeys> {
+  const given = await readOwnAuthorities(own ?? {});
   const [cluster, etcd, frontProxy, tokens] = await Promise.all([
-    createAuthority('kubernetes'),
-    createAuthority('etcd-ca'),
-    createAuthority('front-proxy-ca'),
+    given.cluster ?? createAuthority('kubernetes'),
+    given.etcd ?? createAuthority('etcd-ca'),
+    given.frontProxy ?? createAuthority('front-proxy-ca'),
     // RSA, because some cloud identity providers accept no other signature on a token.
     promisify(generateKeyPair)('rsa', { modulusLength: 2048 }),
   ]);
@@ -49,6 +61,7 @@ async function createAuthority(commonName: string): Promise<Authority> {
   const cert = await x509.X509CertificateGenerator.createSelfSigned({
     name: [{ CN: [commonName] }],
     keys,
+    signingAlgorithm: SIGNATURE,
     ...common(AUTHORITY_LIFETIME_MS),
     extensions: [
       new x509.BasicConstraintsExtension(true, undefined, true),
@@ -56,27 +69,36 @@ async function createAuthority(commonName: string): Promise<Authority> {
       await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
     ],
   });
-  return { cert: `${cert.toString('pem')}\n`, key: pemOf(KeyObject.from(keys.privateKey)) };
+  return {
+    cert: `${cert.toString('pem')}\n`,
+    key: pemOf(KeyObject.from(keys.privateKey)),
+    expires: cert.notAfter.getTime(),
+  };
 }
 
-async function issue(keys: ClusterKeys, spec: CertificateSpec, lifetimeMs: number): Promise<Credential> {
+async function issue(keys: ClusterKeys, spec: LeafSpec, lifetimeMs: number): Promise<Credential> {
   const authority = keys.authorities[spec.authority];
   const issuer = new x509.X509Certificate(authority.cert);
-  const signingKey = createPrivateKey(authority.key).export({ type: 'pkcs8', format: 'der' });
+  // Verifiers match it byte for byte, and another tool may have derived it in another way.
+  const issuerKeyId = issuer.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
+  const groups = new Set([...(spec.group ? [spec.group] : []), ...(spec.groups ?? [])]);
   const leaf = await webcrypto.subtle.generateKey(CURVE, true, ['sign', 'verify']);
   const names = (spec.names ?? []).map((value): x509.JsonGeneralName => ({ type: isIP(value) ? 'ip' : 'dns', value }));
   const cert = await x509.X509CertificateGenerator.create({
-    // Structured, because a comma in a string would start another attribute, such as a group.
-    subject: [...(spec.group ? [{ O: [spec.group] }] : []), { CN: [spec.commonName] }],
+    // Typed values, because the library reads quotes, escapes and a leading # in a string, which could spell another group.
+    subject: new x509.Name([
+      ...[...groups].map((group) => ({ O: [{ utf8String: group }] })),
+      { CN: [{ utf8String: spec.commonName }] },
+    ]),
     issuer: issuer.subjectName,
     publicKey: leaf.publicKey,
-    signingKey: await webcrypto.subtle.importKey('pkcs8', signingKey, CURVE, false, ['sign']),
+    ...(await signerOf(authority.key)),
     ...common(lifetimeMs),
     extensions: [
       new x509.BasicConstraintsExtension(false, undefined, true),
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
       new x509.ExtendedKeyUsageExtension(spec.usages.map((usage) => USAGES[usage])),
-      await x509.AuthorityKeyIdentifierExtension.create(issuer.publicKey),
+      ...(issuerKeyId ? [new x509.AuthorityKeyIdentifierExtension(issuerKeyId)] : []),
       ...(names.length > 0 ? [new x509.SubjectAlternativeNameExtension(names)] : []),
     ],
   });
@@ -91,7 +113,6 @@ function common(lifetimeMs: number): {
   serialNumber: string;
   notBefore: Date;
   notAfter: Date;
-  signingAlgorithm: typeof SIGNATURE;
 } {
   const now = Date.now();
   return {
@@ -99,7 +120,6 @@ function common(lifetimeMs: number): {
     serialNumber: `01${randomBytes(15).toString('hex')}`,
     notBefore: new Date(now - BACKDATE_MS),
     notAfter: new Date(now + lifetimeMs),
-    signingAlgorithm: SIGNATURE,
   };
 }
 

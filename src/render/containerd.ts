@@ -15,10 +15,9 @@ export function renderContainerd(cluster: ClusterSpec, host: HostSpec): Part {
   });
   return {
     unit: 'containerd',
-    inputs: [unit, config, ...program(cluster, host, 'containerd', 'containerd')],
+    // The shim and ctr must match the daemon, so their links switch with its restart.
+    inputs: [unit, config, ...COMPONENT_FILES.containerd.flatMap((name) => program(cluster, host, 'containerd', name))],
     extras: [
-      ...program(cluster, host, 'containerd', 'containerd-shim-runc-v2'),
-      ...program(cluster, host, 'containerd', 'ctr'),
       ...program(cluster, host, 'runc', 'runc'),
       ...COMPONENT_FILES.cni.flatMap((plugin) => program(cluster, host, 'cni', plugin, CNI_BIN)),
     ],

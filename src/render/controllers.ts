@@ -1,7 +1,8 @@
 import { PORTS } from '../cluster/addresses.ts';
+import { PKI } from '../cluster/paths.ts';
 import { serviceAccountKey } from './api-server.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from './desired.ts';
-import { authorityCert, authorityKey, keyPair, kubeconfigFile, program } from './files.ts';
+import { authorityCert, authorityKey, clusterKey, keyPair, kubeconfigFile, program } from './files.ts';
 import { unitFile } from './unit-file.ts';
 
 export function renderControllerManager(cluster: ClusterSpec, host: HostSpec): Part {
@@ -10,13 +11,15 @@ export function renderControllerManager(cluster: ClusterSpec, host: HostSpec): P
     authorityKey(cluster, 'cluster'),
     serviceAccountKey(cluster),
   ];
-  return controller(cluster, host, 'controller-manager', [ca, caKey, tokenKey], {
+  // During a rotation ca.crt holds two certificates, and a signer takes only one.
+  const signer = clusterKey(cluster, `${PKI}/ca-signer.crt`, { item: 'authority-signer', authority: 'cluster' });
+  return controller(cluster, host, 'controller-manager', [ca, signer, caKey, tokenKey], {
     'secure-port': PORTS.controllerManager,
     'allocate-node-cidrs': true,
     'cluster-cidr': cluster.network.pods,
     'node-cidr-mask-size': 24,
     'service-cluster-ip-range': cluster.network.services,
-    'cluster-signing-cert-file': ca.path,
+    'cluster-signing-cert-file': signer.path,
     'cluster-signing-key-file': caKey.path,
     'root-ca-file': ca.path,
     'service-account-private-key-file': tokenKey.path,

@@ -5,9 +5,10 @@ import type { Role, Site } from '../site/site.ts';
 import type { Architecture, ArtifactRef, Versions } from '../versions/components.ts';
 
 /** What every host's files depend on. */
-export interface ClusterSpec extends Pick<Site, 'name' | 'network' | 'api' | 'components'> {
+export interface ClusterSpec extends Pick<Site, 'name' | 'network' | 'api' | 'components' | 'backup'> {
   versions: Versions;
   keys: KeyPrints;
+  certificateSerial?: number;
   /** The API servers that the node-local balancers list. */
   apiServers: { name: string; ip: string }[];
 }
@@ -24,12 +25,15 @@ export interface HostSpec extends Pick<HostFacts, 'cgroupV2' | 'inContainer' | '
 }
 
 export type KeyItem =
-  | { item: 'authority-cert' | 'authority-key'; authority: AuthorityName }
+  /** `cert` is every CA that is trusted, `chain` those with their issuers, and `signer` the one that `key` belongs to. */
+  | { item: 'authority-cert' | 'authority-chain' | 'authority-signer' | 'authority-key'; authority: AuthorityName }
   | { item: 'service-account-key' | 'service-account-public-key' | 'encryption-config' };
 
 /** Secrets appear only as instructions, which the runner follows at the moment of writing. */
 export type FileContent =
   | { kind: 'text'; text: string }
+  /** Holds a secret from the site file. */
+  | { kind: 'secret-text'; text: string }
   | { kind: 'link'; target: string }
   | { kind: 'artifact'; ref: ArtifactRef }
   | ({ kind: 'cluster-key' } & KeyItem)

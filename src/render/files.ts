@@ -1,6 +1,6 @@
 import { stringify } from 'yaml';
 import { digestOf } from '../cluster/digest.ts';
-import type { AuthorityName, CertificateSpec } from '../cluster/keys.ts';
+import { type AuthorityName, bundleOf, type CertificateSpec } from '../cluster/keys.ts';
 import { ARTIFACTS, BIN, KUBERNETES, PKI } from '../cluster/paths.ts';
 import { type Component, IMAGE_FILE } from '../versions/components.ts';
 import type { ClusterSpec, DesiredFile, FileContent, HostSpec, KeyItem } from './desired.ts';
@@ -20,6 +20,8 @@ export const AUTHORITY_PATHS: Record<AuthorityName, string> = {
 
 export const textFile = (path: string, text: string, mode = PRIVATE): DesiredFile =>
   file(path, mode, { kind: 'text', text });
+
+export const secretFile = (path: string, text: string): DesiredFile => file(path, PRIVATE, { kind: 'secret-text', text });
 
 export const toYaml = (value: unknown): string =>
   stringify(value, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 });
@@ -47,15 +49,27 @@ export function program(
 }
 
 export function clusterKey(cluster: ClusterSpec, path: string, item: KeyItem): DesiredFile {
-  const print =
-    'authority' in item ? item.authority : item.item === 'encryption-config' ? 'encryption' : 'serviceAccount';
-  return file(
-    path,
-    item.item === 'authority-cert' ? PUBLIC : PRIVATE,
-    { kind: 'cluster-key', ...item },
-    cluster.keys[print],
-  );
+  const key = 'authority' in item ? item.authority : 'serviceAccount';
+  const [signer, trusted] = [cluster.keys[key], trustPrint(cluster, key)];
+  const [mode, print] = (
+    {
+      'authority-cert': [PUBLIC, trusted],
+      'authority-chain': [PUBLIC, trusted],
+      'authority-signer': [PUBLIC, signer],
+      'authority-key': [PRIVATE, signer],
+      'service-account-public-key': [PRIVATE, trusted],
+      'service-account-key': [PRIVATE, signer],
+      'encryption-config': [PRIVATE, cluster.keys.encryption],
+    } as const
+  )[item.item];
+  return file(path, mode, { kind: 'cluster-key', ...item }, print);
 }
+
+const trustPrint = ({ keys }: ClusterSpec, key: AuthorityName | 'serviceAccount'): string =>
+  bundleOf([keys[key], keys.standby?.[key]]);
+
+const leafPrint = ({ keys, certificateSerial }: ClusterSpec, authority: AuthorityName): string =>
+  `${keys[authority]}${certificateSerial ?? ''}`;
 
 export function authorityCert(cluster: ClusterSpec, authority: AuthorityName): DesiredFile {
   return clusterKey(cluster, `${AUTHORITY_PATHS[authority]}.crt`, { item: 'authority-cert', authority });
@@ -70,7 +84,7 @@ export function keyPair(
   name: string,
   spec: CertificateSpec,
 ): [cert: DesiredFile, key: DesiredFile] {
-  const cert = file(`${PKI}/${name}.crt`, PUBLIC, { kind: 'certificate', spec }, cluster.keys[spec.authority]);
+  const cert = file(`${PKI}/${name}.crt`, PUBLIC, { kind: 'certificate', spec }, leafPrint(cluster, spec.authority));
   return [
     cert,
     { path: `${PKI}/${name}.key`, mode: PRIVATE, recipe: cert.recipe, content: { kind: 'private-key', spec } },
@@ -86,7 +100,7 @@ export function kubeconfigFile(
   const spec: CertificateSpec = { authority: 'cluster', usages: ['client'], ...user };
   // A fixed name, so that renaming the site restarts nothing.
   const content: FileContent = { kind: 'kubeconfig', spec, cluster: 'kubernetes', server };
-  return file(`${KUBERNETES}/${name}.conf`, PRIVATE, content, cluster.keys.cluster);
+  return file(`${KUBERNETES}/${name}.conf`, PRIVATE, content, leafPrint(cluster, 'cluster') + trustPrint(cluster, 'cluster'));
 }
 
 function file(path: string, mode: number, content: FileContent, keyPrint = ''): DesiredFile {

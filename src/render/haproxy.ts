@@ -1,14 +1,19 @@
 import { PORTS } from '../cluster/addresses.ts';
 import { CONFIG } from '../cluster/paths.ts';
 import type { ClusterSpec, Part } from './desired.ts';
-import { authorityCert, NOTICE, textFile } from './files.ts';
+import { clusterKey, NOTICE, textFile } from './files.ts';
 import { unitFile } from './unit-file.ts';
 
 const HAPROXY = '/usr/sbin/haproxy';
 
 /** Each node's own way to the API servers, so that no outside balancer is needed. */
 export function renderHaproxy(cluster: ClusterSpec): Part {
-  const ca = authorityCert(cluster, 'cluster');
+  // OpenSSL wants a root, even where the cluster's CA is an intermediate.
+  const ca = clusterKey(cluster, `${CONFIG}/haproxy-ca.crt`, { item: 'authority-chain', authority: 'cluster' });
+  const check = `check check-ssl verify required ca-file ${ca.path} inter 2s downinter 1s rise 1`;
+  const detours = cluster.apiServers.map(
+    ({ name }) => `  use-server ${name} if one_is_leaving { srv_is_up(ready/${name}) }\n`,
+  );
   const servers = cluster.apiServers.map(({ name, ip }) => `  server ${name} ${ip}:${cluster.api.port}\n`);
   const config = textFile(
     `${CONFIG}/haproxy.cfg`,
@@ -37,9 +42,16 @@ frontend health
 listen api
   bind 127.0.0.1:${PORTS.balancer}
   balance roundrobin
-  option httpchk GET /readyz
+  # A server that is shutting down gets no new connection, and finishes with those that it has.
+  tcp-request content set-var(txn.ready) nbsrv(ready)
+  acl one_is_leaving nbsrv(api),sub(txn.ready) gt 0
+${detours.join('')}  option httpchk GET /readyz?exclude=shutdown
   # Clients keep one connection for good. Closing it is what moves them off a server that failed.
-  default-server check check-ssl verify required ca-file ${ca.path} inter 2s fastinter 1s downinter 1s fall 4 rise 1 on-marked-down shutdown-sessions
+  default-server ${check} fastinter 1s fall 4 on-marked-down shutdown-sessions
+${servers.join('')}
+backend ready
+  option httpchk GET /readyz
+  default-server ${check} fall 1
 ${servers.join('')}`,
   );
   const unit = unitFile('garboard-haproxy', {
@@ -54,5 +66,5 @@ ${servers.join('')}`,
       'OOMScoreAdjust=-999',
     ],
   });
-  return { unit: 'garboard-haproxy', inputs: [unit, config, ca], reloads: [config.path] };
+  return { unit: 'garboard-haproxy', inputs: [unit, config, ca], reloads: [config.path, ca.path] };
 }

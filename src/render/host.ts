@@ -2,9 +2,10 @@ import { digestOf } from '../cluster/digest.ts';
 import { isControlPlane, isEtcd, isNode } from '../cluster/roles.ts';
 import { IMAGE_FILE, type ImageComponent, imageName } from '../versions/components.ts';
 import { renderApiServer } from './api-server.ts';
+import { renderBackup } from './backup.ts';
 import { renderContainerd } from './containerd.ts';
 import { renderControllerManager, renderScheduler } from './controllers.ts';
-import type { ClusterSpec, DesiredHost, DesiredUnit, HostSpec, Part } from './desired.ts';
+import type { ClusterSpec, DesiredFile, DesiredHost, DesiredUnit, HostSpec, Part } from './desired.ts';
 import { renderEtcd } from './etcd.ts';
 import { artifact } from './files.ts';
 import { renderHaproxy } from './haproxy.ts';
@@ -18,7 +19,7 @@ const IMAGES: ImageComponent[] = ['pause', 'coredns', 'busybox'];
 export function renderHost(cluster: ClusterSpec, host: HostSpec): DesiredHost {
   const parts = [
     ...(isEtcd(host) ? [renderEtcd] : []),
-    ...(isControlPlane(host) ? [renderApiServer, renderControllerManager, renderScheduler] : []),
+    ...(isControlPlane(host) ? [renderApiServer, renderControllerManager, renderScheduler, renderBackup] : []),
     ...(isNode(host)
       ? [renderKernelSettings, renderHaproxy, renderContainerd, renderKubelet, renderKubeProxy, renderRoutes]
       : []),
@@ -41,8 +42,10 @@ export function renderHost(cluster: ClusterSpec, host: HostSpec): DesiredHost {
 function unitOf(part: Part, parts: Part[]): DesiredUnit[] {
   if (!part.unit) return [];
   const readByOthers = new Set(parts.flatMap((other) => (other === part ? [] : other.inputs.map(({ path }) => path))));
+  const isKey = ({ content }: DesiredFile): boolean =>
+    content.kind === 'cluster-key' && content.item !== 'authority-chain';
   const own = part.inputs.filter(
-    ({ path, content }) => !readByOthers.has(path) && content.kind !== 'artifact' && content.kind !== 'cluster-key',
+    (file) => !readByOthers.has(file.path) && file.content.kind !== 'artifact' && !isKey(file),
   );
   const unit = {
     name: part.unit,

@@ -1,17 +1,21 @@
-import type { Authority, ClusterKeys } from '../cluster/keys.ts';
+import { type Authority, bundleOf, type ClusterKeys, trustBundle, trustedAuthorities } from '../cluster/keys.ts';
 import type { KeyItem } from './desired.ts';
 import { NOTICE, toYaml } from './files.ts';
 
 export function renderKeyItem(keys: ClusterKeys, wanted: KeyItem): string {
   switch (wanted.item) {
     case 'authority-cert':
+      return trustBundle(keys, wanted.authority);
+    case 'authority-chain':
+      return bundleOf(trustedAuthorities(keys, wanted.authority).flatMap(({ cert, chain }) => [cert, chain]));
+    case 'authority-signer':
       return keys.authorities[wanted.authority].cert;
     case 'authority-key':
       return keys.authorities[wanted.authority].key;
     case 'service-account-key':
       return keys.serviceAccount.key;
     case 'service-account-public-key':
-      return keys.serviceAccount.publicKey;
+      return bundleOf([keys.serviceAccount.publicKey, keys.standby?.serviceAccount?.publicKey]);
     case 'encryption-config':
       return (
         NOTICE +

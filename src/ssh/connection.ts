@@ -1,3 +1,5 @@
+import type { Readable, Writable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { type ExecResult, tryExec } from '../system/exec.ts';
@@ -17,6 +19,8 @@ export interface ConnectionOptions {
 export interface RunOptions {
   /** Follows the script on standard input. */
   payload?: AsyncIterable<Buffer>;
+  /** Gets what the script prints, as bytes. */
+  sink?: Writable;
   bounded?: boolean;
   evenIfInterrupted?: boolean;
 }
@@ -46,7 +50,7 @@ export class SshConnection {
   }
 
   /** Scripts travel on standard input, so no secret is ever in a command line. */
-  async run(script: string, { payload, bounded, evenIfInterrupted }: RunOptions = {}): Promise<ExecResult> {
+  async run(script: string, { payload, sink, bounded, evenIfInterrupted }: RunOptions = {}): Promise<ExecResult> {
     const { shell } = await this.#connect();
     const input = async function* (): AsyncIterable<string | Buffer> {
       yield wrap(script);
@@ -55,7 +59,8 @@ export class SshConnection {
     return this.#sessions(async () => {
       const limit = bounded ? AbortSignal.timeout(this.#options.boundedSeconds * 1000) : undefined;
       const signal = AbortSignal.any([...(limit ? [limit] : []), ...(evenIfInterrupted ? [] : [this.#options.signal])]);
-      const result = await tryExec('ssh', [...this.#shared(), shell], { input: input(), signal, detached: true }).catch(
+      const output = sink && ((stdout: Readable) => pipeAfterMark(stdout, sink));
+      const result = await tryExec('ssh', [...this.#shared(), shell], { input: input(), output, signal, detached: true }).catch(
         (error: unknown) => {
           throw limit?.aborted
             ? new Unreachable(`${this.#target.address} gave no answer within ${this.#options.boundedSeconds} s`)
@@ -160,6 +165,21 @@ export class SshConnection {
 
 /** bash reads the whole group before it runs any of it, so a script that is cut short does nothing. */
 const wrap = (script: string): string => `{\necho ${MARK}\n${script}\nexit\n}\n`;
+
+/** Returns what came before, with the mark. */
+async function pipeAfterMark(stdout: Readable, sink: Writable): Promise<string> {
+  const mark = `${MARK}\n`;
+  let head = '';
+  async function* afterMark(chunks: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
+    for await (const chunk of chunks) {
+      let start = 0;
+      while (start < chunk.length && !head.endsWith(mark)) head += chunk.toString('latin1', start, ++start);
+      if (start < chunk.length) yield chunk.subarray(start);
+    }
+  }
+  await pipeline(stdout, afterMark, sink);
+  return head;
+}
 
 async function knownKeys(stderr: string): Promise<string[]> {
   const file = /Offending \S+ key in (.*):\d+/.exec(stderr)?.[1];

@@ -7,6 +7,8 @@ import { GarboardError } from '../errors.ts';
 
 export interface ExecOptions {
   input?: string | AsyncIterable<string | Buffer>;
+  /** Reads standard output, and returns what the result is to hold of it. */
+  output?: (stdout: Readable) => Promise<string>;
   cwd?: string;
   /** Added to this process's environment. */
   env?: Record<string, string>;
@@ -24,14 +26,15 @@ export interface ExecResult {
 
 /** Runs a program on this machine, with no shell, and returns whatever its exit code. */
 export async function tryExec(program: string, args: string[], options: ExecOptions = {}): Promise<ExecResult> {
-  const { input = '', env, ...spawnOptions } = options;
+  const { input = '', output = text, env, ...spawnOptions } = options;
   const child = spawn(program, args, { ...spawnOptions, env: { ...process.env, ...env } });
   // A program may exit without reading its input; its exit code tells the story.
   pipeline(Readable.from(input), child.stdin).catch(() => {});
   try {
-    const [[code], stdout, stderr] = await Promise.all([once(child, 'close'), text(child.stdout), text(child.stderr)]);
+    const [[code], stdout, stderr] = await Promise.all([once(child, 'close'), output(child.stdout), text(child.stderr)]);
     return { code, stdout, stderr };
   } catch (cause) {
+    child.kill();
     options.signal?.throwIfAborted();
     if ((cause as NodeJS.ErrnoException).code !== 'ENOENT') throw cause;
     throw new GarboardError('program-missing', `${program} is not installed on this machine`, {

@@ -1,9 +1,16 @@
 import { EXIT, type ExitCode } from '../../errors.ts';
-import { kubeconfig } from '../../operations/read.ts';
-import { loadSite } from '../../site/load.ts';
+import { kubeconfig } from '../../operations/kubeconfig.ts';
+import { loadFrom, type SiteSource } from '../site-source.ts';
 import { interruption, print } from '../terminal.ts';
 
-export async function kubeconfigCommand(files: string[]): Promise<ExitCode> {
-  print((await kubeconfig(await loadSite(files), { signal: interruption() })).trimEnd());
+interface Options {
+  user?: string;
+  group?: string[];
+  ttl?: number;
+}
+
+export async function kubeconfigCommand(source: SiteSource, { user, group, ttl }: Options): Promise<ExitCode> {
+  const signal = interruption();
+  print((await kubeconfig(await loadFrom(source, signal), { user, groups: group, ttl, signal })).trimEnd());
   return EXIT.done;
 }

@@ -1,12 +1,12 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { basename, dirname, resolve } from 'node:path';
+import { maskArgs } from '../../diagnose/mask.ts';
 import { EXIT, type ExitCode, GarboardError } from '../../errors.ts';
 import { count } from '../../plan/words.ts';
 import { siteJsonSchema } from '../../site/json-schema.ts';
 import { loadSite } from '../../site/load.ts';
 import { starterSite } from '../../site/starter.ts';
 import { commandLine } from '../command-line.ts';
-import { maskArgs } from '../mask.ts';
 import { print, printJson } from '../terminal.ts';
 
 export async function init([file = '', ...more]: string[]): Promise<ExitCode> {

@@ -2,32 +2,36 @@ import { EXIT, type ExitCode } from '../../errors.ts';
 import { status } from '../../operations/read.ts';
 import type { HostStatus, Status } from '../../plan/status.ts';
 import { count } from '../../plan/words.ts';
-import { loadSite } from '../../site/load.ts';
+import { type SiteSource, loadFrom } from '../site-source.ts';
 import { harmless, interruption, type Paint, painterFor, print, printJson, table } from '../terminal.ts';
 
-export async function statusCommand(files: string[], { json }: { json?: boolean }): Promise<ExitCode> {
-  const report = await status(await loadSite(files), { signal: interruption() });
+export async function statusCommand(source: SiteSource, { json }: { json?: boolean }): Promise<ExitCode> {
+  const signal = interruption();
+  const report = await status(await loadFrom(source, signal), { signal });
   if (json) printJson(report);
   else print(statusText(report, painterFor(process.stdout)));
   return report.healthy ? EXIT.done : EXIT.failed;
 }
 
 export function statusText(
-  { site, uid, healthy, problems, notes, versions, hosts, etcd, api }: Status,
+  { site, uid, healthy, problems, notes, versions, hosts, etcd, api, backup }: Status,
   paint: Paint,
 ): string {
   // A host that is silent may well hold a cluster.
   const absence = hosts.every(({ reachable }) => reachable) ? 'not installed' : 'in an unknown state';
   const verdict = healthy ? paint('green', 'healthy') : paint('red', uid ? 'degraded' : absence);
   const good = (ok: boolean, yes: string, no: string): string => (ok ? paint('green', yes) : paint('red', no));
-  const hostRow = ({ name, ip, roles, reachable, node, units, certificates: [soonest] }: HostStatus): string[] => {
+  const hostRow = ({ name, ip, roles, reachable, held, node, units, certificates }: HostStatus): string[] => {
+    const [soonest] = certificates;
     const conditions = Object.values(units);
     const up = `${conditions.filter((condition) => condition === 'healthy').length}/${conditions.length}`;
+    const running = reachable ? up : 'no answer';
+    const isWell = reachable && conditions.every((condition) => condition === 'healthy');
     return [
       name,
       ip,
       roles.join(','),
-      good(reachable && conditions.every((condition) => condition === 'healthy'), up, reachable ? up : 'no answer'),
+      held ? paint('yellow', `${running},held`) : good(isWell, running, running),
       node ? good(node.ready, 'Ready', 'NotReady') + (node.cordoned ? ',cordoned' : '') : '-',
       harmless(node?.kubeletVersion || '-'),
       soonest ? (soonest.daysLeft < 0 ? paint('red', 'expired') : count(soonest.daysLeft, 'day')) : '-',
@@ -42,6 +46,7 @@ export function statusText(
   const about = versions && [
     `Kubernetes ${versions.kubernetes}, etcd ${versions.etcd}, containerd ${versions.containerd}`,
     `API ${good(api.available, 'up', 'down')}, etcd ${good(etcd.quorum, 'has quorum', 'has no quorum')}, CoreDNS replicas: ${api.dnsReplicas ?? 'unknown'}`,
+    backupText(backup),
   ];
   return [
     [`${paint('bold', `Cluster ${site}`)} is ${verdict}`, ...(about ?? [])].join('\n'),
@@ -54,4 +59,17 @@ export function statusText(
   ]
     .filter(Boolean)
     .join('\n\n');
+}
+
+function backupText({ scheduled, lastGood, ageSeconds }: Status['backup']): string {
+  if (lastGood === null)
+    return scheduled ? 'Backups are scheduled, and no good one is known' : 'No backups are scheduled';
+  const when = ageSeconds === null ? harmless(lastGood) : `${ageText(ageSeconds)} ago (${harmless(lastGood)})`;
+  return `Last good backup: ${when}${scheduled ? '' : '; no more are scheduled'}`;
+}
+
+function ageText(seconds: number): string {
+  const minutes = Math.max(0, Math.floor(seconds / 60));
+  if (minutes < 120) return count(minutes, 'minute');
+  return minutes < 48 * 60 ? count(Math.floor(minutes / 60), 'hour') : count(Math.floor(minutes / 1440), 'day');
 }

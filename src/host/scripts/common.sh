@@ -6,7 +6,7 @@ umask 022
 cd /
 
 readonly STATE=/var/lib/garboard RUNTIME=/run/garboard UNIT_FOLDER=/etc/systemd/system ETCD_DATA=/var/lib/etcd
-readonly ETCD_BOOTSTRAP=/etc/garboard/etcd-bootstrap.env
+readonly ETCD_BOOTSTRAP=/etc/garboard/etcd-bootstrap.env STAGING=$STATE/staging
 # One line for each file that garboard owns: path, kind, mode, recipe, stamp and expiry, with tabs between.
 readonly LEDGER=$STATE/files
 # A binary is checked by its digest when it arrives, and by its size and this time from then on.

@@ -1,11 +1,90 @@
 # shellcheck shell=bash
 
+local_etcdctl() {
+  local pki=/etc/kubernetes/pki/etcd
+  env -i /usr/local/bin/etcdctl --endpoints https://127.0.0.1:2379 --cacert "$pki/ca.crt" --cert "$pki/healthcheck-client.crt" \
+    --key "$pki/healthcheck-client.key" "$@"
+}
+
 # LABEL
 save_snapshot() {
-  local pki=/etc/kubernetes/pki/etcd
   mkdir -p "$STATE/snapshots"
-  env -i /usr/local/bin/etcdctl --endpoints https://127.0.0.1:2379 --cacert "$pki/ca.crt" --cert "$pki/healthcheck-client.crt" \
-    --key "$pki/healthcheck-client.key" snapshot save "$STATE/snapshots/$(date -u +%Y%m%dT%H%M%SZ)-$1.db" >&2
+  local_etcdctl snapshot save "$STATE/snapshots/$(date -u +%Y%m%dT%H%M%SZ)-$1.db" >&2
+}
+
+compact_etcd() {
+  local status said
+  status=$(local_etcdctl endpoint status --write-out json)
+  [[ $status =~ \"revision\":([0-9]+) ]]
+  said=$(local_etcdctl --command-timeout 30m compaction --physical "${BASH_REMATCH[1]}" 2>&1) ||
+    [[ $said == *'has been compacted'* ]] || { echo "$said" >&2 && exit 1; }
+}
+
+defragment_etcd() {
+  local_etcdctl --command-timeout 30m defrag >&2
+}
+
+# Only NOSPACE: a CORRUPT alarm must stay until someone has dealt with it.
+disarm_etcd() {
+  if local_etcdctl alarm list | grep CORRUPT >&2; then exit 1; fi
+  local_etcdctl alarm disarm >&2
+}
+
+empty_staging() {
+  rm -rf "$STAGING"
+  install -d -m 700 "$STAGING"
+}
+
+# SIZE SHA256: takes its bytes from standard input.
+stage_snapshot() {
+  empty_staging
+  dd of="$STAGING/snapshot.db" bs=1M count="$1" iflag=count_bytes,fullblock conv=fsync status=none
+  if [[ $(sha256sum < "$STAGING/snapshot.db") != "$2  -" ]]; then
+    rm -rf "$STAGING"
+    echo 'the snapshot arrived damaged' >&2
+    exit 1
+  fi
+  begin_change
+  save "$STAGING/about" "$2 0"
+}
+
+# A copy of the data runs as a cluster of its own, on sockets that only root can reach, for as long as a snapshot takes.
+salvage_etcd() {
+  local client=unix://client:1 peer=unix://peer:1 server status
+  empty_staging
+  cd "$STAGING"
+  mkdir -m 700 copy
+  cp -a "$ETCD_DATA/member" copy/
+  env -i timeout 1h /usr/local/bin/etcd --data-dir copy --force-new-cluster --name salvage --initial-cluster "salvage=$peer" \
+    --listen-client-urls $client --advertise-client-urls $client --listen-peer-urls $peer --initial-advertise-peer-urls $peer \
+    > log 2>&1 8>&- &
+  server=$!
+  # shellcheck disable=SC2064
+  trap "kill $server 2> /dev/null || true" EXIT
+  # An ordinary read is answered only once the whole log has been applied.
+  until status=$(env -i /usr/local/bin/etcdctl --endpoints $client get salvage --write-out json 2> /dev/null); do
+    kill -0 $server 2> /dev/null || { tail -n 15 log >&2 && exit 1; }
+    sleep 0.5
+  done
+  env -i /usr/local/bin/etcdctl --endpoints $client snapshot save snapshot.db >&2
+  kill $server
+  wait $server || true
+  rm -rf copy
+  [[ $status =~ \"revision\":([0-9]+) ]]
+  save "$STAGING/about" "salvage ${BASH_REMATCH[1]}"
+}
+
+# SOURCE NAME PEER-URL TOKEN BUMP: the data appears by one rename, so it is never there in part.
+restore_etcd() {
+  [[ $(< "$STAGING/about") == "$1 "* && ! -e $ETCD_DATA/member ]]
+  install -d -m 700 "$ETCD_DATA"
+  rm -rf "$ETCD_DATA/restoring"
+  env -i /usr/local/bin/etcdutl snapshot restore "$STAGING/snapshot.db" --data-dir "$ETCD_DATA/restoring" --name "$2" \
+    --initial-cluster "$2=$3" --initial-advertise-peer-urls "$3" --initial-cluster-token "$4" --bump-revision "$5" --mark-compacted >&2
+  sync --file-system "$ETCD_DATA"
+  mv -T "$ETCD_DATA/restoring/member" "$ETCD_DATA/member"
+  sync "$ETCD_DATA"
+  rm -rf "$ETCD_DATA/restoring" "$STAGING"
 }
 
 stop_listening() {

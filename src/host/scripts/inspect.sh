@@ -37,6 +37,8 @@ inspect_facts() {
 inspect_record() {
   report_content "$STATE/record.json" record
   report_content "$STATE/keys.json" keys
+  report_content "$STATE/keys.json.next" nextKeys
+  report_content "$STATE/backup-status.json" backup
   report_content /etc/kubernetes/pki/ca.crt authority
   report_content /etc/kubernetes/pki/etcd/ca.crt authority
 }
@@ -109,6 +111,10 @@ inspect_etcd() {
   local logs=("$ETCD_DATA"/member/wal/*.wal) folder
   [[ ! -e ${logs[0]} ]] || report wal "$(head -c 128 "${logs[0]}" | base64 -w 0)"
   [[ ! -e $ETCD_BOOTSTRAP ]] || report bootstrap
+  # A salvaged snapshot is out of date if the member has run since.
+  if [[ -e $STAGING/about && ($(< "$STAGING/about") != salvage* || ! ${logs[-1]} -nt $STAGING/about) ]]; then
+    report_content "$STAGING/about" staged
+  fi
   for folder in /var /var/lib "$ETCD_DATA"; do
     if grep -Eqs "^[^#[:space:]]+[[:space:]]+$folder/?[[:space:]]" /etc/fstab && ! mountpoint -q "$folder"; then report unmounted "$folder"; fi
   done

@@ -68,6 +68,7 @@ remove_files() {
   (($# > 0)) || return 0
   rm -f "$@" "${@/%/.garboard-new}"
   printf '%s\n' "$@" | update_ledger
+  [[ ! -d /opt/garboard ]] || find /opt/garboard -mindepth 1 -type d -empty -delete
 }
 
 remove_all_files() {
@@ -85,14 +86,14 @@ delete_etcd_data() {
 }
 
 delete_kept_data() {
-  remove_folders "$STATE/snapshots" "$ETCD_DATA/aside"
+  remove_folders "$STATE/snapshots" "$STATE/backups" "$ETCD_DATA/aside"
 }
 
 # The record goes last: while it is there, a rerun knows that the host is its to finish.
 remove_record() {
-  remove_folders "$ETCD_DATA/deleting" "$STATE/units"
+  remove_folders "$ETCD_DATA"/{deleting,restoring} "$STATE/units" "$STAGING"
   rmdir "$ETCD_DATA" 2> /dev/null || true
-  rm -f "$LEDGER" "$STATE"/{keys.json,history.json,*.garboard-new}
+  rm -f "$LEDGER" "$STATE"/{keys.json,keys.json.next,history.json,backup-status.json,maintenance.log,*.garboard-new}
   rm -f "$STATE/record.json"
   rmdir "$STATE" 2> /dev/null || true
 }

@@ -26,3 +26,19 @@ load_image() {
   ctr -n k8s.io images import "$2" >&2
   ctr -n k8s.io images label "$1" io.cri-containerd.pinned=pinned >&2
 }
+
+# COMMAND: its output goes to a file, so that a daemon which it starts holds neither the session nor the lock.
+run_command() {
+  local code=0 log=$STATE/maintenance.log
+  env -u LC_ALL bash -c "$1" < /dev/null > "$log" 2>&1 8>&- || code=$?
+  if ((code == 0)); then
+    tail -n 20 "$log"
+  else
+    { tail -n 15 "$log" && echo "The command exited with $code. All of its output is in $log."; } >&2
+    exit 1
+  fi
+}
+
+reboot_soon() {
+  systemd-run --quiet --collect --on-active 1 --timer-property AccuracySec=100ms systemctl reboot
+}

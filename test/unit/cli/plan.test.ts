@@ -116,3 +116,9 @@ test('a command to paste names the site files, unless it is the default one', ()
     "garboard apply --plan 'my plan' -f site.yaml -f b.yaml",
   );
 });
+
+test('a link shows its former target and its new one', () => {
+  const file = { ...textFile('/usr/local/bin/etcd', ''), content: { kind: 'link' as const, target: '/opt/new' } };
+  expect(diffOf({ file, reason: 'changed', before: '/opt/old' })).toEqual([' /opt/old -> /opt/new']);
+  expect(diffOf({ file, reason: 'new' })).toEqual([]);
+});

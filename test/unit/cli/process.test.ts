@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -57,6 +57,21 @@ describe.concurrent('usage', () => {
     ['apply --timeout soon', 'Write it like 90s, 5m or 1h.'],
     ['apply --plan saved --limit cp1', 'cannot be used with'],
     ['plan --allow everything', '--allow everything names no waiver\n  fix: Use one of remove-host, '],
+    ['rotate everything', 'Allowed choices are certificates, ca, encryption-key, service-account-key'],
+    ['maintain cp1', 'maintain was given nothing to do'],
+    ['maintain cp1 --release --hold', 'cannot be used with'],
+    ['backup', 'backup needs --output FILE'],
+    ['backup verify file --output other', "unknown option '--output'"],
+    ['status --from 127.0.0.1 -f site.yaml', '--from cannot be used with -f'],
+    ['status --ssh-config ssh_config', '--ssh-config is only for --from'],
+    ['status --from 127.0.0.1 --ssh-config missing', 'cannot read the SSH configuration'],
+    ['kubeconfig --group dev', '--group needs --user'],
+    ['kubeconfig --user ada --group system:masters', 'a certificate cannot be revoked'],
+    ['kubeconfig --user ada --group system:nodes', 'a certificate cannot be revoked'],
+    ['kubeconfig --user system:node:w1', 'a certificate cannot be revoked'],
+    [`kubeconfig --user ${'a'.repeat(65)}`, 'a certificate cannot hold the name'],
+    ['kubeconfig --user ada --ttl 9999d', '--ttl is out of range'],
+    ['diagnose --output site.yaml', 'site.yaml already exists'],
   ])('"garboard %s" exits 3', async ([line, message], { expect }) => {
     const result = await operator().run(...line.split(' ').filter(Boolean));
     expect(result).toEqual({ code: 3, stdout: '', stderr: expect.stringContaining(message) });
@@ -124,6 +139,12 @@ describe.concurrent('offline commands', () => {
     });
   });
 
+  test('backup verify needs no site file, and exits 1 for a file that is no backup', async ({ expect }) => {
+    const { code, stdout } = await operator({ file: 'text'.repeat(500) }).run('backup', 'verify', 'file', '--json');
+    expect(code).toBe(1);
+    expect(JSON.parse(stdout)).toMatchObject({ error: { code: 'not-a-backup' } });
+  });
+
   test('schema needs no site file', async ({ expect }) => {
     const { code, stdout } = await operator({}).run('schema');
     expect(code).toBe(0);
@@ -178,6 +199,21 @@ describe.concurrent('when the only host does not answer', () => {
     expect(code).toBe(1);
     expect(stdout).toMatch(/^Cluster prod is in an unknown state\n/);
     expect(stdout).toMatch(REASON);
+  });
+
+  test('diagnose still writes its archive, and names the cause', async ({ expect }) => {
+    const { run, path } = operator();
+    const { code, stdout } = await run('diagnose', '--output', 'out.tar.gz');
+    expect(code).toBe(0);
+    expect(stdout).toContain('Likely cause: cp1 refuses SSH connections');
+    expect(existsSync(path('out.tar.gz'))).toBe(true);
+  });
+
+  test('--from says so, and writes nothing', async ({ expect }) => {
+    const { run, path } = operator({});
+    const result = await run('status', '--from', `ops@127.0.0.1:${await closedPort()}`, '--ssh-config', 'ssh_config');
+    expect(result).toEqual({ code: 1, stdout: '', stderr: expect.stringContaining('Connection refused') });
+    expect(readdirSync(path('.'))).toEqual(['ssh_config']);
   });
 
   test('kubeconfig leaves standard output empty', async ({ expect }) => {

@@ -39,6 +39,13 @@ test('in a pipe, each thing that happens is one line', () => {
   ]);
 });
 
+test("a command's output is marked line by line, and steers nothing", () => {
+  const lines: string[] = [];
+  const text = '\u001b[2Jfetching https://ops:hunter2@mirror/\r\n10%\r100%\n';
+  plainReporter((line) => lines.push(line)).onEvent({ type: 'step-output', step: w2, text });
+  expect(lines).toEqual(['[w2] | fetching https://ops:(masked)@mirror/\n[w2] | 10%\n[w2] | 100%']);
+});
+
 describe('on a terminal', () => {
   beforeEach(() => void vi.useFakeTimers());
   afterEach(() => void vi.useRealTimers());

@@ -11,6 +11,7 @@ const cp1: HostStatus = {
   ip: '192.0.2.11',
   roles: ['control-plane', 'etcd'],
   reachable: true,
+  held: false,
   node,
   units: { etcd: 'healthy', kubelet: 'healthy' },
   certificates: [{ path: '/a.crt', daysLeft: 364 }],
@@ -41,6 +42,7 @@ const DEGRADED: Status = {
     alarms: [],
   },
   api: { available: true, dnsReplicas: 1 },
+  backup: { scheduled: true, lastGood: '2026-03-01T03:00:00Z', ageSeconds: 5 * 3600 },
 };
 
 test('a degraded cluster shows its hosts, members and problems', async () => {
@@ -65,4 +67,17 @@ test('it still reports with etcd and the API down', () => {
   expect(statusText({ ...DEGRADED, ...down }, plain)).toContain(
     'API down, etcd has no quorum, CoreDNS replicas: unknown',
   );
+});
+
+test.each([
+  [{ ageSeconds: 61 }, 'Last good backup: 1 minute ago'],
+  [{ ageSeconds: 3 * 86_400, scheduled: false }, '3 days ago (2026-03-01T03:00:00Z); no more are scheduled'],
+  [{ lastGood: null, ageSeconds: null }, 'Backups are scheduled, and no good one is known'],
+  [{ lastGood: null, ageSeconds: null, scheduled: false }, 'No backups are scheduled'],
+])('the backup %j shows as "%s"', (change, line) => {
+  expect(statusText({ ...DEGRADED, backup: { ...DEGRADED.backup, ...change } }, plain)).toContain(line);
+});
+
+test('a held host is marked', () => {
+  expect(statusText({ ...DEGRADED, hosts: [{ ...w1, held: true }] }, plain)).toMatch(/^w1 .* 1\/2,held /m);
 });

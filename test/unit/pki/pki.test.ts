@@ -86,6 +86,16 @@ test.each(['w1,O=system:masters', 'w1, O=system:masters', 'w1+O=system:masters',
   },
 );
 
+test('several groups are kept apart, and each is taken letter for letter', async () => {
+  const groups = ['dev', '"system:masters"', String.raw`system\3amasters`, '#0c0161', 'Müller'];
+  const { cert } = await pki.issue(
+    keys,
+    { authority: 'cluster', commonName: '#1', groups, usages: ['client'] },
+    DAY_MS,
+  );
+  expect({ ...new X509Certificate(cert).toLegacyObject().subject }).toEqual({ O: groups, CN: '#1' });
+});
+
 describe('mutual TLS', () => {
   /** What each side makes of the other. */
   async function handshake(client: Partial<CertificateSpec>, servername = 'localhost') {

@@ -7,14 +7,23 @@ test("the library's exports are pinned", () => {
     'GarboardError',
     'SiteError',
     'apply',
+    'backup',
+    'defragment',
+    'diagnose',
     'history',
     'kubeconfig',
     'load',
+    'loadFromHost',
+    'maintain',
     'observe',
     'plan',
+    'recover',
     'reset',
+    'restore',
+    'rotate',
     'status',
     'verify',
+    'verifyBackup',
   ]);
 });
 

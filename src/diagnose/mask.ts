@@ -1,5 +1,6 @@
-const MASK = '(masked)';
-const SECRET_NAME = 'password|passwd|secret|token|credentials?|key-data|api[-_]?key|secret[-_](?:access[-_])?key';
+export const MASK = '(masked)';
+export const SECRET_NAME =
+  'password|passwd|secret|token|credentials?|key-data|api[-_]?key|secret[-_](?:access[-_])?key';
 // A switch such as --use-service-account-credentials=true is no secret, and a change to it must show.
 const SETTING = new RegExp(
   String.raw`((?:${SECRET_NAME})"?[ \t]*[=:][ \t]*)(?![ \t]*(?:true|false)(?: \\)?$).+?( \\)?$`,

@@ -1,0 +1,59 @@
+import { stringify } from 'yaml';
+import { openBackup } from '../../backup/read.ts';
+import { EXIT, type ExitCode, GarboardError } from '../../errors.ts';
+import { type BackupSummary, backup, verifyBackup } from '../../operations/backup.ts';
+import { siteFromRecord } from '../../site/from-record.ts';
+import { megabytes } from '../progress.ts';
+import { loadFrom, type SiteSource } from '../site-source.ts';
+import { harmless, interruption, print, printJson } from '../terminal.ts';
+import { usageError } from '../usage-error.ts';
+
+interface OpenFlags {
+  identity?: string[];
+  json?: boolean;
+}
+
+export async function backupCommand(
+  source: SiteSource,
+  { output, recipient, json }: { output?: string; recipient?: string[]; json?: boolean },
+): Promise<ExitCode> {
+  if (!output) throw usageError('backup needs --output FILE', 'Name the file to write.');
+  const signal = interruption();
+  const summary = await backup(await loadFrom(source, signal), { output, recipients: recipient, signal });
+  if (json) printJson(summary);
+  else print(`Wrote ${output}.\n${summaryText(summary)}`);
+  return EXIT.done;
+}
+
+export async function verifyCommand(file: string, { identity, json }: OpenFlags): Promise<ExitCode> {
+  const summary = await verifyBackup(file, { identities: identity, signal: interruption() }).catch(asFailure);
+  if (json) printJson(summary);
+  else print(`${file} is whole.\n${summaryText(summary)}`);
+  return EXIT.done;
+}
+
+export async function siteCommand(file: string, { identity, json }: OpenFlags): Promise<ExitCode> {
+  const { record } = await openBackup(file, { identities: identity, signal: interruption() }).catch(asFailure);
+  const site = siteFromRecord(record.cluster);
+  if (json) printJson(site);
+  else print(stringify(site, { lineWidth: 0 }).trimEnd());
+  return EXIT.done;
+}
+
+export function summaryText({ name, uid, created, host, versions, hosts, size, encrypted }: BackupSummary): string {
+  return harmless(
+    [
+      `  cluster   ${name} (${uid})`,
+      `  taken     ${new Date(created).toISOString().replace(/\.\d+Z$/, 'Z')} on ${host}`,
+      `  versions  Kubernetes ${versions.kubernetes}, etcd ${versions.etcd}`,
+      `  hosts     ${hosts.map((each) => each.name).join(', ')}`,
+      `  file      ${megabytes(size)}, ${encrypted ? 'encrypted' : "not encrypted: it holds the cluster's keys"}`,
+    ].join('\n'),
+  );
+}
+
+/** What `restore` refuses is here only a check that failed. */
+function asFailure(error: unknown): never {
+  if (!(error instanceof GarboardError) || error.exitCode !== EXIT.refused) throw error;
+  throw new GarboardError(error.code, error.message, { fix: error.fix, evidence: error.evidence, cause: error });
+}

@@ -1,0 +1,40 @@
+import { EXIT, type ExitCode } from '../../errors.ts';
+import { type Diagnosis, diagnose } from '../../operations/diagnose.ts';
+import { loadFrom, type SiteSource } from '../site-source.ts';
+import { harmless, interruption, type Paint, painterFor, print, printJson, tell } from '../terminal.ts';
+
+const MOST_CHARACTERS = 300;
+
+export async function diagnoseCommand(
+  source: SiteSource,
+  { output, json }: { output?: string; json?: boolean },
+): Promise<ExitCode> {
+  const signal = interruption();
+  const loaded = await loadFrom(source, signal);
+  tell('Reading the hosts');
+  const diagnosis = await diagnose(loaded, { output, signal });
+  if (json) printJson(diagnosis);
+  else print(diagnosisText(diagnosis, painterFor(process.stdout)));
+  return EXIT.done;
+}
+
+export function diagnosisText({ archive, healthy, causes, problems, gaps }: Diagnosis, paint: Paint): string {
+  const blocks = causes.map(({ message, evidence, next }) =>
+    [
+      `${paint('red', 'Likely cause:')} ${harmless(message)}`,
+      ...(evidence
+        ? [paint('dim', `  seen: ${harmless(evidence).replaceAll('\n', ' ').slice(0, MOST_CHARACTERS)}`)]
+        : []),
+      `  next: ${harmless(next)}`,
+    ].join('\n'),
+  );
+  const verdict = healthy ? 'The cluster is healthy, and no known fault shows.' : 'No known cause fits.';
+  return [
+    problems.map((problem) => `${paint('yellow', 'Problem:')} ${harmless(problem)}`).join('\n'),
+    ...(blocks.length > 0 ? blocks : [verdict]),
+    gaps.map((gap) => `${paint('yellow', 'Not gathered:')} ${harmless(gap)}`).join('\n'),
+    `Wrote ${archive}. Secrets are masked; names and addresses are not.`,
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}

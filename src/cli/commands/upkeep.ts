@@ -1,0 +1,94 @@
+import type { Rotation } from '../../cluster/key-changes.ts';
+import type { ExitCode } from '../../errors.ts';
+import { defragment, maintain, recover, restore, rotate } from '../../operations/change.ts';
+import type { Plan } from '../../plan/forecast.ts';
+import { type ChangeFlags, carryOut } from '../carry-out.ts';
+import { commandLine } from '../command-line.ts';
+import { loadWith } from '../load.ts';
+import { usageError } from '../usage-error.ts';
+
+interface MaintainFlags extends ChangeFlags {
+  run?: string;
+  reboot?: boolean;
+  hold?: boolean;
+  release?: boolean;
+}
+
+const ROTATED: Record<Rotation, { noun: string; after: string }> = {
+  certificates: { noun: 'certificates', after: 'The former ones stay valid until they expire.' },
+  ca: { noun: 'CAs', after: 'Kubeconfigs from before no longer work: issue new ones with garboard kubeconfig.' },
+  'encryption-key': { noun: 'encryption key', after: 'Secrets are stored under the new one.' },
+  'service-account-key': { noun: 'service-account key', after: 'Tokens signed with the former one no longer work.' },
+};
+
+export async function rotateCommand(files: string[], what: Rotation, flags: ChangeFlags): Promise<ExitCode> {
+  const loaded = await loadWith(files, flags);
+  const { noun, after } = ROTATED[what];
+  const subject = `the ${noun} of ${loaded.site.name}`;
+  return carryOut(flags, {
+    run: (hooks) => rotate(loaded, { ...hooks, allow: flags.allow, what }),
+    question: `Replace ${subject}?`,
+    done: `Replaced ${subject}. ${after}`,
+    idle: `Nothing was left to do for ${subject}.`,
+  });
+}
+
+export async function restoreCommand(
+  files: string[],
+  file: string,
+  flags: ChangeFlags & { identity?: string[] },
+): Promise<ExitCode> {
+  const loaded = await loadWith(files, flags);
+  const { name } = loaded.site;
+  return carryOut(flags, {
+    run: (hooks) => restore(loaded, { ...hooks, allow: flags.allow, file, identities: flags.identity ?? [] }),
+    question: `Put ${name} back to this backup, and lose every change since?`,
+    done: (plan) => `The cluster ${name} is restored from ${file}.${abandonedText(plan, files)}`,
+    idle: `Nothing was left to do to restore ${name}.`,
+  });
+}
+
+export async function recoverCommand(files: string[], flags: ChangeFlags): Promise<ExitCode> {
+  const loaded = await loadWith(files, flags);
+  const { name } = loaded.site;
+  return carryOut(flags, {
+    run: (hooks) => recover(loaded, { ...hooks, allow: flags.allow }),
+    question: `Rebuild the etcd of ${name} from its best survivor?`,
+    done: (plan) => `The etcd of ${name} has a quorum again.${abandonedText(plan, files)}`,
+    idle: `Nothing was left to do to recover ${name}.`,
+  });
+}
+
+export async function defragCommand(files: string[], flags: ChangeFlags): Promise<ExitCode> {
+  const loaded = await loadWith(files, flags);
+  return carryOut(flags, {
+    run: (hooks) => defragment(loaded, { ...hooks, allow: flags.allow }),
+    question: `Defragment the etcd of ${loaded.site.name}?`,
+    done: `The etcd of ${loaded.site.name} is defragmented.`,
+    idle: 'No etcd member was defragmented.',
+  });
+}
+
+export async function maintainCommand(files: string[], names: string[], flags: MaintainFlags): Promise<ExitCode> {
+  const { run: command, reboot = false, hold = false, release = false } = flags;
+  if (command?.trim() === '') throw usageError('--run has an empty command', 'Give a command, or leave the flag out.');
+  if (command === undefined && !reboot && !hold && !release)
+    throw usageError('maintain was given nothing to do', 'Add --run COMMAND, --reboot, --hold or --release.');
+  const loaded = await loadWith(files, flags);
+  // The site file's names are read in any letter case too.
+  const hosts = [...new Set(names.map((name) => name.toLowerCase()))];
+  const [list, are] = [hosts.join(', '), hosts.length > 1 ? 'are' : 'is'];
+  const held = `${list} ${are} held out of service until: ${commandLine(['maintain', ...hosts, '--release'], files)}\n`;
+  return carryOut(flags, {
+    run: (hooks) => maintain(loaded, { ...hooks, allow: flags.allow, hosts, command, reboot, hold, release }),
+    question: release ? `Bring back ${list}?` : `Take ${list} out of service?`,
+    done: hold ? held : `${list} ${are} back in service.`,
+    idle: `No changes.${hold ? ` ${held.trimEnd()}` : release ? ` ${list} ${are} not held.` : ''}`,
+  });
+}
+
+function abandonedText({ unreachable }: Plan, files: string[]): string {
+  if (unreachable.length === 0) return '';
+  const [list, apply] = [unreachable.join(', '), commandLine(['apply'], files)];
+  return ` It runs without ${list}, which did not answer. Repair, replace or remove them, then run: ${apply}\n`;
+}

@@ -1,0 +1,43 @@
+import { amount, type Definer, finish, json } from './shared.ts';
+
+const LAB_KUBERNETES = '1.34.3';
+
+export function defineLab({ command }: Definer): void {
+  const lab = command('lab', 'run blank Linux hosts on this machine, to try garboard on', 'lab up ./lab');
+  const commands = (): Promise<typeof import('../commands/lab.ts')> => import('../commands/lab.ts');
+  lab
+    .command('up <dir>')
+    .description('start the hosts, and write site.yaml and ssh_config to the folder')
+    .option('--control-planes <n>', 'hosts for the control plane and etcd: 1, 3 or 5', amount, 3)
+    .option('--workers <n>', 'workers; with none, the control-plane hosts run pods', amount, 2)
+    .option('--spare <n>', 'hosts that the site file does not list', amount, 0)
+    .option('--kubernetes <version>', 'the version for the site file', LAB_KUBERNETES)
+    .addOption(json)
+    .action(async (dir, options) => finish((await commands()).up(dir, options)));
+  lab
+    .command('ls <dir>')
+    .description('list the hosts, as JSON')
+    .addOption(json)
+    .action(async (dir) => finish((await commands()).list(dir)));
+  const onHost = {
+    stop: 'cut the power',
+    start: 'boot a host',
+    wipe: 're-image a host, with new host keys',
+    mend: 'reconnect a host',
+  } as const;
+  for (const verb of ['stop', 'start', 'wipe', 'mend'] as const) {
+    lab
+      .command(`${verb} <dir> <host>`)
+      .description(onHost[verb])
+      .action(async (dir, host) => finish((await commands()).act(verb, dir, host)));
+  }
+  lab
+    .command('cut <dir> <host>')
+    .description('drop all traffic to and from a host')
+    .option('--peers', 'only from other hosts, so that this machine still reaches it')
+    .action(async (dir, host, { peers }) => finish((await commands()).act(peers ? 'cutFromPeers' : 'cut', dir, host)));
+  lab
+    .command('down <dir>')
+    .description('remove every trace of the lab')
+    .action(async (dir) => finish((await commands()).down(dir)));
+}

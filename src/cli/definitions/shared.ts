@@ -1,0 +1,58 @@
+import { type Command, InvalidArgumentError, Option, type OptionValues } from '@commander-js/extra-typings';
+import type { ExitCode } from '../../errors.ts';
+import { parseDuration } from '../../site/duration.ts';
+import type { ChangeFlags } from '../carry-out.ts';
+import type { SiteSource } from '../site-source.ts';
+
+export interface Definer {
+  command: (name: string, description: string, example: string) => Command;
+  files: () => string[];
+  source: (options: Omit<SiteSource, 'files'>) => SiteSource;
+}
+
+export const collect = (value: string, earlier: string[] | undefined): string[] => [...(earlier ?? []), value];
+
+function duration(text: string): number {
+  const seconds = parseDuration(text);
+  if (seconds === undefined) throw new InvalidArgumentError('Write it like 90s, 5m or 1h.');
+  return seconds;
+}
+
+export function lifetime(text: string): number {
+  const seconds = parseDuration(text, Number.POSITIVE_INFINITY);
+  if (seconds === undefined) throw new InvalidArgumentError('Write it like 30m, 8h or 7d.');
+  return seconds;
+}
+
+export function amount(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('Give a whole number.');
+  return Number(text);
+}
+
+export const json = new Option('--json', 'print the result as JSON');
+export const yes = new Option('-y, --yes', 'do not ask before changing anything');
+export const verbose = new Option('-v, --verbose', 'also show each new file');
+export const allow = new Option('--allow <name>', 'accept a risk by name; may repeat').argParser(collect);
+export const limit = new Option('--limit <host>', 'change only this host; may repeat').argParser(collect);
+export const timeout = new Option(
+  '--timeout <time>',
+  'the longest wait for a unit, Node or pod, such as 10m',
+).argParser(duration);
+
+export const from = new Option('--from <host>', "use this host's record, not a site file: [user@]address[:port]");
+export const sshConfig = new Option('--ssh-config <file>', 'the OpenSSH configuration for --from');
+export const identity = new Option('--identity <file>', 'an age identity that opens the backup; may repeat').argParser(
+  collect,
+);
+
+/** Gives a command the flags that `carryOut` reads. */
+export function changing<Args extends unknown[], Flags extends OptionValues, Globals extends OptionValues>(
+  command: Command<Args, Flags, Globals>,
+): Command<Args, Flags & ChangeFlags, Globals> {
+  for (const option of [yes, allow, timeout, verbose, json]) command.addOption(option);
+  return command as Command<Args, Flags & ChangeFlags, Globals>;
+}
+
+export async function finish(work: Promise<ExitCode>): Promise<void> {
+  process.exitCode = await work;
+}

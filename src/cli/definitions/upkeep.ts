@@ -1,0 +1,73 @@
+import { Argument, Option } from '@commander-js/extra-typings';
+import { ROTATIONS } from '../../cluster/key-changes.ts';
+import { changing, collect, type Definer, finish, from, identity, json, sshConfig } from './shared.ts';
+
+const commands = (): Promise<typeof import('../commands/upkeep.ts')> => import('../commands/upkeep.ts');
+const backups = (): Promise<typeof import('../commands/backup.ts')> => import('../commands/backup.ts');
+
+/** The commands that keep a running cluster going. */
+export function defineUpkeep(definer: Definer): void {
+  const { command, files } = definer;
+  changing(
+    command(
+      'maintain',
+      'take hosts out in turn, for patches and reboots',
+      "maintain w1 w2 --run 'apt-get -y upgrade' --reboot",
+    )
+      .argument('<host...>')
+      .option('--run <command>', 'run this as root on each host while it is out')
+      .option('--reboot', 'reboot each host while it is out')
+      .option('--hold', 'leave the hosts out until --release')
+      .addOption(new Option('--release', 'bring back hosts that are held').conflicts(['run', 'reboot', 'hold'])),
+  ).action(async (hosts, options) => finish((await commands()).maintainCommand(files(), hosts, options)));
+  changing(
+    command(
+      'rotate',
+      'replace certificates, the CAs or a key, with the API up',
+      'rotate ca --allow restart-pods',
+    ).addArgument(new Argument('<what>', 'what to replace').choices(ROTATIONS)),
+  ).action(async (what, options) => finish((await commands()).rotateCommand(files(), what, options)));
+  defineBackup(definer);
+  changing(
+    command('restore', 'put the cluster back as a backup has it', 'restore prod.backup --identity key.txt')
+      .argument('<file>')
+      .addOption(identity),
+  ).action(async (file, options) => finish((await commands()).restoreCommand(files(), file, options)));
+  changing(
+    command(
+      'recover',
+      'rebuild etcd from a survivor, when its quorum is lost for good',
+      'recover --allow abandon-hosts',
+    ),
+  ).action(async (options) => finish((await commands()).recoverCommand(files(), options)));
+  changing(
+    command('etcd', 'look after etcd', 'etcd defrag')
+      .command('defrag')
+      .description('give free space back, member by member, and clear a NOSPACE alarm'),
+  ).action(async (options) => finish((await commands()).defragCommand(files(), options)));
+}
+
+function defineBackup({ command, source }: Definer): void {
+  // Commander gives a flag to the parent wherever it stands, and would ask a subcommand for a required one too.
+  const backup = command('backup', 'write one file that can rebuild the cluster', 'backup --output prod.backup')
+    .option('--output <file>', 'the file to write (required)')
+    .option('--recipient <key>', 'encrypt to this age public key; may repeat', collect)
+    .addOption(from)
+    .addOption(sshConfig)
+    .addOption(json)
+    .action(async (options) => finish((await backups()).backupCommand(source(options), options)));
+  backup.hook('preSubcommand', (_, subcommand) => {
+    const stray = backup.options.find((option) => option !== json && option.attributeName() in backup.opts());
+    if (stray) subcommand.error(`error: unknown option '${stray.long}'`);
+  });
+  backup
+    .command('verify <file>')
+    .description('prove that a backup opens and is whole; it needs no site file')
+    .addOption(identity)
+    .action(async (file, options) => finish((await backups()).verifyCommand(file, { ...backup.opts(), ...options })));
+  backup
+    .command('site <file>')
+    .description('print the site that a backup holds')
+    .addOption(identity)
+    .action(async (file, options) => finish((await backups()).siteCommand(file, { ...backup.opts(), ...options })));
+}

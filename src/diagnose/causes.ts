@@ -1,0 +1,23 @@
+import { etcdCauses, operationCauses, silenceCauses } from './cluster-causes.ts';
+import type { Cause, Evidence } from './evidence.ts';
+import { HOST_RULES } from './host-causes.ts';
+
+/** The likely causes, those that explain others first. It is pure. */
+export function findCauses(evidence: Evidence): Cause[] {
+  const { observed, gathered } = evidence;
+  const held = observed.cluster?.record?.held ?? [];
+  const hosts = Object.entries(observed.hosts)
+    .sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true }))
+    .map(([name, state]) => {
+      const { sections = {}, clockOffset = 0 } = gathered[name] ?? {};
+      return { name, state, sections, clockOffset, now: observed.now + clockOffset, isHeld: held.includes(name) };
+    });
+  return [
+    ...silenceCauses(evidence),
+    ...etcdCauses(evidence),
+    ...operationCauses(evidence),
+    ...HOST_RULES.flatMap((rule) =>
+      hosts.flatMap((host) => rule(host, observed).map((cause) => ({ ...cause, host: host.name }))),
+    ),
+  ];
+}

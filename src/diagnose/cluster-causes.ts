@@ -1,0 +1,92 @@
+import { SALVAGE } from '../cluster/observed.ts';
+import { isEtcd } from '../cluster/roles.ts';
+import { holdsOurData } from '../plan/situation.ts';
+import type { Cause, Evidence } from './evidence.ts';
+
+const SILENCES: [sign: RegExp, code: string, what: string, next: string][] = [
+  [
+    /host key/i,
+    'host-key',
+    'has an SSH host key that this machine does not trust',
+    'If it was re-imaged, check the new key, run ssh-keygen -R with its address, then: garboard apply',
+  ],
+  [/sudo/, 'no-sudo', 'lets the SSH user in, but not become root', 'Give the user sudo with no password.'],
+  [/Permission denied/, 'ssh-denied', 'turns the SSH login down', 'Check ssh.user, and that your key is in the agent.'],
+  [/Connection refused/, 'ssh-refused', 'refuses SSH connections', 'Start sshd from its console, or correct ssh.port.'],
+  [
+    /timed out|no answer within|No route to host|is unreachable/i,
+    'ssh-timeout',
+    'is off, hung or cut off',
+    'Check its power and network. If it is gone for good, take it out of the site file, then: garboard plan',
+  ],
+];
+
+export function silenceCauses({ observed }: Evidence): Cause[] {
+  const held = observed.cluster?.record?.held ?? [];
+  return Object.entries(observed.silent).map(([host, { reason }]) => {
+    const [, code = 'silent-host', what = 'does not answer', next = 'Try ssh -v to it.'] =
+      SILENCES.find(([sign]) => sign.test(reason)) ?? [];
+    const message = `${host}${held.includes(host) ? ', which is held for maintenance,' : ''} ${what}`;
+    return { code, host, message, evidence: reason, next };
+  });
+}
+
+export function etcdCauses({ observed }: Evidence): Cause[] {
+  const { cluster, hosts, silent, etcd, rememberedUid } = observed;
+  const cause = (code: string, message: string, next: string): Cause[] => [{ code, host: null, message, next }];
+  const restore = 'garboard restore FILE, with the latest backup';
+  if (!cluster?.record) {
+    if (Object.keys(silent).length > 0) return [];
+    return cluster || rememberedUid
+      ? cause('no-data', 'no control-plane or etcd host has a record of the cluster any more', restore)
+      : cause('not-installed', 'no host has a cluster', 'garboard apply');
+  }
+  const { uid, record } = cluster;
+  if (etcd) {
+    if (!etcd.alarms.some((alarm) => alarm.includes('NOSPACE'))) return [];
+    return cause('no-space', "etcd's database has reached its quota, and takes no writes", 'garboard etcd defrag');
+  }
+  const names = (record.voters.length > 0 ? record.voters : record.hosts.filter(isEtcd)).map(({ name }) => name);
+  // An operation explains its own gaps, and a healthy member has a quorum although garboard could not ask it.
+  if (record.operation || names.some((name) => hosts[name]?.units.etcd?.healthy)) return [];
+  // The data may well be on the disk that is not mounted.
+  if (names.some((name) => hosts[name]?.missingEtcdMount)) return [];
+  const holders = names.filter((name) => hosts[name] && holdsOurData({ uid, record }, hosts[name]));
+  const unknown = names.filter((name) => !hosts[name]);
+  if (holders.length > names.length / 2) return [];
+  if (holders.length === 0 && unknown.length === 0) return cause('no-data', "no host has etcd's data", restore);
+  // Silent members may be running well, out of this machine's sight.
+  if (holders.length === 0) return [];
+  return cause(
+    'quorum-lost',
+    `etcd has lost its quorum: of ${names.length} members, only ${holders.join(' and ')} can be seen to have its data`,
+    unknown.length > 0
+      ? `Bring back ${unknown.join(', ')} if you can. If not: garboard recover --allow abandon-hosts`
+      : 'garboard recover',
+  );
+}
+
+export function operationCauses({ observed, history }: Evidence): Cause[] {
+  const { operation, upgrade, rotation, maintenance } = observed.cluster?.record ?? {};
+  const last = history.at(-1);
+  const isResetting = Object.values(observed.hosts).some(({ record }) => record?.resetting);
+  const restore = operation?.kind === 'restoring' && operation.source === SALVAGE ? 'recover' : 'restore FILE';
+  const unfinished = (what: string, command: string, evidence?: string): Cause => ({
+    code: 'unfinished-operation',
+    host: null,
+    message: `${what} was begun and not finished`,
+    evidence,
+    next: `Unless it is still running, run it again: garboard ${command}`,
+  });
+  const recorded = [
+    isResetting && unfinished('a reset', 'reset --allow destroy-cluster'),
+    operation?.kind === 'founding' && unfinished('founding', 'apply'),
+    operation?.kind === 'restoring' && unfinished('rebuilding etcd', restore),
+    upgrade && unfinished(`an upgrade from Kubernetes ${upgrade.from.kubernetes}`, 'apply'),
+    rotation && unfinished(`a rotation (${rotation.what})`, `rotate ${rotation.what}`),
+    maintenance?.pending[0] !== undefined &&
+      unfinished(`the maintenance of ${maintenance.pending.join(', ')}`, 'maintain, with the same hosts and flags'),
+  ].filter((cause) => typeof cause === 'object');
+  if (recorded.length > 0 || !last || !['unfinished', 'failed', 'interrupted'].includes(last.result)) return recorded;
+  return [unfinished(`the run by ${last.operator} at ${last.started}`, last.command, last.error)];
+}

@@ -1,0 +1,52 @@
+import type { Plan } from '../plan/forecast.ts';
+import type { Status } from '../plan/status.ts';
+import { fileChangesOf } from '../plan/step.ts';
+import { RELEASE } from '../release.ts';
+import type { Contents } from './archive.ts';
+import type { Cause, Evidence } from './evidence.ts';
+import type { Scrubber } from './scrub.ts';
+
+export interface Findings extends Evidence {
+  causes: Cause[];
+  status: Status | undefined;
+  plan: Plan | undefined;
+  /** What could not be gathered, and why. */
+  gaps: string[];
+}
+
+/** The archive's files. Each goes in through the scrubber. */
+export function contentsOf(findings: Findings, scrub: Scrubber): Contents {
+  const { observed, gathered, history, causes, status, plan, gaps } = findings;
+  const { hosts, silent, etcd, api, errors, now } = observed;
+  const contents: Contents = new Map();
+  const addJson = (path: string, value: object | undefined): void => {
+    if (value) contents.set(path, `${JSON.stringify(scrub.data(value), null, 2)}\n`);
+  };
+  addJson('diagnosis.json', { garboard: RELEASE, time: new Date(now).toISOString(), causes, gaps });
+  addJson('status.json', status);
+  addJson('plan.json', plan && outlineOf(plan));
+  addJson('history.json', history);
+  addJson('cluster.json', { silent, errors, etcd, nodes: api?.nodes });
+  for (const [name, { record, files, ...state }] of Object.entries(hosts)) {
+    const conditions = Object.entries(files).map(([path, { condition, expires }]) => ({ path, condition, expires }));
+    addJson(`hosts/${name}/record.json`, record);
+    addJson(`hosts/${name}/state.json`, { ...state, files: conditions });
+    for (const [path, { text }] of Object.entries(files))
+      if (text !== undefined) contents.set(`hosts/${name}/files${path}`, scrub.config(text));
+    for (const [section, text] of Object.entries(gathered[name]?.sections ?? {}))
+      contents.set(`hosts/${name}/${section}.txt`, scrub.log(text));
+  }
+  return contents;
+}
+
+/** Actions stay out, since they carry what is to be written. */
+function outlineOf({ steps, ...rest }: Plan): object {
+  return {
+    ...rest,
+    steps: steps.map((step) => {
+      const { id, host, summary, needs, round, allow } = step;
+      const files = fileChangesOf(step).map(({ file, reason }) => ({ path: file.path, reason }));
+      return { id, host, summary, needs, round, allow, files };
+    }),
+  };
+}

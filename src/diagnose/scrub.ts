@@ -1,0 +1,80 @@
+import type { ClusterKeys } from '../cluster/keys.ts';
+import { Secret } from '../cluster/secrets.ts';
+import type { Site } from '../site/site.ts';
+import { MASK, maskFile, maskLog, SECRET_NAME } from './mask.ts';
+
+export interface Scrubber {
+  config(text: string): string;
+  log(text: string): string;
+  /** A copy with every string in it scrubbed. */
+  data<Value>(value: Value): Value;
+}
+
+/** Anything shorter would blank out ordinary words, and show by the gaps what it is. */
+const SHORTEST_LITERAL = 6;
+const IS_SECRET_NAME = new RegExp(`(?:${SECRET_NAME})$`, 'i');
+const IS_SWITCH = /^(true|false)$/;
+const NAME = `(?:${SECRET_NAME}|signature|access[-_]?key(?:[-_]?id)?)`;
+
+/** Each keeps its first group, and masks the rest. */
+const SHAPES = [
+  // As a query, a variable or a structured log writes it.
+  new RegExp(String.raw`(${NAME}=)(?!\(masked\)|(?:true|false)\b)(?:\\?"[^"\n]*"|'[^'\n]*'|[^\s&"]+)`, 'gi'),
+  new RegExp(String.raw`(${NAME}\\?"\s?:\s?\\?")(?:\\[^"\n]|[^"\\\n])+`, 'gi'),
+  new RegExp(String.raw`(\s--[\w.-]{0,80}${NAME} )(?!-)\S+`, 'gi'),
+  /(\b(?:password|passwd): )\S+/gi,
+  /(\bBearer |\bAuthorization\W{1,6}Basic )[\w.~+/=-]{8,}/gi,
+  // A token as the user of a URL.
+  /(:\/\/)[^\s/:@"]+(?=@)/g,
+  // A JWT, a bootstrap token, an age identity and an AWS key ID.
+  /()\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*/g,
+  /()(?<![\w./-])(?=[a-z.]*\d)[a-z\d]{6}\.[a-z\d]{16}(?![\w/-])/g,
+  /()AGE-SECRET-KEY-[A-Z\d-]+/g,
+  /()\bA[KS]IA[A-Z\d]{16}\b/g,
+  // PEM in base64, as a kubeconfig has it, and the lines of a key whose head the log has lost.
+  /()LS0tLS1CRUdJTi[A-Za-z\d+/=]+/g,
+  /(^|\s)(?![a-f\d]{64}|\/[a-z]+\/)[A-Za-z\d+/]{64}(?=\r?$)/gm,
+  /(^|\s)[A-Za-z\d+/=]+(?=\r?\n.*-----END [A-Z ]*PRIVATE KEY)/gm,
+];
+
+/** Masks what looks like a secret, and the known secrets wherever they stand. */
+export function scrubberFor(secrets: string[]): Scrubber {
+  const literals = [...new Set(secrets.flatMap(spellingsOf))]
+    .filter(({ length }) => length >= SHORTEST_LITERAL)
+    .sort((a, b) => b.length - a.length);
+  const known = (text: string): string => literals.reduce((rest, literal) => rest.replaceAll(literal, MASK), text);
+  const log = (text: string): string =>
+    SHAPES.reduce((rest, shape) => rest.replace(shape, `$1${MASK}`), maskLog(known(text)));
+  const member = (name: string, value: unknown): unknown =>
+    typeof value !== 'string' ? value : isSecret(name, value) ? MASK : log(value);
+  return {
+    log,
+    config: (text) => log(maskFile(known(text))),
+    data: <Value>(value: Value): Value => JSON.parse(JSON.stringify(value, member)) as Value,
+  };
+}
+
+/** The values that must not leave this machine. They are sought by name, so those of a rotation are found too. */
+export function secretsOf(site: Site, keys: ClusterKeys[]): string[] {
+  const find = (value: unknown, wanted: (name: string, text: string) => boolean, name = ''): string[] => {
+    if (value instanceof Secret) return [value.reveal() ?? ''];
+    if (typeof value === 'string') return wanted(name, value) ? [value] : [];
+    if (typeof value !== 'object' || value === null) return [];
+    return Object.entries(value).flatMap(([key, inner]) => find(inner, wanted, key));
+  };
+  return [...find(site, isSecret), ...find(keys, (name, text) => name === 'secret' || text.includes('PRIVATE KEY'))];
+}
+
+function isSecret(name: string, value: string): boolean {
+  return IS_SECRET_NAME.test(name) && !IS_SWITCH.test(value);
+}
+
+/** A log may quote or encode a value, and puts its own prefix before each line of a key. */
+function spellingsOf(secret: string): string[] {
+  return [
+    ...secret.split('\n').filter((line) => !line.startsWith('-----')),
+    JSON.stringify(secret).slice(1, -1),
+    new URLSearchParams({ '': secret }).toString().slice(1),
+    ...(secret.length >= SHORTEST_LITERAL ? [Buffer.from(secret).toString('base64')] : []),
+  ];
+}

@@ -1,0 +1,86 @@
+import { randomUUID } from 'node:crypto';
+import { access, constants } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import type { HostState } from '../cluster/observed.ts';
+import { isCore } from '../cluster/roles.ts';
+import { EXIT, GarboardError, messageOf } from '../errors.ts';
+import { withRealWorld } from '../observe/real-world.ts';
+import { quoted } from '../site/field.ts';
+import { siteOfRecord } from '../site/from-record.ts';
+import type { LoadedSite } from '../site/load.ts';
+import { hostSsh, siteSchema } from '../site/schema.ts';
+import type { Site } from '../site/site.ts';
+import type { SshTarget } from '../ssh/target.ts';
+import { SUPPORTED_MINORS } from '../versions/minors.ts';
+import type { ReadOptions } from './options.ts';
+
+export interface FromHostOptions extends ReadOptions {
+  /** An OpenSSH client configuration file. */
+  sshConfig?: string;
+}
+
+const FORM = 'Write [user@]address[:port], or a name from the SSH configuration.';
+
+/** The site that a control-plane or etcd host has in its record, for commands that only read. */
+export async function loadFromHost(host: string, { sshConfig, signal }: FromHostOptions = {}): Promise<LoadedSite> {
+  const ssh = { ...parseHost(host), ...(sshConfig !== undefined && { configFile: await readable(sshConfig) }) };
+  // State and lock files lie beside the site file, so a folder that does not exist has none.
+  const file = join('/nonexistent', `garboard-${randomUUID()}`, 'site.yaml');
+  // Only its time limits are used.
+  const site = siteSchema.parse({
+    apiVersion: 'garboard/v1',
+    kind: 'Site',
+    name: 'unknown',
+    versions: { kubernetes: `${SUPPORTED_MINORS.at(-1)}.0` },
+    hosts: [{ name: 'unknown', ip: '192.0.2.1', roles: ['control-plane', 'etcd'] }],
+  });
+  // The host's own address is not known yet. This one only makes the probe of its API server fail at once.
+  const target = { name: ssh.address, ip: '127.0.0.1', apiPort: 0, ssh };
+  const { state } = await withRealWorld({ site, file }, { signal }, (world) => world.host(target).inspect());
+  return { site: siteOfHost(state, ssh), file };
+}
+
+export function parseHost(text: string): SshTarget {
+  // A user's name may hold an @, and an IPv6 address takes a port only in brackets.
+  const at = text.lastIndexOf('@');
+  const place = text.slice(at + 1);
+  const [, address = place, port] = /^\[(.*)\](?::(.*))?$/s.exec(place) ?? /^([^:]*):([^:]*)$/s.exec(place) ?? [];
+  const { data, error } = hostSsh.safeParse({ address, port, user: at < 0 ? undefined : text.slice(0, at) });
+  if (data?.address === undefined)
+    throw new GarboardError('usage', `--from ${quoted(text)}: ${error?.issues[0]?.message}`, {
+      fix: FORM,
+      exitCode: EXIT.invalid,
+    });
+  return { address: data.address, ...(data.user && { user: data.user }), ...(data.port && { port: data.port }) };
+}
+
+/** The host that was asked is reached again in the way that worked, and the others with the same user and port. */
+export function siteOfHost({ record, recordIsNewer }: HostState, { address, ...shared }: SshTarget): Site {
+  const refuse = (why: string, fix: string): GarboardError =>
+    new GarboardError('no-record', `${address} ${why}`, { fix });
+  const another = 'Give --from a control-plane or etcd host of the cluster.';
+  if (recordIsNewer) throw refuse('has a record from a later release of garboard', 'Upgrade garboard.');
+  if (!record) throw refuse('has no record of a cluster', another);
+  if (!record.cluster)
+    throw refuse(
+      `is ${isCore(record.host) ? 'a host' : 'a worker'} of ${record.site}, and does not have the whole record`,
+      another,
+    );
+  const site = siteOfRecord(record.cluster);
+  return {
+    ...site,
+    name: record.site,
+    ssh: { ...site.ssh, ...shared },
+    hosts: site.hosts.map((host) => (host.name === record.host.name ? { ...host, ssh: { address, ...shared } } : host)),
+  };
+}
+
+async function readable(path: string): Promise<string> {
+  await access(path, constants.R_OK).catch((error: unknown) => {
+    throw new GarboardError('usage', `cannot read the SSH configuration: ${messageOf(error)}`, {
+      fix: 'Check the path after --ssh-config.',
+      exitCode: EXIT.invalid,
+    });
+  });
+  return resolve(path);
+}

@@ -1,0 +1,79 @@
+import { DAY_MS, trustBundle } from '../cluster/keys.ts';
+import { isControlPlane } from '../cluster/roles.ts';
+import { EXIT, GarboardError } from '../errors.ts';
+import { Observer } from '../observe/observer.ts';
+import { withRealWorld } from '../observe/real-world.ts';
+import type { World } from '../observe/world.ts';
+import { ADMIN_USER } from '../render/access.ts';
+import { renderKubeconfig } from '../render/secrets.ts';
+import { quoted } from '../site/field.ts';
+import type { LoadedSite } from '../site/load.ts';
+import type { Site } from '../site/site.ts';
+import type { ReadOptions } from './options.ts';
+import { requireCluster } from './read.ts';
+
+export interface KubeconfigOptions extends ReadOptions {
+  /** Without it, the kubeconfig is an administrator's. */
+  user?: string;
+  /** The user's groups. There are no others. */
+  groups?: string[];
+  /** Seconds. By default 8 hours for a user, and `pki.certificateLifetime` for an administrator. */
+  ttl?: number;
+}
+
+const USER_TTL_SECONDS = 8 * 3600;
+const LONGEST_DAYS = 3650;
+/** X.509's bound on a common name and on an organization. */
+const MOST_CHARACTERS = 64;
+const ILLEGIBLE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]|^\s|\s$/u;
+/** RBAC cannot take rights from these, and a certificate cannot be revoked. */
+const BEYOND_RBAC = /^system:(masters$|nodes$|node:)/;
+
+/** A kubeconfig with a newly issued certificate. */
+export function kubeconfig(loaded: LoadedSite, options: KubeconfigOptions = {}): Promise<string> {
+  return withRealWorld(loaded, options, (world) => issueKubeconfig(world, loaded.site, options));
+}
+
+export async function issueKubeconfig(world: World, site: Site, options: KubeconfigOptions): Promise<string> {
+  requireIssuable(options);
+  const { user, groups, ttl = user === undefined ? site.pki.certificateLifetime : USER_TTL_SECONDS } = options;
+  const observer = new Observer(world, site);
+  requireCluster(site.name, await observer.observe('core'));
+  const { keys } = observer;
+  if (!keys)
+    throw new GarboardError('keys-lost', "no host that answered has the cluster's keys, nor has local state", {
+      fix: 'Bring back a control-plane host.',
+    });
+  const url = (address: string): string => `https://${address}:${site.api.port}`;
+  const ready = observer.serving('kube-apiserver', true);
+  // The current context should be one that works now.
+  const hosts = site.hosts
+    .filter(isControlPlane)
+    .sort((a, b) => Number(ready.includes(b.name)) - Number(ready.includes(a.name)));
+  const servers = site.api.address
+    ? [{ name: site.name, url: url(site.api.address) }]
+    : hosts.map(({ name, ip, externalIp }) => ({ name: `${site.name}-${name}`, url: url(externalIp ?? ip) }));
+  const subject = user === undefined ? ADMIN_USER : { commonName: user, groups };
+  const credential = await world.pki.issue(keys, { ...subject, authority: 'cluster', usages: ['client'] }, ttl * 1000);
+  return renderKubeconfig(servers, trustBundle(keys, 'cluster'), `${site.name}-${user ?? 'admin'}`, credential);
+}
+
+function requireIssuable({ user, groups = [], ttl }: KubeconfigOptions): void {
+  const invalid = (message: string, fix: string): GarboardError =>
+    new GarboardError('invalid-credential', message, { fix, exitCode: EXIT.invalid });
+  if (user === undefined && groups.length > 0) throw invalid('--group needs --user', 'Name the user too.');
+  if (ttl !== undefined && !(ttl >= 1 && ttl * 1000 <= LONGEST_DAYS * DAY_MS))
+    throw invalid('--ttl is out of range', `Give a time from 1s to ${LONGEST_DAYS}d.`);
+  for (const name of user === undefined ? [] : [user, ...groups]) {
+    if (name === '' || Array.from(name).length > MOST_CHARACTERS || ILLEGIBLE.test(name))
+      throw invalid(
+        `a certificate cannot hold the name ${quoted(name)}`,
+        `Use 1 to ${MOST_CHARACTERS} visible characters, with no space at either end.`,
+      );
+    if (BEYOND_RBAC.test(name))
+      throw invalid(
+        `garboard issues no kubeconfig for ${name}: RBAC cannot take its rights away, and a certificate cannot be revoked`,
+        `Use a name that you bind to a role. For full rights, add --group ${ADMIN_USER.group}.`,
+      );
+  }
+}
