@@ -15,6 +15,8 @@ export interface KubeClient {
   apply(object: KubeObject): Promise<void>;
   delete(ref: ObjectRef): Promise<void>;
   pods(selector: { node: string } | { namespace: string; label?: string }): Promise<PodState[]>;
+  /** Deletes the Node, and at once the pods that were bound to it. */
+  deleteNode(name: string): Promise<void>;
   /** Returns why the pod may not go yet, if it may not. */
   evict(pod: PodState): Promise<string | undefined>;
   podLog(pod: PodState): Promise<string>;
@@ -66,6 +68,8 @@ export function kubeClient(tunnel: Tunnel): KubeClient {
     return node !== undefined;
   }
 
+  const podsOn = (node: string): Promise<PodState[]> =>
+    list('/api/v1/pods', { fieldSelector: `spec.nodeName=${node}` }, podStateOf);
   const podPath = ({ namespace, name }: PodState): string => `/api/v1/namespaces/${namespace}/pods/${name}`;
 
   return {
@@ -85,9 +89,14 @@ export function kubeClient(tunnel: Tunnel): KubeClient {
     async delete(ref) {
       await call('DELETE', pathOf(ref));
     },
+    async deleteNode(name) {
+      await call('DELETE', `/api/v1/nodes/${name}`);
+      // Kubernetes would do this a minute later, and count them as running until then.
+      for (const pod of await podsOn(name)) await call('DELETE', `${podPath(pod)}?gracePeriodSeconds=0`);
+    },
     pods: (selector) =>
       'node' in selector
-        ? list<ApiPod, PodState>('/api/v1/pods', { fieldSelector: `spec.nodeName=${selector.node}` }, podStateOf)
+        ? podsOn(selector.node)
         : list<ApiPod, PodState>(
             `/api/v1/namespaces/${selector.namespace}/pods`,
             { labelSelector: selector.label ?? '' },

@@ -61,8 +61,9 @@ export async function drainNode(context: StepContext): Promise<void> {
 }
 
 export function deleteNode(context: StepContext): Promise<void> {
-  const node = { apiVersion: 'v1', kind: 'Node', metadata: { name: context.name } };
-  return onApi(context, { goal: 'the Node to be deleted' }, (kube) => kube.delete(node).then(() => undefined));
+  return onApi(context, { goal: 'the Node to be deleted' }, (kube) =>
+    kube.deleteNode(context.name).then(() => undefined),
+  );
 }
 
 function onApi(

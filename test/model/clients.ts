@@ -69,9 +69,12 @@ export function modelKube(session: Session, target: HostTarget): KubeClient {
         return object && object === api.objects[DNS] ? withStatus(api, object) : object;
       }),
     apply: (object) => change('apply', (api) => void (api.objects = { ...api.objects, [objectKey(object)]: object })),
-    delete: ({ kind, metadata: { name } }) =>
+    delete: (ref) =>
       change('delete', (api) => {
-        if (kind !== 'Node') throw new Error(`the model cannot delete a ${kind}`);
+        api.objects = Object.fromEntries(Object.entries(api.objects).filter(([key]) => key !== objectKey(ref)));
+      }),
+    deleteNode: (name) =>
+      change('deleteNode', (api) => {
         api.nodes = Object.fromEntries(Object.entries(api.nodes).filter(([each]) => each !== name));
         api.pods = api.pods.filter(({ node }) => node !== name);
       }),
