@@ -43,7 +43,8 @@ export function etcdCauses({ observed }: Evidence): Cause[] {
   }
   const { uid, record } = cluster;
   if (etcd) {
-    if (!etcd.alarms.some((alarm) => alarm.includes('NOSPACE'))) return [];
+    if (etcd.alarms.includes('CORRUPT')) return cause('corrupt', "etcd's members differ in their data", restore);
+    if (!etcd.alarms.includes('NOSPACE')) return [];
     return cause('no-space', "etcd's database has reached its quota, and takes no writes", 'garboard etcd defrag');
   }
   const names = (record.voters.length > 0 ? record.voters : record.hosts.filter(isEtcd)).map(({ name }) => name);

@@ -62,11 +62,11 @@ const lapsedCertificates: Rule = ({ name, state }, { now }) => {
   });
 };
 
-const unitDown: Rule = ({ name, state, sections, isHeld }) =>
+const unitDown: Rule = ({ name, state, sections, now, isHeld }) =>
   UNIT_NAMES.flatMap((unit): Finding[] => {
     const status = state.units[unit];
     if (!status || status.healthy || isHeld) return [];
-    const run = lastRun(sections[`logs/${unit}`]);
+    const run = lastRun(sections[`logs/${unit}`], now);
     const find = (sign: RegExp): string | undefined => run.findLast((line) => sign.test(line));
     const [flag, port, exit] = [find(BAD_FLAG), find(PORT_IN_USE), find(/Main process exited/)];
     const found = (code: string, what: string, evidence: string | undefined, next: string): Finding[] => [

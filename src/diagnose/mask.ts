@@ -2,11 +2,15 @@ export const MASK = '(masked)';
 export const SECRET_NAME =
   'password|passwd|secret|token|credentials?|key-data|api[-_]?key|secret[-_](?:access[-_])?key';
 // A switch such as --use-service-account-credentials=true is no secret, and a change to it must show.
+// `auth` alone is a registry's login in containerd's configuration.
 const SETTING = new RegExp(
-  String.raw`((?:${SECRET_NAME})"?[ \t]*[=:][ \t]*)(?![ \t]*(?:true|false)(?: \\)?$).+?( \\)?$`,
+  String.raw`((?:${SECRET_NAME}|(?<![\w-])auth)"?[ \t]*[=:][ \t]*)(?![ \t]*(?:true|false)(?: \\)?$).+?( \\)?$`,
   'gim',
 );
-const FLAG = new RegExp(String.raw`(--[\w.-]{0,80}(?:${SECRET_NAME})=)(?:"(?:\\.|[^"\\\n])*"|\S+)`, 'gi');
+const FLAG = new RegExp(
+  String.raw`(--[\w.-]{0,80}(?:${SECRET_NAME})=)(?!(?:true|false)(?!\S))(?:"(?:\\.|[^"\\\n])*"|\S+)`,
+  'gi',
+);
 
 /** garboard puts no secret in a text file, but an argument or an edit by hand may. */
 export const maskFile = (text: string): string => maskKeysAndUrls(text).replace(SETTING, `$1${MASK}$2`);

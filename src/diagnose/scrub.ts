@@ -16,6 +16,12 @@ const IS_SECRET_NAME = new RegExp(`(?:${SECRET_NAME})$`, 'i');
 const IS_SWITCH = /^(true|false)$/;
 const NAME = `(?:${SECRET_NAME}|signature|access[-_]?key(?:[-_]?id)?)`;
 
+/** A YAML value that lies on the lines below its name. */
+const BLOCK = new RegExp(
+  String.raw`^(( *)(?:- )?[\w.-]{0,80}(?:${SECRET_NAME}):) *(?:[|>][+-]?)?(?:(?:\r?\n)+\2 .*)+`,
+  'gim',
+);
+
 /** Each keeps its first group, and masks the rest. */
 const SHAPES = [
   // As a query, a variable or a structured log writes it.
@@ -49,7 +55,7 @@ export function scrubberFor(secrets: string[]): Scrubber {
     typeof value !== 'string' ? value : isSecret(name, value) ? MASK : log(value);
   return {
     log,
-    config: (text) => log(maskFile(known(text))),
+    config: (text) => log(maskFile(known(text).replace(BLOCK, `$1 ${MASK}`))),
     data: <Value>(value: Value): Value => JSON.parse(JSON.stringify(value, member)) as Value,
   };
 }
@@ -74,7 +80,7 @@ function spellingsOf(secret: string): string[] {
   return [
     ...secret.split('\n').filter((line) => !line.startsWith('-----')),
     JSON.stringify(secret).slice(1, -1),
-    new URLSearchParams({ '': secret }).toString().slice(1),
+    ...['+', '%20'].map((space) => new URLSearchParams({ '': secret }).toString().slice(1).replaceAll('+', space)),
     ...(secret.length >= SHORTEST_LITERAL ? [Buffer.from(secret).toString('base64')] : []),
   ];
 }
