@@ -42,10 +42,11 @@ export async function loadFromHost(host: string, { sshConfig, signal }: FromHost
 
 export function parseHost(text: string): SshTarget {
   // A user's name may hold an @, and an IPv6 address takes a port only in brackets.
-  const at = text.lastIndexOf('@');
-  const place = text.slice(at + 1);
+  const login = text.trim().replace(/^ssh:\/\//, '');
+  const at = login.lastIndexOf('@');
+  const place = login.slice(at + 1);
   const [, address = place, port] = /^\[(.*)\](?::(.*))?$/s.exec(place) ?? /^([^:]*):([^:]*)$/s.exec(place) ?? [];
-  const { data, error } = hostSsh.safeParse({ address, port, user: at < 0 ? undefined : text.slice(0, at) });
+  const { data, error } = hostSsh.safeParse({ address, port, user: at < 0 ? undefined : login.slice(0, at) });
   if (data?.address === undefined)
     throw new GarboardError('usage', `--from ${quoted(text)}: ${error?.issues[0]?.message}`, {
       fix: FORM,
