@@ -55,3 +55,38 @@ test.each([
     message: `the server on cp1: ${cause}`,
   });
 });
+
+const stored = (path: string, value: string) => ({ key: btoa(`/registry/secrets/${path}`), value: btoa(value) });
+const under = (name: string) => `k8s:enc:secretbox:v1:${name}:\u00ff\0`;
+
+test('the search for a stale Secret reads every page, each from just past the last key', async () => {
+  const { tunnel, requests } = fakeTunnel(
+    [200, { kvs: [stored('a/one', under('key-1')), stored('a/two', under('key-1'))], more: true }],
+    [200, { kvs: [stored('b/one', under('key-1'))] }],
+  );
+  expect(await etcdClient(tunnel).secretNotUnder('key-1')).toBeUndefined();
+  expect(requests.map(({ body }) => body)).toMatchObject(
+    ['/registry/secrets/', '/registry/secrets/a/two\0'].map((key) => ({
+      key: btoa(key),
+      range_end: btoa('/registry/secrets0'),
+    })),
+  );
+});
+
+test.each([
+  ['another key', under('key-0')],
+  ['a key whose name begins alike', under('key-12')],
+  ['no key', 'k8s\0plain'],
+])('a Secret under %s is found', async (_, value) => {
+  const { tunnel } = fakeTunnel(
+    [200, { kvs: [stored('a/one', under('key-1'))], more: true }],
+    [200, { kvs: [stored('shop/db', value)], more: true }],
+  );
+  expect(await etcdClient(tunnel).secretNotUnder('key-1')).toBe('shop/db');
+});
+
+test('a cluster with no Secrets has no stale one, and a page that fails proves nothing', async () => {
+  expect(await etcdClient(fakeTunnel([200, {}]).tunnel).secretNotUnder('key-1')).toBeUndefined();
+  const { tunnel } = fakeTunnel([200, { kvs: [stored('a/one', under('key-1'))], more: true }], [503, '']);
+  await expect(etcdClient(tunnel).secretNotUnder('key-1')).rejects.toMatchObject({ code: 'etcd-refused' });
+});

@@ -177,3 +177,48 @@ describe('patches to a Node', () => {
     expect([(await kube.node('w1'))?.drained, (await kube.node('w1'))?.drained]).toEqual([true, false]);
   });
 });
+
+describe('rewriting Secrets', () => {
+  const page = (namespace: string, next?: string): [number, object] => [
+    200,
+    { items: [{ metadata: { name: 'db', namespace } }], metadata: { continue: next } },
+  ];
+
+  test('patches each one in every namespace with no change, and passes over one that is gone', async () => {
+    const { kube, requests } = api(page('shop', 'more'), page('mail'), [404, {}], [200, {}]);
+    await kube.rewriteSecrets();
+    expect(requests.slice(2)).toEqual(
+      ['shop', 'mail'].map((namespace) => ({
+        line: `PATCH /api/v1/namespaces/${namespace}/secrets/db`,
+        body: {},
+        contentType: 'application/merge-patch+json',
+      })),
+    );
+  });
+
+  test('fails if one is refused', async () => {
+    await expect(
+      api(page('shop'), [400, { message: 'a webhook said no' }]).kube.rewriteSecrets(),
+    ).rejects.toMatchObject({
+      code: 'api-refused',
+      message: expect.stringContaining('a webhook said no'),
+    });
+  });
+});
+
+test('deprecated APIs come from the metrics, less those with no end', async () => {
+  const gauge = (group: string, removed: string, resource: string, version: string) =>
+    `apiserver_requested_deprecated_apis{group="${group}",removed_release="${removed}",resource="${resource}",subresource="",version="${version}"} 1`;
+  const metrics = [
+    '# TYPE apiserver_requested_deprecated_apis gauge',
+    gauge('', '', 'endpoints', 'v1'),
+    gauge('networking.k8s.io', '1.37', 'servicecidrs', 'v1beta1'),
+    gauge('', '1.40', 'componentstatuses', 'v1'),
+    'apiserver_request_total{removed_release="1.1",resource="pods"} 7',
+  ];
+  expect(await api([200, metrics.join('\n')]).kube.deprecatedApis()).toEqual([
+    { name: 'networking.k8s.io/v1beta1 servicecidrs', removedIn: '1.37' },
+    { name: 'v1 componentstatuses', removedIn: '1.40' },
+  ]);
+  expect(await api([200, 'up 1\n']).kube.deprecatedApis()).toEqual([]);
+});
