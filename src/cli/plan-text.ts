@@ -22,6 +22,7 @@ const REASONS: Record<FileChange['reason'], string> = {
   edited: 'drift: edited',
   deleted: 'drift: deleted',
   expiring: 'expires soon',
+  expired: 'has expired',
 };
 
 /** Grouped by host. `verbose` adds the files that are new. */

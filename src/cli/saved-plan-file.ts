@@ -11,9 +11,15 @@ export async function readSavedPlan(path: string): Promise<SavedPlan> {
   const bytes = await readFile(path).catch((error: unknown) => {
     throw invalid(`cannot be read: ${messageOf(error)}`);
   });
+  let json: unknown;
   try {
-    return savedPlanSchema.parse(JSON.parse(new TextDecoder().decode(bytes)));
+    json = JSON.parse(new TextDecoder().decode(bytes));
   } catch {
-    throw invalid('is not a saved plan that this release can read');
+    // The parser's message quotes the file, which may be a key that was named by mistake.
+    throw invalid(`is not a saved plan: it is ${bytes.length === 0 ? 'empty' : 'cut short, or not JSON'}`);
   }
+  const { data, error } = savedPlanSchema.safeParse(json);
+  if (data) return data;
+  const field = error.issues[0]?.path.join('.') || 'version';
+  throw invalid(`is not a saved plan that this release can read: its field "${field}" is missing or different`);
 }

@@ -156,8 +156,14 @@ describe.concurrent('a saved plan', () => {
   const saved = { version: 1, site: 'prod', siteDigest: 'other', cluster: null, allow: [], steps: [] };
 
   test.for([
-    ['is cut short', JSON.stringify(saved).slice(0, 40), 3, 'saved is not a saved plan'],
-    ['is from a later release', JSON.stringify({ ...saved, version: 2 }), 3, 'saved is not a saved plan'],
+    ['is cut short', JSON.stringify(saved).slice(0, 40), 3, 'saved is not a saved plan: it is cut short'],
+    ['is empty', '', 3, 'it is empty'],
+    [
+      'is from a later release',
+      JSON.stringify({ ...saved, version: 2 }),
+      3,
+      'its field "version" is missing or different',
+    ],
     ['is for another site file', JSON.stringify(saved), 4, 'the site file has changed since the plan was saved'],
   ] as const)('that %s is not applied', async ([, text, exitCode, message], { expect }) => {
     const { code, stdout, stderr } = await operator({ 'site.yaml': SITE, saved: text }).run('apply', '--plan', 'saved');
