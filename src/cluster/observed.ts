@@ -11,6 +11,8 @@ export interface Observed {
   silent: Record<string, Silence>;
   /** For a host whose address changed: what answers at its former address. */
   formerAddresses: Record<string, HostState>;
+  /** Those of them at whose former address nothing answers. */
+  silentAtFormerAddress?: string[];
   cluster?: KnownCluster;
   /** The cluster that local state holds under this site's name. */
   rememberedUid?: string;

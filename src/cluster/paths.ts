@@ -13,4 +13,6 @@ export const RECORD = '/var/lib/garboard/record.json';
 export const KEYS = '/var/lib/garboard/keys.json';
 export const HISTORY = '/var/lib/garboard/history.json';
 export const SNAPSHOTS = '/var/lib/garboard/snapshots';
+/** Made by garboard itself before a step that cannot be undone. They hold the keys, and leave a host with them. */
+export const SAFETY_BACKUPS = '/var/lib/garboard/safety-backups';
 export const CONTAINERD_SOCKET = '/run/containerd/containerd.sock';

@@ -45,6 +45,8 @@ const clusterRecord = z.object({
   etcdClusterId: z.string().optional(),
   /** The etcd clusters that restores replaced. Their data is moved aside wherever it turns up. */
   formerEtcdClusterIds: z.array(z.string()).optional(),
+  /** By how much restores have raised etcd's revision in all, which the next one must exceed. */
+  revisionBumps: z.number().optional(),
   /** Hosts that missed a restore. They stay out of the balancers until they have been stopped. */
   fenced: z.array(z.string()).optional(),
   /** etcd's voting members when last seen, for the times when etcd cannot be asked. */

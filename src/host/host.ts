@@ -5,6 +5,7 @@ import type { PackageManager } from '../cluster/node-needs.ts';
 import type { HostState } from '../cluster/observed.ts';
 import type { HostRecord } from '../cluster/record.ts';
 import type { UnitName } from '../cluster/units.ts';
+import type { EtcdChore } from '../plan/step.ts';
 import type { DesiredFile, DesiredImage } from '../render/desired.ts';
 import type { SshTarget } from '../ssh/target.ts';
 
@@ -62,8 +63,6 @@ export interface EtcdRestore {
   revisionBump: number;
 }
 
-export type EtcdChore = 'compact' | 'defragment' | 'disarm';
-
 /** What garboard can do on one host. Every change needs the lock, and does nothing once another run has it. */
 export interface Host {
   inspect(): Promise<HostReport>;
@@ -76,6 +75,9 @@ export interface Host {
   gather(): Promise<string>;
   /** On a control-plane host. It ends the sink. */
   makeBackup(sink: Writable): Promise<void>;
+
+  /** The next call logs in anew. */
+  reconnect(): Promise<void>;
 
   /** Returns the other holder if the lock is taken. */
   lock(holder: LockHolder): Promise<Lease | { heldBy: Partial<LockHolder> }>;
@@ -98,6 +100,8 @@ export interface Host {
   setEtcdBootstrap(text: string | null): Promise<void>;
   setAsideEtcdData(): Promise<void>;
   saveSnapshot(label: string): Promise<void>;
+  /** On a control-plane host, which keeps the last few. */
+  saveBackup(label: string): Promise<void>;
   stageSnapshot(snapshot: SnapshotToStage, onBytes: (sent: number) => void): Promise<void>;
   /** Stages a snapshot of all that this host's stopped member has, and leaves its data as it is. */
   salvageEtcd(): Promise<void>;

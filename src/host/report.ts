@@ -89,7 +89,12 @@ function filesOf(rows: Rows): Record<string, FileState> {
         actualMode === undefined ? 'deleted' : actual === stamp && actualMode === mode ? 'intact' : 'edited';
       return [
         path ?? '',
-        { recipe, condition, text: kind === 'link' ? target : texts.get(path)?.join('\t'), expires: given(expires) ? Number(expires) : undefined },
+        {
+          recipe,
+          condition,
+          text: kind === 'link' ? target : texts.get(path)?.join('\t'),
+          expires: given(expires) ? Number(expires) : undefined,
+        },
       ];
     }),
   );

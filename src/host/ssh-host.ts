@@ -4,7 +4,7 @@ import { peerUrl } from '../cluster/addresses.ts';
 import { digestOf } from '../cluster/digest.ts';
 import { keysText } from '../cluster/keys.ts';
 import { ALL_TOOLS, KERNEL_MODULES, SYSCTLS } from '../cluster/node-needs.ts';
-import { ARTIFACTS, ETCD_BOOTSTRAP, HISTORY, KEYS, RECORD } from '../cluster/paths.ts';
+import { ARTIFACTS, ETCD_BOOTSTRAP, HISTORY, KEYS, RECORD, SAFETY_BACKUPS } from '../cluster/paths.ts';
 import { probeOf, UNIT_NAMES, type UnitName } from '../cluster/units.ts';
 import { GarboardError } from '../errors.ts';
 import type { RunOptions, SshConnection } from '../ssh/connection.ts';
@@ -80,6 +80,8 @@ export function sshHost(target: HostTarget, ssh: SshConnection, probeSeconds: nu
       await read('', [['bash', `${ARTIFACTS}/backup.sh`, 'write']], { sink });
     },
 
+    reconnect: () => ssh.reset(),
+
     lock(holder) {
       runId = holder.runId;
       return takeLock(ssh, holder);
@@ -90,7 +92,7 @@ export function sshHost(target: HostTarget, ssh: SshConnection, probeSeconds: nu
         ['install', '-d', '-m', '700', dirname(RECORD)],
         // Whichever record a killed run leaves here, the keys that it names are beside it.
         ...(keys ? [['save', `${KEYS}.next`, keysText(keys)] as const] : []),
-        ...(keys === null ? [['rm', '-f', KEYS, `${KEYS}.next`] as const] : []),
+        ...(keys === null ? [['rm', '-rf', KEYS, `${KEYS}.next`, SAFETY_BACKUPS] as const] : []),
         ['save', RECORD, `${JSON.stringify(record, null, 2)}\n`],
         ...(keys ? [['mv', '-fT', `${KEYS}.next`, KEYS] as const, ['sync', dirname(KEYS)] as const] : []),
       ]),
@@ -140,6 +142,7 @@ export function sshHost(target: HostTarget, ssh: SshConnection, probeSeconds: nu
       ),
     setAsideEtcdData: () => change('', [['set_aside_etcd_data']]),
     saveSnapshot: (label) => change(etcd, [['save_snapshot', label]]),
+    saveBackup: (label) => change(etcd, [['save_backup', `${ARTIFACTS}/backup.sh`, SAFETY_BACKUPS, label]]),
     async stageSnapshot(snapshot, onBytes) {
       const calls: Call[] = [['require_lock'], ['stage_snapshot', snapshot.size, snapshot.sha256]];
       await read(etcd, calls, { payload: counted(snapshot.read(), onBytes) });

@@ -15,7 +15,7 @@ export interface KubeClient {
   get(ref: ObjectRef): Promise<KubeObject | undefined>;
   apply(object: KubeObject): Promise<void>;
   delete(ref: ObjectRef): Promise<void>;
-  pods(selector: { node: string } | { namespace: string; label?: string }): Promise<PodState[]>;
+  pods(selector: 'all' | { node: string } | { namespace: string; label?: string }): Promise<PodState[]>;
   /** Deletes the Node, and at once the pods that were bound to it. */
   deleteNode(name: string): Promise<void>;
   /** Returns why the pod may not go yet, if it may not. */
@@ -23,6 +23,8 @@ export interface KubeClient {
   podLog(pod: PodState): Promise<string>;
   /** Saves every Secret unchanged, which stores it under the key that encrypts now. */
   rewriteSecrets(): Promise<void>;
+  /** A namespace whose pods would be given other CAs than these, if there is one. */
+  staleRootCa(bundle: string): Promise<string | undefined>;
   /** Those that this API server was asked for since it started. */
   deprecatedApis(): Promise<DeprecatedApi[]>;
 }
@@ -100,13 +102,15 @@ export function kubeClient(tunnel: Tunnel): KubeClient {
       for (const pod of await podsOn(name)) await call('DELETE', `${podPath(pod)}?gracePeriodSeconds=0`);
     },
     pods: (selector) =>
-      'node' in selector
-        ? podsOn(selector.node)
-        : list<ApiPod, PodState>(
-            `/api/v1/namespaces/${selector.namespace}/pods`,
-            { labelSelector: selector.label ?? '' },
-            podStateOf,
-          ),
+      selector === 'all'
+        ? list('/api/v1/pods', {}, podStateOf)
+        : 'node' in selector
+          ? podsOn(selector.node)
+          : list<ApiPod, PodState>(
+              `/api/v1/namespaces/${selector.namespace}/pods`,
+              { labelSelector: selector.label ?? '' },
+              podStateOf,
+            ),
     async evict(pod) {
       const eviction = {
         apiVersion: 'policy/v1',
@@ -128,6 +132,15 @@ export function kubeClient(tunnel: Tunnel): KubeClient {
         if (status >= 300 && status !== NOT_FOUND)
           throw new GarboardError('api-refused', `${tunnel.label}: ${explain(status, text)}`);
       });
+    },
+    async staleRootCa(bundle) {
+      const stale = await list(
+        '/api/v1/configmaps',
+        { fieldSelector: 'metadata.name=kube-root-ca.crt' },
+        ({ metadata, data }: ObjectRef & { data?: Record<string, string> }) =>
+          data?.['ca.crt'] === bundle ? undefined : metadata.namespace,
+      );
+      return stale.find(Boolean);
     },
     async deprecatedApis() {
       const lines = ((await call('GET', '/metrics')) ?? '').match(/^apiserver_requested_deprecated_apis\{.*/gm) ?? [];

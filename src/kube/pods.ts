@@ -2,11 +2,12 @@ export interface ApiPod {
   metadata: {
     name: string;
     namespace: string;
+    uid: string;
     deletionTimestamp?: string;
     annotations?: Record<string, string>;
-    ownerReferences?: { kind: string }[];
+    ownerReferences?: { kind: string; uid: string; controller?: boolean }[];
   };
-  spec: { nodeName?: string };
+  spec: { nodeName?: string; volumes?: { projected?: { sources?: { serviceAccountToken?: object }[] } }[] };
   status: {
     phase: string;
     podIP?: string;
@@ -19,6 +20,11 @@ export interface ApiPod {
 export interface PodState {
   name: string;
   namespace: string;
+  uid: string;
+  /** The controller that would replace it. */
+  owner?: { kind: string; uid: string };
+  /** It has a service-account token. */
+  usesApi: boolean;
   node?: string;
   ip?: string;
   phase: string;
@@ -33,9 +39,13 @@ export interface PodState {
 export function podStateOf({ metadata, spec, status }: ApiPod): PodState {
   const waiting = status.containerStatuses?.find(({ state }) => state.waiting)?.state.waiting;
   const unmet = status.conditions?.find((condition) => condition.status !== 'True' && condition.message);
+  const owner = metadata.ownerReferences?.find(({ controller }) => controller);
   return {
     name: metadata.name,
     namespace: metadata.namespace,
+    uid: metadata.uid,
+    owner: owner && { kind: owner.kind, uid: owner.uid },
+    usesApi: (spec.volumes ?? []).some(({ projected }) => projected?.sources?.some((each) => each.serviceAccountToken)),
     node: spec.nodeName,
     ip: status.podIP,
     phase: status.phase,

@@ -1,6 +1,13 @@
 import { type ClusterKeys, printsOf } from '../cluster/keys.ts';
 import { knownCluster } from '../cluster/known-cluster.ts';
-import { type ApiState, type HostState, type Observed, objectKey, type Silence } from '../cluster/observed.ts';
+import {
+  type ApiState,
+  type DeprecatedApi,
+  type HostState,
+  type Observed,
+  objectKey,
+  type Silence,
+} from '../cluster/observed.ts';
 import type { RecordedHost } from '../cluster/record.ts';
 import { isControlPlane, isCore, isEtcd } from '../cluster/roles.ts';
 import type { UnitName } from '../cluster/units.ts';
@@ -8,10 +15,11 @@ import { GarboardError, messageOf } from '../errors.ts';
 import type { EtcdClient } from '../etcd/client.ts';
 import type { Host, HostReport, HostTarget } from '../host/host.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { holdsOurData } from '../plan/situation.ts';
+import { holdsOurData, missedRestore } from '../plan/situation.ts';
 import { OWNED_OBJECTS } from '../render/objects.ts';
 import type { Site, SiteHost } from '../site/site.ts';
 import { Unreachable } from '../ssh/failures.ts';
+import { compareMinors } from '../versions/hops.ts';
 import type { World } from './world.ts';
 
 /** Reads the hosts, etcd and the API, and afterwards knows the way to each of them. */
@@ -21,10 +29,13 @@ export class Observer {
   readonly #targets: Map<string, HostTarget>;
   readonly #listed: Map<string, SiteHost>;
   readonly #places: Set<string>;
+  readonly #formerHosts: RecordedHost[];
   #latest: Observed | undefined;
   #keys: { keys: ClusterKeys; print: string } | undefined;
 
-  constructor(world: World, site: Site) {
+  /** `formerHosts` are a backup's, which are looked for where no record is found. */
+  constructor(world: World, site: Site, formerHosts: RecordedHost[] = []) {
+    this.#formerHosts = formerHosts;
     this.#world = world;
     this.#site = site;
     this.#targets = new Map(site.hosts.map((host) => [host.name, this.#targetOf(host)]));
@@ -58,7 +69,7 @@ export class Observer {
     for (;;) {
       hosts = statesOf(reports);
       cluster = knownCluster(hosts, site.name, rememberedUid);
-      const { departed, moved } = this.#unlisted((cluster?.record?.hosts ?? []).filter(wanted));
+      const { departed, moved } = this.#unlisted((cluster?.record?.hosts ?? this.#formerHosts).filter(wanted));
       const [unlisted, left] = await Promise.all([
         this.#inspect(departed.filter(({ name }) => !reports.has(name))),
         this.#inspect(moved.filter(({ name }) => !former.has(name))),
@@ -84,6 +95,7 @@ export class Observer {
       hosts,
       silent,
       formerAddresses: statesOf(former),
+      silentAtFormerAddress: [...former].flatMap(([name, report]) => ('state' in report ? [] : name)),
       cluster,
       rememberedUid,
       hasKeys: this.keys !== undefined,
@@ -114,6 +126,7 @@ export class Observer {
     const rank = (name: string, state: HostState): number =>
       Number(!state.units[unit]?.healthy) * 2 + Number(!staying.includes(name));
     return Object.entries(this.#latest?.hosts ?? {})
+      .filter(([name, state]) => !missedRestore(this.#latest?.cluster?.record, name, state))
       .filter(([name, state]) => state.units[unit]?.healthy || (!onlyHealthy && staying.includes(name)))
       .sort((a, b) => rank(...a) - rank(...b))
       .map(([name]) => name);
@@ -146,9 +159,22 @@ export class Observer {
     };
     try {
       observed.api = await firstAnswer(this.serving('kube-apiserver', true), 'no API server is ready', read);
+      const running = observed.cluster?.record?.versions.kubernetes ?? '';
+      if (compareMinors(this.#site.versions.kubernetes, running) > 0)
+        observed.api.deprecatedApis = await this.#readDeprecatedApis();
     } catch (error) {
       observed.errors.api = this.#reasonOf(error);
     }
+  }
+
+  /** Each API server knows only of the requests that it got. */
+  async #readDeprecatedApis(): Promise<DeprecatedApi[]> {
+    const lists = await Promise.all(
+      this.serving('kube-apiserver', true).map((name) =>
+        this.#world.kube(this.#target(name), this.#requireKeys()).deprecatedApis(),
+      ),
+    );
+    return lists.flat();
   }
 
   async #inspect(targets: HostTarget[]): Promise<Map<string, HostReport | Silence>> {

@@ -4,7 +4,14 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type FetchEvent, lockFileOf, openArtifactStore } from '../artifacts/store.ts';
 import { PORTS } from '../cluster/addresses.ts';
-import { type CertificateSpec, type ClusterKeys, DAY_MS } from '../cluster/keys.ts';
+import {
+  bundleOf,
+  type CertificateSpec,
+  type ClusterKeys,
+  DAY_MS,
+  printsOf,
+  trustedAuthorities,
+} from '../cluster/keys.ts';
 import { etcdClient } from '../etcd/client.ts';
 import type { Host, HostTarget } from '../host/host.ts';
 import { sshHost } from '../host/ssh-host.ts';
@@ -62,13 +69,16 @@ export async function withRealWorld<Result>(
     });
 
   const tunnel = (label: string, target: HostTarget, port: number, keys: ClusterKeys, user: CertificateSpec): Tunnel =>
-    remembered(tunnels, `${keyOf(target)} ${port}`, () =>
+    remembered(tunnels, `${keyOf(target)} ${port} ${printsOf(keys).all}`, () =>
       openTunnel({
         label: `${label} on ${target.name}`,
         socketPath: () => connection(target).ssh.forward(target.ip, port),
         async credentials() {
-          const { cert, key } = await remembered(credentials, user.authority, () => pki.issue(keys, user, DAY_MS));
-          return { ca: keys.authorities[user.authority].cert, cert, key };
+          const signer = keys.authorities[user.authority].cert;
+          const { cert, key } = await remembered(credentials, signer, () => pki.issue(keys, user, DAY_MS));
+          // OpenSSL wants a root, even where the cluster's CA is an intermediate.
+          const ca = bundleOf(trustedAuthorities(keys, user.authority).flatMap((each) => [each.cert, each.chain]));
+          return { ca, cert, key };
         },
         requestSeconds: site.timeouts.request,
         signal,

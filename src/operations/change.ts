@@ -1,12 +1,24 @@
 import { randomUUID } from 'node:crypto';
 import { hostname, userInfo } from 'node:os';
+import { openBackup } from '../backup/read.ts';
+import type { Rotation } from '../cluster/key-changes.ts';
 import { withRealWorld } from '../observe/real-world.ts';
-import { planApplyRound } from '../plan/apply.ts';
-import { planResetRound } from '../plan/reset.ts';
+import type { Maintenance } from '../plan/maintain.ts';
 import type { RunEvent } from '../run/events.ts';
+import {
+  applyJob,
+  defragJob,
+  type Job,
+  maintenanceJob,
+  recoveryJob,
+  resetJob,
+  restoreJob,
+  rotationJob,
+} from '../run/jobs.ts';
 import type { Approve, Outcome } from '../run/loop.ts';
-import { execute, type RunSpec } from '../run/run.ts';
+import { execute } from '../run/run.ts';
 import type { LoadedSite } from '../site/load.ts';
+import { requireSecrets } from '../site/secrets.ts';
 import { type PlanOptions, requestOf } from './options.ts';
 
 export interface ChangeOptions extends PlanOptions {
@@ -14,24 +26,64 @@ export interface ChangeOptions extends PlanOptions {
   onEvent?: (event: RunEvent) => void;
 }
 
-/** Converges the cluster on the site. Throws a GarboardError if it is locked or a step fails. */
-export function apply(loaded: LoadedSite, options: ChangeOptions): Promise<Outcome> {
-  return change('apply', loaded, options, { planner: planApplyRound, builds: true });
+type WholeCluster = Omit<ChangeOptions, 'limit'>;
+
+/** Converges the cluster on the site. Like all of these, it throws a GarboardError if it is locked or a step fails. */
+export async function apply(loaded: LoadedSite, options: ChangeOptions): Promise<Outcome> {
+  requireSecrets(loaded);
+  return change('apply', loaded, options, applyJob);
 }
 
 /** Takes garboard off the hosts. It needs the waiver `destroy-cluster`. */
-export async function reset(loaded: LoadedSite, options: Omit<ChangeOptions, 'limit'>): Promise<Outcome> {
-  const outcome = await change('reset', loaded, options, { planner: planResetRound, builds: false });
-  // Silent hosts got past the planner only because the operator gave them up.
-  return outcome.status === 'incomplete' ? { ...outcome, status: 'done' } : outcome;
+export async function reset(loaded: LoadedSite, options: WholeCluster): Promise<Outcome> {
+  return withoutTheSilent(await change('reset', loaded, options, resetJob));
 }
 
-async function change(
-  verb: string,
+/** Replaces certificates or keys, phase by phase, or finishes doing so. */
+export async function rotate(loaded: LoadedSite, options: WholeCluster & { what: Rotation }): Promise<Outcome> {
+  requireSecrets(loaded);
+  return change(`rotate ${options.what}`, loaded, options, rotationJob(options.what));
+}
+
+/** Puts the cluster back as a backup has it. The whole file is checked before any host is contacted. */
+export async function restore(
   loaded: LoadedSite,
-  options: ChangeOptions,
-  kind: Pick<RunSpec, 'planner' | 'builds'>,
+  options: WholeCluster & { file: string; identities?: string[] },
 ): Promise<Outcome> {
+  requireSecrets(loaded);
+  const backup = await openBackup(options.file, options);
+  return withoutTheSilent(await change(`restore ${options.file}`, loaded, options, restoreJob(backup)));
+}
+
+/** Rebuilds an etcd that has lost its quorum for good, from the survivor that has most. */
+export async function recover(loaded: LoadedSite, options: WholeCluster): Promise<Outcome> {
+  requireSecrets(loaded);
+  return withoutTheSilent(await change('recover', loaded, options, recoveryJob));
+}
+
+/** Defragments etcd's members in turn, and clears a NOSPACE alarm. */
+export function defragment(loaded: LoadedSite, options: WholeCluster): Promise<Outcome> {
+  return change('etcd defrag', loaded, options, defragJob);
+}
+
+/** Takes hosts out of service in a safe order, works on them, and brings them back. */
+export async function maintain(loaded: LoadedSite, options: WholeCluster & Maintenance): Promise<Outcome> {
+  requireSecrets(loaded);
+  const { hosts, command, reboot, hold, release } = options;
+  // The command may hold a secret, so the lock and the history do not repeat it.
+  const flags = Object.entries({ run: command, reboot, hold, release }).flatMap(([flag, given]) =>
+    given ? `--${flag}` : [],
+  );
+  const job = maintenanceJob({ hosts, command, reboot, hold, release });
+  const outcome = await change(['maintain', ...hosts, ...flags].join(' '), loaded, options, job);
+  return outcome.plan.unreachable.some((name) => hosts.includes(name)) ? outcome : withoutTheSilent(outcome);
+}
+
+/** For a command that got past its planner only because it can do without the hosts that did not answer. */
+const withoutTheSilent = (outcome: Outcome): Outcome =>
+  outcome.status === 'incomplete' ? { ...outcome, status: 'done' } : outcome;
+
+async function change(verb: string, loaded: LoadedSite, options: ChangeOptions, job: Job): Promise<Outcome> {
   const { site, allow, limit } = requestOf(loaded.site, options);
   const { approve, onEvent, signal } = options;
   const holder = {
@@ -45,6 +97,6 @@ async function change(
     since: new Date().toISOString(),
   };
   return withRealWorld(loaded, { signal, onFetch: (fetch) => onEvent?.({ type: 'fetch', fetch }) }, (world) =>
-    execute(world, { ...kind, site, allow, limit, holder, approve, onEvent }),
+    execute(world, { ...job, site, allow, limit, holder, approve, onEvent }),
   );
 }

@@ -53,7 +53,7 @@ async function readAuthority(name: AuthorityName, files: Files): Promise<OwnAuth
     cert: cert.toString(),
     key: key.export({ type: 'pkcs8', format: 'pem' }).toString(),
     ...(issuers.length > 0 && { chain: issuers.map((issuer) => issuer.toString()).join('') }),
-    // The balancers check the whole chain, so it is good only as long as its first link to lapse.
+    // garboard's own requests check the whole chain, so it is good only as long as its first link to lapse.
     expires: Math.min(...[cert, ...issuers].map(endOf)),
   };
   return { name, authority, cert, issuers };

@@ -5,17 +5,16 @@ import { availableDnsReplicas, DNS_DEPLOYMENT } from '../render/coredns.ts';
 import { hasMarks, renderNodeMarks } from '../render/node.ts';
 import { type ObjectGroups, renderObjects } from '../render/objects.ts';
 import { memoized } from './memo.ts';
-import type { RoundBuilder, StepId } from './round-builder.ts';
+import type { RoundBuilder, StepDraft, StepId } from './round-builder.ts';
 import type { LiveHost, Situation } from './situation.ts';
 
 const MOST_DNS_REPLICAS = 2;
 const objectsOf = memoized(renderObjects);
 
-export function planObjects(
+export function objectPlanner(
   { site, live, versions, observed }: Situation,
   round: RoundBuilder,
-  needs: StepId[],
-): Record<keyof ObjectGroups, StepId> {
+): (group: keyof ObjectGroups, needs: StepId[]) => StepId {
   const nodes = site.hosts.filter(isNode).map(({ name }) => name);
   const groups = objectsOf(nodes, {
     version: versions.coredns,
@@ -23,7 +22,7 @@ export function planObjects(
     replicas: Math.min(MOST_DNS_REPLICAS, nodes.length),
     forwards: live.every((host) => !isNode(host) || host.state.facts.hasNameserver),
   });
-  const plan = (group: keyof ObjectGroups): StepId => {
+  return (group, needs) => {
     const objects = groups[group].filter((object) => !contains(observed.api?.objects[objectKey(object)], object));
     if (objects.length === 0) return undefined;
     return round.add({
@@ -34,51 +33,44 @@ export function planObjects(
       needs,
     });
   };
-  return { access: plan('access'), 'node-policy': plan('node-policy'), dns: plan('dns') };
 }
 
-export function planNodeMarks({ observed }: Situation, round: RoundBuilder, host: LiveHost, needs: StepId[]): void {
+/** `drained`: an earlier step of this round cordons it. */
+export function planNodeMarks(
+  { observed }: Situation,
+  round: RoundBuilder,
+  host: LiveHost,
+  { needs, drained }: { needs: StepId[]; drained: boolean },
+): StepId {
   const node = observed.api?.nodes[host.name];
   const marks = renderNodeMarks(host);
-  if (node && hasMarks(node, marks) && node.cordonedBy !== 'garboard' && !node.drained) return;
-  const summary =
-    node?.cordonedBy === 'garboard'
-      ? 'uncordon the Node, which an earlier run left cordoned'
-      : "set the Node's role labels and taint";
-  round.add({ verb: 'mark-node', host: host.name, summary, action: { kind: 'mark-node', marks }, needs });
+  const isCordoned = drained || node?.drained || node?.cordonedBy === 'garboard';
+  if (node && hasMarks(node, marks) && !isCordoned) return undefined;
+  const summary = !isCordoned
+    ? "set the Node's role labels and taint"
+    : node?.cordonedBy === 'operator'
+      ? 'leave the Node cordoned, as its operator had it'
+      : `uncordon the Node${drained || node?.drained ? '' : ', which an earlier run left cordoned'}`;
+  return round.add({ verb: 'mark-node', host: host.name, summary, action: { kind: 'mark-node', marks }, needs });
 }
 
-interface Awaits {
-  nodes: { host: LiveHost; needs: StepId[]; disturbed: boolean }[];
-  settled: boolean;
-  dns: StepId;
+// These waits make an empty plan mean a healthy cluster.
+
+export function awaitNodeDraft(host: string, version: string | undefined, needs: StepId[]): StepDraft {
+  const summary = 'wait for the Node to be Ready';
+  return { verb: 'await-node', host, summary, action: { kind: 'await-node', version }, needs };
 }
 
-/** These make an empty plan mean a healthy cluster. */
-export function planAwaits(situation: Situation, round: RoundBuilder, { nodes, settled, dns }: Awaits): void {
-  const { api } = situation.observed;
-  const ready = nodes
-    .filter(({ host, disturbed }) => disturbed || (settled && !api?.nodes[host.name]?.ready))
-    .map(({ host, needs }) =>
-      round.add({
-        verb: 'await-node',
-        host: host.name,
-        summary: 'wait for the Node to be Ready',
-        action: { kind: 'await-node' },
-        needs,
-      }),
-    );
+export function awaitDnsDraft(situation: Situation, host: string | null, needs: StepId[]): StepDraft | undefined {
   const replicas = dnsReplicasToExpect(situation);
-  if (replicas > 0 && (dns || (settled && availableDnsReplicas(api?.objects[objectKey(DNS_DEPLOYMENT)]) < replicas))) {
-    round.add({
-      verb: 'await-dns',
-      host: null,
-      summary: 'wait for CoreDNS to be available',
-      action: { kind: 'await-dns', replicas },
-      needs: [dns, ...ready],
-    });
-  }
+  const summary = 'wait for CoreDNS to be available';
+  return replicas > 0
+    ? { verb: 'await-dns', host, summary, action: { kind: 'await-dns', replicas }, needs }
+    : undefined;
 }
+
+export const lacksDnsReplicas = (situation: Situation): boolean =>
+  availableDnsReplicas(situation.observed.api?.objects[objectKey(DNS_DEPLOYMENT)]) < dnsReplicasToExpect(situation);
 
 /** A replica on a silent host takes minutes to move, so one is then enough. */
 export function dnsReplicasToExpect({

@@ -1,15 +1,14 @@
 import gt from 'semver/functions/gt.js';
 import { namesOf, same } from '../cluster/compare.ts';
-import type { Observed } from '../cluster/observed.ts';
+import { type Observed, SALVAGE } from '../cluster/observed.ts';
 import type { ClusterRecord } from '../cluster/record.ts';
 import { isCore, isEtcd } from '../cluster/roles.ts';
-import { COMPONENTS } from '../versions/components.ts';
 import { isFounding, type Situation } from './situation.ts';
 import type { Refusal } from './step.ts';
 import { unlessAllowed } from './waivers.ts';
 
 export const RESET_COMMAND = 'garboard reset --allow destroy-cluster';
-export const RESTORE_ADVICE = 'To restore it from a snapshot, see docs/runbooks.md.';
+export const RESTORE_ADVICE = 'To bring it back from a backup, use garboard restore.';
 /** Only a listed host leads to the others, so a file that replaces them all looks like a cluster that was wiped. */
 const KEEP_ONE_ADVICE =
   'If the file replaces every etcd and control-plane host, keep one of them listed until the new ones have joined.';
@@ -45,7 +44,7 @@ export function checkReadable(observed: Observed, release: string): Refusal[] {
 }
 
 /** Why the site file cannot be applied to this cluster as a whole. */
-export function checkCluster(situation: Situation): Refusal[] {
+export function checkCluster(situation: Situation, { rebuilding = false } = {}): Refusal[] {
   const { observed, record, site, allow } = situation;
   const { cluster } = observed;
   if (Object.values(observed.hosts).some((state) => state.record?.resetting && state.record.uid === cluster?.uid)) {
@@ -62,7 +61,12 @@ export function checkCluster(situation: Situation): Refusal[] {
     const refusals = unlessAllowed('rename-site', allow, message, 'Check that this is the right file.');
     if (refusals.length > 0) return refusals;
   }
-  const founding = isFounding(situation) ? checkFounding(situation) : [];
+  if (!rebuilding && record?.operation?.kind === 'restoring' && !record.etcdClusterId) {
+    const command = record.operation.source === SALVAGE ? 'recover' : 'restore';
+    const message = `garboard ${command} was begun, and etcd's data is not in place yet`;
+    return [{ code: 'unfinished', message, fix: `Run the same garboard ${command} again.` }];
+  }
+  const founding = !rebuilding && isFounding(situation) ? checkFounding(situation) : [];
   if (!record || founding.length > 0) return founding;
   if (!observed.hasKeys) {
     const fix = 'Bring back a control-plane host, or the .garboard folder of anyone who has applied this site.';
@@ -118,17 +122,11 @@ function checkFounding({ observed, record, site, allow, inScope }: Situation): R
   );
 }
 
-function checkFixedSettings({ site, versions }: Situation, { settings, versions: running }: ClusterRecord): Refusal[] {
+function checkFixedSettings({ site }: Situation, { settings }: ClusterRecord): Refusal[] {
   const fixed: [key: string, was: string | number, now: string | number, reason: string][] = [
     ['network.pods', settings.network.pods, site.network.pods, 'every Node and pod has an address from it'],
     ['network.services', settings.network.services, site.network.services, 'every Service has an address from it'],
     ['api.port', settings.api.port, site.api.port, 'nodes would lose the API before they learned the new port'],
-    ...COMPONENTS.map((name): (typeof fixed)[number] => [
-      `versions.${name}`,
-      running[name],
-      versions[name],
-      'this release does not change the versions of a cluster',
-    ]),
   ];
   return fixed
     .filter(([, was, now]) => was !== now)
@@ -148,4 +146,14 @@ function checkDepartures({ departures, allow, inScope }: Situation): Refusal[] {
         : `${host.name} is in the cluster but not in the site file, so it would be removed`;
       return unlessAllowed(waiver, allow, message, 'If the file is out of date, get the current one.');
     });
+}
+
+/** For work in phases, of which each must be finished everywhere before the next. */
+export function checkEveryHost({ site, observed, inScope }: Situation, work: string): Refusal[] {
+  const absent = site.hosts.filter((host) => !observed.hosts[host.name] || !inScope(host));
+  if (absent.length === 0) return [];
+  const message = `${work} needs every host, and this run lacks ${namesOf(absent)}`;
+  const fix =
+    'Make them reachable, release them if they are held, and leave out --limit. Remove those that are gone for good.';
+  return [{ code: 'hosts-missing', message, fix }];
 }

@@ -4,12 +4,14 @@ import {
   type NodeState,
   type Observed,
   objectKey,
+  SALVAGE,
   type UnitState,
 } from '../cluster/observed.ts';
 import { knownCluster } from '../cluster/known-cluster.ts';
 import type { UnitName } from '../cluster/units.ts';
 import { DNS_DEPLOYMENT } from '../render/coredns.ts';
 import { CONTROL_PLANE_TAINT } from '../render/node.ts';
+import { holdsFormerData } from './situation.ts';
 import type { Action, FileChange, RunUnit, Step } from './step.ts';
 
 /** Stands for an ID that etcd has yet to choose. */
@@ -22,7 +24,7 @@ export function afterRound(observed: Observed, steps: Step[], siteName: string):
     ...observed,
     hosts: { ...observed.hosts },
     etcd: observed.etcd && { ...observed.etcd },
-    api: observed.api && { nodes: { ...observed.api.nodes }, objects: { ...observed.api.objects } },
+    api: observed.api && { ...observed.api, nodes: { ...observed.api.nodes }, objects: { ...observed.api.objects } },
   };
   for (const { host, action } of steps) {
     const name = host ?? '';
@@ -34,6 +36,15 @@ export function afterRound(observed: Observed, steps: Step[], siteName: string):
     if (action.kind === 'write-record' && action.keys === 'write') next.hasKeys = true;
   }
   next.cluster = knownCluster(next.hosts, siteName, next.rememberedUid);
+  const isRebuilt = next.cluster?.record?.epoch !== observed.cluster?.record?.epoch;
+  const stops = steps.some(({ action }) => action.kind === 'stop-units');
+  const runs = (unit: UnitName): boolean => Object.values(next.hosts).some(({ units }) => units[unit]?.healthy);
+  if (isRebuilt || (stops && !runs('etcd'))) next.etcd = undefined;
+  // Restored data is taken to hold the same Nodes and objects, but none of them is known to be well.
+  if (isRebuilt && next.api)
+    next.api.nodes = Object.fromEntries(
+      Object.entries(next.api.nodes).map(([name, node]) => [name, { ...node, ready: false }]),
+    );
   return next;
 }
 
@@ -63,6 +74,11 @@ function onHost(action: Action, state: HostState, name: string, observed: Observ
     case 'write-etcd-bootstrap':
     case 'remove-etcd-bootstrap':
       return { hasEtcdBootstrap: action.kind === 'write-etcd-bootstrap' };
+    case 'stage-snapshot':
+    case 'salvage-etcd':
+      return { staged: { source: 'source' in action ? action.source : SALVAGE, revision: 0 } };
+    case 'restore-etcd':
+      return { staged: undefined, etcdData: { clusterId: `restored-${action.token}`, memberId: `${UNKNOWN}-${name}` } };
     case 'set-aside-etcd-data':
       return { etcdData: undefined, hasEtcdBootstrap: false, units: changeUnits(state, ['etcd'], STOPPED) };
     case 'remove-member':
@@ -109,7 +125,9 @@ function ranUnit(
 
 /** While founding, a member that a killed run started already has the ID that the others will get. */
 function etcdClusterIdOf({ etcd, cluster, hosts }: Observed): string {
-  const founder = Object.values(hosts).find((host) => host.record?.cluster && host.etcdData);
+  const founder = Object.values(hosts).find(
+    (host) => host.record?.cluster && host.etcdData && !holdsFormerData(cluster?.record, host),
+  );
   return etcd?.clusterId ?? cluster?.record?.etcdClusterId ?? founder?.etcdData?.clusterId ?? UNKNOWN;
 }
 
@@ -136,6 +154,7 @@ function onEtcd(action: Action, name: string, observed: Observed): void {
     etcd.members = etcd.members.map((member) =>
       member.ip === action.ip ? { ...member, name, isLearner: false } : member,
     );
+  if (action.kind === 'tend-etcd' && action.chore === 'disarm') etcd.alarms = [];
   if (action.kind === 'remove-member') etcd.members = etcd.members.filter(({ id }) => id !== action.memberId);
   if (action.kind === 'hand-over-leadership' && etcd.leaderId === action.memberId) etcd.leaderId = action.successorId;
 }
@@ -176,6 +195,7 @@ function onApi(action: Action, name: string, observed: Observed): void {
     case 'delete-node':
       delete api().nodes[name];
       return;
+    case 'renew-dns':
     case 'await-dns': {
       const key = objectKey(DNS_DEPLOYMENT);
       api().objects[key] = { ...DNS_DEPLOYMENT, ...api().objects[key], status: { availableReplicas: action.replicas } };
@@ -189,11 +209,9 @@ function written(state: HostState, changes: FileChange[]): HostState['files'] {
   if (changes.length === 0) return state.files;
   const files = { ...state.files };
   for (const { file } of changes) {
-    files[file.path] = {
-      recipe: file.recipe,
-      condition: 'intact',
-      text: file.content.kind === 'text' ? file.content.text : undefined,
-    };
+    const { path, recipe, content } = file;
+    const text = content.kind === 'text' ? content.text : content.kind === 'link' ? content.target : undefined;
+    files[path] = { recipe, condition: 'intact', text };
   }
   return files;
 }

@@ -20,9 +20,7 @@ export function planFoundingStart(
   record: ClusterRecord,
 ): void {
   const text = renderEtcdBootstrap(record.voters, record.operation?.token);
-  const hosts = situation.live
-    .filter(isEtcd)
-    .map((host) => prepareHost(host, stage(host), situation.observed.now, round));
+  const hosts = situation.live.filter(isEtcd).map((host) => prepareHost(host, stage(host), situation, round));
   for (const { host, steps } of hosts.filter(
     ({ host }) => !holdsOurData(situation, host.state) && !host.state.hasEtcdBootstrap,
   )) {
@@ -50,7 +48,7 @@ export function planQuorumReturn(situation: Situation, stage: Stage, round: Roun
         members.some(({ name, fate }) => name === host.name && fate === 'stays') &&
         holdsOurData(situation, host.state),
     )
-    .map((host) => prepareHost(host, stage(host), observed.now, round));
+    .map((host) => prepareHost(host, stage(host), situation, round));
   const units = new UnitPlanner(situation, round, hosts, true);
   units.plan('etcd', () => []);
 
@@ -83,7 +81,7 @@ export function planQuorumReturn(situation: Situation, stage: Stage, round: Roun
       }),
     ];
   });
-  planAwaitQuorum(round, [...units.stepsOf('etcd'), ...others]);
+  planAwaitQuorum(round, [...hosts.flatMap(({ steps }) => steps), ...units.stepsOf('etcd'), ...others]);
   warnOfUnrecordedVoters(situation, round);
 }
 
@@ -100,11 +98,11 @@ function warnOfUnrecordedVoters(situation: Situation, round: RoundBuilder): void
   const missing = [...promoted, ...(isShort ? members : [])].filter((host) => !canVote(host));
   if (missing.length === 0) return;
   round.warnings.push(
-    `A run that was cut short may have changed etcd's voters. If the quorum does not return, it lacks ${namesOf(missing)}: bring that back, or recover from a survivor (docs/runbooks.md).`,
+    `A run that was cut short may have changed etcd's voters. If the quorum does not return, it lacks ${namesOf(missing)}: bring that back, or run garboard recover.`,
   );
 }
 
-function planAwaitQuorum(round: RoundBuilder, needs: StepId[]): void {
+export function planAwaitQuorum(round: RoundBuilder, needs: StepId[]): void {
   round.add({
     verb: 'await-etcd',
     host: null,
@@ -138,6 +136,6 @@ export function checkMajority(situation: Situation): Refusal | undefined {
   const needed = canStart ? Math.ceil(votes.length / 2) : majorityOf(votes.length);
   if (votes.filter(({ healthy }) => healthy).length >= needed) return undefined;
   const fix =
-    'Bring those hosts back, at their former addresses. If they are gone for good, recover from a survivor: see docs/runbooks.md.';
+    'Bring those hosts back, at their former addresses. If they are gone for good, rebuild etcd from a survivor with: garboard recover --allow abandon-hosts';
   return { code: 'quorum', message: `too few etcd members answer with their data: ${tally(votes)}`, fix };
 }

@@ -1,7 +1,7 @@
 import type { Observed } from '../cluster/observed.ts';
 import { EXIT, GarboardError } from '../errors.ts';
 import { afterRound } from './effects.ts';
-import type { Request } from './situation.ts';
+import { heldOf, type Request } from './situation.ts';
 import type { Refusal, Round, Step } from './step.ts';
 
 export type Planner = (request: Request, observed: Observed) => Round;
@@ -22,8 +22,9 @@ export interface Plan {
   unreachable: string[];
 }
 
-// Replacing five members takes about fifteen.
-const MOST_ROUNDS = 60;
+// An upgrade takes three for each hop, and maintenance three for each host.
+const MOST_ROUNDS = 100;
+const ROUNDS_PER_HOST = 4;
 
 /** Plans every round, by applying each round's predicted effects. A refusal in any round refuses the whole. */
 export function forecast(
@@ -46,7 +47,7 @@ export function forecast(
     plan.warnings.push(...warnings);
     plan.refusals.push(...refusals);
     if (steps.length === 0 || refusals.some(({ allow }) => !allow)) break;
-    if (number > MOST_ROUNDS)
+    if (number > MOST_ROUNDS + ROUNDS_PER_HOST * request.site.hosts.length)
       throw new Error(`the forecast does not end; it repeats ${steps.map(({ id }) => id).join(', ')}`);
     plan.steps.push(...numbered(steps, number, uses));
     expected = afterRound(expected, steps, request.site.name);
@@ -60,7 +61,10 @@ export function forecast(
 }
 
 function unreachableOf({ site, limit }: Request, observed: Observed): string[] {
-  return site.hosts.map(({ name }) => name).filter((name) => observed.silent[name] && (!limit || limit.includes(name)));
+  const held = heldOf(site, observed.cluster?.record);
+  return site.hosts
+    .map(({ name }) => name)
+    .filter((name) => observed.silent[name] && (!limit || limit.includes(name)) && !held.includes(name));
 }
 
 export const baseId = (id: string): string => id.replace(/#\d+$/, '');

@@ -17,14 +17,15 @@ export function checkHosts(situation: Situation, stage: Stage): Refusal[] {
   if (twins.length > 0) return twins;
   return situation.live.flatMap((host) => {
     const identity = checkIdentity(situation, host, stage);
-    return identity ? [identity] : [...checkFitness(host), ...checkEtcdFolder(situation, host)];
+    return identity ? [identity] : [...checkFitness(situation, host), ...checkEtcdFolder(situation, host)];
   });
 }
 
 /** A host is ours by its record, or, if that was lost, by the CA that it trusts. */
 export function isOurs({ uid, record }: Pick<Situation, 'uid' | 'record'>, state: HostState): boolean {
   if (state.record) return state.record.uid === uid;
-  return state.trustedAuthorities.some((digest) => digest === record?.keys.cluster || digest === record?.keys.etcd);
+  const ours = [record?.keys, record?.keys.standby].flatMap((keys) => [keys?.cluster, keys?.etcd]);
+  return state.trustedAuthorities.some((digest) => ours.includes(digest));
 }
 
 function checkTwins(hosts: LiveHost[]): Refusal[] {
@@ -101,14 +102,14 @@ function checkIdentity(situation: Situation, host: LiveHost, stage: Stage): Refu
   return { code: 'host-in-use', message: `${name} already has ${inTheWay.join(', ')}`, fix };
 }
 
-function checkFitness(host: LiveHost): Refusal[] {
+function checkFitness(situation: Situation, host: LiveHost): Refusal[] {
   const { facts } = host.state;
   const unfit = (problem: string, fix: string): Refusal => ({
     code: 'unfit-host',
     message: `${host.name} ${problem}`,
     fix,
   });
-  const missing = missingToolsOf(host);
+  const missing = missingToolsOf(situation, host);
   return [
     !facts.hasSystemd && unfit('does not run systemd', 'Use a distribution that does.'),
     !facts.arch && unfit('is neither amd64 nor arm64', 'Use another machine.'),

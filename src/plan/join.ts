@@ -37,7 +37,7 @@ export function planJoin(situation: Situation, stage: Stage, round: RoundBuilder
   const peers = voters.map((voter) => ({ name: voter.name, ip: voter.ip }));
   const desired = stage(host);
   const unit = desired.units.find((candidate) => candidate.name === 'etcd');
-  const changes = [...diffFiles(desired, state.files, situation.observed.now).values()].filter(({ file }) =>
+  const changes = [...diffFiles(desired, state.files, situation).values()].filter(({ file }) =>
     unit?.ownInputs.includes(file.path),
   );
   const run = {

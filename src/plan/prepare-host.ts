@@ -1,11 +1,12 @@
-import { RENEW_BEFORE_MS } from '../cluster/keys.ts';
+import { renewalMarginOf } from '../cluster/keys.ts';
 import { ETCD_TOOLS, NODE_TOOLS, OS_PACKAGES, type OsTool } from '../cluster/node-needs.ts';
-import type { FileState } from '../cluster/observed.ts';
-import { isNode } from '../cluster/roles.ts';
+import type { FileState, HostState } from '../cluster/observed.ts';
+import { ARTIFACTS, BIN } from '../cluster/paths.ts';
+import { isControlPlane, isNode } from '../cluster/roles.ts';
 import type { UnitName } from '../cluster/units.ts';
 import type { DesiredFile, DesiredHost } from '../render/desired.ts';
 import type { RoundBuilder, StepId } from './round-builder.ts';
-import type { LiveHost } from './situation.ts';
+import type { LiveHost, Situation } from './situation.ts';
 import type { FileChange } from './step.ts';
 import { count } from './words.ts';
 
@@ -19,9 +20,14 @@ export interface PreparedHost {
 }
 
 /** Packages, kernel settings, binaries and files: all that interrupts nothing. */
-export function prepareHost(host: LiveHost, desired: DesiredHost, now: number, round: RoundBuilder): PreparedHost {
-  const changes = diffFiles(desired, host.state.files, now);
-  const packages = planPackages(host, round);
+export function prepareHost(
+  host: LiveHost,
+  desired: DesiredHost,
+  situation: Situation,
+  round: RoundBuilder,
+): PreparedHost {
+  const changes = diffFiles(desired, host.state.files, situation);
+  const packages = planPackages(situation, host, round);
   const { kernelGaps } = host.state;
   const kernel =
     isNode(host) && kernelGaps.length > 0
@@ -41,16 +47,27 @@ export function prepareHost(host: LiveHost, desired: DesiredHost, now: number, r
   };
 }
 
-export function missingToolsOf(host: LiveHost): OsTool[] {
-  return host.state.missingTools.filter((tool) => (isNode(host) ? NODE_TOOLS : ETCD_TOOLS).includes(tool));
+export function missingToolsOf({ site }: Situation, host: LiveHost): OsTool[] {
+  const encrypts = isControlPlane(host) && (site.backup?.recipients.length ?? 0) > 0;
+  const needed = [...(isNode(host) ? NODE_TOOLS : ETCD_TOOLS), ...(encrypts ? ['age'] : [])];
+  return host.state.missingTools.filter((tool) => needed.includes(tool));
 }
+
+/** The version that a unit's program has on a host, as its link tells. */
+export function linkedVersion(state: HostState, unit: UnitName): string | undefined {
+  const target = state.files[`${BIN}/${unit}`]?.text;
+  return target?.startsWith(`${ARTIFACTS}/`) ? target.split('/').at(-2) : undefined;
+}
+
+/** A lapsed certificate cannot wait for its unit's turn: without it nothing could tell when that turn is safe. */
+export const canWait = ({ reason }: FileChange): boolean => reason !== 'expired';
 
 /** A unit that has once been healthy takes its own files with its restart, so that they can be put back. */
 export const isEstablished = (host: LiveHost, unit: UnitName): boolean =>
   host.state.units[unit]?.healthyWith !== undefined;
 
-function planPackages(host: LiveHost, round: RoundBuilder): StepId {
-  const tools = missingToolsOf(host);
+function planPackages(situation: Situation, host: LiveHost, round: RoundBuilder): StepId {
+  const tools = missingToolsOf(situation, host);
   const manager = host.state.facts.packageManager;
   if (tools.length === 0 || !manager) return undefined;
   const summary = `install with ${manager}: ${tools.map((tool) => OS_PACKAGES[tool][manager]).join(', ')}`;
@@ -71,13 +88,14 @@ function planFiles(
   const heldBack = new Set(
     desired.units.filter(({ name }) => isEstablished(host, name)).flatMap(({ ownInputs }) => ownInputs),
   );
-  const now = [...changes.values()].filter(({ file }) => !heldBack.has(file.path));
+  const now = [...changes.values()].filter((change) => !(heldBack.has(change.file.path) && canWait(change)));
   if (now.length === 0) return [];
   const plan = (
     kind: 'push-artifacts' | 'write-files',
     verb: string,
     summary: string,
     chosen: FileChange[],
+    after?: StepId,
   ): StepId => {
     if (chosen.length === 0) return undefined;
     const paths = new Set(chosen.map(({ file }) => file.path));
@@ -89,18 +107,18 @@ function planFiles(
       host: host.name,
       summary: summary + driftNote(chosen),
       action: { kind, changes: chosen, readers },
+      needs: [after],
     });
   };
   const artifacts = now.filter(({ file }) => file.content.kind === 'artifact');
   const others = now.filter(({ file }) => file.content.kind !== 'artifact');
+  const summary = `copy ${count(artifacts.length, 'binary or image', 'binaries and images')}`;
+  const pushed = plan('push-artifacts', 'artifacts', summary, artifacts);
+  // A link that is in use must not point at a binary that has yet to arrive.
+  const movesLink = others.some(({ file, reason }) => file.content.kind === 'link' && reason === 'changed');
   return [
-    plan(
-      'push-artifacts',
-      'artifacts',
-      `copy ${count(artifacts.length, 'binary or image', 'binaries and images')}`,
-      artifacts,
-    ),
-    plan('write-files', 'files', `write ${count(others.length, 'file')}`, others),
+    pushed,
+    plan('write-files', 'files', `write ${count(others.length, 'file')}`, others, movesLink ? pushed : undefined),
   ];
 }
 
@@ -112,36 +130,46 @@ export function driftNote(changes: FileChange[]): string {
 }
 
 // Most hosts are the same in every round of a forecast, and need comparing only once.
-const matching = new WeakMap<Record<string, FileState>, { desired: DesiredHost; until: number }>();
+const matching = new WeakMap<Record<string, FileState>, { desired: DesiredHost; soonest: number }>();
 
 export function diffFiles(
   desired: DesiredHost,
-  observed: Record<string, FileState>,
-  now: number,
+  states: Record<string, FileState>,
+  { observed: { now }, site }: Pick<Situation, 'observed' | 'site'>,
 ): Map<string, FileChange> {
+  const renewBy = now + renewalMarginOf(site.pki.certificateLifetime);
   const changes = new Map<string, FileChange>();
-  const known = matching.get(observed);
-  if (known?.desired === desired && now <= known.until) return changes;
+  const known = matching.get(states);
+  if (known?.desired === desired && renewBy <= known.soonest) return changes;
   let soonest = Number.POSITIVE_INFINITY;
   for (const file of desired.files.values()) {
-    const state = observed[file.path];
-    const reason = whyWrite(file, state, now);
+    const state = states[file.path];
+    const reason = whyWrite(file, state, now, renewBy);
     if (reason) changes.set(file.path, { file, reason, before: state?.text });
     soonest = Math.min(soonest, state?.expires ?? soonest);
   }
-  if (changes.size === 0) matching.set(observed, { desired, until: soonest - RENEW_BEFORE_MS });
-  if (changes.size === 0 || changes.size === desired.files.size) return changes;
+  if (changes.size === 0) matching.set(states, { desired, soonest });
+  if (changes.size === 0) return changes;
   // A certificate and its key share a recipe, and are only good together.
   const recipes = new Set([...changes.values()].map(({ file }) => file.recipe));
   for (const file of desired.files.values()) {
     if (recipes.has(file.recipe) && !changes.has(file.path)) changes.set(file.path, { file, reason: 'changed' });
   }
+  const lapsed = new Set([...changes.values()].flatMap((change) => (canWait(change) ? [] : change.file.recipe)));
+  for (const change of changes.values()) if (lapsed.has(change.file.recipe)) change.reason = 'expired';
   return changes;
 }
 
-function whyWrite(file: DesiredFile, state: FileState | undefined, now: number): FileChange['reason'] | undefined {
+function whyWrite(
+  file: DesiredFile,
+  state: FileState | undefined,
+  now: number,
+  renewBy: number,
+): FileChange['reason'] | undefined {
   if (!state) return 'new';
-  if (state.condition !== 'intact') return state.condition;
-  if (state.recipe !== file.recipe) return 'changed';
-  return state.expires !== undefined && state.expires - now < RENEW_BEFORE_MS ? 'expiring' : undefined;
+  const { condition, recipe, expires = Number.POSITIVE_INFINITY } = state;
+  if (condition !== 'intact') return condition;
+  if (expires <= now) return 'expired';
+  if (recipe !== file.recipe) return 'changed';
+  return expires < renewBy ? 'expiring' : undefined;
 }

@@ -3,23 +3,33 @@ import type { HostState } from '../cluster/observed.ts';
 import { ETCD_DATA } from '../cluster/paths.ts';
 import { type ClusterRecord, type HostRecord, RECORD_VERSION, type RecordedHost } from '../cluster/record.ts';
 import { isControlPlane, isCore, isEtcd } from '../cluster/roles.ts';
+import { withoutSecrets } from '../cluster/secrets.ts';
 import type { Role, SiteHost } from '../site/site.ts';
 import { votersOf } from './members.ts';
 import { isRetired } from './retire.ts';
 import type { RoundBuilder, StepId } from './round-builder.ts';
-import { type Departure, hasForeignData, holdsOurData, isFounding, type Situation } from './situation.ts';
+import { type Departure, hasForeignData, holdsOurData, isFounding, isRestoring, type Situation } from './situation.ts';
 import type { Stage } from './stage.ts';
 
 const MOST_ABANDONED = 50;
+
+/** How a command moves on from one phase to the next. */
+export interface News {
+  change?: Partial<ClusterRecord>;
+  summary?: string;
+  allow?: string[];
+  after?: StepId[];
+}
 
 /**
  * Brings every record up to date, and makes all other steps of the round wait for that. So the core hosts know of a
  * host before anything is put on it, and a killed run leaves nothing that the next cannot find.
  */
-export function planRecords(situation: Situation, stage: Stage, round: RoundBuilder, after?: StepId): void {
+export function planRecords(situation: Situation, stage: Stage, round: RoundBuilder, news: News = {}): void {
+  const { after = [], change, summary } = news;
   const retired = situation.departures.filter((departure) => isRetired(situation, stage, departure));
-  const cluster = desiredRecord(situation, retired);
-  const allow = retired.map(({ waiver }) => waiver);
+  const cluster = desiredRecord(situation, retired, change);
+  const allow = [...retired.map(({ waiver }) => waiver), ...(news.allow ?? [])];
   if (situation.observed.cluster && situation.observed.cluster.name !== situation.site.name) allow.push('rename-site');
 
   const states = new Map<string, HostState | undefined>(situation.live.map(({ name, state }) => [name, state]));
@@ -28,29 +38,29 @@ export function planRecords(situation: Situation, stage: Stage, round: RoundBuil
     new Map(
       hosts.map((host) => [
         host.name,
-        planRecord(situation, round, { host, state: states.get(host.name), cluster, needs, allow }),
+        planRecord(situation, round, { host, state: states.get(host.name), cluster, needs, allow, summary }),
       ]),
     );
 
-  // When founding, the hosts that keep the keys go first: a record whose keys are nowhere would be of no use.
+  // With new keys, the hosts that keep them go first: a record whose keys are nowhere would be of no use.
   const isFirst = (host: RecordedHost): boolean =>
-    isFounding(situation) ? isControlPlane(host) : states.get(host.name)?.record?.cluster !== undefined;
+    isFounding(situation) || change?.keys ? isControlPlane(host) : states.get(host.name)?.record?.cluster !== undefined;
   const first = [
     ...plan(
       cluster.hosts.filter((host) => isCore(host) && isFirst(host)),
-      [after],
+      after,
     ).values(),
   ];
   const core = [
     ...first,
     ...plan(
       cluster.hosts.filter((host) => isCore(host) && !isFirst(host)),
-      first,
+      [...after, ...first],
     ).values(),
   ];
   const workers = plan(
     cluster.hosts.filter((host) => !isCore(host) && situation.inScope(host)),
-    core,
+    [...after, ...core],
   );
   round.gate = (host) => {
     const own = workers.get(host ?? '');
@@ -64,12 +74,13 @@ interface RecordTask {
   cluster: ClusterRecord;
   needs: StepId[];
   allow: string[];
+  summary: string | undefined;
 }
 
 function planRecord(
   situation: Situation,
   round: RoundBuilder,
-  { host, state, cluster, needs, allow }: RecordTask,
+  { host, state, cluster, needs, allow, summary }: RecordTask,
 ): StepId {
   if (!state) return undefined;
   const { name, roles } = host;
@@ -87,7 +98,7 @@ function planRecord(
     ? situation.record
       ? 'claim the host for the cluster'
       : 'record the founding of the cluster'
-    : 'update the record';
+    : (isCore(host) && summary) || 'update the record';
   return round.addInOrder([
     joinsEtcd &&
       hasForeignData(situation, state) && {
@@ -110,25 +121,35 @@ function planRecord(
   ]);
 }
 
-function desiredRecord(situation: Situation, retired: Departure[]): ClusterRecord {
+function desiredRecord(situation: Situation, retired: Departure[], change: News['change']): ClusterRecord {
   const { record, site, observed } = situation;
-  const { apiVersion, kind, name, network, api, components } = site;
+  const { apiVersion, kind, name, network, api, components, upgrade } = site;
+  const [backup, pki] = [withoutSecrets(site.backup), { certificateLifetime: site.pki.certificateLifetime }];
   const hosts = recordedHosts(situation, retired);
   const lost = retired.filter(({ host, remains }) => !remains && observed.silent[host.name]);
   const abandoned = [
     ...(record?.abandoned ?? []),
     ...lost.map(({ host: { name, ip, roles } }) => ({ name, ip, roles, at: observed.now })),
   ];
+  const stillListed = (names: string[] = []): string[] | undefined => {
+    const kept = names.filter((each) => hosts.some((host) => host.name === each));
+    return kept.length > 0 ? kept : undefined;
+  };
   const next: ClusterRecord = {
+    ...record,
+    held: stillListed(record?.held),
+    // One that answers has been stopped by now.
+    fenced: stillListed(record?.fenced?.filter((each) => !observed.hosts[each])),
     epoch: record?.epoch ?? 1,
     serial: record?.serial ?? 0,
     garboard: situation.release,
     ...etcdFields(situation),
     hosts,
     abandoned: abandoned.filter((gone) => !hosts.some(({ ip }) => ip === gone.ip)).slice(-MOST_ABANDONED),
-    settings: { apiVersion, kind, name, network, api, components },
+    settings: { apiVersion, kind, name, network, api, components, upgrade, pki, backup },
     versions: situation.versions,
     keys: situation.keys,
+    ...change,
   };
   return record && same(record, next) ? record : { ...next, serial: next.serial + 1 };
 }
@@ -151,6 +172,7 @@ function etcdFields(situation: Situation): Pick<ClusterRecord, 'operation' | 'et
     };
   }
   return {
+    operation: isRestoring(situation) ? record?.operation : undefined,
     etcdClusterId: record?.etcdClusterId ?? observed.etcd?.clusterId,
     voters: votersOf(members).map(address).sort(byName),
   };

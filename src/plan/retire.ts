@@ -1,7 +1,7 @@
 import { ETCD_DATA } from '../cluster/paths.ts';
 import { isEtcd, isNode } from '../cluster/roles.ts';
 import { UNIT_NAMES } from '../cluster/units.ts';
-import type { RoundBuilder } from './round-builder.ts';
+import type { RoundBuilder, StepDraft } from './round-builder.ts';
 import { type Departure, holdsOurData, type Situation } from './situation.ts';
 import type { Stage } from './stage.ts';
 import type { Action } from './step.ts';
@@ -19,7 +19,7 @@ export function isRetired(situation: Situation, stage: Stage, departure: Departu
   if (!remains) return !state;
   return (
     state !== undefined &&
-    !surplusOf(situation, stage, departure) &&
+    !surplusOf(situation, stage, departure.host) &&
     !(lostRoles.includes('etcd') && holdsOurData(situation, state))
   );
 }
@@ -50,7 +50,7 @@ export function planRetirement(situation: Situation, stage: Stage, round: RoundB
   const { remains, state, waiver } = departure;
   const step = { host: departure.host.name, allow: [waiver] };
   const hasData = state !== undefined && holdsOurData(situation, state);
-  const surplus = surplusOf(situation, stage, departure);
+  const surplus = surplusOf(situation, stage, departure.host);
   round.addInOrder([
     leavesNodes(departure) &&
       situation.observed.api?.nodes[step.host] && {
@@ -74,19 +74,34 @@ export function planRetirement(situation: Situation, stage: Stage, round: RoundB
         summary: `stop etcd, and move its data aside in ${ETCD_DATA}`,
         action: { kind: 'set-aside-etcd-data' },
       },
-    surplus && {
-      ...step,
-      verb: 'prune',
-      summary: `remove ${[...surplus.units, count(surplus.paths.length, 'file')].join(', ')}`,
-      action: surplus,
-    },
+    surplus && { ...step, ...pruneDraft(step.host, surplus) },
   ]);
+}
+
+/** Takes away what the hosts that stay no longer need, such as the binaries from before an upgrade. */
+export function planSurplus(situation: Situation, stage: Stage, round: RoundBuilder): void {
+  const { live, departures, inScope } = situation;
+  for (const host of live.filter((each) => inScope(each) && !departures.some(({ host }) => host.name === each.name))) {
+    const surplus = surplusOf(situation, stage, host);
+    // A unit that has yet to restart still runs, and may go back to, what it had.
+    const isCurrent = stage(host).units.every(({ name, digest }) => host.state.units[name]?.healthyWith === digest);
+    if (surplus && isCurrent) round.add(pruneDraft(host.name, surplus));
+  }
+}
+
+function pruneDraft(host: string, action: Extract<Action, { kind: 'prune' }>): StepDraft {
+  return {
+    verb: 'prune',
+    host,
+    summary: `remove ${[...action.units, count(action.paths.length, 'file')].join(', ')}`,
+    action,
+  };
 }
 
 function surplusOf(
   situation: Situation,
   stage: Stage,
-  { host }: Departure,
+  host: { name: string },
 ): Extract<Action, { kind: 'prune' }> | undefined {
   const live = situation.live.find(({ name }) => name === host.name);
   if (!live) return undefined;

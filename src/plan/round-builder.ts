@@ -21,6 +21,16 @@ export class RoundBuilder implements Round {
   /** What every further step on a host waits for. */
   gate: (host: string | null) => StepId[] = () => [];
 
+  /** Whether there is a refusal that no waiver lifts. */
+  get isBlocked(): boolean {
+    return this.refusals.some(({ allow }) => !allow);
+  }
+
+  /** Whether the round is still free for a later rung. */
+  get isOpen(): boolean {
+    return this.steps.length === 0 && !this.isBlocked;
+  }
+
   add({ verb, host, summary, action, needs = [], allow = [], check }: StepDraft): string {
     const id = host === null ? verb : `${verb}:${host}`;
     const unique = new Set([...this.gate(host), ...needs]);

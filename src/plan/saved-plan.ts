@@ -43,15 +43,27 @@ export function whyClusterMoved(saved: SavedPlan, plan: Plan): Refusal | undefin
 const stale = (message: string): Refusal => ({ code: 'stale-plan', message, fix: 'Save a new plan, and review it.' });
 
 /** The way to the hosts differs between the machine that plans and the one that applies. */
-function digestOfSite({ name, versions, artifacts, network, api, components, hosts }: Site): string {
+function digestOfSite({
+  name,
+  versions,
+  artifacts,
+  network,
+  api,
+  components,
+  hosts,
+  upgrade,
+  pki,
+  backup,
+}: Site): string {
   const machines = hosts.map((host) => [host.name, host.ip, host.externalIp, host.roles]);
-  return digestOf(JSON.stringify([name, versions, artifacts.source, network, api, components, machines]));
+  const upkeep = [upgrade, pki.certificateLifetime, backup];
+  return digestOf(JSON.stringify([name, versions, artifacts.source, network, api, components, machines, upkeep]));
 }
 
 function digestOfStep(step: Step): string {
   const files = fileChangesOf(step).map(({ file: { path, content }, reason, before }) => [
     path,
-    content,
+    content.kind === 'secret-text' ? content.kind : content,
     reason,
     before,
   ]);

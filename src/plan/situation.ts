@@ -1,3 +1,4 @@
+import type { Phase } from '../cluster/key-changes.ts';
 import type { KeyPrints } from '../cluster/keys.ts';
 import type { HostState, Observed } from '../cluster/observed.ts';
 import type { ClusterRecord, RecordedHost } from '../cluster/record.ts';
@@ -16,7 +17,15 @@ export interface Request {
   release: string;
   /** The identity that a cluster gets if this run founds it. */
   fresh: { uid: string; keys: KeyPrints };
+  /** The keys that this run holds ready for later rounds. */
+  keysAhead?: KeysAhead<KeyPrints>;
+  /** By which a command that ends, such as a rotation, knows that it has. */
+  runId?: string;
+  rotating?: boolean;
 }
+
+/** `fencing` is `rebuilt` with a new etcd CA. */
+export type KeysAhead<Keys> = Partial<Record<Phase | 'founding' | 'rebuilt' | 'fencing', Keys>>;
 
 export interface LiveHost extends SiteHost {
   state: HostState;
@@ -39,7 +48,10 @@ export interface Situation extends Request {
   uid: string;
   keys: KeyPrints;
   record: ClusterRecord | undefined;
+  keysAhead: KeysAhead<KeyPrints>;
+  /** What hosts are to run now. An upgrade takes it to `target`, hop by hop. */
   versions: Versions;
+  target: Versions;
   /** The site's hosts that answered. */
   live: LiveHost[];
   departures: Departure[];
@@ -52,27 +64,36 @@ const versionsOf = memoized(resolveVersions);
 export function situationOf(request: Request, observed: Observed): Situation {
   const { site, limit, fresh } = request;
   const record = observed.cluster?.record;
+  const target = versionsOf({
+    pinned: site.versions,
+    running: record?.versions,
+    locked: observed.lockedVersions,
+    source: site.artifacts.source,
+  });
+  const held = heldOf(site, record);
   return {
     ...request,
     observed,
     record,
     uid: observed.cluster?.uid ?? fresh.uid,
     keys: record?.keys ?? fresh.keys,
-    versions: versionsOf({
-      pinned: site.versions,
-      running: record?.versions,
-      locked: observed.lockedVersions,
-      source: site.artifacts.source,
-    }),
+    keysAhead: request.keysAhead ?? {},
+    // Until a cluster is founded it has no data that a version could matter to.
+    versions: record && record.operation?.kind !== 'founding' ? record.versions : target,
+    target,
     live: site.hosts.flatMap((host) => {
       const state = observed.hosts[host.name];
       return state ? [{ ...host, state }] : [];
     }),
     departures: departuresOf(site, observed),
     members: membersOf(site, observed),
-    inScope: ({ name }) => !limit || limit.includes(name),
+    inScope: ({ name }) => (!limit || limit.includes(name)) && !held.includes(name),
   };
 }
+
+/** A hold ends when its host leaves the site file. */
+export const heldOf = (site: Site, record: ClusterRecord | undefined): string[] =>
+  (record?.held ?? []).filter((name) => site.hosts.some((host) => host.name === name));
 
 function departuresOf(site: Site, observed: Observed): Departure[] {
   const listed = new Map(site.hosts.map((host) => [host.name, host]));
@@ -97,16 +118,25 @@ function departuresOf(site: Site, observed: Observed): Departure[] {
 
 export const isFounding = ({ record }: Situation): boolean => !record || record.operation?.kind === 'founding';
 
-/** While founding there is no cluster ID yet. Data on a host that got its record blank can then only be ours. */
+export const isRestoring = ({ record }: Situation): boolean => record?.operation?.kind === 'restoring';
+
+/** While founding or restoring there is no cluster ID yet. Data on a host that got its record blank can then only be ours. */
 export function holdsOurData({ record, uid }: Pick<Situation, 'record' | 'uid'>, state: HostState): boolean {
-  if (!state.etcdData) return false;
-  return record?.etcdClusterId
-    ? state.etcdData.clusterId === record.etcdClusterId
-    : record !== undefined && state.record?.uid === uid;
+  if (!state.etcdData || !record) return false;
+  if (record.etcdClusterId) return state.etcdData.clusterId === record.etcdClusterId;
+  const isSeed = record.voters.some(({ name }) => name === state.record?.host.name) && !holdsFormerData(record, state);
+  return state.record?.uid === uid && (record.operation?.kind !== 'restoring' || isSeed);
 }
 
+/** Data of an etcd cluster that a restore has replaced. */
+export const holdsFormerData = (record: ClusterRecord | undefined, { etcdData }: HostState): boolean =>
+  etcdData !== undefined && record?.formerEtcdClusterIds?.includes(etcdData.clusterId) === true;
+
+export const missedRestore = (record: ClusterRecord | undefined, name: string, state: HostState): boolean =>
+  record?.fenced?.includes(name) === true || holdsFormerData(record, state);
+
 export const hasForeignData = (situation: Situation, state: HostState): boolean =>
-  state.etcdData !== undefined && !holdsOurData(situation, state);
+  state.etcdData !== undefined && !holdsOurData(situation, state) && !holdsFormerData(situation.record, state);
 
 export const servesApi = (state: HostState | undefined): boolean => state?.units['kube-apiserver']?.healthy === true;
 

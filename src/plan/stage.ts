@@ -9,21 +9,23 @@ import { type LiveHost, type Situation, servesApi } from './situation.ts';
 export type Stage = (host: LiveHost) => DesiredHost;
 
 // Rendering is most of a plan's cost. Each cluster's table is unbounded, so that a site of any size fits in it.
-const renderedFor = memoized((_cluster: ClusterSpec) => new Map<string, DesiredHost>());
+const renderedFor = memoized((_cluster: ClusterSpec, _secrets: unknown) => new Map<string, DesiredHost>());
 
 /** What each host should have in this round, which differs from the final state while hosts come and go. */
 export function stageOf(situation: Situation): Stage {
-  const { name, network, api, components } = situation.site;
+  const { name, network, api, components, backup } = situation.site;
   const cluster: ClusterSpec = {
     name,
     network,
     api,
     components,
+    backup,
+    certificateSerial: situation.record?.certificateSerial,
     versions: situation.versions,
     keys: situation.keys,
     apiServers: apiServersOf(situation),
   };
-  const hosts = renderedFor(cluster);
+  const hosts = renderedFor(cluster, [backup?.s3?.accessKeyId.reveal(), backup?.s3?.secretAccessKey.reveal()]);
   return (host) => {
     const spec = hostSpecOf(situation, host);
     const key = JSON.stringify(spec);
@@ -49,13 +51,14 @@ function hostSpecOf(situation: Situation, host: LiveHost): HostSpec {
   };
 }
 
-/** A departing API server stays listed until one that stays can take over. */
-function apiServersOf({ site, live, departures }: Situation): ClusterSpec['apiServers'] {
+/** A departing API server stays listed until one that stays can take over. One that missed a restore is not. */
+function apiServersOf({ site, live, departures, record, observed }: Situation): ClusterSpec['apiServers'] {
   const takenOver = live.some((host) => isControlPlane(host) && host.state.units['kube-apiserver']?.healthyWith);
   const departing = takenOver
     ? []
     : departures.filter(({ lostRoles, state }) => lostRoles.includes('control-plane') && servesApi(state));
   return [...site.hosts.filter(isControlPlane), ...departing.map(({ host }) => host)]
+    .filter(({ name }) => !(record?.fenced?.includes(name) && !observed.hosts[name]))
     .map(({ name, ip }) => ({ name, ip }))
     .sort(byName);
 }

@@ -1,4 +1,4 @@
-import { DAY_MS, RENEW_BEFORE_MS } from '../cluster/keys.ts';
+import { DAY_MS, renewalMarginOf } from '../cluster/keys.ts';
 import { type HostState, type Observed, objectKey } from '../cluster/observed.ts';
 import { isNode } from '../cluster/roles.ts';
 import type { UnitName } from '../cluster/units.ts';
@@ -9,9 +9,9 @@ import { dnsReplicasToExpect } from './api-steps.ts';
 import { isOurs } from './host-checks.ts';
 import { votersOf } from './members.ts';
 import { tally } from './quorum.ts';
-import { isFounding, type Request, type Situation, situationOf } from './situation.ts';
+import { isFounding, isRestoring, missedRestore, type Request, type Situation, situationOf } from './situation.ts';
 import { type Stage, stageOf } from './stage.ts';
-import { explainAbandoned } from './warnings.ts';
+import { explainAbandoned, explainAlarm, unfinishedWork } from './warnings.ts';
 
 export interface Status {
   site: string;
@@ -25,6 +25,8 @@ export interface Status {
   hosts: HostStatus[];
   etcd: { quorum: boolean; clusterId: string | null; members: MemberStatus[]; alarms: string[] };
   api: { available: boolean; dnsReplicas: number | null };
+  /** The newest scheduled backup that any host reports. `lastGood` is an ISO time. */
+  backup: { scheduled: boolean; lastGood: string | null; ageSeconds: number | null };
 }
 
 export interface HostStatus {
@@ -32,6 +34,8 @@ export interface HostStatus {
   ip: string;
   roles: Role[];
   reachable: boolean;
+  /** Out for maintenance. */
+  held: boolean;
   /** Null if the API does not answer or has no such Node. */
   node: { ready: boolean; cordoned: boolean; kubeletVersion: string } | null;
   units: Partial<Record<UnitName, 'healthy' | 'unhealthy' | 'stopped' | 'missing'>>;
@@ -76,6 +80,8 @@ export function statusOf(request: Request, observed: Observed): Status {
           `${host.name} is in the cluster${remains ? ` as ${lostRoles.join(', ')}` : ''}, but not in the site file: see garboard plan.`,
       ),
       ...(record?.abandoned ?? []).map(explainAbandoned),
+      ...unfinishedWork(situation),
+      ...(record?.upgrade ? ['An upgrade is unfinished. Finish it with: garboard apply'] : []),
     ],
     versions: record?.versions ?? null,
     hosts,
@@ -93,6 +99,17 @@ export function statusOf(request: Request, observed: Observed): Status {
       alarms: etcd?.alarms ?? [],
     },
     api: { available: api !== undefined, dnsReplicas },
+    backup: backupStatus(situation),
+  };
+}
+
+function backupStatus({ live, site, observed }: Situation): Status['backup'] {
+  const times = live.flatMap(({ state }) => state.backup?.lastGood ?? []);
+  const newest = times.length > 0 ? Math.max(...times) : undefined;
+  return {
+    scheduled: site.backup !== undefined,
+    lastGood: newest === undefined ? null : new Date(newest).toISOString(),
+    ageSeconds: newest === undefined ? null : Math.max(0, Math.round((observed.now - newest) / 1000)),
   };
 }
 
@@ -108,6 +125,7 @@ function hostStatus(situation: Situation, stage: Stage, host: SiteHost): HostSta
     ip,
     roles,
     reachable: state !== undefined,
+    held: situation.record?.held?.includes(name) === true,
     node: node
       ? { ready: node.ready, cordoned: node.cordonedBy !== undefined, kubeletVersion: node.kubeletVersion }
       : null,
@@ -132,11 +150,12 @@ function clusterProblems(situation: Situation, dnsReplicas: number | null): stri
     observed.cluster?.name !== site.name && `these hosts run the cluster ${observed.cluster?.name}, not ${site.name}`,
     Object.values(observed.hosts).some(({ record }) => record?.resetting) && 'a reset was begun and not finished',
     isFounding(situation) && 'founding was begun and not finished',
+    isRestoring(situation) && 'a restore or recovery was begun and not finished',
     !observed.hasKeys && "no host that answered has the cluster's keys, so etcd and the API cannot be asked",
     observed.errors.etcd && `etcd does not answer (${observed.errors.etcd}): ${tally(voters)}`,
     observed.etcd && voters.some(({ healthy }) => !healthy) && `etcd is short of members: ${tally(voters)}`,
     ...members.filter(({ isLearner }) => isLearner).map(({ name }) => `${name} is still a learner`),
-    ...(observed.etcd?.alarms ?? []).map((alarm) => `etcd has raised the alarm ${alarm}`),
+    ...(observed.etcd?.alarms ?? []).map(explainAlarm),
     observed.errors.api && `the API does not answer (${observed.errors.api})`,
     dnsReplicas !== null &&
       dnsReplicas < wantedReplicas &&
@@ -154,7 +173,12 @@ function hostProblems(situation: Situation, host: HostStatus): string[] {
   const state = situation.observed.hosts[name];
   if (state && !isOurs(situation, state))
     return [`${name} ${state.record ? 'belongs to another cluster' : 'has not joined the cluster'}`];
+  if (state && missedRestore(situation.record, name, state))
+    return [`${name} has the cluster as it was before a restore: apply stops it, and joins it anew`];
+  const { observed, site } = situation;
+  const expires = (soonest && state?.files[soonest.path]?.expires) ?? Number.POSITIVE_INFINITY;
   return [
+    site.backup && state?.backup?.error && `the last scheduled backup on ${name} failed: ${state.backup.error}`,
     ...Object.entries(units).map(
       ([unit, condition]) => condition !== 'healthy' && `${unit} on ${name} is ${condition}`,
     ),
@@ -163,7 +187,7 @@ function hostProblems(situation: Situation, host: HostStatus): string[] {
       !node?.ready &&
       `the Node ${name} is ${node ? 'not Ready' : 'not registered'}`,
     soonest &&
-      soonest.daysLeft * DAY_MS < RENEW_BEFORE_MS &&
+      expires - observed.now < renewalMarginOf(site.pki.certificateLifetime) &&
       `${soonest.path} on ${name} ${soonest.daysLeft < 0 ? 'has expired' : `expires in ${soonest.daysLeft} days`}: apply renews it`,
   ].filter((problem) => typeof problem === 'string');
 }

@@ -1,5 +1,5 @@
 import type { OsTool, PackageManager } from '../cluster/node-needs.ts';
-import type { KubeObject } from '../cluster/observed.ts';
+import type { KubeObject, ObjectRef } from '../cluster/observed.ts';
 import type { HostRecord } from '../cluster/record.ts';
 import type { UnitName } from '../cluster/units.ts';
 import type { DesiredFile, DesiredImage } from '../render/desired.ts';
@@ -28,7 +28,7 @@ export type Precondition =
 export interface FileChange {
   file: DesiredFile;
   /** `edited` and `deleted` are drift: someone changed the host by hand. */
-  reason: 'new' | 'changed' | 'edited' | 'deleted' | 'expiring';
+  reason: 'new' | 'changed' | 'edited' | 'deleted' | 'expiring' | 'expired';
   /** What is there now, if it is no secret. */
   before?: string;
 }
@@ -46,7 +46,11 @@ export interface RunUnit {
   keep?: string[];
   /** Whether there is a copy of other inputs to go back to. */
   canPutBack: boolean;
+  /** A unit that depends on this one, and is stopped gracefully for the time of the restart. */
+  pauses?: UnitName;
 }
+
+export type EtcdChore = 'compact' | 'defragment' | 'disarm';
 
 export type Action =
   | { kind: 'write-record'; record: HostRecord; keys: 'write' | 'leave' | 'remove' }
@@ -62,7 +66,16 @@ export type Action =
   | { kind: 'set-aside-etcd-data' }
   | { kind: 'check-peers'; ip: string; peers: { name: string; ip: string }[] }
   | { kind: 'add-learner' | 'promote-learner'; ip: string }
-  | { kind: 'snapshot'; label: string }
+  | { kind: 'snapshot' | 'save-backup'; label: string }
+  | { kind: 'stage-snapshot'; source: string }
+  | { kind: 'salvage-etcd' }
+  | { kind: 'restore-etcd'; source: string; token: string; revisionBump: number }
+  | { kind: 'tend-etcd'; chore: EtcdChore }
+  | { kind: 'run-command'; command: string }
+  | { kind: 'reboot' }
+  | { kind: 'restart-pods' }
+  | { kind: 'rewrite-secrets' }
+  | { kind: 'delete-object'; ref: ObjectRef }
   | { kind: 'hand-over-leadership'; memberId: string; successorId: string }
   | { kind: 'remove-member'; memberId: string }
   | { kind: 'apply-objects'; objects: KubeObject[] }
@@ -70,8 +83,8 @@ export type Action =
   | { kind: 'drain-node' }
   | { kind: 'delete-node' }
   | { kind: 'await-etcd' }
-  | { kind: 'await-node' }
-  | { kind: 'await-dns'; replicas: number }
+  | { kind: 'await-node'; version?: string }
+  | { kind: 'await-dns' | 'renew-dns'; replicas: number }
   | { kind: 'prune'; units: UnitName[]; paths: string[] }
   | { kind: 'clean-host'; etcdData: 'delete' | 'set-aside' | 'leave'; deleteKeptData: boolean };
 

@@ -1,5 +1,5 @@
 import type { UnitName } from '../cluster/units.ts';
-import { driftNote, isEstablished, type PreparedHost } from './prepare-host.ts';
+import { canWait, driftNote, isEstablished, type PreparedHost } from './prepare-host.ts';
 import type { StepDraft } from './round-builder.ts';
 import type { RunUnit } from './step.ts';
 
@@ -26,7 +26,7 @@ export function unitWork(prepared: PreparedHost, name: UnitName): UnitWork | und
     changed.length > 0 &&
     changed.every((path) => unit.reloads.includes(path));
   const how = outdated ? (reloads ? 'reload' : 'restart') : active && state.enabled ? 'await' : 'start';
-  const own = established ? unit.ownInputs.flatMap((path) => changes.get(path) ?? []) : [];
+  const own = established ? unit.ownInputs.flatMap((path) => changes.get(path) ?? []).filter(canWait) : [];
   const verb = how === 'restart' && !active ? 'start' : how;
   const stopped = how === 'start' && established ? ` (drift: it is ${active ? 'disabled' : 'stopped'})` : '';
   return {

@@ -4,7 +4,7 @@ import type { UnitName } from '../cluster/units.ts';
 import { type Member, votersOf } from './members.ts';
 import { isEstablished, type PreparedHost } from './prepare-host.ts';
 import { whyNotStop } from './quorum.ts';
-import type { RoundBuilder, StepId } from './round-builder.ts';
+import type { RoundBuilder, StepDraft, StepId } from './round-builder.ts';
 import { type Situation, servesApi } from './situation.ts';
 import { type UnitWork, unitWork } from './unit-work.ts';
 
@@ -28,6 +28,10 @@ export class UnitPlanner {
     this.#startsOnly = startsOnly;
   }
 
+  get lastRestart(): StepId {
+    return this.#lastRestart;
+  }
+
   stepOf(unit: UnitName, host: string): StepId {
     return this.#steps.get(unit)?.get(host);
   }
@@ -46,7 +50,7 @@ export class UnitPlanner {
       const before = work && needs(prepared);
       if (!work || !before) continue;
       work.needs = [...prepared.steps, ...before];
-      if (this.#rolls(prepared, work)) {
+      if (rolls(prepared, work)) {
         restarts.push([prepared, work]);
         continue;
       }
@@ -73,14 +77,6 @@ export class UnitPlanner {
     return voters.length === 2 && voters.some(({ fate }) => fate === 'leaves');
   }
 
-  #rolls({ host }: PreparedHost, { action }: UnitWork): boolean {
-    // Members that lack a quorum would wait for each other in a chain.
-    return (
-      action.interrupts &&
-      (action.unit === 'etcd' ? host.state.units.etcd?.healthy === true : isEstablished(host, action.unit))
-    );
-  }
-
   /** What is unhealthy goes first, and etcd's leader last. */
   #rank({ host }: PreparedHost, unit: UnitName): number {
     if (unit === 'etcd') return Number(host.state.etcdData?.memberId === this.#situation.observed.etcd?.leaderId);
@@ -104,18 +100,17 @@ export class UnitPlanner {
     if (voters.length === 1)
       this.#round.warnings.push(`The API will pause while the only etcd member, on ${host}, restarts.`);
     work.check = { kind: 'can-stop-member', host };
-    const successor = voters.find((other) => other !== member && other.healthy);
-    if (!successor || member.id !== this.#situation.observed.etcd?.leaderId) return;
-    const action = { kind: 'hand-over-leadership', memberId: member.id, successorId: successor.id } as const;
-    work.needs = [
-      this.#round.add({
-        verb: 'hand-over',
-        host,
-        summary: `hand etcd's leadership to ${successor.name}`,
-        action,
-        needs: work.needs,
-      }),
-    ];
+    work.action.pauses = this.#canSpareApiServer(host) ? 'kube-apiserver' : undefined;
+    if (work.action.pauses) work.summary += ', with the API server beside it out of the balancers';
+    const handOver = handOverDraft(this.#situation, voters, member);
+    if (handOver) work.needs = [this.#round.add({ ...handOver, needs: work.needs })];
+  }
+
+  /** It reads from this member alone, and would fail the requests that it has when the member stops. */
+  #canSpareApiServer(host: string): boolean {
+    const { observed, site } = this.#situation;
+    const serving = site.hosts.filter((each) => isControlPlane(each) && servesApi(observed.hosts[each.name]));
+    return serving.length > 1 && serving.some(({ name }) => name === host);
   }
 
   #guardApiServer(host: string, work: UnitWork): void {
@@ -133,4 +128,25 @@ export class UnitPlanner {
       });
     }
   }
+}
+
+/** Whether the work interrupts something that serves, so that it must wait its turn. */
+export function rolls({ host }: PreparedHost, { action }: UnitWork): boolean {
+  // Members that lack a quorum would wait for each other in a chain.
+  return (
+    action.interrupts &&
+    (action.unit === 'etcd' ? host.state.units.etcd?.healthy === true : isEstablished(host, action.unit))
+  );
+}
+
+/** For a member that is about to stop, if it leads. */
+export function handOverDraft({ observed }: Situation, voters: Member[], member: Member): StepDraft | undefined {
+  const successor = voters.find((other) => other !== member && other.healthy);
+  if (!successor || member.id !== observed.etcd?.leaderId) return undefined;
+  return {
+    verb: 'hand-over',
+    host: member.name,
+    summary: `hand etcd's leadership to ${successor.name}`,
+    action: { kind: 'hand-over-leadership', memberId: member.id, successorId: successor.id },
+  };
 }

@@ -3,9 +3,10 @@ import { DAY_MS } from '../cluster/keys.ts';
 import type { ClusterRecord } from '../cluster/record.ts';
 import { isCore, isEtcd } from '../cluster/roles.ts';
 import { joinersOf } from './join.ts';
-import type { Situation } from './situation.ts';
+import { heldOf, type Situation } from './situation.ts';
 
 const ABANDONED_WARNING_MS = 30 * DAY_MS;
+const AUTHORITY_WARNING_DAYS = 180;
 
 /** What the operator should know although no step follows from it. */
 export function standingWarnings(situation: Situation): string[] {
@@ -22,7 +23,9 @@ export function standingWarnings(situation: Situation): string[] {
     : [];
   const backend = record?.settings.network.backend ?? site.network.backend;
   return [
-    ...(observed.etcd?.alarms ?? []).map((alarm) => `etcd has raised the alarm ${alarm}.`),
+    ...(observed.etcd?.alarms ?? []).map((alarm) => `${explainAlarm(alarm)}.`),
+    ...unfinishedWork(situation),
+    ...backupsLeftBehind(situation),
     ...(record?.abandoned ?? []).filter(({ at }) => observed.now - at < ABANDONED_WARNING_MS).map(explainAbandoned),
     ...(heldBack.length > 0
       ? [`${namesOf(heldBack)} will join etcd together with the other new members, to keep their number odd.`]
@@ -36,6 +39,35 @@ export function standingWarnings(situation: Situation): string[] {
 }
 
 export function explainAbandoned(host: ClusterRecord['abandoned'][number]): string {
-  const keys = isCore(host) ? " It still holds the cluster's keys or data: destroy its disk, or rotate the CAs." : '';
+  const keys = isCore(host)
+    ? " It still holds the cluster's keys or data: destroy its disk, or run garboard rotate ca."
+    : '';
   return `${host.name} (${host.ip}) was removed while it did not answer. If it comes back it cannot rejoin by itself: re-image it, or list it again and apply.${keys}`;
+}
+
+export const explainAlarm = (alarm: string): string =>
+  `etcd has raised the alarm ${alarm}${alarm === 'NOSPACE' ? ', and takes no writes: garboard etcd defrag clears it' : ''}`;
+
+/** What only another command can finish. */
+export function unfinishedWork({ record, site, observed, rotating, limit }: Situation): string[] {
+  const held = limit ? [] : heldOf(site, record);
+  const { expires = Number.POSITIVE_INFINITY } = record?.keys ?? {};
+  const daysLeft = Math.floor((expires - observed.now) / DAY_MS);
+  return [
+    !rotating &&
+      record?.rotation &&
+      `The rotation of the ${record.rotation.what} is unfinished. Finish it with: garboard rotate ${record.rotation.what}`,
+    !rotating &&
+      daysLeft < AUTHORITY_WARNING_DAYS &&
+      `A CA ${daysLeft < 0 ? 'has expired' : `expires in ${daysLeft} days`}. Replace it with: garboard rotate ca`,
+    held.length > 0 &&
+      `Held for maintenance, and left alone: ${held.join(', ')}. End that with: garboard maintain ${held.join(' ')} --release`,
+  ].filter((text) => typeof text === 'string');
+}
+
+function backupsLeftBehind({ departures, site, inScope }: Situation): string[] {
+  if (site.backup?.recipients.length) return [];
+  return departures
+    .filter(({ host, lostRoles, state }) => inScope(host) && lostRoles.includes('control-plane') && state?.backup)
+    .map(({ host }) => `The scheduled backups on ${host.name} stay there, and hold the cluster's keys: delete them.`);
 }

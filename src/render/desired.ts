@@ -25,8 +25,8 @@ export interface HostSpec extends Pick<HostFacts, 'cgroupV2' | 'inContainer' | '
 }
 
 export type KeyItem =
-  /** `cert` is every CA that is trusted, `chain` those with their issuers, and `signer` the one that `key` belongs to. */
-  | { item: 'authority-cert' | 'authority-chain' | 'authority-signer' | 'authority-key'; authority: AuthorityName }
+  /** `cert` is every CA that is trusted, and `signer` the one that `key` belongs to. */
+  | { item: 'authority-cert' | 'authority-signer' | 'authority-key'; authority: AuthorityName }
   | { item: 'service-account-key' | 'service-account-public-key' | 'encryption-config' };
 
 /** Secrets appear only as instructions, which the runner follows at the moment of writing. */

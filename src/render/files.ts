@@ -21,7 +21,8 @@ export const AUTHORITY_PATHS: Record<AuthorityName, string> = {
 export const textFile = (path: string, text: string, mode = PRIVATE): DesiredFile =>
   file(path, mode, { kind: 'text', text });
 
-export const secretFile = (path: string, text: string): DesiredFile => file(path, PRIVATE, { kind: 'secret-text', text });
+export const secretFile = (path: string, text: string): DesiredFile =>
+  file(path, PRIVATE, { kind: 'secret-text', text });
 
 export const toYaml = (value: unknown): string =>
   stringify(value, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 });
@@ -54,7 +55,6 @@ export function clusterKey(cluster: ClusterSpec, path: string, item: KeyItem): D
   const [mode, print] = (
     {
       'authority-cert': [PUBLIC, trusted],
-      'authority-chain': [PUBLIC, trusted],
       'authority-signer': [PUBLIC, signer],
       'authority-key': [PRIVATE, signer],
       'service-account-public-key': [PRIVATE, trusted],
@@ -100,7 +100,12 @@ export function kubeconfigFile(
   const spec: CertificateSpec = { authority: 'cluster', usages: ['client'], ...user };
   // A fixed name, so that renaming the site restarts nothing.
   const content: FileContent = { kind: 'kubeconfig', spec, cluster: 'kubernetes', server };
-  return file(`${KUBERNETES}/${name}.conf`, PRIVATE, content, leafPrint(cluster, 'cluster') + trustPrint(cluster, 'cluster'));
+  return file(
+    `${KUBERNETES}/${name}.conf`,
+    PRIVATE,
+    content,
+    leafPrint(cluster, 'cluster') + trustPrint(cluster, 'cluster'),
+  );
 }
 
 function file(path: string, mode: number, content: FileContent, keyPrint = ''): DesiredFile {

@@ -1,16 +1,15 @@
 import { PORTS } from '../cluster/addresses.ts';
 import { CONFIG } from '../cluster/paths.ts';
 import type { ClusterSpec, Part } from './desired.ts';
-import { clusterKey, NOTICE, textFile } from './files.ts';
+import { NOTICE, textFile } from './files.ts';
 import { unitFile } from './unit-file.ts';
 
 const HAPROXY = '/usr/sbin/haproxy';
 
 /** Each node's own way to the API servers, so that no outside balancer is needed. */
 export function renderHaproxy(cluster: ClusterSpec): Part {
-  // OpenSSL wants a root, even where the cluster's CA is an intermediate.
-  const ca = clusterKey(cluster, `${CONFIG}/haproxy-ca.crt`, { item: 'authority-chain', authority: 'cluster' });
-  const check = `check check-ssl verify required ca-file ${ca.path} inter 2s downinter 1s rise 1`;
+  // The check asks whether a server is well, and clients check who it is. So a new CA needs no reload, which cuts connections.
+  const check = 'check check-ssl verify none inter 2s downinter 1s rise 1';
   const detours = cluster.apiServers.map(
     ({ name }) => `  use-server ${name} if one_is_leaving { srv_is_up(ready/${name}) }\n`,
   );
@@ -66,5 +65,5 @@ ${servers.join('')}`,
       'OOMScoreAdjust=-999',
     ],
   });
-  return { unit: 'garboard-haproxy', inputs: [unit, config, ca], reloads: [config.path, ca.path] };
+  return { unit: 'garboard-haproxy', inputs: [unit, config], reloads: [config.path] };
 }

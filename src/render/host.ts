@@ -5,7 +5,7 @@ import { renderApiServer } from './api-server.ts';
 import { renderBackup } from './backup.ts';
 import { renderContainerd } from './containerd.ts';
 import { renderControllerManager, renderScheduler } from './controllers.ts';
-import type { ClusterSpec, DesiredFile, DesiredHost, DesiredUnit, HostSpec, Part } from './desired.ts';
+import type { ClusterSpec, DesiredHost, DesiredUnit, HostSpec, Part } from './desired.ts';
 import { renderEtcd } from './etcd.ts';
 import { artifact } from './files.ts';
 import { renderHaproxy } from './haproxy.ts';
@@ -42,10 +42,8 @@ export function renderHost(cluster: ClusterSpec, host: HostSpec): DesiredHost {
 function unitOf(part: Part, parts: Part[]): DesiredUnit[] {
   if (!part.unit) return [];
   const readByOthers = new Set(parts.flatMap((other) => (other === part ? [] : other.inputs.map(({ path }) => path))));
-  const isKey = ({ content }: DesiredFile): boolean =>
-    content.kind === 'cluster-key' && content.item !== 'authority-chain';
   const own = part.inputs.filter(
-    (file) => !readByOthers.has(file.path) && file.content.kind !== 'artifact' && !isKey(file),
+    ({ path, content }) => !readByOthers.has(path) && content.kind !== 'artifact' && content.kind !== 'cluster-key',
   );
   const unit = {
     name: part.unit,

@@ -1,4 +1,4 @@
-import { type Authority, bundleOf, type ClusterKeys, trustBundle, trustedAuthorities } from '../cluster/keys.ts';
+import { type Authority, bundleOf, type ClusterKeys, trustBundle } from '../cluster/keys.ts';
 import type { KeyItem } from './desired.ts';
 import { NOTICE, toYaml } from './files.ts';
 
@@ -6,8 +6,6 @@ export function renderKeyItem(keys: ClusterKeys, wanted: KeyItem): string {
   switch (wanted.item) {
     case 'authority-cert':
       return trustBundle(keys, wanted.authority);
-    case 'authority-chain':
-      return bundleOf(trustedAuthorities(keys, wanted.authority).flatMap(({ cert, chain }) => [cert, chain]));
     case 'authority-signer':
       return keys.authorities[wanted.authority].cert;
     case 'authority-key':

@@ -1,8 +1,9 @@
-import type { KubeObject } from '../cluster/observed.ts';
+import type { KubeObject, ObjectRef } from '../cluster/observed.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { PodState } from '../kube/pods.ts';
 import { availableDnsReplicas, DNS_DEPLOYMENT, DNS_PODS } from '../render/coredns.ts';
 import type { NodeMarks } from '../render/node.ts';
+import { compareVersions } from '../versions/hops.ts';
 import type { StepContext } from './context.ts';
 import { awaitInStep, withLog } from './step-wait.ts';
 import type { Wait } from './wait.ts';
@@ -23,10 +24,13 @@ export function markNode(context: StepContext, marks: NodeMarks): Promise<void> 
   return withLog(context, 'kubelet', marking);
 }
 
-export function awaitNode(context: StepContext): Promise<void> {
+export function awaitNode(context: StepContext, version: string | undefined): Promise<void> {
   const waiting = onApi(context, { goal: 'the Node to be Ready' }, async (kube) => {
     const node = await kube.node(context.name);
     if (!node) return NOT_REGISTERED;
+    // Until the new kubelet has reported, Ready is the word of the old one.
+    if (version && compareVersions(node.kubeletVersion, version) !== 0)
+      return `it still reports ${node.kubeletVersion}`;
     return node.ready ? undefined : (node.reason ?? 'it has not reported yet');
   });
   return withLog(context, 'kubelet', waiting);
@@ -66,7 +70,23 @@ export function deleteNode(context: StepContext): Promise<void> {
   );
 }
 
-function onApi(
+export function deleteObject(context: StepContext, ref: ObjectRef): Promise<void> {
+  return onApi(context, { goal: 'the API' }, (kube) => kube.delete(ref).then(() => undefined));
+}
+
+/** Only etcd itself can say under which key a Secret is stored. */
+export function rewriteSecrets(context: StepContext): Promise<void> {
+  const { observer, keys } = context;
+  return onApi(context, { goal: 'every Secret to be under the new key', pauseMs: 1000 }, async (kube) => {
+    await kube.rewriteSecrets();
+    const [member] = observer.serving('etcd', true);
+    if (!member) return 'no etcd member is healthy';
+    const stale = await observer.etcd(member).secretNotUnder(keys().encryption[0]?.name ?? '');
+    return stale && `the Secret ${stale} is still stored under another key`;
+  });
+}
+
+export function onApi(
   context: StepContext,
   wait: Pick<Wait, 'goal' | 'pauseMs'>,
   attempt: (kube: KubeClient) => Promise<string | undefined>,

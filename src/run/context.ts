@@ -1,17 +1,21 @@
 import type { ClusterKeys } from '../cluster/keys.ts';
-import type { Host } from '../host/host.ts';
+import type { Host, SnapshotToStage } from '../host/host.ts';
 import type { Observer } from '../observe/observer.ts';
 import type { World } from '../observe/world.ts';
 import type { Step } from '../plan/step.ts';
 import type { Site } from '../site/site.ts';
 import type { RunEvent } from './events.ts';
+import type { Locks } from './locks.ts';
 
 export interface RunContext {
   world: World;
   site: Site;
   observer: Observer;
-  /** The cluster's keys, or those that this run would found it with. */
-  keys: () => ClusterKeys;
+  /** The cluster's keys. A print picks among those that this run holds ready. */
+  keys: (print?: string) => ClusterKeys;
+  /** Of the backup that this run restores. */
+  snapshot?: SnapshotToStage;
+  locks: Locks;
   emit: (event: RunEvent) => void;
   /** Throws if the lock on any core host has been lost. */
   requireLocks: () => void;

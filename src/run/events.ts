@@ -9,5 +9,7 @@ export type RunEvent =
   /** `reason` reads as a sentence, and is sent when it changes. */
   | { type: 'step-waiting'; step: Step; reason: string }
   | { type: 'step-progress'; step: Step; bytes: number; total: number }
+  /** The end of what an operator's command printed. */
+  | { type: 'step-output'; step: Step; text: string }
   | { type: 'step-done'; step: Step; ms: number }
   | { type: 'step-failed'; step: Step; error: unknown };

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { LEAF_LIFETIME_MS } from '../cluster/keys.ts';
+import { trustBundle } from '../cluster/keys.ts';
 import type { UnitName } from '../cluster/units.ts';
 import { GarboardError } from '../errors.ts';
 import type { FileToWrite } from '../host/host.ts';
@@ -20,15 +20,15 @@ export async function writeFiles(context: StepContext, changes: FileChange[], re
 }
 
 async function fill(
-  { world, keys }: StepContext,
+  { world, keys, site }: StepContext,
   file: DesiredFile,
   issued: Map<string, Promise<Credential>>,
 ): Promise<FileToWrite> {
   const { content, recipe } = file;
-  if (content.kind === 'text') return { file, text: content.text };
+  if (content.kind === 'text' || content.kind === 'secret-text') return { file, text: content.text };
   if (content.kind === 'cluster-key') return { file, text: renderKeyItem(keys(), content) };
   if (!('spec' in content)) return { file, text: '' };
-  const issuing = issued.get(recipe) ?? world.pki.issue(keys(), content.spec, LEAF_LIFETIME_MS);
+  const issuing = issued.get(recipe) ?? world.pki.issue(keys(), content.spec, site.pki.certificateLifetime * 1000);
   issued.set(recipe, issuing);
   const credential = await issuing;
   if (content.kind === 'private-key') return { file, text: credential.key };
@@ -36,7 +36,7 @@ async function fill(
     content.kind === 'kubeconfig'
       ? renderKubeconfig(
           [{ name: content.cluster, url: content.server }],
-          keys().authorities.cluster.cert,
+          trustBundle(keys(), 'cluster'),
           content.spec.commonName,
           credential,
         )
@@ -68,4 +68,9 @@ export async function pushArtifacts(context: StepContext, changes: FileChange[],
     await Promise.all(wanted.map(({ ref }) => world.artifacts.verify(ref)));
     await push();
   }
+}
+
+export function stageSnapshot({ snapshot, host, step, emit }: StepContext): Promise<void> {
+  if (!snapshot) throw new Error('a step needs a backup, and this run has none');
+  return host().stageSnapshot(snapshot, (bytes) => emit({ type: 'step-progress', step, bytes, total: snapshot.size }));
 }

@@ -36,6 +36,17 @@ export class Locks {
     return lease;
   }
 
+  /** For a host that is about to reboot. The function that is returned locks it again. */
+  async suspend(name: string): Promise<() => Promise<void>> {
+    const wasCore = this.#core.delete(name);
+    await (await this.#leases.get(name))?.release();
+    this.#leases.delete(name);
+    return async () => {
+      const lease = await this.take(name);
+      if (wasCore) this.#core.set(name, lease);
+    };
+  }
+
   requireHeld(): void {
     for (const [name, lease] of this.#core) {
       if (lease?.isHeld() === false)

@@ -1,6 +1,15 @@
 import { OS_PACKAGES } from '../cluster/node-needs.ts';
 import type { Action } from '../plan/step.ts';
-import { applyObjects, awaitDns, awaitNode, deleteNode, drainNode, markNode } from './api-actions.ts';
+import {
+  applyObjects,
+  awaitDns,
+  awaitNode,
+  deleteNode,
+  deleteObject,
+  drainNode,
+  markNode,
+  rewriteSecrets,
+} from './api-actions.ts';
 import type { StepContext } from './context.ts';
 import {
   addLearner,
@@ -11,7 +20,9 @@ import {
   promoteLearner,
   removeMember,
 } from './etcd-actions.ts';
-import { pushArtifacts, writeFiles } from './file-actions.ts';
+import { pushArtifacts, stageSnapshot, writeFiles } from './file-actions.ts';
+import { reboot, runCommand } from './host-actions.ts';
+import { renewDns, restartPods } from './pod-actions.ts';
 import { runUnit } from './unit-actions.ts';
 
 const OFF_HOST: Action['kind'][] = [
@@ -23,6 +34,7 @@ const OFF_HOST: Action['kind'][] = [
   'drain-node',
   'delete-node',
   'await-node',
+  'await-dns',
 ];
 
 /** The others concern a host but go through etcd or the API, so they also work when it is dead. */
@@ -37,7 +49,11 @@ export async function perform(context: StepContext): Promise<void> {
     case 'write-record':
       return host().writeRecord(
         action.record,
-        action.keys === 'write' ? context.keys() : action.keys === 'remove' ? null : undefined,
+        action.keys === 'write'
+          ? context.keys(action.record.cluster?.keys.all)
+          : action.keys === 'remove'
+            ? null
+            : undefined,
       );
     case 'archive-local-state':
       return world.localState.archive(action.uid);
@@ -66,6 +82,28 @@ export async function perform(context: StepContext): Promise<void> {
       return host().setAsideEtcdData();
     case 'snapshot':
       return host().saveSnapshot(action.label);
+    case 'save-backup':
+      return host().saveBackup(action.label);
+    case 'stage-snapshot':
+      return stageSnapshot(context);
+    case 'salvage-etcd':
+      return host().salvageEtcd();
+    case 'restore-etcd':
+      return host().restoreEtcd(action);
+    case 'tend-etcd':
+      return host().tendEtcd(action.chore);
+    case 'run-command':
+      return runCommand(context, action.command);
+    case 'reboot':
+      return reboot(context);
+    case 'restart-pods':
+      return restartPods(context);
+    case 'renew-dns':
+      return renewDns(context, action.replicas);
+    case 'rewrite-secrets':
+      return rewriteSecrets(context);
+    case 'delete-object':
+      return deleteObject(context, action.ref);
     case 'prune':
       return host().prune(action.units, action.paths);
     case 'clean-host':
@@ -91,7 +129,7 @@ export async function perform(context: StepContext): Promise<void> {
     case 'delete-node':
       return deleteNode(context);
     case 'await-node':
-      return awaitNode(context);
+      return awaitNode(context, action.version);
     case 'await-dns':
       return awaitDns(context, action.replicas);
   }

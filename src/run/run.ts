@@ -4,20 +4,18 @@ import { messageOf } from '../errors.ts';
 import type { Host, LockHolder } from '../host/host.ts';
 import { Observer } from '../observe/observer.ts';
 import type { World } from '../observe/world.ts';
-import type { Planner } from '../plan/forecast.ts';
-import { type Request, UNFOUNDED } from '../plan/situation.ts';
+import { type KeysAhead, type Request, UNFOUNDED } from '../plan/situation.ts';
 import type { Step } from '../plan/step.ts';
 import { RELEASE } from '../release.ts';
+import type { Site } from '../site/site.ts';
 import type { RunContext } from './context.ts';
 import type { RunEvent } from './events.ts';
 import { type HistoryEntry, readHistory, writeHistory } from './history.ts';
+import type { Job } from './jobs.ts';
 import { Locks } from './locks.ts';
 import { type Approve, type Outcome, runLoop } from './loop.ts';
 
-export interface RunSpec extends Pick<Request, 'site' | 'allow' | 'limit'> {
-  planner: Planner;
-  /** False for a run that takes the cluster away: it founds nothing, and keeps no keys or history. */
-  builds: boolean;
+export interface RunSpec extends Job, Pick<Request, 'site' | 'allow' | 'limit'> {
   holder: LockHolder;
   approve: Approve;
   onEvent?: (event: RunEvent) => void;
@@ -25,7 +23,6 @@ export interface RunSpec extends Pick<Request, 'site' | 'allow' | 'limit'> {
 
 /** What the loop keeps from round to round. */
 export interface Run extends RunContext {
-  locks: Locks;
   ran: Step[];
   /** An observation that was made with every core host in it locked. */
   observe: () => Promise<Observed>;
@@ -37,10 +34,11 @@ export interface Run extends RunContext {
 /** One changing command, from taking the lock to giving it up. */
 export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
   const { site, allow, limit, builds, holder, onEvent: emit = () => {} } = spec;
-  const observer = new Observer(world, site);
+  const observer = new Observer(world, site, spec.backup?.record.cluster.hosts);
   const locks = new Locks(observer, holder);
   const ran: Step[] = [];
-  let freshKeys: ClusterKeys | undefined;
+  let ahead: KeysAhead<ClusterKeys> = {};
+  let newKeys: Promise<ClusterKeys> | undefined;
   let earlierRuns: HistoryEntry[] | undefined;
 
   const coreHosts = (): Host[] => locks.coreHosts.map((name) => observer.host(name));
@@ -69,8 +67,11 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
     ran,
     emit,
     requireLocks: () => locks.requireHeld(),
-    keys() {
-      const keys = observer.keys ?? freshKeys;
+    snapshot: spec.backup?.snapshot,
+    keys(print) {
+      const keys = print
+        ? [observer.keys, ...Object.values(ahead)].find((each) => each && printsOf(each).all === print)
+        : observer.keys;
       if (!keys) throw new Error('a step needs keys that were neither found nor made');
       return keys;
     },
@@ -80,14 +81,17 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
       while (await locks.takeCore(site, observed)) observed = await observer.observe();
       return observed;
     },
-    async requestFor({ cluster }) {
-      if (builds && !cluster) freshKeys ??= await world.pki.createKeys();
+    async requestFor(observed) {
+      const makeKeys = (own?: Site['pki']): Promise<ClusterKeys> => (newKeys ??= world.pki.createKeys(own));
+      ahead = (await spec.keysAhead?.({ site, observed, keys: observer.keys, makeKeys })) ?? {};
       return {
         site,
         allow,
         limit,
         release: RELEASE,
-        fresh: freshKeys ? { uid: freshKeys.uid, keys: printsOf(freshKeys) } : UNFOUNDED,
+        runId: holder.runId,
+        fresh: ahead.founding ? { uid: ahead.founding.uid, keys: printsOf(ahead.founding) } : UNFOUNDED,
+        keysAhead: Object.fromEntries(Object.entries(ahead).map(([use, keys]) => [use, printsOf(keys)])),
       };
     },
     async rememberKeys({ rememberedUid }) {

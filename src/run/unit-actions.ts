@@ -10,6 +10,24 @@ const WATCH_SECONDS = 3;
 const SETTLE_MS = 2000;
 
 export async function runUnit(context: StepContext, action: RunUnit): Promise<void> {
+  const { pauses } = action;
+  if (!pauses) return changeUnit(context, action);
+  await context.host().pauseUnit(pauses, true);
+  try {
+    await changeUnit(context, action);
+  } catch (error) {
+    // The first failure is the one to report, and the next run starts the unit in any case.
+    await context
+      .host()
+      .pauseUnit(pauses, false)
+      .catch(() => undefined);
+    throw error;
+  }
+  await context.host().pauseUnit(pauses, false);
+  await withLog(context, pauses, awaitHealthy(context, pauses, false));
+}
+
+async function changeUnit(context: StepContext, action: RunUnit): Promise<void> {
   const { unit, how, changes, digest, keep, canPutBack } = action;
   const host = context.host();
   if (changes.length > 0) await writeFiles(context, changes, [unit]);

@@ -1,3 +1,4 @@
+import { rm } from 'node:fs/promises';
 import type { Readable, Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -60,13 +61,16 @@ export class SshConnection {
       const limit = bounded ? AbortSignal.timeout(this.#options.boundedSeconds * 1000) : undefined;
       const signal = AbortSignal.any([...(limit ? [limit] : []), ...(evenIfInterrupted ? [] : [this.#options.signal])]);
       const output = sink && ((stdout: Readable) => pipeAfterMark(stdout, sink));
-      const result = await tryExec('ssh', [...this.#shared(), shell], { input: input(), output, signal, detached: true }).catch(
-        (error: unknown) => {
-          throw limit?.aborted
-            ? new Unreachable(`${this.#target.address} gave no answer within ${this.#options.boundedSeconds} s`)
-            : error;
-        },
-      );
+      const result = await tryExec('ssh', [...this.#shared(), shell], {
+        input: input(),
+        output,
+        signal,
+        detached: true,
+      }).catch((error: unknown) => {
+        throw limit?.aborted
+          ? new Unreachable(`${this.#target.address} gave no answer within ${this.#options.boundedSeconds} s`)
+          : error;
+      });
       const start = result.stdout.indexOf(`${MARK}\n`);
       if (start < 0 || result.code === SSH_FAILED) throw this.#failure(result.stderr);
       return { ...result, stdout: result.stdout.slice(start + MARK.length + 1) };
@@ -105,6 +109,15 @@ export class SshConnection {
     // Open tunnels would keep it alive.
     await tryExec('ssh', ['-O', 'exit', ...this.#shared()], { detached: true });
     await master.channel.close();
+  }
+
+  /** Forgets the connection, or its failure. */
+  async reset(): Promise<void> {
+    await this.close();
+    const sockets = [this.#options.socketPrefix, ...this.#forwards.keys()];
+    this.#master = undefined;
+    this.#forwards.clear();
+    await Promise.all(sockets.map((path) => rm(path, { force: true })));
   }
 
   /** Uses the master or fails. The user's config has done its work there. */

@@ -12,6 +12,17 @@ save_snapshot() {
   local_etcdctl snapshot save "$STATE/snapshots/$(date -u +%Y%m%dT%H%M%SZ)-$1.db" >&2
 }
 
+# SCRIPT FOLDER LABEL: keeps the newest five.
+save_backup() {
+  local saved
+  install -d -m 700 "$2"
+  (umask 077 && bash "$1" write > "$2/unfinished")
+  sync "$2/unfinished"
+  mv -T "$2/unfinished" "$2/$(date -u +%Y%m%dT%H%M%SZ)-$3.backup"
+  saved=("$2"/*.backup)
+  ((${#saved[@]} <= 5)) || rm -f "${saved[@]:0:${#saved[@]}-5}"
+}
+
 compact_etcd() {
   local status said
   status=$(local_etcdctl endpoint status --write-out json)

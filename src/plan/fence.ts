@@ -1,0 +1,46 @@
+import type { HostState } from '../cluster/observed.ts';
+import { ETCD_DATA } from '../cluster/paths.ts';
+import { CONTROL_PLANE_UNITS, type UnitName } from '../cluster/units.ts';
+import { isOurs } from './host-checks.ts';
+import type { RoundBuilder, StepId } from './round-builder.ts';
+import { holdsFormerData, missedRestore, type Situation } from './situation.ts';
+
+/** They keep what they have read from the API, so each must start afresh on restored data. */
+const REMEMBERING: UnitName[] = [...CONTROL_PLANE_UNITS, 'kubelet'];
+
+/** A host that returns from before a restore is stopped before anything else. The ladder then joins it anew. */
+export function planFencing(situation: Situation, round: RoundBuilder): void {
+  const { observed, record } = situation;
+  for (const [name, state] of Object.entries(observed.hosts)) {
+    if (isOurs(situation, state) && missedRestore(record, name, state))
+      planSetAside(situation, round, name, state, [planStop(round, name, state)]);
+  }
+}
+
+export function planStop(round: RoundBuilder, name: string, state: HostState): StepId {
+  const units = REMEMBERING.filter((unit) => state.units[unit]?.active || state.units[unit]?.enabled);
+  if (units.length === 0) return undefined;
+  return round.add({
+    verb: 'stop',
+    host: name,
+    summary: `stop ${units.join(', ')}`,
+    action: { kind: 'stop-units', units },
+  });
+}
+
+export function planSetAside(
+  { record }: Situation,
+  round: RoundBuilder,
+  name: string,
+  state: HostState,
+  needs: StepId[],
+): StepId {
+  if (!holdsFormerData(record, state)) return undefined;
+  return round.add({
+    verb: 'set-aside-former',
+    host: name,
+    summary: `stop etcd, and move the data from before the restore aside in ${ETCD_DATA}`,
+    action: { kind: 'set-aside-etcd-data' },
+    needs,
+  });
+}

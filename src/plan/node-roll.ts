@@ -1,0 +1,184 @@
+import { BIN } from '../cluster/paths.ts';
+import { isControlPlane, isCore, isNode } from '../cluster/roles.ts';
+import type { UnitName } from '../cluster/units.ts';
+import type { Site } from '../site/site.ts';
+import { compareMinors } from '../versions/hops.ts';
+import { awaitDnsDraft, awaitNodeDraft, planNodeMarks } from './api-steps.ts';
+import { linkedVersion, type PreparedHost } from './prepare-host.ts';
+import type { RoundBuilder, StepDraft, StepId } from './round-builder.ts';
+import type { LiveHost, Situation } from './situation.ts';
+import { unitWork } from './unit-work.ts';
+import { rolls, UnitPlanner } from './units.ts';
+
+const NODE_UNITS: UnitName[] = ['garboard-haproxy', 'containerd', 'kubelet', 'kube-proxy', 'garboard-routes'];
+
+export interface NodeNeeds {
+  /** Until these are done, no API server answers. */
+  api: StepId[];
+  apiServers: StepId[];
+  access: StepId;
+  nodePolicy: StepId;
+  /** The last restart of the control plane. */
+  restarted: StepId;
+  settled: boolean;
+}
+
+export interface NodeSteps {
+  ready: StepId[];
+  images: StepId[];
+}
+
+/** Nodes on which nothing that runs is interrupted go all at once. The others go in batches, each after the last. */
+export function planNodes(
+  situation: Situation,
+  round: RoundBuilder,
+  prepared: PreparedHost[],
+  needs: NodeNeeds,
+): NodeSteps {
+  const steps: NodeSteps = { ready: [], images: [] };
+  const hosts = prepared.filter(({ host }) => isNode(host) && !waitsForApiServers(situation, host, round.warnings));
+  const workOn = new Map(hosts.map((host) => [host, NODE_UNITS.flatMap((unit) => unitWork(host, unit) ?? [])]));
+  const rolling = hosts.filter((host) => workOn.get(host)?.some((work) => rolls(host, work)));
+  // A run that was cut short left it cordoned, or with a change that is not proved yet.
+  const isMidway = (host: PreparedHost): boolean =>
+    situation.observed.api?.nodes[host.host.name]?.cordonedBy === 'garboard' ||
+    (workOn.get(host) ?? []).some((work) => !rolls(host, work) && work.action.canPutBack);
+  const isUnwell = ({ host }: PreparedHost): boolean => NODE_UNITS.some((unit) => !host.state.units[unit]?.healthy);
+
+  const planEach = (batch: PreparedHost[], before: StepId[]): StepId[] => {
+    const first = round.steps.length;
+    for (const host of batch) planNode({ situation, round, needs, steps }, host, before);
+    return round.steps.slice(first).map(({ id }) => id);
+  };
+  const calm = hosts.filter((host) => !rolling.includes(host));
+  planEach(
+    calm.filter((host) => !isMidway(host)),
+    [],
+  );
+  let before = [needs.restarted, ...planEach(calm.filter(isMidway), [])];
+  const rank = (host: PreparedHost): number => (isMidway(host) ? 0 : isUnwell(host) ? 1 : isCore(host.host) ? 2 : 3);
+  for (const batch of batchesOf(
+    rolling.sort((a, b) => rank(a) - rank(b)),
+    batchSizeOf(situation.site),
+  ))
+    before = planEach(batch, before);
+  return steps;
+}
+
+/** The first host goes alone, to prove the change, and so does every core host. */
+function batchesOf(hosts: PreparedHost[], size: number): PreparedHost[][] {
+  const batches: PreparedHost[][] = [];
+  for (const host of hosts) {
+    const last = batches.length > 1 ? batches.at(-1) : undefined;
+    if (last && last.length < size && ![host, ...last].some((each) => isCore(each.host))) last.push(host);
+    else batches.push([host]);
+  }
+  return batches;
+}
+
+export function batchSizeOf({ hosts, upgrade: { maxUnavailable } }: Site): number {
+  if (typeof maxUnavailable === 'number') return maxUnavailable;
+  const workers = hosts.filter((host) => !isCore(host)).length;
+  return Math.max(1, Math.floor((workers * Number.parseFloat(maxUnavailable)) / 100));
+}
+
+/** A kubelet is never newer than an API server, and one that this run cannot upgrade may come back. */
+function waitsForApiServers(situation: Situation, { state }: LiveHost, warnings: string[]): boolean {
+  const { record, versions, site, observed, inScope } = situation;
+  if (!record?.upgrade || compareMinors(record.upgrade.from.kubernetes, versions.kubernetes) >= 0) return false;
+  const behind = site.hosts.filter(isControlPlane).filter((host) => {
+    const other = observed.hosts[host.name];
+    return !other || (!inScope(host) && linkedVersion(other, 'kube-apiserver') !== versions.kubernetes);
+  });
+  if (behind.length === 0 || linkedVersion(state, 'kubelet') === versions.kubernetes) return false;
+  warnings.push(`Nodes are left as they are until ${behind.map(({ name }) => name).join(', ')} can be upgraded.`);
+  return true;
+}
+
+interface Context {
+  situation: Situation;
+  round: RoundBuilder;
+  needs: NodeNeeds;
+  steps: NodeSteps;
+}
+
+function planNode({ situation, round, needs, steps }: Context, prepared: PreparedHost, before: StepId[]): void {
+  const { host } = prepared;
+  const { api } = needs;
+  const node = situation.observed.api?.nodes[host.name];
+  const drains = changesMinor(situation, prepared);
+  const drained = round.addInOrder([
+    drains && drainDraft(situation, host, round.warnings, [...before, ...prepared.steps]),
+  ]);
+  const units = new UnitPlanner(situation, round, [prepared], false);
+  const run = (unit: UnitName, after: StepId[]): StepId => {
+    units.plan(unit, () => [...before, drained, ...after]);
+    return units.stepOf(unit, host.name);
+  };
+  // A balancer that is told of a new API server should find it ready.
+  const balancer = run('garboard-haproxy', host.state.units['garboard-haproxy']?.active ? needs.apiServers : api);
+  const containerd = run('containerd', []);
+  const images = planImages(prepared, round, containerd);
+  const kubelet = run('kubelet', [...api, needs.nodePolicy, balancer, containerd, images]);
+  const proxy = run('kube-proxy', [...api, needs.access, balancer, kubelet]);
+  const routes = run('garboard-routes', [...api, needs.access, balancer, kubelet]);
+
+  const work = [kubelet, routes, containerd];
+  const isDisturbed = work.some((step) => step !== undefined);
+  const version = prepared.changes.has(`${BIN}/kubelet`) ? situation.versions.kubernetes : undefined;
+  const ready = round.addInOrder([
+    (isDisturbed || (needs.settled && !node?.ready)) && awaitNodeDraft(host.name, version, [...api, ...work]),
+  ]);
+  const isCordoned = drained !== undefined || node?.cordonedBy === 'garboard' || node?.drained === true;
+  const marked = planNodeMarks(situation, round, host, {
+    needs: isCordoned ? [...api, ...work, proxy, ready] : [...api, ...work],
+    drained: drained !== undefined,
+  });
+  // The next drain may take the other replica.
+  if (isCordoned && needs.settled) round.addInOrder([awaitDnsDraft(situation, host.name, [marked])]);
+  steps.ready.push(ready);
+  steps.images.push(images);
+}
+
+function changesMinor({ versions }: Situation, { host, changes }: PreparedHost): boolean {
+  const wanted = { kubelet: versions.kubernetes, containerd: versions.containerd };
+  return (['kubelet', 'containerd'] as const).some((unit) => {
+    const running = linkedVersion(host.state, unit);
+    const isReplaced = changes.has(`${BIN}/${unit}`) && host.state.units[unit]?.active;
+    return isReplaced && running !== undefined && compareMinors(running, wanted[unit]) !== 0;
+  });
+}
+
+export function drainDraft(
+  { site, observed }: Situation,
+  host: LiveHost,
+  warnings: string[],
+  needs: StepId[] = [],
+): StepDraft | undefined {
+  const node = observed.api?.nodes[host.name];
+  if (!isNode(host) || node?.drained) return undefined;
+  const obstacle =
+    site.hosts.filter(isNode).length === 1
+      ? 'it is the only Node'
+      : observed.api && !node?.ready
+        ? 'its Node is not Ready'
+        : !observed.api && !Object.values(observed.hosts).some((state) => state.units['kube-apiserver']?.healthy)
+          ? 'the API does not answer'
+          : undefined;
+  if (obstacle) return void warnings.push(`${host.name} is not drained first, since ${obstacle}.`);
+  const summary = 'cordon the Node and evict its pods';
+  return { verb: 'drain', host: host.name, summary, action: { kind: 'drain-node' }, needs };
+}
+
+function planImages({ host, desired, steps }: PreparedHost, round: RoundBuilder, containerd: StepId): StepId {
+  const images = desired.images.filter(({ name }) => !host.state.images?.includes(name));
+  if (images.length === 0) return undefined;
+  const summary = `load and pin images: ${images.map(({ name }) => name.replace(/.*\//, '')).join(', ')}`;
+  return round.add({
+    verb: 'images',
+    host: host.name,
+    summary,
+    action: { kind: 'load-images', images },
+    needs: [...steps, containerd],
+  });
+}

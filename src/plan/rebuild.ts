@@ -1,0 +1,152 @@
+import { namesOf } from '../cluster/compare.ts';
+import type { Observed } from '../cluster/observed.ts';
+import { ETCD_DATA } from '../cluster/paths.ts';
+import type { ClusterRecord } from '../cluster/record.ts';
+import { isControlPlane, isCore, isEtcd } from '../cluster/roles.ts';
+import { checkCluster, checkReadable } from './cluster-checks.ts';
+import { checkMajority, planAwaitQuorum } from './etcd-start.ts';
+import { planSetAside, planStop } from './fence.ts';
+import { checkHosts, isOurs } from './host-checks.ts';
+import { planRound } from './ladder.ts';
+import { prepareHost } from './prepare-host.ts';
+import { planRecords } from './records.ts';
+import { RoundBuilder, type StepId } from './round-builder.ts';
+import { holdsOurData, type LiveHost, type Request, type Situation, situationOf } from './situation.ts';
+import { type Stage, stageOf } from './stage.ts';
+import type { Refusal, Round } from './step.ts';
+import { UnitPlanner } from './units.ts';
+import { unlessAllowed } from './waivers.ts';
+
+// What `restore` and `recover` share: one snapshot becomes a one-member etcd, and the ordinary ladder grows it.
+
+/** More than a busy cluster writes in a week. */
+export const LEAST_REVISION_BUMP = 1e9;
+
+/** The round that carries on a rebuild from this source, or undefined if one must be begun. */
+export function continueRebuild(request: Request, observed: Observed, source: string): Round | undefined {
+  const situation = situationOf(request, observed);
+  const { record, live, runId } = situation;
+  const operation = record?.operation;
+  const ladder = (): Round => planRound(request, observed, {});
+  if (operation?.kind !== 'restoring') return record && record.lastRun === runId ? ladder() : undefined;
+  if (operation.source !== source || !observed.hasKeys) return undefined;
+  if (record?.etcdClusterId) return checkMajority(situation) ? undefined : ladder();
+
+  const seed = live.find(
+    (host) => isEtcd(host) && record?.voters.some(({ name, ip }) => name === host.name && ip === host.ip),
+  );
+  if (!seed || !(holdsOurData(situation, seed.state) || seed.state.staged?.source === source)) return undefined;
+  const round = new RoundBuilder();
+  const stage = stageOf(situation);
+  round.refusals.push(...checkReadable(observed, request.release), ...checkHosts(situation, stage));
+  const unfenced = absentCoreOf(situation).filter(({ name }) => !record?.fenced?.includes(name));
+  if (unfenced.length > 0) return undefined;
+  if (round.isBlocked) return round;
+  planRecords(situation, stage, round);
+  if (!observed.etcd) planSeed(situation, stage, round, seed, operation);
+  return round;
+}
+
+function planSeed(
+  situation: Situation,
+  stage: Stage,
+  round: RoundBuilder,
+  seed: LiveHost,
+  { source, token, revisionBump }: { source: string; token: string; revisionBump: number },
+): void {
+  const ours = Object.entries(situation.observed.hosts).filter(([, state]) => isOurs(situation, state));
+  const stopped = ours.map(([name, state]) => planStop(round, name, state));
+  const cleared = ours.map(([name, state]) => planSetAside(situation, round, name, state, stopped));
+  const prepared = prepareHost(seed, stage(seed), situation, round);
+  prepared.steps.push(...stopped, ...cleared);
+  if (!holdsOurData(situation, seed.state)) {
+    prepared.steps.push(
+      round.add({
+        verb: 'restore-etcd',
+        host: seed.name,
+        summary: `turn the snapshot into a new etcd cluster in ${ETCD_DATA}`,
+        action: { kind: 'restore-etcd', source, token, revisionBump },
+        needs: [...prepared.steps],
+      }),
+    );
+    // Whatever ran there is stopped by now.
+    const former = seed.state.units.etcd;
+    const etcd = former && { ...former, active: false, healthy: false, startedWith: undefined };
+    prepared.host = { ...seed, state: { ...seed.state, units: { ...seed.state.units, etcd } } };
+  }
+  const units = new UnitPlanner(situation, round, [prepared], true);
+  units.plan('etcd', () => []);
+  planAwaitQuorum(round, [...prepared.steps, ...units.stepsOf('etcd')]);
+}
+
+function absentCoreOf({ site, record, observed }: Situation): { name: string }[] {
+  const recorded = (record?.hosts ?? []).filter(isCore);
+  const moved = recorded.filter(({ name }) => observed.silentAtFormerAddress?.includes(name));
+  const silent = [...site.hosts.filter(isCore), ...recorded].filter(({ name }) => observed.silent[name]);
+  return [...new Map([...silent, ...moved].map(({ name }) => [name, { name }])).values()];
+}
+
+/** Why no rebuild may begin. Nothing has been stopped yet. */
+export function checkRebuild(situation: Situation, stage: Stage): Refusal[] {
+  const { live, allow } = situation;
+  const lacking = !live.some(isEtcd) ? 'etcd' : !live.some(isControlPlane) ? 'control-plane' : undefined;
+  if (lacking) {
+    const fix = 'Bring one back, or list a blank host with that role.';
+    return [{ code: 'hosts-missing', message: `no ${lacking} host of the site file answered`, fix }];
+  }
+  const absent = absentCoreOf(situation);
+  const message = `${namesOf(absent)} did not answer, and may still run the cluster as it was`;
+  return [
+    ...checkHosts(situation, stage),
+    ...checkCluster(situation, { rebuilding: true }),
+    ...(absent.length > 0 ? unlessAllowed('abandon-hosts', allow, message, 'Bring them back, or power them off.') : []),
+  ];
+}
+
+export interface Rebuild {
+  seed: LiveHost;
+  source: string;
+  revisionBump: number;
+  /** What the record says from now on, besides what every rebuild sets. */
+  change: Partial<ClusterRecord>;
+  summary: string;
+  after: StepId[];
+}
+
+/** From this record on, the former data counts for nothing, wherever it turns up. */
+export function planRebuildRecord(situation: Situation, stage: Stage, round: RoundBuilder, rebuild: Rebuild): void {
+  const { observed, record, keysAhead, uid } = situation;
+  const { seed, source, revisionBump, summary, after } = rebuild;
+  const absent = absentCoreOf(situation);
+  // The time keeps it rising even where every record of an earlier restore is lost.
+  const epoch = Math.max((record?.epoch ?? 0) + 1, Math.floor(observed.now / 1000));
+  const former = [
+    ...(record?.formerEtcdClusterIds ?? []),
+    record?.etcdClusterId,
+    ...Object.values(observed.hosts).map((state) => holdsOurData(situation, state) && state.etcdData?.clusterId),
+  ].filter((id) => typeof id === 'string');
+  if (absent.length > 0) {
+    round.warnings.push(
+      `etcd gets a new CA, which shuts out ${namesOf(absent)}. If they come back, apply stops them and joins them anew.`,
+    );
+  }
+  if (record?.held) round.warnings.push(`${record.held.join(', ')} will no longer be held for maintenance.`);
+  const fenced = absent.map(({ name }) => name).filter((name) => observed.silent[name]);
+  planRecords(situation, stage, round, {
+    change: {
+      epoch,
+      operation: { kind: 'restoring', token: `garboard-${uid}-${epoch}`, source, revisionBump },
+      etcdClusterId: undefined,
+      formerEtcdClusterIds: [...new Set(former)],
+      voters: [{ name: seed.name, ip: seed.ip }],
+      fenced: fenced.length > 0 ? fenced : undefined,
+      keys: (absent.length > 0 ? keysAhead.fencing : keysAhead.rebuilt) ?? situation.keys,
+      held: undefined,
+      maintenance: undefined,
+      ...rebuild.change,
+    },
+    summary,
+    allow: absent.length > 0 ? ['abandon-hosts'] : [],
+    after,
+  });
+}

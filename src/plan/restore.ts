@@ -1,0 +1,112 @@
+import type { Observed } from '../cluster/observed.ts';
+import type { ClusterRecord } from '../cluster/record.ts';
+import { isControlPlane, isEtcd } from '../cluster/roles.ts';
+import { movedBetween } from '../versions/hops.ts';
+import { checkReadable } from './cluster-checks.ts';
+import type { Planner } from './forecast.ts';
+import { checkRebuild, continueRebuild, LEAST_REVISION_BUMP, planRebuildRecord } from './rebuild.ts';
+import { RoundBuilder } from './round-builder.ts';
+import { type LiveHost, type Request, situationOf } from './situation.ts';
+import { stageOf } from './stage.ts';
+import type { Refusal, Round } from './step.ts';
+import { unlessAllowed } from './waivers.ts';
+
+/** What the planner may know of a backup. */
+export interface BackupFacts {
+  uid: string;
+  name: string;
+  created: number;
+  record: ClusterRecord;
+  /** Of its snapshot. */
+  digest: string;
+}
+
+/** More than etcd sustains under Kubernetes. */
+const WRITES_PER_SECOND = 2000;
+
+export function restorePlanner(backup: BackupFacts): Planner {
+  return (request, observed) => {
+    const round = new RoundBuilder();
+    round.refusals.push(...checkReadable(observed, request.release), ...checkOrigin(request, observed, backup));
+    if (round.isBlocked) return round;
+    return continueRebuild(request, observed, backup.digest) ?? beginRestore(request, observed, backup, round);
+  };
+}
+
+function checkOrigin({ site, allow }: Request, { cluster, rememberedUid }: Observed, backup: BackupFacts): Refusal[] {
+  const origin = `the backup is of the cluster ${backup.name} (${backup.uid})`;
+  if (cluster && cluster.uid !== backup.uid) {
+    const fix = 'Take a backup of this cluster. To put the other one on these hosts, reset them first.';
+    return [
+      { code: 'foreign-backup', message: `${origin}, but these hosts run ${cluster.name} (${cluster.uid})`, fix },
+    ];
+  }
+  if (cluster?.record) return [];
+  if (backup.name !== site.name) {
+    const fix = 'Check both files. To rename the cluster, restore it under its own name first.';
+    return [{ code: 'foreign-backup', message: `${origin}, but the site file is for ${site.name}`, fix }];
+  }
+  if (cluster || !rememberedUid || rememberedUid === backup.uid) return [];
+  const message = `${origin}, but local state remembers another of that name (${rememberedUid})`;
+  return unlessAllowed('new-cluster', allow, message, 'Check that this is the right backup.');
+}
+
+function beginRestore(request: Request, observed: Observed, backup: BackupFacts, round: RoundBuilder): Round {
+  const today = observed.cluster?.record;
+  const record = today ?? recordAmongWhatIsLeft(request, observed, backup.record);
+  const cluster = { uid: backup.uid, name: today ? (observed.cluster?.name ?? '') : backup.name, record };
+  const situation = situationOf(request, { ...observed, cluster, hasKeys: true, etcd: undefined, api: undefined });
+  const stage = stageOf(situation);
+  round.refusals.push(...checkRebuild(situation, stage));
+  const merit = (host: LiveHost): number => Number(isControlPlane(host)) + 2 * Number(host.state.record !== undefined);
+  const [seed] = situation.live.filter(isEtcd).sort((a, b) => merit(b) - merit(a));
+  if (round.isBlocked || !seed) return round;
+
+  const { versions, upgrade, revisionBumps: bumpsThen = 0 } = backup.record;
+  round.warnings.push(`Every change since ${new Date(backup.created).toISOString()} is lost.`);
+  const moved = movedBetween(
+    versions,
+    situationOf(request, { ...observed, cluster: { ...cluster, record: backup.record } }).target,
+  );
+  if (moved.length > 0) {
+    const list = moved.map((component) => `${component} ${versions[component]}`).join(', ');
+    round.warnings.push(
+      `The cluster will run ${list}, as the backup did. Set versions to match, or the next apply changes that.`,
+    );
+  }
+  const staged = round.addInOrder([
+    seed.state.staged?.source !== backup.digest && {
+      verb: 'send-snapshot',
+      host: seed.name,
+      summary: "copy the backup's snapshot to the host",
+      action: { kind: 'stage-snapshot', source: backup.digest },
+    },
+  ]);
+  // Clients have seen all that was written since the backup, and every bump since.
+  const seconds = Math.max(0, Math.ceil((observed.now - backup.created) / 1000));
+  const revisionBump =
+    LEAST_REVISION_BUMP + WRITES_PER_SECOND * seconds + Math.max(0, (record.revisionBumps ?? 0) - bumpsThen);
+  const { rotation } = today && observed.hasKeys ? today : backup.record;
+  planRebuildRecord(situation, stage, round, {
+    seed,
+    source: backup.digest,
+    revisionBump,
+    change: {
+      versions,
+      upgrade,
+      revisionBumps: bumpsThen + revisionBump,
+      // Every key stays readable, and a later rotation retires them all.
+      rotation: rotation?.what === 'encryption-key' ? undefined : rotation,
+    },
+    summary: 'record the restore',
+    after: [staged],
+  });
+  return round;
+}
+
+/** A host that only the backup lists needs no removal if it has been wiped. */
+function recordAmongWhatIsLeft({ site }: Request, { hosts }: Observed, record: ClusterRecord): ClusterRecord {
+  const isWiped = (name: string): boolean => hosts[name] !== undefined && hosts[name].record === undefined;
+  const isListed = (name: string): boolean => site.hosts.some((host) => host.name === name);
+  return { ...record, hosts: record.hosts.filter(({ name }) => !isWiped(name) || isListed(name)) };
+}

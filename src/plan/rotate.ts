@@ -1,0 +1,117 @@
+import { type Phase, phasesOf, type Rotation } from '../cluster/key-changes.ts';
+import type { ClusterRecord } from '../cluster/record.ts';
+import { checkEveryHost } from './cluster-checks.ts';
+import type { Planner } from './forecast.ts';
+import { planRound } from './ladder.ts';
+import { planRecords } from './records.ts';
+import type { RoundBuilder, StepId } from './round-builder.ts';
+import { planSafetyBackup } from './safety-backup.ts';
+import type { Situation } from './situation.ts';
+import type { Stage } from './stage.ts';
+import type { Refusal } from './step.ts';
+import { unlessAllowed } from './waivers.ts';
+
+/** The phase before which pods must have read the new CA, or got a new token. */
+const RESTARTS_PODS_BEFORE: Partial<Record<Rotation, Phase>> = { ca: 'switch', 'service-account-key': 'drop' };
+
+const NEWS: Record<Phase, string> = {
+  trust: 'accept both the old and the new',
+  switch: 'use the new',
+  drop: 'accept only the new',
+};
+
+/** API servers add every CA that they have had to this, and never take one out before it lapses. */
+const EXTENSION_TRUST = {
+  apiVersion: 'v1',
+  kind: 'ConfigMap',
+  metadata: { name: 'extension-apiserver-authentication', namespace: 'kube-system' },
+};
+
+/** The record names each phase's keys, and the ordinary ladder carries them to every host before the next. */
+export function rotationPlanner(what: Rotation): Planner {
+  return (request, observed) =>
+    planRound({ ...request, rotating: true }, observed, {
+      check: (situation) => checkRotation(situation, what),
+      last: (situation, stage, round) => planPhase(situation, stage, round, what),
+    });
+}
+
+function checkRotation(situation: Situation, what: Rotation): Refusal[] {
+  const { record, allow, runId } = situation;
+  if (record?.lastRun === runId && !record?.rotation) return [];
+  const unfinished = (work: string, command: string): Refusal[] => [
+    { code: 'unfinished', message: `${work} is unfinished`, fix: `Finish it first, with: garboard ${command}` },
+  ];
+  if (record?.upgrade) return unfinished('an upgrade', 'apply');
+  if (record?.rotation && record.rotation.what !== what)
+    return unfinished(`the rotation of the ${record.rotation.what}`, `rotate ${record.rotation.what}`);
+  const message = 'pods that use the API keep what they read at their start, so this rotation restarts them';
+  const restartsPods = RESTARTS_PODS_BEFORE[what] && record?.rotation?.phase !== 'drop';
+  return [
+    ...checkEveryHost(situation, 'a rotation'),
+    ...(restartsPods ? unlessAllowed('restart-pods', allow, message, 'Disruption budgets are kept.') : []),
+  ];
+}
+
+function planPhase(situation: Situation, stage: Stage, round: RoundBuilder, what: Rotation): void {
+  const { record, runId, keysAhead, keys } = situation;
+  const rotation = record?.rotation;
+  if (!rotation && record?.lastRun === runId) return;
+  const phases = phasesOf(what);
+  const phase = phases[rotation ? phases.indexOf(rotation.phase) + 1 : 0];
+  if (!phase) {
+    const forget = what === 'ca' && {
+      verb: 'forget-old-ca',
+      host: null,
+      summary: 'take the old CAs out of what extension API servers trust',
+      action: { kind: 'delete-object', ref: EXTENSION_TRUST } as const,
+    };
+    const after = [round.addInOrder([forget])];
+    const summary = 'record the end of the rotation';
+    return planRecords(situation, stage, round, { change: { rotation: undefined, lastRun: runId }, summary, after });
+  }
+
+  const change: Partial<ClusterRecord> = { rotation: { what, phase }, keys: keysAhead[phase] ?? keys };
+  if (what === 'certificates') change.certificateSerial = (record?.certificateSerial ?? 0) + 1;
+  round.warnings.push(...warningsOf(situation, what, phase));
+  planRecords(situation, stage, round, {
+    change,
+    summary: what === 'certificates' ? 'record that every certificate is due' : `record the phase: ${NEWS[phase]}`,
+    after: [planGroundwork(situation, round, what, phase)],
+  });
+}
+
+/** What must be true before a phase begins. A rerun does it again, which does no harm. */
+function planGroundwork(situation: Situation, round: RoundBuilder, what: Rotation, phase: Phase): StepId {
+  if (RESTARTS_PODS_BEFORE[what] === phase) {
+    return round.add({
+      verb: 'restart-pods',
+      host: null,
+      summary: 'restart the pods that use the API, one of each workload at a time',
+      action: { kind: 'restart-pods' },
+      allow: ['restart-pods'],
+    });
+  }
+  if (what !== 'encryption-key' || phase !== 'drop') return undefined;
+  const rewritten = round.add({
+    verb: 'rewrite-secrets',
+    host: null,
+    summary: 'store every Secret under the new key, and check that in etcd',
+    action: { kind: 'rewrite-secrets' },
+  });
+  return planSafetyBackup(situation, round, 'before-dropping-the-encryption-key', [rewritten]);
+}
+
+function warningsOf({ keysAhead, keys }: Situation, what: Rotation, phase: Phase): string[] {
+  if (phase !== 'trust' || !RESTARTS_PODS_BEFORE[what]) return [];
+  const kept = (['cluster', 'etcd', 'frontProxy'] as const).filter(
+    (name) => keysAhead.trust?.standby?.[name] === keys[name],
+  );
+  return [
+    'Pods of Jobs, and pods that no controller would bring back, are not restarted: restart those that use the API yourself.',
+    what === 'ca'
+      ? 'Kubeconfigs from before the rotation stop working half way through it.'
+      : 'Tokens that were saved in Secrets or outside the cluster stop working, and must be issued again.',
+    ...kept.map((name) => `pki.${name} names the CA that is in use, so that one stays.`),
+  ];
+}

@@ -1,0 +1,144 @@
+import { isControlPlane, isEtcd, isNode } from '../cluster/roles.ts';
+import type { UnitName } from '../cluster/units.ts';
+import type { SiteHost } from '../site/site.ts';
+import type { Component, Versions } from '../versions/components.ts';
+import { compareMinors, compareVersions, movedBetween, nextHop } from '../versions/hops.ts';
+import { minorOf } from '../versions/minors.ts';
+import { checkEveryHost } from './cluster-checks.ts';
+import { diffFiles, linkedVersion } from './prepare-host.ts';
+import { planRecords } from './records.ts';
+import { planSurplus } from './retire.ts';
+import type { RoundBuilder, StepId } from './round-builder.ts';
+import { planSafetyBackup } from './safety-backup.ts';
+import type { Situation } from './situation.ts';
+import { type Stage, stageOf } from './stage.ts';
+import type { Refusal } from './step.ts';
+import { unlessAllowed } from './waivers.ts';
+import { count } from './words.ts';
+
+/** The components that keep state, each with the unit whose last restart makes a new minor final. */
+const POINTS_OF_NO_RETURN: Partial<Record<Component, { unit: UnitName; runsOn: (host: SiteHost) => boolean }>> = {
+  kubernetes: { unit: 'kube-apiserver', runsOn: isControlPlane },
+  etcd: { unit: 'etcd', runsOn: isEtcd },
+  containerd: { unit: 'containerd', runsOn: isNode },
+};
+
+export function checkVersions(situation: Situation): Refusal[] {
+  const { versions, target, allow } = situation;
+  return movedBetween(versions, target)
+    .filter((component) => compareVersions(target[component], versions[component]) < 0)
+    .flatMap((component): Refusal[] => {
+      const [now, wanted] = [versions[component], target[component]];
+      if (canGoBack(situation, component)) {
+        const message = `${component} would go back from ${now} to ${wanted}`;
+        return unlessAllowed('downgrade', allow, message, 'If the file is out of date, get the current one.');
+      }
+      const message = `${component} cannot go back from ${now} to ${wanted}: the cluster's data may already be in the form of ${minorOf(now)}`;
+      const fix = `Set versions.${component} back to ${now}. To return to ${minorOf(wanted)} and lose every change since, run garboard restore with a backup from before the upgrade.`;
+      return [{ code: 'minor-downgrade', message, fix }];
+    });
+}
+
+function canGoBack({ versions, target, record, site, observed }: Situation, component: Component): boolean {
+  const point = POINTS_OF_NO_RETURN[component];
+  if (!point || compareMinors(target[component], versions[component]) === 0) return true;
+  const from = record?.upgrade?.from[component];
+  if (from === undefined || compareMinors(target[component], from) !== 0) return false;
+  // A host that has the former link has never been healthy with the new minor.
+  return site.hosts.filter(point.runsOn).some(({ name }) => {
+    const state = observed.hosts[name];
+    return state !== undefined && linkedVersion(state, point.unit) === from;
+  });
+}
+
+/** A hop that fails would never settle, so a change of mind about it is recorded before anything else. */
+export function planTurn(situation: Situation, stage: Stage, round: RoundBuilder): void {
+  const { record, versions, target } = situation;
+  if (!record?.upgrade) return;
+  const { from } = record.upgrade;
+  const turned = { ...versions };
+  for (const component of movedBetween(from, versions)) {
+    const gap = POINTS_OF_NO_RETURN[component] ? compareMinors(target[component], versions[component]) : 0;
+    if (gap <= 0) turned[component] = gap === 0 ? target[component] : from[component];
+  }
+  if (movedBetween(versions, turned).length === 0) return;
+  round.refusals.push(...checkEveryHost(situation, 'a change of versions'));
+  if (round.isOpen) planVersions(situation, stage, round, { from, to: turned, after: [] });
+}
+
+/** On a cluster that has settled: ends the hop that it was in, or begins the next. */
+export function planHop(situation: Situation, stage: Stage, round: RoundBuilder): void {
+  const { record, versions, target, site } = situation;
+  const isThere = movedBetween(versions, target).length === 0;
+  if (isThere && !record?.upgrade) return planSurplus(situation, stage, round);
+
+  const missing = checkEveryHost(situation, 'an upgrade');
+  // What is left of the last hop waits for those hosts, and is no reason to refuse other work.
+  if (isThere && missing.length > 0) return;
+  round.refusals.push(...missing);
+  if (record?.rotation) {
+    const message = `an upgrade cannot begin while the rotation of the ${record.rotation.what} is unfinished`;
+    round.refuse({ code: 'unfinished', message, fix: `Finish it with: garboard rotate ${record.rotation.what}` });
+  }
+  if (!round.isOpen) return;
+  if (record?.upgrade) {
+    const summary = `record that every host has ${describe(record.upgrade.from, versions) || 'its former versions'}`;
+    return planRecords(situation, stage, round, { change: { upgrade: undefined }, summary });
+  }
+
+  const next = nextHop(versions, target, { source: site.artifacts.source, via: site.upgrade.via });
+  if (!next) {
+    const message = `no supported way is known from ${describe(target, versions)} to ${describe(versions, target)}`;
+    const fix = 'Name a patch release of each Kubernetes minor on the way in upgrade.via, or take smaller steps.';
+    return void round.refuse({ code: 'no-upgrade-path', message, fix });
+  }
+  round.warnings.push(...removedApiWarnings(situation));
+  const staged = planStaging({ ...situation, versions: next }, round);
+  const label = `before-${describe(versions, next).replace(/,? /g, '-')}`;
+  const saved = planSafetyBackup(situation, round, label, staged);
+  planVersions(situation, stage, round, { from: versions, to: next, after: [...staged, saved] });
+}
+
+function planVersions(
+  situation: Situation,
+  stage: Stage,
+  round: RoundBuilder,
+  { from, to, after }: { from: Versions; to: Versions; after: StepId[] },
+): void {
+  const { versions } = situation;
+  const goesBack = movedBetween(versions, to).some((each) => compareVersions(to[each], versions[each]) < 0);
+  planRecords(situation, stage, round, {
+    change: { versions: to, upgrade: { from } },
+    summary: `record the move to ${describe(versions, to)}`,
+    allow: goesBack ? ['downgrade'] : [],
+    after,
+  });
+}
+
+/** Copies the next binaries into folders of their own, which nothing reads yet. */
+function planStaging(next: Situation, round: RoundBuilder): StepId[] {
+  const stage = stageOf(next);
+  return next.live.map((host) => {
+    const changes = [...diffFiles(stage(host), host.state.files, next).values()].filter(
+      ({ file }) => file.content.kind === 'artifact',
+    );
+    if (changes.length === 0) return undefined;
+    return round.add({
+      verb: 'stage',
+      host: host.name,
+      summary: `stage ${count(changes.length, 'binary or image', 'binaries and images')}`,
+      action: { kind: 'push-artifacts', changes, readers: [] },
+    });
+  });
+}
+
+function removedApiWarnings({ observed, target }: Situation): string[] {
+  return (observed.api?.deprecatedApis ?? [])
+    .filter(({ removedIn }) => compareMinors(removedIn, target.kubernetes) <= 0)
+    .map(({ name, removedIn }) => `Clients still ask for ${name}, which Kubernetes ${removedIn} removes.`);
+}
+
+const describe = (from: Versions, to: Versions): string =>
+  movedBetween(from, to)
+    .map((component) => `${component} ${to[component]}`)
+    .join(', ');

@@ -1,0 +1,36 @@
+import { GarboardError } from '../errors.ts';
+import { Unreachable } from '../ssh/failures.ts';
+import type { StepContext } from './context.ts';
+import { awaitInStep } from './step-wait.ts';
+
+export async function runCommand({ host, name, step, emit }: StepContext, command: string): Promise<void> {
+  try {
+    const text = (await host().runCommand(command)).trimEnd();
+    if (text) emit({ type: 'step-output', step, text });
+  } catch (error) {
+    if (!(error instanceof GarboardError) || error.code !== 'command-failed') throw error;
+    throw new GarboardError(error.code, `the command failed on ${name}, which stays out of service`, {
+      fix: `Mend the cause and run garboard maintain again, or bring the host back with: garboard maintain ${name} --release`,
+      evidence: error.evidence,
+    });
+  }
+}
+
+export async function reboot(context: StepContext): Promise<void> {
+  const host = context.host();
+  const bootId = async (): Promise<string> => (await host.inspect()).state.facts.bootId;
+  const before = await bootId();
+  await host.reboot();
+  const lockAgain = await context.locks.suspend(context.name);
+  await awaitInStep(context, { goal: `${context.name} to come back`, pauseMs: 2000 }, async () => {
+    await host.reconnect();
+    try {
+      return (await bootId()) === before ? 'it has not gone down yet' : undefined;
+    } catch (error) {
+      // A host that is going down or coming up fails in many ways. Only another identity is no passing one.
+      if (!(error instanceof GarboardError) || (error instanceof Unreachable && error.hostKeyChanged)) throw error;
+      return 'it does not answer yet';
+    }
+  });
+  await lockAgain();
+}

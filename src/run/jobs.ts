@@ -1,0 +1,93 @@
+import type { Backup } from '../backup/read.ts';
+import {
+  ableToRead,
+  type Rotation,
+  switchedToNew,
+  trustingNew,
+  withNewEtcdAuthority,
+  withoutOld,
+} from '../cluster/key-changes.ts';
+import type { ClusterKeys } from '../cluster/keys.ts';
+import type { Observed } from '../cluster/observed.ts';
+import { planApplyRound } from '../plan/apply.ts';
+import { planDefragRound } from '../plan/defrag.ts';
+import type { Planner } from '../plan/forecast.ts';
+import { type Maintenance, maintenancePlanner } from '../plan/maintain.ts';
+import { planRecoveryRound } from '../plan/recover.ts';
+import { planResetRound } from '../plan/reset.ts';
+import { restorePlanner } from '../plan/restore.ts';
+import { rotationPlanner } from '../plan/rotate.ts';
+import type { KeysAhead } from '../plan/situation.ts';
+import type { Site } from '../site/site.ts';
+
+export type RestorableBackup = Pick<Backup, 'created' | 'record' | 'keys' | 'snapshot'>;
+
+interface KeySources {
+  site: Site;
+  observed: Observed;
+  /** Those that the record names, if they were found. */
+  keys: ClusterKeys | undefined;
+  /** Gives the same keys throughout a run. */
+  makeKeys: (own?: Site['pki']) => Promise<ClusterKeys>;
+}
+
+/** One changing command: its planner, and the secrets that the planner may not see. */
+export interface Job {
+  planner: Planner;
+  /** False for a run that takes the cluster away, and so keeps no keys or history. */
+  builds: boolean;
+  keysAhead?: (sources: KeySources) => Promise<KeysAhead<ClusterKeys>>;
+  backup?: RestorableBackup;
+}
+
+export const applyJob: Job = {
+  planner: planApplyRound,
+  builds: true,
+  keysAhead: async ({ site, observed, makeKeys }) => (observed.cluster ? {} : { founding: await makeKeys(site.pki) }),
+};
+
+export const resetJob: Job = { planner: planResetRound, builds: false };
+
+export const defragJob: Job = { planner: planDefragRound, builds: true };
+
+export const maintenanceJob = (work: Maintenance): Job => ({ planner: maintenancePlanner(work), builds: true });
+
+export const recoveryJob: Job = {
+  planner: planRecoveryRound,
+  builds: true,
+  keysAhead: async ({ keys, makeKeys }) => (keys ? { fencing: withNewEtcdAuthority(keys, await makeKeys()) } : {}),
+};
+
+export function restoreJob(backup: RestorableBackup): Job {
+  const { created, record, snapshot } = backup;
+  return {
+    planner: restorePlanner({
+      uid: record.uid,
+      name: record.site,
+      created,
+      record: record.cluster,
+      digest: snapshot.sha256,
+    }),
+    builds: true,
+    backup,
+    async keysAhead({ keys, makeKeys }) {
+      // A cluster that still lives keeps today's CAs: they may have been rotated for a reason.
+      const rebuilt = ableToRead(keys ?? backup.keys, backup.keys, snapshot.encryptionKeys);
+      return { rebuilt, fencing: withNewEtcdAuthority(rebuilt, await makeKeys()) };
+    },
+  };
+}
+
+export function rotationJob(what: Rotation): Job {
+  return {
+    planner: rotationPlanner(what),
+    builds: true,
+    async keysAhead({ site, observed, keys, makeKeys }) {
+      if (!keys || what === 'certificates') return {};
+      const phase = observed.cluster?.record?.rotation?.phase;
+      const trust = phase ? keys : trustingNew(keys, what, await makeKeys(what === 'ca' ? site.pki : undefined));
+      const switched = !phase || phase === 'trust' ? switchedToNew(trust, what) : keys;
+      return { trust, switch: switched, drop: withoutOld(switched, what) };
+    },
+  };
+}

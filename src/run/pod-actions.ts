@@ -1,0 +1,74 @@
+import pLimit from 'p-limit';
+import { trustBundle } from '../cluster/keys.ts';
+import type { PodState } from '../kube/pods.ts';
+import { DNS_PODS } from '../render/coredns.ts';
+import { onApi } from './api-actions.ts';
+import type { StepContext } from './context.ts';
+
+const WORKLOADS_AT_ONCE = 8;
+/** A Job would lose its progress, and a static pod is not the API's to restart. */
+const LEFT_ALONE = ['Job', 'Node'];
+
+const labelOf = ({ namespace, name }: PodState): string => `pod ${namespace}/${name}`;
+
+export async function restartPods(context: StepContext): Promise<void> {
+  const bundle = trustBundle(context.keys(), 'cluster');
+  let pods: PodState[] = [];
+  await onApi(context, { goal: 'the CAs to be published', pauseMs: 1000 }, async (kube) => {
+    const namespace = await kube.staleRootCa(bundle);
+    if (namespace) return `the namespace ${namespace} does not have them yet`;
+    pods = await kube.pods('all');
+    return undefined;
+  });
+  const workloads = new Map<string, PodState[]>();
+  for (const pod of pods) {
+    const { owner, usesApi, terminating, phase } = pod;
+    if (owner && usesApi && !terminating && phase === 'Running' && !LEFT_ALONE.includes(owner.kind))
+      workloads.set(owner.uid, [...(workloads.get(owner.uid) ?? []), pod]);
+  }
+  let failure: { error: unknown } | undefined;
+  await pLimit(WORKLOADS_AT_ONCE).map([...workloads.values()], async (replicas) => {
+    for (const pod of replicas.sort((a, b) => Number(a.ready) - Number(b.ready))) {
+      if (!failure) await restartPod(context, pod).catch((error: unknown) => (failure ??= { error }));
+    }
+  });
+  if (failure) throw failure.error;
+}
+
+/** Takes a ready pod only from a workload that is whole, and waits until it is as well as it was. */
+async function restartPod(context: StepContext, pod: PodState): Promise<void> {
+  let wereReady: number | undefined;
+  await onApi(context, { goal: `${labelOf(pod)} to be replaced`, pauseMs: 1000 }, async (kube) => {
+    const replicas = (await kube.pods({ namespace: pod.namespace })).filter(
+      ({ owner, terminating, phase }) => owner?.uid === pod.owner?.uid && !terminating && phase !== 'Failed',
+    );
+    const unready = replicas.find(({ ready }) => !ready);
+    const ready = replicas.filter((each) => each.ready).length;
+    const waiting = unready
+      ? `${labelOf(unready)} is not ready (${unready.condition})`
+      : 'its replacement has not appeared';
+    const old = replicas.find(({ uid }) => uid === pod.uid);
+    if (!old) return ready >= (wereReady ?? 0) ? undefined : waiting;
+    if (old.ready && unready) return waiting;
+    wereReady = ready;
+    const refusal = await kube.evict(pod);
+    return refusal ? `it may not be evicted: ${refusal}` : 'it is shutting down';
+  });
+}
+
+/** What restored data says of these pods is out of date, so only new ones prove that the nodes work. */
+export function renewDns(context: StepContext, replicas: number): Promise<void> {
+  let former: string[] | undefined;
+  return onApi(context, { goal: 'CoreDNS' }, async (kube) => {
+    const pods = (await kube.pods(DNS_PODS)).filter(({ terminating }) => !terminating);
+    former ??= pods.map(({ uid }) => uid);
+    const [old, fresh] = [true, false].map((isOld) => pods.filter(({ uid }) => former?.includes(uid) === isOld));
+    for (const { name, namespace } of old ?? [])
+      await kube.delete({ apiVersion: 'v1', kind: 'Pod', metadata: { name, namespace } });
+    const ready = fresh?.filter((pod) => pod.ready).length ?? 0;
+    const pending = fresh?.find((pod) => !pod.ready);
+    return ready >= replicas
+      ? undefined
+      : `${ready} of ${replicas} new replicas are ready${pending ? ` (${pending.name}: ${pending.condition})` : ''}`;
+  });
+}
