@@ -9,8 +9,6 @@ readonly STATE=/var/lib/garboard RUNTIME=/run/garboard UNIT_FOLDER=/etc/systemd/
 readonly ETCD_BOOTSTRAP=/etc/garboard/etcd-bootstrap.env
 # One line for each file that garboard owns: path, kind, mode, recipe, stamp and expiry, with tabs between.
 readonly LEDGER=$STATE/files
-# A binary is checked by its digest when it arrives, and by its size and this time from then on.
-readonly BINARY_TIME=946684800
 
 require_lock() {
   [[ -e $RUNTIME/run && $(< "$RUNTIME/run") == "$RUN_ID" ]] || exit 76

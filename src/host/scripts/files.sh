@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # Files are staged under a temporary name, entered in the ledger, and only then renamed.
 
+# A binary is checked by its digest when it arrives, and by its size and this time from then on.
+readonly BINARY_TIME=946684800
+
 staged=() flushed=() entries=
 
 # PATH KIND MODE RECIPE STAMP EXPIRES
