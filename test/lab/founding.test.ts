@@ -1,7 +1,7 @@
+import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { useLab } from './support/lab.ts';
 import { startMirror } from './support/mirror.ts';
-import { runbookBlocks } from './support/runbook.ts';
 
 const lab = useLab('--control-planes', '1', '--workers', '0', '--spare', '1');
 const ETCD = 'spare1';
@@ -47,7 +47,7 @@ test('a file for another site, and a setting that cannot change, are refused', a
 
 test("with etcd's data gone, neither etcd nor apply founds a second cluster", async () => {
   await lab.kubectl('cp1', 'create secret generic survivor --from-literal=word=still-here');
-  await lab.etcdctl(ETCD, 'snapshot save /root/saved.db');
+  await lab.succeed('backup', '--output', join(lab.directory, 'saved.backup'));
   await lab.ssh(ETCD, 'systemctl stop etcd; rm -r /var/lib/etcd/member');
   expect((await lab.trySsh(ETCD, 'systemctl start etcd')).code).toBe(1);
   expect(await lab.ssh(ETCD, 'systemctl stop etcd; ls /var/lib/etcd')).toBe('');
@@ -56,19 +56,49 @@ test("with etcd's data gone, neither etcd nor apply founds a second cluster", as
   ]);
 });
 
-test('the runbook restores it from a snapshot', async () => {
-  const [stop, restore, record] = runbookBlocks('Restore etcd from a snapshot');
-  await lab.ssh('cp1', stop);
-  const printed = await lab.ssh(ETCD, `NAME=${ETCD} IP=${lab.ips[ETCD]} SNAPSHOT=/root/saved.db\n${restore}`);
-  await lab.ssh('cp1', `ID=${printed.split('\n').at(-1)}\n${record}`);
-  await lab.apply();
+test('restore brings it back from a backup', async () => {
+  await lab.succeed('restore', join(lab.directory, 'saved.backup'), '--yes');
   expect(await lab.kubectl('cp1', 'get secret survivor -o jsonpath={.data.word}')).toBe(btoa('still-here'));
+  await lab.expectConverged();
+});
+
+test('a short-lived kubeconfig has only the rights of its group, and a new service-account key ends old tokens', async () => {
+  const credential = (await lab.succeed('kubeconfig', '--user', 'dev', '--group', 'readers', '--ttl', '8h')).stdout;
+  const asUser = (args: string) =>
+    lab.trySsh('cp1', `cat > /root/dev.conf <<'END'\n${credential}\nEND\nkubectl --kubeconfig /root/dev.conf ${args}`);
+  await lab.kubectl('cp1', 'create clusterrolebinding readers --clusterrole view --group readers');
+  expect([(await asUser('get pods')).code, (await asUser('get secrets')).code]).toEqual([0, 1]);
+
+  const statusWith = (token: string) =>
+    lab.ssh(
+      'cp1',
+      `curl -s -o /dev/null -w '%{http_code}' --cacert /etc/kubernetes/pki/ca.crt -H 'Authorization: Bearer ${token}' https://127.0.0.1:7445/version`,
+    );
+  const former = await lab.kubectl('cp1', 'create token default');
+  expect(await statusWith(former)).toBe('200');
+  await lab.succeed('rotate', 'service-account-key', '--yes', '--allow', 'restart-pods');
+  expect([await statusWith(former), await statusWith(await lab.kubectl('cp1', 'create token default'))]).toEqual([
+    '401',
+    '200',
+  ]);
+});
+
+test('a backup from before a rotation of the encryption key is restored onto blank hosts with other addresses', async () => {
+  await lab.succeed('rotate', 'encryption-key', '--yes');
+  await lab.act('wipe', ['cp1', ETCD]);
+  [lab.ips.cp1, lab.ips[ETCD]] = [lab.ips[ETCD], lab.ips.cp1];
+  lab.setHosts({ cp1: ['control-plane', 'worker'], [ETCD]: ['etcd'] });
+  await lab.succeed('restore', join(lab.directory, 'saved.backup'), '--yes');
+  expect(await lab.kubectl(ETCD, 'get secret survivor -o jsonpath={.data.word}')).toBe(btoa('still-here'));
+  await lab.succeed('verify');
 });
 
 test("on wiped hosts, a new cluster needs one waiver for the remembered one and one for etcd's leftovers", async () => {
-  await lab.act('wipe', 'cp1');
+  // The machines have swapped their roles.
+  const [control, member] = [ETCD, 'cp1'];
+  await lab.act('wipe', control);
   await lab.ssh(
-    ETCD,
+    member,
     'systemctl stop etcd; rm -r /var/lib/garboard /etc/kubernetes /etc/systemd/system/etcd.service /usr/local/bin/*',
   );
   const [foreign, remembered] = await refusals();
@@ -76,7 +106,7 @@ test("on wiped hosts, a new cluster needs one waiver for the remembered one and 
   expect(remembered).toMatchObject({ allow: 'new-cluster', fix: expect.stringContaining('restore') });
 
   await lab.apply('--allow', 'new-cluster', '--allow', 'foreign-data');
-  expect(await lab.kubectl('cp1', 'get secrets -o name')).toBe('');
+  expect(await lab.kubectl(control, 'get secrets -o name')).toBe('');
   await lab.succeed('reset', '--yes', '--allow', 'destroy-cluster');
-  expect(await lab.ssh(ETCD, 'ls /var/lib/etcd; ls /var/lib/etcd/aside/*/member')).toBe('aside\nsnap\nwal');
+  expect(await lab.ssh(member, 'ls /var/lib/etcd; ls /var/lib/etcd/aside/*/member')).toBe('aside\nsnap\nwal');
 });

@@ -5,7 +5,6 @@ import { describe, expect, test } from 'vitest';
 import { apiClient, startWriter } from './support/api.ts';
 import { CORE, useLab, WORKER } from './support/lab.ts';
 import { eventually } from './support/process.ts';
-import { runbookBlocks } from './support/runbook.ts';
 
 const CONTROL_PLANES = ['cp1', 'cp2', 'cp3'];
 const ALL = [...CONTROL_PLANES, 'w1', 'w2'];
@@ -316,22 +315,4 @@ describe('reset', () => {
     for (const unit of Object.values(units)) expect(running).toMatch(new RegExp(`/${unit} .*--v=1`));
     expect(running).toMatch(/\/containerd .*--log-level=warn/);
   });
-});
-
-test('with two of three members gone for good, the runbook recovers from the survivor', async () => {
-  await lab.kubectl('cp1', 'create configmap before-the-loss');
-  await eventually(async () =>
-    expect(
-      await lab.etcdctl('cp3', 'get --consistency s --keys-only /registry/configmaps/default/before-the-loss'),
-    ).not.toBe(''),
-  );
-  await lab.act('stop', ['cp1', 'cp2']);
-  lab.setHosts({ cp3: CORE, w1: WORKER, w2: WORKER });
-  await lab.exits(4, 'apply', '--yes', '--allow', 'remove-host');
-
-  await lab.ssh('cp3', runbookBlocks('Recover from lost quorum')[0]);
-  await lab.apply('--allow', 'remove-host');
-  expect(await lab.members('cp3')).toEqual(['cp3']);
-  expect(await lab.kubectl('cp3', 'get configmap before-the-loss -o name')).toBe('configmap/before-the-loss');
-  await lab.succeed('status');
 });

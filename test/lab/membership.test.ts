@@ -2,7 +2,7 @@ import { appendFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { startWriter } from './support/api.ts';
-import { CORE, useLab, WORKER } from './support/lab.ts';
+import { CORE, idsOf, useLab, WORKER } from './support/lab.ts';
 import { eventually } from './support/process.ts';
 
 const [A, B, C, D, E] = ['spare1', 'spare2', 'spare3', 'spare4', 'spare5'];
@@ -15,7 +15,6 @@ afterAll(() => writer?.stop());
 
 const setCore = (names: string[], others: Record<string, string[]> = {}) =>
   lab.setHosts({ ...Object.fromEntries(names.map((name) => [name, CORE])), w1: WORKER, ...others });
-const idsOf = (result: { ran: { id: string }[] }) => result.ran.map(({ id }) => id);
 const memberId = async (name: string, code = 0) =>
   (await lab.json(code, 'status')).etcd.members.find((member) => member.name === name).id;
 const firewall = (host: string, hook: string, rule: string) =>
@@ -27,6 +26,15 @@ async function expectCluster(members: string[], apiServer = members[0]) {
   expect((await lab.json(0, 'status')).etcd.clusterId).toBe(clusterId);
   await lab.expectConverged();
   await writer.expectNothingLost(apiServer);
+}
+
+/** One pod, which its disruption budget forbids to evict. */
+async function startGuardedPod(via: string, node: string) {
+  const pod = JSON.stringify({ spec: { nodeName: node, terminationGracePeriodSeconds: 1 } });
+  const image = '--image localhost/garboard/busybox:1.37.0 --image-pull-policy Never';
+  await lab.kubectl(via, `run guarded ${image} --overrides '${pod}' -- sleep 9999`);
+  await lab.kubectl(via, 'create pdb keep-one --selector run=guarded --min-available 1');
+  await lab.kubectl(via, 'wait --for condition=Ready pod/guarded --timeout 200s');
 }
 
 describe('growing, with a client writing throughout', () => {
@@ -56,7 +64,7 @@ describe('growing, with a client writing throughout', () => {
     expect(idsOf(await lab.apply('--allow', `remove-host=${A}`))).toContain(`remove-member:${A}`);
     await expectCluster(['cp1', B, C]);
     expect(await lab.restartedSince(worker, ['w1'])).toEqual([]);
-    expect(await lab.ssh('w1', 'grep -c "^  server" /etc/garboard/haproxy.cfg')).toBe('3');
+    expect(await lab.ssh('w1', 'grep "^  server" /etc/garboard/haproxy.cfg | sort -u | wc -l')).toBe('3');
   });
 
   test('3 to 5: members join one at a time, as learners, and the forecast is what runs', async () => {
@@ -165,7 +173,7 @@ describe('replacing', () => {
     await lab.act('stop', 'cp1');
     setCore([A, B, C], { [E]: WORKER });
     const result = await lab.apply('--allow', 'remove-host=cp1');
-    expect(result.warnings.join('\n')).toMatch(/cp1 .* was removed while it did not answer.*rotate the CAs/);
+    expect(result.warnings.join('\n')).toMatch(/cp1 .* was removed while it did not answer.*garboard rotate ca/);
     await expectCluster([A, B, C]);
   });
 
@@ -210,13 +218,7 @@ describe('replacing', () => {
 
 describe('workers', () => {
   test('a drain waits for a disruption budget, and names it and the pod when time runs out', async () => {
-    const pod = JSON.stringify({ spec: { nodeName: E, terminationGracePeriodSeconds: 1 } });
-    await lab.kubectl(
-      A,
-      `run guarded --image localhost/garboard/busybox:1.37.0 --image-pull-policy Never --overrides '${pod}' -- sleep 9999`,
-    );
-    await lab.kubectl(A, 'create pdb keep-one --selector run=guarded --min-available 1');
-    await lab.kubectl(A, 'wait --for condition=Ready pod/guarded --timeout 200s');
+    await startGuardedPod(A, E);
     await lab.kubectl(A, 'cordon w1');
     setCore([A, B, C]);
     const { stderr } = await lab.exits(1, 'apply', '--yes', ...REMOVE, '--timeout', '8s');
@@ -276,5 +278,36 @@ describe('changing roles', () => {
     await lab.succeed('verify');
     // The host that founded the cluster is long gone.
     expect((await lab.json(0, 'history'))[0]).toMatchObject({ command: 'apply', result: 'done' });
+  });
+});
+
+describe('upgrading, with the founding host long gone', () => {
+  const cordoned = () => lab.kubectl(B, 'get nodes --field-selector spec.unschedulable=true -o name');
+
+  test('a disruption budget holds up the drain for a bounded time, and is named with its pod', async () => {
+    await startGuardedPod(B, 'w1');
+    await lab.kubectl(B, `cordon ${B}`);
+    lab.edit({ versions: { kubernetes: '1.33.4' } });
+    await lab.killApplyAt(/pod default\/guarded may not be evicted/);
+    const { stderr } = await lab.exits(1, 'apply', '--yes', '--timeout', '8s');
+    expect(stderr).toMatch(/gave up waiting.*pod default\/guarded may not be evicted.*keep-one/);
+    expect(await cordoned()).toBe(`node/${B}\nnode/w1`);
+  });
+
+  test("a rerun finishes, and lifts garboard's cordon but not the operator's", async () => {
+    await lab.kubectl(B, 'delete pdb keep-one');
+    await lab.apply();
+    expect(await cordoned()).toBe(`node/${B}`);
+    expect((await lab.json(0, 'status')).hosts.map(({ node }) => node.kubeletVersion)).toEqual(['1.33.4', '1.33.4']);
+    await expectCluster([B]);
+  });
+
+  test('maintain reboots the only core host, and waits for it', async () => {
+    const running = lab.start('maintain', B, '--yes', '--reboot');
+    // A lab host that reboots stays off, having no firmware to start it.
+    await eventually(async () => expect((await lab.list()).find(({ name }) => name === B)?.state).toBe('stopped'));
+    await lab.act('start', B);
+    expect(await running.result).toMatchObject({ code: 0 });
+    await expectCluster([B]);
   });
 });

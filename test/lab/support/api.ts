@@ -18,7 +18,7 @@ export async function apiClient(lab: TestLab) {
     key: decode(config.users[0].user['client-key-data']),
   };
 
-  function send(host: string, method: string, path: string, body?: object, credentials: object = user) {
+  function send(host: string, method: string, path: string, body?: object, credentials: object = user, limitMs = 5000) {
     return new Promise<{ status: number; body: string }>((resolve, reject) => {
       const options = {
         host: lab.ips[host],
@@ -28,7 +28,7 @@ export async function apiClient(lab: TestLab) {
         ca,
         ...credentials,
         agent: false,
-        signal: AbortSignal.timeout(5000),
+        signal: AbortSignal.timeout(limitMs),
       };
       request({ ...options, headers: { 'content-type': 'application/json' } }, (response) => {
         text(response).then((all) => resolve({ status: response.statusCode ?? 0, body: all }), reject);

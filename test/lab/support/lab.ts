@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, expect } from 'vitest';
@@ -7,6 +7,8 @@ import { CLI, run, start } from './process.ts';
 
 export const CORE = ['control-plane', 'etcd'];
 export const WORKER = ['worker'];
+
+export const idsOf = (result: { ran: { id: string }[] }) => result.ran.map(({ id }) => id);
 
 /** A folder of the built command line's, driven as an operator would. */
 export class TestLab {
@@ -66,9 +68,17 @@ export class TestLab {
     return this.json(0, 'apply', '--yes', ...flags);
   }
 
-  /** Kills an apply with no chance to tidy up, the moment that its progress shows the pattern. */
-  async killApplyAt(pattern: RegExp, ...flags: string[]) {
-    const running = this.start('apply', '--yes', ...flags);
+  withoutSite(...args: string[]) {
+    return run(process.execPath, [CLI, ...args], { cwd: '/' });
+  }
+
+  killApplyAt(pattern: RegExp, ...flags: string[]) {
+    return this.killAt(pattern, 'apply', '--yes', ...flags);
+  }
+
+  /** Kills a command with no chance to tidy up, the moment that its progress shows the pattern. */
+  async killAt(pattern: RegExp, ...args: string[]) {
+    const running = this.start(...args);
     await running.reaches(pattern);
     running.child.kill('SIGKILL');
     expect((await running.result).code).toBeNull();
@@ -92,6 +102,12 @@ export class TestLab {
     const result = await this.trySsh(host, script);
     expect(result.code, `${host}: ${script}\n${result.all}`).toBe(0);
     return result.stdout.trim();
+  }
+
+  /** `source` is shell text. */
+  async copyFrom(host: string, source: string, path: string) {
+    writeFileSync(path, Buffer.from(await this.ssh(host, `base64 -w 0 ${source} < /dev/null`), 'base64'));
+    expect(statSync(path).size).toBeGreaterThan(0);
   }
 
   kubectl(host: string, args: string) {
