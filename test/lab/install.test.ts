@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { apiClient, startWriter } from './support/api.ts';
-import { CORE, useLab, WORKER } from './support/lab.ts';
+import { useLab } from './support/lab.ts';
 import { eventually } from './support/process.ts';
 
 const CONTROL_PLANES = ['cp1', 'cp2', 'cp3'];
