@@ -1,20 +1,28 @@
+import type { ClusterKeys } from '../../src/cluster/keys.ts';
 import { objectKey } from '../../src/cluster/observed.ts';
 import { GarboardError } from '../../src/errors.ts';
 import type { EtcdClient } from '../../src/etcd/client.ts';
 import type { HostTarget } from '../../src/host/host.ts';
 import type { KubeClient } from '../../src/kube/client.ts';
 import type { EtcdCluster, Peer } from './etcd.ts';
+import { readKeyFile } from './key-files.ts';
 import { type ApiData, changeNode, DNS, withStatus } from './kubernetes.ts';
-import type { Machine } from './machine.ts';
+import type { Machine, Process } from './machine.ts';
+import { deletePod, evictPod, podStateOf } from './pods.ts';
 import type { Session } from './session.ts';
+import { apiAdmits, etcdAdmits, ownEnd, PATHS } from './tls.ts';
 
-export function modelEtcd(session: Session, target: HostTarget): EtcdClient {
+const BAD_CERTIFICATE = 'a certificate has expired or is not trusted';
+
+export function modelEtcd(session: Session, target: HostTarget, keys: ClusterKeys): EtcdClient {
   const { datacenter } = session;
   const refused = (message: string) => new GarboardError('etcd-refused', `etcd on ${target.name}: ${message}`);
   function voterOn(machine: Machine): [EtcdCluster, Peer] {
     const cluster = datacenter.clusters.find(({ connected }) => connected.has(machine));
     const member = cluster?.connected.get(machine);
     if (!cluster || !member) throw new GarboardError('no-answer', `etcd on ${target.name} did not answer`);
+    if (!etcdAdmits(machine, ownEnd(keys, 'etcd'), session.now()))
+      throw new GarboardError('no-answer', `etcd on ${target.name}: ${BAD_CERTIFICATE}`);
     if (member.isLearner) throw refused('rpc not supported for learner');
     return [cluster, member];
   }
@@ -30,18 +38,34 @@ export function modelEtcd(session: Session, target: HostTarget): EtcdClient {
     promote: (id) => change('promote', (cluster) => cluster.promote(id, clock.now)),
     remove: (id) => change('remove', (cluster) => cluster.remove(id, clock.now)),
     moveLeader: (id) => change('moveLeader', (cluster, member) => cluster.moveLeader(member, id)),
+    secretNotUnder: (key) =>
+      session.read(target, (machine) => {
+        const { secrets } = voterOn(machine)[0].api;
+        return Object.keys(secrets).find((path) => secrets[path] !== key);
+      }),
   };
 }
 
-export function modelKube(session: Session, target: HostTarget): KubeClient {
+export function modelKube(session: Session, target: HostTarget, keys: ClusterKeys): KubeClient {
   const { datacenter } = session;
-  function apiOn(machine: Machine): ApiData {
-    if (datacenter.apiServers.includes(machine)) return datacenter.api;
-    throw new GarboardError('no-answer', `the API server on ${target.name} did not answer`);
+  const refused = (message: string) => new GarboardError('api-refused', `the API server on ${target.name}: ${message}`);
+  function serverOn(machine: Machine): [EtcdCluster, Process] {
+    const [cluster, server] = [datacenter.apiServers.get(machine), machine.units['kube-apiserver']?.process];
+    if (!cluster || !server) throw new GarboardError('no-answer', `the API server on ${target.name} did not answer`);
+    if (apiAdmits(server, ownEnd(keys, 'cluster'), session.now())) return [cluster, server];
+    throw new GarboardError('no-answer', `the API server on ${target.name}: ${BAD_CERTIFICATE}`);
   }
-  const read = <Result>(work: (api: ApiData) => Result) => session.read(target, (machine) => work(apiOn(machine)));
-  const change = <Result>(call: string, work: (api: ApiData) => Result) =>
-    session.change(target, `api ${call}`, (machine) => work(apiOn(machine)));
+  const read = <Result>(work: (api: ApiData, server: Process) => Result) =>
+    session.read(target, (machine) => {
+      const [{ api }, server] = serverOn(machine);
+      return work(api, server);
+    });
+  const change = <Result>(call: string, work: (api: ApiData, server: Process) => Result) =>
+    session.change(target, `api ${call}`, (machine) => {
+      const [{ api, alarms }, server] = serverOn(machine);
+      if (alarms.includes('NOSPACE')) throw refused('etcdserver: mvcc: database space exceeded');
+      return work(api, server);
+    });
   return {
     nodes: () => read(({ nodes }) => nodes),
     node: (name) => read(({ nodes }) => nodes[name]),
@@ -71,35 +95,30 @@ export function modelKube(session: Session, target: HostTarget): KubeClient {
     apply: (object) => change('apply', (api) => void (api.objects = { ...api.objects, [objectKey(object)]: object })),
     delete: (ref) =>
       change('delete', (api) => {
+        if (ref.kind === 'Pod') deletePod(api, ref.metadata.name);
         api.objects = Object.fromEntries(Object.entries(api.objects).filter(([key]) => key !== objectKey(ref)));
       }),
     deleteNode: (name) =>
       change('deleteNode', (api) => {
         api.nodes = Object.fromEntries(Object.entries(api.nodes).filter(([each]) => each !== name));
-        api.pods = api.pods.filter(({ node }) => node !== name);
+        for (const pod of api.pods) if (pod.node === name) deletePod(api, pod.name);
       }),
     pods: (selector) =>
-      read(({ pods }) =>
-        pods
-          .filter(({ node }) => 'node' in selector && node === selector.node)
-          .map(({ name, node }) => ({ ...RUNNING_POD, name, node })),
+      read((api) =>
+        api.pods
+          .filter(({ node }) => selector === 'all' || ('node' in selector && node === selector.node))
+          .map((pod) => podStateOf(api, pod, session.now())),
       ),
-    evict: ({ name }) =>
-      change('evict', (api) => {
-        const budget = api.pods.find((pod) => pod.name === name)?.budget;
-        if (budget) return `The disruption budget ${budget} needs 1 healthy pods and has 1 currently`;
-        api.pods = api.pods.filter((pod) => pod.name !== name);
-        return undefined;
-      }),
+    evict: ({ name }) => change('evict', (api) => evictPod(api, name, session.now())),
     podLog: () => read(() => ''),
+    rewriteSecrets: () =>
+      change('rewriteSecrets', (api, { loaded }) => {
+        const { presents = '', accepts = [] } = loaded[PATHS.encryption];
+        if (Object.values(api.secrets).some((key) => !accepts.includes(key))) throw refused('no matching key');
+        api.secrets = Object.fromEntries(Object.keys(api.secrets).map((path) => [path, presents]));
+      }),
+    deprecatedApis: () => read((_api, server) => server.deprecatedApis ?? []),
+    staleRootCa: (bundle) =>
+      read(({ rootCa }) => (rootCa?.join() === readKeyFile(bundle).accepts?.join() ? undefined : 'default')),
   };
 }
-
-const RUNNING_POD = {
-  namespace: 'default',
-  phase: 'Running',
-  ready: true,
-  terminating: false,
-  boundToNode: false,
-  condition: 'Running',
-};

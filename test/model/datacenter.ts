@@ -1,20 +1,24 @@
 import type { ClusterKeys } from '../../src/cluster/keys.ts';
 import type { UnitName } from '../../src/cluster/units.ts';
+import type { Snapshot } from './backups.ts';
 import { Clock } from './clock.ts';
 import { type EtcdCluster, firstStart, type Peer } from './etcd.ts';
-import { type ApiData, emptyApi, reachesApi, servesApi, settleNodes } from './kubernetes.ts';
-import { blankMachine, changeUnit, type Machine, running, spawn, unitsOf } from './machine.ts';
+import { type ApiData, emptyApi, reachesApi, settleApi, storeOf } from './kubernetes.ts';
+import { blankMachine, changeUnit, type Machine, running, spawn, startUnit, unitsOf } from './machine.ts';
 import { ipOf } from './sites.ts';
+
+const REBOOT_MS = 8000;
 
 /** The machines, what runs on them, and the operator's own disk. */
 export class Datacenter {
   clock = new Clock();
   machines: Machine[] = [];
-  /** Every etcd cluster that was ever founded here. */
+  /** Every etcd cluster that was ever founded or restored here. The last is the one that counts. */
   clusters: EtcdCluster[] = [];
-  api: ApiData = emptyApi();
-  /** The machines whose API server is ready. */
-  apiServers: Machine[] = [];
+  /** The machines whose API server is ready, with the cluster that each serves. */
+  apiServers = new Map<Machine, EtcdCluster>();
+  /** The latest snapshot that garboard kept, alone or in a backup. */
+  lastSaved: Snapshot | undefined;
   localState: { site: string; keys: ClusterKeys }[] = [];
   authoritiesMade = 0;
   #ids = 0;
@@ -25,7 +29,7 @@ export class Datacenter {
     copy.clock = new Clock(this.clock.now);
     copy.machines = this.machines.map((machine) => ({ ...machine }));
     copy.clusters = this.clusters.map((cluster) => cluster.clone());
-    copy.api = { ...this.api };
+    copy.lastSaved = this.lastSaved;
     copy.localState = this.localState;
     copy.authoritiesMade = this.authoritiesMade;
     copy.#ids = this.#ids;
@@ -35,6 +39,10 @@ export class Datacenter {
 
   get etcd(): EtcdCluster {
     return this.clusters[this.clusters.length - 1];
+  }
+
+  get api(): ApiData {
+    return this.clusters.at(-1)?.api ?? emptyApi();
   }
 
   newId(): string {
@@ -63,9 +71,9 @@ export class Datacenter {
 
   isHealthy(machine: Machine, unit: UnitName): boolean {
     if (unit === 'etcd') return this.memberOn(machine) !== undefined;
-    if (unit === 'kube-apiserver') return this.apiServers.includes(machine);
+    if (unit === 'kube-apiserver') return this.apiServers.has(machine);
     if (!running(machine, unit, this.clock.now)) return false;
-    return unit !== 'garboard-routes' || reachesApi(this, machine);
+    return unit !== 'garboard-routes' || reachesApi(this, machine) !== undefined;
   }
 
   /** Works out what follows from a change. */
@@ -74,14 +82,19 @@ export class Datacenter {
     this.#settledAt = now;
     for (const machine of this.machines) if (!machine.data) firstStart(this, machine);
     for (const cluster of this.clusters) cluster.settle(this.machines, now);
-    this.apiServers = this.machines.filter((machine) => servesApi(this, machine));
-    settleNodes(this);
+    this.apiServers = new Map();
+    for (const machine of this.machines) {
+      const cluster = storeOf(this, machine);
+      if (cluster) this.apiServers.set(machine, cluster);
+    }
+    for (const cluster of this.clusters) settleApi(this, cluster);
   }
 
   /** Works out what follows from the time that has passed. */
   catchUp(): void {
     if (this.#settledAt === this.clock.now) return;
     for (const machine of this.machines) {
+      if (machine.rebootsAt !== undefined) this.#reboot(machine, machine.rebootsAt);
       const process = machine.units.etcd?.process;
       // systemd tries again, and a first start may now work.
       if (process?.fault && !machine.data && machine.bootstrap) {
@@ -90,6 +103,12 @@ export class Datacenter {
       }
     }
     this.settle();
+  }
+
+  #reboot(machine: Machine, at: number): void {
+    if (machine.powered && this.clock.now >= at) this.powerOff(machine.label);
+    machine.rebootsAt = at;
+    if (this.clock.now >= at + REBOOT_MS) this.powerOn(machine.label);
   }
 
   wait(seconds: number): void {
@@ -109,15 +128,14 @@ export class Datacenter {
   powerOff(label: string): void {
     const machine = this.machine(label);
     for (const [name] of unitsOf(machine)) changeUnit(machine, name, { process: undefined });
-    this.tamper(label, { powered: false, listening: false });
+    this.tamper(label, { powered: false, listening: false, rebootsAt: undefined });
   }
 
   powerOn(label: string): void {
     const machine = this.machine(label);
     if (machine.powered) return;
-    for (const [name, { enabled }] of unitsOf(machine))
-      if (enabled) changeUnit(machine, name, { process: spawn(machine, name, this.clock.now) });
-    this.tamper(label, { powered: true, bootId: `boot-${this.newId()}` });
+    for (const [name, { enabled }] of unitsOf(machine)) if (enabled) startUnit(machine, name, this.clock.now);
+    this.tamper(label, { powered: true, rebootsAt: undefined, bootId: `boot-${this.newId()}` });
   }
 
   wipe(label: string): void {
@@ -127,7 +145,6 @@ export class Datacenter {
   /** For a cluster that is gone on purpose, so that the next one is not taken for a second. */
   forgetCluster(): void {
     this.clusters = [];
-    this.api = emptyApi();
   }
 
   moveTo(label: string, ip: string): void {

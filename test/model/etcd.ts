@@ -1,6 +1,8 @@
 import type { EtcdMember, EtcdState } from '../../src/cluster/observed.ts';
 import type { Datacenter } from './datacenter.ts';
+import { type ApiData, emptyApi } from './kubernetes.ts';
 import { changeUnit, linked, type Machine, running } from './machine.ts';
+import { arePeers } from './tls.ts';
 
 const HEALTH_INTERVAL_MS = 5000;
 const CATCH_UP_MS = 1500;
@@ -8,6 +10,10 @@ const CATCH_UP_MS = 1500;
 export interface Peer extends EtcdMember {
   /** Since when the leader has heard from it without a break. */
   connectedSince?: number;
+  /** As the leader last heard it. */
+  version?: string;
+  /** Its database file is at the quota. */
+  isFull?: boolean;
 }
 
 const majority = (voters: number): number => (voters >> 1) + 1;
@@ -17,8 +23,13 @@ export class EtcdCluster {
   id: string;
   members: Peer[];
   leaderId: string | undefined;
-  /** Writes that a client was told are safe. */
+  /** The revision: writes that a client was told are safe. */
   acknowledged = 0;
+  api: ApiData = emptyApi();
+  alarms: string[] = [];
+  /** Old revisions fill the quota until they are compacted. */
+  hasOldRevisions = false;
+  restoredAt: number | undefined;
   /** The machines that are in touch with a leader, with the member that each runs. */
   connected = new Map<Machine, Peer>();
 
@@ -33,10 +44,9 @@ export class EtcdCluster {
 
   clone(): EtcdCluster {
     const members = this.members.map((member) => ({ ...member }));
-    return Object.assign(new EtcdCluster(this.id, members), {
-      leaderId: this.leaderId,
-      acknowledged: this.acknowledged,
-    });
+    const { leaderId, acknowledged, alarms, hasOldRevisions, restoredAt } = this;
+    const state = { leaderId, acknowledged, alarms, hasOldRevisions, restoredAt, api: { ...this.api } };
+    return Object.assign(new EtcdCluster(this.id, members), state);
   }
 
   /** Elects a leader where a majority can talk, and copies the longest log to all who hear it. */
@@ -49,6 +59,7 @@ export class EtcdCluster {
       if (!member) exit(machine, 'the member has been permanently removed from the cluster');
       else if (member.ip === machine.ip && (member === alone || !isolated(machine))) up.set(machine, member);
     }
+    this.#dropStrangers(up);
     let votes = 0;
     let longest = 0;
     for (const [machine, member] of up) {
@@ -58,20 +69,42 @@ export class EtcdCluster {
       longest = Math.max(longest, machine.data?.writes ?? 0);
     }
     if (votes < majority(this.voters.length)) up.clear();
+    for (const machine of this.connected.keys())
+      if (!up.has(machine) && machine.data?.clusterId === this.id)
+        machine.data = { ...machine.data, api: { ...this.api } };
     this.connected = up;
     const heard = [...up.values()];
     for (const member of this.members)
       member.connectedSince = heard.includes(member) ? (member.connectedSince ?? now) : undefined;
     for (const [machine, member] of up) {
       member.name = machine.units.etcd?.process?.name ?? '';
+      member.version = machine.units.etcd?.process?.version;
       if (machine.data && machine.data.writes !== longest) machine.data = { ...machine.data, writes: longest };
     }
     if (!heard.some(({ id }) => id === this.leaderId)) this.leaderId = heard.find(({ isLearner }) => !isLearner)?.id;
   }
 
+  /** Keeps the members whose certificates pass with the one that most voters can talk to. */
+  #dropStrangers(up: Map<Machine, Peer>): void {
+    let best: Machine[] = [];
+    const votes = (group: Machine[]) => group.filter((machine) => !up.get(machine)?.isLearner).length;
+    for (const [machine, { isLearner }] of up) {
+      const group = isLearner ? [] : [...up.keys()].filter((other) => arePeers(machine, other));
+      if (group.length === up.size) return;
+      if (votes(group) > votes(best)) best = group;
+    }
+    for (const machine of up.keys()) if (!best.includes(machine)) up.delete(machine);
+  }
+
+  fillQuota(): void {
+    this.hasOldRevisions = true;
+    for (const member of this.members) member.isFull = true;
+    this.alarms = [...this.alarms, 'NOSPACE'];
+  }
+
   /** A client's write, which succeeds only with a quorum. */
   write(): void {
-    if (!this.leaderId) return;
+    if (!this.leaderId || this.alarms.length > 0) return;
     this.acknowledged++;
     for (const machine of this.connected.keys())
       if (machine.data) machine.data = { ...machine.data, writes: machine.data.writes + 1 };
@@ -79,7 +112,7 @@ export class EtcdCluster {
 
   state(): EtcdState {
     const members = this.members.map(({ id, name, ip, isLearner }) => ({ id, name, ip, isLearner }));
-    return { clusterId: this.id, leaderId: this.leaderId ?? '0', members, alarms: [] };
+    return { clusterId: this.id, leaderId: this.leaderId ?? '0', members, alarms: this.alarms };
   }
 
   // Each change returns etcd's error, or nothing if it was made.
@@ -168,4 +201,4 @@ export function firstStart(datacenter: Datacenter, machine: Machine): void {
 }
 
 const reaches = (from: Machine, to: Machine, { clock }: Datacenter): boolean =>
-  linked(from, to) && !to.peerPortBlocked && running(to, 'etcd', clock.now) !== undefined;
+  linked(from, to) && !to.peerPortBlocked && running(to, 'etcd', clock.now) !== undefined && arePeers(from, to);

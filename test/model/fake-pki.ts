@@ -18,12 +18,12 @@ export function fakePki(datacenter: Datacenter): Pki {
 }
 
 export function fakeKeys(uid: string): ClusterKeys {
-  const authority = (name: string) => ({ cert: `${name} CA of ${uid}`, key: `${SECRET} ${name} ${uid}` });
+  const authority = (name: string) => ({ cert: `${name} CA of ${uid}\n`, key: `${SECRET} for ${name} CA of ${uid}` });
   return {
     version: 1,
     uid,
     authorities: { cluster: authority('cluster'), etcd: authority('etcd'), frontProxy: authority('front-proxy') },
-    serviceAccount: { publicKey: `tokens of ${uid}`, key: `${SECRET} tokens ${uid}` },
+    serviceAccount: { publicKey: `tokens of ${uid}\n`, key: `${SECRET} for tokens of ${uid}` },
     encryption: [{ name: `key-${uid}`, secret: `${SECRET} storage ${uid}` }],
   };
 }

@@ -1,18 +1,32 @@
-import type { FileState, HostState } from '../../src/cluster/observed.ts';
+import type { HostState } from '../../src/cluster/observed.ts';
 import type { UnitName } from '../../src/cluster/units.ts';
 import { GarboardError } from '../../src/errors.ts';
 import type { Host, HostTarget, LockHolder } from '../../src/host/host.ts';
 import type { DesiredFile } from '../../src/render/desired.ts';
 import type { Datacenter } from './datacenter.ts';
 import { digestOfKeys, digestOfText } from './fake-pki.ts';
-import { backendsOf, changeUnit, linked, type Machine, running, spawn, stopUnits, unitPath } from './machine.ts';
+import { etcdMethods, reportedStage } from './host-etcd.ts';
+import { type Files, readKeyFile } from './key-files.ts';
+import {
+  backendsOf,
+  changeUnit,
+  failed,
+  linked,
+  type Machine,
+  running,
+  startUnit,
+  stopUnits,
+  unitPath,
+  unitsOf,
+} from './machine.ts';
 import type { Session } from './session.ts';
+import { PATHS } from './tls.ts';
 
-const AUTHORITIES = ['/etc/kubernetes/pki/ca.crt', '/etc/kubernetes/pki/etcd/ca.crt'];
 const RESTART_MS = 2000;
+const SHUTDOWN_MS = 1000;
 
-const failed = (machine: Machine, evidence: string): GarboardError =>
-  new GarboardError('command-failed', `a command on ${machine.label} exited with 1`, { evidence });
+/** An operator's command that exits with an error. */
+export const FAILING_COMMAND = 'false';
 
 /** Each method does what its namesake in `src/host/scripts` does. */
 export function modelHost(session: Session, target: HostTarget): Host {
@@ -28,6 +42,7 @@ export function modelHost(session: Session, target: HostTarget): Host {
     });
 
   return {
+    ...etcdMethods(session, target, change),
     inspect: () => read((machine) => ({ state: stateOf(datacenter, machine), keys: machine.keys })),
     async watchUnit(unit, seconds) {
       const reading = (machine: Machine) => {
@@ -50,6 +65,8 @@ export function modelHost(session: Session, target: HostTarget): Host {
         return peer.listening || running(peer, 'etcd', clock.now) !== undefined;
       }),
     readHistory: () => read((machine) => machine.history),
+    gather: () => read(() => ''),
+    reconnect: async () => session.reconnect(target),
     lock: (wanted) =>
       read((machine) => {
         if (machine.lock) return { heldBy: machine.lock };
@@ -103,10 +120,24 @@ export function modelHost(session: Session, target: HostTarget): Host {
     stopUnits: (units) => change('stopUnits', (machine) => stopUnits(machine, units)),
     setEtcdBootstrap: (text) => change('setEtcdBootstrap', (machine) => void (machine.bootstrap = text ?? undefined)),
     setAsideEtcdData: () => change('setAsideEtcdData', setAside),
-    saveSnapshot: (label) =>
-      change('saveSnapshot', (machine) => {
-        if (!running(machine, 'etcd', clock.now)) throw failed(machine, 'etcdctl: context deadline exceeded');
-        machine.snapshots = [...machine.snapshots, label];
+    pauseUnit: (unit, paused) =>
+      change(`${paused ? 'pause' : 'resume'} ${unit}`, (machine) => {
+        if (!machine.files[unitPath(unit)]) throw failed(machine, 'Unit not found');
+        if (paused) changeUnit(machine, unit, { process: undefined });
+        else if (!machine.units[unit]?.process) startUnit(machine, unit, clock.now);
+      }),
+    async runCommand(command) {
+      await change('runCommand', (machine) => {
+        machine.commands = [...machine.commands, command];
+        if (command === FAILING_COMMAND) throw failed(machine, 'The command exited with 1.');
+      });
+      return `ran ${command}`;
+    },
+    reboot: () =>
+      change('reboot', (machine) => {
+        // The units stop at once, so that the invariants judge their loss. SSH answers a moment longer.
+        for (const [unit] of unitsOf(machine)) changeUnit(machine, unit, { process: undefined });
+        machine.rebootsAt = clock.now + SHUTDOWN_MS;
       }),
     listen: (port) => change('listen', (machine) => void (machine.listening = port !== null)),
     prune: (units, paths) => change('prune', (machine) => remove(machine, units, paths)),
@@ -115,8 +146,9 @@ export function modelHost(session: Session, target: HostTarget): Host {
         remove(machine, Object.keys(machine.units) as UnitName[], Object.keys(machine.files));
         if (etcdData === 'set-aside') setAside(machine);
         if (etcdData === 'delete') machine.data = undefined;
-        if (deleteKeptData) Object.assign(machine, { snapshots: [], aside: [] });
+        if (deleteKeptData) Object.assign(machine, { snapshots: [], backups: [], aside: [] });
         Object.assign(machine, { bootstrap: undefined, keys: undefined, history: '', record: undefined });
+        machine.staged = machine.backupStatus = undefined;
       }),
   };
 }
@@ -148,7 +180,7 @@ function stateOf(datacenter: Datacenter, machine: Machine): HostState {
     record: machine.record,
     recordIsNewer: machine.recordIsNewer,
     keysDigest: machine.keys && digestOfKeys(machine.keys),
-    trustedAuthorities: Object.values(machine.authorities).map(digestOfText),
+    trustedAuthorities: authoritiesOn(machine).map((name) => digestOfText(`${name}\n`)),
     files: machine.files,
     occupied: machine.record ? [] : Object.keys(machine.files).filter((path) => !path.startsWith('/opt/garboard')),
     units,
@@ -157,8 +189,15 @@ function stateOf(datacenter: Datacenter, machine: Machine): HostState {
     images: units.containerd?.healthy ? machine.images : undefined,
     etcdData: data && { clusterId: data.clusterId, memberId: data.memberId },
     hasEtcdBootstrap: machine.bootstrap !== undefined,
+    staged: reportedStage(machine),
+    backup: machine.backupStatus,
   };
 }
+
+export const authoritiesOn = ({ files }: Machine): string[] => [
+  ...(files[PATHS.ca]?.accepts ?? []),
+  ...(files[PATHS.etcdCa]?.accepts ?? []),
+];
 
 function commitFiles(
   machine: Machine,
@@ -166,18 +205,18 @@ function commitFiles(
   readers: UnitName[],
   now: number,
 ): void {
-  const files: Record<string, FileState> = { ...machine.files };
+  const files: Files = { ...machine.files };
   for (const { file, text = '', expires } of list) {
     const { path, recipe, content } = file;
-    files[path] = { recipe, condition: 'intact', text: content.kind === 'text' ? text : undefined, expires };
-    if (AUTHORITIES.includes(path)) machine.authorities = { ...machine.authorities, [path]: text };
+    const shown = content.kind === 'text' ? text : content.kind === 'link' ? content.target : undefined;
+    const { presents, accepts } = readKeyFile(shown === undefined ? text : '');
+    files[path] = { recipe, condition: 'intact', text: shown, expires, presents, accepts };
   }
   machine.files = files;
   for (const name of readers) {
     if (!files[unitPath(name)]) continue;
-    const process = machine.units[name]?.process;
-    const retried = process?.fault?.startsWith('open ') ? spawn(machine, name, now) : process;
-    changeUnit(machine, name, { started: undefined, process: retried });
+    if (machine.units[name]?.process?.fault?.startsWith('open ')) startUnit(machine, name, now);
+    changeUnit(machine, name, { started: undefined });
   }
 }
 
@@ -186,8 +225,10 @@ function runUnit(machine: Machine, name: UnitName, verb: string, digest: string,
   const former = machine.units[name]?.process;
   const isUp = former && !former.fault;
   if (verb === 'reload' && !isUp) throw failed(machine, 'Unit cannot be reloaded because it is inactive');
-  const kept = isUp && (verb === 'reload' ? { ...former, backends: backendsOf(machine) } : verb === 'start' && former);
-  changeUnit(machine, name, { enabled: true, started: digest, process: kept || spawn(machine, name, now) });
+  const change = { enabled: true, started: digest };
+  if (!isUp || verb === 'restart') return startUnit(machine, name, now, change);
+  const process = verb === 'reload' ? { ...former, backends: backendsOf(machine), loaded: machine.files } : former;
+  changeUnit(machine, name, { ...change, process });
 }
 
 function setAside(machine: Machine): void {
@@ -203,5 +244,4 @@ function remove(machine: Machine, units: UnitName[], paths: string[]): void {
   if (units.includes('containerd')) machine.images = [];
   machine.units = without(machine.units, units);
   machine.files = paths.length === Object.keys(machine.files).length ? {} : without(machine.files, paths);
-  machine.authorities = without(machine.authorities, paths);
 }

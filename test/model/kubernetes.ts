@@ -1,57 +1,107 @@
 import type { KubeObject, NodeState } from '../../src/cluster/observed.ts';
 import type { Datacenter } from './datacenter.ts';
-import { linked, type Machine, running } from './machine.ts';
+import type { EtcdCluster } from './etcd.ts';
+import { linked, type Machine, type Process, running } from './machine.ts';
+import { type Pod, settlePods } from './pods.ts';
+import { accepts, apiAdmits, connectedAt, endOf, etcdAdmits, PATHS } from './tls.ts';
 
 export const DNS = 'Deployment/coredns';
 const POLICY = 'ValidatingAdmissionPolicy/garboard-known-nodes';
-
-export interface Pod {
-  name: string;
-  node: string;
-  /** The disruption budget that forbids its eviction. */
-  budget?: string;
-}
+const FIRST_SECRETS = ['default/password', 'kube-system/token', 'shop/card'];
+/** How long a controller-manager takes to win its election and get to work. */
+const ELECTION_MS = 3000;
 
 /** What the API keeps in etcd. Fields are replaced, never changed in place. */
 export interface ApiData {
   nodes: Record<string, NodeState>;
   objects: Record<string, KubeObject>;
   pods: Pod[];
+  /** The name of the key under which each is stored. */
+  secrets: Record<string, string>;
+  /** The CAs in every namespace's kube-root-ca.crt. */
+  rootCa?: string[];
+  /** The highest minor of any API server that has written here. */
+  minor?: number;
 }
 
-export const emptyApi = (): ApiData => ({ nodes: {}, objects: {}, pods: [] });
+export const emptyApi = (): ApiData => ({ nodes: {}, objects: {}, pods: [], secrets: {} });
+
+export const minorOf = (version = ''): number => Number(version.split('.')[1]);
 
 /** An API server is ready while one of the endpoints that it was started with is a voter with a quorum. */
-export function servesApi(datacenter: Datacenter, machine: Machine): boolean {
-  const endpoints = running(machine, 'kube-apiserver', datacenter.clock.now)?.etcdServers;
-  return (
-    endpoints?.some((ip) => {
-      const member = datacenter.at(ip);
-      return member !== undefined && linked(machine, member) && datacenter.memberOn(member)?.isLearner === false;
-    }) ?? false
-  );
+export function storeOf(datacenter: Datacenter, machine: Machine): EtcdCluster | undefined {
+  const server = running(machine, 'kube-apiserver', datacenter.clock.now);
+  if (!server) return undefined;
+  const client = endOf(server.loaded, PATHS.toEtcd, PATHS.etcdCa);
+  for (const ip of server.etcdServers) {
+    const member = datacenter.at(ip);
+    const etcd = member?.units.etcd?.process;
+    if (!etcd || !linked(machine, member) || !etcdAdmits(member, client, connectedAt(server, etcd))) continue;
+    const cluster = datacenter.clusters.find(({ connected }) => connected.get(member)?.isLearner === false);
+    if (cluster) return cluster;
+  }
+  return undefined;
 }
 
-export function reachesApi(datacenter: Datacenter, machine: Machine): boolean {
-  const backends = running(machine, 'garboard-haproxy', datacenter.clock.now)?.backends;
-  return (
-    backends?.some((ip) => datacenter.apiServers.some((server) => server.ip === ip && linked(machine, server))) ?? false
-  );
+/** An API server that the machine's balancer sends connections to. Each of its checks is a new handshake. */
+export function reachesApi(datacenter: Datacenter, machine: Machine, cluster?: EtcdCluster): Process | undefined {
+  const { now } = datacenter.clock;
+  const balancer = running(machine, 'garboard-haproxy', now);
+  if (!balancer) return undefined;
+  for (const [backend, served] of datacenter.apiServers) {
+    if (served !== (cluster ?? served) || !balancer.backends.includes(backend.ip) || !linked(machine, backend))
+      continue;
+    const server = backend.units['kube-apiserver']?.process;
+    if (accepts(balancer.loaded[PATHS.balancerCa], server?.loaded[PATHS.apiServer], now)) return server;
+  }
+  return undefined;
+}
+
+/** What the cluster's clients and controllers do while it has an API server. */
+export function settleApi(datacenter: Datacenter, cluster: EtcdCluster): void {
+  const { api } = cluster;
+  const { now } = datacenter.clock;
+  let anyServer: Process | undefined;
+  let leader: Process | undefined;
+  for (const [machine, served] of datacenter.apiServers) {
+    const server = machine.units['kube-apiserver']?.process;
+    if (served !== cluster || !server) continue;
+    anyServer = server;
+    writeSecrets(api, machine.label, server);
+    const manager = running(machine, 'kube-controller-manager', now);
+    if (manager && manager.startedAt < (leader?.startedAt ?? now - ELECTION_MS)) leader = manager;
+  }
+  if (!anyServer) return;
+  if (leader) api.rootCa = leader.loaded[PATHS.ca]?.accepts;
+  settleNodes(datacenter, cluster);
+  if (api.pods.length > 0) settlePods(api, anyServer, now);
+}
+
+/** Each API server gets a new Secret as soon as it encrypts with another key. */
+function writeSecrets(api: ApiData, label: string, { loaded, version }: Process): void {
+  const key = loaded[PATHS.encryption]?.presents ?? '';
+  if (api.minor === undefined) api.secrets = Object.fromEntries(FIRST_SECRETS.map((path) => [path, key]));
+  if (api.secrets[label] !== key) api.secrets = { ...api.secrets, [label]: key };
+  api.minor = Math.max(api.minor ?? 0, minorOf(version));
 }
 
 /** Kubelets register and report. */
-export function settleNodes(datacenter: Datacenter): void {
-  const { api, machines, clock } = datacenter;
-  if (datacenter.apiServers.length === 0) return;
+function settleNodes(datacenter: Datacenter, cluster: EtcdCluster): void {
+  const { machines, clock } = datacenter;
+  const { api } = cluster;
   const ready: string[] = [];
   for (const machine of machines) {
-    const name = running(machine, 'kubelet', clock.now)?.name;
-    if (!name || !reachesApi(datacenter, machine)) continue;
+    const kubelet = running(machine, 'kubelet', clock.now);
+    const server = kubelet && reachesApi(datacenter, machine, cluster);
+    if (!kubelet?.name || !server) continue;
+    const { name, version: kubeletVersion, loaded } = kubelet;
+    if (!apiAdmits(server, loaded[PATHS.kubeletConfig], clock.now)) continue;
     if (!api.nodes[name] && admits(api, name)) {
       const tainted = machine.files['/etc/kubernetes/kubelet.yaml']?.text?.includes('registerWithTaints');
       const taintKeys = tainted ? ['node-role.kubernetes.io/control-plane'] : [];
-      changeNode(api, name, { ready: false, kubeletVersion: '1.34.3', labels: {}, taintKeys });
+      changeNode(api, name, { ready: false, labels: {}, taintKeys });
     }
+    if (api.nodes[name] && api.nodes[name].kubeletVersion !== kubeletVersion) changeNode(api, name, { kubeletVersion });
     if (running(machine, 'containerd', clock.now) && running(machine, 'garboard-routes', clock.now)) ready.push(name);
   }
   for (const name in api.nodes)

@@ -1,9 +1,14 @@
 import type { ClusterKeys } from '../../src/cluster/keys.ts';
 import type { OsTool } from '../../src/cluster/node-needs.ts';
-import type { EtcdData, FileState } from '../../src/cluster/observed.ts';
+import type { DeprecatedApi, EtcdData, HostState } from '../../src/cluster/observed.ts';
 import type { HostRecord } from '../../src/cluster/record.ts';
 import type { UnitName } from '../../src/cluster/units.ts';
+import { GarboardError } from '../../src/errors.ts';
 import type { LockHolder } from '../../src/host/host.ts';
+import type { SavedBackup, Snapshot } from './backups.ts';
+import type { Files } from './key-files.ts';
+import type { ApiData } from './kubernetes.ts';
+import { accepts, PATHS } from './tls.ts';
 import { readUnit, type UnitText } from './unit-text.ts';
 
 const START_MS: Partial<Record<UnitName, number>> = { etcd: 1000, 'kube-apiserver': 1000 };
@@ -15,18 +20,28 @@ export interface Process extends UnitText {
   fault?: string;
   /** The API servers in the configuration that a balancer has loaded. */
   backends: string[];
+  /** The files as they were at its start, or at its last reload. */
+  loaded: Files;
+  version?: string;
+  deprecatedApis?: DeprecatedApi[];
 }
 
 export interface Unit {
   enabled: boolean;
   process?: Process;
   started?: string;
-  kept?: { digest: string; files: Record<string, FileState> };
+  /** The version that last got past its start. */
+  ran?: string;
+  kept?: { digest: string; files: Files };
 }
 
 export interface MemberData extends EtcdData {
-  /** How many of the cluster's writes it has. */
+  /** Its revision: how many of the cluster's writes it has. */
   writes: number;
+  /** What it held when it last lost touch with a leader. */
+  api?: ApiData;
+  /** It has not run since a snapshot was salvaged from it. */
+  salvaged?: boolean;
 }
 
 /** Fields are replaced and never changed in place, so that a shallow copy is a snapshot. */
@@ -48,9 +63,7 @@ export interface Machine {
   keys?: ClusterKeys;
   history: string;
   /** The ledger, with the condition of each file. */
-  files: Record<string, FileState>;
-  /** The CA certificates, by path. */
-  authorities: Record<string, string>;
+  files: Files;
   units: Partial<Record<UnitName, Unit>>;
   missingTools: OsTool[];
   kernelGaps: string[];
@@ -59,6 +72,13 @@ export interface Machine {
   data?: MemberData;
   aside: MemberData[];
   snapshots: string[];
+  backups: SavedBackup[];
+  backupStatus?: HostState['backup'];
+  staged?: { source: string; snapshot: Snapshot };
+  /** The operator's commands that ran here. */
+  commands: string[];
+  /** When it goes down, or went down, for a reboot. */
+  rebootsAt?: number;
 }
 
 export function blankMachine(label: string, ip: string, machineId: string): Machine {
@@ -80,7 +100,6 @@ export function blankMachine(label: string, ip: string, machineId: string): Mach
     keys: undefined,
     history: '',
     files: {},
-    authorities: {},
     units: {},
     missingTools: ['haproxy', 'jq'],
     kernelGaps: ['br_netfilter'],
@@ -89,6 +108,11 @@ export function blankMachine(label: string, ip: string, machineId: string): Mach
     data: undefined,
     aside: [],
     snapshots: [],
+    backups: [],
+    backupStatus: undefined,
+    staged: undefined,
+    commands: [],
+    rebootsAt: undefined,
   };
 }
 
@@ -97,6 +121,9 @@ export const unitsOf = (machine: Machine) => Object.entries(machine.units) as [U
 export const answers = (machine: Machine): boolean => machine.powered && !machine.cutFromOperator;
 export const linked = (a: Machine, b: Machine): boolean =>
   a.powered && b.powered && (a === b || !(a.cutFromPeers || b.cutFromPeers));
+
+export const failed = (machine: Machine, evidence: string): GarboardError =>
+  new GarboardError('command-failed', `a command on ${machine.label} exited with 1`, { evidence });
 
 export function changeUnit(machine: Machine, name: UnitName, change: Partial<Unit>): void {
   machine.units = { ...machine.units, [name]: { enabled: false, ...machine.units[name], ...change } };
@@ -108,21 +135,38 @@ export function running(machine: Machine, name: UnitName, now: number): Process 
   return process && !process.fault && process.readyAt <= now ? process : undefined;
 }
 
-/** A process keeps the settings that it was started with, whatever happens to the files. */
+/** False for a link whose target is gone, too. */
+export function exists(files: Files, path: string): boolean {
+  const file = files[path];
+  if (!file || file.condition === 'deleted') return false;
+  return !file.text?.startsWith('/opt/') || exists(files, file.text);
+}
+
+/** A process keeps the settings, keys and version that it was started with, whatever happens to the files. */
 export function spawn(machine: Machine, name: UnitName, now: number): Process {
-  const text = readUnit(machine.files[unitPath(name)]?.text ?? '');
-  const missing = text.reads.find((path) => (machine.files[path]?.condition ?? 'deleted') === 'deleted');
+  const { files } = machine;
+  const text = readUnit(files[unitPath(name)]?.text ?? '');
+  const missing = text.reads.find((path) => !exists(files, path));
+  const cannotSign = name === 'kube-controller-manager' && !accepts(files[PATHS.signer], files[PATHS.caKey]);
   const fault =
     text.badFlag ??
     (missing && `open ${missing}: no such file`) ??
+    (cannotSign ? 'open the signer: private key does not match public key' : undefined) ??
     (text.binds && text.binds !== machine.ip ? `cannot bind ${text.binds}` : undefined);
   const backends = name === 'garboard-haproxy' ? backendsOf(machine) : [];
-  return { ...text, startedAt: now, readyAt: now + (START_MS[name] ?? 0), fault, backends };
+  const version = files[text.program ?? '']?.text?.split('/')[4];
+  return { ...text, startedAt: now, readyAt: now + (START_MS[name] ?? 0), fault, backends, loaded: files, version };
+}
+
+export function startUnit(machine: Machine, name: UnitName, now: number, change?: Partial<Unit>): void {
+  const process = spawn(machine, name, now);
+  changeUnit(machine, name, { ...change, process, ran: process.fault ? machine.units[name]?.ran : process.version });
+  if (name === 'etcd' && machine.data?.salvaged) machine.data = { ...machine.data, salvaged: false };
 }
 
 export function backendsOf(machine: Machine): string[] {
   const config = machine.files['/etc/garboard/haproxy.cfg']?.text ?? '';
-  return config.slice(config.indexOf('\n  server ')).match(/\d+\.\d+\.\d+\.\d+/g) ?? [];
+  return [...new Set(config.slice(config.indexOf('\n  server ')).match(/\d+\.\d+\.\d+\.\d+/g))];
 }
 
 export function stopUnits(machine: Machine, names: UnitName[]): void {

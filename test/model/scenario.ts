@@ -114,7 +114,10 @@ export class Scenario {
     const { allow = [], limit, approve = () => true, saboteur, slowHost, onEvent } = options;
     const runId = `run-${this.datacenter.newId()}`;
     const builds = command === 'apply';
-    const session = Object.assign(new Session(this.datacenter, runId, !builds), { saboteur, slowHost });
+    const session = Object.assign(new Session(this.datacenter, runId, { site: this.site, destroys: !builds }), {
+      saboteur,
+      slowHost,
+    });
     const { calls, invariants } = session;
     const result: Result = {
       status: 'killed',

@@ -1,4 +1,5 @@
 import type { ArtifactStore } from '../../src/artifacts/store.ts';
+import type { ClusterKeys } from '../../src/cluster/keys.ts';
 import { GarboardError } from '../../src/errors.ts';
 import type { Host, HostTarget } from '../../src/host/host.ts';
 import type { World } from '../../src/observe/world.ts';
@@ -9,7 +10,7 @@ import { modelEtcd, modelKube } from './clients.ts';
 import type { Datacenter } from './datacenter.ts';
 import { fakePki } from './fake-pki.ts';
 import { modelHost } from './host.ts';
-import { Invariants } from './invariants.ts';
+import { type Intent, Invariants } from './invariants.ts';
 import { answers, type Machine } from './machine.ts';
 
 export const KILLED = new Error('killed');
@@ -38,9 +39,9 @@ export class Session implements World {
   readonly #hosts = new Map<string, Host>();
   readonly #boots = new Map<Machine, string>();
 
-  constructor(datacenter: Datacenter, runId: string, destroys = false) {
+  constructor(datacenter: Datacenter, runId: string, intent: Intent = {}) {
     this.datacenter = datacenter;
-    this.invariants = new Invariants(datacenter, destroys);
+    this.invariants = new Invariants(datacenter, intent);
     this.pki = fakePki(datacenter);
     this.#runId = runId;
   }
@@ -72,8 +73,8 @@ export class Session implements World {
     return host;
   }
 
-  etcd = (target: HostTarget) => modelEtcd(this, target);
-  kube = (target: HostTarget) => modelKube(this, target);
+  etcd = (target: HostTarget, keys: ClusterKeys) => modelEtcd(this, target, keys);
+  kube = (target: HostTarget, keys: ClusterKeys) => modelKube(this, target, keys);
   now = () => this.datacenter.clock.now;
 
   async sleep(ms: number): Promise<void> {
@@ -87,6 +88,11 @@ export class Session implements World {
     for (const machine of this.datacenter.machines) if (machine.lock?.runId === this.#runId) machine.lock = undefined;
   }
 
+  reconnect({ ssh }: HostTarget): void {
+    const machine = this.datacenter.at(ssh.address);
+    if (machine) this.#boots.delete(machine);
+  }
+
   async read<Result>(target: HostTarget, work: (machine: Machine) => Result): Promise<Result> {
     return work(this.#reach(target));
   }
@@ -95,7 +101,7 @@ export class Session implements World {
     if (target.name === this.slowHost) await this.sleep(10);
     const machine = this.#reach(target);
     const name = `${target.name}: ${call}`;
-    return this.#attempt(name, () => this.invariants.across(name, () => work(machine)));
+    return this.#attempt(name, () => this.invariants.across(name, () => work(machine), machine));
   }
 
   #attempt<Result>(call: string, work: () => Result): Result {

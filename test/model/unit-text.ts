@@ -5,6 +5,7 @@ export const CRASH = 'crash-on-start';
 export interface UnitText {
   text: string;
   reads: string[];
+  program?: string;
   /** The name of its etcd member or Node. */
   name?: string;
   binds?: string;
@@ -19,6 +20,7 @@ export function readUnit(text: string): UnitText {
   const unit = known.get(text) ?? {
     text,
     reads: text.match(/(\/etc\/(kubernetes|containerd)|\/usr\/local\/bin|\/opt\/garboard)\/\S+|\S+\.cfg/g) ?? [],
+    program: /^ExecStart=(\S+)/m.exec(text)?.[1],
     name: /--(?:name|hostname-override)=(\S+)/.exec(text)?.[1],
     binds: /--(?:advertise-address=|node-ip=|listen-peer-urls=https:\/\/)([\d.]+)/.exec(text)?.[1],
     etcdServers: /--etcd-servers=(\S*)/.exec(text)?.[1].match(/\d+\.\d+\.\d+\.\d+/g) ?? [],

@@ -38,12 +38,12 @@ test('an empty folder starts only with a bootstrap file, and a new one founds a 
   datacenter.tamper('cp3', { data: undefined });
   expect(machine.units.etcd?.process?.fault).toMatch('refusing to start');
   machine.bootstrap = `ETCD_INITIAL_CLUSTER=cp3=https://${machine.ip}:2380\nETCD_INITIAL_CLUSTER_STATE=new\n`;
-  expect(() => new Invariants(datacenter, false).across('start', start)).toThrow('founded a second cluster');
+  expect(() => new Invariants(datacenter, {}).across('start', start)).toThrow('founded a second cluster');
 });
 
 test('taking away the last copy of a write is caught, also while etcd is down', async () => {
   const { datacenter } = await Scenario.installed(ONE_HOST);
   datacenter.powerOff('cp1');
   const erase = () => (datacenter.machine('cp1').data = undefined);
-  expect(() => new Invariants(datacenter, false).across('erase', erase)).toThrow('acknowledged write');
+  expect(() => new Invariants(datacenter, {}).across('erase', erase)).toThrow('acknowledged write');
 });

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { authoritiesOn } from '../../model/host.ts';
 import { REMOVALS, type Result, type RunOptions, Scenario } from '../../model/scenario.ts';
 import { ONE_HOST, SEPARATE, STACKED } from '../../model/sites.ts';
 import { differences } from '../../model/verdicts.ts';
@@ -29,9 +30,7 @@ function withAndWithoutLocalState(scenario: Scenario) {
 async function expectFinished(scenario: Scenario, where: string) {
   const { status, error, refusals } = await scenario.apply({ allow: REMOVALS });
   const { machines, clusters } = scenario.datacenter;
-  const issuers = machines.flatMap(({ authorities }) =>
-    Object.values(authorities).map((cert) => cert.split(' of ')[1]),
-  );
+  const issuers = machines.flatMap(authoritiesOn).map((name) => name.split(' of ')[1]);
   expect(
     {
       ending: error?.message ?? refusals[0] ?? status,

@@ -1,0 +1,101 @@
+import { SALVAGE, type StagedSnapshot } from '../../src/cluster/observed.ts';
+import type { EtcdChore, EtcdRestore, Host, HostTarget } from '../../src/host/host.ts';
+import { snapshotOf, takeBackup } from './backups.ts';
+import type { Datacenter } from './datacenter.ts';
+import { EtcdCluster } from './etcd.ts';
+import { changeUnit, exists, failed, type Machine, running } from './machine.ts';
+import type { Session } from './session.ts';
+import { endOf, etcdAdmits, PATHS } from './tls.ts';
+
+const DEFRAGMENT_MS = 2000;
+
+type Methods =
+  'makeBackup' | 'saveBackup' | 'saveSnapshot' | 'stageSnapshot' | 'salvageEtcd' | 'restoreEtcd' | 'tendEtcd';
+type Change = (call: string, work: (machine: Machine) => void) => Promise<void>;
+
+/** Each method does what its namesake in `etcd.sh` or `backup.sh` does. */
+export function etcdMethods(session: Session, target: HostTarget, change: Change): Pick<Host, Methods> {
+  const { datacenter } = session;
+  return {
+    makeBackup: (sink) =>
+      session.read(target, (machine) => void sink.end(JSON.stringify(takeBackup(datacenter, machine)))),
+    saveBackup: (label) =>
+      change('saveBackup', (machine) => {
+        const [backup, snapshot] = takeBackup(datacenter, machine);
+        machine.backups = [...machine.backups, { ...backup, label }];
+        datacenter.lastSaved = snapshot;
+      }),
+    saveSnapshot: (label) =>
+      change('saveSnapshot', (machine) => {
+        requireEtcdctl(machine, session.now());
+        datacenter.lastSaved = snapshotOf(datacenter, machine);
+        machine.snapshots = [...machine.snapshots, label];
+      }),
+    async stageSnapshot(snapshot) {
+      let text = '';
+      for await (const chunk of snapshot.read()) text += chunk.toString();
+      await change('stageSnapshot', (machine) => {
+        machine.staged = { source: snapshot.sha256, snapshot: JSON.parse(text) };
+      });
+    },
+    salvageEtcd: () =>
+      change('salvageEtcd', (machine) => {
+        machine.staged = undefined;
+        requireProgram(machine, 'etcd');
+        machine.staged = { source: SALVAGE, snapshot: snapshotOf(datacenter, machine) };
+        machine.data &&= { ...machine.data, salvaged: !machine.units.etcd?.process };
+      }),
+    restoreEtcd: (restore) => change('restoreEtcd', (machine) => restoreEtcd(datacenter, machine, restore)),
+    async tendEtcd(chore) {
+      await change(`${chore} etcd`, (machine) => tend(datacenter, machine, chore));
+      if (chore === 'defragment') await session.sleep(DEFRAGMENT_MS);
+    },
+  };
+}
+
+export function reportedStage({ staged, data }: Machine): StagedSnapshot | undefined {
+  if (staged?.source !== SALVAGE) return staged && { source: staged.source, revision: 0 };
+  return !data || data.salvaged ? { source: SALVAGE, revision: staged.snapshot.revision } : undefined;
+}
+
+function requireProgram(machine: Machine, name: string): void {
+  if (!exists(machine.files, `/usr/local/bin/${name}`)) throw failed(machine, `${name}: no such file`);
+}
+
+function requireEtcdctl(machine: Machine, now: number): void {
+  requireProgram(machine, 'etcdctl');
+  if (!running(machine, 'etcd', now) || !etcdAdmits(machine, endOf(machine.files, PATHS.etcdctl, PATHS.etcdCa), now))
+    throw failed(machine, 'etcdctl: context deadline exceeded');
+}
+
+function restoreEtcd(datacenter: Datacenter, machine: Machine, { source, token, revisionBump }: EtcdRestore): void {
+  const { staged, ip } = machine;
+  if (staged?.source !== source || machine.data) throw failed(machine, '');
+  requireProgram(machine, 'etcdutl');
+  const { revision, api } = staged.snapshot;
+  const member = { id: datacenter.newId(), name: '', ip, isLearner: false };
+  // As in etcd, the same token and address give the same cluster ID.
+  const cluster = new EtcdCluster(`etcd-${token}-${ip.split('.')[3]}`, [member]);
+  Object.assign(cluster, { acknowledged: revision + revisionBump, api: { ...api }, restoredAt: datacenter.clock.now });
+  datacenter.clusters.push(cluster);
+  machine.data = { clusterId: cluster.id, memberId: member.id, writes: cluster.acknowledged, api };
+  machine.staged = undefined;
+}
+
+function tend(datacenter: Datacenter, machine: Machine, chore: EtcdChore): void {
+  const { now } = datacenter.clock;
+  requireEtcdctl(machine, now);
+  const cluster = datacenter.clusters.find(({ connected }) => connected.has(machine));
+  const [member, process] = [cluster?.connected.get(machine), machine.units.etcd?.process];
+  if (!cluster || !member || !process) throw failed(machine, 'etcdctl: context deadline exceeded');
+  if (chore === 'compact') cluster.hasOldRevisions = false;
+  if (chore === 'defragment') {
+    member.isFull &&= cluster.hasOldRevisions;
+    // It serves nobody meanwhile.
+    changeUnit(machine, 'etcd', { process: { ...process, readyAt: now + DEFRAGMENT_MS } });
+  }
+  if (chore !== 'disarm') return;
+  if (cluster.alarms.includes('CORRUPT')) throw failed(machine, 'alarm:CORRUPT');
+  // A member that is still full raises the alarm again at the next write.
+  if (!cluster.members.some(({ isFull }) => isFull)) cluster.alarms = [];
+}

@@ -1,0 +1,34 @@
+import type { FileState } from '../../src/cluster/observed.ts';
+
+/** What a program learns from a certificate, kubeconfig or key file. Keys are known by name, so it holds no secret. */
+export interface KeyUse {
+  /** The CA behind a leaf, or the key that signs or encrypts. */
+  presents?: string;
+  accepts?: string[];
+}
+
+export interface File extends FileState, KeyUse {}
+
+export type Files = Record<string, File>;
+
+const KEY_NAME = /(?:[\w-]+ CA|tokens) of [\w-]+/g;
+const known = new Map<string, KeyUse>();
+
+export function readKeyFile(text: string): KeyUse {
+  const use = known.get(text) ?? parse(text);
+  known.set(text, use);
+  return use;
+}
+
+function parse(text: string): KeyUse {
+  if (text.includes('kind: EncryptionConfiguration')) {
+    const accepts = text.match(/(?<=name: )\S+/g) ?? [];
+    return { presents: accepts[0], accepts };
+  }
+  if (text.includes('kind: Config')) {
+    const field = (name: string) => parse(atob(new RegExp(`${name}-data: (\\S+)`).exec(text)?.[1] ?? ''));
+    return { presents: field('client-certificate').presents, accepts: field('certificate-authority').accepts };
+  }
+  const names = text.match(KEY_NAME) ?? [];
+  return / (by|for) /.test(text) ? { presents: names[0] } : { accepts: names };
+}

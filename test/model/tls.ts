@@ -1,0 +1,68 @@
+import { type ClusterKeys, trustBundle } from '../../src/cluster/keys.ts';
+import { type Files, type KeyUse, readKeyFile } from './key-files.ts';
+import type { Machine, Process } from './machine.ts';
+
+const PKI = '/etc/kubernetes/pki';
+
+export const PATHS = {
+  ca: `${PKI}/ca.crt`,
+  caKey: `${PKI}/ca.key`,
+  signer: `${PKI}/ca-signer.crt`,
+  etcdCa: `${PKI}/etcd/ca.crt`,
+  etcdServer: `${PKI}/etcd/server.crt`,
+  etcdPeer: `${PKI}/etcd/peer.crt`,
+  etcdctl: `${PKI}/etcd/healthcheck-client.crt`,
+  apiServer: `${PKI}/apiserver.crt`,
+  toEtcd: `${PKI}/apiserver-etcd-client.crt`,
+  toKubelet: `${PKI}/apiserver-kubelet-client.crt`,
+  frontProxyCa: `${PKI}/front-proxy-ca.crt`,
+  frontProxy: `${PKI}/front-proxy-client.crt`,
+  kubelet: `${PKI}/kubelet.crt`,
+  kubeletConfig: '/etc/kubernetes/kubelet.conf',
+  tokenKey: `${PKI}/sa.key`,
+  tokenPublicKeys: `${PKI}/sa.pub`,
+  encryption: '/etc/kubernetes/encryption.yaml',
+  balancerCa: '/etc/garboard/haproxy-ca.crt',
+};
+
+/** One end of a connection: the leaf that it shows, and the CAs that it trusts. */
+export interface End extends KeyUse {
+  expires?: number;
+}
+
+export const accepts = (verifier: End | undefined, leaf: End | undefined, at = 0): boolean =>
+  verifier?.accepts?.includes(leaf?.presents ?? '') === true && (leaf?.expires ?? Infinity) > at;
+
+/** A connection outlives its certificates, so they count as of the start of the later process. */
+export const connectedAt = (a: Process, b: Process): number => Math.max(a.startedAt, b.startedAt);
+
+export const endOf = (files: Files, leaf: string, authority = leaf): End => ({
+  presents: files[leaf]?.presents,
+  expires: files[leaf]?.expires,
+  accepts: files[authority]?.accepts,
+});
+
+/** etcd reads its leaves at each connection, and its CAs only at its start. */
+export function etcdAdmits(machine: Machine, client: End, at: number): boolean {
+  const loaded = machine.units.etcd?.process?.loaded;
+  return accepts(loaded?.[PATHS.etcdCa], client, at) && accepts(client, machine.files[PATHS.etcdServer], at);
+}
+
+export function arePeers(a: Machine, b: Machine): boolean {
+  const [first, second] = [a.units.etcd?.process, b.units.etcd?.process];
+  if (a === b || !first || !second) return a === b;
+  const at = connectedAt(first, second);
+  return (
+    accepts(first.loaded[PATHS.etcdCa], b.files[PATHS.etcdPeer], at) &&
+    accepts(second.loaded[PATHS.etcdCa], a.files[PATHS.etcdPeer], at)
+  );
+}
+
+export const apiAdmits = ({ loaded }: Process, client: End | undefined, at: number): boolean =>
+  accepts(loaded[PATHS.ca], client, at) && accepts(client, loaded[PATHS.apiServer], at);
+
+/** garboard issues itself a fresh leaf. */
+export const ownEnd = (keys: ClusterKeys, name: 'cluster' | 'etcd'): End => ({
+  presents: readKeyFile(keys.authorities[name].cert).accepts?.[0],
+  accepts: readKeyFile(trustBundle(keys, name)).accepts,
+});
