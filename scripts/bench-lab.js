@@ -1,0 +1,31 @@
+import { execFileSync, spawnSync } from 'node:child_process';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+export const LAB = join(tmpdir(), 'garboard-bench-lab');
+
+const REPORT_MEMORY = `data:text/javascript,import { writeSync } from 'node:fs';
+  process.on('exit', () => writeSync(3, String(process.resourceUsage().maxRSS)));`;
+
+/** Runs the built command line, and returns its wall time and its peak resident memory. */
+export function garboard(...args) {
+  const started = performance.now();
+  const command = ['--import', REPORT_MEMORY, 'dist/garboard.js', '-f', join(LAB, 'site.yaml'), ...args];
+  const { status, output } = spawnSync(process.execPath, command, { stdio: ['ignore', 'pipe', 'pipe', 'pipe'] });
+  if (status !== 0) throw new Error(`garboard ${args.join(' ')} exited with ${status}:\n${output[1]}${output[2]}`);
+  return { seconds: (performance.now() - started) / 1000, megabytes: (Number(output[3]) * 1024) / 1e6 };
+}
+
+export function onHost(host, script) {
+  execFileSync('ssh', ['-F', join(LAB, 'ssh_config'), host, 'sudo -n bash -es'], { input: script });
+}
+
+export function withLab(flags, work) {
+  garboard('lab', 'down', LAB);
+  try {
+    garboard('lab', 'up', LAB, ...flags);
+    return work();
+  } finally {
+    garboard('lab', 'down', LAB);
+  }
+}

@@ -1,0 +1,30 @@
+import { garboard, withLab } from './bench-lab.js';
+
+const RUNS = 3;
+
+/** Each is timed on the same lab, in this order. The target, in seconds, is for the median. */
+const MEASURES = [
+  { name: 'apply: five blank hosts to healthy, cache warm', args: ['apply', '--yes'], target: 60 },
+  { name: 'plan: nothing to do', args: ['plan', '--detailed-exitcode'] },
+];
+
+const runOnce = () => withLab([], () => MEASURES.map(({ args }) => garboard(...args).seconds));
+
+/** Returns whether every target was met. */
+export function benchSpeed() {
+  console.error('Warming the cache with a run that does not count');
+  runOnce();
+  const runs = Array.from({ length: RUNS }, (_, index) => {
+    console.error(`Run ${index + 1} of ${RUNS}`);
+    return runOnce();
+  });
+  return MEASURES.map(({ name, target }, index) => {
+    const times = runs.map((run) => run[index]).sort((a, b) => a - b);
+    const median = times[Math.floor(RUNS / 2)];
+    const verdict = target ? `; target ${target} s: ${median <= target ? 'met' : 'MISSED'}` : '';
+    console.log(
+      `${name}: median ${median.toFixed(1)} s (${times.map((time) => time.toFixed(1)).join(', ')})${verdict}`,
+    );
+    return !(median > target);
+  }).every(Boolean);
+}
