@@ -1,4 +1,4 @@
-import { etcdCauses, operationCauses, silenceCauses } from './cluster-causes.ts';
+import { authorityCauses, etcdCauses, operationCauses, silenceCauses } from './cluster-causes.ts';
 import type { Cause, Evidence } from './evidence.ts';
 import { HOST_RULES } from './host-causes.ts';
 
@@ -14,6 +14,7 @@ export function findCauses(evidence: Evidence): Cause[] {
     });
   return [
     ...silenceCauses(evidence),
+    ...authorityCauses(evidence),
     ...etcdCauses(evidence),
     ...operationCauses(evidence),
     ...HOST_RULES.flatMap((rule) =>

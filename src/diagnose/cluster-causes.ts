@@ -31,6 +31,14 @@ export function silenceCauses({ observed }: Evidence): Cause[] {
   });
 }
 
+export function authorityCauses({ observed: { cluster, now } }: Evidence): Cause[] {
+  const expires = cluster?.record?.keys.expires;
+  if (expires === undefined || expires > now) return [];
+  const message = `a CA of the cluster expired on ${new Date(expires).toISOString()}`;
+  const next = "Check this machine's clock. If etcd and the API still work: garboard rotate ca --allow restart-pods";
+  return [{ code: 'ca-lapsed', host: null, message, next }];
+}
+
 export function etcdCauses({ observed }: Evidence): Cause[] {
   const { cluster, hosts, silent, etcd, rememberedUid } = observed;
   const cause = (code: string, message: string, next: string): Cause[] => [{ code, host: null, message, next }];
@@ -54,7 +62,12 @@ export function etcdCauses({ observed }: Evidence): Cause[] {
   if (names.some((name) => hosts[name]?.missingEtcdMount)) return [];
   const holders = names.filter((name) => hosts[name] && holdsOurData({ uid, record }, hosts[name]));
   const unknown = names.filter((name) => !hosts[name]);
-  if (holders.length > names.length / 2) return [];
+  if (holders.length > names.length / 2) {
+    const held = holders.filter((name) => record.held?.includes(name));
+    if (holders.length - held.length > names.length / 2) return [];
+    const message = `etcd has no quorum while maintenance holds ${held.join(' and ')}`;
+    return cause('quorum-held', message, `garboard maintain ${held.join(' ')} --release`);
+  }
   if (holders.length === 0 && unknown.length === 0) return cause('no-data', "no host has etcd's data", restore);
   // Silent members may be running well, out of this machine's sight.
   if (holders.length === 0) return [];
@@ -89,5 +102,7 @@ export function operationCauses({ observed, history }: Evidence): Cause[] {
       unfinished(`the maintenance of ${maintenance.pending.join(', ')}`, 'maintain, with the same hosts and flags'),
   ].filter((cause) => typeof cause === 'object');
   if (recorded.length > 0 || !last || !['unfinished', 'failed', 'interrupted'].includes(last.result)) return recorded;
-  return [unfinished(`the run by ${last.operator} at ${last.started}`, last.command, last.error)];
+  // The history leaves the operator's command out. Pasted as it is, the next flag would be run in its place.
+  const command = last.command.replace(/ --run(?= |$)/, ' --run COMMAND');
+  return [unfinished(`the run by ${last.operator} at ${last.started}`, command, last.error)];
 }

@@ -72,6 +72,7 @@ test.each<[string, string, ...Fault[]]>([
   ['disk-unmounted', '/var/lib/etcd on cp1', unmounted],
   ['clock-off', '90 s behind', ({ gathered }) => (gathered.cp2.clockOffset = -90_000)],
   ['certificates-lapsed', '1 certificate on cp1', ({ cp1 }) => (Object.values(cp1.files)[0].expires = NOW - 1)],
+  ['ca-lapsed', 'garboard rotate ca', ({ record }) => (record.keys.expires = NOW - 1)],
   ['drift', 'apiserver.crt (edited)', ({ cp1 }) => (Object.values(cp1.files)[0].condition = 'edited')],
   ['out-of-memory', 'Killed process 7', section('logs/kernel', journal(60, OOM))],
   ['out-of-memory', 'Killed process 7', section('logs/kernel', journal(60, OOM).replace('+00:00', '+0000'))],
@@ -89,6 +90,7 @@ test.each<[string, string, ...Fault[]]>([
   ['no-space', 'garboard etcd defrag', alarm('NOSPACE')],
   ['corrupt', 'garboard restore', alarm('CORRUPT')],
   ['quorum-lost', '"garboard recover"', wiped('cp2'), wiped('cp3'), noQuorum],
+  ['quorum-held', 'maintain cp1 --release', recorded({ held: ['cp1'] }), stopped, wiped('cp2'), noQuorum],
   ['no-data', 'garboard restore', wiped('cp1'), wiped('cp2'), wiped('cp3'), noQuorum],
   ['no-data', 'garboard restore', noRecord, ({ observed }) => (observed.rememberedUid = 'uid')],
   ['not-installed', 'garboard apply', noRecord],
@@ -153,7 +155,7 @@ test('a peer that is down is not also blamed on the network', () => {
 const restoring = (source: string) =>
   recorded({ operation: { kind: 'restoring', token: 't', source, revisionBump: 1 } });
 
-test.each<[string, Fault]>([
+test.each<[string, ...Fault[]]>([
   ['apply', recorded({ operation: { kind: 'founding', token: 't' } })],
   ['apply', ({ record }) => (record.upgrade = { from: record.versions })],
   ['restore FILE', restoring('digest')],
@@ -162,8 +164,13 @@ test.each<[string, Fault]>([
   ['maintain, with the same hosts and flags', recorded({ maintenance: { job: 'j', pending: ['cp2'] } })],
   ['reset --allow destroy-cluster', ({ cp1 }) => Object.assign(cp1.record ?? {}, { resetting: true })],
   ['apply --limit w1', ran('done', 'unfinished')],
-])('unfinished work is finished by: garboard %s', (command, fault) => {
-  expect(causesAfter(fault)).toMatchObject([
+  [
+    'maintain w1 --run COMMAND --reboot',
+    ran('failed'),
+    ({ history }) => (history[0].command = 'maintain w1 --run --reboot'),
+  ],
+])('unfinished work is finished by: garboard %s', (command, ...faults) => {
+  expect(causesAfter(...faults)).toMatchObject([
     { code: 'unfinished-operation', next: expect.stringMatching(`: garboard ${command}$`) },
   ]);
 });
