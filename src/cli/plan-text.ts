@@ -15,7 +15,9 @@ const REMOVING = [
   'restore-etcd',
   'drain-node',
   'archive-local-state',
+  'delete-object',
 ];
+const ALTERING = ['tend-etcd', 'run-command', 'reboot', 'restart-pods', 'renew-dns', 'rewrite-secrets'];
 const REASONS: Record<FileChange['reason'], string> = {
   new: 'new',
   changed: 'changed',
@@ -82,6 +84,7 @@ function signOf(step: PlannedStep, changes: FileChange[]): [string, Style] {
   const { action } = step;
   if (isWait(step)) return ['.', 'dim'];
   if (REMOVING.includes(action.kind)) return ['-', 'red'];
+  if (ALTERING.includes(action.kind)) return ['~', 'yellow'];
   const alters = (action.kind === 'run-unit' && action.interrupts) || changes.some(({ reason }) => reason !== 'new');
   return alters ? ['~', 'yellow'] : ['+', 'green'];
 }

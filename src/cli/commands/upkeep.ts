@@ -77,6 +77,8 @@ export async function maintainCommand(files: string[], names: string[], flags: M
   const loaded = await loadWith(files, flags);
   // The site file's names are read in any letter case too.
   const hosts = [...new Set(names.map((name) => name.toLowerCase()))];
+  const stranger = hosts.find((name) => !loaded.site.hosts.some((host) => host.name === name));
+  if (stranger !== undefined) throw usageError(`the site file has no host ${stranger}`, 'Check its spelling.');
   const [list, are] = [hosts.join(', '), hosts.length > 1 ? 'are' : 'is'];
   const held = `${list} ${are} held out of service until: ${commandLine(['maintain', ...hosts, '--release'], files)}\n`;
   return carryOut(flags, {

@@ -122,3 +122,8 @@ test('a link shows its former target and its new one', () => {
   expect(diffOf({ file, reason: 'changed', before: '/opt/old' })).toEqual([' /opt/old -> /opt/new']);
   expect(diffOf({ file, reason: 'new' })).toEqual([]);
 });
+
+test('a step that disturbs what runs is not marked as an addition', () => {
+  const steps = [step('w1', 'reboot', { kind: 'reboot' }), step(null, 'restart pods', { kind: 'restart-pods' })];
+  expect(planText(planOf({ steps }), plain, false).match(/^ {2}./gm)).toEqual(['  ~', '  ~']);
+});

@@ -60,6 +60,17 @@ describe.concurrent('usage', () => {
     ['rotate everything', 'Allowed choices are certificates, ca, encryption-key, service-account-key'],
     ['maintain cp1', 'maintain was given nothing to do'],
     ['maintain cp1 --release --hold', 'cannot be used with'],
+    ['maintain --reboot', "missing required argument 'host'"],
+    ['maintain cp1 pc2 --hold', 'the site file has no host pc2'],
+    ['maintain cp1 --run=', '--run has an empty command'],
+    ['rotate ca --allow restart', 'names no waiver'],
+    ['restore', "missing required argument 'file'"],
+    ['recover --limit cp1', "unknown option '--limit'"],
+    ['etcd', 'defrag'],
+    ['etcd compact', "unknown command 'compact'"],
+    ['status --from cp1:ssh', 'Write [user@]address[:port]'],
+    ['kubeconfig --ttl soon', 'Write it like 30m, 8h or 7d.'],
+    ['backup --output new --recipient age1', 'this is not an age public key'],
     ['backup', 'backup needs --output FILE'],
     ['backup verify file --output other', "unknown option '--output'"],
     ['status --from 127.0.0.1 -f site.yaml', '--from cannot be used with -f'],
@@ -198,6 +209,20 @@ describe.concurrent('when the only host does not answer', () => {
     const { code, stdout } = await operator().run('reset', '--yes', '--allow', 'destroy-cluster');
     expect(code, stdout).toBe(4);
     expect(stdout).toContain('--allow abandon-hosts');
+  });
+
+  test.for(['rotate certificates', 'recover', 'etcd defrag', 'maintain cp1 --reboot', 'maintain CP1 --hold'])(
+    '%s does not claim success',
+    async (line, { expect }) => {
+      const { code, stdout } = await operator().run(...line.split(' '), '--yes');
+      expect([1, 4], stdout).toContain(code);
+      expect(stdout).toMatch(/Nothing was changed\.\n$/);
+    },
+  );
+
+  test('restore judges the file before it asks a host', async ({ expect }) => {
+    const result = await operator({ 'site.yaml': SITE, file: 'text'.repeat(500) }).run('restore', 'file', '--yes');
+    expect(result).toEqual({ code: 4, stdout: '', stderr: expect.stringContaining('is not a garboard backup') });
   });
 
   test('status does not claim that there is no cluster', async ({ expect }) => {

@@ -2,7 +2,10 @@ import { stripVTControlCharacters } from 'node:util';
 import { expect, test } from 'vitest';
 import { statusText } from '../../../src/cli/commands/status.ts';
 import { plain } from '../../../src/cli/terminal.ts';
-import type { HostStatus, Status } from '../../../src/plan/status.ts';
+import { requestOf } from '../../../src/operations/options.ts';
+import { type HostStatus, type Status, statusOf } from '../../../src/plan/status.ts';
+import { siteOfRecord } from '../../../src/site/from-record.ts';
+import { healthy, NOW } from '../diagnose/fixtures.ts';
 import { clusterWith } from '../render/fixtures.ts';
 
 const node = { ready: true, cordoned: false, kubeletVersion: '1.34.3' };
@@ -80,4 +83,18 @@ test.each([
 
 test('a held host is marked', () => {
   expect(statusText({ ...DEGRADED, hosts: [{ ...w1, held: true }] }, plain)).toMatch(/^w1 .* 1\/2,held /m);
+});
+
+test('what the hosts report of holds and backups reaches the page', () => {
+  const { observed, record } = healthy();
+  record.held = ['cp2'];
+  record.settings.backup = { schedule: 'daily' };
+  observed.hosts.cp1.backup = { lastGood: NOW - 30 * 3_600_000, error: 'the disk is full' };
+  observed.hosts.cp2.backup = { lastGood: NOW - 5 * 3_600_000 };
+  observed.hosts.cp3.backup = undefined;
+  const text = statusText(statusOf(requestOf(siteOfRecord(record)), observed), plain);
+  expect(text.match(/^cp\d(?= .*,held )/gm)).toEqual(['cp2']);
+  expect(text).toContain('garboard maintain cp2 --release');
+  expect(text).toContain('Last good backup: 5 hours ago (2030-03-01T07:00:00.000Z)\n');
+  expect(text).toContain('Problem: the last scheduled backup on cp1 failed: the disk is full');
 });
