@@ -85,7 +85,8 @@ test.each([
 ])('a %s file stamped %j and found as %j is %s', (kind, stamp, found, condition) => {
   const present = found ? [['found', '/f', ...found]] : [];
   const { files } = stateOf(['owned', '/f', kind, '600', 'recipe', stamp, '-'], ...present, ['digest', '/f', 'sum']);
-  expect(files).toEqual({ '/f': { recipe: 'recipe', condition } });
+  const text = kind === 'link' ? found?.at(-1) : undefined;
+  expect(files).toEqual({ '/f': { recipe: 'recipe', condition, text } });
 });
 
 test("a file's text may hold tabs and lines that look like reports", () => {

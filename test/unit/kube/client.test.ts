@@ -222,3 +222,10 @@ test('deprecated APIs come from the metrics, less those with no end', async () =
   ]);
   expect(await api([200, 'up 1\n']).kube.deprecatedApis()).toEqual([]);
 });
+
+test('a namespace that would give its pods other CAs is named', async () => {
+  const published = (namespace: string, bundle: string) => ({ metadata: { namespace }, data: { 'ca.crt': bundle } });
+  const page = { items: [published('mail', 'both'), published('shop', 'old')], metadata: {} };
+  expect(await api([200, page]).kube.staleRootCa('both')).toBe('shop');
+  expect(await api([200, { ...page, items: page.items.slice(0, 1) }]).kube.staleRootCa('both')).toBeUndefined();
+});

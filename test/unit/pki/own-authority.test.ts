@@ -6,7 +6,7 @@ import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { connect, createServer } from 'node:tls';
+import { connect, createSecureContext, createServer, type TlsOptions } from 'node:tls';
 import { afterAll, afterEach, expect, onTestFinished, test, vi } from 'vitest';
 import { type ClusterKeys, DAY_MS } from '../../../src/cluster/keys.ts';
 import { pki } from '../../../src/pki/pki.ts';
@@ -50,14 +50,20 @@ const rsa = make('rsa', { kind: 'rsa:2048' });
 const middle = make('middle', { issuer: root });
 const lower = make('lower', { issuer: middle, extensions: [...CA, 'subjectKeyIdentifier=0102030405'] });
 
-/** The server trusts only the cluster's CA, and the client that and its chain, as a balancer does. */
+/** The server trusts only the cluster's CA, and the client that and its chain, as garboard does. */
 async function handshake(keys: ClusterKeys, clientKeys = keys) {
   const { cert: ca, chain = '' } = keys.authorities.cluster;
   const spec = { authority: 'cluster', commonName: 'ada' } as const;
   const serving = await pki.issue(keys, { ...spec, usages: ['server'], names: ['localhost'] }, DAY_MS);
   const client = await pki.issue(clientKeys, { ...spec, usages: ['client'] }, DAY_MS);
-  const trust = { ca, allowPartialTrustChain: true, requestCert: true, rejectUnauthorized: false };
-  const server = createServer({ ...serving, ...trust }, (socket) => {
+  // Go takes an intermediate as an anchor. Node's server does so only with a context that was made apart.
+  const context = createSecureContext({ ...serving, ca, allowPartialTrustChain: true });
+  const options: TlsOptions = {
+    requestCert: true,
+    rejectUnauthorized: false,
+    SNICallback: (_, use) => use(null, context),
+  };
+  const server = createServer(options, (socket) => {
     socket.on('error', () => {});
     socket.end(socket.authorized ? 'trusted' : 'not trusted');
   });

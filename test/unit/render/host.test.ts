@@ -24,6 +24,7 @@ const clusterSecretsOf = (host: HostSpec) =>
 test('only control-plane hosts get CA, token and encryption keys', () => {
   const all = [
     'encryption.yaml',
+    'pki/ca-signer.crt',
     'pki/ca.key',
     'pki/etcd/ca.key',
     'pki/front-proxy-ca.key',
@@ -48,7 +49,10 @@ test('every file with a key is for root alone', () => {
   expect(new Set(secret.map(({ mode }) => mode))).toEqual(new Set([0o600]));
 });
 
-test.each(UNIT_NAMES)('every configuration file and key that %s names is among its inputs', (name) => {
+// Without `backup` in the site file there is no unit for it.
+const UNITS = UNIT_NAMES.filter((name) => name !== 'garboard-backup');
+
+test.each(UNITS)('every configuration file and key that %s names is among its inputs', (name) => {
   const host = renderHost(cluster, controlPlane);
   const named = textOf(host, `/etc/systemd/system/${name}.service`).match(/\/(etc|opt|usr\/local)\/[\w./-]+/g) ?? [];
   const inputs = host.units.find((unit) => unit.name === name)?.inputs ?? [];
@@ -68,7 +72,7 @@ test.each([
   const render = (cgroupV2: boolean) =>
     renderHost(clusterWith({ versions: { kubernetes } }), { ...controlPlane, cgroupV2 });
   const host = render(false);
-  expect(host.units.map(({ name }) => name)).toEqual(UNIT_NAMES);
+  expect(host.units.map(({ name }) => name)).toEqual(UNITS);
   expect([...host.files.keys()]).toContain(`/opt/garboard/kubernetes/${kubernetes}/kubelet`);
   expect(JSON.stringify([...host.files])).not.toContain('undefined');
   expect(textOf(host, '/etc/kubernetes/authentication.yaml')).toContain(`apiserver.config.k8s.io/${api}\n`);
