@@ -53,7 +53,7 @@ function checkOrigin({ site, allow }: Request, { cluster, rememberedUid }: Obser
 
 function beginRestore(request: Request, observed: Observed, backup: BackupFacts, round: RoundBuilder): Round {
   const today = observed.cluster?.record;
-  const record = today ?? recordAmongWhatIsLeft(request, observed, backup.record);
+  const record = today ?? recordAmongWhatIsLeft(observed, backup.record);
   const cluster = { uid: backup.uid, name: today ? (observed.cluster?.name ?? '') : backup.name, record };
   const situation = situationOf(request, { ...observed, cluster, hasKeys: true, etcd: undefined, api: undefined });
   const stage = stageOf(situation);
@@ -104,9 +104,9 @@ function beginRestore(request: Request, observed: Observed, backup: BackupFacts,
   return round;
 }
 
-/** A host that only the backup lists needs no removal if it has been wiped. */
-function recordAmongWhatIsLeft({ site }: Request, { hosts }: Observed, record: ClusterRecord): ClusterRecord {
-  const isWiped = (name: string): boolean => hosts[name] !== undefined && hosts[name].record === undefined;
-  const isListed = (name: string): boolean => site.hosts.some((host) => host.name === name);
-  return { ...record, hosts: record.hosts.filter(({ name }) => !isWiped(name) || isListed(name)) };
+/** A host that has been wiped has nothing left to remove, unless it may still run at its former address. */
+function recordAmongWhatIsLeft({ hosts, silentAtFormerAddress }: Observed, record: ClusterRecord): ClusterRecord {
+  const isWiped = (name: string): boolean =>
+    hosts[name] !== undefined && hosts[name].record === undefined && !silentAtFormerAddress?.includes(name);
+  return { ...record, hosts: record.hosts.filter(({ name }) => !isWiped(name)) };
 }
