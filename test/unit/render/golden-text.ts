@@ -10,6 +10,7 @@ function certificateText({ authority, commonName, group, usages, names }: Certif
 function contentText(content: FileContent) {
   switch (content.kind) {
     case 'text':
+    case 'secret-text':
       return content.text.trimEnd().replace(/^/gm, '| ').replace(/ $/gm, '');
     case 'link':
       return `link to ${content.target}`;
