@@ -9,7 +9,7 @@ import {
 } from '../cluster/observed.ts';
 import { knownCluster } from '../cluster/known-cluster.ts';
 import type { UnitName } from '../cluster/units.ts';
-import { DNS_DEPLOYMENT } from '../render/coredns.ts';
+import { availableDnsReplicas, DNS_DEPLOYMENT } from '../render/coredns.ts';
 import { CONTROL_PLANE_TAINT } from '../render/node.ts';
 import { holdsFormerData } from './situation.ts';
 import type { Action, FileChange, RunUnit, Step } from './step.ts';
@@ -198,7 +198,8 @@ function onApi(action: Action, name: string, observed: Observed): void {
     case 'renew-dns':
     case 'await-dns': {
       const key = objectKey(DNS_DEPLOYMENT);
-      api().objects[key] = { ...DNS_DEPLOYMENT, ...api().objects[key], status: { availableReplicas: action.replicas } };
+      const availableReplicas = Math.max(action.replicas, availableDnsReplicas(api().objects[key]));
+      api().objects[key] = { ...DNS_DEPLOYMENT, ...api().objects[key], status: { availableReplicas } };
       return;
     }
     default:

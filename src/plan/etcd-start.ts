@@ -4,7 +4,7 @@ import { isEtcd } from '../cluster/roles.ts';
 import { renderEtcdBootstrap } from '../render/etcd.ts';
 import { RESET_COMMAND, RESTORE_ADVICE } from './cluster-checks.ts';
 import { votersOf } from './members.ts';
-import { prepareHost } from './prepare-host.ts';
+import { canWait, prepareHost } from './prepare-host.ts';
 import { majorityOf, tally } from './quorum.ts';
 import type { RoundBuilder, StepId } from './round-builder.ts';
 import { holdsOurData, type Situation } from './situation.ts';
@@ -49,8 +49,10 @@ export function planQuorumReturn(situation: Situation, stage: Stage, round: Roun
         holdsOurData(situation, host.state),
     )
     .map((host) => prepareHost(host, stage(host), situation, round));
+  // etcd rereads its certificates, so renewing lapsed ones can bring the quorum back, and a restart would cost it again.
+  const renews = hosts.some(({ changes }) => ![...changes.values()].every(canWait));
   const units = new UnitPlanner(situation, round, hosts, true);
-  units.plan('etcd', () => []);
+  units.plan('etcd', ({ host }) => (renews && host.state.units.etcd?.active ? undefined : []));
 
   // A departing member, or one whose promotion was never recorded, may hold the missing vote. It may also have been removed, so nothing waits for it.
   const others = Object.entries(observed.hosts).flatMap(([name, state]) => {

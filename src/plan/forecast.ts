@@ -1,7 +1,7 @@
 import type { Observed } from '../cluster/observed.ts';
 import { EXIT, GarboardError } from '../errors.ts';
 import { afterRound } from './effects.ts';
-import { heldOf, type Request } from './situation.ts';
+import { heldOf, type Request, servesApi } from './situation.ts';
 import type { Refusal, Round, Step } from './step.ts';
 
 export type Planner = (request: Request, observed: Observed) => Round;
@@ -43,7 +43,7 @@ export function forecast(
   const uses = new Map<string, number>();
   let expected = observed;
   for (let number = 1; ; number++) {
-    const { steps, refusals, warnings } = number === 1 ? first : planner(request, expected);
+    const { steps, refusals, warnings } = number === 1 ? first : planner(request, visible(expected));
     plan.warnings.push(...warnings);
     plan.refusals.push(...refusals);
     if (steps.length === 0 || refusals.some(({ allow }) => !allow)) break;
@@ -59,6 +59,10 @@ export function forecast(
   const steps = refusals.some(({ allow }) => !allow) ? [] : plan.steps;
   return { ...plan, steps, refusals, warnings: [...new Set([...reasons, ...plan.warnings])] };
 }
+
+/** What the API holds is carried from round to round, but a run cannot read it while no API server is up. */
+const visible = (expected: Observed): Observed =>
+  Object.values(expected.hosts).some(servesApi) ? expected : { ...expected, api: undefined };
 
 function unreachableOf({ site, limit }: Request, observed: Observed): string[] {
   const held = heldOf(site, observed.cluster?.record);

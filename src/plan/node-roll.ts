@@ -6,7 +6,7 @@ import { compareMinors } from '../versions/hops.ts';
 import { awaitDnsDraft, awaitNodeDraft, planNodeMarks } from './api-steps.ts';
 import { linkedVersion, type PreparedHost } from './prepare-host.ts';
 import type { RoundBuilder, StepDraft, StepId } from './round-builder.ts';
-import type { LiveHost, Situation } from './situation.ts';
+import { type LiveHost, type Situation, servesApi } from './situation.ts';
 import { unitWork } from './unit-work.ts';
 import { rolls, UnitPlanner } from './units.ts';
 
@@ -108,7 +108,7 @@ function planNode({ situation, round, needs, steps }: Context, prepared: Prepare
   const node = situation.observed.api?.nodes[host.name];
   const drains = changesMinor(situation, prepared);
   const drained = round.addInOrder([
-    drains && drainDraft(situation, host, round.warnings, [...before, ...prepared.steps]),
+    drains && drainDraft(situation, host, round.warnings, { after: [...before, ...prepared.steps], api }),
   ]);
   const units = new UnitPlanner(situation, round, [prepared], false);
   const run = (unit: UnitName, after: StepId[]): StepId => {
@@ -149,25 +149,25 @@ function changesMinor({ versions }: Situation, { host, changes }: PreparedHost):
   });
 }
 
+/** `api`: the steps of this round that bring the API back, if it is down. */
 export function drainDraft(
   { site, observed }: Situation,
   host: LiveHost,
   warnings: string[],
-  needs: StepId[] = [],
+  { after = [], api = [] }: { after?: StepId[]; api?: StepId[] } = {},
 ): StepDraft | undefined {
   const node = observed.api?.nodes[host.name];
   if (!isNode(host) || node?.drained) return undefined;
-  const obstacle =
-    site.hosts.filter(isNode).length === 1
-      ? 'it is the only Node'
-      : observed.api && !node?.ready
-        ? 'its Node is not Ready'
-        : !observed.api && !Object.values(observed.hosts).some((state) => state.units['kube-apiserver']?.healthy)
-          ? 'the API does not answer'
-          : undefined;
+  const obstacle = [
+    site.hosts.filter(isNode).length === 1 && 'it is the only Node',
+    observed.api && !node?.ready && 'its Node is not Ready',
+    // Restored data may call it Ready, but its pods would never finish leaving.
+    !host.state.units.kubelet?.active && 'its kubelet is not running',
+    api.length === 0 && !Object.values(observed.hosts).some(servesApi) && 'the API does not answer',
+  ].find(Boolean);
   if (obstacle) return void warnings.push(`${host.name} is not drained first, since ${obstacle}.`);
   const summary = 'cordon the Node and evict its pods';
-  return { verb: 'drain', host: host.name, summary, action: { kind: 'drain-node' }, needs };
+  return { verb: 'drain', host: host.name, summary, action: { kind: 'drain-node' }, needs: [...after, ...api] };
 }
 
 function planImages({ host, desired, steps }: PreparedHost, round: RoundBuilder, containerd: StepId): StepId {

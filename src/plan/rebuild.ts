@@ -39,7 +39,9 @@ export function continueRebuild(request: Request, observed: Observed, source: st
   const round = new RoundBuilder();
   const stage = stageOf(situation);
   round.refusals.push(...checkReadable(observed, request.release), ...checkHosts(situation, stage));
-  const unfenced = absentCoreOf(situation).filter(({ name }) => !record?.fenced?.includes(name));
+  const unfenced = absentCoreOf(situation).filter(
+    ({ name }) => observed.silent[name] && !record?.fenced?.includes(name),
+  );
   if (unfenced.length > 0) return undefined;
   if (round.isBlocked) return round;
   planRecords(situation, stage, round);
