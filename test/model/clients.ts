@@ -6,7 +6,7 @@ import type { HostTarget } from '../../src/host/host.ts';
 import type { KubeClient } from '../../src/kube/client.ts';
 import type { EtcdCluster, Peer } from './etcd.ts';
 import { readKeyFile } from './key-files.ts';
-import { type ApiData, changeNode, DNS, withStatus } from './kubernetes.ts';
+import { type ApiData, changeNode, DNS, dnsPods, withStatus } from './kubernetes.ts';
 import type { Machine, Process } from './machine.ts';
 import { deletePod, evictPod, podStateOf } from './pods.ts';
 import type { Session } from './session.ts';
@@ -104,11 +104,11 @@ export function modelKube(session: Session, target: HostTarget, keys: ClusterKey
         for (const pod of api.pods) if (pod.node === name) deletePod(api, pod.name);
       }),
     pods: (selector) =>
-      read((api) =>
-        api.pods
-          .filter(({ node }) => selector === 'all' || ('node' in selector && node === selector.node))
-          .map((pod) => podStateOf(api, pod, session.now())),
-      ),
+      read((api) => {
+        const { node, namespace }: { node?: string; namespace?: string } = selector === 'all' ? {} : selector;
+        if (namespace === 'kube-system') return dnsPods(api);
+        return api.pods.filter((pod) => !node || pod.node === node).map((pod) => podStateOf(api, pod, session.now()));
+      }),
     evict: ({ name }) => change('evict', (api) => evictPod(api, name, session.now())),
     podLog: () => read(() => ''),
     rewriteSecrets: () =>

@@ -1,11 +1,13 @@
 import { expect } from 'vitest';
 import type { Plan } from '../../src/plan/forecast.ts';
+import { faultsAfter, type Journey } from './journeys.ts';
 import { REMOVALS, type Result, type RunOptions, type Scenario } from './scenario.ts';
 import type { Mishap, Saboteur } from './session.ts';
 import { differences } from './verdicts.ts';
 
 export const idsOf = ({ steps }: Plan): string[] => steps.map(({ id }) => id);
 export const matching = (texts: string[], pattern: RegExp): string[] => texts.filter((text) => pattern.test(text));
+export const warningsOf = ({ shown }: Result): string => shown[0].warnings.join('\n');
 export const restartsIn = ({ calls }: Result): string[] => matching(calls, /: (restart|reload) /);
 
 /** Strikes the first call that matches. */
@@ -24,9 +26,19 @@ export async function expectConverges(scenario: Scenario, options: RunOptions = 
   return result;
 }
 
-/** Applies, and returns the text of a refusal that came before any change. */
-export async function expectRefused(scenario: Scenario, code: string, options: RunOptions = {}): Promise<string> {
-  const { status, refusals, calls, outcome } = await scenario.apply(options);
+/** The same for any other command, which may do without the hosts that are down. */
+export async function expectSettled(scenario: Scenario, run: Promise<Result>, journey?: Journey): Promise<Result> {
+  const result = await run;
+  expect(await faultsAfter(scenario, result, journey)).toEqual([]);
+  return result;
+}
+
+export const expectRefused = (scenario: Scenario, code: string, options: RunOptions = {}): Promise<string> =>
+  expectRefusal(scenario.apply(options), code);
+
+/** Returns the text of a refusal that came before any change. */
+export async function expectRefusal(run: Promise<Result>, code: string): Promise<string> {
+  const { status, refusals, calls, outcome } = await run;
   expect({ status, refusal: refusals[0], calls }).toEqual({ status: 'refused', refusal: code, calls: [] });
   return outcome?.plan.refusals.map(({ message, fix }) => `${message}. ${fix}`).join('\n') ?? '';
 }

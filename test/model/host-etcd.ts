@@ -1,5 +1,6 @@
 import { SALVAGE, type StagedSnapshot } from '../../src/cluster/observed.ts';
-import type { EtcdChore, EtcdRestore, Host, HostTarget } from '../../src/host/host.ts';
+import type { EtcdRestore, Host, HostTarget } from '../../src/host/host.ts';
+import type { EtcdChore } from '../../src/plan/step.ts';
 import { snapshotOf, takeBackup } from './backups.ts';
 import type { Datacenter } from './datacenter.ts';
 import { EtcdCluster } from './etcd.ts';
@@ -92,7 +93,8 @@ function tend(datacenter: Datacenter, machine: Machine, chore: EtcdChore): void 
   if (chore === 'defragment') {
     member.isFull &&= cluster.hasOldRevisions;
     // It serves nobody meanwhile.
-    changeUnit(machine, 'etcd', { process: { ...process, readyAt: now + DEFRAGMENT_MS } });
+    machine.busyUntil = now + DEFRAGMENT_MS;
+    changeUnit(machine, 'etcd', { process: { ...process, readyAt: machine.busyUntil } });
   }
   if (chore !== 'disarm') return;
   if (cluster.alarms.includes('CORRUPT')) throw failed(machine, 'alarm:CORRUPT');

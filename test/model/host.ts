@@ -67,8 +67,10 @@ export function modelHost(session: Session, target: HostTarget): Host {
     readHistory: () => read((machine) => machine.history),
     gather: () => read(() => ''),
     reconnect: async () => session.reconnect(target),
-    lock: (wanted) =>
-      read((machine) => {
+    async lock(wanted) {
+      const busyMs = (datacenter.at(target.ip)?.busyUntil ?? 0) - clock.now;
+      if (busyMs > 0) await session.sleep(busyMs);
+      return read((machine) => {
         if (machine.lock) return { heldBy: machine.lock };
         holder = machine.lock = wanted;
         const isHeld = () => machine.lock === wanted;
@@ -76,11 +78,13 @@ export function modelHost(session: Session, target: HostTarget): Host {
           if (isHeld()) machine.lock = undefined;
         };
         return { isHeld, release };
-      }),
+      });
+    },
 
     writeRecord: (record, keys) =>
       change('writeRecord', (machine) => {
         if (keys !== undefined) machine.keys = keys ?? undefined;
+        if (keys === null) machine.backups = [];
         machine.record = record;
       }),
     writeHistory: (text) =>
@@ -146,9 +150,9 @@ export function modelHost(session: Session, target: HostTarget): Host {
         remove(machine, Object.keys(machine.units) as UnitName[], Object.keys(machine.files));
         if (etcdData === 'set-aside') setAside(machine);
         if (etcdData === 'delete') machine.data = undefined;
-        if (deleteKeptData) Object.assign(machine, { snapshots: [], backups: [], aside: [] });
+        if (deleteKeptData) Object.assign(machine, { snapshots: [], aside: [] });
         Object.assign(machine, { bootstrap: undefined, keys: undefined, history: '', record: undefined });
-        machine.staged = machine.backupStatus = undefined;
+        Object.assign(machine, { staged: undefined, backups: [], backupStatus: undefined });
       }),
   };
 }
@@ -227,7 +231,7 @@ function runUnit(machine: Machine, name: UnitName, verb: string, digest: string,
   if (verb === 'reload' && !isUp) throw failed(machine, 'Unit cannot be reloaded because it is inactive');
   const change = { enabled: true, started: digest };
   if (!isUp || verb === 'restart') return startUnit(machine, name, now, change);
-  const process = verb === 'reload' ? { ...former, backends: backendsOf(machine), loaded: machine.files } : former;
+  const process = verb === 'reload' ? { ...former, backends: backendsOf(machine) } : former;
   changeUnit(machine, name, { ...change, process });
 }
 

@@ -15,9 +15,11 @@ export interface Intent {
   destroys?: boolean;
   /** The etcd cluster that is there at the start may be stopped and set aside. */
   replaces?: boolean;
+  /** A host may be taken out although it is the only member. */
+  maintains?: boolean;
 }
 
-const PAUSES_MEMBER = /((restart|putBack|pause|defragment) etcd|reboot)$/;
+const PAUSES_MEMBER = /(restart|putBack|defragment) etcd$/;
 
 /** Judges each change that garboard makes by the state just before and just after it. */
 export class Invariants {
@@ -59,7 +61,7 @@ export class Invariants {
       this.#fail(`${call} founded a second cluster`);
     if (call.endsWith('restoreEtcd')) this.#check(call, restoreFault(datacenter, staged));
     else if (etcd && etcd !== this.#doomed) {
-      const pausesOnlyMember = etcd.voters.length === 1 && PAUSES_MEMBER.test(call);
+      const pausesOnlyMember = etcd.voters.length === 1 && (this.#intent.maintains || PAUSES_MEMBER.test(call));
       if (hadQuorum && !etcd.leaderId && !pausesOnlyMember) this.#fail(`${call} cost etcd its quorum`);
       if (hadWrites && !this.#holdsWrites()) this.#fail(`${call} took away the last copy of an acknowledged write`);
       for (const { data, label } of etcd.connected.keys())

@@ -1,9 +1,10 @@
 import type { KubeObject, NodeState } from '../../src/cluster/observed.ts';
+import type { PodState } from '../../src/kube/pods.ts';
 import type { Datacenter } from './datacenter.ts';
 import type { EtcdCluster } from './etcd.ts';
 import { linked, type Machine, type Process, running } from './machine.ts';
-import { type Pod, settlePods } from './pods.ts';
-import { accepts, apiAdmits, connectedAt, endOf, etcdAdmits, PATHS } from './tls.ts';
+import { type Pod, podStateOf, settlePods } from './pods.ts';
+import { apiAdmits, connectedAt, endOf, etcdAdmits, PATHS } from './tls.ts';
 
 export const DNS = 'Deployment/coredns';
 const POLICY = 'ValidatingAdmissionPolicy/garboard-known-nodes';
@@ -16,6 +17,8 @@ export interface ApiData {
   nodes: Record<string, NodeState>;
   objects: Record<string, KubeObject>;
   pods: Pod[];
+  /** How often each of CoreDNS's pods was replaced. They run wherever there is room, so `pods` lacks them. */
+  dnsGenerations: number[];
   /** The name of the key under which each is stored. */
   secrets: Record<string, string>;
   /** The CAs in every namespace's kube-root-ca.crt. */
@@ -24,7 +27,7 @@ export interface ApiData {
   minor?: number;
 }
 
-export const emptyApi = (): ApiData => ({ nodes: {}, objects: {}, pods: [], secrets: {} });
+export const emptyApi = (): ApiData => ({ nodes: {}, objects: {}, pods: [], dnsGenerations: [0, 0], secrets: {} });
 
 export const minorOf = (version = ''): number => Number(version.split('.')[1]);
 
@@ -43,7 +46,7 @@ export function storeOf(datacenter: Datacenter, machine: Machine): EtcdCluster |
   return undefined;
 }
 
-/** An API server that the machine's balancer sends connections to. Each of its checks is a new handshake. */
+/** An API server that the machine's balancer sends connections to. */
 export function reachesApi(datacenter: Datacenter, machine: Machine, cluster?: EtcdCluster): Process | undefined {
   const { now } = datacenter.clock;
   const balancer = running(machine, 'garboard-haproxy', now);
@@ -51,8 +54,7 @@ export function reachesApi(datacenter: Datacenter, machine: Machine, cluster?: E
   for (const [backend, served] of datacenter.apiServers) {
     if (served !== (cluster ?? served) || !balancer.backends.includes(backend.ip) || !linked(machine, backend))
       continue;
-    const server = backend.units['kube-apiserver']?.process;
-    if (accepts(balancer.loaded[PATHS.balancerCa], server?.loaded[PATHS.apiServer], now)) return server;
+    return backend.units['kube-apiserver']?.process;
   }
   return undefined;
 }
@@ -95,7 +97,7 @@ function settleNodes(datacenter: Datacenter, cluster: EtcdCluster): void {
     const server = kubelet && reachesApi(datacenter, machine, cluster);
     if (!kubelet?.name || !server) continue;
     const { name, version: kubeletVersion, loaded } = kubelet;
-    if (!apiAdmits(server, loaded[PATHS.kubeletConfig], clock.now)) continue;
+    if (!apiAdmits(server, loaded[PATHS.kubeletConfig], connectedAt(server, kubelet))) continue;
     if (!api.nodes[name] && admits(api, name)) {
       const tainted = machine.files['/etc/kubernetes/kubelet.yaml']?.text?.includes('registerWithTaints');
       const taintKeys = tainted ? ['node-role.kubernetes.io/control-plane'] : [];
@@ -118,8 +120,19 @@ function admits({ objects }: ApiData, name: string): boolean {
 }
 
 /** CoreDNS runs all its replicas as long as one Node can take pods. */
-export function withStatus({ nodes }: ApiData, deployment: KubeObject): KubeObject {
+function dnsReplicas({ nodes, objects }: ApiData): number {
   const hasRoom = Object.values(nodes).some(({ ready, cordonedBy }) => ready && !cordonedBy);
-  const replicas = hasRoom ? (deployment.spec as { replicas: number }).replicas : 0;
+  return hasRoom && objects[DNS] ? (objects[DNS].spec as { replicas: number }).replicas : 0;
+}
+
+export const dnsPods = (api: ApiData): PodState[] =>
+  api.dnsGenerations.map((generation, index) => ({
+    ...podStateOf(api, { name: `coredns-${index}`, generation }, 0),
+    namespace: 'kube-system',
+    ready: index < dnsReplicas(api),
+  }));
+
+export function withStatus(api: ApiData, deployment: KubeObject): KubeObject {
+  const replicas = dnsReplicas(api);
   return { ...deployment, status: { availableReplicas: replicas, updatedReplicas: replicas, replicas } };
 }

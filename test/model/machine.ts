@@ -20,7 +20,7 @@ export interface Process extends UnitText {
   fault?: string;
   /** The API servers in the configuration that a balancer has loaded. */
   backends: string[];
-  /** The files as they were at its start, or at its last reload. */
+  /** The files as they were at its start. */
   loaded: Files;
   version?: string;
   deprecatedApis?: DeprecatedApi[];
@@ -58,6 +58,8 @@ export interface Machine {
   hostKeyChanged: boolean;
   listening: boolean;
   lock?: LockHolder;
+  /** A command may outlive its run, and the next run's lock waits for it. */
+  busyUntil: number;
   record?: HostRecord;
   recordIsNewer?: boolean;
   keys?: ClusterKeys;
@@ -95,6 +97,7 @@ export function blankMachine(label: string, ip: string, machineId: string): Mach
     hostKeyChanged: false,
     listening: false,
     lock: undefined,
+    busyUntil: 0,
     record: undefined,
     recordIsNewer: false,
     keys: undefined,

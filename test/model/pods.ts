@@ -47,6 +47,7 @@ function emptiestNode({ nodes, pods }: ApiData): string | undefined {
 }
 
 export function deletePod(api: ApiData, name: string): void {
+  api.dnsGenerations = api.dnsGenerations.map((times, index) => times + Number(name === `coredns-${index}`));
   api.pods = api.pods.flatMap((pod) => {
     if (pod.name !== name) return pod;
     const { owner, budget, usesApi, generation = 0 } = pod;

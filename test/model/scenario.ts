@@ -1,15 +1,28 @@
+import type { Backup } from '../../src/backup/read.ts';
+import type { Rotation } from '../../src/cluster/key-changes.ts';
 import { Observer } from '../../src/observe/observer.ts';
 import { planApplyRound } from '../../src/plan/apply.ts';
 import { forecast, type Plan } from '../../src/plan/forecast.ts';
-import { planResetRound } from '../../src/plan/reset.ts';
+import type { Maintenance } from '../../src/plan/maintain.ts';
 import { UNFOUNDED } from '../../src/plan/situation.ts';
 import { type Status, statusOf } from '../../src/plan/status.ts';
 import { GarboardError } from '../../src/errors.ts';
 import { RELEASE } from '../../src/release.ts';
 import type { RunEvent } from '../../src/run/events.ts';
+import {
+  applyJob,
+  defragJob,
+  type Job,
+  maintenanceJob,
+  recoveryJob,
+  resetJob,
+  restoreJob,
+  rotationJob,
+} from '../../src/run/jobs.ts';
 import type { Approve, Outcome } from '../../src/run/loop.ts';
 import { execute } from '../../src/run/run.ts';
 import type { Site } from '../../src/site/site.ts';
+import { takeBackup } from './backups.ts';
 import { Datacenter } from './datacenter.ts';
 import { KILLED, type Saboteur, Session } from './session.ts';
 import { hostOf, type Layout, siteOf } from './sites.ts';
@@ -38,6 +51,8 @@ export interface Result {
   apiOutages: string[];
 }
 
+export type Pins = Partial<Site['versions']>;
+
 const installed = new Map<string, Promise<Scenario>>();
 
 /** A datacenter and a site file, with the commands that an operator has. A broken invariant or a bug is thrown. */
@@ -55,15 +70,15 @@ export class Scenario {
     return new Scenario(new Datacenter(), siteOf(Object.entries(layout).map(([name, roles]) => hostOf(name, roles))));
   }
 
-  static async installed(layout: Layout): Promise<Scenario> {
+  static async installed(layout: Layout, versions?: Pins): Promise<Scenario> {
     const install = async () => {
-      const scenario = Scenario.blank(layout);
+      const scenario = Scenario.blank(layout).pin(versions);
       const { status, error } = await scenario.apply();
       if (status !== 'done') throw new Error(`the install ended as ${status}`, { cause: error });
       scenario.datacenter.wait(60);
       return scenario;
     };
-    const key = JSON.stringify(layout);
+    const key = JSON.stringify([layout, versions]);
     const original = installed.get(key) ?? install();
     installed.set(key, original);
     return (await original).clone();
@@ -83,6 +98,11 @@ export class Scenario {
     return this;
   }
 
+  pin(versions?: Pins): this {
+    this.site = { ...this.site, versions: { ...this.site.versions, ...versions } };
+    return this;
+  }
+
   /** Gives a host another address, on the machine and in the file. */
   move(name: string, ip: string): void {
     this.datacenter.moveTo(name, ip);
@@ -99,22 +119,47 @@ export class Scenario {
   }
 
   apply(options: RunOptions = {}): Promise<Result> {
-    return this.#run('apply', options);
+    return this.#run('apply', applyJob, options);
   }
 
   reset(options: RunOptions = { allow: ['destroy-cluster'] }): Promise<Result> {
-    return this.#run('reset', options);
+    return this.#run('reset', resetJob, options);
+  }
+
+  rotate(what: Rotation, options: RunOptions = {}): Promise<Result> {
+    return this.#run('rotate', rotationJob(what), options);
+  }
+
+  backup(host = 'cp1'): Backup {
+    return takeBackup(this.datacenter, this.datacenter.machine(host))[0];
+  }
+
+  restore(backup: Backup, options: RunOptions = {}): Promise<Result> {
+    return this.#run('restore', restoreJob(backup), options);
+  }
+
+  recover(options: RunOptions = {}): Promise<Result> {
+    return this.#run('recover', recoveryJob, options);
+  }
+
+  maintain(work: Maintenance, options: RunOptions = {}): Promise<Result> {
+    return this.#run('maintain', maintenanceJob(work), options);
+  }
+
+  defragment(options: RunOptions = {}): Promise<Result> {
+    return this.#run('etcd defrag', defragJob, options);
   }
 
   #observe() {
     return new Observer(new Session(this.datacenter, 'reader'), this.site).observe();
   }
 
-  async #run(command: 'apply' | 'reset', options: RunOptions): Promise<Result> {
+  async #run(command: string, job: Job, options: RunOptions): Promise<Result> {
     const { allow = [], limit, approve = () => true, saboteur, slowHost, onEvent } = options;
     const runId = `run-${this.datacenter.newId()}`;
-    const builds = command === 'apply';
-    const session = Object.assign(new Session(this.datacenter, runId, { site: this.site, destroys: !builds }), {
+    const replaces = command === 'restore' || command === 'recover';
+    const intent = { site: this.site, destroys: !job.builds, replaces, maintains: command === 'maintain' };
+    const session = Object.assign(new Session(this.datacenter, runId, intent), {
       saboteur,
       slowHost,
     });
@@ -132,8 +177,7 @@ export class Scenario {
         site: this.site,
         allow,
         limit,
-        planner: builds ? planApplyRound : planResetRound,
-        builds,
+        ...job,
         holder: { runId, operator: 'ops@laptop', command, since: new Date(session.now()).toISOString() },
         approve: (plan) => result.shown.push(plan) > 0 && approve(plan),
         onEvent(event) {
@@ -141,6 +185,7 @@ export class Scenario {
           if (!session.killed) onEvent?.(event, session);
         },
       });
+      if (replaces && outcome.plan.steps.length + outcome.plan.refusals.length === 0) invariants.atEnd();
       Object.assign(result, {
         status: outcome.status,
         outcome,

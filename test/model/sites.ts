@@ -6,6 +6,7 @@ export type Layout = Record<string, string>;
 
 export const ONE_HOST: Layout = { cp1: 'cew' };
 export const STACKED: Layout = { cp1: 'ce', cp2: 'ce', cp3: 'ce', w1: 'w', w2: 'w' };
+export const THREE: Layout = { cp1: 'cew', cp2: 'cew', cp3: 'cew' };
 export const SEPARATE: Layout = { cp1: 'c', cp2: 'c', e1: 'e', e2: 'e', e3: 'e', w1: 'w' };
 
 const ROLES: Role[] = ['control-plane', 'etcd', 'worker'];

@@ -22,7 +22,6 @@ export const PATHS = {
   tokenKey: `${PKI}/sa.key`,
   tokenPublicKeys: `${PKI}/sa.pub`,
   encryption: '/etc/kubernetes/encryption.yaml',
-  balancerCa: '/etc/garboard/haproxy-ca.crt',
 };
 
 /** One end of a connection: the leaf that it shows, and the CAs that it trusts. */

@@ -39,12 +39,10 @@ export function distrust(datacenter: Datacenter, machines: Machine[]): string[] 
       shows(server, PATHS.toEtcd, member, PATHS.etcdCa);
     }
   }
-  const balancers = partiesOf('garboard-haproxy');
   const clients = KUBECONFIGS.map(([unit, path]) => [partiesOf(unit), path, unit] as const);
   for (const server of servers) {
     const lists = ({ machine }: Party) =>
       machine.units['garboard-haproxy']?.process?.backends.includes(server.machine.ip);
-    for (const balancer of balancers.filter(lists)) shows(server, PATHS.apiServer, balancer, PATHS.balancerCa);
     for (const [parties, kubeconfig, unit] of clients) {
       for (const client of parties.filter(lists)) {
         shows(server, PATHS.apiServer, client, kubeconfig);

@@ -2,6 +2,7 @@ import type { UnitName } from '../../src/cluster/units.ts';
 import type { Plan } from '../../src/plan/forecast.ts';
 import type { Refusal } from '../../src/plan/step.ts';
 import type { ComponentName, Role, SiteHost } from '../../src/site/site.ts';
+import type { Component } from '../../src/versions/components.ts';
 import type { Datacenter } from './datacenter.ts';
 import { answers, unitsOf } from './machine.ts';
 import type { Result, Scenario } from './scenario.ts';
@@ -41,7 +42,10 @@ export function differences({ datacenter, site }: Scenario): string[] {
     if ((record ?? keys) && ![...site.hosts, ...abandoned].some(({ name }) => name === label))
       found.push(`${label} was neither cleaned nor noted as abandoned`);
 
-  const balanced = sorted(site.hosts.filter(has('control-plane')).map(({ ip }) => ip));
+  // A dead host that missed a restore is out of the balancers, and one that died since is still in.
+  const optional = datacenter.clusters.length > 1 ? site.hosts.filter((host) => !alive.includes(host)) : [];
+  const required = (ips: string[]) => sorted(ips.filter((ip) => !optional.some((host) => host.ip === ip)));
+  const balanced = required(site.hosts.filter(has('control-plane')).map(({ ip }) => ip));
   for (const host of alive) {
     const machine = datacenter.machine(host.name);
     const wanted = host.roles.flatMap((role) => UNITS[role]);
@@ -56,12 +60,18 @@ export function differences({ datacenter, site }: Scenario): string[] {
       for (const [flag, value] of Object.entries(site.components[component].args))
         if (text && !text.includes(`--${flag}=${value}`)) say(`runs ${unit} without --${flag}=${value}`);
     }
+    for (const [unit, { process }] of unitsOf(machine)) {
+      const component = unit.startsWith('kube') ? 'kubernetes' : (unit as Component);
+      const pinned = site.versions[component];
+      if (pinned && process && process.version !== pinned && !(unit === 'etcd' && awaitsJoin))
+        say(`runs ${unit} ${process.version}`);
+    }
     if (has('control-plane')(host) !== (machine.keys !== undefined)) say('has the wrong share of the keys');
     if (machine.data && !has('etcd')(host)) say("still has a member's data");
     if (machine.bootstrap && !awaitsJoin) say('still has a bootstrap file');
     if (!wanted.includes('kubelet') || !hasApi) continue;
     if (!api.nodes[host.name]?.ready || api.nodes[host.name].cordonedBy === 'garboard') say('takes no pods');
-    if (sorted(machine.units['garboard-haproxy']?.process?.backends ?? []) !== balanced) say('has a stale balancer');
+    if (required(machine.units['garboard-haproxy']?.process?.backends ?? []) !== balanced) say('has a stale balancer');
   }
   return found;
 }

@@ -133,7 +133,10 @@ describe('changed arguments', () => {
         ).toBe(1);
         expect(datacenter.machines.filter(({ files }) => files[unitPath(unit)]?.text?.includes(CRASH))).toEqual([]);
         scenario.site = site;
-        expect((await expectConverges(scenario)).ran).toEqual(['record:cp1', 'record:cp2', 'record:cp3']);
+        datacenter.wait(1);
+        // The killed run had stopped the API server beside the member.
+        const resumed = unit === 'etcd' && killed.length > 0 ? ['start:kube-apiserver:cp2'] : [];
+        expect((await expectConverges(scenario)).ran).toEqual(['record:cp1', 'record:cp2', 'record:cp3', ...resumed]);
       },
     );
   });

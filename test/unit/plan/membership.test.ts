@@ -94,7 +94,7 @@ describe('repair', () => {
     scenario.datacenter.powerOff('cp1');
     const { ran, outcome } = await expectConverges(scenario);
     expect(memberChanges(ran)).toEqual(['remove-member:cp1', 'add-learner:cp4', 'promote:cp4']);
-    expect(outcome?.plan.warnings.join()).toMatch('rotate the CAs');
+    expect(outcome?.plan.warnings.join()).toMatch('garboard rotate ca');
     scenario.datacenter.powerOn('cp1');
     scenario.datacenter.wait(60);
     expect(differences(scenario)).toEqual([]);
