@@ -12,7 +12,8 @@ export function garboard(...args) {
   const started = performance.now();
   const command = ['--import', REPORT_MEMORY, 'dist/garboard.js', '-f', join(LAB, 'site.yaml'), ...args];
   const { status, output } = spawnSync(process.execPath, command, { stdio: ['ignore', 'pipe', 'pipe', 'pipe'] });
-  if (status !== 0) throw new Error(`garboard ${args.join(' ')} exited with ${status}:\n${output[1]}${output[2]}`);
+  if (status !== 0)
+    throw new Error(`garboard ${args.join(' ')} exited with ${status}:\n${output.slice(1, 3).join('')}`);
   return { seconds: (performance.now() - started) / 1000, megabytes: (Number(output[3]) * 1024) / 1e6 };
 }
 

@@ -53,3 +53,6 @@ export function withNewEtcdAuthority(keys: ClusterKeys, { authorities: { etcd } 
 const distinct = (list: ClusterKeys['encryption']): ClusterKeys['encryption'] => [
   ...new Map(list.map((key) => [key.name, key])).values(),
 ];
+
+export const rotateCommand = (what: Rotation): string =>
+  `garboard rotate ${what}${what === 'ca' || what === 'service-account-key' ? ' --allow restart-pods' : ''}`;

@@ -130,7 +130,7 @@ export function kubeClient(tunnel: Tunnel): KubeClient {
       await pLimit(8).map(secrets, async (path) => {
         const { status, text } = await tunnel.send('PATCH', path, {}, 'application/merge-patch+json');
         if (status >= 300 && status !== NOT_FOUND)
-          throw new GarboardError('api-refused', `${tunnel.label}: ${explain(status, text)}`);
+          throw new GarboardError('api-refused', `${tunnel.label}: ${path}: ${explain(status, text)}`);
       });
     },
     async staleRootCa(bundle) {

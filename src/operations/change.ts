@@ -76,7 +76,8 @@ export async function maintain(loaded: LoadedSite, options: WholeCluster & Maint
   );
   const job = maintenanceJob({ hosts, command, reboot, hold, release });
   const outcome = await change(['maintain', ...hosts, ...flags].join(' '), loaded, options, job);
-  return outcome.plan.unreachable.some((name) => hosts.includes(name)) ? outcome : withoutTheSilent(outcome);
+  const { cluster, unreachable } = outcome.plan;
+  return cluster === null || unreachable.some((name) => hosts.includes(name)) ? outcome : withoutTheSilent(outcome);
 }
 
 /** For a command that got past its planner only because it can do without the hosts that did not answer. */

@@ -1,6 +1,7 @@
 import type { Observed } from '../cluster/observed.ts';
 import type { ClusterRecord } from '../cluster/record.ts';
 import { isControlPlane, isEtcd } from '../cluster/roles.ts';
+import { isoTime } from '../cluster/time.ts';
 import { movedBetween } from '../versions/hops.ts';
 import { checkReadable } from './cluster-checks.ts';
 import type { Planner } from './forecast.ts';
@@ -63,7 +64,7 @@ function beginRestore(request: Request, observed: Observed, backup: BackupFacts,
   if (round.isBlocked || !seed) return round;
 
   const { versions, upgrade, revisionBumps: bumpsThen = 0 } = backup.record;
-  round.warnings.push(`Every change since ${new Date(backup.created).toISOString()} is lost.`);
+  round.warnings.push(`Every change since ${isoTime(backup.created)} is lost.`);
   const moved = movedBetween(
     versions,
     situationOf(request, { ...observed, cluster: { ...cluster, record: backup.record } }).target,

@@ -1,6 +1,7 @@
-import { type Phase, phasesOf, type Rotation } from '../cluster/key-changes.ts';
+import { type Phase, phasesOf, type Rotation, rotateCommand } from '../cluster/key-changes.ts';
 import type { ClusterRecord } from '../cluster/record.ts';
 import { checkEveryHost } from './cluster-checks.ts';
+import { planStop } from './fence.ts';
 import type { Planner } from './forecast.ts';
 import { planRound } from './ladder.ts';
 import { planRecords } from './records.ts';
@@ -32,6 +33,7 @@ export function rotationPlanner(what: Rotation): Planner {
   return (request, observed) =>
     planRound({ ...request, rotating: true }, observed, {
       check: (situation) => checkRotation(situation, what),
+      first: what === 'ca' ? planAfterLapse : undefined,
       last: (situation, stage, round) => planPhase(situation, stage, round, what),
     });
 }
@@ -40,17 +42,44 @@ function checkRotation(situation: Situation, what: Rotation): Refusal[] {
   const { record, allow, runId } = situation;
   if (record?.lastRun === runId && !record?.rotation) return [];
   const unfinished = (work: string, command: string): Refusal[] => [
-    { code: 'unfinished', message: `${work} is unfinished`, fix: `Finish it first, with: garboard ${command}` },
+    { code: 'unfinished', message: `${work} is unfinished`, fix: `Finish it first, with: ${command}` },
   ];
-  if (record?.upgrade) return unfinished('an upgrade', 'apply');
+  if (record?.upgrade) return unfinished('an upgrade', 'garboard apply');
   if (record?.rotation && record.rotation.what !== what)
-    return unfinished(`the rotation of the ${record.rotation.what}`, `rotate ${record.rotation.what}`);
+    return unfinished(`the rotation of the ${record.rotation.what}`, rotateCommand(record.rotation.what));
   const message = 'pods that use the API keep what they read at their start, so this rotation restarts them';
   const restartsPods = RESTARTS_PODS_BEFORE[what] && record?.rotation?.phase !== 'drop';
   return [
     ...checkEveryHost(situation, 'a rotation'),
     ...(restartsPods ? unlessAllowed('restart-pods', allow, message, 'Disruption budgets are kept.') : []),
   ];
+}
+
+/**
+ * Under a CA that has expired nothing can take turns, so everything stops and starts again with the new CAs alone. The
+ * phases then have only the pods left to do.
+ */
+function planAfterLapse(situation: Situation, stage: Stage, round: RoundBuilder): void {
+  const { keys, keysAhead, observed, live } = situation;
+  if (keys.expires === undefined || keys.expires > observed.now || !keysAhead.drop) return;
+  round.warnings.push('A CA has expired, so the API is down until every host has the new ones.');
+  const stopped = live.flatMap(({ name, state }) => [
+    planStop(round, name, state),
+    state.units.etcd?.active
+      ? round.add({
+          verb: 'stop:etcd',
+          host: name,
+          summary: 'stop etcd',
+          action: { kind: 'stop-units', units: ['etcd'] },
+        })
+      : undefined,
+  ]);
+  planRecords(situation, stage, round, {
+    change: { rotation: { what: 'ca', phase: 'trust' }, keys: keysAhead.drop },
+    summary: 'record the new CAs',
+    allow: ['restart-pods'],
+    after: stopped,
+  });
 }
 
 function planPhase(situation: Situation, stage: Stage, round: RoundBuilder, what: Rotation): void {

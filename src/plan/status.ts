@@ -1,6 +1,7 @@
 import { DAY_MS, renewalMarginOf } from '../cluster/keys.ts';
 import { type HostState, type Observed, objectKey } from '../cluster/observed.ts';
 import { isNode } from '../cluster/roles.ts';
+import { isoTime } from '../cluster/time.ts';
 import type { UnitName } from '../cluster/units.ts';
 import { availableDnsReplicas, DNS_DEPLOYMENT } from '../render/coredns.ts';
 import type { Role, SiteHost } from '../site/site.ts';
@@ -108,7 +109,7 @@ function backupStatus({ live, site, observed }: Situation): Status['backup'] {
   const newest = times.length > 0 ? Math.max(...times) : undefined;
   return {
     scheduled: site.backup !== undefined,
-    lastGood: newest === undefined ? null : new Date(newest).toISOString(),
+    lastGood: newest === undefined ? null : isoTime(newest),
     ageSeconds: newest === undefined ? null : Math.max(0, Math.round((observed.now - newest) / 1000)),
   };
 }

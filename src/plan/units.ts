@@ -110,6 +110,8 @@ export class UnitPlanner {
   #canSpareApiServer(host: string): boolean {
     const { observed, site } = this.#situation;
     const serving = site.hosts.filter((each) => isControlPlane(each) && servesApi(observed.hosts[each.name]));
+    // An API server may not get through its start while etcd takes no writes.
+    if (observed.etcd?.alarms.length) return false;
     return serving.length > 1 && serving.some(({ name }) => name === host);
   }
 

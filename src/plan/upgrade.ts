@@ -1,3 +1,4 @@
+import { rotateCommand } from '../cluster/key-changes.ts';
 import { isControlPlane, isEtcd, isNode } from '../cluster/roles.ts';
 import type { UnitName } from '../cluster/units.ts';
 import type { SiteHost } from '../site/site.ts';
@@ -78,7 +79,7 @@ export function planHop(situation: Situation, stage: Stage, round: RoundBuilder)
   round.refusals.push(...missing);
   if (record?.rotation) {
     const message = `an upgrade cannot begin while the rotation of the ${record.rotation.what} is unfinished`;
-    round.refuse({ code: 'unfinished', message, fix: `Finish it with: garboard rotate ${record.rotation.what}` });
+    round.refuse({ code: 'unfinished', message, fix: `Finish it with: ${rotateCommand(record.rotation.what)}` });
   }
   if (!round.isOpen) return;
   if (record?.upgrade) {

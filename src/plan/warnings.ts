@@ -1,4 +1,5 @@
 import { namesOf } from '../cluster/compare.ts';
+import { rotateCommand } from '../cluster/key-changes.ts';
 import { DAY_MS } from '../cluster/keys.ts';
 import type { ClusterRecord } from '../cluster/record.ts';
 import { isCore, isEtcd } from '../cluster/roles.ts';
@@ -56,10 +57,10 @@ export function unfinishedWork({ record, site, observed, rotating, limit }: Situ
   return [
     !rotating &&
       record?.rotation &&
-      `The rotation of the ${record.rotation.what} is unfinished. Finish it with: garboard rotate ${record.rotation.what}`,
+      `The rotation of the ${record.rotation.what} is unfinished. Finish it with: ${rotateCommand(record.rotation.what)}`,
     !rotating &&
       daysLeft < AUTHORITY_WARNING_DAYS &&
-      `A CA ${daysLeft < 0 ? 'has expired' : `expires in ${daysLeft} days`}. Replace it with: garboard rotate ca`,
+      `A CA ${daysLeft < 0 ? 'has expired' : `expires in ${daysLeft} days`}. Replace it with: ${rotateCommand('ca')}`,
     held.length > 0 &&
       `Held for maintenance, and left alone: ${held.join(', ')}. End that with: garboard maintain ${held.join(' ')} --release`,
   ].filter((text) => typeof text === 'string');

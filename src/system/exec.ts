@@ -31,7 +31,11 @@ export async function tryExec(program: string, args: string[], options: ExecOpti
   // A program may exit without reading its input; its exit code tells the story.
   pipeline(Readable.from(input), child.stdin).catch(() => {});
   try {
-    const [[code], stdout, stderr] = await Promise.all([once(child, 'close'), output(child.stdout), text(child.stderr)]);
+    const [[code], stdout, stderr] = await Promise.all([
+      once(child, 'close'),
+      output(child.stdout),
+      text(child.stderr),
+    ]);
     return { code, stdout, stderr };
   } catch (cause) {
     child.kill();

@@ -30,6 +30,7 @@ gather() {
     section "units/$unit" systemctl show "$unit.service" \
       --property=LoadState,ActiveState,SubState,Result,NRestarts,ExecMainStatus,ExecMainStartTimestamp,MemoryCurrent
   done
+  section logs/garboard-backup-run "${journal[@]}" --lines="$GATHER_LINES" --unit=garboard-backup-run.service
   section logs/kernel "${journal[@]}" --lines="$GATHER_LINES" --dmesg
   section logs/coredns bash -c 'tail -n 40 /var/log/pods/kube-system_coredns-*/coredns/*.log 2> /dev/null'
   section failed-units systemctl --no-pager --plain --failed

@@ -12,7 +12,7 @@ save_snapshot() {
   local_etcdctl snapshot save "$STATE/snapshots/$(date -u +%Y%m%dT%H%M%SZ)-$1.db" >&2
 }
 
-# SCRIPT FOLDER LABEL: keeps the newest five.
+# SCRIPT FOLDER LABEL: keeps the newest ten, which outlast the longest upgrade.
 save_backup() {
   local saved
   install -d -m 700 "$2"
@@ -20,7 +20,7 @@ save_backup() {
   sync "$2/unfinished"
   mv -T "$2/unfinished" "$2/$(date -u +%Y%m%dT%H%M%SZ)-$3.backup"
   saved=("$2"/*.backup)
-  ((${#saved[@]} <= 5)) || rm -f "${saved[@]:0:${#saved[@]}-5}"
+  ((${#saved[@]} <= 10)) || rm -f "${saved[@]:0:${#saved[@]}-10}"
 }
 
 compact_etcd() {
