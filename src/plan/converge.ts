@@ -1,4 +1,4 @@
-import { isControlPlane, isCore, isEtcd } from '../cluster/roles.ts';
+import { isControlPlane, isCore, isNode } from '../cluster/roles.ts';
 import { awaitDnsDraft, lacksDnsReplicas, objectPlanner } from './api-steps.ts';
 import { planNodes } from './node-roll.ts';
 import { isEstablished, type PreparedHost, prepareHost } from './prepare-host.ts';
@@ -36,9 +36,7 @@ export function planConvergence(
 
   // A new API server waits for the last join, since the members decide its flags.
   const startsEarly = (prepared: PreparedHost): boolean =>
-    isRestoring(situation) && isEtcd(prepared.host)
-      ? isVoter(prepared)
-      : isEstablished(prepared.host, 'kube-apiserver');
+    isRestoring(situation) ? isVoter(prepared) : isEstablished(prepared.host, 'kube-apiserver');
   const hasApiServer = (prepared: PreparedHost): boolean =>
     isControlPlane(prepared.host) && (!joining || startsEarly(prepared));
   units.plan('kube-apiserver', (host) => (hasApiServer(host) ? [...finished, ...units.stepsOf('etcd')] : undefined));
@@ -55,12 +53,21 @@ export function planConvergence(
   const planGroup = objectPlanner(situation, round);
   const [access, nodePolicy] = [planGroup('access', api), planGroup('node-policy', api)];
   units.plan('garboard-backup', () => []);
-  const needs = { api, apiServers: apiSteps, access, nodePolicy, restarted: units.lastRestart, settled };
+  const rootCa = planRootCa(situation, round, hosts, [...api, ...units.stepsOf('kube-controller-manager')]);
+  const needs = { api, apiServers: apiSteps, access, nodePolicy, rootCa, restarted: units.lastRestart, settled };
   const { ready, images } = planNodes(situation, round, hosts, needs);
   // Pods of a new CoreDNS could land on any Node, and none can pull its image.
   const dns = planGroup('dns', situation.record?.upgrade ? [...api, ...images] : api);
   const isDue = dns ? !isRestoring(situation) : settled && lacksDnsReplicas(situation);
   if (isDue) round.addInOrder([awaitDnsDraft(situation, null, [dns, ...ready])]);
+}
+
+/** Restored data may hold the CAs from before a rotation, and a pod that starts on those keeps them. */
+function planRootCa(situation: Situation, round: RoundBuilder, hosts: PreparedHost[], needs: StepId[]): StepId {
+  const startsKubelet = hosts.some(({ host }) => isNode(host) && !host.state.units.kubelet?.active);
+  if (!isRestoring(situation) || !startsKubelet) return undefined;
+  const summary = "wait for every namespace to have the cluster's CAs";
+  return round.add({ verb: 'await-root-ca', host: null, summary, action: { kind: 'await-root-ca' }, needs });
 }
 
 export function planBootstrapRemoval(host: string, round: RoundBuilder, after?: StepId): string {

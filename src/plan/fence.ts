@@ -6,7 +6,7 @@ import type { RoundBuilder, StepId } from './round-builder.ts';
 import { holdsFormerData, missedRestore, type Situation } from './situation.ts';
 
 /** They keep what they have read from the API, so each must start afresh on restored data. */
-const REMEMBERING: UnitName[] = [...CONTROL_PLANE_UNITS, 'kubelet'];
+const REMEMBERING: UnitName[] = [...CONTROL_PLANE_UNITS, 'kubelet', 'kube-proxy'];
 
 /** A host that returns from before a restore is stopped before anything else. The ladder then joins it anew. */
 export function planFencing(situation: Situation, round: RoundBuilder): void {

@@ -18,6 +18,7 @@ export interface NodeNeeds {
   apiServers: StepId[];
   access: StepId;
   nodePolicy: StepId;
+  rootCa: StepId;
   /** The last restart of the control plane. */
   restarted: StepId;
   settled: boolean;
@@ -119,7 +120,7 @@ function planNode({ situation, round, needs, steps }: Context, prepared: Prepare
   const balancer = run('garboard-haproxy', host.state.units['garboard-haproxy']?.active ? needs.apiServers : api);
   const containerd = run('containerd', []);
   const images = planImages(prepared, round, containerd);
-  const kubelet = run('kubelet', [...api, needs.nodePolicy, balancer, containerd, images]);
+  const kubelet = run('kubelet', [...api, needs.nodePolicy, needs.rootCa, balancer, containerd, images]);
   const proxy = run('kube-proxy', [...api, needs.access, balancer, kubelet]);
   const routes = run('garboard-routes', [...api, needs.access, balancer, kubelet]);
 

@@ -82,7 +82,7 @@ export type Action =
   | { kind: 'mark-node'; marks: NodeMarks }
   | { kind: 'drain-node' }
   | { kind: 'delete-node' }
-  | { kind: 'await-etcd' }
+  | { kind: 'await-etcd' | 'await-root-ca' }
   | { kind: 'await-node'; version?: string }
   | { kind: 'await-dns' | 'renew-dns'; replicas: number }
   | { kind: 'prune'; units: UnitName[]; paths: string[] }

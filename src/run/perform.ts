@@ -22,7 +22,7 @@ import {
 } from './etcd-actions.ts';
 import { pushArtifacts, stageSnapshot, writeFiles } from './file-actions.ts';
 import { reboot, runCommand } from './host-actions.ts';
-import { renewDns, restartPods } from './pod-actions.ts';
+import { awaitRootCa, renewDns, restartPods } from './pod-actions.ts';
 import { runUnit } from './unit-actions.ts';
 
 const OFF_HOST: Action['kind'][] = [
@@ -98,6 +98,8 @@ export async function perform(context: StepContext): Promise<void> {
       return reboot(context);
     case 'restart-pods':
       return restartPods(context);
+    case 'await-root-ca':
+      return awaitRootCa(context);
     case 'renew-dns':
       return renewDns(context, action.replicas);
     case 'rewrite-secrets':

@@ -11,12 +11,18 @@ const LEFT_ALONE = ['Job', 'Node'];
 
 const labelOf = ({ namespace, name }: PodState): string => `pod ${namespace}/${name}`;
 
-export async function restartPods(context: StepContext): Promise<void> {
+export function awaitRootCa(context: StepContext): Promise<void> {
   const bundle = trustBundle(context.keys(), 'cluster');
-  let pods: PodState[] = [];
-  await onApi(context, { goal: 'the CAs to be published', pauseMs: 1000 }, async (kube) => {
+  return onApi(context, { goal: 'the CAs to be published', pauseMs: 1000 }, async (kube) => {
     const namespace = await kube.staleRootCa(bundle);
-    if (namespace) return `the namespace ${namespace} does not have them yet`;
+    return namespace && `the namespace ${namespace} does not have them yet`;
+  });
+}
+
+export async function restartPods(context: StepContext): Promise<void> {
+  await awaitRootCa(context);
+  let pods: PodState[] = [];
+  await onApi(context, { goal: 'the list of pods' }, async (kube) => {
     pods = await kube.pods('all');
     return undefined;
   });
