@@ -103,11 +103,11 @@ export class EtcdCluster {
   }
 
   /** A client's write, which succeeds only with a quorum. */
-  write(): void {
+  write(times = 1): void {
     if (!this.leaderId || this.alarms.length > 0) return;
-    this.acknowledged++;
+    this.acknowledged += times;
     for (const machine of this.connected.keys())
-      if (machine.data) machine.data = { ...machine.data, writes: machine.data.writes + 1 };
+      if (machine.data) machine.data = { ...machine.data, writes: machine.data.writes + times };
   }
 
   state(): EtcdState {

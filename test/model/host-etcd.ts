@@ -5,6 +5,7 @@ import { snapshotOf, takeBackup } from './backups.ts';
 import type { Datacenter } from './datacenter.ts';
 import { EtcdCluster } from './etcd.ts';
 import { changeUnit, exists, failed, type Machine, running } from './machine.ts';
+import { restoredPods } from './pods.ts';
 import type { Session } from './session.ts';
 import { endOf, etcdAdmits, PATHS } from './tls.ts';
 
@@ -73,7 +74,8 @@ function restoreEtcd(datacenter: Datacenter, machine: Machine, { source, token, 
   const { staged, ip } = machine;
   if (staged?.source !== source || machine.data) throw failed(machine, '');
   requireProgram(machine, 'etcdutl');
-  const { revision, api } = staged.snapshot;
+  const { revision } = staged.snapshot;
+  const api = { ...staged.snapshot.api, pods: restoredPods(staged.snapshot.api.pods, datacenter.api.pods) };
   const member = { id: datacenter.newId(), name: '', ip, isLearner: false };
   // As in etcd, the same token and address give the same cluster ID.
   const cluster = new EtcdCluster(`etcd-${token}-${ip.split('.')[3]}`, [member]);

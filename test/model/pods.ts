@@ -46,6 +46,20 @@ function emptiestNode({ nodes, pods }: ApiData): string | undefined {
     .sort((a, b) => load(a) - load(b))[0];
 }
 
+/** A container that still runs keeps what it read at its start. The kubelets start the others anew. */
+export const restoredPods = (saved: Pod[], live: Pod[]): Pod[] =>
+  saved.map(
+    ({ name, node, owner, budget, usesApi, generation }) =>
+      live.find((pod) => pod.name === name && pod.generation === generation) ?? {
+        name,
+        node,
+        owner,
+        budget,
+        usesApi,
+        generation,
+      },
+  );
+
 export function deletePod(api: ApiData, name: string): void {
   api.dnsGenerations = api.dnsGenerations.map((times, index) => times + Number(name === `coredns-${index}`));
   api.pods = api.pods.flatMap((pod) => {
