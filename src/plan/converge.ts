@@ -1,4 +1,4 @@
-import { isControlPlane, isCore, isNode } from '../cluster/roles.ts';
+import { isControlPlane, isCore } from '../cluster/roles.ts';
 import { awaitDnsDraft, lacksDnsReplicas, objectPlanner } from './api-steps.ts';
 import { planNodes } from './node-roll.ts';
 import { isEstablished, type PreparedHost, prepareHost } from './prepare-host.ts';
@@ -53,21 +53,13 @@ export function planConvergence(
   const planGroup = objectPlanner(situation, round);
   const [access, nodePolicy] = [planGroup('access', api), planGroup('node-policy', api)];
   units.plan('garboard-backup', () => []);
-  const rootCa = planRootCa(situation, round, hosts, [...api, ...units.stepsOf('kube-controller-manager')]);
-  const needs = { api, apiServers: apiSteps, access, nodePolicy, rootCa, restarted: units.lastRestart, settled };
+  const controllers = units.stepsOf('kube-controller-manager');
+  const needs = { api, apiServers: apiSteps, access, nodePolicy, controllers, restarted: units.lastRestart, settled };
   const { ready, images } = planNodes(situation, round, hosts, needs);
   // Pods of a new CoreDNS could land on any Node, and none can pull its image.
   const dns = planGroup('dns', situation.record?.upgrade ? [...api, ...images] : api);
   const isDue = dns ? !isRestoring(situation) : settled && lacksDnsReplicas(situation);
   if (isDue) round.addInOrder([awaitDnsDraft(situation, null, [dns, ...ready])]);
-}
-
-/** Restored data may hold the CAs from before a rotation, and a pod that starts on those keeps them. */
-function planRootCa(situation: Situation, round: RoundBuilder, hosts: PreparedHost[], needs: StepId[]): StepId {
-  const startsKubelet = hosts.some(({ host }) => isNode(host) && !host.state.units.kubelet?.active);
-  if (!isRestoring(situation) || !startsKubelet) return undefined;
-  const summary = "wait for every namespace to have the cluster's CAs";
-  return round.add({ verb: 'await-root-ca', host: null, summary, action: { kind: 'await-root-ca' }, needs });
 }
 
 export function planBootstrapRemoval(host: string, round: RoundBuilder, after?: StepId): string {

@@ -7,7 +7,7 @@ import { votersOf } from './members.ts';
 import { canWait, prepareHost } from './prepare-host.ts';
 import { majorityOf, tally } from './quorum.ts';
 import type { RoundBuilder, StepId } from './round-builder.ts';
-import { holdsOurData, type Situation } from './situation.ts';
+import { heldOf, holdsOurData, type Situation } from './situation.ts';
 import type { Stage } from './stage.ts';
 import type { Refusal } from './step.ts';
 import { UnitPlanner } from './units.ts';
@@ -112,6 +112,16 @@ export function planAwaitQuorum(round: RoundBuilder, needs: StepId[]): void {
     action: { kind: 'await-etcd' },
     needs,
   });
+}
+
+/** No run starts a held member, so a wait for its vote could only fail. */
+export function checkHeldQuorum({ observed, members, site, record }: Situation): Refusal | undefined {
+  const held = heldOf(site, record).filter((name) => members.some((member) => member.name === name));
+  const isUp = (name: string): boolean => observed.hosts[name]?.units.etcd?.active === true;
+  const free = members.filter(({ name }) => isUp(name) || (observed.hosts[name] && !held.includes(name)));
+  if (observed.etcd || held.length === 0 || free.length >= majorityOf(members.length)) return undefined;
+  const message = `etcd has no quorum without ${held.join(', ')}, which is held for maintenance`;
+  return { code: 'quorum', message, fix: `End that with: garboard maintain ${held.join(' ')} --release` };
 }
 
 /** A run needs a majority of the voters: to have a quorum, and so that any two runs meet at a lock. */

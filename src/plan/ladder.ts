@@ -2,7 +2,7 @@ import { namesOf } from '../cluster/compare.ts';
 import type { Observed } from '../cluster/observed.ts';
 import { checkCluster, checkReadable } from './cluster-checks.ts';
 import { planConvergence } from './converge.ts';
-import { checkMajority, planFoundingStart, planQuorumReturn } from './etcd-start.ts';
+import { checkHeldQuorum, checkMajority, planFoundingStart, planQuorumReturn } from './etcd-start.ts';
 import { planFencing } from './fence.ts';
 import { checkHosts } from './host-checks.ts';
 import { joinersOf, planJoin } from './join.ts';
@@ -27,6 +27,8 @@ export interface Purpose {
   first?: Rung;
   /** Whether `first` is all that the command does. */
   only?: boolean;
+  /** Whether it is meant to leave hosts out, even the only member. */
+  holds?: boolean;
   /** Comes once the hosts are all that the record and the site file say. */
   last?: Rung;
 }
@@ -56,7 +58,9 @@ export function planRound(request: Request, observed: Observed, purpose: Purpose
   if (purpose.only) return round;
   const noMajority = round.isOpen && !isFounding(situation) && checkMajority(situation);
   if (noMajority) round.refusals.unshift(noMajority);
-  if (round.isOpen) planOrdinaryWork(situation, stage, round);
+  const heldQuorum = round.isOpen && checkHeldQuorum(situation);
+  if (heldQuorum && !purpose.holds) round.refuse(heldQuorum);
+  if (round.isOpen && !heldQuorum) planOrdinaryWork(situation, stage, round);
   if (round.isOpen) (isRestoring(situation) ? planRestoreEnd : purpose.last)?.(situation, stage, round);
   return round;
 }

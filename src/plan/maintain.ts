@@ -39,6 +39,7 @@ export function maintenancePlanner(work: Maintenance): Planner {
     const pending = isOver ? [] : isBegun ? (record.maintenance?.pending ?? []) : hosts;
     const turn = { work, job, pending };
     return planRound({ ...request, limit: hosts.filter((name) => !pending.includes(name)) }, observed, {
+      holds: hold,
       check: (situation) => checkNames(situation, work),
       first(situation, stage, round) {
         if (work.release) planRelease(situation, stage, round, hosts);

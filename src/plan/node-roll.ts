@@ -6,7 +6,7 @@ import { compareMinors } from '../versions/hops.ts';
 import { awaitDnsDraft, awaitNodeDraft, planNodeMarks } from './api-steps.ts';
 import { linkedVersion, type PreparedHost } from './prepare-host.ts';
 import type { RoundBuilder, StepDraft, StepId } from './round-builder.ts';
-import { type LiveHost, type Situation, servesApi } from './situation.ts';
+import { isRestoring, type LiveHost, type Situation, servesApi } from './situation.ts';
 import { unitWork } from './unit-work.ts';
 import { rolls, UnitPlanner } from './units.ts';
 
@@ -18,7 +18,7 @@ export interface NodeNeeds {
   apiServers: StepId[];
   access: StepId;
   nodePolicy: StepId;
-  rootCa: StepId;
+  controllers: StepId[];
   /** The last restart of the control plane. */
   restarted: StepId;
   settled: boolean;
@@ -38,6 +38,7 @@ export function planNodes(
 ): NodeSteps {
   const steps: NodeSteps = { ready: [], images: [] };
   const hosts = prepared.filter(({ host }) => isNode(host) && !waitsForApiServers(situation, host, round.warnings));
+  const rootCa = planRootCa(situation, round, hosts, [...needs.api, ...needs.controllers]);
   const workOn = new Map(hosts.map((host) => [host, NODE_UNITS.flatMap((unit) => unitWork(host, unit) ?? [])]));
   const rolling = hosts.filter((host) => workOn.get(host)?.some((work) => rolls(host, work)));
   // A run that was cut short left it cordoned, or with a change that is not proved yet.
@@ -48,7 +49,7 @@ export function planNodes(
 
   const planEach = (batch: PreparedHost[], before: StepId[]): StepId[] => {
     const first = round.steps.length;
-    for (const host of batch) planNode({ situation, round, needs, steps }, host, before);
+    for (const host of batch) planNode({ situation, round, needs, rootCa, steps }, host, before);
     return round.steps.slice(first).map(({ id }) => id);
   };
   const calm = hosts.filter((host) => !rolling.includes(host));
@@ -89,21 +90,33 @@ function waitsForApiServers(situation: Situation, { state }: LiveHost, warnings:
   if (!record?.upgrade || compareMinors(record.upgrade.from.kubernetes, versions.kubernetes) >= 0) return false;
   const behind = site.hosts.filter(isControlPlane).filter((host) => {
     const other = observed.hosts[host.name];
-    return !other || (!inScope(host) && linkedVersion(other, 'kube-apiserver') !== versions.kubernetes);
+    // One that missed a restore is in no balancer.
+    if (!other) return !record.fenced?.includes(host.name);
+    return !inScope(host) && linkedVersion(other, 'kube-apiserver') !== versions.kubernetes;
   });
   if (behind.length === 0 || linkedVersion(state, 'kubelet') === versions.kubernetes) return false;
   warnings.push(`Nodes are left as they are until ${behind.map(({ name }) => name).join(', ')} can be upgraded.`);
   return true;
 }
 
+/** Restored data may hold the CAs from before a rotation, and a pod that starts on those keeps them. */
+function planRootCa(situation: Situation, round: RoundBuilder, hosts: PreparedHost[], needs: StepId[]): StepId {
+  const startsKubelet = hosts.some(({ host }) => !host.state.units.kubelet?.active);
+  if (!isRestoring(situation) || !startsKubelet) return undefined;
+  const summary = "wait for every namespace to have the cluster's CAs";
+  return round.add({ verb: 'await-root-ca', host: null, summary, action: { kind: 'await-root-ca' }, needs });
+}
+
 interface Context {
   situation: Situation;
   round: RoundBuilder;
   needs: NodeNeeds;
+  rootCa: StepId;
   steps: NodeSteps;
 }
 
-function planNode({ situation, round, needs, steps }: Context, prepared: PreparedHost, before: StepId[]): void {
+function planNode(context: Context, prepared: PreparedHost, before: StepId[]): void {
+  const { situation, round, needs, rootCa, steps } = context;
   const { host } = prepared;
   const { api } = needs;
   const node = situation.observed.api?.nodes[host.name];
@@ -120,7 +133,7 @@ function planNode({ situation, round, needs, steps }: Context, prepared: Prepare
   const balancer = run('garboard-haproxy', host.state.units['garboard-haproxy']?.active ? needs.apiServers : api);
   const containerd = run('containerd', []);
   const images = planImages(prepared, round, containerd);
-  const kubelet = run('kubelet', [...api, needs.nodePolicy, needs.rootCa, balancer, containerd, images]);
+  const kubelet = run('kubelet', [...api, needs.nodePolicy, rootCa, balancer, containerd, images]);
   const proxy = run('kube-proxy', [...api, needs.access, balancer, kubelet]);
   const routes = run('garboard-routes', [...api, needs.access, balancer, kubelet]);
 

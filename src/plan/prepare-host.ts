@@ -6,7 +6,7 @@ import { isControlPlane, isNode } from '../cluster/roles.ts';
 import type { UnitName } from '../cluster/units.ts';
 import type { DesiredFile, DesiredHost } from '../render/desired.ts';
 import type { RoundBuilder, StepId } from './round-builder.ts';
-import type { LiveHost, Situation } from './situation.ts';
+import { isRestoring, type LiveHost, type Situation } from './situation.ts';
 import type { FileChange } from './step.ts';
 import { count } from './words.ts';
 
@@ -17,6 +17,8 @@ export interface PreparedHost {
   changes: Map<string, FileChange>;
   /** The steps that come before any unit of the host. */
   steps: StepId[];
+  /** False in a restore: the former files may name another version, or a CA that is trusted no more. */
+  canGoBack: boolean;
 }
 
 /** Packages, kernel settings, binaries and files: all that interrupts nothing. */
@@ -43,6 +45,7 @@ export function prepareHost(
     host,
     desired,
     changes,
+    canGoBack: !isRestoring(situation),
     steps: [packages, kernel, ...(changes.size > 0 ? planFiles(host, desired, changes, round) : [])],
   };
 }

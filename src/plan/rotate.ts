@@ -100,7 +100,9 @@ function planPhase(situation: Situation, stage: Stage, round: RoundBuilder, what
     return planRecords(situation, stage, round, { change: { rotation: undefined, lastRun: runId }, summary, after });
   }
 
-  const change: Partial<ClusterRecord> = { rotation: { what, phase }, keys: keysAhead[phase] ?? keys };
+  // After a lapse the last phase's keys are in place from the first.
+  const next = keys.all === keysAhead.drop?.all ? keys : keysAhead[phase];
+  const change: Partial<ClusterRecord> = { rotation: { what, phase }, keys: next ?? keys };
   if (what === 'certificates') change.certificateSerial = (record?.certificateSerial ?? 0) + 1;
   round.warnings.push(...warningsOf(situation, what, phase));
   planRecords(situation, stage, round, {

@@ -42,7 +42,7 @@ export function unitWork(prepared: PreparedHost, name: UnitName): UnitWork | und
       changes: own,
       digest: unit.digest,
       keep: unit.ownInputs,
-      canPutBack: established && state?.healthyWith !== unit.digest,
+      canPutBack: prepared.canGoBack && established && state?.healthyWith !== unit.digest,
     },
   };
 }
