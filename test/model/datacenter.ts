@@ -19,6 +19,8 @@ export class Datacenter {
   apiServers = new Map<Machine, EtcdCluster>();
   /** The latest snapshot that garboard kept, alone or in a backup. */
   lastSaved: Snapshot | undefined;
+  /** The machines that answered when a member's data was last salvaged. */
+  survivors: string[] = [];
   localState: { site: string; keys: ClusterKeys }[] = [];
   authoritiesMade = 0;
   #ids = 0;
@@ -29,6 +31,7 @@ export class Datacenter {
     copy.clock = new Clock(this.clock.now);
     copy.machines = this.machines.map((machine) => ({ ...machine }));
     copy.clusters = this.clusters.map((cluster) => cluster.clone());
+    copy.survivors = this.survivors;
     copy.lastSaved = this.lastSaved;
     copy.localState = this.localState;
     copy.authoritiesMade = this.authoritiesMade;

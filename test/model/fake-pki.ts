@@ -1,24 +1,30 @@
 import { createHash } from 'node:crypto';
-import { type ClusterKeys, keysText } from '../../src/cluster/keys.ts';
+import { type ClusterKeys, DAY_MS, keysText } from '../../src/cluster/keys.ts';
 import type { Pki } from '../../src/pki/pki.ts';
 import type { Datacenter } from './datacenter.ts';
 
 /** Every private key holds this, so a test can look for it. */
 export const SECRET = 'TOP-SECRET';
 
+export const AUTHORITY_MS = 3650 * DAY_MS;
+
 export function fakePki(datacenter: Datacenter): Pki {
   return {
-    createKeys: async () => fakeKeys(`uid-${++datacenter.authoritiesMade}`),
+    createKeys: async () => fakeKeys(`uid-${++datacenter.authoritiesMade}`, datacenter.clock.now + AUTHORITY_MS),
     issue: async (keys, spec, lifetimeMs) => ({
-      cert: `${spec.commonName} by ${keys.authorities[spec.authority].cert}`,
+      cert: `${spec.commonName} by ${keys.authorities[spec.authority].cert} until ${keys.authorities[spec.authority].expires}`,
       key: SECRET,
       expires: datacenter.clock.now + lifetimeMs,
     }),
   };
 }
 
-export function fakeKeys(uid: string): ClusterKeys {
-  const authority = (name: string) => ({ cert: `${name} CA of ${uid}\n`, key: `${SECRET} for ${name} CA of ${uid}` });
+function fakeKeys(uid: string, expires: number): ClusterKeys {
+  const authority = (name: string) => ({
+    cert: `${name} CA of ${uid}\n`,
+    key: `${SECRET} for ${name} CA of ${uid}`,
+    expires,
+  });
   return {
     version: 1,
     uid,

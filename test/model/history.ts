@@ -1,15 +1,13 @@
-import type { RunEvent } from '../../src/run/events.ts';
-import { COMPONENTS, POOL, randomEdit } from './edits.ts';
-import { stopUnit } from './drift.ts';
-import { answers, unitsOf } from './machine.ts';
+import { COMPONENTS, randomEdit } from './edits.ts';
+import { answers } from './machine.ts';
 import { Random } from './random.ts';
 import { REMOVALS, type Result, type RunOptions, Scenario } from './scenario.ts';
-import type { Mishap, Session } from './session.ts';
 import { describeHosts, type Layout, withArgs } from './sites.ts';
+import { Trouble } from './trouble.ts';
 import { CRASH } from './unit-text.ts';
 import { canHaveQuorum, differences, isTrue, surprises } from './verdicts.ts';
 
-const STARTS: Layout[] = [
+export const STARTS: Layout[] = [
   { h1: 'cew' },
   { h1: 'ce', h2: 'w' },
   { h1: 'cew', h2: 'cew', h3: 'cew' },
@@ -17,18 +15,19 @@ const STARTS: Layout[] = [
   { h1: 'cw', h2: 'e', h3: 'e', h4: 'e' },
   { h1: 'ce', h2: 'ce', h3: 'e', h4: 'e', h5: 'ew' },
 ];
-const MISHAPS: Mishap[] = ['kill-before', 'kill-after', 'lose-reply', 'lose-reply', 'lose-request'];
 
 /** One cluster's life: edits, faults and runs, then calm and a last run. */
 class History {
   readonly log: string[] = [];
   readonly #random: Random;
   readonly #scenario: Scenario;
+  readonly #trouble: Trouble;
   readonly #laptop: Scenario['datacenter']['localState'];
 
   constructor(random: Random, scenario: Scenario) {
     this.#random = random;
     this.#scenario = scenario;
+    this.#trouble = new Trouble(random, scenario, this.log);
     this.#laptop = scenario.datacenter.localState;
     this.log.push(`start: ${describeHosts(scenario.site)}`);
   }
@@ -51,7 +50,7 @@ class History {
     const random = this.#random;
     const { datacenter } = this.#scenario;
     do {
-      if (random.oneIn(2)) this.#fault();
+      if (random.oneIn(2)) this.#trouble.fault();
       if (!random.oneIn(5)) this.log.push(randomEdit(this.#scenario, random));
       const { components } = this.#scenario.site;
       if (random.oneIn(12)) {
@@ -60,7 +59,7 @@ class History {
         this.log.push(`for one run, a flag that crashes ${component}`);
       }
       datacenter.wait(random.pick([0, 10]));
-      await this.#apply(this.#trouble());
+      await this.#apply(this.#trouble.during());
       this.#scenario.site = { ...this.#scenario.site, components };
     } while (random.oneIn(4));
 
@@ -105,54 +104,6 @@ class History {
     this.log.push(`apply: ${result.ran.join(' ')}\n    => ${result.status} ${reason}`);
     return result;
   }
-
-  #trouble(): RunOptions {
-    const random = this.#random;
-    const at = random.below(random.pick([8, 25, 60]));
-    const slowHost = random.oneIn(3) ? random.pick(POOL) : undefined;
-    const limit = random.oneIn(12) ? [random.pick(this.#scenario.site.hosts).name] : undefined;
-    if (random.oneIn(2)) {
-      const mishap = random.pick(MISHAPS);
-      const among = random.oneIn(3) ? ': etcd ' : '';
-      let countdown = among ? at % 5 : at;
-      const saboteur = (call: string) =>
-        call.includes(among) && countdown-- === 0 && this.log.push(`  ${mishap} ${call}`) > 0 && mishap;
-      return { saboteur, slowHost, limit };
-    }
-    let [countdown, guarded] = [at >> 1, 0];
-    const onEvent = (event: RunEvent, session: Session) => {
-      if (event.type === 'step-done' || event.type === 'step-failed') guarded -= Number(Boolean(event.step.check));
-      if (event.type !== 'step-started') return;
-      // No tool can answer for a loss between its last look and its act.
-      if (guarded === 0 && countdown-- === 0) {
-        this.log.push(`  before ${event.step.id}:`);
-        if (random.oneIn(3)) session.kill();
-        else this.#fault();
-      }
-      guarded += Number(Boolean(event.step.check));
-    };
-    return { onEvent, slowHost, limit };
-  }
-
-  #fault(): void {
-    const { datacenter } = this.#scenario;
-    const machine = this.#random.pick(datacenter.machines);
-    const { label, powered } = machine;
-    const [unit] = this.#random.pick(unitsOf(machine).slice(0, 3)) ?? [];
-    const faults: Record<string, () => void> = {
-      'power off': () => datacenter.powerOff(label),
-      reboot: () => [datacenter.powerOff(label), datacenter.powerOn(label)],
-      wipe: () => datacenter.wipe(label),
-      'cut from its peers': () => datacenter.tamper(label, { cutFromPeers: true }),
-      'cut from the operator': () => datacenter.tamper(label, { cutFromOperator: true }),
-      'cut from all': () => datacenter.tamper(label, { cutFromPeers: true, cutFromOperator: true }),
-      [`stop ${unit} on`]: () => unit && stopUnit(datacenter, label, unit),
-      'lose local state, sparing': () => (datacenter.localState = []),
-    };
-    const kind = powered ? this.#random.pick(['power off', 'wipe', ...Object.keys(faults)]) : 'reboot';
-    faults[kind]();
-    this.log.push(`  ${kind} ${label}`);
-  }
 }
 
 /** Returns how the history ended. A failure carries the seed and all that happened. */
@@ -168,10 +119,10 @@ export async function runHistory(seed: number): Promise<string> {
 }
 
 /** Counts the endings of a range of seeds. */
-export async function runHistories(first: number, amount: number): Promise<Record<string, number>> {
+export async function runHistories(first: number, amount: number, run = runHistory): Promise<Record<string, number>> {
   const endings: Record<string, number> = {};
   for (let seed = first; seed < first + amount; seed++) {
-    const ending = await runHistory(seed);
+    const ending = await run(seed);
     endings[ending] = (endings[ending] ?? 0) + 1;
   }
   return endings;

@@ -213,8 +213,8 @@ function commitFiles(
   for (const { file, text = '', expires } of list) {
     const { path, recipe, content } = file;
     const shown = content.kind === 'text' ? text : content.kind === 'link' ? content.target : undefined;
-    const { presents, accepts } = readKeyFile(shown === undefined ? text : '');
-    files[path] = { recipe, condition: 'intact', text: shown, expires, presents, accepts };
+    const { presents, accepts, issuerExpires } = readKeyFile(shown === undefined ? text : '');
+    files[path] = { recipe, condition: 'intact', text: shown, expires, presents, accepts, issuerExpires };
   }
   machine.files = files;
   for (const name of readers) {

@@ -4,6 +4,7 @@ import type { Datacenter } from './datacenter.ts';
 import type { EtcdCluster } from './etcd.ts';
 import { answers, type Machine } from './machine.ts';
 import { restoreFault, waysToReplaced } from './restore-rules.ts';
+import { PATHS } from './tls.ts';
 import { distrust } from './trust-rules.ts';
 import { isDrained, versionFault } from './version-rules.ts';
 
@@ -51,6 +52,9 @@ export class Invariants {
     const nodes = etcd?.api.nodes;
     const distrusted = this.#distrust();
 
+    if (machine && hadApi && /(runCommand|reboot)$/.test(call) && !isDrained(datacenter, machine))
+      this.#fail(`${call} came without a drain`);
+
     const result = change();
     if (machine && units && units !== machine.units && !this.#intent.destroys) this.#checkStarts(call, machine, units);
     datacenter.settle();
@@ -62,7 +66,9 @@ export class Invariants {
     if (call.endsWith('restoreEtcd')) this.#check(call, restoreFault(datacenter, staged));
     else if (etcd && etcd !== this.#doomed) {
       const pausesOnlyMember = etcd.voters.length === 1 && (this.#intent.maintains || PAUSES_MEMBER.test(call));
-      if (hadQuorum && !etcd.leaderId && !pausesOnlyMember) this.#fail(`${call} cost etcd its quorum`);
+      // Under a lapsed CA no member could come back from a restart, so there are no turns to take.
+      const hasLapsed = (files?.[PATHS.etcdPeer]?.issuerExpires ?? Infinity) < datacenter.clock.now;
+      if (hadQuorum && !etcd.leaderId && !pausesOnlyMember && !hasLapsed) this.#fail(`${call} cost etcd its quorum`);
       if (hadWrites && !this.#holdsWrites()) this.#fail(`${call} took away the last copy of an acknowledged write`);
       for (const { data, label } of etcd.connected.keys())
         if (data?.writes !== etcd.acknowledged)
@@ -74,8 +80,6 @@ export class Invariants {
       if (fresh) this.#fail(`after ${call}, ${fresh}`);
     }
     if (nodes && call.endsWith('api cordon')) this.#checkCordons(call, nodes);
-    if (machine && /(runCommand|reboot)$/.test(call) && !isDrained(datacenter, machine))
-      this.#fail(`${call} came without a drain`);
     if (hadApi && datacenter.apiServers.size === 0) this.apiOutages.push(call);
     return result;
   }

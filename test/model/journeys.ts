@@ -20,7 +20,14 @@ export const ABANDON = { allow: ['abandon-hosts'] };
 export async function inUse(layout: Layout, versions?: Pins): Promise<Scenario> {
   const scenario = await Scenario.installed(layout, versions);
   const { api } = scenario.datacenter;
-  const web = { owner: { kind: 'ReplicaSet', uid: 'web' }, budget: 'web', usesApi: true };
+  const nodes = Object.values(api.nodes);
+  // No budget could be kept while the only worker is drained.
+  const drainsOnlyWorker = nodes.length > 1 && nodes.filter(({ taintKeys }) => taintKeys.length === 0).length === 1;
+  const web = {
+    owner: { kind: 'ReplicaSet', uid: 'web' },
+    budget: drainsOnlyWorker ? undefined : 'web',
+    usesApi: true,
+  };
   const node = Object.keys(api.nodes).at(-1);
   const agent: Pod = { name: 'agent', node, owner: { kind: 'DaemonSet', uid: 'agent' }, usesApi: true };
   api.pods = [{ ...web, name: 'web-a' }, { ...web, name: 'web-b' }, agent];
@@ -54,10 +61,11 @@ const ROTATED: Record<Exclude<Rotation, 'certificates'>, RegExp> = {
   'service-account-key': /^tokens of uid-1$/,
 };
 
-async function rotation(layout: Layout, what: Rotation): Promise<Journey> {
+async function rotation(layout: Layout, what: Rotation, days = 0): Promise<Journey> {
   const start = await inUse(layout);
+  start.datacenter.wait((days * DAY_MS) / 1000);
   const oldEnd = start.datacenter.machine('cp1').files[PATHS.apiServer].expires ?? 0;
-  const faults = ({ datacenter }: Scenario) =>
+  const oldFiles = ({ datacenter }: Scenario) =>
     datacenter.machines.flatMap(({ label, files, units }) => {
       const loaded = Object.values(units).flatMap(({ process }) => process?.reads.map((path) => process.loaded[path]));
       return [...Object.values(files), ...loaded].map((file) => {
@@ -67,6 +75,13 @@ async function rotation(layout: Layout, what: Rotation): Promise<Journey> {
         return isOld && `${label} keeps the old ${what}`;
       });
     });
+  const restartsPods = what === 'ca' || what === 'service-account-key';
+  const faults = (scenario: Scenario) => [
+    ...oldFiles(scenario),
+    ...scenario.datacenter.api.pods.map(
+      ({ name, generation }) => restartsPods && !generation && `${name} was not restarted`,
+    ),
+  ];
   return { start, run: (scenario, options) => scenario.rotate(what, { allow: ['restart-pods'], ...options }), faults };
 }
 
@@ -160,6 +175,7 @@ export const JOURNEYS: Record<string, () => Promise<Journey>> = {
   'upgrade of containerd': () => upgrade(THREE, { containerd: '1.7.24' }, { containerd: '2.1.9' }),
   ...Object.fromEntries(ROTATIONS.map((what) => [`rotation of the ${what}`, () => rotation(THREE, what)])),
   'rotation of the ca with separate etcd hosts': () => rotation({ cp1: 'cw', e1: 'e', w1: 'w' }, 'ca'),
+  'rotation of a lapsed ca': () => rotation(THREE, 'ca', 3660),
   'renewal of lapsed leaves': () => renewal(THREE, false),
   'renewal of lapsed leaves after a power cut': () => renewal(THREE, true),
   'restore onto the same hosts': () => restore({ ...THREE, w1: 'w' }, () => {}),

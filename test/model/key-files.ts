@@ -5,6 +5,8 @@ export interface KeyUse {
   /** The CA behind a leaf, or the key that signs or encrypts. */
   presents?: string;
   accepts?: string[];
+  /** When the CA behind a leaf ends. */
+  issuerExpires?: number;
 }
 
 export interface File extends FileState, KeyUse {}
@@ -27,8 +29,9 @@ function parse(text: string): KeyUse {
   }
   if (text.includes('kind: Config')) {
     const field = (name: string) => parse(atob(new RegExp(`${name}-data: (\\S+)`).exec(text)?.[1] ?? ''));
-    return { presents: field('client-certificate').presents, accepts: field('certificate-authority').accepts };
+    return { ...field('client-certificate'), accepts: field('certificate-authority').accepts };
   }
   const names = text.match(KEY_NAME) ?? [];
-  return / (by|for) /.test(text) ? { presents: names[0] } : { accepts: names };
+  if (text.includes(' by ')) return { presents: names[0], issuerExpires: Number(text.split(' until ')[1]) };
+  return text.includes(' for ') ? { presents: names[0] } : { accepts: names };
 }

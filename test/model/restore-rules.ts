@@ -3,7 +3,10 @@ import type { Datacenter } from './datacenter.ts';
 import { linked, answers, type Machine } from './machine.ts';
 
 /** What is wrong with the cluster that was just restored from `staged`, if anything. */
-export function restoreFault({ clusters, etcd, machines }: Datacenter, staged: Machine['staged']): string | undefined {
+export function restoreFault(
+  { clusters, etcd, machines, survivors }: Datacenter,
+  staged: Machine['staged'],
+): string | undefined {
   const former = clusters.slice(0, -1).filter(({ members }) => members.some(({ name }) => name));
   if (former.some(({ id }) => id === etcd.id)) return 'gave the cluster the ID of a former one';
   if (former.some(({ acknowledged }) => acknowledged >= etcd.acknowledged))
@@ -12,7 +15,7 @@ export function restoreFault({ clusters, etcd, machines }: Datacenter, staged: M
   const { clusterId, revision } = staged.snapshot;
   const better = machines.find(
     (machine) =>
-      answers(machine) &&
+      survivors.includes(machine.label) &&
       [machine.data, ...machine.aside].some((data) => data?.clusterId === clusterId && data.writes > revision),
   );
   return better && `lost writes that ${better.label} had`;

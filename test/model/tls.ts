@@ -30,7 +30,8 @@ export interface End extends KeyUse {
 }
 
 export const accepts = (verifier: End | undefined, leaf: End | undefined, at = 0): boolean =>
-  verifier?.accepts?.includes(leaf?.presents ?? '') === true && (leaf?.expires ?? Infinity) > at;
+  verifier?.accepts?.includes(leaf?.presents ?? '') === true &&
+  Math.min(leaf?.expires ?? Infinity, leaf?.issuerExpires ?? Infinity) > at;
 
 /** A connection outlives its certificates, so they count as of the start of the later process. */
 export const connectedAt = (a: Process, b: Process): number => Math.max(a.startedAt, b.startedAt);
@@ -38,6 +39,7 @@ export const connectedAt = (a: Process, b: Process): number => Math.max(a.starte
 export const endOf = (files: Files, leaf: string, authority = leaf): End => ({
   presents: files[leaf]?.presents,
   expires: files[leaf]?.expires,
+  issuerExpires: files[leaf]?.issuerExpires,
   accepts: files[authority]?.accepts,
 });
 
@@ -63,5 +65,6 @@ export const apiAdmits = ({ loaded }: Process, client: End | undefined, at: numb
 /** garboard issues itself a fresh leaf. */
 export const ownEnd = (keys: ClusterKeys, name: 'cluster' | 'etcd'): End => ({
   presents: readKeyFile(keys.authorities[name].cert).accepts?.[0],
+  issuerExpires: keys.authorities[name].expires,
   accepts: readKeyFile(trustBundle(keys, name)).accepts,
 });

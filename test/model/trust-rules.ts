@@ -1,5 +1,6 @@
 import type { UnitName } from '../../src/cluster/units.ts';
 import type { Datacenter } from './datacenter.ts';
+import { AUTHORITY_MS } from './fake-pki.ts';
 import type { Files, KeyUse } from './key-files.ts';
 import type { Machine, Process } from './machine.ts';
 import { accepts, PATHS } from './tls.ts';
@@ -61,10 +62,12 @@ export function distrust(datacenter: Datacenter, machines: Machine[]): string[] 
     }
     for (const key of new Set(Object.values((api ?? datacenter.api).secrets)))
       checks(server, PATHS.encryption, { presents: key }, `Secrets under ${key}`);
-    for (const { name, usesApi, trusts, token } of (api ?? datacenter.api).pods) {
+    for (const { name, usesApi, trusts, token, startedAt = 0 } of (api ?? datacenter.api).pods) {
       if (!usesApi || !token) continue;
       checks(server, PATHS.tokenPublicKeys, { presents: token.signer }, `the token of the pod ${name}`);
-      if (!accepts({ accepts: trusts }, server.loaded[PATHS.apiServer]))
+      // One that has outlived every CA that it read is past helping, until it restarts.
+      const isLost = startedAt + AUTHORITY_MS < datacenter.clock.now;
+      if (!isLost && !accepts({ accepts: trusts }, server.loaded[PATHS.apiServer]))
         found.push(`the pod ${name} turns down the API server on ${server.machine.label}`);
     }
   }

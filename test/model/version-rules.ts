@@ -38,9 +38,9 @@ export function versionFault(
   return (unit === 'kube-apiserver' && hopFault(datacenter, version, former)) || skewFault(datacenter, machine, unit);
 }
 
-/** The only Node has nowhere to send its pods. */
+/** The only Node has nowhere to send its pods, and those of one that is not Ready never finish leaving. */
 export function isDrained({ api: { nodes, pods } }: Datacenter, { label }: Machine): boolean {
-  if (!nodes[label] || Object.keys(nodes).length === 1) return true;
+  if (!nodes[label]?.ready || Object.keys(nodes).length === 1) return true;
   return nodes[label].drained === true && !pods.some((pod) => pod.node === label && isMovable(pod));
 }
 

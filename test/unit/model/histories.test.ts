@@ -1,8 +1,13 @@
 import { expect, test } from 'vitest';
 import { runHistories } from '../../model/history.ts';
+import { runUpkeepHistory } from '../../model/upkeep-history.ts';
 
 test('random histories keep the invariants, and converge or refuse for a true reason', async () => {
   const endings = await runHistories(10_000, 200);
   expect(endings.done).toBeGreaterThan(150);
   expect(endings['refused: quorum']).toBeGreaterThan(0);
+});
+
+test('random upkeep keeps the invariants, and the advice leads to a whole cluster', async () => {
+  expect((await runHistories(10_000, 20, runUpkeepHistory)).apply).toBeGreaterThan(5);
 });

@@ -20,7 +20,7 @@ test.each(Object.keys(JOURNEYS))('%s runs as forecast, and the API pauses only a
   const scenario = journey.start.clone();
   const result = await expectSettled(scenario, journey.run(scenario), journey);
   const excuses = UNKNOWABLE.filter(([pattern]) => pattern.test(name)).map(([, steps]) => steps);
-  const mayPause = name.startsWith('restore') || warningsOf(result).includes('The API will pause');
+  const mayPause = name.startsWith('restore') || /API (will pause|is down)/.test(warningsOf(result));
   expect({
     asked: result.shown.length,
     surprises: surprises(result.shown[0], result).filter((step) => !excuses.some((steps) => steps.test(step))),

@@ -110,6 +110,13 @@ describe('a held host', () => {
     await expectRefusal((await inUse(THREE)).maintain({ hosts: ['cp1', 'cp2'], hold: true }), 'quorum');
   });
 
+  test('the only member can be held, and apply then names the release', async () => {
+    const scenario = await inUse(ONE_HOST);
+    expect((await scenario.maintain({ hosts: ['cp1'], hold: true })).status).toBe('done');
+    expect(await expectRefusal(scenario.apply(), 'quorum')).toMatch('garboard maintain cp1 --release');
+    await expectSettled(scenario, scenario.maintain({ hosts: ['cp1'], release: true }));
+  });
+
   test('it can be replaced', async () => {
     const scenario = await inUse(THREE);
     await scenario.maintain({ hosts: ['cp1'], hold: true });

@@ -6,14 +6,16 @@ import {
   expectRefusal,
   expectRefused,
   expectSettled,
+  matching,
   once,
   warningsOf,
 } from '../../model/expectations.ts';
 import { ABANDON, inUse, wipeAll, write } from '../../model/journeys.ts';
 import { waysToReplaced } from '../../model/restore-rules.ts';
 import { REMOVALS, Scenario } from '../../model/scenario.ts';
-import { type Layout, ONE_HOST, SEPARATE, THREE } from '../../model/sites.ts';
+import { type Layout, ONE_HOST, SEPARATE, THREE, withArgs } from '../../model/sites.ts';
 import { PATHS } from '../../model/tls.ts';
+import { CRASH } from '../../model/unit-text.ts';
 
 const FOUR = { ...THREE, w1: 'w' };
 
@@ -66,6 +68,15 @@ describe('restore', () => {
     await expectConverges(scenario.edit({ w1: '', w2: 'w' }));
     await expectSettled(scenario, scenario.restore(backup));
     expect(Object.keys(datacenter.api.nodes).sort()).toEqual(['cp1', 'cp2', 'cp3', 'w2']);
+  });
+
+  test('a unit that does not start is not given back the files from before', async () => {
+    const { scenario, backup } = await backedUp(ONE_HOST);
+    scenario.site = withArgs(scenario.site, 'apiServer', { tuning: CRASH });
+    const { error, calls } = await scenario.restore(backup);
+    expect([error?.evidence, matching(calls, /putBack/)]).toEqual([expect.stringContaining(CRASH), []]);
+    scenario.site = withArgs(scenario.site, 'apiServer', {});
+    await expectSettled(scenario, scenario.restore(backup));
   });
 
   test('it works with every leaf lapsed', async () => {
@@ -176,6 +187,13 @@ describe('recover', () => {
     await expectConverges(scenario);
     expect(datacenter.clusters.map(({ connected }) => connected.size)).toEqual([0, 3]);
     expect(secretsOf(scenario)).toContain('since');
+  });
+
+  test('in the middle of an upgrade, it does not leave the kubelets waiting for the lost API servers', async () => {
+    const scenario = (await inUse(FOUR, { kubernetes: '1.33.1' })).pin({ kubernetes: '1.34.3' });
+    await scenario.apply({ saboteur: once(/restart kube-apiserver/, 'kill-after') });
+    for (const name of ['cp1', 'cp2']) scenario.datacenter.powerOff(name);
+    await expectSettled(scenario, scenario.recover(ABANDON));
   });
 
   test('with the others wiped it needs no waiver, and joins them', async () => {
