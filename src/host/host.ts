@@ -93,7 +93,7 @@ export interface Host {
   runUnit(unit: UnitName, verb: 'start' | 'restart' | 'reload', digest: string): Promise<void>;
   keepInputs(unit: UnitName, digest: string, paths: string[]): Promise<void>;
   putBack(unit: UnitName): Promise<void>;
-  stopUnits(units: UnitName[]): Promise<void>;
+  stopUnits(units: UnitName[], abruptly?: boolean): Promise<void>;
   /** Stops a unit that stays enabled, or starts it again. */
   pauseUnit(unit: UnitName, paused: boolean): Promise<void>;
   /** Null removes the file. */

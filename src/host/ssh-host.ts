@@ -128,7 +128,7 @@ export function sshHost(target: HostTarget, ssh: SshConnection, probeSeconds: nu
     runUnit: (unit, verb, digest) => change(units, [['run_unit', unit, verb, digest]]),
     keepInputs: (unit, digest, paths) => change(units, [['keep_inputs', unit, digest, ...paths]]),
     putBack: (unit) => change(units, [['put_back', unit]]),
-    stopUnits: (names) => change('', [['stop_units', ...names]]),
+    stopUnits: (names, abruptly) => change(units, [[abruptly ? 'kill_units' : 'stop_units', ...names]]),
     pauseUnit: (unit, paused) => change('', [['systemctl', paused ? 'stop' : 'start', `${unit}.service`]]),
     setEtcdBootstrap: (text) =>
       change(

@@ -24,7 +24,7 @@ export function planStop(round: RoundBuilder, name: string, state: HostState): S
     verb: 'stop',
     host: name,
     summary: `stop ${units.join(', ')}`,
-    action: { kind: 'stop-units', units },
+    action: { kind: 'stop-units', units, abruptly: true },
   });
 }
 

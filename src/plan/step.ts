@@ -59,7 +59,8 @@ export type Action =
   | { kind: 'tune-kernel' }
   | { kind: 'push-artifacts' | 'write-files'; changes: FileChange[]; readers: UnitName[] }
   | RunUnit
-  | { kind: 'stop-units'; units: UnitName[] }
+  /** `abruptly`: their work is void, and one that has lost its etcd would wait a minute for it. */
+  | { kind: 'stop-units'; units: UnitName[]; abruptly?: boolean }
   | { kind: 'load-images'; images: DesiredImage[] }
   | { kind: 'write-etcd-bootstrap'; text: string }
   | { kind: 'remove-etcd-bootstrap' }

@@ -25,6 +25,8 @@ export function renderEtcd(cluster: ClusterSpec, host: HostSpec): Part {
       `EnvironmentFile=-${ETCD_BOOTSTRAP}`,
       `ExecStartPre=/bin/sh -c ${quoteArgument(START_GUARD)}`,
       'OOMScoreAdjust=-999',
+      // A member that has lost its quorum may never finish stopping, and its log makes a kill safe.
+      'TimeoutStopSec=15',
     ],
     flags: {
       name: host.name,

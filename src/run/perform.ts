@@ -71,7 +71,7 @@ export async function perform(context: StepContext): Promise<void> {
     case 'run-unit':
       return runUnit(context, action);
     case 'stop-units':
-      return host().stopUnits(action.units);
+      return host().stopUnits(action.units, action.abruptly);
     case 'load-images':
       return host().loadImages(action.images);
     case 'write-etcd-bootstrap':

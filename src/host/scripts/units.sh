@@ -62,6 +62,13 @@ put_back() {
   run_unit "$1" restart "$(< "$copy/digest")"
 }
 
+# UNIT...: the stop job comes first, so that systemd does not start them again.
+kill_units() {
+  systemctl --no-block stop "${@/%/.service}" 2> /dev/null || true
+  systemctl kill --signal KILL "${@/%/.service}" 2> /dev/null || true
+  stop_units "$@"
+}
+
 # UNIT LINES
 unit_log() {
   journalctl --unit "$1.service" --lines "$2" --no-pager --quiet --output cat
