@@ -1,6 +1,7 @@
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import pLimit from 'p-limit';
 import { afterAll, beforeAll, beforeEach, expect } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { CLI, run, start } from './process.ts';
@@ -39,7 +40,9 @@ export class TestLab {
 
   /** `stop`, `start`, `wipe`, `cut` or `mend`. */
   async act(verb: string, hosts: string | string[], ...flags: string[]) {
-    await Promise.all([hosts].flat().map((host) => this.succeed('lab', verb, this.directory, host, ...flags)));
+    // A wipe rewrites the lab's known_hosts from every host's key, so only one runs at a time.
+    const inTurn = pLimit(verb === 'wipe' ? 1 : Infinity);
+    await inTurn.map([hosts].flat(), (host) => this.succeed('lab', verb, this.directory, host, ...flags));
   }
 
   start(...args: string[]) {
