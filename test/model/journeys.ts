@@ -160,9 +160,7 @@ async function renewal(layout: Layout, powerCut: boolean): Promise<Journey> {
   const start = await inUse(layout);
   const { datacenter } = start;
   datacenter.wait((400 * DAY_MS) / 1000);
-  for (const name of powerCut ? Object.keys(layout) : []) datacenter.powerOff(name);
-  for (const name of Object.keys(layout)) datacenter.powerOn(name);
-  datacenter.wait(10);
+  if (powerCut) cutPower(start);
   return { start, run: (scenario, options) => scenario.apply(options), faults: () => [] };
 }
 
@@ -213,6 +211,15 @@ export async function faultsAfter(scenario: Scenario, result: Result, journey?: 
   return [...new Set(faults.filter((fault) => fault !== false))];
 }
 
+/** Every process starts again from its files. */
+function cutPower({ datacenter }: Scenario, losesLocalState = false): void {
+  const powered = datacenter.machines.filter((machine) => machine.powered).map(({ label }) => label);
+  for (const label of powered) datacenter.powerOff(label);
+  for (const label of powered) datacenter.powerOn(label);
+  if (losesLocalState) datacenter.localState = [];
+  datacenter.wait(10);
+}
+
 /** Kills the command before and after each call that `chosen` picks, runs it again, and returns what went wrong. */
 export async function faultsAfterKills(journey: Journey, chosen = (_index: number) => true): Promise<string[]> {
   const { calls } = await journey.run(journey.start.clone());
@@ -223,8 +230,8 @@ export async function faultsAfterKills(journey: Journey, chosen = (_index: numbe
       const attempt = async () => {
         const { status } = await journey.run(scenario, { saboteur: (_call, at) => at === index && mishap });
         if (status !== 'killed') return [`the run was not killed, but ended as ${status}`];
-        // The state before a call is the one after the last, so this tries each both at once and after a while.
-        if (mishap === 'kill-before') scenario.datacenter.wait(10);
+        // The state before a call is the one after the last, so each is tried both as it is and after a power cut.
+        if (mishap === 'kill-before') cutPower(scenario, index % 2 === 0);
         return faultsAfter(scenario, await journey.run(scenario), journey);
       };
       const faults = await attempt().catch((error: Error) => [error.message]);
