@@ -1,15 +1,16 @@
+import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
 const MINUTE = 60_000;
 
 // The groups run one after another, and the lab's files one at a time: a machine has room for one lab.
-const project = (name: string, groupOrder: number, limit: number, fileParallelism: boolean) => ({
+const project = (name: string, groupOrder: number, limit: number, isParallel: boolean) => ({
   test: {
     name,
     include: [`test/${name}/**/*.test.ts`],
     testTimeout: limit,
     hookTimeout: limit,
-    fileParallelism,
+    maxWorkers: isParallel ? availableParallelism() : 1,
     sequence: { groupOrder },
   },
 });
@@ -21,7 +22,8 @@ export default defineConfig({
       project('histories', 1, 10 * MINUTE, true),
       project('integration', 2, 10 * MINUTE, false),
       project('lab', 3, 15 * MINUTE, false),
-      project('vm', 4, 60 * MINUTE, false),
+      project('upkeep', 4, 20 * MINUTE, false),
+      project('vm', 5, 60 * MINUTE, false),
     ],
   },
 });

@@ -5,7 +5,7 @@ const words = process.argv.slice(2);
 const files = words.filter((word) => /[./]/.test(word));
 const project = words.filter((word) => !files.includes(word));
 
-if (project.some((name) => name === 'lab' || name === 'vm')) build();
+if (project.some((name) => ['lab', 'upkeep', 'vm'].includes(name))) build();
 else installDependencies();
 
 const { startVitest } = await import('vitest/node');

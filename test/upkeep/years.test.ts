@@ -1,11 +1,11 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
-import { apiClient } from './support/api.ts';
-import { CORE, idsOf, useLab, WORKER } from './support/lab.ts';
-import { startNodeClient } from './support/node-client.ts';
-import { eventually, run } from './support/process.ts';
-import { deployWorkload } from './support/workload.ts';
+import { apiClient } from '../lab/support/api.ts';
+import { CORE, idsOf, useLab, WORKER } from '../lab/support/lab.ts';
+import { startNodeClient } from '../lab/support/node-client.ts';
+import { eventually, run } from '../lab/support/process.ts';
+import { deployWorkload } from '../lab/support/workload.ts';
 
 const CONTROL_PLANES = ['cp1', 'cp2', 'cp3'];
 const ALL = [...CONTROL_PLANES, 'w1'];
@@ -96,7 +96,7 @@ describe("with a client on a node's balancer, and a Service with a disruption bu
     expect([lines.length, lines.filter((line) => trusted.includes(line))]).toEqual([3, []]);
     await expect(former.write('cp1', 'with-the-old-ca')).rejects.toThrow(/certificate/);
     await lab.expectConverged();
-  }, 1_200_000);
+  });
 
   test('after a rotation of the encryption key every stored Secret names the new one', async () => {
     for (const namespace of ['kube-system', 'kube-public'])

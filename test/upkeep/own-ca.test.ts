@@ -1,0 +1,67 @@
+import 'reflect-metadata';
+import { KeyObject, X509Certificate } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { BasicConstraintsExtension, KeyUsageFlags, KeyUsagesExtension, X509CertificateGenerator } from '@peculiar/x509';
+import { expect, test } from 'vitest';
+import { useLab } from '../lab/support/lab.ts';
+import { eventually } from '../lab/support/process.ts';
+
+const LIFETIME_SECONDS = 180;
+const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
+
+const lab = useLab('--control-planes', '1', '--workers', '0');
+
+async function authority(name: string, seconds: number, issuer?) {
+  const keys = await crypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
+  const certificate = await X509CertificateGenerator.create({
+    subject: `CN=${name}`,
+    issuer: issuer?.certificate.subject ?? `CN=${name}`,
+    notBefore: new Date(Date.now() - 3_600_000),
+    notAfter: new Date(Date.now() + seconds * 1000),
+    signingAlgorithm: ALGORITHM,
+    publicKey: keys.publicKey,
+    signingKey: (issuer?.keys ?? keys).privateKey,
+    extensions: [
+      new BasicConstraintsExtension(true, undefined, true),
+      new KeyUsagesExtension(KeyUsageFlags.keyCertSign, true),
+    ],
+  });
+  return { keys, certificate };
+}
+
+async function saveIntermediate(name: string, root) {
+  const { keys, certificate } = await authority(name, LIFETIME_SECONDS, root);
+  const files = { cert: `${name}.pem`, key: `${name}.key` };
+  writeFileSync(join(lab.directory, files.cert), `${certificate.toString('pem')}\n${root.certificate.toString('pem')}`);
+  writeFileSync(
+    join(lab.directory, files.key),
+    KeyObject.from(keys.privateKey).export({ type: 'pkcs8', format: 'pem' }),
+  );
+  return files;
+}
+
+const subjectOf = async (file: string) =>
+  new X509Certificate(await lab.ssh('cp1', `cat /etc/kubernetes/pki/${file}`)).subject;
+
+test("a cluster is founded on the operator's own intermediates", async () => {
+  const root = await authority('root', 86_400);
+  lab.edit({ pki: { cluster: await saveIntermediate('ours', root), etcd: await saveIntermediate('our-etcd', root) } });
+  await lab.apply();
+  await lab.succeed('verify');
+  expect([await subjectOf('ca.crt'), await subjectOf('etcd/ca.crt')]).toEqual(['CN=ours', 'CN=our-etcd']);
+  await lab.kubectl('cp1', 'create secret generic kept --from-literal=word=still-here');
+});
+
+test('once they have expired, rotate ca replaces them over SSH alone', async () => {
+  const list = () => lab.trySsh('cp1', 'kubectl --kubeconfig /etc/kubernetes/admin.conf get nodes');
+  await eventually(async () => expect((await list()).stderr).toContain('expired'), LIFETIME_SECONDS + 30);
+  lab.edit({ pki: undefined });
+  expect((await lab.json(1, 'status')).problems.join('\n')).toContain('garboard rotate ca');
+
+  await lab.succeed('rotate', 'ca', '--yes', '--allow', 'restart-pods');
+  expect(await subjectOf('ca.crt')).not.toBe('CN=ours');
+  expect(await lab.kubectl('cp1', 'get secret kept -o jsonpath={.data.word}')).toBe(btoa('still-here'));
+  await lab.succeed('verify');
+  await lab.expectConverged();
+});
