@@ -32,5 +32,8 @@ export function unreadable(code: string, what: string, cause: unknown): Garboard
     EACCES: 'permission is denied',
   };
   const { code: errno = 'unknown error' } = cause as NodeJS.ErrnoException;
-  return refusal(code, `cannot read ${what}: ${reasons[errno] ?? errno}`, 'Check the path and its permissions.');
+  return new GarboardError(code, `cannot read ${what}: ${reasons[errno] ?? errno}`, {
+    fix: 'Check the path and its permissions.',
+    exitCode: EXIT.invalid,
+  });
 }

@@ -1,7 +1,7 @@
 import { EXIT, type ExitCode } from '../errors.ts';
 import type { ChangeOptions } from '../operations/change.ts';
 import type { Plan } from '../plan/forecast.ts';
-import { needsApproval, type Refusal } from '../plan/step.ts';
+import { isWait, type Refusal } from '../plan/step.ts';
 import { count } from '../plan/words.ts';
 import type { Outcome } from '../run/loop.ts';
 import { planJson } from './plan-json.ts';
@@ -51,7 +51,7 @@ export async function carryOut({ yes, json, verbose = false }: ChangeFlags, chan
 
   async function decide(plan: Plan): Promise<Refusal | undefined> {
     if (change.review) return change.review(plan);
-    if (yes || !plan.steps.some(needsApproval)) return undefined;
+    if (yes || plan.steps.every(isWait)) return undefined;
     if (!process.stdin.isTTY) return NOT_ASKED;
     return (await confirm(change.question, signal)) ? undefined : NOT_APPROVED;
   }

@@ -29,6 +29,8 @@ export interface Observed {
 export interface Silence {
   reason: string;
   hostKeyChanged: boolean;
+  /** Its sshd answered, and turned the login down. */
+  refusedLogin?: boolean;
 }
 
 export interface KnownCluster {
@@ -48,7 +50,7 @@ export interface HostState {
   trustedAuthorities: string[];
   /** The files that garboard owns here, by path. */
   files: Record<string, FileState>;
-  /** On a host with no record: paths that an install would need, and that something already holds. */
+  /** Paths that an install would need, and that something already holds. */
   occupied: string[];
   units: Partial<Record<UnitName, UnitState>>;
   missingTools: OsTool[];
@@ -155,6 +157,8 @@ export interface NodeState {
   cordonedBy?: 'garboard' | 'operator';
   /** garboard has finished a drain, and the Node has been cordoned since. */
   drained?: boolean;
+  /** It has the notes of a drain, which would mislead if it was uncordoned by hand and is cordoned again. */
+  hasDrainNotes?: boolean;
 }
 
 export interface ObjectRef {

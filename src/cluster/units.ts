@@ -21,7 +21,8 @@ export const CONTROL_PLANE_UNITS: UnitName[] = ['kube-controller-manager', 'kube
 /** A URL that answers 200 while the unit is healthy, or a file that exists. None needs a file that could drift. */
 export function probeOf(unit: UnitName, ip: string, apiPort: number): string {
   const probes: Record<UnitName, string> = {
-    etcd: `http://127.0.0.1:${PORTS.etcdHealth}/health?exclude=NOSPACE`,
+    // An alarm would fail every member's probe, and so hide both the quorum and the alarm.
+    etcd: `http://127.0.0.1:${PORTS.etcdHealth}/health?exclude=NOSPACE&exclude=CORRUPT`,
     'kube-apiserver': `https://${ip}:${apiPort}/readyz`,
     'kube-controller-manager': `https://127.0.0.1:${PORTS.controllerManager}/healthz`,
     'kube-scheduler': `https://127.0.0.1:${PORTS.scheduler}/healthz`,

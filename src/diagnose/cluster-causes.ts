@@ -35,7 +35,7 @@ export function authorityCauses({ observed: { cluster, now } }: Evidence): Cause
   const expires = cluster?.record?.keys.expires;
   if (expires === undefined || expires > now) return [];
   const message = `a CA of the cluster expired on ${new Date(expires).toISOString()}`;
-  const next = "Check this machine's clock. If etcd and the API still work: garboard rotate ca --allow restart-pods";
+  const next = "Check this machine's clock. If it is right: garboard rotate ca --allow restart-pods";
   return [{ code: 'ca-lapsed', host: null, message, next }];
 }
 

@@ -5,7 +5,7 @@ import type { PackageManager } from '../cluster/node-needs.ts';
 import type { HostState } from '../cluster/observed.ts';
 import type { HostRecord } from '../cluster/record.ts';
 import type { UnitName } from '../cluster/units.ts';
-import type { EtcdChore } from '../plan/step.ts';
+import type { CleanHost, EtcdChore } from '../plan/step.ts';
 import type { DesiredFile, DesiredImage } from '../render/desired.ts';
 import type { SshTarget } from '../ssh/target.ts';
 
@@ -115,5 +115,5 @@ export interface Host {
   /** Accepts connections on a port for a short while. Null stops that. */
   listen(port: number | null): Promise<void>;
   prune(units: UnitName[], paths: string[]): Promise<void>;
-  clean(etcdData: 'delete' | 'set-aside' | 'leave', deleteKeptData: boolean): Promise<void>;
+  clean(what: CleanHost): Promise<void>;
 }

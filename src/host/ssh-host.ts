@@ -159,11 +159,11 @@ export function sshHost(target: HostTarget, ssh: SshConnection, probeSeconds: nu
         ['remove_units', ...names],
         ['remove_files', ...paths],
       ]),
-    clean: (etcdData, deleteKeptData) =>
+    clean: ({ etcdData, deletes }) =>
       change(remove, [
         ['remove_units', ...UNIT_NAMES],
         [{ delete: 'delete_etcd_data', 'set-aside': 'set_aside_etcd_data', leave: 'true' }[etcdData]],
-        [deleteKeptData ? 'delete_kept_data' : 'true'],
+        [{ nothing: 'true', 'safety-backups': 'delete_safety_backups', 'kept-data': 'delete_kept_data' }[deletes]],
         ['remove_all_files'],
         ['remove_record'],
       ]),

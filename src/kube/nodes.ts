@@ -26,6 +26,7 @@ export function nodeStateOf({ metadata, spec, status }: ApiNode): NodeState {
     taintKeys: (spec.taints ?? []).map(({ key }) => key),
     cordonedBy: spec.unschedulable ? (metadata.annotations?.[CORDON] ? 'garboard' : 'operator') : undefined,
     drained: spec.unschedulable === true && metadata.annotations?.[DRAIN] === 'drained',
+    hasDrainNotes: metadata.annotations?.[DRAIN] !== undefined,
   };
 }
 

@@ -181,6 +181,7 @@ export class Observer {
     const silence = (error: unknown): Silence => ({
       reason: this.#reasonOf(error),
       hostKeyChanged: error instanceof Unreachable && error.hostKeyChanged,
+      refusedLogin: error instanceof Unreachable && error.refusedLogin,
     });
     return new Map(
       await Promise.all(

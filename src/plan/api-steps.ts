@@ -12,11 +12,12 @@ const MOST_DNS_REPLICAS = 2;
 const objectsOf = memoized(renderObjects);
 
 export function objectPlanner(
-  { site, live, versions, observed }: Situation,
+  { site, live, versions, observed, departures, inScope }: Situation,
   round: RoundBuilder,
 ): (group: keyof ObjectGroups, needs: StepId[]) => StepId {
   const nodes = site.hosts.filter(isNode).map(({ name }) => name);
-  const groups = objectsOf(nodes, {
+  const kept = departures.filter(({ host }) => isNode(host) && !inScope(host)).map(({ host }) => host.name);
+  const groups = objectsOf([...new Set([...nodes, ...kept])].sort(), {
     version: versions.coredns,
     services: site.network.services,
     replicas: Math.min(MOST_DNS_REPLICAS, nodes.length),
@@ -45,9 +46,11 @@ export function planNodeMarks(
   const node = observed.api?.nodes[host.name];
   const marks = renderNodeMarks(host);
   const isCordoned = drained || node?.drained || node?.cordonedBy === 'garboard';
-  if (node && hasMarks(node, marks) && !isCordoned) return undefined;
+  if (node && hasMarks(node, marks) && !isCordoned && !node.hasDrainNotes) return undefined;
   const summary = !isCordoned
-    ? "set the Node's role labels and taint"
+    ? node?.hasDrainNotes
+      ? 'take the notes of an earlier drain off the Node'
+      : "set the Node's role labels and taint"
     : node?.cordonedBy === 'operator'
       ? 'leave the Node cordoned, as its operator had it'
       : `uncordon the Node${drained || node?.drained ? '' : ', which an earlier run left cordoned'}`;

@@ -3,7 +3,7 @@ import { namesOf, same } from '../cluster/compare.ts';
 import { type Observed, SALVAGE } from '../cluster/observed.ts';
 import type { ClusterRecord } from '../cluster/record.ts';
 import { isCore, isEtcd } from '../cluster/roles.ts';
-import { isFounding, type Situation } from './situation.ts';
+import { isFounding, isRestoring, type Situation } from './situation.ts';
 import type { Refusal } from './step.ts';
 import { unlessAllowed } from './waivers.ts';
 
@@ -137,15 +137,37 @@ function checkFixedSettings({ site }: Situation, { settings }: ClusterRecord): R
     }));
 }
 
-function checkDepartures({ departures, allow, inScope }: Situation): Refusal[] {
+function checkDepartures({ departures, allow, inScope, observed }: Situation): Refusal[] {
   return departures
     .filter(({ host }) => inScope(host))
     .flatMap(({ host, remains, lostRoles, waiver }) => {
       const message = remains
         ? `${host.name} would lose the role ${lostRoles.join(', ')}`
         : `${host.name} is in the cluster but not in the site file, so it would be removed`;
-      return unlessAllowed(waiver, allow, message, 'If the file is out of date, get the current one.');
+      // The record lacks a host's own key file, which would make a live host look dead.
+      const isLockedOut = !remains && observed.silent[host.name]?.refusedLogin;
+      return [
+        ...unlessAllowed(waiver, allow, message, 'If the file is out of date, get the current one.'),
+        ...(isLockedOut
+          ? unlessAllowed(
+              'abandon-hosts',
+              allow,
+              `${host.name} is up but refuses the login, so it would be neither drained nor cleaned`,
+              'If it had an SSH key of its own, give that to your agent or your SSH configuration.',
+            )
+          : []),
+      ];
     });
+}
+
+export const unfinished = (work: string, command: string): Refusal[] => [
+  { code: 'unfinished', message: `${work} is unfinished`, fix: `Finish it first, with: ${command}` },
+];
+
+/** For work that must not begin on a cluster that is half way through a restore or an upgrade. */
+export function checkSettled(situation: Situation): Refusal[] {
+  if (isRestoring(situation)) return unfinished('the rebuilding of etcd', 'garboard apply');
+  return situation.record?.upgrade ? unfinished('an upgrade', 'garboard apply') : [];
 }
 
 /** For work in phases, of which each must be finished everywhere before the next. */

@@ -40,8 +40,11 @@ export function planConvergence(
   const hasApiServer = (prepared: PreparedHost): boolean =>
     isControlPlane(prepared.host) && (!joining || startsEarly(prepared));
   units.plan('kube-apiserver', (host) => (hasApiServer(host) ? [...finished, ...units.stepsOf('etcd')] : undefined));
-  const ownApiServer = (host: PreparedHost): StepId[] | undefined =>
-    hasApiServer(host) ? [units.stepOf('kube-apiserver', host.host.name)] : undefined;
+  // The controllers exit without it, and its restart, as for a new address, may be waiting for a join.
+  const ownApiServer = (prepared: PreparedHost): StepId[] | undefined => {
+    const step = units.stepOf('kube-apiserver', prepared.host.name);
+    return hasApiServer(prepared) && (step || servesApi(prepared.host.state)) ? [step] : undefined;
+  };
   units.plan('kube-controller-manager', ownApiServer);
   units.plan('kube-scheduler', ownApiServer);
   if (joining) return;

@@ -186,6 +186,7 @@ function onApi(action: Action, name: string, observed: Observed): void {
         taintKeys: action.marks.tainted ? [CONTROL_PLANE_TAINT.key] : [],
         cordonedBy,
         drained: false,
+        hasDrainNotes: false,
       });
     }
     case 'await-node':

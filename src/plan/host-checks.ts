@@ -87,14 +87,17 @@ function checkIdentity(situation: Situation, host: LiveHost, stage: Stage): Refu
       fix,
     };
   }
-  if (isOurs(situation, state)) return undefined;
+  const isNew = !isOurs(situation, state);
+  const gainsRole = record && host.roles.some((role) => !record.host.roles.includes(role));
+  if (!isNew && !gainsRole) return undefined;
   const { files } = stage(host);
+  const wouldClaim = (path: string): boolean => files.has(path) && (isNew || !state.files[path]);
+  const becomesNode = isNode(host) && !(record && isNode(record.host));
   const inTheWay = state.occupied.filter(
     (path) =>
-      files.has(path) ||
-      files.has(path.replace(/^(\/usr)?\/lib\/systemd/, '/etc/systemd')) ||
-      path.startsWith(KUBERNETES) ||
-      (isNode(host) && path.startsWith(CNI_CONFIG)),
+      wouldClaim(path.replace(/^(\/usr)?\/lib\/systemd/, '/etc/systemd')) ||
+      (isNew && path.startsWith(KUBERNETES)) ||
+      (becomesNode && path.startsWith(CNI_CONFIG)),
   );
   if (inTheWay.length === 0) return undefined;
   const fix =

@@ -9,7 +9,7 @@ import { joinersOf, planJoin } from './join.ts';
 import { checkRemoval, isDeadWeight, leaversOf, planRemoval } from './leave.ts';
 import { isFoundingDone, planRecords } from './records.ts';
 import { planRestoreEnd } from './restore-end.ts';
-import { isRetired, planDrains, planRetirement } from './retire.ts';
+import { checkApiSuccessor, isRetired, planDrains, planRetirement } from './retire.ts';
 import { RoundBuilder } from './round-builder.ts';
 import { type Departure, isFounding, isRestoring, type Request, type Situation, situationOf } from './situation.ts';
 import { type Stage, stageOf } from './stage.ts';
@@ -109,6 +109,8 @@ function planWithQuorum(situation: Situation, stage: Stage, round: RoundBuilder)
   if (!situation.observed.api) return;
 
   const leaving = leaver ? departures.filter(({ host }) => host.name === leaver.name) : departures;
+  const lastApiServer = checkApiSuccessor(situation, leaving);
+  if (lastApiServer) return void round.refuse(lastApiServer);
   const gate = round.gate;
   planDrains(situation, round, leaving);
   const drained = round.steps.length > before ? [round.steps.at(-1)?.id] : [];

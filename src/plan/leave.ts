@@ -1,18 +1,17 @@
 import { namesOf } from '../cluster/compare.ts';
-import { SNAPSHOTS } from '../cluster/paths.ts';
 import { isEtcd } from '../cluster/roles.ts';
 import { CONTROL_PLANE_UNITS } from '../cluster/units.ts';
 import { type Member, votersOf } from './members.ts';
 import { majorityOf, whyNotRemove } from './quorum.ts';
 import type { RoundBuilder } from './round-builder.ts';
+import { isIntact, snapshotDraft } from './safety-backup.ts';
 import type { Situation } from './situation.ts';
 import type { Refusal } from './step.ts';
 import { unlessAllowed } from './waivers.ts';
 
 /** Members that are to go, the most broken first and the leader last. */
 export function leaversOf({ members, observed, inScope }: Situation): Member[] {
-  const rank = (member: Member): number =>
-    member.isLearner ? 0 : !member.healthy ? 1 : member.fate === 'lost' ? 2 : 3;
+  const rank = (member: Member): number => (member.isLearner ? 0 : !member.healthy ? 1 : isDeadWeight(member) ? 2 : 3);
   const leads = (member: Member): number => Number(member.id === observed.etcd?.leaderId);
   return members
     .filter((member) => member.fate !== 'stays' && (member.isLearner || inScope(member)))
@@ -20,7 +19,8 @@ export function leaversOf({ members, observed, inScope }: Situation): Member[] {
 }
 
 /** Such a member goes before anything else happens. A sound one goes only after the joins. */
-export const isDeadWeight = (member: Member): boolean => member.isLearner || !member.healthy || member.fate === 'lost';
+export const isDeadWeight = (member: Member): boolean =>
+  member.isLearner || !member.healthy || member.fate === 'lost' || member.moves;
 
 export function checkRemoval(situation: Situation, member: Member): Refusal | undefined {
   if (member.isLearner) return undefined;
@@ -54,6 +54,8 @@ export function planRemoval(situation: Situation, round: RoundBuilder, member: M
   const allow = waiversFor(situation, member);
   const survivors = votersOf(situation.members).filter((other) => other !== member && other.healthy);
   const heir = survivors.find(({ fate }) => fate === 'stays') ?? survivors[0];
+  const keeper =
+    survivors.find((other) => other.fate === 'stays' && isIntact(situation.observed.hosts[other.name])) ?? heir;
   const departure = situation.departures.find(({ host }) => host.name === name);
   // Its API server reads from this member alone.
   const units =
@@ -69,13 +71,7 @@ export function planRemoval(situation: Situation, round: RoundBuilder, member: M
         : 'the dead member';
   const check = { kind: 'can-remove-member', memberId: id } as const;
   round.addInOrder([
-    !member.isLearner &&
-      heir && {
-        verb: `snapshot-before-${name}`,
-        host: heir.name,
-        summary: `save an etcd snapshot in ${SNAPSHOTS}`,
-        action: { kind: 'snapshot', label: `before-removing-${name}` },
-      },
+    !member.isLearner && keeper && snapshotDraft(`snapshot-before-${name}`, keeper.name, `before-removing-${name}`),
     member.healthy &&
       heir && {
         verb: 'hand-over',

@@ -2,6 +2,7 @@ import { digestOf } from '../cluster/digest.ts';
 import type { ClusterRecord } from '../cluster/record.ts';
 import { isControlPlane, isCore } from '../cluster/roles.ts';
 import { CONTROL_PLANE_UNITS, type UnitName } from '../cluster/units.ts';
+import { checkSettled } from './cluster-checks.ts';
 import type { Planner } from './forecast.ts';
 import { planRound } from './ladder.ts';
 import { votersOf } from './members.ts';
@@ -40,7 +41,7 @@ export function maintenancePlanner(work: Maintenance): Planner {
     const turn = { work, job, pending };
     return planRound({ ...request, limit: hosts.filter((name) => !pending.includes(name)) }, observed, {
       holds: hold,
-      check: (situation) => checkNames(situation, work),
+      check: (situation) => [...checkNames(situation, work), ...(work.release ? [] : checkSettled(situation))],
       first(situation, stage, round) {
         if (work.release) planRelease(situation, stage, round, hosts);
         else if (isBegun) planWork(situation, stage, round, turn);
@@ -84,6 +85,14 @@ function planRelease(situation: Situation, stage: Stage, round: RoundBuilder, ho
   planRecords(situation, stage, round, { change, summary: `record that ${hosts.join(', ')} may come back` });
 }
 
+/** Once `apply` has brought its hosts back, a job that was cut short must not make next month's run skip them. */
+export function planForgottenJob(situation: Situation, stage: Stage, round: RoundBuilder): void {
+  const { maintenance, held = [] } = situation.record ?? {};
+  if (!maintenance || situation.limit || maintenance.pending.some((name) => held.includes(name))) return;
+  const summary = 'record that the unfinished maintenance is given up';
+  planRecords(situation, stage, round, { change: { maintenance: undefined }, summary });
+}
+
 function planNextBatch(situation: Situation, stage: Stage, round: RoundBuilder, { job, pending }: Turn): void {
   const { record, runId } = situation;
   if (pending.length === 0) {
@@ -119,6 +128,10 @@ function checkAbsence({ site, observed, members }: Situation, name: string, warn
   const isOnly = (hosts: { name: string }[]): boolean => hosts.length === 1 && hosts[0]?.name === name;
   if (isOnly(votersOf(members)) || isOnly(site.hosts.filter(isControlPlane)))
     warnings.push(`The API will pause while ${name} is out.`);
+  if (!observed.hosts[name])
+    warnings.push(
+      `${name} did not answer, so nothing on it is stopped or drained. It serves again as soon as it boots.`,
+    );
   return checksFor(name).flatMap((check) => {
     const objection = whyNot(check, site, observed);
     const code = check.kind === 'can-stop-member' ? 'quorum' : 'last-api-server';

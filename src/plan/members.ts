@@ -8,6 +8,8 @@ export interface Member extends EtcdMember, Vote {
   /** `lost`: its host is to run a member, but no longer has this one's data. */
   fate: 'stays' | 'leaves' | 'lost';
   started: boolean;
+  /** Its host is to run a member at another address, and can only once this one has left. */
+  moves: boolean;
 }
 
 /** From etcd if it has a quorum, else from the record. */
@@ -30,7 +32,9 @@ export function membersOf(site: Site, observed: Observed): Member[] {
     const holdsIt = state?.etcdData?.memberId === member.id;
     const runsHere = wanted ? holdsIt || !state?.etcdData : holdsIt && state.facts.addresses.includes(member.ip);
     const healthy = runsHere && state?.units.etcd?.healthy === true;
-    return { ...member, name, healthy, started: member.name !== '', fate: wanted ? fateOf(member, state) : 'leaves' };
+    const moves = !wanted && holdsIt && etcdHosts.some((host) => host.name === name);
+    const fate = wanted ? fateOf(member, state) : 'leaves';
+    return { ...member, name, healthy, started: member.name !== '', moves, fate };
   });
 }
 

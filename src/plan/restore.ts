@@ -7,6 +7,7 @@ import { checkReadable } from './cluster-checks.ts';
 import type { Planner } from './forecast.ts';
 import { checkRebuild, continueRebuild, LEAST_REVISION_BUMP, planRebuildRecord } from './rebuild.ts';
 import { RoundBuilder } from './round-builder.ts';
+import { planLastCopy } from './safety-backup.ts';
 import { type LiveHost, type Request, situationOf } from './situation.ts';
 import { stageOf } from './stage.ts';
 import type { Refusal, Round } from './step.ts';
@@ -75,6 +76,7 @@ function beginRestore(request: Request, observed: Observed, backup: BackupFacts,
       `The cluster will run ${list}, as the backup did. Set versions to match, or the next apply changes that.`,
     );
   }
+  const saved = planLastCopy(situationOf(request, observed), round);
   const staged = round.addInOrder([
     seed.state.staged?.source !== backup.digest && {
       verb: 'send-snapshot',
@@ -100,7 +102,7 @@ function beginRestore(request: Request, observed: Observed, backup: BackupFacts,
       rotation: rotation?.what === 'encryption-key' ? undefined : rotation,
     },
     summary: 'record the restore',
-    after: [staged],
+    after: [saved, staged],
   });
   return round;
 }

@@ -1,10 +1,11 @@
+import { namesOf } from '../cluster/compare.ts';
 import { ETCD_DATA } from '../cluster/paths.ts';
-import { isEtcd, isNode } from '../cluster/roles.ts';
+import { isControlPlane, isEtcd, isNode } from '../cluster/roles.ts';
 import { UNIT_NAMES } from '../cluster/units.ts';
 import type { RoundBuilder, StepDraft } from './round-builder.ts';
-import { type Departure, holdsOurData, type Situation } from './situation.ts';
+import { type Departure, holdsOurData, type Situation, servesApi } from './situation.ts';
 import type { Stage } from './stage.ts';
-import type { Action } from './step.ts';
+import type { Action, Refusal } from './step.ts';
 import { count } from './words.ts';
 
 const leavesNodes = ({ host, remains }: Departure): boolean => isNode(host) && !(remains && isNode(remains));
@@ -22,6 +23,18 @@ export function isRetired(situation: Situation, stage: Stage, departure: Departu
     !surplusOf(situation, stage, departure.host) &&
     !(lostRoles.includes('etcd') && holdsOurData(situation, state))
   );
+}
+
+/** The last control-plane host that works also has the hosts' last copy of the keys. */
+export function checkApiSuccessor({ site, observed }: Situation, departures: Departure[]): Refusal | undefined {
+  const leaving = departures.filter(({ lostRoles }) => lostRoles.includes('control-plane'));
+  const staying = site.hosts.filter(isControlPlane);
+  if (leaving.length === 0 || staying.some(({ name }) => servesApi(observed.hosts[name]))) return undefined;
+  return {
+    code: 'last-api-server',
+    message: `${namesOf(leaving.map(({ host }) => host))} cannot leave the control plane while no API server runs on ${namesOf(staying)}`,
+    fix: 'Check those hosts and their addresses, and leave them in any --limit.',
+  };
 }
 
 /** One Node at a time, so that disruption budgets see each move. */
@@ -51,6 +64,9 @@ export function planRetirement(situation: Situation, stage: Stage, round: RoundB
   const step = { host: departure.host.name, allow: [waiver] };
   const hasData = state !== undefined && holdsOurData(situation, state);
   const surplus = surplusOf(situation, stage, departure.host);
+  const check = departure.lostRoles.includes('control-plane')
+    ? ({ kind: 'can-stop-api-server', host: step.host } as const)
+    : undefined;
   round.addInOrder([
     leavesNodes(departure) &&
       situation.observed.api?.nodes[step.host] && {
@@ -64,7 +80,8 @@ export function planRetirement(situation: Situation, stage: Stage, round: RoundB
         ...step,
         verb: 'clean',
         summary: `take garboard and the cluster's keys off the host${hasData ? `, and move its data aside in ${ETCD_DATA}` : ''}`,
-        action: { kind: 'clean-host', etcdData: hasData ? 'set-aside' : 'leave', deleteKeptData: false },
+        action: { kind: 'clean-host', etcdData: hasData ? 'set-aside' : 'leave', deletes: 'safety-backups' },
+        check,
       },
     remains &&
       hasData &&
@@ -74,7 +91,7 @@ export function planRetirement(situation: Situation, stage: Stage, round: RoundB
         summary: `stop etcd, and move its data aside in ${ETCD_DATA}`,
         action: { kind: 'set-aside-etcd-data' },
       },
-    surplus && { ...step, ...pruneDraft(step.host, surplus) },
+    surplus && { ...step, ...pruneDraft(step.host, surplus), check },
   ]);
 }
 

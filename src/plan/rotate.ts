@@ -1,6 +1,6 @@
 import { type Phase, phasesOf, type Rotation, rotateCommand } from '../cluster/key-changes.ts';
 import type { ClusterRecord } from '../cluster/record.ts';
-import { checkEveryHost } from './cluster-checks.ts';
+import { checkEveryHost, checkSettled, unfinished } from './cluster-checks.ts';
 import { planStop } from './fence.ts';
 import type { Planner } from './forecast.ts';
 import { planRound } from './ladder.ts';
@@ -38,13 +38,16 @@ export function rotationPlanner(what: Rotation): Planner {
     });
 }
 
+const hasLapsed = ({ keys, observed }: Situation): boolean =>
+  keys.expires !== undefined && keys.expires <= observed.now;
+
 function checkRotation(situation: Situation, what: Rotation): Refusal[] {
   const { record, allow, runId } = situation;
   if (record?.lastRun === runId && !record?.rotation) return [];
-  const unfinished = (work: string, command: string): Refusal[] => [
-    { code: 'unfinished', message: `${work} is unfinished`, fix: `Finish it first, with: ${command}` },
-  ];
-  if (record?.upgrade) return unfinished('an upgrade', 'garboard apply');
+  // Nothing else can be finished under a CA that has expired.
+  const goesFirst = record?.rotation !== undefined || (what === 'ca' && hasLapsed(situation));
+  const unsettled = goesFirst ? [] : checkSettled(situation);
+  if (unsettled.length > 0) return unsettled;
   if (record?.rotation && record.rotation.what !== what)
     return unfinished(`the rotation of the ${record.rotation.what}`, rotateCommand(record.rotation.what));
   const message = 'pods that use the API keep what they read at their start, so this rotation restarts them';
@@ -60,8 +63,8 @@ function checkRotation(situation: Situation, what: Rotation): Refusal[] {
  * phases then have only the pods left to do.
  */
 function planAfterLapse(situation: Situation, stage: Stage, round: RoundBuilder): void {
-  const { keys, keysAhead, observed, live } = situation;
-  if (keys.expires === undefined || keys.expires > observed.now || !keysAhead.drop) return;
+  const { keysAhead, live } = situation;
+  if (!hasLapsed(situation) || !keysAhead.drop) return;
   round.warnings.push('A CA has expired, so the API is down until every host has the new ones.');
   const stopped = live.flatMap(({ name, state }) => [
     planStop(round, name, state),

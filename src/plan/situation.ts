@@ -120,12 +120,12 @@ export const isFounding = ({ record }: Situation): boolean => !record || record.
 
 export const isRestoring = ({ record }: Situation): boolean => record?.operation?.kind === 'restoring';
 
-/** While founding or restoring there is no cluster ID yet. Data on a host that got its record blank can then only be ours. */
+/** While founding or restoring there is no cluster ID yet. Data on a voter that got its record blank can then only be ours. */
 export function holdsOurData({ record, uid }: Pick<Situation, 'record' | 'uid'>, state: HostState): boolean {
   if (!state.etcdData || !record) return false;
   if (record.etcdClusterId) return state.etcdData.clusterId === record.etcdClusterId;
   const isSeed = record.voters.some(({ name }) => name === state.record?.host.name) && !holdsFormerData(record, state);
-  return state.record?.uid === uid && (record.operation?.kind !== 'restoring' || isSeed);
+  return state.record?.uid === uid && isSeed;
 }
 
 /** Data of an etcd cluster that a restore has replaced. */

@@ -51,12 +51,16 @@ function hostSpecOf(situation: Situation, host: LiveHost): HostSpec {
   };
 }
 
-/** A departing API server stays listed until one that stays can take over. One that missed a restore is not. */
-function apiServersOf({ site, live, departures, record, observed }: Situation): ClusterSpec['apiServers'] {
+/**
+ * A departing API server stays listed until one that stays can take over, and while `--limit` keeps it from leaving.
+ * One that missed a restore is not.
+ */
+function apiServersOf({ site, live, departures, record, observed, inScope }: Situation): ClusterSpec['apiServers'] {
   const takenOver = live.some((host) => isControlPlane(host) && host.state.units['kube-apiserver']?.healthyWith);
-  const departing = takenOver
-    ? []
-    : departures.filter(({ lostRoles, state }) => lostRoles.includes('control-plane') && servesApi(state));
+  const departing = departures.filter(
+    ({ host, lostRoles, state }) =>
+      lostRoles.includes('control-plane') && (!inScope(host) || (!takenOver && servesApi(state))),
+  );
   return [...site.hosts.filter(isControlPlane), ...departing.map(({ host }) => host)]
     .filter(({ name }) => !(record?.fenced?.includes(name) && !observed.hosts[name]))
     .map(({ name, ip }) => ({ name, ip }))
@@ -67,9 +71,9 @@ function apiServersOf({ site, live, departures, record, observed }: Situation): 
  * An API server beside a voter uses only that one: a dead remote member would stall a share of its requests, whereas
  * a dead local one just takes it out of the balancers. Learners serve no requests, and are never listed.
  */
-function etcdServersOf({ members }: Situation, host: LiveHost): string[] {
+function etcdServersOf({ members, inScope }: Situation, host: LiveHost): string[] {
   const voters = votersOf(members);
-  const staying = voters.filter(({ fate }) => fate !== 'leaves');
+  const staying = voters.filter((voter) => voter.fate !== 'leaves' || !inScope(voter));
   if (staying.some(({ ip }) => ip === host.ip)) return [host.ip];
   return (staying.length > 0 ? staying : voters).map(({ ip }) => ip).sort();
 }

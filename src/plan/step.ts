@@ -50,6 +50,13 @@ export interface RunUnit {
   pauses?: UnitName;
 }
 
+export interface CleanHost {
+  kind: 'clean-host';
+  etcdData: 'delete' | 'set-aside' | 'leave';
+  /** Safety backups hold the cluster's keys. `kept-data` is those, and all else that is otherwise kept. */
+  deletes: 'nothing' | 'safety-backups' | 'kept-data';
+}
+
 export type EtcdChore = 'compact' | 'defragment' | 'disarm';
 
 export type Action =
@@ -87,7 +94,7 @@ export type Action =
   | { kind: 'await-node'; version?: string }
   | { kind: 'await-dns' | 'renew-dns'; replicas: number }
   | { kind: 'prune'; units: UnitName[]; paths: string[] }
-  | { kind: 'clean-host'; etcdData: 'delete' | 'set-aside' | 'leave'; deleteKeptData: boolean };
+  | CleanHost;
 
 export interface Refusal {
   /** Stable, for programs. */

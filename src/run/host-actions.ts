@@ -1,19 +1,32 @@
+import { ETCD_DATA } from '../cluster/paths.ts';
 import { GarboardError } from '../errors.ts';
 import { Unreachable } from '../ssh/failures.ts';
 import type { StepContext } from './context.ts';
 import { awaitInStep } from './step-wait.ts';
 
-export async function runCommand({ host, name, step, emit }: StepContext, command: string): Promise<void> {
-  try {
-    const text = (await host().runCommand(command)).trimEnd();
-    if (text) emit({ type: 'step-output', step, text });
-  } catch (error) {
+/** Says what a failed command means, and keeps its output. */
+function explained(message: string, fix: string): (error: unknown) => never {
+  return (error) => {
     if (!(error instanceof GarboardError) || error.code !== 'command-failed') throw error;
-    throw new GarboardError(error.code, `the command failed on ${name}, which stays out of service`, {
-      fix: `Mend the cause and run garboard maintain again, or bring the host back with: garboard maintain ${name} --release`,
-      evidence: error.evidence,
-    });
-  }
+    throw new GarboardError(error.code, message, { fix, evidence: error.evidence });
+  };
+}
+
+export async function runCommand({ host, name, step, emit }: StepContext, command: string): Promise<void> {
+  const explain = explained(
+    `the command failed on ${name}, which stays out of service`,
+    `Mend the cause and run garboard maintain again, or bring the host back with: garboard maintain ${name} --release`,
+  );
+  const text = (await host().runCommand(command).catch(explain)).trimEnd();
+  if (text) emit({ type: 'step-output', step, text });
+}
+
+export function salvage({ host, name }: StepContext): Promise<void> {
+  const explain = explained(
+    `no snapshot could be made from the data on ${name}`,
+    `If its disk is full, make room. If the data is damaged and another member survives, run this on ${name}: mv ${ETCD_DATA}/member ${ETCD_DATA}/damaged. Then run garboard recover again.`,
+  );
+  return host().salvageEtcd().catch(explain);
 }
 
 export async function reboot(context: StepContext): Promise<void> {

@@ -21,7 +21,7 @@ import {
   removeMember,
 } from './etcd-actions.ts';
 import { pushArtifacts, stageSnapshot, writeFiles } from './file-actions.ts';
-import { reboot, runCommand } from './host-actions.ts';
+import { reboot, runCommand, salvage } from './host-actions.ts';
 import { awaitRootCa, renewDns, restartPods } from './pod-actions.ts';
 import { runUnit } from './unit-actions.ts';
 
@@ -87,7 +87,7 @@ export async function perform(context: StepContext): Promise<void> {
     case 'stage-snapshot':
       return stageSnapshot(context);
     case 'salvage-etcd':
-      return host().salvageEtcd();
+      return salvage(context);
     case 'restore-etcd':
       return host().restoreEtcd(action);
     case 'tend-etcd':
@@ -109,7 +109,7 @@ export async function perform(context: StepContext): Promise<void> {
     case 'prune':
       return host().prune(action.units, action.paths);
     case 'clean-host':
-      return host().clean(action.etcdData, action.deleteKeptData);
+      return host().clean(action);
     case 'check-peers':
       return checkPeers(context, action.ip, action.peers);
     case 'add-learner':

@@ -9,6 +9,10 @@ export class Unreachable extends GarboardError {
     super('unreachable', reason, { fix: 'Check the host and the way to it, and run the command again.' });
     this.hostKeyChanged = hostKeyChanged;
   }
+
+  get refusedLogin(): boolean {
+    return /Permission denied \(/.test(this.message);
+  }
 }
 
 /** Turns what OpenSSH, sudo or the login shell printed into one line that names the cause. */

@@ -14,7 +14,7 @@ import { ensurePrograms } from '../../src/system/apt.ts';
 import { type ExecResult, exec, tryExec } from '../../src/system/exec.ts';
 import { type BackupHost, startBackupHost } from '../support/backup-host.ts';
 import { freePort, type S3Server, startS3 } from '../support/s3.ts';
-import { encryptedWith, IDENTITY, RECIPIENT, RECORD, saved } from '../unit/backup/fixtures.ts';
+import { IDENTITY, markOf, RECIPIENT, RECORD, saved } from '../unit/backup/fixtures.ts';
 import { clusterWith, controlPlane } from '../unit/render/fixtures.ts';
 
 const STATE = '/var/lib/garboard';
@@ -30,7 +30,13 @@ beforeAll(async () => {
   host = await startBackupHost();
   s3 = await startS3('127.0.0.1');
   etcd = await host.startEtcd('whole');
-  await host.etcdctl(etcd, 'put', '/registry/secrets/default/a', `${encryptedWith(host.keys.encryption[0].name)}data`);
+  await host.etcdctl(
+    etcd,
+    'put',
+    '/registry/secrets/default/a',
+    `${markOf(host.keys.encryption[0].name)}${'data'.repeat(99)}`,
+  );
+  await host.etcdctl(etcd, 'put', '/registry/configmaps/default/notes', `about ${markOf('key-ffffffffffff')}`);
   // More than a pipe holds, so that a backup that nobody reads stays under way.
   for (const index of [1, 2, 3, 4, 5, 6]) await host.etcdctl(etcd, 'put', `/filler/${index}`, 'x'.repeat(100_000));
   stem = `prod_${host.keys.uid.slice(0, 8)}_cp1_`;

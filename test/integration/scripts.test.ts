@@ -1,5 +1,7 @@
-import { readdirSync, readFileSync } from 'node:fs';
-import { beforeAll, expect, test } from 'vitest';
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { scriptOf } from '../../src/host/script.ts';
 import { ensurePrograms } from '../../src/system/apt.ts';
 import { tryExec } from '../../src/system/exec.ts';
@@ -25,4 +27,20 @@ test('a fault in a script is found', async () => {
     code: 1,
     stdout: expect.stringContaining('SC2086'),
   });
+});
+
+test('a folder that is a link is not emptied through a volume that is bound from the same disk', async () => {
+  const folder = mkdtempSync(join(tmpdir(), 'garboard remove-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const script = scriptOf(readFileSync(new URL('remove.sh', SCRIPTS), 'utf8'), 'run-id', [
+    ['cd', folder],
+    'mkdir -p disk/kubelet/pod disk/volume && touch disk/volume/precious && ln -s disk/kubelet kubelet',
+    'mount --bind disk/volume kubelet/pod',
+    ['remove_folders', join(folder, 'kubelet')],
+  ]);
+  expect(await tryExec('unshare', ['--mount', 'bash'], { input: script })).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('cannot be emptied while these are mounted'),
+  });
+  expect(readdirSync(join(folder, 'disk/volume'))).toEqual(['precious']);
 });

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { useLab } from './support/lab.ts';
 import { startMirror } from './support/mirror.ts';
+import { eventually } from './support/process.ts';
 
 const lab = useLab('--control-planes', '1', '--workers', '0', '--spare', '1');
 const ETCD = 'spare1';
@@ -43,6 +44,29 @@ test('a file for another site, and a setting that cannot change, are refused', a
   lab.edit({ name: 'lab', network: { pods: '10.250.0.0/16' } });
   expect(await refusals()).toMatchObject([{ code: 'fixed-setting' }]);
   lab.edit({ network: undefined });
+});
+
+test('status, kubeconfig and backup work from one host, with no site file', async () => {
+  const from = ['--from', 'ops@cp1', '--ssh-config', join(lab.directory, 'ssh_config')];
+  const output = join(lab.directory, 'from-host.backup');
+  expect(await lab.withoutSite('status', ...from)).toMatchObject({ code: 0, stdout: expect.stringContaining(ETCD) });
+  expect((await lab.withoutSite('kubeconfig', ...from)).stdout).toContain(`https://${lab.ips.cp1}:6443`);
+  expect(await lab.withoutSite('backup', '--output', output, ...from)).toMatchObject({ code: 0 });
+  await lab.succeed('backup', 'verify', output);
+});
+
+test('status names a CORRUPT alarm, and recover does not take it for a lost quorum', async () => {
+  const [{ id }] = (await lab.json(0, 'status')).etcd.members;
+  const alarm = JSON.stringify({ action: 'ACTIVATE', alarm: 'CORRUPT', memberID: String(BigInt(`0x${id}`)) });
+  await lab.ssh(
+    ETCD,
+    `cd /etc/kubernetes/pki/etcd
+    curl -fsS --cacert ca.crt --cert healthcheck-client.crt --key healthcheck-client.key -d '${alarm}' https://127.0.0.1:2379/v3/maintenance/alarm`,
+  );
+  expect((await lab.json(1, 'status')).problems.join('\n')).toContain('the alarm CORRUPT');
+  expect((await lab.json(4, 'recover', '--yes')).refusals).toMatchObject([{ code: 'has-quorum' }]);
+  await lab.etcdctl(ETCD, 'alarm disarm');
+  await eventually(() => lab.succeed('status'));
 });
 
 test("with etcd's data gone, neither etcd nor apply founds a second cluster", async () => {

@@ -239,7 +239,7 @@ describe('workers', () => {
     const [files, units] = [await touched(), await lab.invocations(['w1'])];
     setCore([A, B, C], { [D]: ['worker'] });
     const limited = await lab.apply('--limit', D);
-    expect(limited.warnings).toContain(`Left for a run without --limit: changes to ${E}.`);
+    expect(limited.warnings).toContain(`Left for a run without --limit: changes to ${E}, the cluster.`);
     await lab.apply(...REMOVE);
     expect(await lab.kubectl(A, 'get nodes,pods -o name')).toBe(
       [A, B, C, D, 'w1'].map((name) => `node/${name}`).join('\n'),

@@ -79,13 +79,19 @@ export function modelKube(session: Session, target: HostTarget, keys: ClusterKey
           taintKeys: marks.tainted ? ['node-role.kubernetes.io/control-plane'] : [],
           cordonedBy: node.cordonedBy === 'operator' ? 'operator' : undefined,
           drained: false,
+          hasDrainNotes: false,
         });
         return true;
       }),
     cordon: (name, progress) =>
       change('cordon', (api) => {
         const node = api.nodes[name];
-        if (node) changeNode(api, name, { cordonedBy: node.cordonedBy ?? 'garboard', drained: progress === 'drained' });
+        if (node)
+          changeNode(api, name, {
+            cordonedBy: node.cordonedBy ?? 'garboard',
+            drained: progress === 'drained',
+            hasDrainNotes: true,
+          });
       }),
     get: (ref) =>
       read((api) => {

@@ -145,14 +145,15 @@ export function modelHost(session: Session, target: HostTarget): Host {
       }),
     listen: (port) => change('listen', (machine) => void (machine.listening = port !== null)),
     prune: (units, paths) => change('prune', (machine) => remove(machine, units, paths)),
-    clean: (etcdData, deleteKeptData) =>
+    clean: ({ etcdData, deletes }) =>
       change('clean', (machine) => {
         remove(machine, Object.keys(machine.units) as UnitName[], Object.keys(machine.files));
         if (etcdData === 'set-aside') setAside(machine);
         if (etcdData === 'delete') machine.data = undefined;
-        if (deleteKeptData) Object.assign(machine, { snapshots: [], aside: [] });
+        if (deletes !== 'nothing') machine.backups = [];
+        if (deletes === 'kept-data') Object.assign(machine, { snapshots: [], aside: [] });
         Object.assign(machine, { bootstrap: undefined, keys: undefined, history: '', record: undefined });
-        Object.assign(machine, { staged: undefined, backups: [], backupStatus: undefined });
+        Object.assign(machine, { staged: undefined, backupStatus: undefined });
       }),
   };
 }
@@ -186,7 +187,9 @@ function stateOf(datacenter: Datacenter, machine: Machine): HostState {
     keysDigest: machine.keys && digestOfKeys(machine.keys),
     trustedAuthorities: authoritiesOn(machine).map((name) => digestOfText(`${name}\n`)),
     files: machine.files,
-    occupied: machine.record ? [] : Object.keys(machine.files).filter((path) => !path.startsWith('/opt/garboard')),
+    occupied: machine.record
+      ? machine.foreignFiles
+      : Object.keys(machine.files).filter((path) => !path.startsWith('/opt/garboard')),
     units,
     missingTools: machine.missingTools,
     kernelGaps: machine.kernelGaps,

@@ -56,6 +56,7 @@ export interface Machine {
   cutFromOperator: boolean;
   peerPortBlocked: boolean;
   hostKeyChanged: boolean;
+  refusesLogin: boolean;
   listening: boolean;
   lock?: LockHolder;
   /** A command may outlive its run, and the next run's lock waits for it. */
@@ -66,6 +67,8 @@ export interface Machine {
   history: string;
   /** The ledger, with the condition of each file. */
   files: Files;
+  /** Other people's, on a host that has a record. */
+  foreignFiles: string[];
   units: Partial<Record<UnitName, Unit>>;
   missingTools: OsTool[];
   kernelGaps: string[];
@@ -95,6 +98,7 @@ export function blankMachine(label: string, ip: string, machineId: string): Mach
     cutFromOperator: false,
     peerPortBlocked: false,
     hostKeyChanged: false,
+    refusesLogin: false,
     listening: false,
     lock: undefined,
     busyUntil: 0,
@@ -103,6 +107,7 @@ export function blankMachine(label: string, ip: string, machineId: string): Mach
     keys: undefined,
     history: '',
     files: {},
+    foreignFiles: [],
     units: {},
     missingTools: ['haproxy', 'jq'],
     kernelGaps: ['br_netfilter'],

@@ -4,7 +4,7 @@ import { GarboardError } from '../../src/errors.ts';
 import type { Host, HostTarget } from '../../src/host/host.ts';
 import type { World } from '../../src/observe/world.ts';
 import type { Pki } from '../../src/pki/pki.ts';
-import { Unreachable } from '../../src/ssh/failures.ts';
+import { explainFailure, Unreachable } from '../../src/ssh/failures.ts';
 import type { LocalState } from '../../src/state/local-state.ts';
 import { modelEtcd, modelKube } from './clients.ts';
 import type { Datacenter } from './datacenter.ts';
@@ -130,6 +130,7 @@ export class Session implements World {
     if ((this.#boots.get(machine) ?? machine.bootId) !== machine.bootId) throw TIMED_OUT;
     this.#boots.set(machine, machine.bootId);
     if (machine.hostKeyChanged) throw new Unreachable('its host key has changed', true);
+    if (machine.refusesLogin) throw explainFailure(ssh.address, 'ops@host: Permission denied (publickey).');
     return machine;
   }
 }

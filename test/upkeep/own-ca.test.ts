@@ -65,3 +65,12 @@ test('once they have expired, rotate ca replaces them over SSH alone', async () 
   await lab.succeed('verify');
   await lab.expectConverged();
 });
+
+test('rotate certificates gives the API server a new one', async () => {
+  const serial = async () =>
+    new X509Certificate(await lab.ssh('cp1', 'cat /etc/kubernetes/pki/apiserver.crt')).serialNumber;
+  const former = await serial();
+  await lab.succeed('rotate', 'certificates', '--yes');
+  expect(await serial()).not.toBe(former);
+  await lab.succeed('status');
+});

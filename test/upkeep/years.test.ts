@@ -157,6 +157,7 @@ describe('disasters', () => {
     await lab.killAt(/into a new etcd cluster.*\.\.\./, 'restore', inLab('second.backup'), '--yes', ...ABANDON);
     await change('restore', inLab('second.backup'), ...ABANDON);
     await watching;
+    expect(await lab.ssh('cp1', 'ls /var/lib/garboard/safety-backups')).toContain('-before-restore.backup');
     expect(await revision()).toBeGreaterThan(seen);
     expect(JSON.parse((await api.send('cp1', 'GET', watch)).body).object).toMatchObject({ code: 410 });
     expect(await api.written('cp1')).toEqual([]);

@@ -6,6 +6,7 @@ umask 022
 cd /
 
 readonly STATE=/var/lib/garboard RUNTIME=/run/garboard UNIT_FOLDER=/etc/systemd/system ETCD_DATA=/var/lib/etcd
+# shellcheck disable=SC2034 # Not every script stages a snapshot.
 readonly ETCD_BOOTSTRAP=/etc/garboard/etcd-bootstrap.env STAGING=$STATE/staging
 # One line for each file that garboard owns: path, kind, mode, recipe, stamp and expiry, with tabs between.
 readonly LEDGER=$STATE/files

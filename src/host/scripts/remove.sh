@@ -1,18 +1,36 @@
 # shellcheck shell=bash
 # Every function here can be run again after it was cut short.
 
+# FOLDER...: the deepest first. A folder may be a link to another disk, and the kernel lists mounts by their real paths.
+mounts_beneath() {
+  local folder target path
+  for folder in "$@"; do
+    folder=$(realpath -m "$folder")
+    findmnt --raw --noheadings --output TARGET | while read -r target; do
+      printf -v path '%b' "$target"
+      [[ $path != "$folder"/* ]] || printf '%s\n' "$target"
+    done
+  done | sort -r
+}
+
 # A folder may be a mount point, which cannot itself be removed.
 remove_folders() {
   local folder
   for folder in "$@"; do
     [[ -d $folder ]] || continue
+    # Deleting through a mount would reach into a volume, and -xdev misses one that is bound from the same disk.
+    if [[ -n $(mounts_beneath "$folder") ]]; then
+      echo "$folder cannot be emptied while these are mounted: $(mounts_beneath "$folder")" >&2
+      exit 1
+    fi
     find "$folder/" -xdev -mindepth 1 -delete
     rmdir "$folder" 2> /dev/null || true
   done
 }
 
 pod_mounts() {
-  findmnt --raw --noheadings --output TARGET | { grep -E '^(/var/lib/kubelet/|/var/lib/containerd/|/run/containerd/|/run/netns/cni-)' || true; } | sort -r
+  mounts_beneath /var/lib/kubelet /var/lib/containerd /run/containerd
+  mounts_beneath /run/netns | grep /cni- || true
 }
 
 remove_pods() {
@@ -24,11 +42,6 @@ remove_pods() {
   stop_units containerd
   systemctl stop kubepods.slice 2> /dev/null || (($? == 5))
   pod_mounts | while read -r target; do umount --lazy "$(printf '%b' "$target")" 2> /dev/null || true; done
-  # Deleting through a mount that is left would reach into a volume.
-  if [[ -n $(pod_mounts) ]]; then
-    echo "could not unmount: $(pod_mounts)" >&2
-    exit 1
-  fi
   rm -f /run/netns/cni-*
   rmdir /usr/libexec/kubernetes/{kubelet-plugins/{volume/{exec,},},} /opt/containerd/{bin,lib,} 2> /dev/null || true
   remove_folders /var/lib/kubelet /var/lib/containerd /run/containerd /run/garboard-cni /var/lib/cni /var/log/pods /var/log/containers
@@ -85,13 +98,18 @@ delete_etcd_data() {
   [[ ! -e $ETCD_DATA/member ]] || mv -T "$ETCD_DATA/member" "$ETCD_DATA/deleting"
 }
 
+delete_safety_backups() {
+  remove_folders "$STATE/safety-backups"
+}
+
 delete_kept_data() {
+  delete_safety_backups
   remove_folders "$STATE/snapshots" "$STATE/backups" "$ETCD_DATA/aside"
 }
 
 # The record goes last: while it is there, a rerun knows that the host is its to finish.
 remove_record() {
-  remove_folders "$ETCD_DATA"/{deleting,restoring} "$STATE"/{units,safety-backups} "$STAGING"
+  remove_folders "$ETCD_DATA"/{deleting,restoring} "$STATE/units" "$STAGING"
   rmdir "$ETCD_DATA" 2> /dev/null || true
   rm -f "$LEDGER" "$STATE"/{keys.json,keys.json.next,history.json,backup-status.json,maintenance.log,*.garboard-new}
   rm -f "$STATE/record.json"

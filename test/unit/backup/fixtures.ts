@@ -56,7 +56,9 @@ export const RECORD = {
   },
 };
 
-export const encryptedWith = (name: string): string => `k8s:enc:secretbox:v1:${name}:`;
+export const markOf = (name: string): string => `k8s:enc:secretbox:v1:${name}:`;
+/** As etcd stores it at the start of a value. */
+export const encryptedWith = (name: string): string => `\x18\x07\x20\x01\x2a\x60${markOf(name)}`;
 
 /** With etcd's checksum at its end. */
 export function snapshotOf(text: string, size = 300_000): Buffer {

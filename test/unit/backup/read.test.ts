@@ -31,9 +31,9 @@ const plain = backupOf();
 const sealed = await encrypted(plain);
 const identities = [saved(IDENTITY)];
 
-async function refusalOf(path: string, given = identities): Promise<string> {
+async function refusalOf(path: string, given = identities, exitCode: number = EXIT.refused): Promise<string> {
   const error = await openBackup(path, { identities: given }).catch((thrown) => thrown);
-  expect(error).toMatchObject({ exitCode: EXIT.refused, fix: expect.any(String) });
+  expect(error).toMatchObject({ exitCode, fix: expect.any(String) });
   expect(error.message).not.toMatch(/very-secret|AGE-SECRET/i);
   return error.code;
 }
@@ -102,9 +102,11 @@ test.each([
   expect(await refusalOf(saved(bytes))).toBe(code);
 });
 
-test('refuses a path that is no file', async () => {
-  expect(await refusalOf(join(folder, 'absent'))).toBe('backup-unreadable');
-  expect(await refusalOf(folder)).toBe('backup-unreadable');
+test('a path that is no file is invalid input', async () => {
+  const absent = join(folder, 'absent');
+  expect(await refusalOf(absent, identities, EXIT.invalid)).toBe('backup-unreadable');
+  expect(await refusalOf(folder, identities, EXIT.invalid)).toBe('backup-unreadable');
+  expect(await refusalOf(saved(sealed), [absent], EXIT.invalid)).toBe('identity-unreadable');
 });
 
 test('a retired key counts, and text that only looks like a key does not', async () => {
@@ -158,7 +160,6 @@ test.each([
 test.each([
   ['none', [], 'identity-missing'],
   ['another', [saved(OTHER_IDENTITY)], 'identity-wrong'],
-  ['an absent file', [join(folder, 'absent')], 'identity-unreadable'],
   ['a public key', [saved(RECIPIENT)], 'identity-invalid'],
   ['part of a key', [saved(IDENTITY.slice(0, -2))], 'identity-invalid'],
   ['the key in place of its path', [IDENTITY], 'identity-invalid'],

@@ -1,0 +1,76 @@
+import { describe, expect, test } from 'vitest';
+import { changeFile } from '../../model/drift.ts';
+import { expectConverges, expectRefused, idsOf, matching, once } from '../../model/expectations.ts';
+import { REMOVALS, Scenario } from '../../model/scenario.ts';
+import { ipOf, ONE_HOST, SEPARATE, STACKED, THREE } from '../../model/sites.ts';
+
+const allow = REMOVALS;
+
+describe('removing', () => {
+  test('the last API server stays while its successor does not answer', async () => {
+    const scenario = (await Scenario.installed({ cp1: 'cw', e1: 'e' })).edit({ cp1: '', cp2: 'cw' });
+    scenario.datacenter.powerOff('cp2');
+    expect(await expectRefused(scenario, 'last-api-server', { allow })).toMatch('no API server runs on cp2');
+    scenario.datacenter.powerOn('cp2');
+    await expectConverges(scenario);
+  });
+
+  test('a host that refuses the login is not taken for dead', async () => {
+    const scenario = (await Scenario.installed(STACKED)).edit({ w2: '' });
+    scenario.datacenter.tamper('w2', { refusesLogin: true });
+    expect(await expectRefused(scenario, 'abandon-hosts', { allow })).toMatch('w2 is up but refuses the login');
+    await expectConverges(scenario, { allow: [...allow, 'abandon-hosts'] });
+  });
+
+  test('the snapshot is taken on a member that has not drifted', async () => {
+    const scenario = (await Scenario.installed(THREE)).edit({ cp3: '', cp4: 'cew' });
+    scenario.datacenter.powerOff('cp3');
+    changeFile(scenario.datacenter, 'cp1', '/usr/local/bin/etcdctl', { condition: 'deleted' });
+    expect(matching((await expectConverges(scenario)).ran, /^snapshot/)).toEqual(['snapshot-before-cp3:cp2']);
+  });
+
+  test('--limit with an out-of-date file takes no other host out of a balancer or the Node policy', async () => {
+    const scenario = (await Scenario.installed(SEPARATE)).edit({ cp2: '', e2: '', e3: '' });
+    expect(idsOf(await scenario.plan({ limit: ['w1', 'cp1'] }))).toEqual([]);
+  });
+});
+
+describe('an etcd host that gets a new address and keeps the old', () => {
+  async function moved(layout: Record<string, string>) {
+    const scenario = await Scenario.installed(layout);
+    scenario.datacenter.tamper('cp1', { otherIp: ipOf('cp9') });
+    const hosts = scenario.site.hosts.map((host) => (host.name === 'cp1' ? { ...host, ip: ipOf('cp9') } : host));
+    return Object.assign(scenario, { site: { ...scenario.site, hosts } });
+  }
+
+  test('leaves etcd before its data is touched, and joins again', async () => {
+    expect(matching(idsOf(await (await moved(THREE)).plan()), /^(remove-member|set-aside|add-learner)/)).toEqual([
+      'remove-member:cp1',
+      'set-aside:cp1',
+      'add-learner:cp1',
+    ]);
+  });
+
+  test('is refused if it is the only member', async () => {
+    expect(await expectRefused(await moved(ONE_HOST), 'quorum')).toMatch('cp1 cannot leave etcd');
+  });
+});
+
+describe("other people's files and data", () => {
+  test('a new role is refused where it would overwrite them', async () => {
+    const scenario = await Scenario.installed(SEPARATE);
+    scenario.datacenter.tamper('e1', { foreignFiles: ['/etc/containerd/config.toml'] });
+    await expectConverges(scenario);
+    expect(await expectRefused(scenario.edit({ e1: 'ew' }), 'host-in-use')).toMatch('/etc/containerd/config.toml');
+  });
+
+  test('a reset of an unfinished founding leaves the etcd data on a worker alone', async () => {
+    const scenario = Scenario.blank(STACKED);
+    const data = { clusterId: 'theirs', memberId: 'theirs', writes: 1 };
+    scenario.datacenter.tamper('w1', { data });
+    await scenario.apply({ saboteur: once(/start etcd/, 'kill-before') });
+    expect(scenario.datacenter.machine('w1').record).toBeDefined();
+    expect((await scenario.reset()).status).toBe('done');
+    expect(scenario.datacenter.machine('w1')).toMatchObject({ data, record: undefined });
+  });
+});
