@@ -11,12 +11,15 @@ const project = (name: string, groupOrder: number, limit: number, isParallel: bo
     testTimeout: limit,
     hookTimeout: limit,
     maxWorkers: isParallel ? availableParallelism() : 1,
+    // Loading the planner afresh for each file would take longer than the unit tests themselves.
+    isolate: name !== 'unit',
     sequence: { groupOrder },
   },
 });
 
 export default defineConfig({
   test: {
+    globalSetup: 'test/support/scratch.ts',
     projects: [
       project('unit', 0, MINUTE, true),
       project('histories', 1, 10 * MINUTE, true),

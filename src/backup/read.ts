@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { type FileHandle, open } from 'node:fs/promises';
 import type { Decrypter } from 'age-encryption';
+import { EXIT, GarboardError } from '../errors.ts';
 import { AGE_MAGIC, decrypt } from './age.ts';
 import { Archive } from './archive.ts';
 import { checkBackup, type Contents, readHead } from './check.ts';
@@ -75,11 +76,10 @@ async function startReading(path: string, unlock: () => Promise<Decrypter>, sign
   try {
     const stats = await file.stat();
     if (!stats.isFile()) {
-      throw refusal(
-        'backup-unreadable',
-        `${path} is not a regular file`,
-        'Name one backup file, not a folder or a pipe.',
-      );
+      throw new GarboardError('backup-unreadable', `${path} is not a regular file`, {
+        fix: 'Name one backup file, not a folder or a pipe.',
+        exitCode: EXIT.invalid,
+      });
     }
     const { buffer: start } = await file.read(Buffer.alloc(AGE_MAGIC.length), 0, AGE_MAGIC.length, 0).catch(fail);
     const encrypted = start.toString('latin1') === AGE_MAGIC;

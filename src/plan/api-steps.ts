@@ -16,7 +16,8 @@ export function objectPlanner(
   round: RoundBuilder,
 ): (group: keyof ObjectGroups, needs: StepId[]) => StepId {
   const nodes = site.hosts.filter(isNode).map(({ name }) => name);
-  const kept = departures.filter(({ host }) => isNode(host) && !inScope(host)).map(({ host }) => host.name);
+  // `--limit` must not shut out a Node that it leaves alone, nor let one in again that is already deleted.
+  const kept = departures.flatMap(({ host }) => (!inScope(host) && observed.api?.nodes[host.name] ? host.name : []));
   const groups = objectsOf([...new Set([...nodes, ...kept])].sort(), {
     version: versions.coredns,
     services: site.network.services,

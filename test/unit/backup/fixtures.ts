@@ -1,11 +1,10 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { Header } from 'tar/header';
-import { afterAll } from 'vitest';
+import { inject } from 'vitest';
 import { encrypt } from '../../../src/backup/age.ts';
 import { type ClusterKeys, keysText, printsOf } from '../../../src/cluster/keys.ts';
 import { needsOf } from '../../../src/versions/minors.ts';
@@ -15,8 +14,7 @@ export const IDENTITY = 'AGE-SECRET-KEY-1MK0WWWCEC4PYA6MFAKXAZ422ZHSL9AUFJ6JKEC5
 export const OTHER_IDENTITY = 'AGE-SECRET-KEY-1KKSVG7X9DRWHMVMGK4NQ535E3XFYNRMADUN380TEH00VWGXU5QCS08VCGH';
 export const RECIPIENT = 'age1h04fmlcgwrvj8fnql6zm5vhfuzujpp8a0qsz99pc3h40plmglf8qzd45dy';
 
-export const folder = mkdtempSync(join(tmpdir(), 'garboard-backup-'));
-afterAll(() => rmSync(folder, { recursive: true }));
+export const folder = mkdtempSync(join(inject('scratch'), 'backup-'));
 
 export function saved(content: string | Uint8Array): string {
   const path = join(folder, randomUUID());

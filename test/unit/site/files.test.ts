@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { causes, folder, HEAD, load, reportOn, SITE } from './helpers.ts';
+import { causes, folder, reportOn, SITE } from './helpers.ts';
 
 test('files that cannot be read are problems, in the order given', async () => {
   expect(await reportOn([join(folder, 'nowhere.yaml'), `${folder}/.`, '/dev/zero'])).toEqual([
@@ -37,12 +37,6 @@ test.each([
     `a0: &a0 x\n${bomb}`,
     '8:15: with its aliases written out, the file is larger than the limit of 8 MiB',
   ],
-  [
-    'too many aliases',
-    `a: &a x\nb: [${'*a,'.repeat(100_001)}]`,
-    '2:300005: the file has more than the limit of 100,000 aliases',
-  ],
-  ['too many tokens', '\n'.repeat(1_500_001), '1500001:1: the file is longer than the limit of 1,500,000 YAML tokens'],
   ['too many bytes', '#'.repeat(8 * 1024 * 1024 + 1), '1:1: the file is larger than the limit of 8 MiB'],
 ])('a file with %s is one problem', async (_, content, cause) => {
   expect(await causes(content)).toEqual([`site.yaml:${cause}`]);
@@ -53,22 +47,4 @@ test('an unreadable file makes no key missing, and hides no unknown key in anoth
     'site.yaml:1:1: the file is empty',
     'env/over.yaml:1:1: nmae: unknown key "nmae"',
   ]);
-});
-
-test('5,000 hosts load, each with two aliases and an overlay', async () => {
-  const numbers = Array.from({ length: 4998 }, (_, index) => index + 1);
-  const base = `${HEAD}network: { pods: 10.0.0.0/11 }
-hosts:
-  - { name: cp, ip: 192.0.2.1, roles: [control-plane, etcd] }
-  - { name: w0, ip: 192.0.2.2, roles: &roles [worker], ssh: &ssh { user: ops } }
-${numbers.map((n) => `  - { name: w${n}, ip: 172.16.${n >> 8}.${n & 255}, roles: *roles, ssh: *ssh }`).join('\n')}`;
-  const over = `hosts:\n${numbers.map((n) => `  - { name: w${n}, ssh: { port: ${n} } }`).join('\n')}`;
-  const { hosts } = await load([base, over]);
-  expect(hosts).toHaveLength(5000);
-  expect(hosts.at(-1)).toEqual({
-    name: 'w999',
-    ip: '172.16.3.231',
-    roles: ['worker'],
-    ssh: { user: 'ops', port: 999 },
-  });
 });

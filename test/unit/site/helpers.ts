@@ -1,12 +1,10 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { afterAll } from 'vitest';
+import { inject } from 'vitest';
 import { loadSite } from '../../../src/site/load.ts';
 import { formatProblem, SiteError } from '../../../src/site/problems.ts';
 
-export const folder = mkdtempSync(join(tmpdir(), 'garboard-site-'));
-afterAll(() => rmSync(folder, { recursive: true }));
+export const folder = mkdtempSync(join(inject('scratch'), 'site-'));
 
 /** Four lines. */
 export const HEAD = 'apiVersion: garboard/v1\nkind: Site\nname: prod\nversions: { kubernetes: 1.34.3 }\n';

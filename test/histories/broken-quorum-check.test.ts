@@ -1,9 +1,9 @@
 import { expect, test, vi } from 'vitest';
-import { runHistories } from '../../model/history.ts';
-import { REMOVALS, Scenario } from '../../model/scenario.ts';
-import { STACKED, withArgs } from '../../model/sites.ts';
+import { runHistories } from '../model/history.ts';
+import { REMOVALS, Scenario } from '../model/scenario.ts';
+import { STACKED, withArgs } from '../model/sites.ts';
 
-vi.mock(import('../../../src/plan/quorum.ts'), async (original) => ({
+vi.mock(import('../../src/plan/quorum.ts'), async (original) => ({
   ...(await original()),
   whyNotRemove: () => undefined,
   whyNotStop: () => undefined,
