@@ -5,11 +5,12 @@ import { build } from './prepare.js';
 const PARTS = {
   speed: async () => (await import('./bench-speed.js')).benchSpeed(),
   memory: async () => (await import('./bench-memory.js')).benchMemory(),
+  model: async () => (await import('./bench-model.js')).benchModel(),
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS);
 if (!chosen.every((name) => Object.hasOwn(PARTS, name))) {
-  console.error(`Name the parts to run, of ${Object.keys(PARTS).join(' and ')}, or none for all.`);
+  console.error(`Name the parts to run, of ${Object.keys(PARTS).join(', ')}, or none for all.`);
   process.exit(2);
 }
 build();

@@ -1,9 +1,17 @@
+import { spawnSync } from 'node:child_process';
 import { build, installDependencies } from './prepare.js';
 
 // Words without a slash or dot name test projects. The others narrow the run to some files.
 const words = process.argv.slice(2);
 const files = words.filter((word) => /[./]/.test(word));
 const project = words.filter((word) => !files.includes(word));
+
+if (project.some((name) => !['unit', 'histories'].includes(name)) && spawnSync('micromamba', ['--version']).error) {
+  console.error(
+    'These tests get Kubernetes and etcd from conda-forge, with micromamba. Put it on PATH, and run them again.',
+  );
+  process.exit(1);
+}
 
 if (project.some((name) => ['lab', 'upkeep', 'vm'].includes(name))) build();
 else installDependencies();

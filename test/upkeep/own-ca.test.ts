@@ -57,7 +57,7 @@ test('once they have expired, rotate ca replaces them over SSH alone', async () 
   const list = () => lab.trySsh('cp1', 'kubectl --kubeconfig /etc/kubernetes/admin.conf get nodes');
   await eventually(async () => expect((await list()).stderr).toContain('expired'), LIFETIME_SECONDS + 30);
   lab.edit({ pki: undefined });
-  expect((await lab.json(1, 'status')).problems.join('\n')).toContain('garboard rotate ca');
+  expect((await lab.json(1, 'status')).notes.join('\n')).toContain('garboard rotate ca');
 
   await lab.succeed('rotate', 'ca', '--yes', '--allow', 'restart-pods');
   expect(await subjectOf('ca.crt')).not.toBe('CN=ours');
