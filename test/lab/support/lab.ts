@@ -1,4 +1,4 @@
-import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
@@ -25,13 +25,19 @@ export class TestLab {
   }
 
   async up(...flags: string[]) {
-    await this.down();
+    await this.discard();
     await this.succeed('lab', 'up', this.directory, ...flags);
     for (const { name, ip } of await this.list()) this.ips[name] = ip;
   }
 
   down() {
     return this.succeed('lab', 'down', this.directory);
+  }
+
+  /** `lab down` spares files that are not the lab's, such as the backups that tests save in its folder. */
+  async discard() {
+    await this.down();
+    rmSync(this.directory, { recursive: true, force: true });
   }
 
   async list(): Promise<{ name: string; ip: string; state: string }[]> {
@@ -170,7 +176,7 @@ export class TestLab {
 export function useLab(...flags: string[]) {
   const lab = new TestLab(join(tmpdir(), 'garboard-test-lab'));
   beforeAll(() => lab.up(...flags));
-  afterAll(() => lab.down());
+  afterAll(() => lab.discard());
   let failed: string | undefined;
   beforeEach(({ onTestFailed, task }) => {
     if (failed) throw new Error(`not run, since it builds on "${failed}"`);
