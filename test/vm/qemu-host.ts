@@ -32,7 +32,7 @@ export async function createQemuHost(directory: string) {
 
   const folder = hostDirectory(lab, host);
   const [root, disk] = [join(folder, 'root'), join(folder, 'disk.img')];
-  await exec('cp', ['-a', `${base}/.`, `${join(folder, 'upper')}/.`, root]);
+  for (const layer of [base, join(folder, 'upper')]) await exec('cp', ['-aT', '--remove-destination', layer, root]);
   mkdirSync(join(root, 'etc/systemd/network'), { recursive: true });
   writeFileSync(
     join(root, 'etc/systemd/network/lab.network'),
