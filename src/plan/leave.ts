@@ -4,8 +4,8 @@ import { CONTROL_PLANE_UNITS } from '../cluster/units.ts';
 import { type Member, votersOf } from './members.ts';
 import { majorityOf, whyNotRemove } from './quorum.ts';
 import type { RoundBuilder } from './round-builder.ts';
-import { isIntact, snapshotDraft } from './safety-backup.ts';
-import type { Situation } from './situation.ts';
+import { snapshotDraft } from './safety-backup.ts';
+import { isIntact, type Situation } from './situation.ts';
 import type { Refusal } from './step.ts';
 import { unlessAllowed } from './waivers.ts';
 
@@ -54,6 +54,7 @@ export function planRemoval(situation: Situation, round: RoundBuilder, member: M
   const allow = waiversFor(situation, member);
   const survivors = votersOf(situation.members).filter((other) => other !== member && other.healthy);
   const heir = survivors.find(({ fate }) => fate === 'stays') ?? survivors[0];
+  // A snapshot needs etcdctl and its certificate, and may be due before any drift is mended.
   const keeper =
     survivors.find((other) => other.fate === 'stays' && isIntact(situation.observed.hosts[other.name])) ?? heir;
   const departure = situation.departures.find(({ host }) => host.name === name);

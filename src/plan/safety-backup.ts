@@ -1,7 +1,6 @@
-import type { HostState } from '../cluster/observed.ts';
 import { SAFETY_BACKUPS, SNAPSHOTS } from '../cluster/paths.ts';
 import type { RoundBuilder, StepDraft, StepId } from './round-builder.ts';
-import { type LiveHost, type Situation, servesApi } from './situation.ts';
+import { isIntact, type LiveHost, type Situation, servesApi } from './situation.ts';
 
 /** A whole backup, not a bare snapshot, so that `restore` can take it. */
 export function planSafetyBackup(situation: Situation, round: RoundBuilder, label: string, needs: StepId[]): string {
@@ -31,10 +30,6 @@ export const snapshotDraft = (verb: string, host: string, label: string): StepDr
   summary: `save an etcd snapshot in ${SNAPSHOTS}`,
   action: { kind: 'snapshot', label },
 });
-
-/** A copy needs etcdctl and its certificate, and may be due before any drift is mended. */
-export const isIntact = (state: HostState | undefined): boolean =>
-  Object.values(state?.files ?? {}).every(({ condition }) => condition === 'intact');
 
 const keeperOf = ({ live, keys }: Situation): LiveHost | undefined =>
   live.find(({ state }) => servesApi(state) && state.keysDigest === keys.all);

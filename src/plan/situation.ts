@@ -138,6 +138,10 @@ export const missedRestore = (record: ClusterRecord | undefined, name: string, s
 export const hasForeignData = (situation: Situation, state: HostState): boolean =>
   state.etcdData !== undefined && !holdsOurData(situation, state) && !holdsFormerData(situation.record, state);
 
+/** None of garboard's files was edited or deleted by hand. */
+export const isIntact = (state: HostState | undefined): boolean =>
+  Object.values(state?.files ?? {}).every(({ condition }) => condition === 'intact');
+
 export const servesApi = (state: HostState | undefined): boolean => state?.units['kube-apiserver']?.healthy === true;
 
 /** Stands in for `fresh` where nothing will be founded. */

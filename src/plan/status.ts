@@ -10,7 +10,15 @@ import { dnsReplicasToExpect } from './api-steps.ts';
 import { isOurs } from './host-checks.ts';
 import { votersOf } from './members.ts';
 import { tally } from './quorum.ts';
-import { isFounding, isRestoring, missedRestore, type Request, type Situation, situationOf } from './situation.ts';
+import {
+  isFounding,
+  isIntact,
+  isRestoring,
+  missedRestore,
+  type Request,
+  type Situation,
+  situationOf,
+} from './situation.ts';
 import { type Stage, stageOf } from './stage.ts';
 import { explainAbandoned, explainAlarm, unfinishedWork } from './warnings.ts';
 
@@ -66,9 +74,7 @@ export function statusOf(request: Request, observed: Observed): Status {
   const problems = record
     ? [...clusterProblems(situation, dnsReplicas), ...silent, ...hosts.flatMap((host) => hostProblems(situation, host))]
     : [...(silent.length < hosts.length ? ['no host that answered has a record of this cluster'] : []), ...silent];
-  const drifted = situation.live.filter(({ state }) =>
-    Object.values(state.files).some(({ condition }) => condition !== 'intact'),
-  );
+  const drifted = situation.live.filter(({ state }) => !isIntact(state));
   return {
     site: site.name,
     uid: observed.cluster?.uid ?? null,
