@@ -2,8 +2,12 @@ import { Readable, type Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { MARK } from './process.ts';
 
-/** bash reads the whole group before it runs any of it, so a script that is cut short does nothing. */
-export const wrap = (script: string): string => `{\necho ${MARK}\n${script}\nexit\n}\n`;
+/** bash parses a whole group before it runs any of it, so a script that is cut short does nothing. */
+export function wrap(script: string): string {
+  const group = `{\necho ${MARK}\n${script}\nexit\n}\n`;
+  // By itself bash would read a pipe one byte at a time, so as to leave the payload in it.
+  return `{ eval "$(dd bs=${Buffer.byteLength(group)} count=1 iflag=fullblock status=none)"; exit; }\n${group}`;
+}
 
 /**
  * A script and its payload. They are sent without waiting to see whether the session starts, and a payload can be read
