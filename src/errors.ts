@@ -29,6 +29,12 @@ export class GarboardError extends Error {
   }
 }
 
+export const usageError = (message: string, fix: string): GarboardError =>
+  new GarboardError('usage', message, { fix, exitCode: EXIT.invalid });
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+export const isSystemError = (error: unknown): error is NodeJS.ErrnoException =>
+  error instanceof Error && 'syscall' in error;

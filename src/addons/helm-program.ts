@@ -4,17 +4,17 @@ import type { ArtifactStore } from '../artifacts/store.ts';
 import { baseOf, revealed } from '../artifacts/upstream/access.ts';
 import { GarboardError } from '../errors.ts';
 import type { Site } from '../site/site.ts';
+import { OWN_ARCH } from '../system/arch.ts';
 import { lastLines, tryExec } from '../system/exec.ts';
 import type { ExtraRef } from '../versions/components.ts';
 
 const VERSION = '3.19.0';
-const ARCH = process.arch === 'arm64' ? 'arm64' : 'amd64';
 
 /** It runs on this machine, so that a plan needs nothing on the hosts. */
 export const HELM: ExtraRef = {
   component: 'helm',
   version: VERSION,
-  arch: `${process.platform}-${ARCH}`,
+  arch: `${process.platform}-${OWN_ARCH}`,
   file: 'helm',
 };
 
@@ -35,7 +35,7 @@ export function fetchHelm(
 ): ReturnType<ArtifactStore['fetchExtra']> {
   return store.fetchExtra(HELM, async (workspace: Workspace) => {
     if (artifacts.source === 'packages')
-      return (await import('../artifacts/packages/conda.ts')).deliverPackagedHelm(VERSION, ARCH, workspace);
+      return (await import('../artifacts/packages/conda.ts')).deliverPackagedHelm(VERSION, OWN_ARCH, workspace);
     const { fetchRelease } = await import('../artifacts/upstream/releases.ts');
     const file = `helm-v${VERSION}-${HELM.arch}.tar.gz`;
     const release = { folder: 'get.helm.sh', file, checksums: `${file}.sha256sum`, within: HELM.arch, files: ['helm'] };

@@ -1,5 +1,4 @@
 import { join } from 'node:path';
-import { sha256Of } from '../artifacts/digest.ts';
 import { once } from '../artifacts/once.ts';
 import type { ArtifactStore } from '../artifacts/store.ts';
 import { buildFolder } from '../bundle/runtime.ts';
@@ -7,6 +6,7 @@ import { DEPTH_LABEL, RECIPE_LABEL } from '../cluster/addons.ts';
 import { remembered } from '../cluster/memo.ts';
 import type { Addon } from '../render/addons/addon.ts';
 import type { Site } from '../site/site.ts';
+import { sha256Of } from '../system/digest.ts';
 import { chartRef, digestOfLocalChart, pullChart, writeManifestChart } from './charts.ts';
 import { helmRunner } from './helm-program.ts';
 import { keepData } from './keep-data.ts';

@@ -1,9 +1,9 @@
 import { parseAllDocuments } from 'yaml';
 import { KEPT_KINDS, type ObjectChange } from '../cluster/addons.ts';
 import { same } from '../cluster/compare.ts';
+import { isMap } from '../cluster/json.ts';
 import type { KubeObject } from '../cluster/observed.ts';
 import { MASK } from '../diagnose/mask.ts';
-import { isMap } from '../render/addons/values.ts';
 import { toYaml } from '../render/files.ts';
 
 /** Shorter ones would be found in all sorts of text. */

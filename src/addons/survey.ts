@@ -1,9 +1,10 @@
 import type { AddonsState, InstalledAddon, WantedAddon } from '../cluster/addons.ts';
 import { same } from '../cluster/compare.ts';
+import { isMap } from '../cluster/json.ts';
 import { GarboardError } from '../errors.ts';
 import type { AnyObjects } from '../kube/any-objects.ts';
 import { type Addon, addonsOf } from '../render/addons/addon.ts';
-import { isMap, keysOf } from '../render/addons/values.ts';
+import { keysOf } from '../render/addons/values.ts';
 import type { Site } from '../site/site.ts';
 import { inspectRelease } from './drift.ts';
 import type { Helm } from './helm.ts';

@@ -1,9 +1,9 @@
 import { chmod, mkdir, open, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import { GarboardError } from '../errors.ts';
+import { GarboardError, isSystemError } from '../errors.ts';
+import { SHA256, sha256OfFile } from '../system/digest.ts';
 import { cacheDirectory, readIfPresent } from '../system/files.ts';
 import { type ArtifactRef, type ExtraRef, IMAGE_FILE } from '../versions/components.ts';
-import { SHA256, sha256OfFile } from './digest.ts';
 import { keyOf } from './source.ts';
 
 export interface Artifact {
@@ -71,7 +71,7 @@ export function openCache(root: string, origin: string): Cache {
 
 /** Explains an error of the disk, and leaves any other as it is. */
 export function asCacheFailure(root: string, error: unknown): unknown {
-  if (!(error instanceof Error && 'syscall' in error)) return error;
+  if (!isSystemError(error)) return error;
   return new GarboardError('cache-unusable', `cannot keep artifacts: ${error.message}`, {
     fix: `Make ${root} writable and give it room, or set GARBOARD_CACHE to another folder.`,
     cause: error,

@@ -1,7 +1,8 @@
 import * as z from 'zod';
+import { byKey } from '../cluster/compare.ts';
 import { EXIT, GarboardError, messageOf } from '../errors.ts';
+import { SHA256 } from '../system/digest.ts';
 import { COMPONENTS, SOURCES, type SourceName, type Versions } from '../versions/components.ts';
-import { SHA256 } from './digest.ts';
 
 const FORMAT = 1;
 
@@ -45,7 +46,7 @@ export function formatLock({ source, versions, sha256 }: Lock): string {
 }
 
 function sorted(record: Record<string, string>): Record<string, string> {
-  return Object.fromEntries(Object.entries(record).sort(([a], [b]) => (a < b ? -1 : 1)));
+  return Object.fromEntries(Object.entries(record).sort(byKey));
 }
 
 function damaged(path: string, reason: string): GarboardError {

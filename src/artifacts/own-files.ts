@@ -2,8 +2,8 @@ import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { buildFolder, RUNTIME, usesSharedLibraries } from '../bundle/runtime.ts';
 import { EXIT, GarboardError, messageOf } from '../errors.ts';
+import { sha256OfFile } from '../system/digest.ts';
 import { type ArtifactRef, OWN_FILES, type OwnRef, osPackagesFile } from '../versions/components.ts';
-import { sha256OfFile } from './digest.ts';
 import { once } from './once.ts';
 import type { Artifact, ArtifactStore } from './store.ts';
 

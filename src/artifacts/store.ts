@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { openBundleStore } from '../bundle/store.ts';
 import { EXIT, GarboardError } from '../errors.ts';
+import { sha256Of } from '../system/digest.ts';
 import {
   type Architecture,
   type ArtifactRef,
@@ -12,7 +13,6 @@ import {
   type Versions,
 } from '../versions/components.ts';
 import { type Artifact, asCacheFailure, cacheRoot, openCache } from './cache.ts';
-import { sha256Of } from './digest.ts';
 import { openLockFile } from './lock-file.ts';
 import { VERSION } from './lock-format.ts';
 import { once } from './once.ts';

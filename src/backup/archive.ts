@@ -1,10 +1,6 @@
-import { Header } from 'tar/header';
+import { buffer } from 'node:stream/consumers';
+import { BLOCK, fileHeaderIn, spaceFor } from '../system/tar.ts';
 import { altered, cutShort } from './refusals.ts';
-
-export const BLOCK = 512;
-
-/** The bytes that an entry of this size takes in a tar, with its header. */
-export const spaceFor = (size: number): number => BLOCK + Math.ceil(size / BLOCK) * BLOCK;
 
 /** Reads a tar of plain files in order. It is stricter than a tar library, which skips what it cannot read. */
 export class Archive {
@@ -29,8 +25,8 @@ export class Archive {
 
   /** Reads the next header, which must be that of `name`, and returns the entry's size. */
   async open(name: string): Promise<number> {
-    const header = decode(await collect(this.#take(BLOCK)));
-    if (!header?.cksumValid || header.type !== 'File' || header.path !== name || header.size === undefined) {
+    const header = fileHeaderIn(await buffer(this.#take(BLOCK)));
+    if (header?.path !== name || header.size === undefined) {
       throw altered(this.label, `${name} is not where it should be`);
     }
     return header.size;
@@ -74,18 +70,4 @@ export class Archive {
   #requireZeros(bytes: Buffer): void {
     if (bytes.some((byte) => byte !== 0)) throw altered(this.label, 'it has data outside its entries');
   }
-}
-
-function decode(block: Buffer): Header | undefined {
-  try {
-    return new Header(block);
-  } catch {
-    return undefined;
-  }
-}
-
-export async function collect(chunks: AsyncIterable<Buffer>): Promise<Buffer> {
-  const all: Buffer[] = [];
-  for await (const chunk of chunks) all.push(chunk);
-  return Buffer.concat(all);
 }

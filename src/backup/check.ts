@@ -1,8 +1,11 @@
-import { createHash } from 'node:crypto';
+import { buffer } from 'node:stream/consumers';
 import * as z from 'zod';
+import { jsonOf } from '../cluster/json.ts';
 import { type ClusterKeys, clusterKeysSchema, printsOf } from '../cluster/keys.ts';
 import { type ClusterRecord, type HostRecord, hostRecordSchema, RECORD_VERSION } from '../cluster/record.ts';
-import { type Archive, BLOCK, collect, spaceFor } from './archive.ts';
+import { sha256Of } from '../system/digest.ts';
+import { BLOCK, spaceFor } from '../system/tar.ts';
+import type { Archive } from './archive.ts';
 import { altered, cutShort, notABackup, refusal, tooNew } from './refusals.ts';
 import { scanSnapshot } from './snapshot-scan.ts';
 
@@ -101,10 +104,10 @@ async function readManifest(archive: Archive): Promise<Manifest> {
   if (!`${MANIFEST}\0`.startsWith(start)) throw notABackup(label);
   const size = await archive.open(MANIFEST);
   if (size > MOST_JSON_BYTES) throw notABackup(label);
-  const bytes = await collect(archive.content(size));
+  const bytes = await buffer(archive.content(size));
   // Images and other archives start with a file of this name too.
   if (!bytes.includes('"garboard-backup"')) throw notABackup(label);
-  const json = parse(bytes);
+  const json = jsonOf(bytes.toString());
   requireKnownVersion(label, 'format', json, FORMAT_VERSION);
   const manifest = manifestSchema.safeParse(json).data;
   if (!manifest) throw altered(label, 'its manifest cannot be read');
@@ -123,18 +126,9 @@ async function openEntry(archive: Archive, { name, size }: Entry): Promise<void>
 async function readJson(archive: Archive, entry: Entry): Promise<unknown> {
   if (entry.size > MOST_JSON_BYTES) throw altered(archive.label, `${entry.name} is too large`);
   await openEntry(archive, entry);
-  const bytes = await collect(archive.content(entry.size));
-  if (createHash('sha256').update(bytes).digest('hex') !== entry.sha256) {
+  const bytes = await buffer(archive.content(entry.size));
+  if (sha256Of(bytes) !== entry.sha256) {
     throw altered(archive.label, `${entry.name} does not match its digest`);
   }
-  return parse(bytes);
-}
-
-// The parser's own message would quote the text, which may be a key.
-function parse(bytes: Buffer): unknown {
-  try {
-    return JSON.parse(bytes.toString());
-  } catch {
-    return undefined;
-  }
+  return jsonOf(bytes.toString());
 }

@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
 import { Decrypter } from 'age-encryption';
-import { collect } from './archive.ts';
 import { refusal, unreadable } from './refusals.ts';
 
 const MOST_BYTES = 1 << 20;
@@ -30,7 +30,7 @@ async function readText(path: string): Promise<string> {
     throw refusal('identity-invalid', 'an identity was given as the key itself, not as a file', KEYGEN_FILE);
   }
   // A stream, so that the file may be a pipe from a password manager.
-  const bytes = await collect(createReadStream(path, { end: MOST_BYTES })).catch((cause: unknown) => {
+  const bytes = await buffer(createReadStream(path, { end: MOST_BYTES })).catch((cause: unknown) => {
     throw unreadable('identity-unreadable', `the identity file ${path}`, cause);
   });
   // PowerShell's > writes UTF-16.

@@ -1,4 +1,5 @@
 import { EXIT, GarboardError } from '../errors.ts';
+import { whyUnreadable } from '../system/files.ts';
 
 const ANOTHER_COPY = 'Copy the file again, or use another backup.';
 
@@ -26,13 +27,7 @@ export const tooNew = (label: string, what: string, version: number): GarboardEr
 
 /** For a file of the operator's that the system would not open. */
 export function unreadable(code: string, what: string, cause: unknown): GarboardError {
-  const reasons: Record<string, string> = {
-    ENOENT: 'there is no such file',
-    EISDIR: 'it is a folder',
-    EACCES: 'permission is denied',
-  };
-  const { code: errno = 'unknown error' } = cause as NodeJS.ErrnoException;
-  return new GarboardError(code, `cannot read ${what}: ${reasons[errno] ?? errno}`, {
+  return new GarboardError(code, `cannot read ${what}: ${whyUnreadable(cause)}`, {
     fix: 'Check the path and its permissions.',
     exitCode: EXIT.invalid,
   });

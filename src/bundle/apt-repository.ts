@@ -1,10 +1,10 @@
 import { mkdir, readdir, rename, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
-import { sha256OfFile } from '../artifacts/digest.ts';
 import { type Apt, openApt, type Suite } from '../artifacts/packages/apt.ts';
 import type { Workspace } from '../artifacts/source.ts';
 import { OS_PACKAGES, type OsTool } from '../cluster/node-needs.ts';
+import { sha256OfFile } from '../system/digest.ts';
 import { exec } from '../system/exec.ts';
 import type { Architecture } from '../versions/components.ts';
 

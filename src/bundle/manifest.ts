@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import { SHA256, sha256Of } from '../artifacts/digest.ts';
 import { VERSION } from '../artifacts/lock-format.ts';
 import { keyOf } from '../artifacts/source.ts';
 import { EXIT, GarboardError, messageOf } from '../errors.ts';
+import { SHA256, sha256Of } from '../system/digest.ts';
 import {
   ARCHITECTURES,
   type Architecture,

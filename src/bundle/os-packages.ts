@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { access, constants, mkdtemp, readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { type TarEntry, writeTar } from '../artifacts/images/write-tar.ts';
 import type { FetchEvent } from '../artifacts/progress.ts';
 import type { OsTool } from '../cluster/node-needs.ts';
 import { EXIT, GarboardError, messageOf } from '../errors.ts';
+import { type TarEntry, writeTar } from '../system/tar.ts';
 import { ARCHITECTURES, type Architecture } from '../versions/components.ts';
 import { makeAptRepository } from './apt-repository.ts';
 import { APT_SYSTEMS } from './apt-systems.ts';

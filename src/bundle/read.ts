@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
-import { Header } from 'tar/header';
-import { EXIT, GarboardError } from '../errors.ts';
+import { EXIT, GarboardError, isSystemError } from '../errors.ts';
+import { whyUnreadable } from '../system/files.ts';
+import { BLOCK, fileHeaderIn, spaceFor } from '../system/tar.ts';
 import {
   CHECKSUMS,
   checksumsOf,
@@ -25,7 +26,6 @@ export interface Bundle {
   members: Map<string, Member>;
 }
 
-const BLOCK = 512;
 const MOST_TEXT = 16 << 20;
 
 /** Reads the manifest and each header, and skips the contents: a bundle of any size opens at once. */
@@ -66,10 +66,10 @@ async function readIndex(file: FileHandle, path: string): Promise<Bundle> {
 
   /** Steps over the next member, which must bear this name, and says where its content is. */
   async function next(name: string): Promise<{ offset: number; size: number }> {
-    const header = headerIn(await bytesAt(position, BLOCK));
+    const header = fileHeaderIn(await bytesAt(position, BLOCK));
     if (header?.path !== name) throw damaged(path, `${name} is not at byte ${position}`);
     const found = { offset: position + BLOCK, size: header.size ?? 0 };
-    position = found.offset + Math.ceil(found.size / BLOCK) * BLOCK;
+    position += spaceFor(found.size);
     return found;
   }
 
@@ -79,7 +79,7 @@ async function readIndex(file: FileHandle, path: string): Promise<Bundle> {
     return bytesAt(offset, size);
   }
 
-  if (size < BLOCK || headerIn(await bytesAt(0, BLOCK))?.path !== MANIFEST) {
+  if (size < BLOCK || fileHeaderIn(await bytesAt(0, BLOCK))?.path !== MANIFEST) {
     throw new GarboardError(
       'not-a-bundle',
       `${path} is not a bundle: it is no plain tar that starts with ${MANIFEST}`,
@@ -105,21 +105,10 @@ async function readIndex(file: FileHandle, path: string): Promise<Bundle> {
   return { path, size, manifest, members };
 }
 
-/** Undefined unless the block is the whole header of a plain file. */
-function headerIn(block: Buffer): Header | undefined {
-  try {
-    const header = new Header(block);
-    return header.cksumValid && header.type === 'File' ? header : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
 function asUnreadable(path: string, error: unknown): unknown {
-  if (!(error instanceof Error && 'syscall' in error)) return error;
-  const reasons: Record<string, string> = { ENOENT: 'there is no such file', EISDIR: 'it is a folder' };
-  const reason = reasons[(error as NodeJS.ErrnoException).code ?? ''] ?? error.message;
-  return new GarboardError('bundle-unreadable', `cannot read the bundle ${path}: ${reason}`, {
+  if (!isSystemError(error)) return error;
+
+  return new GarboardError('bundle-unreadable', `cannot read the bundle ${path}: ${whyUnreadable(error)}`, {
     fix: 'Check the path, or make the file with garboard bundle.',
     exitCode: EXIT.invalid,
     cause: error,

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { stat, writeFile } from 'node:fs/promises';
-import { sha256Of, sha256OfFile } from '../artifacts/digest.ts';
-import { type TarEntry, tarChunks } from '../artifacts/images/write-tar.ts';
+import { sha256Of, sha256OfFile } from '../system/digest.ts';
 import { type Output, requireFree, writeOutput } from '../system/output-file.ts';
+import { tarChunks, type TarEntry } from '../system/tar.ts';
 import { CHECKSUMS, checksumsOf, FORMAT, type ListedFile, MANIFEST, type Manifest } from './manifest.ts';
 
 export interface BundleFile {

@@ -1,5 +1,5 @@
 import { maskLog } from '../diagnose/mask.ts';
-import { EXIT, type ExitCode, GarboardError, messageOf } from '../errors.ts';
+import { EXIT, type ExitCode, GarboardError, isSystemError, messageOf } from '../errors.ts';
 import { formatProblem, SiteError } from '../site/problems.ts';
 import { harmless, indent, painterFor, printJson, tell } from './terminal.ts';
 
@@ -8,7 +8,7 @@ export function reportError(thrown: unknown, json: boolean): ExitCode {
   const error = thrown instanceof Error && thrown.name === 'AbortError' ? (thrown.cause ?? thrown) : thrown;
   const paint = painterFor(process.stderr);
   if (!(error instanceof GarboardError)) {
-    const isFromSystem = error instanceof Error && 'syscall' in error;
+    const isFromSystem = isSystemError(error);
     if (json) printJson({ error: { code: isFromSystem ? 'system' : 'bug', message: messageOf(error) } });
     tell(
       `${paint('red', 'error:')} ${isFromSystem ? error.message : `this is a bug in garboard.\n${error instanceof Error ? error.stack : messageOf(error)}`}`,

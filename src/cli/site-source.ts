@@ -1,6 +1,6 @@
+import { usageError } from '../errors.ts';
 import { loadFromHost } from '../operations/from-host.ts';
 import { type LoadedSite, loadSite } from '../site/load.ts';
-import { usageError } from './usage-error.ts';
 
 /** The flags that say where the site comes from, as they were given. */
 export interface SiteSource {

@@ -1,3 +1,5 @@
+import { seconds } from './progress.ts';
+
 /** Times are in milliseconds from the start of the run. */
 export interface Span {
   row: string;
@@ -32,7 +34,7 @@ const LEGEND = {
 
 const escaped = (text: string): string =>
   text.replace(/\p{Cc}/gu, ' ').replace(/[&<>]/g, (sign) => `&#${sign.charCodeAt(0)};`);
-const secondsOf = (ms: number): string => `${(ms / 1000).toFixed(1)} s`;
+
 const lastOf = (spans: Span[]): Span | undefined => spans.toSorted((a, b) => a.end - b.end).at(-1);
 
 /** From the span that ended last, back through whatever each had to wait for longest. */
@@ -67,7 +69,7 @@ export function timelineSvg(title: string, spans: Span[]): string {
   const bar = (span: Span, y: number): string => {
     const [x, width] = [xOf(span.start), Math.max(xOf(span.end) - xOf(span.start) - 1, 1)];
     const room = Math.floor((width - 2) / (CHARACTER - 0.5));
-    const tip = `<title>${escaped(span.summary)}: ${secondsOf(span.end - span.start)}</title>`;
+    const tip = `<title>${escaped(span.summary)}: ${seconds(span.end - span.start)}</title>`;
     const box = `<rect class="${critical.has(span) ? 'critical ' : ''}${span.kind}" x="${x.toFixed(1)}" y="${y}" width="${width.toFixed(1)}" height="${LANE - 3}" rx="2"/>`;
     const label =
       room >= 4 ? `<text x="${(x + 3).toFixed(1)}" y="${y + 11}">${escaped(span.label.slice(0, room))}</text>` : '';
@@ -96,7 +98,7 @@ export function timelineSvg(title: string, spans: Span[]): string {
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" width="${WIDTH}" height="${bottom + 4}" viewBox="0 0 ${WIDTH} ${bottom + 4}">`,
     `<style>${STYLE}</style><rect width="100%" height="100%" fill="#fff"/>`,
-    `<text class="head" x="8" y="22">${escaped(title)}: ${secondsOf(total)}</text>`,
+    `<text class="head" x="8" y="22">${escaped(title)}: ${seconds(total)}</text>`,
     ...legend,
     ...drawn.map(({ band }) => band),
     ...ticks,

@@ -15,4 +15,7 @@ export const same = (a: unknown, b: unknown): boolean => contains(a, b) && conta
 export const byName = (a: { name: string }, b: { name: string }): number =>
   a.name < b.name ? -1 : Number(a.name > b.name);
 
+/** For the entries of a map. */
+export const byKey = ([a]: [string, unknown], [b]: [string, unknown]): number => (a < b ? -1 : 1);
+
 export const namesOf = (items: readonly { name: string }[]): string => items.map(({ name }) => name).join(', ');

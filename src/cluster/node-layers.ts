@@ -1,5 +1,6 @@
 import type { NodeLayer } from '../site/node-schema.ts';
 import type { Site, SiteHost } from '../site/site.ts';
+import { byKey } from './compare.ts';
 
 export const BUILT_IN_GROUPS = ['master', 'infra', 'compute'];
 
@@ -31,7 +32,7 @@ export function layersOf({ nodes, groups }: LayeredSite, host: LayeredHost): Nod
 export function labelsOf(layers: NodeLayer[]): { all: Record<string, string>; static: Record<string, string> } {
   const all = new Map(layers.flatMap(({ labels, staticLabels }) => Object.entries({ ...labels, ...staticLabels })));
   const keys = new Set(layers.flatMap(({ staticLabels = {} }) => Object.keys(staticLabels)));
-  const sorted = [...all].sort(([a], [b]) => (a < b ? -1 : 1));
+  const sorted = [...all].sort(byKey);
   return { all: Object.fromEntries(sorted), static: Object.fromEntries(sorted.filter(([key]) => keys.has(key))) };
 }
 

@@ -1,4 +1,5 @@
 import type { OpenStack, Pool } from '../site/openstack-schema.ts';
+import { byKey } from './compare.ts';
 
 export const DEFAULT_SUBNET = '10.0.0.0/24';
 
@@ -17,7 +18,7 @@ export const stackNameOf = (siteName: string, { stack }: Pick<OpenStack, 'stack'
 export function poolHostsOf(siteName: string, openstack: OpenStack): PoolHost[] {
   const { image, flavor, keyName, zones, floatingIps, configDrive, pools } = openstack;
   return Object.entries(pools)
-    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .sort(byKey)
     .flatMap(([pool, own]) => {
       const settings = { image, flavor, keyName, zones, floatingIps, configDrive, ...own };
       return numbersOf(own).map((number) => ({

@@ -2,14 +2,12 @@ import { open, rm } from 'node:fs/promises';
 import { posix } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
-import { Header } from 'tar/header';
-import { Pax } from 'tar/pax';
 import { EXIT, GarboardError, messageOf } from '../errors.ts';
+import { tarChunks, type TarEntry } from '../system/tar.ts';
 
 /** Texts by their path in the archive. */
 export type Contents = Map<string, string>;
 
-const BLOCK = 512;
 const FOLDER = 'garboard-diagnosis';
 
 /** Takes the name before `collect` runs, so that a bad one costs no wait. A failure leaves no file. */
@@ -25,7 +23,7 @@ export async function writeArchive<Result extends { contents: Contents }>(
   });
   try {
     const result = await collect();
-    await pipeline(blocksOf(result.contents), createGzip(), file.createWriteStream());
+    await pipeline(tarChunks(entriesOf(result.contents)), createGzip(), file.createWriteStream());
     return result;
   } catch (error) {
     await rm(path, { force: true });
@@ -35,15 +33,14 @@ export async function writeArchive<Result extends { contents: Contents }>(
   }
 }
 
-function* blocksOf(contents: Contents): Generator<Buffer> {
+function entriesOf(contents: Contents): TarEntry[] {
   const mtime = new Date();
-  for (const [name, text] of contents) {
+  return [...contents].map(([name, text]) => ({
     // Hosts supply parts of these names, and none may lead out of the folder.
-    const path = FOLDER + posix.normalize(`/${name}`);
-    const [head, body] = [Buffer.alloc(BLOCK), Buffer.from(text)];
-    const header = new Header({ path, type: 'File', mode: 0o600, uid: 0, gid: 0, size: body.length, mtime });
-    if (header.encode(head)) yield new Pax({ path }).encode();
-    yield Buffer.concat([head, body], BLOCK + Math.ceil(body.length / BLOCK) * BLOCK);
-  }
-  yield Buffer.alloc(2 * BLOCK);
+    path: FOLDER + posix.normalize(`/${name}`),
+    type: 'File',
+    mode: 0o600,
+    content: Buffer.from(text),
+    mtime,
+  }));
 }

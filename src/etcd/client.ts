@@ -1,4 +1,5 @@
 import { httpsUrl } from '../cluster/addresses.ts';
+import { jsonOf } from '../cluster/json.ts';
 import type { EtcdState } from '../cluster/observed.ts';
 import { GarboardError } from '../errors.ts';
 import type { Tunnel } from '../ssh/tunnel.ts';
@@ -40,13 +41,7 @@ const SECRETS_PER_PAGE = 50;
 const hex = (decimal = '0'): string => BigInt(decimal).toString(16);
 const decimal = (id: string): string => BigInt(`0x${id}`).toString();
 
-function causeOf(text: string): string {
-  try {
-    return JSON.parse(text).message ?? text.trim();
-  } catch {
-    return text.trim();
-  }
-}
+const causeOf = (text: string): string => (jsonOf(text) as { message?: string } | undefined)?.message ?? text.trim();
 
 export function etcdClient(tunnel: Tunnel, peerPort: number): EtcdClient {
   async function post<Result>(path: string, body: object): Promise<Result> {

@@ -1,3 +1,4 @@
+import { namesOf } from '../cluster/compare.ts';
 import { RELAY_SOCKET } from '../cluster/paths.ts';
 import { GarboardError } from '../errors.ts';
 import type { RunOptions } from '../ssh/connection.ts';
@@ -49,7 +50,7 @@ export function relayShell(target: HostTarget, shellOf: (relay: HostTarget) => S
     }
     throw new Unreachable(
       relays.length > 0
-        ? `its agent is not connected to ${relays.map(({ name }) => name).join(', ')}`
+        ? `its agent is not connected to ${namesOf(relays)}`
         : 'it is reached through the control-plane hosts, and none of those answers',
     );
   }

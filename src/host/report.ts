@@ -1,10 +1,11 @@
-import { createHash } from 'node:crypto';
 import * as z from 'zod';
+import { jsonOf } from '../cluster/json.ts';
 import { clusterKeysSchema } from '../cluster/keys.ts';
 import type { OsTool, PackageManager } from '../cluster/node-needs.ts';
 import type { FileState, HostFacts, HostState } from '../cluster/observed.ts';
 import { hostRecordSchema, RECORD_VERSION } from '../cluster/record.ts';
 import { parseWalHead } from '../etcd/wal.ts';
+import { sha256Of } from '../system/digest.ts';
 import type { Architecture } from '../versions/components.ts';
 import type { HostReport } from './host.ts';
 import { storageStateOf } from './storage.ts';
@@ -22,18 +23,19 @@ export function parseReport(output: string, interval: Interval): HostReport {
   const rows: Rows = (tag) => all.filter(([first]) => first === tag).map((row) => row.slice(1));
   const texts = (tag: string): string[] => rows(tag).map((fields) => fields.join('\t'));
   const [[recordText], [keysText], images, [wal]] = [texts('record'), texts('keys'), texts('images'), texts('wal')];
-  const record = parseJson(recordText);
+  // A damaged record counts as a lost one, which the other hosts can make good.
+  const record = jsonOf(recordText);
   const ownRecord = valid(hostRecordSchema, record);
   // A run that was killed just after it wrote the record left that record's keys under their temporary name.
-  const named = texts('nextKeys').find((text) => sha256(text) === ownRecord?.cluster?.keys.all);
+  const named = texts('nextKeys').find((text) => sha256Of(text) === ownRecord?.cluster?.keys.all);
   const [source, revision] = texts('staged')[0]?.split(' ') ?? [];
   const survey = new Map(rows('survey').map(([name = '', ...text]) => [name, text.join('\t')]));
   const state: HostState = {
     facts: factsOf(rows, ipv6AddressesOf(survey.get('ipv6'))),
     record: ownRecord,
     recordIsNewer: Number((record as { version?: unknown } | undefined)?.version) > RECORD_VERSION,
-    keysDigest: keysText === undefined ? undefined : sha256(keysText),
-    trustedAuthorities: texts('authority').flatMap((bundle) => bundle.split(/(?=-----BEGIN)/).map(sha256)),
+    keysDigest: keysText === undefined ? undefined : sha256Of(keysText),
+    trustedAuthorities: texts('authority').flatMap((bundle) => bundle.split(/(?=-----BEGIN)/).map(sha256Of)),
     files: filesOf(rows),
     occupied: texts('occupied'),
     units: Object.fromEntries(
@@ -54,13 +56,13 @@ export function parseReport(output: string, interval: Interval): HostReport {
     etcdData: wal === undefined ? undefined : parseWalHead(Buffer.from(wal, 'base64')),
     hasEtcdBootstrap: rows('bootstrap').length > 0,
     staged: source ? { source, revision: Number(revision) } : undefined,
-    backup: valid(backupStatus, parseJson(texts('backup')[0])),
+    backup: valid(backupStatus, jsonOf(texts('backup')[0])),
     missingEtcdMount: texts('unmounted')[0],
     disks: Object.fromEntries(rows('disk').map(([use, device, folder, holds]) => [use, { device, folder, holds }])),
     storage: storageStateOf(rows),
     survey: surveyOf(survey, { leftovers: texts('leftover'), usedFolders: texts('used') }, interval),
   };
-  return { state, keys: valid(clusterKeysSchema, parseJson(named ?? keysText)) };
+  return { state, keys: valid(clusterKeysSchema, jsonOf(named ?? keysText)) };
 }
 
 function factsOf(rows: Rows, ipv6: string[]): HostFacts {
@@ -112,14 +114,5 @@ function filesOf(rows: Rows): Record<string, FileState> {
 }
 
 const given = (field: string | undefined): string | undefined => (field === '-' ? undefined : field);
-const sha256 = (text: string): string => createHash('sha256').update(text).digest('hex');
-const valid = <Value>(schema: z.ZodType<Value>, value: unknown): Value | undefined => schema.safeParse(value).data;
 
-/** A damaged record counts as a lost one, which the other hosts can make good. */
-function parseJson(text: string | undefined): unknown {
-  try {
-    return JSON.parse(text ?? '');
-  } catch {
-    return undefined;
-  }
-}
+const valid = <Value>(schema: z.ZodType<Value>, value: unknown): Value | undefined => schema.safeParse(value).data;

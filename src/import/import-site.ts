@@ -1,4 +1,4 @@
-import { EXIT, GarboardError } from '../errors.ts';
+import { usageError } from '../errors.ts';
 import { listed, quoted } from '../site/field.ts';
 import { MAX_BYTES, MAX_MEBIBYTES, MAX_TOKENS } from '../site/limits.ts';
 import { parseYaml } from '../site/parse-yaml.ts';
@@ -64,7 +64,7 @@ function knownFormat(format: string): ImportFormat {
   const known = IMPORT_FORMATS.find((name) => name === format.toLowerCase());
   if (known) return known;
   const fix = `Use ${listed(IMPORT_FORMATS, 'or')}.`;
-  throw new GarboardError('usage', `unknown format ${quoted(format)}`, { fix, exitCode: EXIT.invalid });
+  throw usageError(`unknown format ${quoted(format)}`, fix);
 }
 
 function requireLoadable(yaml: string, source: string): void {

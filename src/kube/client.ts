@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { jsonOf } from '../cluster/json.ts';
 import type { DeprecatedApi, KubeObject, NodeState, ObjectRef } from '../cluster/observed.ts';
 import { SERVED, type Served } from '../cluster/served.ts';
 import { STORAGE_LABEL } from '../cluster/storage.ts';
@@ -186,13 +187,7 @@ function collectionOf({ apiVersion, kind }: Omit<ObjectRef, 'metadata'>, namespa
   return `/${apiVersion === 'v1' ? 'api' : 'apis'}/${apiVersion}${namespace ? `/namespaces/${namespace}` : ''}/${plural}`;
 }
 
-function statusOf(text: string): ApiStatus {
-  try {
-    return JSON.parse(text) ?? {};
-  } catch {
-    return {};
-  }
-}
+const statusOf = (text: string): ApiStatus => jsonOf(text) ?? {};
 
 /** Never empty, or a refused eviction would read as one that was granted. */
 const explain = (status: number, text: string): string => statusOf(text).message || text.trim() || `HTTP ${status}`;

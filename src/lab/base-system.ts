@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { sha256Of } from '../system/digest.ts';
 import { exec } from '../system/exec.ts';
 import { cacheDirectory } from '../system/files.ts';
 import { LAB_USER } from './layout.ts';
@@ -89,7 +89,7 @@ export async function ensureBaseSystem(
 ): Promise<string> {
   const include = `--include=${[...PACKAGES, ...extraPackages].join(',')}`;
   const recipe = ['--variant=minbase', '--skip=essential/unlink', include, `--customize-hook=${CUSTOMIZE}`, SUITE];
-  const digest = createHash('sha256').update(recipe.join('\n')).digest('hex').slice(0, 12);
+  const digest = sha256Of(recipe.join('\n')).slice(0, 12);
   const base = join(cacheDirectory(), 'lab', `${SUITE}-${digest}`);
   if (existsSync(base)) return base;
   announce(`Building the hosts' Debian ${SUITE} system with mmdebstrap (once; about a minute)`);

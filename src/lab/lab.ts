@@ -1,5 +1,6 @@
 import { mkdir, rmdir } from 'node:fs/promises';
 import { resolve } from 'node:path';
+import { namesOf } from '../cluster/compare.ts';
 import { EXIT, GarboardError } from '../errors.ts';
 import { ensurePrograms, isOnPath } from '../system/apt.ts';
 import { exec } from '../system/exec.ts';
@@ -54,7 +55,7 @@ export async function labUp(directory: string, shape: LabShape, announce: (messa
   requireLinuxRoot();
   await ensurePrograms(LAB_PROGRAMS, announce);
   const lab = (await findLab(directory)) ?? (await createLab(resolve(directory), shape, announce));
-  const names = lab.hosts.map(({ name }) => name).join(', ');
+  const names = namesOf(lab.hosts);
   if (names !== hostNames(shape).join(', ')) {
     throw new GarboardError('lab-exists', `${directory} already holds a lab with other hosts: ${names}`, {
       fix: `Take it down first: garboard lab down ${directory}`,

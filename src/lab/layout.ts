@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
 import { join, resolve } from 'node:path';
 import { EXIT, GarboardError } from '../errors.ts';
+import { sha256Of } from '../system/digest.ts';
 import { readIfPresent, writeAtomically } from '../system/files.ts';
 
 export const LABS_ROOT = '/var/lib/garboard-lab';
@@ -24,7 +24,7 @@ export interface Lab {
 
 /** Every name on the machine follows from the folder's path, so `down` works even after the folder is gone. */
 export function labId(directory: string): string {
-  return createHash('sha256').update(resolve(directory)).digest('hex').slice(0, 8);
+  return sha256Of(resolve(directory)).slice(0, 8);
 }
 
 export const dataDirectory = (id: string): string => join(LABS_ROOT, id);

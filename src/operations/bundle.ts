@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { asCacheFailure, cacheRoot } from '../artifacts/cache.ts';
-import { sha256OfFile } from '../artifacts/digest.ts';
 import type { FetchEvent } from '../artifacts/progress.ts';
 import { withScratchFolder } from '../artifacts/scratch.ts';
 import { DEFAULT_SYSTEM } from '../bundle/apt-systems.ts';
@@ -15,6 +14,7 @@ import { RUNTIME, runtimeFiles } from '../bundle/runtime.ts';
 import { requireFreeOutput, type Written, writeBundle } from '../bundle/write.ts';
 import { bundledToolsOf, storageRolesOf } from '../cluster/node-needs.ts';
 import type { LoadedSite } from '../site/load.ts';
+import { sha256OfFile } from '../system/digest.ts';
 import type { Architecture, SourceName, Versions } from '../versions/components.ts';
 import type { ReadOptions } from './options.ts';
 

@@ -3,7 +3,7 @@ import { access, constants } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import type { HostState } from '../cluster/observed.ts';
 import { isCore } from '../cluster/roles.ts';
-import { EXIT, GarboardError, messageOf } from '../errors.ts';
+import { GarboardError, messageOf, usageError } from '../errors.ts';
 import { withRealWorld } from '../observe/real-world.ts';
 import { Complaint, quoted } from '../site/field.ts';
 import { siteOfRecord } from '../site/from-record.ts';
@@ -42,10 +42,7 @@ export async function loadFromHost(host: string, { sshConfig, signal }: FromHost
 export function parseHost(text: string): SshTarget {
   const target = readDestination(text);
   if (!(target instanceof Complaint)) return target;
-  throw new GarboardError('usage', `--from ${quoted(text)}: ${target.message}`, {
-    fix: target.fix,
-    exitCode: EXIT.invalid,
-  });
+  throw usageError(`--from ${quoted(text)}: ${target.message}`, target.fix);
 }
 
 /** The host that was asked is reached again in the way that worked, and the others with the same user and port. */
@@ -71,10 +68,7 @@ export function siteOfHost({ record, recordIsNewer }: HostState, { address, ...s
 
 async function readable(path: string): Promise<string> {
   await access(path, constants.R_OK).catch((error: unknown) => {
-    throw new GarboardError('usage', `cannot read the SSH configuration: ${messageOf(error)}`, {
-      fix: 'Check the path after --ssh-config.',
-      exitCode: EXIT.invalid,
-    });
+    throw usageError(`cannot read the SSH configuration: ${messageOf(error)}`, 'Check the path after --ssh-config.');
   });
   return resolve(path);
 }

@@ -1,9 +1,9 @@
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { list } from 'tar/list';
-import { sha256OfFile } from '../artifacts/digest.ts';
 import { EXIT, GarboardError, messageOf } from '../errors.ts';
 import type { Payload } from '../host/host.ts';
+import { sha256OfFile } from '../system/digest.ts';
 
 /** Read to its end before any host is contacted. */
 export async function openImageArchive(file: string, signal?: AbortSignal): Promise<Payload> {

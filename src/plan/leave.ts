@@ -1,4 +1,4 @@
-import { namesOf } from '../cluster/compare.ts';
+import { byName, namesOf } from '../cluster/compare.ts';
 import { isEtcd } from '../cluster/roles.ts';
 import { CONTROL_PLANE_UNITS } from '../cluster/units.ts';
 import { type Member, votersOf } from './members.ts';
@@ -15,7 +15,7 @@ export function leaversOf({ members, observed, inScope }: Situation): Member[] {
   const leads = (member: Member): number => Number(member.id === observed.etcd?.leaderId);
   return members
     .filter((member) => member.fate !== 'stays' && (member.isLearner || inScope(member)))
-    .sort((a, b) => rank(a) - rank(b) || leads(a) - leads(b) || (a.name < b.name ? -1 : 1));
+    .sort((a, b) => rank(a) - rank(b) || leads(a) - leads(b) || byName(a, b));
 }
 
 /** Such a member goes before anything else happens. A sound one goes only after the joins. */

@@ -1,3 +1,4 @@
+import { namesOf } from '../cluster/compare.ts';
 import { BIN } from '../cluster/paths.ts';
 import { isControlPlane, isCore, isNode } from '../cluster/roles.ts';
 import type { UnitName } from '../cluster/units.ts';
@@ -104,7 +105,7 @@ function waitsForApiServers(situation: Situation, { state }: LiveHost, warnings:
     return !inScope(host) && linkedVersion(other, 'kube-apiserver') !== versions.kubernetes;
   });
   if (behind.length === 0 || linkedVersion(state, 'kubelet') === versions.kubernetes) return false;
-  warnings.push(`Nodes are left as they are until ${behind.map(({ name }) => name).join(', ')} can be upgraded.`);
+  warnings.push(`Nodes are left as they are until ${namesOf(behind)} can be upgraded.`);
   return true;
 }
 

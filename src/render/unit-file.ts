@@ -1,3 +1,4 @@
+import { byKey } from '../cluster/compare.ts';
 import { BIN, UNITS } from '../cluster/paths.ts';
 import type { UnitName } from '../cluster/units.ts';
 import type { ClusterSpec, DesiredFile } from './desired.ts';
@@ -23,7 +24,7 @@ export const unitPath = (name: UnitName): string => `${UNITS}/${name}.service`;
 export function unitFile(name: UnitName, spec: UnitSpec): DesiredFile {
   const flags = Object.entries(spec.flags ?? {})
     .filter(([, value]) => value !== undefined)
-    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .sort(byKey)
     .map(([flag, value]) => quoteArgument(`--${flag}=${value}`));
   const command = (spec.command ?? [`${BIN}/${name}`]).map(quoteArgument).join(' ');
   const lines = [

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { byName } from '../cluster/compare.ts';
 import { CONTAINERD_DATA, KUBELET_DATA } from '../cluster/paths.ts';
 import { addons } from './addon-schema.ts';
 import { baseUrl, siteName } from './address-fields.ts';
@@ -185,6 +186,6 @@ export const siteSchema = z.strictObject({
   hosts: z
     .array(hostSchema)
     .min(1)
-    .transform((hosts) => hosts.toSorted((a, b) => (a.name < b.name ? -1 : 1)))
+    .transform((hosts) => hosts.toSorted(byName))
     .describe('The machines, in any order. SSH goes to `ssh.address`, else `externalIp`, else `ip`.'),
 });

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { access, constants, type FileHandle, lstat, open, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { EXIT, GarboardError } from '../errors.ts';
+import { EXIT, GarboardError, isSystemError } from '../errors.ts';
 
 /** The fault lies with the operator's disk, so another host would do no better. */
 export class OutputError extends GarboardError {}
@@ -50,7 +50,7 @@ export async function writeOutput<Result>(
     await folder.sync().finally(() => folder.close());
     return { result, size };
   } catch (error) {
-    throw error instanceof Error && 'syscall' in error ? outputError(output, error) : error;
+    throw isSystemError(error) ? outputError(output, error) : error;
   } finally {
     await rm(temporary, { force: true }).catch(() => {});
   }

@@ -6,7 +6,6 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { beforeAll, describe, expect, inject, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
-import { sha256Of } from '../../src/artifacts/digest.ts';
 import { jobOf, resultOf } from '../../src/host/relay-shell.ts';
 import { AGENT_USER, JOINING_USER } from '../../src/render/access.ts';
 import { hostCredential, renderAgent } from '../../src/render/agent.ts';
@@ -14,6 +13,7 @@ import { renderCloudConfig, renderJoinScript } from '../../src/render/join-scrip
 import { agentRoutes, type Ending, type Joiner } from '../../src/serve/unit/agent-routes.ts';
 import { PATIENCE, Relay } from '../../src/serve/unit/relay.ts';
 import { ensurePrograms } from '../../src/system/apt.ts';
+import { sha256Of } from '../../src/system/digest.ts';
 import { tryExec } from '../../src/system/exec.ts';
 import { siteOf, hostOf } from '../model/sites.ts';
 import { ca, clientOf, keys, startService } from '../support/service.ts';

@@ -1,6 +1,7 @@
 import { stat } from 'node:fs/promises';
+import { sha256Of, sha256OfFile } from '../../system/digest.ts';
+import { type TarEntry, writeTar } from '../../system/tar.ts';
 import type { ImageComponent } from '../../versions/components.ts';
-import { sha256Of, sha256OfFile } from '../digest.ts';
 import {
   type Blob,
   descriptorOf,
@@ -10,7 +11,6 @@ import {
   OCI_MANIFEST,
   writeImageArchive,
 } from './archive.ts';
-import { type TarEntry, writeTar } from './write-tar.ts';
 
 interface Recipe {
   config: { Entrypoint?: string[]; Cmd?: string[]; User?: string };

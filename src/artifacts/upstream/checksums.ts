@@ -1,5 +1,5 @@
 import { GarboardError } from '../../errors.ts';
-import { sha256OfFile } from '../digest.ts';
+import { sha256OfFile } from '../../system/digest.ts';
 
 /** Reads a bare digest, `digest  name` lines, or such lines inside a PGP signature. */
 export function publishedDigestOf(checksums: string, fileName: string): string | undefined {

@@ -1,7 +1,7 @@
 import { open } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fetch, type Headers, type Response } from 'undici';
-import { GarboardError, messageOf } from '../../errors.ts';
+import { GarboardError, isSystemError, messageOf } from '../../errors.ts';
 import type { Workspace } from '../source.ts';
 import { openDispatcher, proxyVariableFor, type Trust } from './dispatcher.ts';
 
@@ -110,7 +110,7 @@ async function continueTransfer(
 function mayPass(error: unknown): boolean {
   if (error instanceof HttpRefusal) return error.status >= 500 || [206, 408, 416, 429].includes(error.status);
   // Only the disk's errors name a system call: fetch wraps those of the network.
-  return !(error instanceof Error && 'syscall' in error);
+  return !isSystemError(error);
 }
 
 /** What fetch reports like a cut connection, and no further attempt would mend. */

@@ -2,8 +2,8 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as z from 'zod';
 import { GarboardError } from '../../errors.ts';
+import { sha256Of } from '../../system/digest.ts';
 import { IMAGE_FILE, type ImageComponent } from '../../versions/components.ts';
-import { sha256Of } from '../digest.ts';
 import {
   type Blob,
   type ImageRef,

@@ -1,12 +1,11 @@
 import { stringify } from 'yaml';
 import { openBackup } from '../../backup/read.ts';
-import { EXIT, type ExitCode, GarboardError } from '../../errors.ts';
+import { EXIT, type ExitCode, GarboardError, usageError } from '../../errors.ts';
 import { type BackupSummary, backup, verifyBackup } from '../../operations/backup.ts';
 import { siteFromRecord } from '../../site/from-record.ts';
 import { megabytes } from '../progress.ts';
 import { loadFrom, type SiteSource } from '../site-source.ts';
 import { harmless, interruption, print, printJson } from '../terminal.ts';
-import { usageError } from '../usage-error.ts';
 
 interface OpenFlags {
   identity?: string[];

@@ -1,11 +1,10 @@
 import type { FetchEvent } from '../../artifacts/progress.ts';
-import { EXIT, type ExitCode, GarboardError } from '../../errors.ts';
+import { EXIT, type ExitCode, GarboardError, usageError } from '../../errors.ts';
 import { type BundleSummary, bundle, verifyBundle } from '../../operations/bundle.ts';
 import { loadDesign } from '../../site/load.ts';
 import type { Architecture, SourceName } from '../../versions/components.ts';
 import { megabytes, plainReporter } from '../progress.ts';
 import { harmless, indent, interruption, print, printJson, table, tell } from '../terminal.ts';
-import { usageError } from '../usage-error.ts';
 
 interface BundleFlags {
   output?: string;

@@ -1,13 +1,12 @@
 import { readFile } from 'node:fs/promises';
 import { createSecureContext } from 'node:tls';
-import { EXIT, type ExitCode, messageOf } from '../../errors.ts';
+import { EXIT, type ExitCode, messageOf, usageError } from '../../errors.ts';
 import { joinScript, type ServeOptions, serve } from '../../operations/join.ts';
 import { jsonLog } from '../../serve/server.ts';
 import { quoted } from '../../site/field.ts';
 import { loadSite } from '../../site/load.ts';
 import { loadFrom, type SiteSource } from '../site-source.ts';
 import { interruption, print, printJson, tell } from '../terminal.ts';
-import { usageError } from '../usage-error.ts';
 
 interface ScriptFlags {
   cloudInit?: boolean;

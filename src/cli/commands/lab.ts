@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { quote } from 'shlex';
-import { EXIT, type ExitCode, GarboardError } from '../../errors.ts';
+import { EXIT, type ExitCode, usageError } from '../../errors.ts';
 import {
   type LabShape,
   labDown,
@@ -59,14 +59,12 @@ export async function down(directory: string): Promise<ExitCode> {
 }
 
 function checkShape({ controlPlanes, workers, spare, kubernetes }: LabShape): void {
-  const invalid = (message: string, fix: string): GarboardError =>
-    new GarboardError('usage', message, { fix, exitCode: EXIT.invalid });
   if (![1, 3, 5].includes(controlPlanes))
-    throw invalid(`etcd cannot run on ${controlPlanes} hosts`, 'Set --control-planes to 1, 3 or 5.');
+    throw usageError(`etcd cannot run on ${controlPlanes} hosts`, 'Set --control-planes to 1, 3 or 5.');
   if (controlPlanes + workers + spare > MOST_HOSTS)
-    throw invalid(`a lab holds at most ${MOST_HOSTS} hosts`, 'Ask for fewer.');
+    throw usageError(`a lab holds at most ${MOST_HOSTS} hosts`, 'Ask for fewer.');
   if (!/^\d+\.\d+\.\d+$/.test(kubernetes) || !SUPPORTED_MINORS.includes(minorOf(kubernetes))) {
-    throw invalid(
+    throw usageError(
       `--kubernetes ${kubernetes} is not a supported version`,
       `Give a full version, such as 1.34.3, of ${SUPPORTED_MINORS.join(', ')}.`,
     );

@@ -1,7 +1,7 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { basename, dirname, resolve } from 'node:path';
 import { maskArgs } from '../../diagnose/mask.ts';
-import { EXIT, type ExitCode, GarboardError } from '../../errors.ts';
+import { EXIT, type ExitCode, GarboardError, usageError } from '../../errors.ts';
 import { count } from '../../plan/words.ts';
 import { siteJsonSchema } from '../../site/json-schema.ts';
 import { loadDesign } from '../../site/load.ts';
@@ -10,8 +10,7 @@ import { commandLine } from '../command-line.ts';
 import { print, printJson, tell } from '../terminal.ts';
 
 export async function init([file = '', ...more]: string[]): Promise<ExitCode> {
-  if (more.length > 0)
-    throw new GarboardError('usage', 'init writes one file', { fix: 'Give -f once.', exitCode: EXIT.invalid });
+  if (more.length > 0) throw usageError('init writes one file', 'Give -f once.');
   const folder = dirname(resolve(file));
   await mkdir(folder, { recursive: true });
   await writeFile(file, starterSite(basename(folder)), { flag: 'wx' }).catch((error: NodeJS.ErrnoException) => {

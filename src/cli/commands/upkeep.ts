@@ -1,11 +1,10 @@
 import type { Rotation } from '../../cluster/key-changes.ts';
-import type { ExitCode } from '../../errors.ts';
+import { type ExitCode, usageError } from '../../errors.ts';
 import { defragment, maintain, recover, restore, rotate } from '../../operations/change.ts';
 import type { Plan } from '../../plan/forecast.ts';
 import { type ChangeFlags, carryOut } from '../carry-out.ts';
 import { commandLine } from '../command-line.ts';
 import { loadWith } from '../load.ts';
-import { usageError } from '../usage-error.ts';
 
 interface MaintainFlags extends ChangeFlags {
   run?: string;

@@ -1,8 +1,8 @@
+import { byName } from '../../cluster/compare.ts';
 import type { Group, Host, Vars } from './inventory.ts';
 import type { AnsibleFiles } from './read.ts';
 
-const byPrecedence = (a: Group, b: Group): number =>
-  a.depth - b.depth || a.priority - b.priority || (a.name < b.name ? -1 : 1);
+const byPrecedence = (a: Group, b: Group): number => a.depth - b.depth || a.priority - b.priority || byName(a, b);
 
 /** Returns the sets of variables that apply to a host, the winning one first. */
 export function layerFinder({ inventory, folders, extra }: AnsibleFiles): (host: Host) => Vars[] {

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Dispatcher, fetch } from 'undici';
 import * as z from 'zod';
+import { jsonOf } from '../../cluster/json.ts';
 import { GarboardError, messageOf } from '../../errors.ts';
 
 export interface Transport {
@@ -59,14 +60,6 @@ export async function send(transport: Transport, request: Request): Promise<Repl
       if (isLast || timeout.aborted) throw unreachable(url, error);
     }
     await sleep(pauseMs * attempt, undefined, { signal });
-  }
-}
-
-function jsonOf(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
   }
 }
 

@@ -1,3 +1,4 @@
+import { byKey } from '../../cluster/compare.ts';
 import type { Template } from '../template/hot.ts';
 import { keyOf, type MachineId, readResourceName } from '../template/names.ts';
 
@@ -31,7 +32,7 @@ export const hasFailed = (status: string): boolean => status.endsWith('_FAILED')
 
 export function machinesIn(stack: Stack | undefined): BuiltMachine[] {
   const machines = new Map<string, BuiltMachine>();
-  for (const [name, status] of Object.entries(stack?.resources ?? {}).sort(([a], [b]) => (a < b ? -1 : 1))) {
+  for (const [name, status] of Object.entries(stack?.resources ?? {}).sort(byKey)) {
     const read = readResourceName(name);
     if (!stack || !read) continue;
     const { part, ...id } = read;

@@ -1,4 +1,5 @@
 import { parse } from 'yaml';
+import { byName } from '../../cluster/compare.ts';
 import { perObject } from '../../cluster/memo.ts';
 import { type Secret, textOf } from '../../cluster/secrets.ts';
 import type { AddonEntry } from '../../site/addon-schema.ts';
@@ -49,7 +50,7 @@ export const addonsOf = perObject((site: Site): Addon[] => {
       images: entry.images ?? [],
       seconds: entry.timeout ?? site.timeouts.wait,
     }))
-    .sort((a, b) => a.depth - b.depth || (a.name < b.name ? -1 : 1));
+    .sort((a, b) => a.depth - b.depth || byName(a, b));
 });
 
 function sourceOf({ chart = '', repository, version = '', path, manifests }: AddonEntry): ChartSource {

@@ -1,7 +1,6 @@
-export type Values = Record<string, unknown>;
+import { isMap } from '../../cluster/json.ts';
 
-export const isMap = (value: unknown): value is Values =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
+export type Values = Record<string, unknown>;
 
 /** As Helm merges files of values: maps by key, and anything else is replaced. */
 export function mergeValues(...layers: (Values | undefined)[]): Values {

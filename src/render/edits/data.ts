@@ -1,9 +1,7 @@
+import { isMap } from '../../cluster/json.ts';
 import type { Step } from './key.ts';
 
 export type Data = Record<string, unknown>;
-
-export const isMap = (value: unknown): value is Data =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 export const asMap = (value: unknown): Data => (isMap(value) ? value : {});
 

@@ -1,6 +1,7 @@
+import { isMap } from '../../cluster/json.ts';
 import { nearest } from '../../cluster/suggest.ts';
 import { BadEdit, shown } from './bad-edit.ts';
-import { type Data, isMap } from './data.ts';
+import { type Data } from './data.ts';
 import { keyOf } from './key.ts';
 import { inside, NOUNS, type Place } from './locate.ts';
 import { milliseconds, type Scalar } from './scalars.ts';

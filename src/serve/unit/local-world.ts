@@ -23,11 +23,10 @@ import type { Site } from '../../site/site.ts';
 import { Unreachable } from '../../ssh/failures.ts';
 import { wrap } from '../../ssh/input.ts';
 import { MARK } from '../../ssh/process.ts';
+import { OWN_ARCH } from '../../system/arch.ts';
 import { tryExec } from '../../system/exec.ts';
 import { OWN_FILES, osPackagesFile } from '../../versions/components.ts';
 import type { Trust } from '../callers.ts';
-
-const OWN_ARCH = process.arch === 'arm64' ? 'arm64' : 'amd64';
 
 export async function readTrust(): Promise<Trust> {
   const [keys, served] = await Promise.all([

@@ -1,0 +1,3 @@
+import type { Architecture } from '../versions/components.ts';
+
+export const OWN_ARCH: Architecture = process.arch === 'arm64' ? 'arm64' : 'amd64';
