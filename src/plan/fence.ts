@@ -1,6 +1,7 @@
 import type { HostState } from '../cluster/observed.ts';
 import { CONTROL_PLANE_UNITS, type UnitName } from '../cluster/units.ts';
 import { isOurs } from './host-checks.ts';
+import { stopDraft, unitsInService } from './out-of-service.ts';
 import type { RoundBuilder, StepId } from './round-builder.ts';
 import { holdsFormerData, missedRestore, type Situation } from './situation.ts';
 
@@ -17,14 +18,9 @@ export function planFencing(situation: Situation, round: RoundBuilder): void {
 }
 
 export function planStop(round: RoundBuilder, name: string, state: HostState): StepId {
-  const units = REMEMBERING.filter((unit) => state.units[unit]?.active || state.units[unit]?.enabled);
+  const units = unitsInService(state, REMEMBERING);
   if (units.length === 0) return undefined;
-  return round.add({
-    verb: 'stop',
-    host: name,
-    summary: `stop ${units.join(', ')}`,
-    action: { kind: 'stop-units', units, abruptly: true },
-  });
+  return round.add({ ...stopDraft('stop', name, units), action: { kind: 'stop-units', units, abruptly: true } });
 }
 
 export function planSetAside(

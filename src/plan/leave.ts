@@ -2,6 +2,7 @@ import { byName, namesOf } from '../cluster/compare.ts';
 import { isEtcd } from '../cluster/roles.ts';
 import { CONTROL_PLANE_UNITS } from '../cluster/units.ts';
 import { type Member, votersOf } from './members.ts';
+import { stopDraft } from './out-of-service.ts';
 import { majorityOf, whyNotRemove } from './quorum.ts';
 import type { RoundBuilder } from './round-builder.ts';
 import { snapshotDraft } from './safety-backup.ts';
@@ -80,14 +81,7 @@ export function planRemoval(situation: Situation, round: RoundBuilder, member: M
         summary: `hand etcd's leadership to ${heir.name}, if it is here`,
         action: { kind: 'hand-over-leadership', memberId: id, successorId: heir.id },
       },
-    units.length > 0 && {
-      verb: 'stop-control-plane',
-      host: name,
-      summary: `stop ${units.join(', ')}`,
-      action: { kind: 'stop-units', units },
-      allow,
-      check,
-    },
+    units.length > 0 && { ...stopDraft('stop-control-plane', name, units), allow, check },
     {
       verb: 'remove-member',
       host: name,

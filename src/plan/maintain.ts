@@ -6,10 +6,11 @@ import { checkSettled } from './cluster-checks.ts';
 import type { Planner } from './forecast.ts';
 import { planRound } from './ladder.ts';
 import { votersOf } from './members.ts';
-import { batchSizeOf, drainDraft } from './node-roll.ts';
+import { batchSizeOf } from './node-roll.ts';
+import { drainDraft, stopDraft, unitsInService } from './out-of-service.ts';
 import { whyNot } from './preconditions.ts';
 import { planRecords } from './records.ts';
-import type { RoundBuilder, StepId } from './round-builder.ts';
+import type { RoundBuilder, StepDraft, StepId } from './round-builder.ts';
 import type { LiveHost, Situation } from './situation.ts';
 import type { Stage } from './stage.ts';
 import type { Precondition, Refusal } from './step.ts';
@@ -168,10 +169,9 @@ function planHost(situation: Situation, round: RoundBuilder, host: LiveHost, { c
   const voters = votersOf(situation.members);
   const member = voters.find((voter) => voter.name === name);
   const [memberCheck, apiCheck] = checksFor(name);
-  const stop = (verb: string, all: UnitName[], check?: Precondition): Parameters<typeof round.add>[0] | false => {
-    const units = all.filter((unit) => state.units[unit]?.active || state.units[unit]?.enabled);
-    const action = { kind: 'stop-units', units } as const;
-    return units.length > 0 && { verb, host: name, summary: `stop ${units.join(', ')}`, action, check };
+  const stop = (verb: string, all: UnitName[], check?: Precondition): StepDraft | false => {
+    const units = unitsInService(state, all);
+    return units.length > 0 && { ...stopDraft(verb, name, units), check };
   };
   return round.addInOrder([
     ...healWaitDrafts(situation, host),

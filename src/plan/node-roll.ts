@@ -6,9 +6,10 @@ import type { Site } from '../site/site.ts';
 import { compareMinors } from '../versions/hops.ts';
 import { lacksPodNetwork } from './addons.ts';
 import { awaitDnsDraft, awaitNodeDraft, planNodeMarks } from './api-steps.ts';
+import { drainDraft } from './out-of-service.ts';
 import { linkedVersion, type PreparedHost } from './prepare-host.ts';
-import type { RoundBuilder, StepDraft, StepId } from './round-builder.ts';
-import { isRestoring, type LiveHost, type Situation, servesApi } from './situation.ts';
+import type { RoundBuilder, StepId } from './round-builder.ts';
+import { isRestoring, type LiveHost, type Situation } from './situation.ts';
 import { unitWork } from './unit-work.ts';
 import { rolls, UnitPlanner } from './units.ts';
 
@@ -174,27 +175,6 @@ function changesMinor({ versions }: Situation, { host, changes }: PreparedHost):
     const isReplaced = changes.has(`${BIN}/${unit}`) && host.state.units[unit]?.active;
     return isReplaced && running !== undefined && compareMinors(running, wanted[unit]) !== 0;
   });
-}
-
-/** `api`: the steps of this round that bring the API back, if it is down. */
-export function drainDraft(
-  { site, observed }: Situation,
-  host: LiveHost,
-  warnings: string[],
-  { after = [], api = [] }: { after?: StepId[]; api?: StepId[] } = {},
-): StepDraft | undefined {
-  const node = observed.api?.nodes[host.name];
-  if (!isNode(host) || node?.drained) return undefined;
-  const obstacle = [
-    site.hosts.filter(isNode).length === 1 && 'it is the only Node',
-    observed.api && !node?.ready && 'its Node is not Ready',
-    // Restored data may call it Ready, but its pods would never finish leaving.
-    !host.state.units.kubelet?.active && 'its kubelet is not running',
-    api.length === 0 && !Object.values(observed.hosts).some(servesApi) && 'the API does not answer',
-  ].find(Boolean);
-  if (obstacle) return void warnings.push(`${host.name} is not drained first, since ${obstacle}.`);
-  const summary = 'cordon the Node and evict its pods';
-  return { verb: 'drain', host: host.name, summary, action: { kind: 'drain-node' }, needs: [...after, ...api] };
 }
 
 function planImages({ host, desired, steps }: PreparedHost, round: RoundBuilder, containerd: StepId): StepId {

@@ -3,6 +3,7 @@ import { type Observed, SALVAGE } from '../cluster/observed.ts';
 import { isEtcd } from '../cluster/roles.ts';
 import { checkReadable, RESTORE_ADVICE } from './cluster-checks.ts';
 import { checkMajority } from './etcd-start.ts';
+import { stopDraft } from './out-of-service.ts';
 import { checkRebuild, continueRebuild, LEAST_REVISION_BUMP, planRebuildRecord } from './rebuild.ts';
 import { RoundBuilder } from './round-builder.ts';
 import {
@@ -84,9 +85,7 @@ function planSalvage(situation: Situation, round: RoundBuilder, hosts: LiveHost[
   if (!checkMajority(situation))
     round.warnings.push('Enough members answer for a quorum. Try garboard apply first, which loses nothing.');
   // All stop first: a member that runs could still pass something on.
-  const stopped = hosts.map(({ name }) =>
-    round.add({ verb: 'stop:etcd', host: name, summary: 'stop etcd', action: { kind: 'stop-units', units: ['etcd'] } }),
-  );
+  const stopped = hosts.map(({ name }) => round.add(stopDraft('stop:etcd', name, ['etcd'])));
   for (const { name } of hosts) {
     const summary = "take a snapshot from a copy of the member's data";
     round.add({ verb: 'salvage', host: name, summary, action: { kind: 'salvage-etcd' }, needs: stopped });

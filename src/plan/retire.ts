@@ -1,6 +1,7 @@
 import { namesOf } from '../cluster/compare.ts';
 import { isControlPlane, isEtcd, isNode } from '../cluster/roles.ts';
 import { UNIT_NAMES } from '../cluster/units.ts';
+import { bareDrainDraft } from './out-of-service.ts';
 import type { RoundBuilder, StepDraft } from './round-builder.ts';
 import { type Departure, holdsOurData, type Situation, servesApi } from './situation.ts';
 import type { Stage } from './stage.ts';
@@ -62,13 +63,7 @@ export function drainDrafts(situation: Situation, departures: Departure[]): Step
       nodes[departure.host.name]?.ready &&
       !nodes[departure.host.name]?.drained,
   );
-  return toDrain.map(({ host, waiver }) => ({
-    verb: 'drain',
-    host: host.name,
-    summary: 'cordon the Node and evict its pods',
-    action: { kind: 'drain-node' },
-    allow: [waiver],
-  }));
+  return toDrain.map(({ host, waiver }) => ({ ...bareDrainDraft(host.name), allow: [waiver] }));
 }
 
 /** For hosts that have left etcd: delete the Node, and take off the host what it no longer needs. */

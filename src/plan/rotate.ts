@@ -4,6 +4,7 @@ import { checkEveryHost, checkSettled, unfinished } from './cluster-checks.ts';
 import { planStop } from './fence.ts';
 import type { Planner } from './forecast.ts';
 import { planRound } from './ladder.ts';
+import { stopDraft } from './out-of-service.ts';
 import { planRecords } from './records.ts';
 import type { RoundBuilder, StepId } from './round-builder.ts';
 import { planSafetyBackup } from './safety-backup.ts';
@@ -68,14 +69,7 @@ function planAfterLapse(situation: Situation, stage: Stage, round: RoundBuilder)
   round.warnings.push('A CA has expired, so the API is down until every host has the new ones.');
   const stopped = live.flatMap(({ name, state }) => [
     planStop(round, name, state),
-    state.units.etcd?.active
-      ? round.add({
-          verb: 'stop:etcd',
-          host: name,
-          summary: 'stop etcd',
-          action: { kind: 'stop-units', units: ['etcd'] },
-        })
-      : undefined,
+    state.units.etcd?.active ? round.add(stopDraft('stop:etcd', name, ['etcd'])) : undefined,
   ]);
   planRecords(situation, stage, round, {
     change: { rotation: { what: 'ca', phase: 'trust' }, keys: keysAhead.drop },

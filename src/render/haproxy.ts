@@ -42,6 +42,12 @@ backend ready
 ${servers.join('')}`;
 }
 
+/** HAProxy looks for a key under its certificate's whole name. */
+export const pairForHaproxy = ([cert, key]: [DesiredFile, DesiredFile]): [cert: DesiredFile, key: DesiredFile] => [
+  cert,
+  { ...key, path: `${cert.path}.key` },
+];
+
 interface Balancer {
   description: string;
   /** Of its configuration file. */

@@ -5,7 +5,7 @@ import { CONFIG } from '../cluster/paths.ts';
 import { scriptPath } from '../cluster/units.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from './desired.ts';
 import { keyPair, NOTICE, textFile } from './files.ts';
-import { apiSections, haproxyPart } from './haproxy.ts';
+import { apiSections, haproxyPart, pairForHaproxy } from './haproxy.ts';
 import vipScript from './scripts/vip.sh?raw';
 import { unitFile } from './unit-file.ts';
 
@@ -28,11 +28,13 @@ ${apiSections(bindOf(cluster, cluster.api.port), cluster.apiServers, cluster.api
 /** TLS passes through, so a client still needs a certificate of its own. */
 function etcdFrontend(cluster: ClusterSpec): { text: string; files: DesiredFile[] } {
   const { clientPort } = cluster.etcd;
-  const [cert, key] = keyPair(cluster, 'etcd/lb-client', {
-    authority: 'etcd',
-    commonName: 'garboard-lb',
-    usages: ['client'],
-  });
+  const [cert, key] = pairForHaproxy(
+    keyPair(cluster, 'etcd/lb-client', {
+      authority: 'etcd',
+      commonName: 'garboard-lb',
+      usages: ['client'],
+    }),
+  );
   const servers = cluster.etcdVoters.map(({ name, ip }) => `  server ${name} ${hostPort(ip, clientPort)}\n`);
   const text = `
 listen etcd
@@ -41,8 +43,7 @@ listen etcd
   http-check expect status 200
   default-server check check-ssl verify none crt ${cert.path} inter 2s rise 2 fall 3 on-marked-down shutdown-sessions
 ${servers.join('')}`;
-  // HAProxy looks for a key under its certificate's whole name.
-  return { text, files: [cert, { ...key, path: `${cert.path}.key` }] };
+  return { text, files: [cert, key] };
 }
 
 export function renderVirtualAddress({ api, balancers }: ClusterSpec, host: HostSpec): Part {

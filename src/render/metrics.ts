@@ -4,7 +4,7 @@ import { isControlPlane, isEtcd, isNode } from '../cluster/roles.ts';
 import { scriptPath } from '../cluster/units.ts';
 import type { ClusterSpec, HostSpec, Part } from './desired.ts';
 import { keyPair, textFile } from './files.ts';
-import { haproxyPart } from './haproxy.ts';
+import { haproxyPart, pairForHaproxy } from './haproxy.ts';
 import factsScript from './scripts/facts.sh?raw';
 import { unitFile } from './unit-file.ts';
 
@@ -28,12 +28,14 @@ export function renderMetricsProxy(cluster: ClusterSpec, host: HostSpec): Part |
         ]
       : []),
   ];
-  const [cert, key] = keyPair(cluster, 'metrics', {
-    authority: 'cluster',
-    commonName: 'garboard-metrics',
-    usages: ['server'],
-    names: [host.ip],
-  });
+  const [cert, key] = pairForHaproxy(
+    keyPair(cluster, 'metrics', {
+      authority: 'cluster',
+      commonName: 'garboard-metrics',
+      usages: ['server'],
+      names: [host.ip],
+    }),
+  );
   const backends = sources.map(
     ([name, port, options = '']) => `
 backend ${name}
@@ -50,14 +52,13 @@ backend ${name}
   timeout http-request 10s
   monitor-uri /healthz
 ${sources.map(([name]) => `  use_backend ${name} if METH_GET { path /${name}/metrics }\n`).join('')}${backends.join('')}`;
-  // HAProxy looks for a key under its certificate's whole name.
-  const reads = [cert, { ...key, path: `${cert.path}.key` }];
+
   return haproxyPart('garboard-metrics', {
     description: 'Metrics over TLS',
     name: 'metrics',
     maxconn: 100,
     sections,
-    reads,
+    reads: [cert, key],
   });
 }
 

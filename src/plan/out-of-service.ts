@@ -1,0 +1,43 @@
+import type { HostState } from '../cluster/observed.ts';
+import { isNode } from '../cluster/roles.ts';
+import type { UnitName } from '../cluster/units.ts';
+import type { StepDraft, StepId } from './round-builder.ts';
+import { type LiveHost, type Situation, servesApi } from './situation.ts';
+
+/** Those of the units that run, or would at the next boot. */
+export const unitsInService = ({ units }: HostState, names: UnitName[]): UnitName[] =>
+  names.filter((name) => units[name]?.active || units[name]?.enabled);
+
+export const stopDraft = (verb: string, host: string, units: UnitName[]): StepDraft => ({
+  verb,
+  host,
+  summary: `stop ${units.join(', ')}`,
+  action: { kind: 'stop-units', units },
+});
+
+export const bareDrainDraft = (host: string): StepDraft => ({
+  verb: 'drain',
+  host,
+  summary: 'cordon the Node and evict its pods',
+  action: { kind: 'drain-node' },
+});
+
+/** `api`: the steps of this round that bring the API back, if it is down. */
+export function drainDraft(
+  { site, observed }: Situation,
+  host: LiveHost,
+  warnings: string[],
+  { after = [], api = [] }: { after?: StepId[]; api?: StepId[] } = {},
+): StepDraft | undefined {
+  const node = observed.api?.nodes[host.name];
+  if (!isNode(host) || node?.drained) return undefined;
+  const obstacle = [
+    site.hosts.filter(isNode).length === 1 && 'it is the only Node',
+    observed.api && !node?.ready && 'its Node is not Ready',
+    // Restored data may call it Ready, but its pods would never finish leaving.
+    !host.state.units.kubelet?.active && 'its kubelet is not running',
+    api.length === 0 && !Object.values(observed.hosts).some(servesApi) && 'the API does not answer',
+  ].find(Boolean);
+  if (obstacle) return void warnings.push(`${host.name} is not drained first, since ${obstacle}.`);
+  return { ...bareDrainDraft(host.name), needs: [...after, ...api] };
+}
