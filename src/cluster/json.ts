@@ -9,3 +9,13 @@ export function jsonOf(text = ''): unknown {
     return undefined;
   }
 }
+
+/** Maps merge at every depth, so that nothing is lost that `over` does not name. */
+export function merged(under: unknown, over: unknown): unknown {
+  if (!isMap(under) || !isMap(over)) return over;
+  const changed = Object.entries(over).map(([name, value]) => [
+    name,
+    merged(Object.hasOwn(under, name) ? under[name] : undefined, value),
+  ]);
+  return { ...under, ...Object.fromEntries(changed) };
+}

@@ -4,6 +4,7 @@ import type { ComponentName } from './reserved-args.ts';
 
 export const flagFindings = (site: ReadableSite): Finding[] => [...doubledFindings(site), ...droppedFindings(site)];
 
+/** A flag wins over a key, which would then do nothing. */
 function doubledFindings({ components, etcd, apiServer, network }: ReadableSite): Finding[] {
   const keys: [ComponentName, RegExp, string, unknown][] = [
     ['etcd', /^quota-backend-bytes$/, 'etcd.quota', etcd?.quota],

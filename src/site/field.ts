@@ -31,7 +31,7 @@ export function complain(context: z.RefinementCtx, { message, fix }: Complaint):
   return z.NEVER;
 }
 
-const MISSING = new Complaint('this key is required', 'Add it.');
+export const MISSING = new Complaint('this key is required', 'Add it.');
 const EMPTY = new Complaint('the value is empty', 'Give it a value.');
 
 /** Like `verbatimField`, where spaces around the value mean nothing. */

@@ -1,12 +1,13 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { basename } from 'node:path';
-import { parseAllDocuments, parseDocument } from 'yaml';
+import { parseAllDocuments, parseDocument, type YAMLError } from 'yaml';
 import * as z from 'zod';
 import { PublicText, Secret } from '../cluster/secrets.ts';
 import { messageOf } from '../errors.ts';
-import { Complaint, complain } from './field.ts';
+import { complain, Complaint, MISSING } from './field.ts';
 import { syntaxFlaws } from './parse-yaml.ts';
 import { placeFinder } from './places.ts';
+import { NOT_UTF8 } from './read-text.ts';
 import { WrittenSecret } from './secrets.ts';
 
 /** A file on the operator's machine, of which the site keeps the text. The record keeps only its name. */
@@ -19,7 +20,7 @@ function fileField<Kind extends Secret>(
     .meta({ type: 'string', title: 'file' })
     .transform((input, context) => {
       if (typeof input === 'string') return new Text(input, undefined);
-      if (!(input instanceof WrittenSecret)) return complain(context, new Complaint('this key is required', 'Add it.'));
+      if (!(input instanceof WrittenSecret)) return complain(context, MISSING);
       const text = input.value === undefined ? undefined : read(input.value);
       if (text instanceof Complaint) return complain(context, text);
       return new Text(`./${basename(input.source)}`, text, input.problems);
@@ -52,13 +53,17 @@ export const privateKeyFile = fileField(Secret, (text) => {
   }
 });
 
+function syntaxComplaint(errors: YAMLError[], text: string, noun: string): Complaint | undefined {
+  const [flaw] = errors.length > 0 ? syntaxFlaws(errors, text) : [];
+  if (!flaw) return undefined;
+  const [offset, { message, fix }] = flaw;
+  return new Complaint(`at line ${placeFinder('', text)(offset).line} of the ${noun}, ${message}`, fix);
+}
+
 export const auditPolicyFile = fileField(PublicText, (text) => {
   const document = parseDocument(text, { prettyErrors: false });
-  const [flaw] = document.errors.length > 0 ? syntaxFlaws(document.errors, text) : [];
-  if (flaw) {
-    const [offset, { message, fix }] = flaw;
-    return new Complaint(`at line ${placeFinder('', text)(offset).line} of the policy, ${message}`, fix);
-  }
+  const flaw = syntaxComplaint(document.errors, text, 'policy');
+  if (flaw) return flaw;
   const isPolicy = document.get('apiVersion') === 'audit.k8s.io/v1' && document.get('kind') === 'Policy';
   return isPolicy && document.hasIn(['rules', 0])
     ? text
@@ -67,7 +72,7 @@ export const auditPolicyFile = fileField(PublicText, (text) => {
 
 export const secretFile = fileField(Secret, (text) => {
   if (text.trim() === '') return new Complaint('the file is empty', 'Check what wrote it, or remove the key.');
-  return /[\0\uFFFD]/.test(text) ? new Complaint('the file is not UTF-8 text', 'Save it as UTF-8.') : text;
+  return NOT_UTF8.test(text) ? new Complaint('the file is not UTF-8 text', 'Save it as UTF-8.') : text;
 });
 
 /** Helm reads YAML 1.1, where `on` is a switch. */
@@ -77,12 +82,8 @@ const HELM_YAML = { version: '1.1', prettyErrors: false } as const;
 function yamlFile(judge: (document: unknown, number: number) => Complaint | undefined): z.ZodType<Secret, string> {
   return fileField(Secret, (text) => {
     for (const [index, document] of parseAllDocuments(text, HELM_YAML).entries()) {
-      const [flaw] = document.errors.length > 0 ? syntaxFlaws(document.errors, text) : [];
-      if (flaw)
-        return new Complaint(
-          `at line ${placeFinder('', text)(flaw[0]).line} of the file, ${flaw[1].message}`,
-          flaw[1].fix,
-        );
+      const flaw = syntaxComplaint(document.errors, text, 'file');
+      if (flaw) return flaw;
       let data: unknown;
       try {
         data = document.toJS();

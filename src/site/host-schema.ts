@@ -13,17 +13,18 @@ const device = word(
   'Write it as in /dev/disk/by-id/virtio-etcd.',
 );
 
+export const roleList = z
+  .array(choice('role', ROLES))
+  .min(1)
+  .transform((roles) => ROLES.filter((role) => roles.includes(role)));
+
 export const hostSchema = z.strictObject({
   name: hostName.describe('The name of its Node and its etcd member: DNS labels, 63 characters at most.'),
   ip: ipAddress.describe('Where the other hosts reach it. All hosts use one family.'),
   secondaryIp: ipAddress.optional().describe("With dual stack, a Node's address in the other family."),
   externalIp: ipAddress.optional().describe('Where it is reached from outside, if that differs.'),
   domain: dnsName.optional().describe('Follows its name in /etc/hosts.'),
-  roles: z
-    .array(choice('role', ROLES))
-    .min(1)
-    .transform((roles) => ROLES.filter((role) => roles.includes(role)))
-    .describe('What it runs. A control-plane host is a Node too, tainted unless it is also a worker.'),
+  roles: roleList.describe('What it runs. A control-plane host is a Node too, tainted unless it is also a worker.'),
   ssh: hostSsh.prefault({}).describe("Overrides the site's `ssh` for this host."),
   join: choice('way to join', ['ssh', 'script'])
     .optional()

@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { familyOf, prefixOf } from '../cluster/ip.ts';
-import { ROLES } from '../cluster/roles.ts';
 import { addressOrRange, groupName, ipAddress, siteName } from './address-fields.ts';
 import { choice, Complaint, complain, type Field, quoted } from './field.ts';
 import { certificatesFile } from './file-fields.ts';
+import { roleList } from './host-schema.ts';
 import { secretField } from './secrets.ts';
 import { line, mapOf, setOf, toggle, wholeNumber } from './setting-fields.ts';
 import { duration } from './value-fields.ts';
@@ -37,11 +37,7 @@ const machine = {
 
 const pool = z.strictObject({
   count: wholeNumber(0, 150).describe('How many machines. They are named `STACK-POOL-1` and so on.'),
-  roles: z
-    .array(choice('role', ROLES))
-    .min(1)
-    .transform((roles) => ROLES.filter((role) => roles.includes(role)))
-    .describe('As for a host, but not `lb` or a storage role.'),
+  roles: roleList.describe('As for a host, but not `lb` or a storage role.'),
   without: setOf(wholeNumber(1, 9999)).describe('Numbers to skip, which removes those machines and not the last.'),
   group: groupName.optional().describe('The node group of its hosts.'),
   ...machine,

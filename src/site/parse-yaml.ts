@@ -1,6 +1,7 @@
 import { Composer, CST, type Document, isScalar, Lexer, type ParsedNode, Parser, type YAMLError } from 'yaml';
 import { Complaint } from './field.ts';
 import { MAX_DEPTH, MAX_TOKENS, withCommas } from './limits.ts';
+import { NOT_UTF8 } from './read-text.ts';
 
 /** A complaint at an offset in the text. */
 export type Flaw = [offset: number, complaint: Complaint];
@@ -41,9 +42,8 @@ type FullDocument = Document.Parsed & { contents: ParsedNode };
 
 /** Each document that is not empty. The list ends at one that cannot be read, with its flaws. */
 export function parseDocuments(text: string): (FullDocument | Flaw[])[] {
-  // The decoder leaves U+FFFD for each byte that is not UTF-8.
-  const notText = ['\0', '\uFFFD'].map((mark) => text.indexOf(mark)).filter((offset) => offset >= 0);
-  if (notText.length > 0) return [[[Math.min(...notText), NOT_TEXT]]];
+  const notText = text.search(NOT_UTF8);
+  if (notText >= 0) return [[[notText, NOT_TEXT]]];
 
   // YAML takes a no-break space for part of the key, which then lands on the wrong level.
   const oddIndent = text.search(/^ *\u00a0/m);

@@ -13,6 +13,9 @@ const UNREADABLE: Record<string, Complaint> = {
 // YAML counts a lone CR as a line break, and the yaml library does not.
 export const decodeText = (bytes: Buffer): string => new TextDecoder().decode(bytes).replace(/\r\n?/g, '\n');
 
+/** The decoder leaves U+FFFD for each byte that is not UTF-8. */
+export const NOT_UTF8 = /[\0\uFFFD]/;
+
 export async function readText(file: string): Promise<string | Complaint> {
   try {
     // A pipe or a device has no size to ask for, so the read itself stops, one byte past the limit.

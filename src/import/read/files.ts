@@ -2,7 +2,7 @@ import { readdir, realpath, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf } from '../../errors.ts';
 import type { Place } from '../../site/problems.ts';
-import { readText } from '../../site/read-text.ts';
+import { NOT_UTF8, readText } from '../../site/read-text.ts';
 import { badSource } from '../bad-source.ts';
 import type { Budget } from '../limits.ts';
 import type { Report } from '../report.ts';
@@ -25,12 +25,11 @@ export async function readSource(file: string, { budget }: Reading): Promise<str
   return text;
 }
 
-/** The decoder leaves U+FFFD for each byte that is not UTF-8. */
 export function requireText(text: string, placeAt: (offset: number) => Place): void {
-  const offsets = ['\0', '\uFFFD'].map((mark) => text.indexOf(mark)).filter((offset) => offset >= 0);
-  if (offsets.length === 0) return;
+  const offset = text.search(NOT_UTF8);
+  if (offset < 0) return;
   const fix = 'Save it as UTF-8, and check that it is the right file.';
-  throw badSource(placeAt(Math.min(...offsets)), 'the file is not UTF-8 text', fix);
+  throw badSource(placeAt(offset), 'the file is not UTF-8 text', fix);
 }
 
 export async function isFolder(path: string): Promise<boolean> {

@@ -25,13 +25,6 @@ export function withValue(root: unknown, [step, ...rest]: readonly Step[], value
   return Object.fromEntries(Object.entries(asMap(root)).filter(([name]) => name !== step));
 }
 
-/** Maps merge at every depth, so that nothing is lost that `over` does not name. */
-export function merged(under: unknown, over: unknown): unknown {
-  if (!isMap(under) || !isMap(over)) return over;
-  const changed = Object.entries(over).map(([name, value]) => [name, merged(valueAt(under, [name]), value)]);
-  return { ...under, ...Object.fromEntries(changed) };
-}
-
 export function same(one: unknown, other: unknown): boolean {
   if (Array.isArray(one) && Array.isArray(other))
     return one.length === other.length && one.every((item, at) => same(item, other[at]));

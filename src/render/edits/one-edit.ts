@@ -1,6 +1,7 @@
+import { merged } from '../../cluster/json.ts';
 import type { Edit } from '../../site/node-schema.ts';
 import { BadEdit } from './bad-edit.ts';
-import { asList, asMap, type Data, merged, same, valueAt, withValue } from './data.ts';
+import { asList, asMap, type Data, same, valueAt, withValue } from './data.ts';
 import { ALL_OR_NOTHING_DEFAULTS } from './fields.ts';
 import { keyOf, parseKey, type Step } from './key.ts';
 import { inside, locate, NOUNS, type Place, refuseIfHoldsOwned } from './locate.ts';
