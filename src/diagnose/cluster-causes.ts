@@ -1,5 +1,7 @@
+import { rotateCommand } from '../cluster/key-changes.ts';
 import { SALVAGE } from '../cluster/observed.ts';
 import { isEtcd } from '../cluster/roles.ts';
+import { RESET_COMMAND } from '../plan/cluster-checks.ts';
 import { holdsOurData } from '../plan/situation.ts';
 import type { Cause, Evidence } from './evidence.ts';
 
@@ -40,7 +42,7 @@ export function authorityCauses({ observed: { cluster, now } }: Evidence): Cause
   const expires = cluster?.record?.keys.expires;
   if (expires === undefined || expires > now) return [];
   const message = `a CA of the cluster expired on ${new Date(expires).toISOString()}`;
-  const next = "Check this machine's clock. If it is right: garboard rotate ca --allow restart-pods";
+  const next = `Check this machine's clock. If it is right: ${rotateCommand('ca')}`;
   return [{ code: 'ca-lapsed', host: null, message, next }];
 }
 
@@ -89,25 +91,29 @@ export function operationCauses({ observed, history }: Evidence): Cause[] {
   const { operation, upgrade, rotation, maintenance } = observed.cluster?.record ?? {};
   const last = history.at(-1);
   const isResetting = Object.values(observed.hosts).some(({ record }) => record?.resetting);
-  const restore = operation?.kind === 'restoring' && operation.source === SALVAGE ? 'recover' : 'restore FILE';
+  const restore =
+    operation?.kind === 'restoring' && operation.source === SALVAGE ? 'garboard recover' : 'garboard restore FILE';
   const unfinished = (what: string, command: string, evidence?: string): Cause => ({
     code: 'unfinished-operation',
     host: null,
     message: `${what} was begun and not finished`,
     evidence,
-    next: `Unless it is still running, run it again: garboard ${command}`,
+    next: `Unless it is still running, run it again: ${command}`,
   });
   const recorded = [
-    isResetting && unfinished('a reset', 'reset --allow destroy-cluster'),
-    operation?.kind === 'founding' && unfinished('founding', 'apply'),
+    isResetting && unfinished('a reset', RESET_COMMAND),
+    operation?.kind === 'founding' && unfinished('founding', 'garboard apply'),
     operation?.kind === 'restoring' && unfinished('rebuilding etcd', restore),
-    upgrade && unfinished(`an upgrade from Kubernetes ${upgrade.from.kubernetes}`, 'apply'),
-    rotation && unfinished(`a rotation (${rotation.what})`, `rotate ${rotation.what}`),
+    upgrade && unfinished(`an upgrade from Kubernetes ${upgrade.from.kubernetes}`, 'garboard apply'),
+    rotation && unfinished(`a rotation (${rotation.what})`, rotateCommand(rotation.what)),
     maintenance?.pending[0] !== undefined &&
-      unfinished(`the maintenance of ${maintenance.pending.join(', ')}`, 'maintain, with the same hosts and flags'),
+      unfinished(
+        `the maintenance of ${maintenance.pending.join(', ')}`,
+        'garboard maintain, with the same hosts and flags',
+      ),
   ].filter((cause) => typeof cause === 'object');
   if (recorded.length > 0 || !last || !['unfinished', 'failed', 'interrupted'].includes(last.result)) return recorded;
   // The history leaves the operator's command out. Pasted as it is, the next flag would be run in its place.
   const command = last.command.replace(/ --run(?= |$)/, ' --run COMMAND');
-  return [unfinished(`the run by ${last.operator} at ${last.started}`, command, last.error)];
+  return [unfinished(`the run by ${last.operator} at ${last.started}`, `garboard ${command}`, last.error)];
 }

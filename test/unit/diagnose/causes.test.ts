@@ -160,6 +160,7 @@ test.each<[string, ...Fault[]]>([
   ['apply', ({ record }) => (record.upgrade = { from: record.versions })],
   ['restore FILE', restoring('digest')],
   ['recover', restoring(SALVAGE)],
+  ['rotate ca --allow restart-pods', recorded({ rotation: { what: 'ca', phase: 'trust' } })],
   ['rotate encryption-key', recorded({ rotation: { what: 'encryption-key', phase: 'switch' } })],
   ['maintain, with the same hosts and flags', recorded({ maintenance: { job: 'j', pending: ['cp2'] } })],
   ['reset --allow destroy-cluster', ({ cp1 }) => Object.assign(cp1.record ?? {}, { resetting: true })],
