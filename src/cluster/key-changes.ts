@@ -13,21 +13,26 @@ export const phasesOf = (what: Rotation): readonly Phase[] => (what === 'certifi
 /** The keys of the first phase. `fresh` supplies whatever is new. */
 export function trustingNew(keys: ClusterKeys, what: Rotation, fresh: ClusterKeys): ClusterKeys {
   if (what === 'encryption-key') return { ...keys, encryption: [...keys.encryption, ...fresh.encryption] };
-  if (what === 'ca') return { ...keys, standby: { authorities: fresh.authorities } };
+  if (what === 'ca') return { ...keys, standby: { ...keys.standby, authorities: fresh.authorities } };
   return what === 'certificates' ? keys : { ...keys, standby: { serviceAccount: fresh.serviceAccount } };
 }
 
 export function switchedToNew(keys: ClusterKeys, what: Rotation): ClusterKeys {
   const { authorities, serviceAccount, encryption, standby } = keys;
   if (what === 'encryption-key') return { ...keys, encryption: [...encryption.slice(-1), ...encryption.slice(0, -1)] };
-  if (standby?.authorities) return { ...keys, authorities: standby.authorities, standby: { authorities } };
+  if (what === 'ca')
+    return standby?.authorities
+      ? { ...keys, authorities: standby.authorities, standby: { ...standby, authorities } }
+      : keys;
   return standby?.serviceAccount
     ? { ...keys, serviceAccount: standby.serviceAccount, standby: { serviceAccount } }
     : keys;
 }
 
 export function withoutOld(keys: ClusterKeys, what: Rotation): ClusterKeys {
-  if (what !== 'encryption-key') return { ...keys, standby: undefined };
+  // Where an expired CA has called its rotation off, pods may still hold tokens of the other service-account key.
+  const serviceAccount = what === 'ca' ? keys.standby?.serviceAccount : undefined;
+  if (what !== 'encryption-key') return { ...keys, standby: serviceAccount && { serviceAccount } };
   const retiredEncryption = distinct([...(keys.retiredEncryption ?? []), ...keys.encryption.slice(1)]);
   return { ...keys, encryption: keys.encryption.slice(0, 1), retiredEncryption };
 }
@@ -46,7 +51,9 @@ export function ableToRead(keys: ClusterKeys, saved: ClusterKeys, needed: string
 
 /** No certificate of the former etcd CA counts any more, not even in the middle of a rotation. */
 export function withNewEtcdAuthority(keys: ClusterKeys, { authorities: { etcd } }: ClusterKeys): ClusterKeys {
-  const standby = keys.standby?.authorities ? { authorities: { ...keys.standby.authorities, etcd } } : keys.standby;
+  const standby = keys.standby?.authorities
+    ? { ...keys.standby, authorities: { ...keys.standby.authorities, etcd } }
+    : keys.standby;
   return { ...keys, authorities: { ...keys.authorities, etcd }, standby };
 }
 

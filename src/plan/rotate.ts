@@ -45,28 +45,40 @@ const hasLapsed = ({ keys, observed }: Situation): boolean =>
 function checkRotation(situation: Situation, what: Rotation): Refusal[] {
   const { record, allow, runId } = situation;
   if (record?.lastRun === runId && !record?.rotation) return [];
-  // Nothing else can be finished under a CA that has expired.
-  const goesFirst = record?.rotation !== undefined || (what === 'ca' && hasLapsed(situation));
-  const unsettled = goesFirst ? [] : checkSettled(situation);
-  if (unsettled.length > 0) return unsettled;
-  if (record?.rotation && record.rotation.what !== what)
-    return unfinished(`the rotation of the ${record.rotation.what}`, rotateCommand(record.rotation.what));
+  const isLapsed = hasLapsed(situation);
+  const inTheWay = isLapsed ? checkAfterLapse(what) : checkTurn(situation, what);
+  if (inTheWay.length > 0) return inTheWay;
   const message = 'pods that use the API keep what they read at their start, so this rotation restarts them';
-  const restartsPods = RESTARTS_PODS_BEFORE[what] && record?.rotation?.phase !== 'drop';
+  const restartsPods = RESTARTS_PODS_BEFORE[what] && (isLapsed || record?.rotation?.phase !== 'drop');
   return [
     ...checkEveryHost(situation, 'a rotation'),
     ...(restartsPods ? unlessAllowed('restart-pods', allow, message, 'Disruption budgets are kept.') : []),
   ];
 }
 
+function checkTurn(situation: Situation, what: Rotation): Refusal[] {
+  const begun = situation.record?.rotation?.what;
+  if (!begun) return checkSettled(situation);
+  return begun === what ? [] : unfinished(`the rotation of the ${begun}`, rotateCommand(begun));
+}
+
+/** Nothing else can be finished under a CA that has expired, so its replacement waits for nothing. */
+const checkAfterLapse = (what: Rotation): Refusal[] =>
+  what === 'ca'
+    ? []
+    : [{ code: 'ca-lapsed', message: 'a CA has expired', fix: `Replace it first, with: ${rotateCommand('ca')}` }];
+
 /**
  * Under a CA that has expired nothing can take turns, so everything stops and starts again with the new CAs alone. The
  * phases then have only the pods left to do.
  */
 function planAfterLapse(situation: Situation, stage: Stage, round: RoundBuilder): void {
-  const { keysAhead, live } = situation;
+  const { keysAhead, live, record } = situation;
   if (!hasLapsed(situation) || !keysAhead.drop) return;
   round.warnings.push('A CA has expired, so the API is down until every host has the new ones.');
+  const other = record?.rotation?.what;
+  if (other && other !== 'ca')
+    round.warnings.push(`The rotation of the ${other} is called off. Afterwards, run: ${rotateCommand(other)}`);
   const stopped = live.flatMap(({ name, state }) => [
     planStop(round, name, state),
     state.units.etcd?.active ? round.add(stopDraft('stop:etcd', name, ['etcd'])) : undefined,

@@ -104,7 +104,8 @@ export function rotationJob(what: Rotation): Job {
     builds: true,
     async keysAhead({ site, observed, keys, makeKeys }) {
       if (!keys || what === 'certificates') return {};
-      const phase = observed.cluster?.record?.rotation?.phase;
+      const { rotation } = observed.cluster?.record ?? {};
+      const phase = rotation?.what === what ? rotation.phase : undefined;
       const trust = phase ? keys : trustingNew(keys, what, await makeKeys(what === 'ca' ? site.pki : undefined));
       const switched = !phase || phase === 'trust' ? switchedToNew(trust, what) : keys;
       return { trust, switch: switched, drop: withoutOld(switched, what) };

@@ -53,16 +53,24 @@ test("a cluster is founded on the operator's own intermediates", async () => {
   await lab.kubectl('cp1', 'create secret generic kept --from-literal=word=still-here');
 });
 
-test('once they have expired, rotate ca replaces them over SSH alone', async () => {
+test('once they have expired, rotate ca replaces them over SSH alone, although another rotation is unfinished', async () => {
+  const rotateTokens = ['rotate', 'service-account-key', '--yes', '--allow', 'restart-pods'];
+  await lab.killAt(/record the phase: use the new.*: done/, ...rotateTokens);
   const list = () => lab.trySsh('cp1', 'kubectl --kubeconfig /etc/kubernetes/admin.conf get nodes');
   await eventually(async () => expect((await list()).stderr).toContain('expired'), LIFETIME_SECONDS + 30);
   lab.edit({ pki: undefined });
   expect((await lab.json(1, 'status')).notes.join('\n')).toContain('garboard rotate ca');
+  expect((await lab.json(4, ...rotateTokens)).refusals).toMatchObject([{ code: 'ca-lapsed' }]);
 
   await lab.succeed('rotate', 'ca', '--yes', '--allow', 'restart-pods');
   expect(await subjectOf('ca.crt')).not.toBe('CN=ours');
   expect(await lab.kubectl('cp1', 'get secret kept -o jsonpath={.data.word}')).toBe(btoa('still-here'));
   await lab.succeed('verify');
+
+  const tokenKeys = () => lab.ssh('cp1', 'grep -c BEGIN /etc/kubernetes/pki/sa.pub');
+  expect(await tokenKeys()).toBe('2');
+  await lab.succeed(...rotateTokens);
+  expect(await tokenKeys()).toBe('1');
   await lab.expectConverged();
 });
 

@@ -56,6 +56,24 @@ describe('an unfinished rotation', () => {
     expect(scenario.datacenter.machine('w1').files[PATHS.ca].accepts).toEqual(['cluster CA of uid-2']);
   });
 
+  test.each(
+    (['encryption-key', 'service-account-key'] as const).flatMap((what) =>
+      ['trust', 'switch', 'drop'].map((phase) => [what, phase] as const),
+    ),
+  )('of the %s, in the phase %s, gives way to a CA that has expired', async (what, phase) => {
+    const scenario = await inUse(THREE);
+    await scenario.rotate(what, {
+      ...PODS,
+      saboteur: (call) => phaseOf(scenario) === phase && call.startsWith('cp2') && 'kill-before',
+    });
+    expect(phaseOf(scenario)).toBe(phase);
+    scenario.datacenter.wait((3660 * DAY_MS) / 1000);
+    await expectRefusal(scenario.rotate(what, PODS), 'ca-lapsed');
+    await expectRefusal(scenario.rotate('ca'), 'restart-pods');
+    await expectSettled(scenario, scenario.rotate('ca', PODS));
+    await expectSettled(scenario, scenario.rotate(what, PODS));
+  });
+
   test('it waits for a host that does not answer', async () => {
     const scenario = await inUse({ ...THREE, w1: 'w' });
     await scenario.rotate('ca', killedIn(scenario, 'trust'));
