@@ -1,17 +1,22 @@
 import { execFileSync } from 'node:child_process';
+import { buildSync } from 'esbuild';
 import { medianOf } from './bench-lab.js';
+import { BUNDLING } from './bundling.js';
 
 const RUNS = 21;
 /** Of the time that Node takes to do nothing. */
 const MOST_TIMES = 3;
+const SITE = ['-f', 'examples/highly-available.yaml'];
+const FLOOR = 'node_modules/.cache/garboard/start-floor.mjs';
 
-const COMMANDS = {
-  'node -e 0': ['-e', '0'],
-  '--help': ['dist/garboard.js', '--help'],
-  validate: ['dist/garboard.js', 'validate', '-f', 'examples/highly-available.yaml'],
-};
+const COMMANDS = [
+  { name: 'node -e 0', args: ['-e', '0'] },
+  { name: '--help', args: ['dist/garboard.js', '--help'], hasTarget: true },
+  { name: 'validate', args: ['dist/garboard.js', 'validate', ...SITE], hasTarget: true },
+  { name: 'its libraries alone', args: [FLOOR, ...SITE] },
+];
 
-function millisecondsOf(args) {
+function millisecondsOf({ args }) {
   const started = performance.now();
   execFileSync(process.execPath, args, { stdio: 'ignore' });
   return performance.now() - started;
@@ -19,16 +24,14 @@ function millisecondsOf(args) {
 
 /** Returns whether each command started within its target. They take turns, so that a busy moment hits all alike. */
 export function benchStart() {
-  const runs = Array.from({ length: RUNS }, () => Object.values(COMMANDS).map(millisecondsOf));
+  buildSync({ ...BUNDLING, entryPoints: ['scripts/bench-start-floor.js'], outfile: FLOOR });
+  const runs = Array.from({ length: RUNS }, () => COMMANDS.map(millisecondsOf));
   const medianAt = (index) => medianOf(runs.map((run) => run[index]));
-  const [bare, ...names] = Object.keys(COMMANDS);
-  console.log(`${bare}: median ${medianAt(0).toFixed(0)} ms`);
-  return names
-    .map((name, index) => {
-      const times = medianAt(index + 1) / medianAt(0);
-      const verdict = `target ${MOST_TIMES}: ${times <= MOST_TIMES ? 'met' : 'MISSED'}`;
-      console.log(`${name}: median ${medianAt(index + 1).toFixed(0)} ms, ${times.toFixed(1)} times; ${verdict}`);
-      return times <= MOST_TIMES;
-    })
-    .every(Boolean);
+  return COMMANDS.map(({ name, hasTarget }, index) => {
+    const times = medianAt(index) / medianAt(0);
+    const isMet = !hasTarget || times <= MOST_TIMES;
+    const verdict = hasTarget ? `; target ${MOST_TIMES}: ${isMet ? 'met' : 'MISSED'}` : '';
+    console.log(`${name}: median ${medianAt(index).toFixed(0)} ms, ${times.toFixed(1)} times${verdict}`);
+    return isMet;
+  }).every(Boolean);
 }

@@ -14,9 +14,10 @@ const logInToAll = (hosts) => Promise.all(hosts.map((host) => promisify(execFile
 const measure = (workers) =>
   withLab(['--workers', String(workers), '--spare', String(SPARES.length)], async () => {
     garboard('apply', '--yes');
-    const times = { login: [], plan: [], join: [] };
+    const times = { login: [], start: [], plan: [], join: [] };
     for (const _ of SPARES) {
       times.login.push(await secondsOf(() => logInToAll([...named('cp', 3), ...named('w', workers)])));
+      times.start.push(garboard('validate').seconds);
       times.plan.push(garboard('plan', '--detailed-exitcode').seconds);
     }
     for (const spare of SPARES) {
@@ -26,19 +27,22 @@ const measure = (workers) =>
     return Object.fromEntries(Object.entries(times).map(([name, list]) => [name, medianOf(list)]));
   });
 
-function judge(name, seconds, baseName, base, most) {
+function judge(name, { seconds, floor }, baseName, base, most) {
   const isMet = seconds <= base * most;
   const figures = `${name}: ${seconds.toFixed(1)} s, ${(seconds / base).toFixed(1)} times ${baseName} (${base.toFixed(1)} s)`;
-  console.log(`${figures}; target ${most}: ${isMet ? 'met' : 'MISSED'}`);
+  console.log(`${figures}; floor ${floor.toFixed(1)} s; target ${most}: ${isMet ? 'met' : 'MISSED'}`);
   return isMet;
 }
 
 /** Returns whether a plan costs little more than logging in, and a join little more in a larger cluster. */
 export async function benchWorkers() {
   const [few, many] = [await measure(FEW), await measure(MANY)];
+  const planOf = ({ plan, start, login }) => ({ seconds: plan, floor: start + login });
+  // No run may act before it has read every host.
+  const join = { seconds: many.join, floor: few.join + many.plan - few.plan };
   return [
-    judge(`plan with ${FEW} workers`, few.plan, 'a login to all hosts', few.login, MOST_TIMES.plan),
-    judge(`plan with ${MANY} workers`, many.plan, 'a login to all hosts', many.login, MOST_TIMES.plan),
-    judge(`a join beside ${MANY} workers`, many.join, `one beside ${FEW}`, few.join, MOST_TIMES.join),
+    judge(`plan with ${FEW} workers`, planOf(few), 'a login to all hosts', few.login, MOST_TIMES.plan),
+    judge(`plan with ${MANY} workers`, planOf(many), 'a login to all hosts', many.login, MOST_TIMES.plan),
+    judge(`a join beside ${MANY} workers`, join, `one beside ${FEW}`, few.join, MOST_TIMES.join),
   ].every(Boolean);
 }
