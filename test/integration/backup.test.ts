@@ -13,7 +13,8 @@ import { renderBackup } from '../../src/render/backup.ts';
 import { ensurePrograms } from '../../src/system/apt.ts';
 import { type ExecResult, exec, tryExec } from '../../src/system/exec.ts';
 import { type BackupHost, startBackupHost } from '../support/backup-host.ts';
-import { freePort, type S3Server, startS3 } from '../support/s3.ts';
+import { freePort } from '../support/free-port.ts';
+import { type S3Server, startS3 } from '../support/s3.ts';
 import { IDENTITY, markOf, RECIPIENT, RECORD, saved } from '../unit/backup/fixtures.ts';
 import { clusterWith, controlPlane } from '../unit/render/fixtures.ts';
 
@@ -109,7 +110,7 @@ test('a backup opens with garboard, and with age and tar', async () => {
 
 test('a member without a quorum is never the source', async () => {
   const lonely = await host.startEtcd('lonely');
-  await host.etcdctl(lonely, 'member', 'add', 'absent', `--peer-urls=http://127.0.0.1:${await freePort('127.0.0.1')}`);
+  await host.etcdctl(lonely, 'member', 'add', 'absent', `--peer-urls=http://127.0.0.1:${await freePort()}`);
   install(undefined, [lonely]);
   expect(await run('write')).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining('has a quorum') });
   install(undefined, [lonely, etcd]);

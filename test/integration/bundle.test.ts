@@ -15,13 +15,13 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { openArtifactStore } from '../../src/artifacts/store.ts';
 import { OS_PACKAGES } from '../../src/cluster/node-needs.ts';
 import { RELEASE } from '../../src/release.ts';
+import { OWN_ARCH as arch } from '../../src/system/arch.ts';
 import { exec, tryExec } from '../../src/system/exec.ts';
 import { siteText } from '../unit/bundle/fixtures.ts';
 
 const root = mkdtempSync(join(tmpdir(), 'garboard-bundle-'));
 const [outside, inside, bin] = ['outside', 'in side', 'bin'].map((name) => join(root, name));
 const file = join(inside, 'prod.bundle');
-const arch = process.arch === 'arm64' ? 'arm64' : 'amd64';
 let made: { size: number; sha256: string };
 let peakKilobytes: number;
 

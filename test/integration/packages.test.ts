@@ -4,13 +4,13 @@ import { lstatSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { openArtifactStore } from '../../src/artifacts/store.ts';
+import { OWN_ARCH as native } from '../../src/system/arch.ts';
 import { exec, tryExec } from '../../src/system/exec.ts';
-import { type Architecture, COMPONENT_FILES, COMPONENTS, type Component } from '../../src/versions/components.ts';
+import { COMPONENT_FILES, COMPONENTS, type Component } from '../../src/versions/components.ts';
 import { resolveVersions } from '../../src/versions/resolve.ts';
 import { readImage, sha256, temporaryFolder } from '../unit/artifacts/fixtures.ts';
 
 const versions = resolveVersions({ pinned: { kubernetes: '1.34.3' }, source: 'packages' });
-const native: Architecture = process.arch === 'arm64' ? 'arm64' : 'amd64';
 const ELF_MACHINE = { amd64: 62, arm64: 183 };
 
 const open = (cache?: string) =>

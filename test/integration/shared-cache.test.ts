@@ -4,7 +4,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'esbuild';
 import { expect, onTestFinished, test } from 'vitest';
-import { REQUIRE_BANNER } from '../support/cli.ts';
+import { BUNDLING } from '../../scripts/bundling.js';
 import { machine, sha256 } from '../unit/artifacts/fixtures.ts';
 import { KUBELET, KUBELET_PATH, program, releaseSite, sendThenHang } from '../unit/artifacts/release-site.ts';
 
@@ -18,11 +18,8 @@ async function fetcher({ folder, settings }: ReturnType<typeof machine>) {
     await openArtifactStore({ ...${JSON.stringify(settings)}, onProgress }).fetch(${JSON.stringify(KUBELET)});`;
   const outfile = join(folder, 'fetch.mjs');
   await build({
+    ...BUNDLING,
     stdin: { contents, resolveDir: import.meta.dirname },
-    bundle: true,
-    platform: 'node',
-    format: 'esm',
-    banner: REQUIRE_BANNER,
     outfile,
   });
   return () => {

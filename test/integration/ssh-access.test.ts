@@ -4,7 +4,8 @@ import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { connect as dial } from 'node:net';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { exec } from '../../src/system/exec.ts';
-import { eventually, freePort, installSshd, makeKey, outputOf, processesWith, workstation } from '../support/sshd.ts';
+import { freePort } from '../support/free-port.ts';
+import { eventually, installSshd, makeKey, outputOf, processesWith, workstation } from '../support/sshd.ts';
 
 const SIX = ['h1', 'h2', 'h3', 'h4', 'h5', 'h6'];
 const at = ({ port }: { port: number }) => `127.0.0.1:${port}`;

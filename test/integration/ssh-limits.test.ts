@@ -14,10 +14,10 @@ import { takeLock } from '../../src/host/lock.ts';
 import type { SshConnection } from '../../src/ssh/connection.ts';
 import { openTunnel } from '../../src/ssh/tunnel.ts';
 import { exec } from '../../src/system/exec.ts';
+import { freePort } from '../support/free-port.ts';
 import {
   ASKS,
   eventually,
-  freePort,
   installSshd,
   NOPASSWD,
   outputOf,

@@ -7,9 +7,10 @@ import { vi } from 'vitest';
 import { openArtifactStore } from '../../src/artifacts/store.ts';
 import type { ClusterKeys } from '../../src/cluster/keys.ts';
 import { pki } from '../../src/pki/pki.ts';
+import { OWN_ARCH } from '../../src/system/arch.ts';
 import { exec } from '../../src/system/exec.ts';
 import { resolveVersions } from '../../src/versions/resolve.ts';
-import { freePort } from './s3.ts';
+import { freePort } from './free-port.ts';
 
 export interface BackupHost {
   /** Stands for `/`. */
@@ -39,7 +40,7 @@ export async function startBackupHost(): Promise<BackupHost> {
     const { path } = await store.fetch({
       component: 'etcd',
       version,
-      arch: process.arch === 'arm64' ? 'arm64' : 'amd64',
+      arch: OWN_ARCH,
       file,
     });
     symlinkSync(path, join(bin, file));
@@ -74,8 +75,8 @@ export async function startBackupHost(): Promise<BackupHost> {
 
   const members: ReturnType<typeof spawn>[] = [];
   async function startEtcd(name: string): Promise<string> {
-    const url = `https://127.0.0.1:${await freePort('127.0.0.1')}`;
-    const peer = `http://127.0.0.1:${await freePort('127.0.0.1')}`;
+    const url = `https://127.0.0.1:${await freePort()}`;
+    const peer = `http://127.0.0.1:${await freePort()}`;
     const flags = {
       name,
       'data-dir': join(root, name),

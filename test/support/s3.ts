@@ -2,13 +2,13 @@ import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
-import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ensurePrograms } from '../../src/system/apt.ts';
 import { exec } from '../../src/system/exec.ts';
 import { cacheDirectory } from '../../src/system/files.ts';
+import { freePort } from './free-port.ts';
 
 export interface S3Server {
   endpoint: string;
@@ -78,14 +78,6 @@ export async function startS3(listenAddress: string): Promise<S3Server> {
     },
     stop,
   };
-}
-
-export async function freePort(address: string): Promise<number> {
-  const server = createServer().listen(0, address);
-  await once(server, 'listening');
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), 'close');
-  return port;
 }
 
 async function install(): Promise<string> {

@@ -1,13 +1,13 @@
 import { spawn } from 'node:child_process';
 import { once, setMaxListeners } from 'node:events';
 import { chmodSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { onTestFinished, vi } from 'vitest';
 import { type ConnectionOptions, SshConnection } from '../../src/ssh/connection.ts';
 import type { SshTarget } from '../../src/ssh/target.ts';
 import { ensurePrograms } from '../../src/system/apt.ts';
 import { exec, tryExec } from '../../src/system/exec.ts';
+import { freePort } from './free-port.ts';
 
 export const PASSWORD = `it's "a" $HOME %s \`id\` \\n; é`;
 const SSHD = '/usr/sbin/sshd';
@@ -31,14 +31,6 @@ export const makeKey = async (path: string, type = 'ed25519') => {
   await exec('ssh-keygen', ['-q', '-t', type, '-N', '', '-C', '', '-f', path]);
   return readFileSync(`${path}.pub`, 'utf8').trim();
 };
-
-export async function freePort() {
-  const server = createServer();
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), 'close');
-  return port;
-}
 
 export const eventually = <Result>(check: () => Result | Promise<Result>) =>
   vi.waitFor(check, { timeout: 20_000, interval: 20 });

@@ -1,11 +1,11 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { vi } from 'vitest';
 import { ensurePrograms } from '../../src/system/apt.ts';
+import { freePort } from './free-port.ts';
 
 /** Debian's tinyproxy, on loopback, which wants this login. */
 export async function startTinyproxy(user: string, password: string) {
@@ -32,12 +32,4 @@ export async function startTinyproxy(user: string, password: string) {
       rmSync(folder, { recursive: true });
     },
   };
-}
-
-async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), 'close');
-  return port;
 }

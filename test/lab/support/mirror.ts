@@ -17,11 +17,11 @@ import { join } from 'node:path';
 import { create, extract } from 'tar';
 import { openArtifactStore } from '../../../src/artifacts/store.ts';
 import { releaseOf } from '../../../src/artifacts/upstream/releases.ts';
+import { OWN_ARCH as arch } from '../../../src/system/arch.ts';
 import { COMPONENT_FILES } from '../../../src/versions/components.ts';
 import { resolveVersions } from '../../../src/versions/resolve.ts';
 import { startRegistry } from '../../support/registry.ts';
 
-const arch = process.arch === 'arm64' ? 'arm64' : 'amd64';
 const REPOSITORIES = {
   pause: ['pause', ''],
   coredns: ['coredns/coredns', 'v'],
