@@ -86,6 +86,10 @@ export async function carryOut({ yes, json, verbose = false }: ChangeFlags, chan
   if (json) printJson({ status, ran: ran.map(({ id, host, summary }) => ({ id, host, summary })), ...planJson(plan) });
   const done = typeof change.done === 'string' ? change.done : change.done(plan);
   if (status === 'done') show(ran.length > 0 ? `${done}${done.endsWith('\n') ? '' : ' '}${took}.` : change.idle);
+  else if (status === 'incomplete' && plan.unreachable.length === 0)
+    show(
+      `The cluster is degraded. ${ran.length > 0 ? `Done: ${took}.` : 'Nothing was changed.'} See garboard diagnose.`,
+    );
   else if (status === 'incomplete')
     show(
       `Incomplete: ${plan.unreachable.join(', ')} did not answer.${ran.length > 0 ? ` On the others: ${took}.` : ' Nothing was changed.'}`,

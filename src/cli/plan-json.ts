@@ -3,7 +3,7 @@ import { fileChangesOf, objectChangesOf } from '../plan/step.ts';
 import { diffOf, objectDiffOf, restartOf } from './plan-text.ts';
 
 /** The public form of a plan. Actions stay out of it: they are the runner's, and may change between releases. */
-export function planJson({ cluster, steps, warnings, refusals, unreachable }: Plan): object {
+export function planJson({ cluster, steps, warnings, refusals, unreachable, problems = [] }: Plan): object {
   return {
     cluster,
     steps: steps.map((step) => ({
@@ -30,5 +30,6 @@ export function planJson({ cluster, steps, warnings, refusals, unreachable }: Pl
     warnings,
     refusals,
     unreachable,
+    problems,
   };
 }

@@ -19,7 +19,16 @@ const REMOVING = [
   'delete-object',
   'remove-addon',
 ];
-const ALTERING = ['tend-etcd', 'run-command', 'reboot', 'restart-pods', 'renew-dns', 'rewrite-secrets', 'mount-disk'];
+const ALTERING = [
+  'tend-etcd',
+  'run-command',
+  'reboot',
+  'restart-pods',
+  'renew-dns',
+  'rewrite-secrets',
+  'mount-disk',
+  'clear-alarm',
+];
 const REASONS: Record<(FileChange | ObjectChange)['reason'], string> = {
   removed: 'removed',
   kept: 'no longer in the chart, and kept',
@@ -47,11 +56,17 @@ export function planText(plan: Plan, paint: Paint, verbose: boolean): string {
   return [...blocks, noticesText(plan, paint), paint('bold', summaryOf(plan))].filter(Boolean).join('\n\n');
 }
 
-export function noticesText({ warnings, refusals }: Pick<Plan, 'warnings' | 'refusals'>, paint: Paint): string {
+export function noticesText(
+  { warnings, refusals, problems = [] }: Pick<Plan, 'warnings' | 'refusals' | 'problems'>,
+  paint: Paint,
+): string {
   const refusal = ({ message, fix }: Refusal): string =>
     `${paint('red', 'Refused:')} ${harmless(message)}\n  fix: ${harmless(fix)}`;
   return [
-    ...warnings.map((warning) => `${paint('yellow', 'Warning:')} ${harmless(warning)}`),
+    ...warnings
+      .filter((warning) => !problems.includes(warning))
+      .map((warning) => `${paint('yellow', 'Warning:')} ${harmless(warning)}`),
+    ...problems.map((problem) => `${paint('red', 'Problem:')} ${harmless(problem)}`),
     ...refusals.map(refusal),
   ].join('\n');
 }
@@ -60,11 +75,13 @@ export function restartOf({ action }: PlannedStep): string | undefined {
   return action.kind === 'run-unit' && action.interrupts && action.how === 'restart' ? action.unit : undefined;
 }
 
-function summaryOf({ steps, refusals, unreachable }: Plan): string {
+function summaryOf({ steps, refusals, unreachable, problems = [] }: Plan): string {
   const silent = unreachable.length > 0 ? ` ${count(unreachable.length, 'host')} did not answer.` : '';
+  if (problems.length > 0 && !silent)
+    return 'The cluster is degraded, and apply has no repair for that. See garboard diagnose.';
   if (steps.length === 0) {
     if (refusals.length > 0) return `No plan: ${count(refusals.length, 'refusal')}.${silent}`;
-    return silent ? `No changes on the hosts that answered.${silent}` : 'No changes. The hosts match the site file.';
+    return silent ? `Nothing to do on the hosts that answered.${silent}` : 'No changes. The hosts match the site file.';
   }
   const hosts = new Set(steps.flatMap(({ host }) => host ?? []));
   const where = hosts.size > 0 ? count(hosts.size, 'host') : 'the cluster';

@@ -1,4 +1,6 @@
-import type { ClusterKeys } from './keys.ts';
+import type { ClusterKeys, FoundKeys } from './keys.ts';
+import type { KnownCluster } from './observed.ts';
+import type { ClusterRecord } from './record.ts';
 
 export const ROTATIONS = ['certificates', 'ca', 'encryption-key', 'service-account-key'] as const;
 export type Rotation = (typeof ROTATIONS)[number];
@@ -37,16 +39,29 @@ export function withoutOld(keys: ClusterKeys, what: Rotation): ClusterKeys {
   return { ...keys, encryption: keys.encryption.slice(0, 1), retiredEncryption };
 }
 
-/** Today's keys, able to read the Secrets of a snapshot that names these encryption keys. */
-export function ableToRead(keys: ClusterKeys, saved: ClusterKeys, needed: string[]): ClusterKeys {
-  const retired = saved.retiredEncryption ?? [];
-  const readers = [...saved.encryption, ...retired].filter(({ name }) => needed.includes(name));
-  const archive = distinct([...(keys.retiredEncryption ?? []), ...retired]);
-  return {
-    ...keys,
-    encryption: distinct([...keys.encryption, ...readers]),
-    retiredEncryption: archive.length > 0 ? archive : undefined,
-  };
+/** The keys that a restore goes on with. They may have been rotated for a reason, so never older ones than are known. */
+export function newestKeys(
+  backup: { created: number; record: ClusterRecord; keys: ClusterKeys },
+  cluster: KnownCluster | undefined,
+  current: ClusterKeys | undefined,
+  found: FoundKeys[],
+): ClusterKeys {
+  const { epoch = 0, serial = 0 } = cluster?.record ?? {};
+  // As after a host was rolled back.
+  const hostsAreOlder = cluster?.record && (epoch - backup.record.epoch || serial - backup.record.serial) < 0;
+  if (current && !hostsAreOlder) return current;
+  const onHost = cluster?.record ? undefined : found.find(({ since }) => since === undefined);
+  return (found.find(({ since = 0 }) => since > backup.created) ?? onHost ?? backup).keys;
+}
+
+/** The keys, able to read a snapshot that names the `needed` encryption keys. No encryption key of the others is lost. */
+export function ableToRead(keys: ClusterKeys, others: ClusterKeys[], needed: string[]): ClusterKeys {
+  const all = distinct([keys, ...others].flatMap((each) => [...(each.retiredEncryption ?? []), ...each.encryption]));
+  const encryption = distinct([...keys.encryption, ...all.filter(({ name }) => needed.includes(name))]);
+  const wasRetired = (name: string): boolean =>
+    [keys, ...others].some((each) => each.retiredEncryption?.some((key) => key.name === name));
+  const retired = all.filter(({ name }) => wasRetired(name) || !encryption.some((key) => key.name === name));
+  return { ...keys, encryption, retiredEncryption: retired.length > 0 ? retired : undefined };
 }
 
 /** No certificate of the former etcd CA counts any more, not even in the middle of a rotation. */

@@ -103,3 +103,9 @@ export const DAY_MS = 86_400_000;
 
 /** How long before its end a certificate is renewed. */
 export const renewalMarginOf = (lifetimeSeconds: number): number => Math.min(30 * DAY_MS, (lifetimeSeconds * 1000) / 4);
+
+/** Keys from a host or from local state. The latter says since when it has had them, in milliseconds since 1970. */
+export interface FoundKeys {
+  keys: ClusterKeys;
+  since?: number;
+}

@@ -3,6 +3,7 @@ import type { AddonsState } from './addons.ts';
 import type { Disk } from './disks.ts';
 import type { Taint } from './node-layers.ts';
 import type { OsTool, PackageManager } from './node-needs.ts';
+import type { PodState } from './pods.ts';
 import type { ClusterRecord, HostRecord } from './record.ts';
 import type { Served } from './served.ts';
 import type { StorageState } from './storage.ts';
@@ -48,6 +49,8 @@ export interface KnownCluster {
   name: string;
   /** The newest one. Absent when only workers know of the cluster. */
   record?: ClusterRecord;
+  /** No host has a readable record, so this one was put together from what the hosts run. */
+  isRebuilt?: true;
 }
 
 export interface HostState {
@@ -70,15 +73,29 @@ export interface HostState {
   images?: string[];
   etcdData?: EtcdData;
   hasEtcdBootstrap: boolean;
+  /** Changes whenever etcd starts here. */
+  etcdInvocation?: string;
+  /** Present while etcd keeps exiting because of its data. */
+  etcdDamage?: EtcdDamage;
+  /** What the API said to each kubeconfig here, by path. Only a thorough inspection asks. */
+  credentials?: Record<string, 'accepted' | 'rejected' | 'unanswered'>;
+  /** Whether the cluster's DNS address answered a query from here. Only a thorough inspection of a Node asks. */
+  resolvesNames?: boolean;
   /** A snapshot that waits here to be restored. */
   staged?: StagedSnapshot;
   /** What scheduled backups last reported. */
   backup?: { lastGood?: number; error?: string };
+  /** The digest of the backup target to which this host last wrote a trial backup. */
+  triedBackupTarget?: string;
+  /** The names of the files, which sort by age. */
+  safetyBackups?: string[];
   /** A file system from fstab that should hold etcd's data and is not mounted. */
   missingEtcdMount?: string;
   /** The disks that the site file gives it. */
   disks?: Partial<Record<Disk['use'], DiskState>>;
   storage?: StorageState;
+  /** The paths of the node-local volumes that are here. */
+  localVolumeFolders?: string[];
   survey?: Survey;
   /** Tried only from a host that has yet to join. */
   paths?: NetworkPath[];
@@ -126,6 +143,8 @@ export interface StagedSnapshot {
   /** Its digest, or `SALVAGE`. */
   source: string;
   revision: number;
+  /** For a salvaged one: the Raft term of the last entry in the member's log. */
+  term?: number;
 }
 
 export interface HostFacts {
@@ -164,10 +183,15 @@ export interface UnitState {
   active: boolean;
   enabled: boolean;
   healthy: boolean;
+  /** Its process takes connections, and answers no request. */
+  hung?: boolean;
   /** The digest of the inputs with which garboard last started it. Cleared before any of them is written. */
   startedWith?: string;
   healthyWith?: string;
 }
+
+/** Stands for both IDs of a log whose head is damaged. It matches no cluster. */
+export const UNREADABLE = 'unreadable';
 
 /** From the head of the write-ahead log, so it is known while etcd is down. IDs are in hex. */
 export interface EtcdData {
@@ -175,11 +199,31 @@ export interface EtcdData {
   memberId: string;
 }
 
+export interface EtcdDamage {
+  /** `differs`: it can read its data, but a peer has another hash. That does not say which of them is wrong. */
+  kind: 'unreadable' | 'differs';
+  /** The line of its log that says so. */
+  evidence: string;
+}
+
 export interface EtcdState {
   clusterId: string;
   leaderId: string;
   members: EtcdMember[];
   alarms: string[];
+  revision: number;
+  /** The size of the largest database among the members that were asked. */
+  dbBytes: number;
+  /** Why the test write failed. */
+  writeError?: string;
+  comparison?: Comparison;
+}
+
+/** The voters' data at one revision, by member ID. A voter that is down or unreachable is in neither map. */
+export interface Comparison {
+  /** Equal for members whose data is equal. */
+  hashes: Record<string, string>;
+  errors: Record<string, string>;
 }
 
 export interface EtcdMember {
@@ -198,6 +242,8 @@ export interface ApiState {
   served?: Served;
   /** Deprecated APIs that clients have asked for. Read only when the site file names another minor. */
   deprecatedApis?: DeprecatedApi[];
+  /** The pods that an eviction would cost something. Read only from Nodes that the command may evict from. */
+  podsWithData?: PodState[];
 }
 
 export interface DeprecatedApi {

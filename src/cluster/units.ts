@@ -1,7 +1,7 @@
 import type { Site } from '../site/site.ts';
 import { httpsUrl, PORTS } from './addresses.ts';
 import { hostPort } from './ip.ts';
-import { ARTIFACTS, FACTS } from './paths.ts';
+import { ARTIFACTS, CONTAINERD_SOCKET, FACTS } from './paths.ts';
 
 /** Each runs one script, which can `apply`, `check` and `undo` a part of the host's own configuration. */
 export const SETUP_UNITS = ['garboard-trust', 'garboard-names', 'garboard-firewall'] as const;
@@ -39,7 +39,7 @@ export const CONTROL_PLANE_UNITS: UnitName[] = ['kube-controller-manager', 'kube
 
 export const scriptPath = (unit: UnitName): string => `${ARTIFACTS}/${unit.replace('garboard-', '')}.sh`;
 
-/** A URL that answers 200 while the unit is healthy, a port that is open, a file that exists, or a setup unit's script. */
+/** A URL that answers 200 while the unit is healthy, a runtime's socket, an open port, a file that exists, or a setup unit's script. */
 export function probeOf(unit: UnitName, ip: string, api: Pick<Site['api'], 'port' | 'address'>): string {
   const probes: Record<UnitName, string> = {
     'garboard-trust': scriptPath(unit),
@@ -52,7 +52,7 @@ export function probeOf(unit: UnitName, ip: string, api: Pick<Site['api'], 'port
     'kube-scheduler': `https://127.0.0.1:${PORTS.scheduler}/healthz`,
     'garboard-health': '/run/garboard-health',
     'garboard-haproxy': `http://127.0.0.1:${PORTS.balancerHealth}/healthz`,
-    containerd: '/run/containerd/containerd.sock',
+    containerd: `cri://${CONTAINERD_SOCKET}`,
     kubelet: `http://127.0.0.1:${PORTS.kubeletHealth}/healthz`,
     'kube-proxy': `http://127.0.0.1:${PORTS.kubeProxyHealth}/livez`,
     'garboard-routes': '/run/garboard-routes/ready',

@@ -1,4 +1,4 @@
-import { authorityCauses, etcdCauses, operationCauses, silenceCauses } from './cluster-causes.ts';
+import { authorityCauses, etcdCauses, operationCauses, recordCauses, silenceCauses } from './cluster-causes.ts';
 import type { Cause, Evidence } from './evidence.ts';
 import { HOST_RULES } from './host-causes.ts';
 
@@ -15,6 +15,7 @@ export function findCauses(evidence: Evidence): Cause[] {
   return [
     ...silenceCauses(evidence),
     ...authorityCauses(evidence),
+    ...recordCauses(evidence),
     ...etcdCauses(evidence),
     ...operationCauses(evidence),
     ...HOST_RULES.flatMap((rule) =>

@@ -1,11 +1,15 @@
 import { rotateCommand } from '../cluster/key-changes.ts';
-import { SALVAGE } from '../cluster/observed.ts';
-import { isEtcd } from '../cluster/roles.ts';
+import { type Observed, SALVAGE } from '../cluster/observed.ts';
+import { isEtcd, isWorker, poolRoleOf } from '../cluster/roles.ts';
+import { checkAgreement, DAMAGE, damageOn } from '../plan/agreement.ts';
+import { NO_SPACE_ADVICE } from '../plan/alarms.ts';
 import { RESET_COMMAND } from '../plan/cluster-checks.ts';
+import { corruptionAdvice } from '../plan/health/etcd.ts';
+import { membersOf } from '../plan/members.ts';
 import { holdsOurData } from '../plan/situation.ts';
 import type { Cause, Evidence } from './evidence.ts';
 
-const SILENCES: [sign: RegExp, code: string, what: string, next: string][] = [
+const SILENCES: [sign: RegExp, code: string, what: string, next?: string][] = [
   [
     /host key/i,
     'host-key',
@@ -20,22 +24,28 @@ const SILENCES: [sign: RegExp, code: string, what: string, next: string][] = [
   ],
   [/Permission denied/, 'ssh-denied', 'turns the SSH login down', 'Check ssh.user, and that your key is in the agent.'],
   [/Connection refused/, 'ssh-refused', 'refuses SSH connections', 'Start sshd from its console, or correct ssh.port.'],
-  [
-    /timed out|no answer within|No route to host|is unreachable/i,
-    'ssh-timeout',
-    'is off, hung or cut off',
-    'Check its power and network. If it is gone for good, take it out of the site file, then: garboard plan',
-  ],
+  [/timed out|no answer within|No route to host|is unreachable/i, 'ssh-timeout', 'is off, hung or cut off'],
 ];
 
 export function silenceCauses({ observed }: Evidence): Cause[] {
   const held = observed.cluster?.record?.held ?? [];
   return Object.entries(observed.silent).map(([host, { reason }]) => {
-    const [, code = 'silent-host', what = 'does not answer', next = 'Try ssh -v to it.'] =
+    const [, code = 'silent-host', what = 'does not answer', next = deadHostAdvice(observed, host)] =
       SILENCES.find(([sign]) => sign.test(reason)) ?? [];
     const message = `${host}${held.includes(host) ? ', which is held for maintenance,' : ''} ${what}`;
     return { code, host, message, evidence: reason, next };
   });
+}
+
+/** A host's roles may be needed, as etcd's odd number is, so only a worker among others can simply be dropped. */
+function deadHostAdvice({ cluster }: Observed, name: string): string {
+  const hosts = cluster?.record?.hosts ?? [];
+  const host = hosts.find((each) => each.name === name);
+  const first = 'Check its power and network, with ssh -v. If it is gone for good,';
+  if (host?.roles.join() === 'worker' && hosts.some((other) => other !== host && isWorker(other)))
+    return `${first} take it out of the site file, then: garboard apply --allow remove-host=${name}`;
+  const elsewhere = host && poolRoleOf(host) ? '' : `, or give ${name} the ip of a blank machine in the site file`;
+  return `${first} put a blank machine at its address${elsewhere}, then: garboard apply`;
 }
 
 export function authorityCauses({ observed: { cluster, now } }: Evidence): Cause[] {
@@ -57,17 +67,41 @@ export function etcdCauses({ observed }: Evidence): Cause[] {
       : cause('not-installed', 'no host has a cluster', 'garboard apply');
   }
   const { uid, record } = cluster;
+  const members = membersOf(record, observed);
+  const split = checkAgreement(observed, members);
+  if (split) return cause(split.code, split.message, split.fix);
   if (etcd) {
-    if (etcd.alarms.includes('CORRUPT')) return cause('corrupt', "etcd's members differ in their data", restore);
-    if (!etcd.alarms.includes('NOSPACE')) return [];
-    return cause('no-space', "etcd's database has reached its quota, and takes no writes", 'garboard etcd defrag');
+    const damaged = members.flatMap(({ name, damage }) =>
+      damage
+        ? {
+            code: 'member-damaged',
+            host: name,
+            message: `etcd's data on ${name} ${DAMAGE[damage.kind]}`,
+            evidence: damage.evidence,
+            next: 'garboard apply',
+          }
+        : [],
+    );
+    const alarms = etcd.alarms.flatMap((alarm) =>
+      alarm === 'NOSPACE'
+        ? cause('no-space', "etcd's database has reached its quota, and takes no writes", NO_SPACE_ADVICE)
+        : cause(
+            'corrupt',
+            'etcd has found that its members differ, and takes no writes',
+            corruptionAdvice({ observed, members }),
+          ),
+    );
+    return [...damaged, ...alarms];
   }
+
   const names = (record.voters.length > 0 ? record.voters : record.hosts.filter(isEtcd)).map(({ name }) => name);
   // An operation explains its own gaps, and a healthy member has a quorum although garboard could not ask it.
   if (record.operation || names.some((name) => hosts[name]?.units.etcd?.healthy)) return [];
   // The data may well be on the disk that is not mounted.
   if (names.some((name) => hosts[name]?.missingEtcdMount)) return [];
-  const holders = names.filter((name) => hosts[name] && holdsOurData({ uid, record }, hosts[name]));
+  const holders = names.filter(
+    (name) => hosts[name] && holdsOurData({ uid, record }, hosts[name]) && !damageOn(hosts[name]),
+  );
   const unknown = names.filter((name) => !hosts[name]);
   if (holders.length > names.length / 2) {
     const held = holders.filter((name) => record.held?.includes(name));
@@ -75,7 +109,8 @@ export function etcdCauses({ observed }: Evidence): Cause[] {
     const message = `etcd has no quorum while maintenance holds ${held.join(' and ')}`;
     return cause('quorum-held', message, `garboard maintain ${held.join(' ')} --release`);
   }
-  if (holders.length === 0 && unknown.length === 0) return cause('no-data', "no host has etcd's data", restore);
+  if (holders.length === 0 && unknown.length === 0)
+    return cause('no-data', "no host has etcd's data undamaged", restore);
   // Silent members may be running well, out of this machine's sight.
   if (holders.length === 0) return [];
   return cause(
@@ -85,6 +120,11 @@ export function etcdCauses({ observed }: Evidence): Cause[] {
       ? `Bring back ${unknown.join(', ')} if you can. If not: garboard recover --allow abandon-hosts`
       : 'garboard recover',
   );
+}
+
+export function recordCauses({ observed: { cluster } }: Evidence): Cause[] {
+  const message = "the cluster's record is lost or damaged on every host that answers, and etcd's data is not";
+  return cluster?.isRebuilt ? [{ code: 'record-lost', host: null, message, next: 'garboard apply' }] : [];
 }
 
 export function operationCauses({ observed, history }: Evidence): Cause[] {

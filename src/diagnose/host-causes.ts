@@ -1,6 +1,7 @@
 import { hostPort } from '../cluster/ip.ts';
 import type { HostState, Observed } from '../cluster/observed.ts';
 import { UNIT_NAMES } from '../cluster/units.ts';
+import { damageOn } from '../plan/agreement.ts';
 import { count } from '../plan/words.ts';
 import type { Cause, Gathered } from './evidence.ts';
 import { lastRun, linesSince } from './logs.ts';
@@ -66,7 +67,7 @@ const lapsedCertificates: Rule = ({ name, state }, { now }) => {
 const unitDown: Rule = ({ name, state, sections, now, isHeld }) =>
   UNIT_NAMES.flatMap((unit): Finding[] => {
     const status = state.units[unit];
-    if (!status || status.healthy || isHeld) return [];
+    if (!status || status.healthy || isHeld || (unit === 'etcd' && damageOn(state))) return [];
     const run = lastRun(sections[`logs/${unit}`], now);
     const find = (sign: RegExp): string | undefined => run.findLast((line) => sign.test(line));
     const [flag, port, exit] = [find(BAD_FLAG), find(PORT_IN_USE), find(/Main process exited/)];
@@ -87,9 +88,11 @@ const unitDown: Rule = ({ name, state, sections, now, isHeld }) =>
         port,
         'Stop what holds it (ss -ltnp there), then: garboard apply',
       );
-    const read = `Read hosts/${name}/logs/${unit}.txt in the archive.`;
+    if (status.hung) return found('unit-hung', 'runs, and answers no request', undefined, 'garboard apply');
+    const read = `Read hosts/${name}/logs/${unit}.txt in the archive, remove the cause, then: garboard apply`;
     if (exit && !find(/systemd\[1\]: Stopping /)) {
-      const lastWords = run.slice(0, run.lastIndexOf(exit)).findLast((line) => !line.includes('systemd[1]:'));
+      const own = run.slice(0, run.lastIndexOf(exit)).filter((line) => !line.includes('systemd[1]:'));
+      const lastWords = own.find((line) => /: (panic|fatal error): /.test(line)) ?? own.at(-1);
       return found('unit-crashing', 'has crashed', lastWords ?? exit, read);
     }
     if (!status.active) return found('unit-stopped', 'is stopped', undefined, 'garboard apply');
@@ -164,7 +167,14 @@ const backupFailing: Rule = ({ name, state }) =>
     code: 'backup-failing',
     message: `the last scheduled backup on ${name} failed`,
     evidence: state.backup?.error,
-    next: 'Mend that, and meanwhile: garboard backup --output FILE',
+    next: 'Repair its target, or correct backup in the site file. To try it again: garboard apply',
+  });
+
+const nodeDeleted: Rule = ({ name, state, isHeld }, { api }) =>
+  when(api && !api.nodes[name] && state.units.kubelet?.healthy && !isHeld, {
+    code: 'node-missing',
+    message: `the kubelet on ${name} runs, and the API has no Node of that name`,
+    next: 'garboard apply',
   });
 
 /** In the order in which one explains the next. */
@@ -177,6 +187,7 @@ export const HOST_RULES: Rule[] = [
   peersUnreachable,
   drift,
   unitDown,
+  nodeDeleted,
   slowDisk,
   dnsLoop,
   backupFailing,

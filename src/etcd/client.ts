@@ -1,13 +1,18 @@
 import { httpsUrl } from '../cluster/addresses.ts';
 import { jsonOf } from '../cluster/json.ts';
 import type { EtcdState } from '../cluster/observed.ts';
-import { GarboardError } from '../errors.ts';
+import { GarboardError, messageOf } from '../errors.ts';
 import type { Tunnel } from '../ssh/tunnel.ts';
 
 /** One member's client port. Member IDs are in hex, as etcdctl prints them. */
 export interface EtcdClient {
   /** Fails unless this member is a voter that reaches a quorum. */
   state(): Promise<EtcdState>;
+  /** Commits one write, outside Kubernetes' keys. */
+  testWrite(): Promise<void>;
+  /** Of all keys up to that revision. `behind`: the member does not have the revision. */
+  hashAt(revision: number): Promise<KeysHash | 'behind'>;
+  clearAlarm(alarm: string): Promise<void>;
   addLearner(ip: string): Promise<void>;
   promote(memberId: string): Promise<void>;
   remove(memberId: string): Promise<void>;
@@ -17,6 +22,12 @@ export interface EtcdClient {
   secretNotUnder(keyName: string): Promise<string | undefined>;
 }
 
+/** Two hashes can be compared only if their members have compacted up to the same revision. */
+export interface KeysHash {
+  hash: number;
+  compactedAt: number;
+}
+
 // The gateway sends 64-bit numbers as decimal strings, and leaves out whatever is zero or false.
 interface MemberList {
   header: { cluster_id: string };
@@ -24,6 +35,8 @@ interface MemberList {
 }
 
 interface Status {
+  header: { revision?: string };
+  dbSize?: string;
   leader?: string;
   errors?: string[];
 }
@@ -33,6 +46,8 @@ interface Range {
   more?: boolean;
 }
 
+/** Every prefix that an API server can use begins with a slash. */
+const TEST_KEY = 'garboard/health';
 const SECRETS = '/registry/secrets/';
 /** `0` follows `/`. */
 const PAST_SECRETS = '/registry/secrets0';
@@ -65,8 +80,29 @@ export function etcdClient(tunnel: Tunnel, peerPort: number): EtcdClient {
           }))
           .sort((a, b) => (a.ip < b.ip ? -1 : 1)),
         alarms: [...new Set((status.errors ?? []).flatMap((error) => /alarm:\s*(\w+)/.exec(error)?.[1] ?? []))],
+        revision: Number(status.header.revision ?? 0),
+        dbBytes: Number(status.dbSize ?? 0),
       };
     },
+
+    testWrite: () => post('kv/put', { key: btoa(TEST_KEY), value: btoa('ok') }),
+
+    async hashAt(revision) {
+      try {
+        const reply = await post<{ hash?: number; compact_revision?: string }>('maintenance/hashkv', { revision });
+        return { hash: reply.hash ?? 0, compactedAt: Number(reply.compact_revision ?? 0) };
+      } catch (error) {
+        if (messageOf(error).includes('is a future revision')) return 'behind';
+        throw error;
+      }
+    },
+
+    async clearAlarm(name) {
+      const { alarms = [] } = await post<{ alarms?: { alarm: string }[] }>('maintenance/alarm', { action: 'GET' });
+      for (const raised of alarms.filter(({ alarm }) => alarm === name))
+        await post('maintenance/alarm', { ...raised, action: 'DEACTIVATE' });
+    },
+
     addLearner: (ip) => post('cluster/member/add', { peerURLs: [httpsUrl(ip, peerPort)], isLearner: true }),
     promote: (id) => post('cluster/member/promote', { ID: decimal(id) }),
     remove: (id) => post('cluster/member/remove', { ID: decimal(id) }),

@@ -1,5 +1,5 @@
 import type { Writable } from 'node:stream';
-import type { Artifact } from '../artifacts/store.ts';
+import type { Artifact } from '../artifacts/cache.ts';
 import type { Disk } from '../cluster/disks.ts';
 import type { ClusterKeys } from '../cluster/keys.ts';
 import type { PackageManager } from '../cluster/node-needs.ts';
@@ -73,7 +73,8 @@ export interface EtcdRestore {
 
 /** What garboard can do on one host. Every change needs the lock, and does nothing once another run has it. */
 export interface Host {
-  inspect(): Promise<HostReport>;
+  /** `thorough` also asks the API with the host's credentials, and the cluster's DNS for a name. */
+  inspect(thorough?: boolean): Promise<HostReport>;
   /** Returns early once the unit is healthy. */
   watchUnit(unit: UnitName, seconds: number): Promise<UnitReading>;
   unitLog(unit: UnitName): Promise<string>;
@@ -120,8 +121,12 @@ export interface Host {
   setEtcdBootstrap(text: string | null): Promise<void>;
   setAsideEtcdData(): Promise<void>;
   saveSnapshot(label: string): Promise<void>;
-  /** On a control-plane host, which keeps the last few. */
-  saveBackup(label: string): Promise<void>;
+  /** On a control-plane host, which keeps the last few. It is encrypted to the site's recipients. */
+  saveSafetyBackup(name: string): Promise<void>;
+  readSafetyBackup(name: string): Promise<Payload>;
+  storeSafetyBackup(name: string, backup: Payload): Promise<void>;
+  /** Makes one backup as the schedule would, but expires none. Notes the target if that works. */
+  tryBackup(target: string): Promise<void>;
   stageSnapshot(snapshot: Payload, onBytes: (sent: number) => void): Promise<void>;
   /** Stages a snapshot of all that this host's stopped member has, and leaves its data as it is. */
   salvageEtcd(): Promise<void>;

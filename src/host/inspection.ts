@@ -1,17 +1,26 @@
+import { dnsServiceIp } from '../cluster/addresses.ts';
 import { ALL_TOOLS, KERNEL_MODULES, SELINUX_SWITCHES, sysctlsOf } from '../cluster/node-needs.ts';
-import { ARTIFACTS } from '../cluster/paths.ts';
+import { ARTIFACTS, KUBERNETES } from '../cluster/paths.ts';
 import { UNIT_NAMES, type UnitName } from '../cluster/units.ts';
 import type { Site } from '../site/site.ts';
+import { dnsQueryOf } from './dns-query.ts';
 import type { HostTarget } from './host.ts';
-import { type Call, sysctlPath } from './script.ts';
+import { type Call, commandOf, sysctlPath } from './script.ts';
+
+const KUBECONFIGS = ['admin', 'controller-manager', 'scheduler', 'kubelet', 'kube-proxy'];
 
 /** The calls of `inspect.sh` and its neighbours that read a host in one round trip. */
 export function inspectionOf(
-  { network, etcd, nodes }: Site,
+  { network, etcd, nodes, dns }: Site,
   { disks = [] }: HostTarget,
   probe: (unit: UnitName) => string,
   probeSeconds: number,
+  thorough: boolean,
 ): (Call | string)[] {
+  const requests: Call[] = [
+    ['inspect_credentials', probeSeconds, ...KUBECONFIGS.map((name) => `${KUBERNETES}/${name}.conf`)],
+    ['inspect_dns', probeSeconds, dnsServiceIp({ dns, network }), dnsQueryOf(dns.domain)],
+  ];
   return [
     ['inspect_facts'],
     ['inspect_ssh_port'],
@@ -31,6 +40,8 @@ export function inspectionOf(
     ['inspect_storage'],
     // Last, because a long report could be torn apart by these short ones.
     ['inspect_units', probeSeconds, ...UNIT_NAMES.flatMap((unit) => [unit, probe(unit)])],
+    ...(thorough ? requests.map((call) => `${commandOf(call)} &`) : []),
+    ['inspect_etcd_process'],
     ['inspect_images'],
     ['wait'],
     'report survey clock "$(date +%s.%N)"',

@@ -4,9 +4,11 @@ import { clusterKeysSchema } from '../cluster/keys.ts';
 import type { OsTool, PackageManager } from '../cluster/node-needs.ts';
 import type { FileState, HostFacts, HostState } from '../cluster/observed.ts';
 import { hostRecordSchema, RECORD_VERSION } from '../cluster/record.ts';
+import { damageIn } from '../etcd/damage.ts';
 import { parseWalHead } from '../etcd/wal.ts';
 import { sha256Of } from '../system/digest.ts';
 import type { Architecture } from '../versions/components.ts';
+import { isDnsAnswer } from './dns-query.ts';
 import type { HostReport } from './host.ts';
 import { storageStateOf } from './storage.ts';
 import { type Interval, ipv6AddressesOf, surveyOf } from './survey.ts';
@@ -23,12 +25,12 @@ export function parseReport(output: string, interval: Interval): HostReport {
   const rows: Rows = (tag) => all.filter(([first]) => first === tag).map((row) => row.slice(1));
   const texts = (tag: string): string[] => rows(tag).map((fields) => fields.join('\t'));
   const [[recordText], [keysText], images, [wal]] = [texts('record'), texts('keys'), texts('images'), texts('wal')];
-  // A damaged record counts as a lost one, which the other hosts can make good.
+  // A damaged record counts as a lost one, which the other hosts can make good, or else `rebuiltCluster`.
   const record = jsonOf(recordText);
   const ownRecord = valid(hostRecordSchema, record);
   // A run that was killed just after it wrote the record left that record's keys under their temporary name.
   const named = texts('nextKeys').find((text) => sha256Of(text) === ownRecord?.cluster?.keys.all);
-  const [source, revision] = texts('staged')[0]?.split(' ') ?? [];
+  const [source, revision, term] = texts('staged')[0]?.split(' ') ?? [];
   const survey = new Map(rows('survey').map(([name = '', ...text]) => [name, text.join('\t')]));
   const state: HostState = {
     facts: factsOf(rows, ipv6AddressesOf(survey.get('ipv6'))),
@@ -45,6 +47,7 @@ export function parseReport(output: string, interval: Interval): HostReport {
           active: active === 'yes',
           enabled: enabled === 'yes',
           healthy: healthy === 'yes',
+          ...(healthy === 'hung' && { hung: true }),
           startedWith: given(startedWith),
           healthyWith: given(healthyWith),
         },
@@ -55,11 +58,18 @@ export function parseReport(output: string, interval: Interval): HostReport {
     images: images.length > 0 ? images.flatMap((names) => names.split(' ')).filter(Boolean) : undefined,
     etcdData: wal === undefined ? undefined : parseWalHead(Buffer.from(wal, 'base64')),
     hasEtcdBootstrap: rows('bootstrap').length > 0,
-    staged: source ? { source, revision: Number(revision) } : undefined,
+    etcdInvocation: texts('etcdInvocation')[0],
+    etcdDamage: damageIn(texts('etcdLog')),
+    credentials: Object.fromEntries(rows('credential').map(([path, status]) => [path, verdictOf(status)])),
+    resolvesNames: texts('dns').map(isDnsAnswer)[0],
+    staged: source ? { source, revision: Number(revision), term: term ? Number(term) : undefined } : undefined,
     backup: valid(backupStatus, jsonOf(texts('backup')[0])),
+    triedBackupTarget: texts('backupTried')[0],
+    safetyBackups: texts('safetyBackup'),
     missingEtcdMount: texts('unmounted')[0],
     disks: Object.fromEntries(rows('disk').map(([use, device, folder, holds]) => [use, { device, folder, holds }])),
     storage: storageStateOf(rows),
+    localVolumeFolders: texts('localFolder'),
     survey: surveyOf(survey, { leftovers: texts('leftover'), usedFolders: texts('used') }, interval),
   };
   return { state, keys: valid(clusterKeysSchema, jsonOf(named ?? keysText)) };
@@ -112,6 +122,10 @@ function filesOf(rows: Rows): Record<string, FileState> {
     }),
   );
 }
+
+/** Only a user whom the API knows gets a 403. */
+const verdictOf = (status = ''): NonNullable<HostState['credentials']>[string] =>
+  ['200', '403'].includes(status) ? 'accepted' : status === '401' ? 'rejected' : 'unanswered';
 
 const given = (field: string | undefined): string | undefined => (field === '-' ? undefined : field);
 

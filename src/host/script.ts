@@ -1,4 +1,5 @@
 import { quote } from 'shlex';
+import type { RunOptions } from '../ssh/connection.ts';
 import common from './scripts/common.sh?raw';
 
 export type Call = readonly [name: string, ...args: (string | number)[]];
@@ -13,3 +14,18 @@ export function scriptOf(library: string, runId: string, calls: (Call | string)[
 }
 
 export const sysctlPath = (name: string): string => `/proc/sys/${name.replaceAll('.', '/')}`;
+
+/** Runs calls of a library on one host. `change` first checks that the run still holds the lock there. */
+export interface ScriptRunner {
+  read: (library: string, calls: (Call | string)[], options?: RunOptions) => Promise<string>;
+  change: (library: string, calls: Call[], options?: RunOptions) => Promise<void>;
+}
+
+export async function* counted(chunks: AsyncIterable<Buffer>, onBytes: (sent: number) => void): AsyncIterable<Buffer> {
+  let sent = 0;
+  for await (const chunk of chunks) {
+    yield chunk;
+    sent += chunk.length;
+    onBytes(sent);
+  }
+}

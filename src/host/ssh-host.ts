@@ -1,21 +1,22 @@
 import { createReadStream } from 'node:fs';
 import { dirname } from 'node:path/posix';
-import { httpsUrl } from '../cluster/addresses.ts';
 import { digestOf } from '../cluster/digest.ts';
 import { hostPort } from '../cluster/ip.ts';
 import { keysText } from '../cluster/keys.ts';
 import { KERNEL_MODULES } from '../cluster/node-needs.ts';
-import { ARTIFACTS, ETCD_BOOTSTRAP, HISTORY, KEYS, RECORD, SAFETY_BACKUPS } from '../cluster/paths.ts';
+import { ETCD_BOOTSTRAP, HISTORY, KEYS, RECORD, SAFETY_BACKUPS } from '../cluster/paths.ts';
 import { probeOf, UNIT_NAMES, type UnitName } from '../cluster/units.ts';
 import { GarboardError } from '../errors.ts';
 import type { Site } from '../site/site.ts';
 import type { RunOptions } from '../ssh/connection.ts';
 import { lastLines } from '../system/exec.ts';
+import { etcdMethods } from './etcd-methods.ts';
 import type { ArtifactToPush, FileToWrite, Host, HostTarget } from './host.ts';
 import { inspectionOf } from './inspection.ts';
 import { takeLock } from './lock.ts';
+import { excerptOf } from './log-excerpt.ts';
 import { parseReport } from './report.ts';
-import { type Call, commandOf, scriptOf, sysctlPath } from './script.ts';
+import { type Call, commandOf, counted, scriptOf, sysctlPath } from './script.ts';
 import diagnose from './scripts/diagnose.sh?raw';
 import disks from './scripts/disks.sh?raw';
 import etcd from './scripts/etcd.sh?raw';
@@ -29,13 +30,14 @@ import units from './scripts/units.sh?raw';
 import type { Shell } from './shell.ts';
 import { callsFor, parseCopyHealth } from './storage.ts';
 
-const LOG_LINES = 15;
+/** Enough to reach back past a stack dump. */
+const LOG_LINES = 2000;
 const EXIT_LOCK_LOST = 76;
 const EXIT_DAMAGED = 77;
 
 export function sshHost(target: HostTarget, ssh: Shell, site: Site, probeSeconds: number): Host {
   let runId = '';
-  const { dataDir, clientPort, peerPort } = site.etcd;
+  const { dataDir, clientPort } = site.etcd;
   const { kubeletDir, containerdDir, snapshotter } = site.nodes;
   const layout = {
     ETCD_DATA: dataDir,
@@ -67,9 +69,9 @@ export function sshHost(target: HostTarget, ssh: Shell, site: Site, probeSeconds
   const probe = (unit: UnitName): string => probeOf(unit, target.ip, { ...site.api, port: target.apiPort });
 
   return {
-    async inspect() {
+    async inspect(thorough = false) {
       const sent = Date.now();
-      const calls = inspectionOf(site, target, probe, probeSeconds);
+      const calls = inspectionOf(site, target, probe, probeSeconds, thorough);
       return parseReport(await read([inspect, survey, disks, storage].join('\n'), calls, { bounded: true }), [
         sent,
         Date.now(),
@@ -81,7 +83,7 @@ export function sshHost(target: HostTarget, ssh: Shell, site: Site, probeSeconds
         .split(' ');
       return { healthy: verdict === 'healthy', restarts: Number(restarts) };
     },
-    unitLog: async (unit) => (await read(units, [['unit_log', unit, LOG_LINES]])).trimEnd(),
+    unitLog: async (unit) => excerptOf(await read(units, [['unit_log', unit, LOG_LINES]])),
     canReach: async (ip, port) => (await read(etcd, [['can_reach', ip, port]])).trim() === 'yes',
     async tryPaths(paths) {
       const trials = paths.map(({ ip, port }) => `${commandOf(['try_path', ip, port])} &`);
@@ -91,9 +93,6 @@ export function sshHost(target: HostTarget, ssh: Shell, site: Site, probeSeconds
     readHistory: () => read('', [`[[ ! -f ${HISTORY} ]] || cat ${HISTORY}`]),
     copyHealth: async (volume) => parseCopyHealth(await read(storage, [['copy_health', volume]])),
     gather: () => read(diagnose, [['gather', ...UNIT_NAMES]], { bounded: true }),
-    async makeBackup(sink) {
-      await read('', [['bash', `${ARTIFACTS}/backup.sh`, 'write']], { sink });
-    },
 
     reconnect: () => ssh.reset(),
 
@@ -175,16 +174,7 @@ export function sshHost(target: HostTarget, ssh: Shell, site: Site, probeSeconds
           : [['save', ETCD_BOOTSTRAP, text]],
       ),
     setAsideEtcdData: () => change('', [['set_aside_etcd_data']]),
-    saveSnapshot: (label) => change(etcd, [['save_snapshot', label]]),
-    saveBackup: (label) => change(etcd, [['save_backup', `${ARTIFACTS}/backup.sh`, SAFETY_BACKUPS, label]]),
-    async stageSnapshot(snapshot, onBytes) {
-      const calls: Call[] = [['require_lock'], ['stage_snapshot', snapshot.size, snapshot.sha256]];
-      await read(etcd, calls, { payload: counted(snapshot.read(), onBytes) });
-    },
-    salvageEtcd: () => change(etcd, [['salvage_etcd']]),
-    restoreEtcd: ({ source, token, revisionBump }) =>
-      change(etcd, [['restore_etcd', source, target.name, httpsUrl(target.ip, peerPort), token, revisionBump]]),
-    tendEtcd: (chore) => change(etcd, [[`${chore}_etcd`]]),
+    ...etcdMethods({ read, change }, target, site),
     tendStorage: (chore) => change(storage, callsFor(chore)),
     runCommand: (command) => read(system, [['begin_change'], ['run_command', command]]),
     reboot: () => change(system, [['reboot_soon']]),
@@ -226,13 +216,4 @@ function stageCall({ file: { path, mode, recipe, content }, text, expires }: Fil
 
 async function* bytesOf(list: ArtifactToPush[]): AsyncIterable<Buffer> {
   for (const { artifact } of list) yield* createReadStream(artifact.path, { highWaterMark: 1 << 20 });
-}
-
-async function* counted(chunks: AsyncIterable<Buffer>, onBytes: (sent: number) => void): AsyncIterable<Buffer> {
-  let sent = 0;
-  for await (const chunk of chunks) {
-    yield chunk;
-    sent += chunk.length;
-    onBytes(sent);
-  }
 }

@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import { jsonOf } from '../cluster/json.ts';
 import type { DeprecatedApi, KubeObject, NodeState, ObjectRef } from '../cluster/observed.ts';
+import type { PodState } from '../cluster/pods.ts';
 import { SERVED, type Served } from '../cluster/served.ts';
 import { STORAGE_LABEL } from '../cluster/storage.ts';
 import { GarboardError } from '../errors.ts';
@@ -8,7 +9,7 @@ import type { NodeMarks } from '../render/node.ts';
 import type { Tunnel } from '../ssh/tunnel.ts';
 import { type AnyObjects, anyObjects } from './any-objects.ts';
 import { type ApiNode, cordonPatch, labelsPatch, marksPatch, nodeStateOf } from './nodes.ts';
-import { type ApiPod, type PodState, podStateOf } from './pods.ts';
+import { type ApiPod, podStateOf } from './pods.ts';
 import { servedEntryOf } from './served.ts';
 
 export interface KubeClient {

@@ -1,3 +1,16 @@
+import type { PodState, Toleration } from '../cluster/pods.ts';
+
+const SAFE_TO_EVICT = 'cluster-autoscaler.kubernetes.io/safe-to-evict';
+const SAFE_VOLUMES = `${SAFE_TO_EVICT}-local-volumes`;
+
+interface ApiVolume {
+  name: string;
+  emptyDir?: { medium?: string };
+  /** Its claim is owned by the pod. */
+  ephemeral?: object;
+  projected?: { sources?: { serviceAccountToken?: object }[] };
+}
+
 export interface ApiPod {
   metadata: {
     name: string;
@@ -7,7 +20,7 @@ export interface ApiPod {
     annotations?: Record<string, string>;
     ownerReferences?: { kind: string; uid: string; controller?: boolean }[];
   };
-  spec: { nodeName?: string; volumes?: { projected?: { sources?: { serviceAccountToken?: object }[] } }[] };
+  spec: { nodeName?: string; volumes?: ApiVolume[]; tolerations?: Toleration[] };
   status: {
     phase: string;
     podIPs?: { ip: string }[];
@@ -17,31 +30,12 @@ export interface ApiPod {
   };
 }
 
-export interface PodState {
-  name: string;
-  namespace: string;
-  uid: string;
-  /** The controller that would replace it. */
-  owner?: { kind: string; uid: string };
-  /** It has a service-account token. */
-  usesApi: boolean;
-  node?: string;
-  ips?: string[];
-  phase: string;
-  ready: boolean;
-  terminating: boolean;
-  /** A DaemonSet's pod or a static one, which a drain cannot move. */
-  boundToNode: boolean;
-  /** Why it is not running, in a few words. */
-  condition: string;
-}
-
-export const labelOf = ({ namespace, name }: PodState): string => `pod ${namespace}/${name}`;
-
 export function podStateOf({ metadata, spec, status }: ApiPod): PodState {
   const waiting = status.containerStatuses?.find(({ state }) => state.waiting)?.state.waiting;
   const unmet = status.conditions?.find((condition) => condition.status !== 'True' && condition.message);
   const owner = metadata.ownerReferences?.find(({ controller }) => controller);
+  const safe = metadata.annotations?.[SAFE_VOLUMES]?.split(',').map((name) => name.trim()) ?? [];
+  const local = (spec.volumes ?? []).filter(({ emptyDir, ephemeral }) => (emptyDir && !emptyDir.medium) || ephemeral);
   return {
     name: metadata.name,
     namespace: metadata.namespace,
@@ -56,6 +50,9 @@ export function podStateOf({ metadata, spec, status }: ApiPod): PodState {
     boundToNode:
       metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined ||
       (metadata.ownerReferences ?? []).some(({ kind }) => kind === 'DaemonSet'),
+    localVolumes: local.map(({ name }) => name).filter((name) => !safe.includes(name)),
+    isDisposable: metadata.annotations?.[SAFE_TO_EVICT] === 'true',
+    tolerations: spec.tolerations,
     condition: waiting?.message ?? waiting?.reason ?? status.message ?? unmet?.message ?? status.phase,
   };
 }

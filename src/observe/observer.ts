@@ -1,6 +1,6 @@
 import { surveyAddons } from '../addons/survey.ts';
 import { disksOf } from '../cluster/disks.ts';
-import { type ClusterKeys, printsOf } from '../cluster/keys.ts';
+import { type ClusterKeys, type FoundKeys, printsOf } from '../cluster/keys.ts';
 import { knownCluster } from '../cluster/known-cluster.ts';
 import type { HostState, Observed, Silence } from '../cluster/observed.ts';
 import type { RecordedHost } from '../cluster/record.ts';
@@ -11,11 +11,15 @@ import { GarboardError, messageOf } from '../errors.ts';
 import type { EtcdClient } from '../etcd/client.ts';
 import type { Host, HostReport, HostTarget } from '../host/host.ts';
 import type { KubeClient } from '../kube/client.ts';
+import { lossesOf } from '../plan/pod-data.ts';
+import { rebuiltCluster } from '../plan/rebuilt-record.ts';
 import { holdsOurData, missedRestore } from '../plan/situation.ts';
+import { RELEASE } from '../release.ts';
 import { addonsOf } from '../render/addons/addon.ts';
 import type { Site, SiteHost } from '../site/site.ts';
 import { Unreachable } from '../ssh/failures.ts';
 import { isUpgradeAhead, readApi, readDeprecatedApis } from './api.ts';
+import { MemberComparer, type Voter } from './etcd-checks.ts';
 import { pathsToTry } from './paths.ts';
 import { addScriptHosts, scriptHostsOf } from './script-hosts.ts';
 import { Targets } from './targets.ts';
@@ -28,6 +32,12 @@ interface ObserverOptions {
   withCharts?: boolean;
 }
 
+/**
+ * `core` leaves out the workers and the API, for a check just before a step. `api` leaves out only the workers.
+ * `etcd` is `core` with the test write and the comparison of etcd's members, which `all` has too.
+ */
+type Scope = 'all' | 'api' | 'etcd' | 'core';
+
 /** Reads the hosts, etcd and the API, and afterwards knows the way to each of them. */
 export class Observer {
   readonly #world: World;
@@ -37,7 +47,9 @@ export class Observer {
   /** The script hosts that have answered in this run. */
   readonly #heard = new Set<string>();
   readonly #withCharts: boolean;
+  readonly #comparer = new MemberComparer((error) => this.#reasonOf(error));
   #latest: Observed | undefined;
+  #foundKeys: FoundKeys[] = [];
   #keys: { keys: ClusterKeys; print: string } | undefined;
   /** The add-ons that this run has installed or mended. */
   readonly settledAddons = new Set<string>();
@@ -54,6 +66,11 @@ export class Observer {
     return this.#keys?.keys;
   }
 
+  /** All that the hosts and local state hold, whether or not the record names them. */
+  get foundKeys(): FoundKeys[] {
+    return this.#foundKeys;
+  }
+
   /** With the hosts that came through `serve`, as far as the last observation knew them. */
   get site(): Site {
     return wholeSite(this.#site, this.#latest ?? {});
@@ -67,8 +84,7 @@ export class Observer {
     return this.#world.host(this.#targets.get(name));
   }
 
-  /** `core` leaves out the workers and the API, for a check just before a step. `api` leaves out only the workers. */
-  async observe(scope: 'all' | 'api' | 'core' = 'all'): Promise<Observed> {
+  async observe(scope: Scope = 'all'): Promise<Observed> {
     const { localState, artifacts } = this.#world;
     const site = this.#site;
     const [remembered, lockedVersions] = await Promise.all([localState.read(), artifacts.lockedVersions()]);
@@ -78,7 +94,10 @@ export class Observer {
       !joinsByScript(host) &&
       (scope === 'all' || isCore(host) || known.some((each) => each.name === host.name && isCore(each)));
 
-    const reports = await this.#inspect(site.hosts.filter(wanted).map(({ name }) => this.#targets.get(name)));
+    const reports = await this.#inspect(
+      site.hosts.filter(wanted).map(({ name }) => this.#targets.get(name)),
+      scope === 'all',
+    );
     const former = new Map<string, HostReport | Silence>();
     let hosts: Observed['hosts'];
     let cluster: Observed['cluster'];
@@ -99,17 +118,26 @@ export class Observer {
     }
 
     if (scope === 'all') await this.#surveyPaths(hosts);
+    this.#foundKeys = [
+      ...[...reports.values()].flatMap((each) => ('keys' in each && each.keys ? { keys: each.keys } : [])),
+      ...remembered,
+    ];
+    const now = this.#world.now();
+    if (!cluster?.record) {
+      const candidates = this.#foundKeys.map(({ keys }) => ({ uid: keys.uid, keys: printsOf(keys) }));
+      cluster = rebuiltCluster(site, { hosts, cluster, now, lockedVersions }, candidates, RELEASE) ?? cluster;
+    }
     const print = cluster?.record?.keys.all;
     if (print !== this.#keys?.print) {
-      const candidates = [...reports.values(), ...remembered].flatMap((each) => ('keys' in each && each.keys) || []);
-      const keys = candidates.find((each) => printsOf(each).all === print);
+      const keys = this.#foundKeys.find((each) => printsOf(each.keys).all === print)?.keys;
       this.#keys = keys && print ? { keys, print } : undefined;
     }
+
     const silent = Object.fromEntries(
       [...reports].filter((entry): entry is [string, Silence] => !('state' in entry[1])),
     );
     const observed: Observed = {
-      now: this.#world.now(),
+      now,
       hosts,
       silent,
       formerAddresses: statesOf(former),
@@ -122,10 +150,20 @@ export class Observer {
       errors: {},
     };
     this.#latest = observed;
-    if (this.keys) await Promise.all([this.#readEtcd(observed), scope !== 'core' && this.#readApi(observed)]);
+    const [readsApi, checksEtcd] = [scope === 'all' || scope === 'api', scope === 'all' || scope === 'etcd'];
+    if (this.keys) await Promise.all([this.#readEtcd(observed, checksEtcd), readsApi && this.#readApi(observed)]);
     if (scope === 'all' && this.site.serve) await this.#readScriptHosts(observed);
     if (scope === 'all' && (addonsOf(site).length > 0 || cluster?.record?.addons)) await this.#readAddons(observed);
     return observed;
+  }
+
+  /** Adds the pods with data, for a plan that turns out to evict. Listing every pod is too slow to do each time. */
+  async readPods(observed: Observed, nodes: string[] | 'all'): Promise<void> {
+    if (!observed.api) return;
+    const pods = await this.viaApi(async (kube) =>
+      nodes === 'all' ? kube.pods('all') : (await Promise.all(nodes.map((node) => kube.pods({ node })))).flat(),
+    );
+    observed.api.podsWithData = pods.filter((pod) => lossesOf(pod).length > 0);
   }
 
   /** The client of one member. */
@@ -181,7 +219,7 @@ export class Observer {
     const targets = scriptHostsOf(site, observed).map((host) =>
       this.#targets.add(host, 'join' in host ? disksOf(site, host) : []),
     );
-    addScriptHosts(site, observed, await this.#inspect(targets), this.#heard);
+    addScriptHosts(site, observed, await this.#inspect(targets, true), this.#heard);
   }
 
   async #surveyPaths(hosts: Observed['hosts']): Promise<void> {
@@ -202,7 +240,7 @@ export class Observer {
     if (trials.length > 0) await Promise.all(trials);
   }
 
-  async #readEtcd(observed: Observed): Promise<void> {
+  async #readEtcd(observed: Observed, checks: boolean): Promise<void> {
     const identity = { uid: observed.cluster?.uid ?? '', record: observed.cluster?.record };
     const holders = this.serving('etcd', true).filter((name) => {
       const state = observed.hosts[name];
@@ -212,7 +250,20 @@ export class Observer {
       observed.etcd = await firstAnswer(holders, 'no member is healthy', (name) => this.etcd(name).state());
     } catch (error) {
       observed.errors.etcd = this.#reasonOf(error);
+      return;
     }
+    const { etcd } = observed;
+    const voters = holders.flatMap((name): Voter[] => {
+      const { etcdData, etcdInvocation: invocation } = observed.hosts[name] ?? {};
+      const member = etcd.members.find(({ id, isLearner }) => id === etcdData?.memberId && !isLearner);
+      return member ? [{ id: member.id, invocation, client: this.etcd(name) }] : [];
+    });
+    etcd.comparison = this.#comparer.recall(voters);
+    if (!checks) return;
+    await firstAnswer(holders, '', (name) => this.etcd(name).testWrite()).catch((error: unknown) => {
+      etcd.writeError = this.#reasonOf(error);
+    });
+    Object.assign(etcd, await this.#comparer.compare(etcd, voters, observed.now));
   }
 
   async #readApi(observed: Observed): Promise<void> {
@@ -228,7 +279,7 @@ export class Observer {
     }
   }
 
-  async #inspect(targets: HostTarget[]): Promise<Map<string, HostReport | Silence>> {
+  async #inspect(targets: HostTarget[], thorough = false): Promise<Map<string, HostReport | Silence>> {
     const silence = (error: unknown): Silence => ({
       reason: this.#reasonOf(error),
       hostKeyChanged: error instanceof Unreachable && error.hostKeyChanged,
@@ -236,7 +287,9 @@ export class Observer {
     });
     return new Map(
       await Promise.all(
-        targets.map(async (target) => [target.name, await this.#world.host(target).inspect().catch(silence)] as const),
+        targets.map(
+          async (target) => [target.name, await this.#world.host(target).inspect(thorough).catch(silence)] as const,
+        ),
       ),
     );
   }

@@ -7,6 +7,8 @@ import { isControlPlane } from '../cluster/roles.ts';
 import { EXIT, GarboardError } from '../errors.ts';
 import { Observer } from '../observe/observer.ts';
 import { withRealWorld } from '../observe/real-world.ts';
+import { checkAgreement } from '../plan/agreement.ts';
+import { membersOf } from '../plan/members.ts';
 import { readRecipient } from '../site/backup-fields.ts';
 import type { LoadedSite } from '../site/load.ts';
 import { OutputError } from '../system/output-file.ts';
@@ -43,10 +45,15 @@ export async function backup(loaded: LoadedSite, options: BackupOptions): Promis
   await requireFreeOutput(output);
   return withRealWorld(loaded, { signal }, async (world) => {
     const observer = new Observer(world, site);
-    const observed = await observer.observe('core');
+    const observed = await observer.observe('etcd');
     requireCluster(site.name, observed);
+    const members = membersOf(site, observed);
+    const split = checkAgreement(observed, members);
+    if (split) throw new GarboardError('backup-failed', split.message, { fix: split.fix });
     const reasons = Object.entries(observed.silent).map(([name, { reason }]) => `${name} did not answer: ${reason}`);
-    for (const name of sourcesOf(observed)) {
+    // The script of an earlier release takes its own host's member, whatever that holds.
+    const isSound = (name: string): boolean => !members.some((member) => member.name === name && member.damage);
+    for (const name of sourcesOf(observed).sort((a, b) => Number(isSound(b)) - Number(isSound(a)))) {
       try {
         const saving = { output, recipients, signal, label: `the backup from ${name}` };
         const saved = await saveBackup((sink) => observer.host(name).makeBackup(sink), saving);

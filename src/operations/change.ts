@@ -60,10 +60,12 @@ export async function restore(
   return withoutTheSilent(await change(`restore ${options.file}`, loaded, options, restoreJob(backup)));
 }
 
-/** Rebuilds an etcd that has lost its quorum for good, from the survivor that has most. */
-export async function recover(loaded: LoadedSite, options: WholeCluster): Promise<Outcome> {
+/** Rebuilds an etcd that has lost its quorum for good, from the survivor with the newest log, or the newest of `members`. */
+export async function recover(loaded: LoadedSite, options: WholeCluster & { members?: string[] }): Promise<Outcome> {
   requireSecrets(loaded);
-  return withoutTheSilent(await change('recover', loaded, options, recoveryJob));
+  const { members = [] } = options;
+  const command = ['recover', ...members.map((name) => `--member ${name}`)].join(' ');
+  return withoutTheSilent(await change(command, loaded, options, recoveryJob(members)));
 }
 
 /** Defragments etcd's members in turn, and clears a NOSPACE alarm. */

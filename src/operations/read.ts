@@ -2,18 +2,24 @@ import { requireBundle } from '../bundle/find.ts';
 import type { Observed } from '../cluster/observed.ts';
 import { GarboardError } from '../errors.ts';
 import { Observer } from '../observe/observer.ts';
+import { withPods } from '../observe/pods.ts';
 import { withRealWorld } from '../observe/real-world.ts';
-import { planApplyRound } from '../plan/apply.ts';
-import { forecast, type Plan, requireKnownLimit } from '../plan/forecast.ts';
+import { planApply } from '../plan/apply.ts';
+import type { Plan } from '../plan/forecast.ts';
 import { type Status, statusOf } from '../plan/status.ts';
 import { type HistoryEntry, readHistory } from '../run/history.ts';
 import type { LoadedSite } from '../site/load.ts';
 import { requireSecrets } from '../site/secrets.ts';
 import { type PlanOptions, type ReadOptions, requestOf } from './options.ts';
 
-/** Reads the hosts, etcd and the API. It takes no lock and changes nothing. */
+/** Reads the hosts, etcd and the API. It takes no lock, and changes nothing but etcd's test key. */
 export function observe(loaded: LoadedSite, options: ReadOptions = {}): Promise<Observed> {
-  return withRealWorld(loaded, options, (world) => new Observer(world, loaded.site, { withCharts: true }).observe());
+  return withRealWorld(loaded, options, async (world) => {
+    const observer = new Observer(world, loaded.site, { withCharts: true });
+    const observed = await observer.observe();
+    await observer.readPods(observed, 'all');
+    return observed;
+  });
 }
 
 /** What `apply` would do. Given an observation, it contacts nothing. */
@@ -21,9 +27,12 @@ export async function plan(loaded: LoadedSite, options: PlanOptions & { observed
   const request = requestOf(loaded.site, options);
   requireSecrets(loaded);
   await requireBundle(loaded.site);
-  const observed = options.observed ?? (await observe(loaded, options));
-  requireKnownLimit(request, observed);
-  return forecast(planApplyRound, request, observed);
+  if (options.observed) return planApply(request, options.observed);
+  return withRealWorld(loaded, options, async (world) => {
+    const observer = new Observer(world, loaded.site, { withCharts: true });
+    const observed = await observer.observe();
+    return withPods(observer, observed, () => planApply(request, observed));
+  });
 }
 
 export async function status(loaded: LoadedSite, options: ReadOptions = {}): Promise<Status> {

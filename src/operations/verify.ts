@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject } from '../cluster/observed.ts';
+import type { PodState } from '../cluster/pods.ts';
 import { isNode } from '../cluster/roles.ts';
 import { wholeSite } from '../cluster/served.ts';
 import { GarboardError } from '../errors.ts';
 import type { KubeClient } from '../kube/client.ts';
-import type { PodState } from '../kube/pods.ts';
 import { Observer } from '../observe/observer.ts';
 import { withRealWorld } from '../observe/real-world.ts';
 import {

@@ -1,13 +1,15 @@
 import { contains } from '../cluster/compare.ts';
 import { memoized, perObject } from '../cluster/memo.ts';
 import { objectKey } from '../cluster/observed.ts';
+import { isEvictedBy, type PodState } from '../cluster/pods.ts';
 import { isNode } from '../cluster/roles.ts';
 import { availableDnsReplicas, DNS_DEPLOYMENT } from '../render/coredns.ts';
-import { hasMarks, markChanges, renderNodeMarks } from '../render/node.ts';
+import { evictingTaintsOf, hasMarks, markChanges, renderNodeMarks } from '../render/node.ts';
 import { type ObjectGroups, renderObjects } from '../render/objects.ts';
 import type { Site } from '../site/site.ts';
 import { dnsReplicasToExpect, dnsSpecOf } from './dns.ts';
 import { changesIn } from './object-changes.ts';
+import { consentOf, guardPods } from './pod-data.ts';
 import type { RoundBuilder, StepDraft, StepId } from './round-builder.ts';
 import type { LiveHost, Situation } from './situation.ts';
 
@@ -39,11 +41,12 @@ export function objectPlanner(
 
 /** `drained`: an earlier step of this round cordons it. */
 export function planNodeMarks(
-  { site, observed }: Situation,
+  situation: Situation,
   round: RoundBuilder,
   host: LiveHost,
   { needs, drained }: { needs: StepId[]; drained: boolean },
 ): StepId {
+  const { site, observed } = situation;
   const node = observed.api?.nodes[host.name];
   const marks = marksOf(site).get(host.name) ?? renderNodeMarks(site, host);
   const isCordoned = drained || node?.drained || node?.cordonedBy === 'garboard';
@@ -57,11 +60,15 @@ export function planNodeMarks(
       : `uncordon the Node${drained || node?.drained ? '' : ', which an earlier run left cordoned'}`;
   const changes = marks.owned.length > 0 || node?.owned?.length ? markChanges(node, marks) : [];
   const detail = changes.length > 0 ? `: ${changes.join(', ')}` : '';
+  const evicting = node ? evictingTaintsOf(node, marks) : [];
+  const isEvicted = (pod: PodState): boolean =>
+    pod.node === host.name && evicting.some((taint) => isEvictedBy(taint, pod));
   return round.add({
     verb: 'mark-node',
     host: host.name,
     summary: summary + detail,
-    action: { kind: 'mark-node', marks },
+    action: { kind: 'mark-node', marks, consent: evicting.length > 0 ? consentOf(situation) : undefined },
+    allow: guardPods(situation, round, `the new NoExecute taint of ${host.name}`, isEvicted),
     needs,
   });
 }

@@ -1,5 +1,8 @@
 import type { Observed } from '../cluster/observed.ts';
 import { planAddons } from './addons.ts';
+import { planBackupTrials } from './backup-trial.ts';
+import { forecast, type Plan, requireKnownLimit } from './forecast.ts';
+import { problemsFor, withProblems } from './health/verdict.ts';
 import { planRound } from './ladder.ts';
 import { planForgottenJob } from './maintain.ts';
 import type { Request } from './situation.ts';
@@ -19,6 +22,14 @@ export function planApplyRound(request: Request, observed: Observed): Round {
       if (round.isOpen) planForgottenJob(situation, stage, round);
       if (round.isOpen) planAddons(situation, round);
       if (round.isOpen) planMountWaits(situation, round);
+      if (round.isOpen) planBackupTrials(situation, round);
     },
   });
+}
+
+/** All that `apply` would do. */
+export function planApply(request: Request, observed: Observed): Plan {
+  requireKnownLimit(request, observed);
+  const plan = forecast(planApplyRound, request, observed);
+  return plan.steps.length + plan.refusals.length > 0 ? plan : withProblems(plan, problemsFor(request, observed));
 }

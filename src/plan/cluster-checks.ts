@@ -4,10 +4,12 @@ import { type Observed, SALVAGE } from '../cluster/observed.ts';
 import type { ClusterRecord } from '../cluster/record.ts';
 import { isCore, isEtcd } from '../cluster/roles.ts';
 import { checkFixedSettings } from './fixed-settings.ts';
+import { checkQuota } from './quota.ts';
 import { checkWaysToJoin } from './script-hosts.ts';
 import { isFounding, isRestoring, type Situation } from './situation.ts';
 import type { Refusal } from './step.ts';
 import { checkStorageEdits } from './storage/checks.ts';
+import { checkLocalVolumes } from './storage/local-volumes.ts';
 import { unlessAllowed } from './waivers.ts';
 
 export const RESET_COMMAND = 'garboard reset --allow destroy-cluster';
@@ -78,6 +80,8 @@ export function checkCluster(situation: Situation, { rebuilding = false } = {}):
   return [
     ...checkFixedSettings(site, record),
     ...checkStorageEdits(situation),
+    ...checkLocalVolumes(situation),
+    ...(rebuilding ? [] : checkQuota(situation)),
     ...checkWaysToJoin(situation),
     ...checkDepartures(situation),
   ];

@@ -1,4 +1,5 @@
 import type { Observed } from '../cluster/observed.ts';
+import { clearAlarmDraft } from './alarms.ts';
 import { planRound } from './ladder.ts';
 import { type Member, votersOf } from './members.ts';
 import { whyNotStop } from './quorum.ts';
@@ -49,7 +50,7 @@ function planChores(situation: Situation, stage: Stage, round: RoundBuilder): vo
         check: isFull ? undefined : ({ kind: 'can-stop-member', host: member.name } as const),
       },
     ]),
-    isFull && chore('disarm', first.name, 'clear the NOSPACE alarm'),
+    isFull && clearAlarmDraft('NOSPACE'),
   ]);
   planRecords(situation, stage, round, { change: { lastRun: runId }, summary: 'record the run', after: [last] });
 }

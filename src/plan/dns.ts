@@ -1,6 +1,8 @@
 import { dnsServiceIp } from '../cluster/addresses.ts';
 import { perObject } from '../cluster/memo.ts';
 import { layersOf, type Taint, taintsOf } from '../cluster/node-layers.ts';
+import type { ApiState } from '../cluster/observed.ts';
+import { hasFinished, type PodState } from '../cluster/pods.ts';
 import { isNode } from '../cluster/roles.ts';
 import type { DnsSpec } from '../render/coredns.ts';
 import { CONTROL_PLANE_TAINT } from '../render/node.ts';
@@ -46,4 +48,16 @@ export function dnsReplicasToExpect({ site, observed, inScope }: Situation): num
     (host) => observed.hosts[host.name] && inScope(host) && observed.api?.nodes[host.name]?.cordonedBy !== 'operator',
   );
   return Math.min(usable.length, usable.length === nodes.length ? site.dns.replicas : 1);
+}
+
+export const dnsNodesOf = (site: Site): string[] => placementOf(site).nodes.map(({ name }) => name);
+
+/** Why this pod of CoreDNS must stay for now: it is the last that answers, and another can come. */
+export function whyDnsNeeds(pod: PodState, pods: PodState[], site: Site, nodes: ApiState['nodes']): string | undefined {
+  const others = pods.filter((other) => other.uid !== pod.uid && !hasFinished(other));
+  const isSpared = others.some(({ ready, terminating, node = '' }) => ready && !terminating && nodes[node]?.ready);
+  const hasRoom = dnsNodesOf(site).some((name) => nodes[name]?.ready && !nodes[name].cordonedBy);
+  return pod.ready && others.length > 0 && !isSpared && hasRoom
+    ? 'no other replica of CoreDNS is ready yet'
+    : undefined;
 }

@@ -41,7 +41,8 @@ export function afterRound(observed: Observed, steps: Step[], siteName: string):
     if (action.kind === 'archive-local-state') next.rememberedUid = undefined;
     if (action.kind === 'write-record' && action.keys === 'write') next.hasKeys = true;
   }
-  next.cluster = knownCluster(next.hosts, siteName, next.rememberedUid);
+  const known = knownCluster(next.hosts, siteName, next.rememberedUid);
+  next.cluster = !known?.record && observed.cluster?.isRebuilt ? observed.cluster : known;
   const isRebuilt = next.cluster?.record?.epoch !== observed.cluster?.record?.epoch;
   const stops = steps.some(({ action }) => action.kind === 'stop-units');
   const runs = (unit: UnitName): boolean => Object.values(next.hosts).some(({ units }) => units[unit]?.healthy);
@@ -84,11 +85,22 @@ function onHost(action: Action, state: HostState, name: string, observed: Observ
       return { hasEtcdBootstrap: action.kind === 'write-etcd-bootstrap' };
     case 'stage-snapshot':
     case 'salvage-etcd':
-      return { staged: { source: 'source' in action ? action.source : SALVAGE, revision: 0 } };
+      return { staged: { source: 'source' in action ? action.source : SALVAGE, revision: 0, term: 0 } };
+    case 'save-backup':
+      return { safetyBackups: [...(state.safetyBackups ?? []), action.file] };
+    case 'copy-backups':
+      return { safetyBackups: [...(state.safetyBackups ?? []), ...action.files] };
+    case 'try-backup':
+      return { backup: { lastGood: observed.now }, triedBackupTarget: action.target };
     case 'restore-etcd':
       return { staged: undefined, etcdData: { clusterId: `restored-${action.token}`, memberId: `${UNKNOWN}-${name}` } };
     case 'set-aside-etcd-data':
-      return { etcdData: undefined, hasEtcdBootstrap: false, units: changeUnits(state, ['etcd'], STOPPED) };
+      return {
+        etcdData: undefined,
+        etcdDamage: undefined,
+        hasEtcdBootstrap: false,
+        units: changeUnits(state, ['etcd'], STOPPED),
+      };
     case 'remove-member':
       return state.etcdData?.memberId === action.memberId
         ? { units: changeUnits(state, ['etcd'], { healthy: false }) }
@@ -160,7 +172,14 @@ function onEtcd(action: Action, name: string, observed: Observed): void {
       id: hosts[voter.name]?.etcdData?.memberId ?? `lost-${voter.name}`,
       isLearner: false,
     }));
-    observed.etcd = { clusterId: etcdClusterIdOf(observed), leaderId: UNKNOWN, members, alarms: [] };
+    observed.etcd = {
+      clusterId: etcdClusterIdOf(observed),
+      leaderId: UNKNOWN,
+      members,
+      alarms: [],
+      revision: 0,
+      dbBytes: 0,
+    };
     // A member that was running all along lacked only the quorum.
     for (const { name: voter, ip } of members) {
       const state = hosts[voter];
@@ -175,7 +194,7 @@ function onEtcd(action: Action, name: string, observed: Observed): void {
     etcd.members = etcd.members.map((member) =>
       member.ip === action.ip ? { ...member, name, isLearner: false } : member,
     );
-  if (action.kind === 'tend-etcd' && action.chore === 'disarm') etcd.alarms = [];
+  if (action.kind === 'clear-alarm') etcd.alarms = etcd.alarms.filter((alarm) => alarm !== action.alarm);
   if (action.kind === 'remove-member') etcd.members = etcd.members.filter(({ id }) => id !== action.memberId);
   if (action.kind === 'hand-over-leadership' && etcd.leaderId === action.memberId) etcd.leaderId = action.successorId;
 }

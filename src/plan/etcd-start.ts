@@ -2,6 +2,7 @@ import { namesOf } from '../cluster/compare.ts';
 import type { ClusterRecord } from '../cluster/record.ts';
 import { isEtcd } from '../cluster/roles.ts';
 import { renderEtcdBootstrap } from '../render/etcd.ts';
+import { damageOn } from './agreement.ts';
 import { RESET_COMMAND, RESTORE_ADVICE } from './cluster-checks.ts';
 import { votersOf } from './members.ts';
 import { prepareHost } from './prepare-host.ts';
@@ -46,7 +47,7 @@ export function planQuorumReturn(situation: Situation, stage: Stage, round: Roun
     .filter(
       (host) =>
         situation.inScope(host) &&
-        members.some(({ name, fate }) => name === host.name && fate === 'stays') &&
+        members.some(({ name, fate, damage }) => name === host.name && fate === 'stays' && !damage) &&
         holdsOurData(situation, host.state),
     )
     .map((host) => prepareHost(host, stage(host), situation, round));
@@ -61,6 +62,7 @@ export function planQuorumReturn(situation: Situation, stage: Stage, round: Roun
     if (
       !unit ||
       unit.active ||
+      damageOn(state) ||
       !holdsOurData(situation, state) ||
       !situation.inScope({ name }) ||
       hosts.some(({ host }) => host.name === name)
@@ -129,26 +131,31 @@ export function checkHeldQuorum({ observed, members, site, record }: Situation):
 export function checkMajority(situation: Situation): Refusal | undefined {
   const { observed, members, site } = situation;
   const states = Object.values(observed.hosts);
-  const holders = states.filter((state) => holdsOurData(situation, state));
+  const holders = states.filter((state) => holdsOurData(situation, state) && damageOn(state)?.kind !== 'unreadable');
   const voters = votersOf(members);
   if (holders.length === 0 && voters.every(({ name }) => !observed.silent[name])) {
     const fix = `${RESTORE_ADVICE} To start over instead, run: ${RESET_COMMAND}`;
-    return { code: 'data-lost', message: `the cluster ${site.name} was founded, but no host has its etcd data`, fix };
+    return {
+      code: 'data-lost',
+      message: `the cluster ${site.name} was founded, but no host has usable etcd data of it`,
+      fix,
+    };
   }
-  const votes = voters.map(({ name, ip }) => {
+  const votes = voters.map(({ name, ip, damage }) => {
     const state = observed.hosts[name];
     return {
       name,
       healthy:
         state !== undefined &&
-        (observed.etcd !== undefined || (holdsOurData(situation, state) && state.facts.addresses.includes(ip))),
+        (observed.etcd !== undefined ||
+          (holdsOurData(situation, state) && !damage && state.facts.addresses.includes(ip))),
     };
   });
   // The record may still list a voter that a killed run removed, so half are worth starting.
   const canStart = !observed.etcd && holders.some(({ units }) => !units.etcd?.active);
   const needed = canStart ? Math.ceil(votes.length / 2) : majorityOf(votes.length);
   if (votes.filter(({ healthy }) => healthy).length >= needed) return undefined;
-  const fix =
-    'Bring those hosts back, at their former addresses. If they are gone for good, rebuild etcd from a survivor with: garboard recover --allow abandon-hosts';
+  const waiver = Object.keys(observed.silent).length > 0 ? ' --allow abandon-hosts' : '';
+  const fix = `Bring those members back, at their former addresses. If they or their data are gone for good, rebuild etcd from a survivor with: garboard recover${waiver}`;
   return { code: 'quorum', message: `too few etcd members answer with their data: ${tally(votes)}`, fix };
 }

@@ -21,6 +21,8 @@ export interface Plan {
   refusals: Refusal[];
   /** Hosts of the site file that did not answer. */
   unreachable: string[];
+  /** Why the cluster is degraded although `apply` has nothing to change. */
+  problems?: string[];
 }
 
 // An upgrade takes three for each hop, and maintenance three for each host.
@@ -55,7 +57,14 @@ export function forecast(
   }
   if (request.limit && plan.refusals.length === 0) plan.warnings.push(...whatIsLeft(planner, request, expected));
   const reasons = plan.unreachable.map((name) => `${name} did not answer: ${observed.silent[name]?.reason}`);
-  const refusals = [...new Map(plan.refusals.map((refusal) => [refusal.allow ?? refusal.message, refusal])).values()];
+  const refusals = [
+    ...new Map(
+      plan.refusals.map((refusal) => [
+        refusal.code === 'delete-pod-data' ? refusal.message : (refusal.allow ?? refusal.message),
+        refusal,
+      ]),
+    ).values(),
+  ];
   // Steps that lead to a dead end are no plan.
   const steps = refusals.some(({ allow }) => !allow) ? [] : plan.steps;
   return { ...plan, steps, refusals, warnings: [...new Set([...reasons, ...plan.warnings])] };

@@ -122,6 +122,11 @@ function checkOccupied(situation: Situation, host: LiveHost, stage: Stage): Refu
       (becomesNode && path.startsWith(CNI_CONFIG)),
   );
   if (inTheWay.length === 0) return [];
+  if (isNew && inTheWay.some((path) => state.files[path])) {
+    const message = `garboard has installed ${name}, but its record is lost and no host of the site file knows its cluster`;
+    const fix = `List the cluster's etcd and control-plane hosts. If etcd's data is gone from them, use garboard restore. To start over, re-image ${name}.`;
+    return [{ code: 'record-lost', message, fix }];
+  }
   const fix =
     'garboard overwrites only its own files. Check the address; then uninstall what put them there, or move them away.';
   return [{ code: 'host-in-use', message: `${name} already has ${inTheWay.join(', ')}`, fix }];

@@ -1,5 +1,7 @@
 import { namesOf } from '../cluster/compare.ts';
 import type { Observed } from '../cluster/observed.ts';
+import { checkAgreement } from './agreement.ts';
+import { planAlarms } from './alarms.ts';
 import { checkCluster, checkReadable } from './cluster-checks.ts';
 import { planConvergence } from './converge.ts';
 import { planDisks } from './disks.ts';
@@ -8,10 +10,12 @@ import { planFencing } from './fence.ts';
 import { checkHosts } from './host-checks.ts';
 import { joinersOf, planJoin } from './join.ts';
 import { checkRemoval, isDeadWeight, leaversOf, planRemoval } from './leave.ts';
+import { checkRebuiltRecord } from './rebuilt-record.ts';
 import { isFoundingDone, planRecords } from './records.ts';
 import { planRestoreEnd } from './restore-end.ts';
 import { checkApiSuccessor, checkJoinAddresses, drainDrafts, isRetired, planRetirement } from './retire.ts';
 import { RoundBuilder } from './round-builder.ts';
+import { backupHandOverDrafts } from './safety-backup.ts';
 import { type Departure, isFounding, isRestoring, type Request, type Situation, situationOf } from './situation.ts';
 import { type Stage, stageOf } from './stage.ts';
 import type { Refusal } from './step.ts';
@@ -55,14 +59,15 @@ export function planRound(request: Request, observed: Observed, purpose: Purpose
   const stage = stageOf(situation);
   round.warnings.push(...standingWarnings(situation));
   checkHosts(situation, stage, round);
-  round.refusals.push(...checkCluster(situation));
+  round.refusals.push(...checkCluster(situation), ...checkRebuiltRecord(situation, stage));
   // Where only waivers are missing, the plan still shows what they would let happen.
   if (!round.isBlocked) round.refusals.push(...(purpose.check?.(situation) ?? []));
   if (!round.isBlocked) planFencing(situation, round);
   if (round.isOpen) planDisks(situation, round);
   if (round.isOpen) purpose.first?.(situation, stage, round);
   if (purpose.only) return round;
-  const noMajority = round.isOpen && !isFounding(situation) && checkMajority(situation);
+  const noMajority =
+    round.isOpen && !isFounding(situation) && (checkAgreement(observed, situation.members) ?? checkMajority(situation));
   if (noMajority) round.refusals.unshift(noMajority);
   const heldQuorum = round.isOpen && checkHeldQuorum(situation);
   if (heldQuorum && !purpose.holds) round.refuse(heldQuorum);
@@ -99,6 +104,7 @@ function planWithQuorum(situation: Situation, stage: Stage, round: RoundBuilder)
   );
 
   if (leaver && isDeadWeight(leaver) && !objection) return planRemoval(situation, round, leaver);
+  if (planAlarms(situation, stage, round)) return;
 
   const before = round.steps.length;
   const canRetire = departures.some(({ remains, state }) => !remains || state);
@@ -124,7 +130,7 @@ function planWithQuorum(situation: Situation, stage: Stage, round: RoundBuilder)
   if (lastBalancer) return void round.refuse(lastBalancer);
   const gate = round.gate;
   const moves = balancers.flatMap(({ host, waiver }) => addressMoveDrafts(situation, host.name, [waiver]));
-  round.addInOrder([...moves, ...drainDrafts(situation, leaving)]);
+  round.addInOrder([...backupHandOverDrafts(situation, leaving), ...moves, ...drainDrafts(situation, round, leaving)]);
   const drained = round.steps.length > before ? [round.steps.at(-1)?.id] : [];
   round.gate = (host) => [...gate(host), ...drained];
   if (leaver) return planRemoval(situation, round, leaver);

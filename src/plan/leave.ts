@@ -1,10 +1,11 @@
 import { byName, namesOf } from '../cluster/compare.ts';
-import { isEtcd } from '../cluster/roles.ts';
+import { isControlPlane, isEtcd } from '../cluster/roles.ts';
 import { CONTROL_PLANE_UNITS } from '../cluster/units.ts';
+import { DAMAGE } from './agreement.ts';
 import { type Member, votersOf } from './members.ts';
 import { stopDraft } from './out-of-service.ts';
 import { majorityOf, whyNotRemove } from './quorum.ts';
-import type { RoundBuilder } from './round-builder.ts';
+import type { RoundBuilder, StepDraft } from './round-builder.ts';
 import { snapshotDraft } from './safety-backup.ts';
 import { isIntact, type Situation } from './situation.ts';
 import type { Refusal } from './step.ts';
@@ -59,38 +60,60 @@ export function planRemoval(situation: Situation, round: RoundBuilder, member: M
   const keeper =
     survivors.find((other) => other.fate === 'stays' && isIntact(situation.observed.hosts[other.name])) ?? heir;
   const departure = situation.departures.find(({ host }) => host.name === name);
-  // Its API server reads from this member alone.
+  const state = situation.observed.hosts[name];
+  const isUp = member.healthy || (member.damage !== undefined && state?.units.etcd?.healthy === true);
+  // Its API server reads from this member alone, and remembers what a damaged one has served.
   const units =
-    member.healthy && departure?.lostRoles.includes('control-plane')
-      ? CONTROL_PLANE_UNITS.filter((unit) => departure.state?.units[unit]?.enabled)
+    state && (member.damage || (member.healthy && departure?.lostRoles.includes('control-plane')))
+      ? CONTROL_PLANE_UNITS.filter((unit) => state.units[unit]?.enabled)
       : [];
-  const what = member.isLearner
-    ? 'the leftover learner'
-    : member.fate === 'lost'
-      ? 'the member that lost its data'
-      : member.healthy
-        ? 'the member'
-        : 'the dead member';
   const check = { kind: 'can-remove-member', memberId: id } as const;
   round.addInOrder([
     !member.isLearner && keeper && snapshotDraft(`snapshot-before-${name}`, keeper.name, `before-removing-${name}`),
-    member.healthy &&
+    isUp &&
       heir && {
         verb: 'hand-over',
         host: name,
         summary: `hand etcd's leadership to ${heir.name}, if it is here`,
         action: { kind: 'hand-over-leadership', memberId: id, successorId: heir.id },
       },
-    units.length > 0 && { ...stopDraft('stop-control-plane', name, units), allow, check },
+    ...(member.damage ? staleCacheDrafts(situation) : []),
+    units.length > 0 && {
+      ...stopDraft('stop-control-plane', name, units),
+      action: { kind: 'stop-units', units, abruptly: member.damage && true },
+      allow,
+      check,
+    },
     {
       verb: 'remove-member',
       host: name,
-      summary: `remove ${what} from etcd`,
+      summary: `remove ${describe(member)} from etcd`,
       action: { kind: 'remove-member', memberId: id },
       allow,
       check,
     },
   ]);
+}
+
+function describe({ isLearner, damage, fate, healthy }: Member): string {
+  if (isLearner) return 'the leftover learner';
+  if (damage) return `the member whose data ${DAMAGE[damage.kind]}`;
+  return fate === 'lost' ? 'the member that lost its data' : healthy ? 'the member' : 'the dead member';
+}
+
+/** An API server with no member of its own may have read from the damaged one. Its turn to restart comes after the join. */
+function staleCacheDrafts({ live, inScope }: Situation): StepDraft[] {
+  return live
+    .filter(
+      (host) =>
+        isControlPlane(host) && !isEtcd(host) && inScope(host) && host.state.units['kube-apiserver']?.startedWith,
+    )
+    .map(({ name }) => ({
+      verb: 'expire-cache',
+      host: name,
+      summary: 'note that kube-apiserver must restart, to forget what it has read',
+      action: { kind: 'write-files', changes: [], readers: ['kube-apiserver'] },
+    }));
 }
 
 function waiversFor({ departures, site }: Situation, { name, isLearner }: Member): string[] {

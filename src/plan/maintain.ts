@@ -123,7 +123,9 @@ function nextBatchOf({ site, members, observed }: Situation, pending: string[]):
     return member?.healthy ? 1 + Number(member.id === observed.etcd?.leaderId) : 0;
   };
   const batch =
-    workers.length > 0 ? workers.slice(0, batchSizeOf(site)) : hosts.sort((a, b) => rank(a) - rank(b)).slice(0, 1);
+    workers.length > 0
+      ? workers.slice(0, batchSizeOf(site, workers))
+      : hosts.sort((a, b) => rank(a) - rank(b)).slice(0, 1);
   return batch.map(({ name }) => name);
 }
 
@@ -176,7 +178,7 @@ function planHost(situation: Situation, round: RoundBuilder, host: LiveHost, { c
   return round.addInOrder([
     ...healWaitDrafts(situation, host),
     ...addressMoveDrafts(situation, name),
-    drainDraft(situation, host, round.warnings),
+    drainDraft(situation, host, round),
     member && handOverDraft(situation, voters, member),
     stop('stop-control-plane', CONTROL_PLANE_UNITS, apiCheck),
     stop('stop:etcd', ['etcd'], memberCheck),

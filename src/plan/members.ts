@@ -1,19 +1,22 @@
-import type { EtcdMember, HostState, Observed } from '../cluster/observed.ts';
+import type { EtcdDamage, EtcdMember, HostState, Observed } from '../cluster/observed.ts';
 import { isEtcd } from '../cluster/roles.ts';
-import type { Site } from '../site/site.ts';
+import type { SiteHost } from '../site/site.ts';
+import { canReplace, damageOf } from './agreement.ts';
 import type { Vote } from './quorum.ts';
 
 /** An etcd member, matched with the site file and with the data on the hosts. Its name is its host's. */
 export interface Member extends EtcdMember, Vote {
-  /** `lost`: its host is to run a member, but no longer has this one's data. */
+  /** `lost`: its host is to run a member, but no longer has this one's data, or has it damaged. */
   fate: 'stays' | 'leaves' | 'lost';
   started: boolean;
+  /** Such a member is not `healthy`, although it may run. */
+  damage?: EtcdDamage;
   /** Its host is to run a member at another address, and can only once this one has left. */
   moves: boolean;
 }
 
 /** From etcd if it has a quorum, else from the record. */
-export function membersOf(site: Site, observed: Observed): Member[] {
+export function membersOf(site: { hosts: Pick<SiteHost, 'name' | 'ip' | 'roles'>[] }, observed: Observed): Member[] {
   const members =
     observed.etcd?.members ??
     (observed.cluster?.record?.voters ?? []).map(({ name, ip }) => ({
@@ -31,11 +34,12 @@ export function membersOf(site: Site, observed: Observed): Member[] {
     const state = observed.hosts[name];
     const holdsIt = state?.etcdData?.memberId === member.id;
     const runsHere = wanted ? holdsIt || !state?.etcdData : holdsIt && state.facts.addresses.includes(member.ip);
-    const healthy = runsHere && state?.units.etcd?.healthy === true;
+    const damage = damageOf(member, state, observed.etcd);
+    const healthy = runsHere && state?.units.etcd?.healthy === true && !damage;
     const moves = !wanted && holdsIt && etcdHosts.some((host) => host.name === name);
-    const fate = wanted ? fateOf(member, state) : 'leaves';
+    const fate = !wanted ? 'leaves' : damage && canReplace(damage, observed.etcd) ? 'lost' : fateOf(member, state);
     const { id, ip, isLearner } = member;
-    return { id, name, ip, isLearner, healthy, started: member.name !== '', moves, fate };
+    return { id, name, ip, isLearner, healthy, started: member.name !== '', moves, fate, damage };
   });
 }
 

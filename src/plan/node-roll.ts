@@ -2,10 +2,11 @@ import { namesOf } from '../cluster/compare.ts';
 import { BIN } from '../cluster/paths.ts';
 import { isControlPlane, isCore, isNode } from '../cluster/roles.ts';
 import type { UnitName } from '../cluster/units.ts';
-import type { Site } from '../site/site.ts';
+import type { Site, SiteHost } from '../site/site.ts';
 import { compareMinors } from '../versions/hops.ts';
 import { lacksPodNetwork } from './addons.ts';
 import { awaitDnsDraft, awaitNodeDraft, planNodeMarks } from './api-steps.ts';
+import { dnsNodesOf } from './dns.ts';
 import { drainDraft } from './out-of-service.ts';
 import { linkedVersion, type PreparedHost } from './prepare-host.ts';
 import type { RoundBuilder, StepId } from './round-builder.ts';
@@ -72,7 +73,10 @@ export function planNodes(
   const rank = (host: PreparedHost): number => (isMidway(host) ? 0 : isUnwell(host) ? 1 : isCore(host.host) ? 2 : 3);
   for (const batch of batchesOf(
     rolling.sort((a, b) => rank(a) - rank(b)),
-    batchSizeOf(situation.site),
+    batchSizeOf(
+      situation.site,
+      rolling.map(({ host }) => host),
+    ),
   ))
     before = planEach(batch, before);
   return steps;
@@ -89,10 +93,17 @@ function batchesOf(hosts: PreparedHost[], size: number): PreparedHost[][] {
   return batches;
 }
 
-export function batchSizeOf({ hosts, upgrade: { maxUnavailable } }: Site): number {
-  if (typeof maxUnavailable === 'number') return maxUnavailable;
-  const workers = hosts.filter((host) => !isCore(host)).length;
-  return Math.max(1, Math.floor((workers * Number.parseFloat(maxUnavailable)) / 100));
+/** How many of these hosts may be out at once. A batch never takes all the Nodes that can run CoreDNS. */
+export function batchSizeOf(site: Site, hosts: SiteHost[]): number {
+  const { maxUnavailable } = site.upgrade;
+  const workers = site.hosts.filter((host) => !isCore(host)).length;
+  const size =
+    typeof maxUnavailable === 'number'
+      ? maxUnavailable
+      : Math.floor((workers * Number.parseFloat(maxUnavailable)) / 100);
+  const dnsNodes = dnsNodesOf(site);
+  const takesAll = dnsNodes.every((name) => hosts.some((host) => host.name === name && !isCore(host)));
+  return Math.max(1, takesAll ? Math.min(size, dnsNodes.length - 1) : size);
 }
 
 /** A kubelet is never newer than an API server, and one that this run cannot upgrade may come back. */
@@ -133,7 +144,7 @@ function planNode(context: Context, prepared: PreparedHost, before: StepId[]): v
   const node = situation.observed.api?.nodes[host.name];
   const drains = changesMinor(situation, prepared);
   const drained = round.addInOrder([
-    drains && drainDraft(situation, host, round.warnings, { after: [...before, ...prepared.steps], api }),
+    drains && drainDraft(situation, host, round, { after: [...before, ...prepared.steps], api }),
   ]);
   const units = new UnitPlanner(situation, round, [prepared], false);
   const run = (unit: UnitName, after: StepId[]): StepId => {

@@ -1,8 +1,10 @@
 import type { HostState } from '../cluster/observed.ts';
 import { isNode } from '../cluster/roles.ts';
 import type { UnitName } from '../cluster/units.ts';
+import { consentOf, guardPods } from './pod-data.ts';
 import type { StepDraft, StepId } from './round-builder.ts';
-import { type LiveHost, type Situation, servesApi } from './situation.ts';
+import { type LiveHost, servesApi, type Situation } from './situation.ts';
+import type { Round } from './step.ts';
 
 /** Those of the units that run, or would at the next boot. */
 export const unitsInService = ({ units }: HostState, names: UnitName[]): UnitName[] =>
@@ -15,20 +17,22 @@ export const stopDraft = (verb: string, host: string, units: UnitName[]): StepDr
   action: { kind: 'stop-units', units },
 });
 
-export const bareDrainDraft = (host: string): StepDraft => ({
+export const bareDrainDraft = (situation: Situation, round: Round, host: string): StepDraft => ({
   verb: 'drain',
   host,
   summary: 'cordon the Node and evict its pods',
-  action: { kind: 'drain-node' },
+  action: { kind: 'drain-node', consent: consentOf(situation) },
+  allow: guardPods(situation, round, `draining ${host}`, ({ node }) => node === host),
 });
 
 /** `api`: the steps of this round that bring the API back, if it is down. */
 export function drainDraft(
-  { site, observed }: Situation,
+  situation: Situation,
   host: LiveHost,
-  warnings: string[],
+  round: Round,
   { after = [], api = [] }: { after?: StepId[]; api?: StepId[] } = {},
 ): StepDraft | undefined {
+  const { site, observed } = situation;
   const node = observed.api?.nodes[host.name];
   if (!isNode(host) || node?.drained) return undefined;
   const obstacle = [
@@ -38,6 +42,6 @@ export function drainDraft(
     !host.state.units.kubelet?.active && 'its kubelet is not running',
     api.length === 0 && !Object.values(observed.hosts).some(servesApi) && 'the API does not answer',
   ].find(Boolean);
-  if (obstacle) return void warnings.push(`${host.name} is not drained first, since ${obstacle}.`);
-  return { ...bareDrainDraft(host.name), needs: [...after, ...api] };
+  if (obstacle) return void round.warnings.push(`${host.name} is not drained first, since ${obstacle}.`);
+  return { ...bareDrainDraft(situation, round, host.name), needs: [...after, ...api] };
 }

@@ -33,6 +33,8 @@ export interface PreparedHost {
   steps: StepId[];
   /** False in a restore: the former files may name another version, or a CA that is trusted no more. */
   canGoBack: boolean;
+  /** The API answers, and has no Node of this name. */
+  lacksNode: boolean;
 }
 
 /** Packages, kernel settings, binaries and files: all that interrupts nothing. */
@@ -60,6 +62,7 @@ export function prepareHost(
     desired,
     changes,
     canGoBack: !isRestoring(situation),
+    lacksNode: situation.observed.api !== undefined && !situation.observed.api.nodes[host.name],
     steps: [packages, kernel, ...(changes.size > 0 ? planFiles(host, desired, changes, round) : [])],
   };
   prepared.steps.push(...planSetup(prepared, round));
@@ -117,7 +120,7 @@ export function planPackages(situation: Situation, host: LiveHost, round: RoundB
   });
 }
 
-function planFiles(
+export function planFiles(
   host: LiveHost,
   desired: DesiredHost,
   changes: Map<string, FileChange>,

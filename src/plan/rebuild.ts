@@ -8,6 +8,7 @@ import { planSetAside, planStop } from './fence.ts';
 import { checkHosts, isOurs } from './host-checks.ts';
 import { planRound } from './ladder.ts';
 import { prepareHost } from './prepare-host.ts';
+import { checkRebuiltRecord } from './rebuilt-record.ts';
 import { planRecords } from './records.ts';
 import { RoundBuilder, type StepId } from './round-builder.ts';
 import { holdsOurData, type LiveHost, type Request, type Situation, situationOf } from './situation.ts';
@@ -101,6 +102,7 @@ export function checkRebuild(situation: Situation, stage: Stage, round: RoundBui
   checkHosts(situation, stage, round);
   round.refusals.push(
     ...checkCluster(situation, { rebuilding: true }),
+    ...checkRebuiltRecord(situation, stage),
     ...(absent.length > 0 ? unlessAllowed('abandon-hosts', allow, message, 'Bring them back, or power them off.') : []),
   );
 }

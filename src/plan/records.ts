@@ -8,6 +8,7 @@ import { type Served, servedOf } from '../cluster/served.ts';
 import { settingsOf } from '../cluster/settings.ts';
 import type { Role, Site, SiteHost } from '../site/site.ts';
 import { recordedAddons } from './addons.ts';
+import { isOurs } from './host-checks.ts';
 import { votersOf } from './members.ts';
 import { isRetired } from './retire.ts';
 import type { RoundBuilder, StepId } from './round-builder.ts';
@@ -114,11 +115,7 @@ function planRecord(
   const wantedKeys = isControlPlane(host) ? cluster.keys.all : undefined;
   const keys = state.keysDigest === wantedKeys ? 'leave' : wantedKeys ? 'write' : 'remove';
   const joinsEtcd = situation.live.some((live) => live.name === name && isEtcd(live) && situation.inScope(live));
-  const news = !state.record
-    ? situation.record
-      ? 'claim the host for the cluster'
-      : 'record the founding of the cluster'
-    : (isCore(host) && summary) || 'update the record';
+  const news = state.record ? (isCore(host) && summary) || 'update the record' : firstRecordSummary(situation, state);
   return round.addInOrder([
     joinsEtcd &&
       hasForeignData(situation, state) && {
@@ -141,6 +138,13 @@ function planRecord(
   ]);
 }
 
+function firstRecordSummary(situation: Situation, state: HostState): string {
+  if (!situation.record) return 'record the founding of the cluster';
+  return isOurs(situation, state)
+    ? 'write the record again, which is lost or damaged'
+    : 'claim the host for the cluster';
+}
+
 function desiredRecord(situation: Situation, retired: Departure[], change: News['change']): ClusterRecord {
   const { record, site, observed } = situation;
   const hosts = recordedHosts(situation, retired);
@@ -160,6 +164,8 @@ function desiredRecord(situation: Situation, retired: Departure[], change: News[
     fenced: stillListed(record?.fenced?.filter((each) => !observed.hosts[each])),
     epoch: record?.epoch ?? 1,
     serial: record?.serial ?? 0,
+    // No restore can have raised the revision by more than it is.
+    revisionBumps: observed.cluster?.isRebuilt ? observed.etcd?.revision : record?.revisionBumps,
     garboard: situation.release,
     ...etcdFields(situation),
     hosts,
@@ -222,7 +228,7 @@ function recordedHosts(situation: Situation, retired: Departure[]): RecordedHost
   return [...hosts.values()].sort(byName);
 }
 
-function recordedHost(host: SiteHost & Partial<LiveHost>, roles: Role[]): RecordedHost {
+export function recordedHost(host: SiteHost & Partial<LiveHost>, roles: Role[]): RecordedHost {
   const { name, ip, externalIp, roles: _roles, state, ssh, ...own } = host;
   const { address, user, port, bastion } = ssh;
   const settings = Object.keys(own).length > 0 ? withoutSecrets(own) : undefined;
@@ -233,7 +239,7 @@ function recordedHost(host: SiteHost & Partial<LiveHost>, roles: Role[]): Record
 // Equal settings share one object, which makes comparing records cheap.
 const shared = memoized((settings: object) => withoutSecrets(settings) as ClusterRecord['settings']);
 
-const recordedSettingsOf = perObject((site: Site) => {
+export const recordedSettingsOf = perObject((site: Site) => {
   const { apiVersion, kind, upgrade, pki } = site;
   return shared({
     apiVersion,

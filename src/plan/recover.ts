@@ -1,8 +1,10 @@
 import { namesOf } from '../cluster/compare.ts';
 import { type Observed, SALVAGE } from '../cluster/observed.ts';
 import { isEtcd } from '../cluster/roles.ts';
+import { checkAgreement, DAMAGE, damageOn, MEMBER_CHOICE } from './agreement.ts';
 import { checkReadable, RESTORE_ADVICE } from './cluster-checks.ts';
 import { checkMajority } from './etcd-start.ts';
+import type { Planner } from './forecast.ts';
 import { stopDraft } from './out-of-service.ts';
 import { checkRebuild, continueRebuild, LEAST_REVISION_BUMP, planRebuildRecord } from './rebuild.ts';
 import { RoundBuilder } from './round-builder.ts';
@@ -18,8 +20,13 @@ import {
 import { stageOf } from './stage.ts';
 import type { Refusal, Round } from './step.ts';
 
-/** Takes a snapshot of every survivor, and rebuilds etcd from the one that has most. */
-export function planRecoveryRound(request: Request, observed: Observed): Round {
+/** Takes a snapshot of every survivor, or of those that are `chosen`, and rebuilds etcd from the newest. */
+export const recoveryPlanner =
+  (chosen: string[]): Planner =>
+  (request, observed) =>
+    planRecoveryRound(request, observed, chosen);
+
+function planRecoveryRound(request: Request, observed: Observed, chosen: string[]): Round {
   const round = new RoundBuilder();
   round.refusals.push(...checkReadable(observed, request.release));
   if (round.isBlocked) return round;
@@ -28,23 +35,28 @@ export function planRecoveryRound(request: Request, observed: Observed): Round {
 
   const situation = situationOf(request, observed);
   const stage = stageOf(situation);
-  const survivors = survivorsOf(situation);
-  const objection = checkRecovery(situation, survivors);
+  const all = survivorsOf(situation);
+  const survivors = chosen.length > 0 ? chosen : all;
+  const objection = checkRecovery(situation, all, chosen);
   if (objection) round.refuse(objection);
   else checkRebuild(situation, stage, round);
   if (round.isBlocked) return round;
   const hosts = situation.live.filter(({ name }) => survivors.includes(name));
-  const unsalvaged = hosts.filter(({ state }) => state.staged?.source !== SALVAGE || state.units.etcd?.active);
+  const isSalvaged = ({ state: { staged, etcdData, units } }: LiveHost): boolean =>
+    staged?.source === SALVAGE && (staged.term !== undefined || !etcdData) && !units.etcd?.active;
+  const unsalvaged = hosts.filter((host) => !isSalvaged(host));
   if (unsalvaged.length > 0) return planSalvage(situation, round, unsalvaged);
 
-  const revisionOf = ({ state }: LiveHost): number => state.staged?.revision ?? 0;
-  const seed = hosts.reduce((best, host) => (revisionOf(host) > revisionOf(best) ? host : best));
+  // Raft's own rule: a deposed leader may have more entries, but none that a later term has committed.
+  const lead = ({ state: { staged: a } }: LiveHost, { state: { staged: b } }: LiveHost): number =>
+    (a?.term ?? 0) - (b?.term ?? 0) || (a?.revision ?? 0) - (b?.revision ?? 0);
+  const seed = hosts.reduce((best, host) => (lead(host, best) > 0 ? host : best));
   planRebuildRecord(situation, stage, round, {
     seed,
     source: SALVAGE,
     revisionBump: LEAST_REVISION_BUMP,
     change: { revisionBumps: (situation.record?.revisionBumps ?? 0) + LEAST_REVISION_BUMP },
-    summary: `record the recovery from ${hosts.length > 1 ? 'the survivor that has most' : seed.name}`,
+    summary: `record the recovery from ${hosts.length > 1 ? 'the survivor with the newest log' : seed.name}`,
     after: [],
   });
   return round;
@@ -56,7 +68,8 @@ function survivorsOf(situation: Situation): string[] {
   const holders = Object.entries(observed.hosts)
     .filter(
       ([, state]) =>
-        holdsOurData(situation, state) || (isMidway && state.record?.uid === uid && state.staged?.source === SALVAGE),
+        (holdsOurData(situation, state) && damageOn(state)?.kind !== 'unreadable') ||
+        (isMidway && state.record?.uid === uid && state.staged?.source === SALVAGE),
     )
     .map(([name]) => name);
   // A learner may have only a part of the data.
@@ -64,17 +77,32 @@ function survivorsOf(situation: Situation): string[] {
   return voters.length > 0 ? voters : holders;
 }
 
-function checkRecovery(situation: Situation, survivors: string[]): Refusal | undefined {
-  const { observed, site } = situation;
+function checkRecovery(situation: Situation, survivors: string[], chosen: string[]): Refusal | undefined {
+  const { observed, site, members } = situation;
   if (isFounding(situation) || survivors.length === 0) {
     const message = `no host that answered has the etcd data of ${site.name}`;
     return { code: 'data-lost', message, fix: `Bring back a member. ${RESTORE_ADVICE}` };
   }
-  if (survivors.some((name) => observed.hosts[name]?.units.etcd?.healthy)) {
+  const stranger = chosen.find((name) => !survivors.includes(name));
+  if (stranger !== undefined) {
+    const message = `${stranger} is not a member that answers with usable etcd data`;
+    return { code: 'no-such-host', message, fix: `Give --member one of ${survivors.join(', ')}.` };
+  }
+  const split = checkAgreement(observed, members);
+  if (split && chosen.length === 0) return split;
+  const suspect = members.find(({ name, damage }) => damage && survivors.includes(name));
+  if (suspect && !observed.etcd && chosen.length === 0 && survivors.length > 1) {
+    const message = `the data of ${suspect.name} ${DAMAGE.differs}, and etcd has no quorum to say which is right`;
+    return { code: 'members-differ', message, fix: MEMBER_CHOICE };
+  }
+  const isStuck = split || (observed.etcd?.alarms.includes('CORRUPT') && members.length === 1);
+  if (!isStuck && survivors.some((name) => observed.hosts[name]?.units.etcd?.healthy)) {
     const fix = 'Use garboard apply: it repairs and replaces members while a quorum remains.';
     return { code: 'has-quorum', message: 'etcd has a quorum, so there is nothing to recover', fix };
   }
-  const unlisted = survivors.filter((name) => !site.hosts.some((host) => host.name === name && isEtcd(host)));
+  const unlisted = (chosen.length > 0 ? chosen : survivors).filter(
+    (name) => !site.hosts.some((host) => host.name === name && isEtcd(host)),
+  );
   if (unlisted.length === 0) return undefined;
   const message = `${unlisted.join(', ')} may have the newest data, but the site file does not list that as etcd`;
   return { code: 'survivor-unlisted', message, fix: 'Keep every survivor in the file until etcd is recovered.' };
@@ -82,10 +110,12 @@ function checkRecovery(situation: Situation, survivors: string[]): Refusal | und
 
 function planSalvage(situation: Situation, round: RoundBuilder, hosts: LiveHost[]): Round {
   round.warnings.push(`Writes that ${namesOf(hosts)} never received are lost.`);
-  if (!checkMajority(situation))
+  if (!checkMajority(situation) && !situation.observed.etcd)
     round.warnings.push('Enough members answer for a quorum. Try garboard apply first, which loses nothing.');
   // All stop first: a member that runs could still pass something on.
-  const stopped = hosts.map(({ name }) => round.add(stopDraft('stop:etcd', name, ['etcd'])));
+  const stopped = situation.live
+    .filter((host) => hosts.includes(host) || (holdsOurData(situation, host.state) && host.state.units.etcd?.enabled))
+    .map(({ name }) => round.add(stopDraft('stop:etcd', name, ['etcd'])));
   for (const { name } of hosts) {
     const summary = "take a snapshot from a copy of the member's data";
     round.add({ verb: 'salvage', host: name, summary, action: { kind: 'salvage-etcd' }, needs: stopped });

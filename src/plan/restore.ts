@@ -1,3 +1,5 @@
+import { same } from '../cluster/compare.ts';
+import type { KeyPrints } from '../cluster/keys.ts';
 import type { Observed } from '../cluster/observed.ts';
 import type { ClusterRecord } from '../cluster/record.ts';
 import { isControlPlane, isEtcd } from '../cluster/roles.ts';
@@ -6,6 +8,7 @@ import { movedBetween } from '../versions/hops.ts';
 import { checkReadable } from './cluster-checks.ts';
 import { planDisks } from './disks.ts';
 import type { Planner } from './forecast.ts';
+import { checkRoom } from './quota.ts';
 import { checkRebuild, continueRebuild, LEAST_REVISION_BUMP, planRebuildRecord } from './rebuild.ts';
 import { RoundBuilder } from './round-builder.ts';
 import { planLastCopy } from './safety-backup.ts';
@@ -22,6 +25,7 @@ export interface BackupFacts {
   record: ClusterRecord;
   /** Of its snapshot. */
   digest: string;
+  size: number;
 }
 
 /** More than etcd sustains under Kubernetes. */
@@ -56,11 +60,20 @@ function checkOrigin({ site, allow }: Request, { cluster, rememberedUid }: Obser
 
 function beginRestore(request: Request, observed: Observed, backup: BackupFacts, round: RoundBuilder): Round {
   const today = observed.cluster?.record;
-  const record = today ?? recordAmongWhatIsLeft(observed, backup.record);
-  const cluster = { uid: backup.uid, name: today ? (observed.cluster?.name ?? '') : backup.name, record };
+  const record = today ?? {
+    ...recordAmongWhatIsLeft(observed, backup.record),
+    keys: request.keysAhead?.rebuilt ?? backup.record.keys,
+  };
+  const cluster = {
+    ...observed.cluster,
+    uid: backup.uid,
+    name: today ? (observed.cluster?.name ?? '') : backup.name,
+    record,
+  };
   const situation = situationOf(request, { ...observed, cluster, hasKeys: true, etcd: undefined, api: undefined });
   const stage = stageOf(situation);
   checkRebuild(situation, stage, round);
+  round.refusals.push(...checkRoom(request.site, "the backup's database", backup.size));
   if (round.isOpen) planDisks(situation, round);
   const merit = (host: LiveHost): number => Number(isControlPlane(host)) + 2 * Number(host.state.record !== undefined);
   const [seed] = situation.live.filter(isEtcd).sort((a, b) => merit(b) - merit(a));
@@ -78,7 +91,8 @@ function beginRestore(request: Request, observed: Observed, backup: BackupFacts,
       `The cluster will run ${list}, as the backup did. Set versions to match, or the next apply changes that.`,
     );
   }
-  const saved = planLastCopy(situationOf(request, observed), round);
+  const present = situationOf(request, observed);
+  const saved = planLastCopy(present, stageOf(present), round);
   const staged = round.addInOrder([
     seed.state.staged?.source !== backup.digest && {
       verb: 'send-snapshot',
@@ -91,7 +105,13 @@ function beginRestore(request: Request, observed: Observed, backup: BackupFacts,
   const seconds = Math.max(0, Math.ceil((observed.now - backup.created) / 1000));
   const revisionBump =
     LEAST_REVISION_BUMP + WRITES_PER_SECOND * seconds + Math.max(0, (record.revisionBumps ?? 0) - bumpsThen);
-  const { rotation } = today && observed.hasKeys ? today : backup.record;
+  // A rotation belongs to the record whose keys go on.
+  const signers = ({ cluster, serviceAccount, standby }: KeyPrints): unknown => ({ cluster, serviceAccount, standby });
+  const hasTheKeys = ({ keys }: ClusterRecord): boolean =>
+    same(signers(keys), signers(request.keysAhead?.rebuilt ?? keys));
+  const { rotation } = [today ?? backup.record, backup.record].find(hasTheKeys) ?? {};
+  if (!hasTheKeys(backup.record))
+    round.warnings.push('The keys were rotated after this backup was made. The cluster keeps the newer ones.');
   planRebuildRecord(situation, stage, round, {
     seed,
     source: backup.digest,

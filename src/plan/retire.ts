@@ -2,10 +2,11 @@ import { namesOf } from '../cluster/compare.ts';
 import { isControlPlane, isEtcd, isNode } from '../cluster/roles.ts';
 import { UNIT_NAMES } from '../cluster/units.ts';
 import { bareDrainDraft } from './out-of-service.ts';
+import { consentOf, guardPods } from './pod-data.ts';
 import type { RoundBuilder, StepDraft } from './round-builder.ts';
-import { type Departure, holdsOurData, type Situation, servesApi } from './situation.ts';
+import { type Departure, holdsOurData, servesApi, type Situation } from './situation.ts';
 import type { Stage } from './stage.ts';
-import type { Action, Refusal } from './step.ts';
+import type { Action, Refusal, Round } from './step.ts';
 import { checkOnlyCopies } from './storage/checks.ts';
 import { poolAwaiting } from './storage/pool.ts';
 import { count } from './words.ts';
@@ -54,7 +55,7 @@ export function checkJoinAddresses({ site }: Situation, departures: Departure[])
 }
 
 /** One Node at a time, so that disruption budgets see each move. */
-export function drainDrafts(situation: Situation, departures: Departure[]): StepDraft[] {
+export function drainDrafts(situation: Situation, round: Round, departures: Departure[]): StepDraft[] {
   const nodes = situation.observed.api?.nodes ?? {};
   const toDrain = departures.filter(
     (departure) =>
@@ -63,7 +64,10 @@ export function drainDrafts(situation: Situation, departures: Departure[]): Step
       nodes[departure.host.name]?.ready &&
       !nodes[departure.host.name]?.drained,
   );
-  return toDrain.map(({ host, waiver }) => ({ ...bareDrainDraft(host.name), allow: [waiver] }));
+  return toDrain.map(({ host, waiver }) => {
+    const draft = bareDrainDraft(situation, round, host.name);
+    return { ...draft, allow: [waiver, ...(draft.allow ?? [])] };
+  });
 }
 
 /** For hosts that have left etcd: delete the Node, and take off the host what it no longer needs. */
@@ -76,13 +80,7 @@ export function planRetirement(situation: Situation, stage: Stage, round: RoundB
     ? ({ kind: 'can-stop-api-server', host: step.host } as const)
     : undefined;
   round.addInOrder([
-    leavesNodes(departure) &&
-      situation.observed.api?.nodes[step.host] && {
-        ...step,
-        verb: 'delete-node',
-        summary: 'delete the Node',
-        action: { kind: 'delete-node' },
-      },
+    leavesNodes(departure) && deleteNodeDraft(situation, round, departure),
     !remains &&
       state && {
         ...step,
@@ -101,6 +99,22 @@ export function planRetirement(situation: Situation, stage: Stage, round: RoundB
       },
     surplus && { ...step, ...pruneDraft(step.host, surplus), check },
   ]);
+}
+
+/** A Node that could not be drained still has its pods. Those of a host that is gone are out of reach already. */
+function deleteNodeDraft(
+  situation: Situation,
+  round: Round,
+  { host, state, waiver }: Departure,
+): StepDraft | undefined {
+  const node = situation.observed.api?.nodes[host.name];
+  if (!node) return undefined;
+  const draft = { verb: 'delete-node', host: host.name, summary: 'delete the Node' };
+  if (state && (node.ready || node.drained)) return { ...draft, allow: [waiver], action: { kind: 'delete-node' } };
+  const asked = state ? situation : { ...situation, allow: ['delete-pod-data'] };
+  const waivers = guardPods(asked, round, `removing ${host.name}`, (pod) => pod.node === host.name);
+  const action = { kind: 'delete-node', consent: consentOf(asked) } as const;
+  return { ...draft, allow: [waiver, ...(state ? waivers : [])], action };
 }
 
 /** Takes away what the hosts that stay no longer need, such as the binaries from before an upgrade. */

@@ -1,10 +1,12 @@
-import { type Phase, phasesOf, type Rotation, rotateCommand } from '../cluster/key-changes.ts';
+import { type Phase, phasesOf, rotateCommand, type Rotation } from '../cluster/key-changes.ts';
+import { isRestartable } from '../cluster/pods.ts';
 import type { ClusterRecord } from '../cluster/record.ts';
 import { checkEveryHost, checkSettled, unfinished } from './cluster-checks.ts';
 import { planStop } from './fence.ts';
 import type { Planner } from './forecast.ts';
 import { planRound } from './ladder.ts';
 import { stopDraft } from './out-of-service.ts';
+import { consentOf, guardPods } from './pod-data.ts';
 import { planRecords } from './records.ts';
 import type { RoundBuilder, StepId } from './round-builder.ts';
 import { planSafetyBackup } from './safety-backup.ts';
@@ -128,8 +130,8 @@ function planGroundwork(situation: Situation, round: RoundBuilder, what: Rotatio
       verb: 'restart-pods',
       host: null,
       summary: 'restart the pods that use the API, one of each workload at a time',
-      action: { kind: 'restart-pods' },
-      allow: ['restart-pods'],
+      action: { kind: 'restart-pods', consent: consentOf(situation) },
+      allow: ['restart-pods', ...guardPods(situation, round, 'restarting the pods that use the API', isRestartable)],
     });
   }
   if (what !== 'encryption-key' || phase !== 'drop') return undefined;

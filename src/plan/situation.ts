@@ -1,7 +1,7 @@
 import type { Phase } from '../cluster/key-changes.ts';
 import type { KeyPrints } from '../cluster/keys.ts';
 import { memoized } from '../cluster/memo.ts';
-import type { HostState, Observed } from '../cluster/observed.ts';
+import { type HostState, type Observed, UNREADABLE } from '../cluster/observed.ts';
 import type { ClusterRecord, RecordedHost } from '../cluster/record.ts';
 import { wholeSite } from '../cluster/served.ts';
 import type { Role, Site, SiteHost } from '../site/site.ts';
@@ -141,8 +141,15 @@ export const holdsFormerData = (record: ClusterRecord | undefined, { etcdData }:
 export const missedRestore = (record: ClusterRecord | undefined, name: string, state: HostState): boolean =>
   record?.fenced?.includes(name) === true || holdsFormerData(record, state);
 
-export const hasForeignData = (situation: Situation, state: HostState): boolean =>
-  state.etcdData !== undefined && !holdsOurData(situation, state) && !holdsFormerData(situation.record, state);
+export function hasForeignData(situation: Situation, state: HostState): boolean {
+  if (!state.etcdData || holdsOurData(situation, state) || holdsFormerData(situation.record, state)) return false;
+  // Where this cluster's member has run, a log that cannot be read is that member's.
+  return !(
+    state.etcdData.clusterId === UNREADABLE &&
+    state.record?.uid === situation.uid &&
+    state.units.etcd?.healthyWith
+  );
+}
 
 /** None of garboard's files was edited or deleted by hand. */
 export const isIntact = (state: HostState | undefined): boolean =>

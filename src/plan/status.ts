@@ -1,30 +1,18 @@
-import { DAY_MS, renewalMarginOf } from '../cluster/keys.ts';
-import { type HostState, type Observed, objectKey } from '../cluster/observed.ts';
-import { isNode } from '../cluster/roles.ts';
+import { DAY_MS } from '../cluster/keys.ts';
+import { objectKey, type Observed } from '../cluster/observed.ts';
 import { isoTime } from '../cluster/time.ts';
 import type { UnitName } from '../cluster/units.ts';
 import { addonsOf } from '../render/addons/addon.ts';
 import { availableDnsReplicas, DNS_DEPLOYMENT } from '../render/coredns.ts';
 import type { Role, SiteHost } from '../site/site.ts';
 import type { Versions } from '../versions/components.ts';
-import { dnsReplicasToExpect } from './dns.ts';
-import { isOurs } from './host-checks.ts';
-import { votersOf } from './members.ts';
-import { ownCertificateWarnings } from './own-credentials.ts';
-import { tally } from './quorum.ts';
-import { awaitedNotes } from './script-hosts.ts';
-import {
-  isFounding,
-  isIntact,
-  isRestoring,
-  missedRestore,
-  type Request,
-  type Situation,
-  situationOf,
-} from './situation.ts';
+import { quorumOf } from './health/etcd.ts';
+import { type UnitCondition, unitConditionsOf } from './health/hosts.ts';
+import { notesOf } from './health/notes.ts';
+import { type ApiCondition, apiConditionOf, problemsOf } from './health/problems.ts';
+import { type Request, type Situation, situationOf } from './situation.ts';
 import { type Stage, stageOf } from './stage.ts';
-import { healingNotes, storageProblems, type VolumesStatus, volumesStatusOf } from './storage/status.ts';
-import { explainAbandoned, explainAlarm, unfinishedWork } from './warnings.ts';
+import { type VolumesStatus, volumesStatusOf } from './storage/status.ts';
 
 export interface Status {
   site: string;
@@ -36,8 +24,15 @@ export interface Status {
   notes: string[];
   versions: Versions | null;
   hosts: HostStatus[];
-  etcd: { quorum: boolean; clusterId: string | null; members: MemberStatus[]; alarms: string[] };
-  api: { available: boolean; dnsReplicas: number | null };
+  etcd: {
+    quorum: boolean;
+    quorumIsKnown: boolean;
+    clusterId: string | null;
+    members: MemberStatus[];
+    alarms: string[];
+  };
+  /** `state` says why it is not `available`: `rejecting` is up, but turns down credentials that the hosts hold. */
+  api: { available: boolean; state: ApiCondition; dnsReplicas: number | null };
   /** Present where the site has any. Null for one that is not installed. */
   addons?: Record<string, { namespace: string; chart: string; ready: boolean } | null>;
   /** Present where the site has any. `hosts` have a copy. */
@@ -57,7 +52,7 @@ export interface HostStatus {
   held: boolean;
   /** Null if the API does not answer or has no such Node. */
   node: { ready: boolean; cordoned: boolean; kubeletVersion: string } | null;
-  units: Partial<Record<UnitName, 'healthy' | 'unhealthy' | 'stopped' | 'missing'>>;
+  units: Partial<Record<UnitName, UnitCondition>>;
   /** Soonest first. */
   certificates: { path: string; daysLeft: number }[];
 }
@@ -67,6 +62,8 @@ export interface MemberStatus {
   name: string;
   ip: string;
   healthy: boolean;
+  /** `unknown`: its host is unreachable. */
+  state: 'up' | 'down' | 'damaged' | 'unknown';
   learner: boolean;
   leader: boolean;
 }
@@ -78,54 +75,32 @@ export function statusOf(request: Request, observed: Observed): Status {
   const stage = stageOf(situation);
   const hosts = site.hosts.map((host) => hostStatus(situation, stage, host));
   const dnsReplicas = api ? availableDnsReplicas(api.objects[objectKey(DNS_DEPLOYMENT)]) : null;
-  const present = hosts.filter(({ awaited }) => !awaited);
-  const silent = present
-    .filter(({ reachable }) => !reachable)
-    .map(({ name }) => `${name} did not answer: ${observed.silent[name]?.reason}`);
-  const problems = record
-    ? [
-        ...clusterProblems(situation, dnsReplicas),
-        ...silent,
-        ...present.flatMap((host) => hostProblems(situation, host)),
-        ...storageProblems(situation),
-      ]
-    : [...(silent.length < present.length ? ['no host that answered has a record of this cluster'] : []), ...silent];
+  const problems = problemsOf(situation).map(({ message }) => message);
   const volumes = volumesStatusOf(situation);
-  const drifted = situation.live.filter(({ state }) => !isIntact(state));
   return {
     site: site.name,
     uid: observed.cluster?.uid ?? null,
     healthy: problems.length === 0,
     problems,
-    notes: [
-      ...drifted.map(({ name }) => `Files on ${name} were changed by hand: see garboard plan.`),
-      ...situation.departures.map(
-        ({ host, remains, lostRoles }) =>
-          `${host.name} is in the cluster${remains ? ` as ${lostRoles.join(', ')}` : ''}, but not in the site file: see garboard plan.`,
-      ),
-      ...(record?.abandoned ?? []).map(explainAbandoned),
-      ...awaitedNotes(situation),
-      ...unfinishedWork(situation),
-      ...ownCertificateWarnings(situation),
-      ...healingNotes(situation),
-      ...(record?.upgrade ? ['An upgrade is unfinished. Finish it with: garboard apply'] : []),
-    ],
+    notes: notesOf(situation),
     versions: record?.versions ?? null,
     hosts,
     etcd: {
-      quorum: etcd !== undefined,
+      quorum: quorumOf(situation) === 'yes',
+      quorumIsKnown: quorumOf(situation) !== 'unknown',
       clusterId: etcd?.clusterId ?? record?.etcdClusterId ?? null,
-      members: members.map(({ id, name, ip, healthy, isLearner }) => ({
+      members: members.map(({ id, name, ip, healthy, isLearner, damage }) => ({
         id: id === name ? null : id,
         name,
         ip,
         healthy,
+        state: damage ? 'damaged' : healthy ? 'up' : observed.hosts[name] ? 'down' : 'unknown',
         learner: isLearner,
         leader: id === etcd?.leaderId,
       })),
       alarms: etcd?.alarms ?? [],
     },
-    api: { available: api !== undefined, dnsReplicas },
+    api: { available: apiConditionOf(situation) === 'up', state: apiConditionOf(situation), dnsReplicas },
     ...(observed.addons && api && { addons: addonStatus(situation) }),
     ...(volumes && { volumes }),
     backup: backupStatus(situation),
@@ -140,19 +115,6 @@ function addonStatus({ site, observed }: Situation): Status['addons'] {
     ],
   );
   return Object.fromEntries([...addonsOf(site).map(({ name }) => [name, null]), ...installed]);
-}
-
-function addonProblems({ site, observed: { addons, api, errors } }: Situation): string[] {
-  if (!addons || !api) return errors.addons ? [`the add-ons could not be read (${errors.addons})`] : [];
-  return addonsOf(site).flatMap(({ name }) => {
-    const own = addons.installed[name];
-    const problem = own
-      ? own.status === 'deployed'
-        ? own.unready
-        : `its last revision is ${own.status}`
-      : 'it is not installed';
-    return problem ? `the add-on ${name} is not ready: ${problem}` : [];
-  });
 }
 
 function backupStatus({ live, site, observed }: Situation): Status['backup'] {
@@ -182,66 +144,7 @@ function hostStatus(situation: Situation, stage: Stage, host: SiteHost): HostSta
     node: node
       ? { ready: node.ready, cordoned: node.cordonedBy !== undefined, kubeletVersion: node.kubeletVersion }
       : null,
-    units: state
-      ? Object.fromEntries(stage({ ...host, state }).units.map((unit) => [unit.name, conditionOf(state, unit.name)]))
-      : {},
+    units: state ? Object.fromEntries(unitConditionsOf(stage, { ...host, state })) : {},
     certificates: certificates.sort((a, b) => a.daysLeft - b.daysLeft),
   };
-}
-
-function conditionOf(state: HostState, name: UnitName): NonNullable<HostStatus['units'][UnitName]> {
-  const unit = state.units[name];
-  if (!unit) return 'missing';
-  return unit.healthy ? 'healthy' : unit.active ? 'unhealthy' : 'stopped';
-}
-
-function clusterProblems(situation: Situation, dnsReplicas: number | null): string[] {
-  const { observed, members, site } = situation;
-  const voters = votersOf(members);
-  const wantedReplicas = dnsReplicasToExpect(situation);
-  return [
-    observed.cluster?.name !== site.name && `these hosts run the cluster ${observed.cluster?.name}, not ${site.name}`,
-    Object.values(observed.hosts).some(({ record }) => record?.resetting) && 'a reset was begun and not finished',
-    isFounding(situation) && 'founding was begun and not finished',
-    isRestoring(situation) && 'a restore or recovery was begun and not finished',
-    !observed.hasKeys && "no host that answered has the cluster's keys, so etcd and the API cannot be asked",
-    observed.errors.etcd && `etcd does not answer (${observed.errors.etcd}): ${tally(voters)}`,
-    observed.etcd && voters.some(({ healthy }) => !healthy) && `etcd is short of members: ${tally(voters)}`,
-    ...members.filter(({ isLearner }) => isLearner).map(({ name }) => `${name} is still a learner`),
-    ...(observed.etcd?.alarms ?? []).map(explainAlarm),
-    observed.errors.api && `the API does not answer (${observed.errors.api})`,
-    dnsReplicas !== null &&
-      dnsReplicas < wantedReplicas &&
-      `${dnsReplicas} of ${wantedReplicas} CoreDNS replicas are available`,
-    ...addonProblems(situation),
-  ].filter((problem) => typeof problem === 'string');
-}
-
-function hostProblems(situation: Situation, host: HostStatus): string[] {
-  const {
-    name,
-    node,
-    units,
-    certificates: [soonest],
-  } = host;
-  const state = situation.observed.hosts[name];
-  if (state && !isOurs(situation, state))
-    return [`${name} ${state.record ? 'belongs to another cluster' : 'has not joined the cluster'}`];
-  if (state && missedRestore(situation.record, name, state))
-    return [`${name} has the cluster as it was before a restore: apply stops it, and joins it anew`];
-  const { observed, site } = situation;
-  const expires = (soonest && state?.files[soonest.path]?.expires) ?? Number.POSITIVE_INFINITY;
-  return [
-    site.backup && state?.backup?.error && `the last scheduled backup on ${name} failed: ${state.backup.error}`,
-    ...Object.entries(units).map(
-      ([unit, condition]) => condition !== 'healthy' && `${unit} on ${name} is ${condition}`,
-    ),
-    situation.observed.api &&
-      isNode(host) &&
-      !node?.ready &&
-      `the Node ${name} is ${node ? 'not Ready' : 'not registered'}`,
-    soonest &&
-      expires - observed.now < renewalMarginOf(site.pki.certificateLifetime) &&
-      `${soonest.path} on ${name} ${soonest.daysLeft < 0 ? 'has expired' : `expires in ${soonest.daysLeft} days`}: apply renews it`,
-  ].filter((problem) => typeof problem === 'string');
 }

@@ -8,6 +8,7 @@ import type { UnitName } from '../cluster/units.ts';
 import type { DesiredFile, DesiredImage } from '../render/desired.ts';
 import type { NodeMarks } from '../render/node.ts';
 import type { Architecture } from '../versions/components.ts';
+import type { PodConsent } from './pod-data.ts';
 
 export interface Step {
   id: string;
@@ -70,7 +71,7 @@ export interface InstallPackages {
   arch: Architecture;
 }
 
-export type EtcdChore = 'compact' | 'defragment' | 'disarm';
+export type EtcdChore = 'compact' | 'defragment';
 
 export type Action =
   | { kind: 'write-record'; record: HostRecord; keys: 'write' | 'leave' | 'remove' }
@@ -90,7 +91,11 @@ export type Action =
   | { kind: 'set-aside-etcd-data' }
   | { kind: 'check-peers'; ip: string; peers: { name: string; ip: string }[] }
   | { kind: 'add-learner' | 'promote-learner'; ip: string }
-  | { kind: 'snapshot' | 'save-backup'; label: string }
+  | { kind: 'snapshot'; label: string }
+  | { kind: 'save-backup'; file: string }
+  | { kind: 'copy-backups'; from: string; files: string[] }
+  | { kind: 'try-backup'; target: string }
+  | { kind: 'clear-alarm'; alarm: string }
   | { kind: 'stage-snapshot'; source: string }
   | { kind: 'salvage-etcd' }
   | { kind: 'restore-etcd'; source: string; token: string; revisionBump: number }
@@ -101,7 +106,7 @@ export type Action =
   | { kind: 'await-mounts'; volumes: string[] }
   | { kind: 'run-command'; command: string }
   | { kind: 'reboot' }
-  | { kind: 'restart-pods' }
+  | { kind: 'restart-pods' | 'drain-node'; consent: PodConsent }
   | { kind: 'rewrite-secrets' }
   | { kind: 'delete-object'; ref: ObjectRef }
   | { kind: 'hand-over-leadership'; memberId: string; successorId: string }
@@ -111,10 +116,10 @@ export type Action =
   | { kind: 'install-addon'; name: string; namespace: string; objects: ObjectChange[] }
   | { kind: 'mend-addon'; name: string; objects: ObjectChange[] }
   | { kind: 'await-addon' | 'remove-addon'; name: string }
-  | { kind: 'mark-node'; marks: NodeMarks }
-  | { kind: 'drain-node' }
-  | { kind: 'delete-node' }
-  | { kind: 'await-etcd' | 'await-root-ca' | 'await-address' }
+  /** These two have `consent` where they delete pods. */
+  | { kind: 'mark-node'; marks: NodeMarks; consent?: PodConsent }
+  | { kind: 'delete-node'; consent?: PodConsent }
+  | { kind: 'await-etcd' | 'await-root-ca' | 'await-address' | 'await-health' }
   | { kind: 'await-node'; version?: string }
   | { kind: 'await-dns' | 'renew-dns'; replicas: number }
   | { kind: 'prune'; units: UnitName[]; paths: string[] }

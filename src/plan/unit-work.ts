@@ -1,3 +1,4 @@
+import type { UnitState } from '../cluster/observed.ts';
 import type { UnitName } from '../cluster/units.ts';
 import type { PreparedHost } from './prepare-host.ts';
 import type { StepDraft } from './round-builder.ts';
@@ -6,6 +7,8 @@ import type { FileChange, RunUnit } from './step.ts';
 
 export interface UnitWork extends StepDraft {
   action: RunUnit;
+  /** The unit runs and does not serve, so its restart need not wait for a turn. */
+  revives: boolean;
 }
 
 /** What one unit of one host needs, if anything. Its place among the other steps is the caller's to decide. */
@@ -16,36 +19,50 @@ export function unitWork(prepared: PreparedHost, name: UnitName): UnitWork | und
   const state = host.state.units[name];
   const changed = changes.size === 0 ? [] : unit.inputs.filter((path) => changes.has(path));
   const outdated = changed.length > 0 || state?.startedWith !== unit.digest;
-  if (!outdated && state.active && state.enabled && state.healthy && state.healthyWith === unit.digest)
+  const fault = state?.active && isEstablished(host, name) ? faultOf(prepared, name, state) : undefined;
+  if (!outdated && !fault && state.active && state.enabled && state.healthy && state.healthyWith === unit.digest)
     return undefined;
 
   const active = state?.active === true;
   const established = isEstablished(host, name);
   const reloads =
     active &&
+    !fault &&
     state.startedWith !== undefined &&
     changed.length > 0 &&
     changed.every((path) => unit.reloads.includes(path));
-  const how = outdated ? (reloads ? 'reload' : 'restart') : active && state.enabled ? 'await' : 'start';
+  const how = outdated || fault ? (reloads ? 'reload' : 'restart') : active && state.enabled ? 'await' : 'start';
   const own = established ? unit.ownInputs.flatMap((path) => changes.get(path) ?? []).filter(canWait) : [];
   const verb = how === 'restart' && !active ? 'start' : how;
   const stopped = how === 'start' && established ? ` (drift: it is ${active ? 'disabled' : 'stopped'})` : '';
   return {
     verb: `${verb}:${name}`,
     host: host.name,
-    summary: how === 'await' ? `wait for ${name} to be healthy` : `${verb} ${name}${stopped}${driftNote(own)}`,
+    summary:
+      how === 'await'
+        ? `wait for ${name} to be healthy`
+        : `${verb} ${name}${fault ? ` (${fault})` : stopped}${driftNote(own)}`,
     needs: prepared.steps,
+    revives: fault !== undefined && !outdated,
     action: {
       kind: 'run-unit',
       unit: name,
       how,
-      interrupts: outdated && active,
+      interrupts: (outdated || fault !== undefined) && active,
       changes: own,
       digest: unit.digest,
       keep: unit.ownInputs,
       canPutBack: prepared.canGoBack && established && state?.healthyWith !== unit.digest,
     },
   };
+}
+
+/** What only a restart cures in a unit that runs. Most units are also unhealthy while they wait for another. */
+function faultOf({ lacksNode }: PreparedHost, name: UnitName, { hung, healthy }: UnitState): string | undefined {
+  // The probe of the virtual address is answered by another program.
+  if (hung && name !== 'garboard-vip') return 'it is hung';
+  if (!healthy && (name === 'kubelet' || name === 'containerd')) return 'it fails its health check';
+  return name === 'kubelet' && lacksNode ? 'its Node is gone, and it registers only when it starts' : undefined;
 }
 
 /** A lapsed certificate cannot wait for its unit's turn: without it nothing could tell when that turn is safe. */

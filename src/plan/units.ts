@@ -133,10 +133,11 @@ export class UnitPlanner {
 }
 
 /** Whether the work interrupts something that serves, so that it must wait its turn. */
-export function rolls({ host }: PreparedHost, { action }: UnitWork): boolean {
+export function rolls({ host }: PreparedHost, { action, revives }: UnitWork): boolean {
   // Members that lack a quorum would wait for each other in a chain.
   return (
     action.interrupts &&
+    !revives &&
     (action.unit === 'etcd' ? host.state.units.etcd?.healthy === true : isEstablished(host, action.unit))
   );
 }

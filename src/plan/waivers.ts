@@ -9,6 +9,8 @@ export const WAIVERS = [
   'foreign-data',
   'abandon-hosts',
   'restart-pods',
+  'delete-pod-data',
+  'rebuild-record',
   'destroy-cluster',
   'delete-data',
 ] as const;

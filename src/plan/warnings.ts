@@ -1,8 +1,9 @@
 import { namesOf } from '../cluster/compare.ts';
-import { rotateCommand } from '../cluster/key-changes.ts';
+import { rotateCommand, type Rotation } from '../cluster/key-changes.ts';
 import { DAY_MS } from '../cluster/keys.ts';
 import type { ClusterRecord } from '../cluster/record.ts';
-import { isCore, isEtcd } from '../cluster/roles.ts';
+import { isControlPlane, isCore, isEtcd } from '../cluster/roles.ts';
+import { explainAlarm } from './health/etcd.ts';
 import { joinersOf } from './join.ts';
 import { keptLoginWarnings, ownCertificateWarnings } from './own-credentials.ts';
 import { awaitedNotes } from './script-hosts.ts';
@@ -25,7 +26,7 @@ export function standingWarnings(situation: Situation): string[] {
       )
     : [];
   return [
-    ...(observed.etcd?.alarms ?? []).map((alarm) => `${explainAlarm(alarm)}.`),
+    ...(observed.etcd?.alarms ?? []).map((alarm) => explainAlarm(situation, alarm)),
     ...unfinishedWork(situation),
     ...awaitedNotes(situation),
     ...backupsLeftBehind(situation),
@@ -49,14 +50,12 @@ function networkWarnings({ record, site }: Situation): string[] {
 }
 
 export function explainAbandoned(host: ClusterRecord['abandoned'][number]): string {
-  const keys = isCore(host)
-    ? " It still holds the cluster's keys or data: destroy its disk, or run garboard rotate ca."
-    : '';
-  return `${host.name} (${host.ip}) was removed while it did not answer. If it comes back it cannot rejoin by itself: re-image it, or list it again and apply.${keys}`;
+  const rotations: Rotation[] = isControlPlane(host) ? ['ca', 'service-account-key', 'encryption-key'] : ['ca'];
+  const holds = isControlPlane(host) ? "the cluster's keys" : isCore(host) ? "etcd's data" : 'its credentials';
+  const keys = ` Its disk still holds ${holds}. Destroy the disk, or shut it out with: ${rotations.map(rotateCommand).join(' && ')}`;
+  const secrets = isControlPlane(host) ? ' If someone has had the disk, also change what your Secrets hold.' : '';
+  return `${host.name} (${host.ip}) was removed while it did not answer. If it comes back it cannot rejoin by itself: re-image it, or list it again and apply.${secrets}${keys}`;
 }
-
-export const explainAlarm = (alarm: string): string =>
-  `etcd has raised the alarm ${alarm}${alarm === 'NOSPACE' ? ', and takes no writes: garboard etcd defrag clears it' : ''}`;
 
 /** What only another command can finish. */
 export function unfinishedWork({ record, site, observed, rotating, limit }: Situation): string[] {

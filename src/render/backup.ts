@@ -1,9 +1,10 @@
 import { httpsUrl } from '../cluster/addresses.ts';
+import { perObject } from '../cluster/memo.ts';
 import { ARTIFACTS, CONFIG, UNITS } from '../cluster/paths.ts';
 import { textOf } from '../cluster/secrets.ts';
 import type { Site } from '../site/site.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from './desired.ts';
-import { NOTICE, secretFile, textFile } from './files.ts';
+import { NOTICE, recipeOf, secretFile, textFile } from './files.ts';
 import { PROXY_FILE } from './proxy.ts';
 import backupScript from './scripts/backup.sh?raw';
 
@@ -29,6 +30,11 @@ export function renderBackup({ backup, etcd, proxy }: ClusterSpec, host: HostSpe
     ? { unit: 'garboard-backup', inputs: units(backup.schedule, proxy !== undefined), extras }
     : { inputs: [], extras };
 }
+
+/** The digest of where scheduled backups go, and of the means to get there. */
+export const backupTargetOf = perObject((backup: Backup): string =>
+  recipeOf(JSON.stringify([scheduledSettings({ ...backup, keep: 0 }), backup.s3 && credentialsFile(backup.s3).recipe])),
+);
 
 function scheduledSettings({ folder, keep, recipients, s3 }: Backup): object {
   const remote = s3 && { url: `${s3.endpoint}/${s3.bucket}`, prefix: s3.prefix && `${s3.prefix}/`, region: s3.region };

@@ -3,6 +3,7 @@ import type { CertificateSpec } from '../cluster/keys.ts';
 import { CONFIG, ETCD_BOOTSTRAP } from '../cluster/paths.ts';
 import { textOf } from '../cluster/secrets.ts';
 import type { Site } from '../site/site.ts';
+import { compareMinors } from '../versions/hops.ts';
 import { MEBIBYTE } from './api-policies.ts';
 import type { Backend, ClusterSpec, DesiredFile, HostSpec, Part } from './desired.ts';
 import { authorityCert, keyPair, NOTICE, program, secretFile, textFile } from './files.ts';
@@ -67,7 +68,7 @@ export function renderEtcd(cluster: ClusterSpec, host: HostSpec): Part {
       'election-timeout': etcd.electionMs,
       ...logFlags(etcd),
       ...debugFlag(cluster),
-      ...cluster.components.etcd.args,
+      ...withCorruptionChecks(cluster.components.etcd.args, cluster.versions.etcd),
     },
   });
   const forEtcdctl = { ENDPOINTS: localUrl, CACERT: ca.path, CERT: clientCert.path, KEY: clientKey.path };
@@ -83,6 +84,26 @@ export function renderEtcd(cluster: ClusterSpec, host: HostSpec): Part {
       textFile(`${CONFIG}/etcdctl.env`, NOTICE + exports.join(''), 0o644),
       noProxy('etcd'),
     ],
+  };
+}
+
+/** Each with its flag in etcd 3.5. The first runs at a member's start, and the second after every compaction. */
+const CORRUPTION_CHECKS = {
+  InitialCorruptCheck: 'experimental-initial-corrupt-check',
+  CompactHashCheck: 'experimental-compact-hash-check-enabled',
+};
+
+export const NAMES_CORRUPTION_CHECK = new RegExp(Object.entries(CORRUPTION_CHECKS).flat().join('|'));
+
+/** The site's own flags win. etcd 3.6 refuses a check that is set both as a flag and as a feature gate. */
+function withCorruptionChecks(args: Record<string, string>, version: string): Flags {
+  const gates = args['feature-gates'];
+  const unset = Object.entries(CORRUPTION_CHECKS).filter(([gate, flag]) => !(flag in args) && !gates?.includes(gate));
+  if (compareMinors(version, '3.6') < 0)
+    return { ...Object.fromEntries(unset.map(([, flag]) => [flag, true])), ...args };
+  return {
+    ...args,
+    'feature-gates': [...unset.map(([gate]) => `${gate}=true`), gates].filter(Boolean).join(',') || undefined,
   };
 }
 

@@ -79,3 +79,9 @@ export function hasMarks(node: NodeState, marks: NodeMarks): boolean {
     marks.taints.every((taint) => node.taints?.some((other) => taintText(other) === taintText(taint)))
   );
 }
+
+/** The taints of the marks that the Node lacks, and that make Kubernetes delete pods. */
+export const evictingTaintsOf = ({ taints = [] }: NodeState, marks: NodeMarks): Taint[] =>
+  marks.taints.filter(
+    (taint) => taint.effect === 'NoExecute' && !taints.some((other) => taintText(other) === taintText(taint)),
+  );

@@ -1,9 +1,12 @@
 import { evidenceIn } from '../addons/evidence.ts';
-import { type KubeObject, type ObjectRef, objectKey } from '../cluster/observed.ts';
+import { type KubeObject, objectKey, type ObjectRef } from '../cluster/observed.ts';
+import { isEvictedBy, type PodState } from '../cluster/pods.ts';
+import { EXIT, GarboardError } from '../errors.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { labelOf } from '../kube/pods.ts';
+import { checkPodData, type PodConsent } from '../plan/pod-data.ts';
+import type { Action } from '../plan/step.ts';
 import { availableDnsReplicas, DNS_DEPLOYMENT, DNS_PODS } from '../render/coredns.ts';
-import type { NodeMarks } from '../render/node.ts';
+import { evictingTaintsOf } from '../render/node.ts';
 import { compareVersions } from '../versions/hops.ts';
 import type { StepContext } from './context.ts';
 import { awaitInStep, withEvidence, withLog } from './step-wait.ts';
@@ -18,10 +21,20 @@ export function applyObjects(context: StepContext, objects: KubeObject[]): Promi
   });
 }
 
-export function markNode(context: StepContext, marks: NodeMarks): Promise<void> {
-  const marking = onApi(context, { goal: 'the Node' }, async (kube) =>
-    (await kube.markNode(context.name, marks)) ? undefined : NOT_REGISTERED,
-  );
+export function markNode(
+  context: StepContext,
+  { marks, consent }: Extract<Action, { kind: 'mark-node' }>,
+): Promise<void> {
+  const { name } = context;
+  const marking = onApi(context, { goal: 'the Node' }, async (kube) => {
+    const node = consent && (await kube.node(name));
+    if (node) {
+      const taints = evictingTaintsOf(node, marks);
+      const pods = (await kube.pods({ node: name })).filter((pod) => taints.some((taint) => isEvictedBy(taint, pod)));
+      requireConsent(`the new NoExecute taint of ${name}`, pods, consent);
+    }
+    return (await kube.markNode(name, marks)) ? undefined : NOT_REGISTERED;
+  });
   return withLog(context, 'kubelet', marking);
 }
 
@@ -47,30 +60,6 @@ export function awaitDns(context: StepContext, replicas: number): Promise<void> 
   return withEvidence(waiting, () => context.observer.viaApi(({ any }) => evidenceIn(any, DNS_PODS.namespace)));
 }
 
-export async function drainNode(context: StepContext): Promise<void> {
-  const { name } = context;
-  await onApi(context, { goal: 'the cordon' }, (kube) => kube.cordon(name, 'draining').then(() => undefined));
-  await onApi(context, { goal: 'the pods to leave', pauseMs: 1000 }, async (kube) => {
-    const pods = (await kube.pods({ node: name })).filter(
-      ({ boundToNode, phase }) => !boundToNode && phase !== 'Succeeded' && phase !== 'Failed',
-    );
-    const refusals = await Promise.all(
-      pods
-        .filter(({ terminating }) => !terminating)
-        .map((pod) => kube.evict(pod).then((refusal) => refusal && `${labelOf(pod)} may not be evicted: ${refusal}`)),
-    );
-    if (pods[0]) return refusals.find(Boolean) ?? `${labelOf(pods[0])} is shutting down`;
-    await kube.cordon(name, 'drained');
-    return undefined;
-  });
-}
-
-export function deleteNode(context: StepContext): Promise<void> {
-  return onApi(context, { goal: 'the Node to be deleted' }, (kube) =>
-    kube.deleteNode(context.name).then(() => undefined),
-  );
-}
-
 export function deleteObject(context: StepContext, ref: ObjectRef): Promise<void> {
   return onApi(context, { goal: `${objectKey(ref)} to go` }, async (kube) => {
     await kube.delete(ref);
@@ -88,6 +77,12 @@ export function rewriteSecrets(context: StepContext): Promise<void> {
     const stale = await observer.etcd(member).secretNotUnder(keys().encryption[0]?.name ?? '');
     return stale && `the Secret ${stale} is still stored under another key`;
   });
+}
+
+/** The last look before an eviction: the pods may have changed since the plan. */
+export function requireConsent(what: string, pods: PodState[], consent: PodConsent): void {
+  const refusal = checkPodData(what, pods, consent);
+  if (refusal) throw new GarboardError(refusal.code, refusal.message, { fix: refusal.fix, exitCode: EXIT.refused });
 }
 
 export function onApi(

@@ -103,6 +103,14 @@ export function handOverLeadership(context: StepContext, memberId: string, succe
   });
 }
 
+export function clearAlarm(context: StepContext, alarm: string): Promise<void> {
+  return changeEtcd(context, {
+    goal: `etcd to clear the ${alarm} alarm`,
+    isDone: ({ alarms }) => !alarms.includes(alarm),
+    request: (etcd) => etcd.clearAlarm(alarm),
+  });
+}
+
 interface EtcdChange {
   goal: string;
   seconds?: number;

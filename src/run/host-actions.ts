@@ -7,9 +7,9 @@ import type { StepContext } from './context.ts';
 import { awaitInStep } from './step-wait.ts';
 
 /** Says what a failed command means, and keeps its output. */
-function explained(message: string, fix: string): (error: unknown) => never {
+export function explained(message: string, fix: string): (error: unknown) => never {
   return (error) => {
-    if (!(error instanceof GarboardError) || error.code !== 'command-failed') throw error;
+    if (!(error instanceof GarboardError) || !['command-failed', 'log-damaged'].includes(error.code)) throw error;
     throw new GarboardError(error.code, message, { fix, evidence: error.evidence });
   };
 }
@@ -40,10 +40,10 @@ export async function runCommand({ host, name, step, emit }: StepContext, comman
   if (text) emit({ type: 'step-output', step, text });
 }
 
-export function salvage({ host, name, site }: StepContext): Promise<void> {
+export function salvage({ host, name }: StepContext): Promise<void> {
   const explain = explained(
     `no snapshot could be made from the data on ${name}`,
-    `If its disk is full, make room. If the data is damaged and another member survives, run this on ${name}: mv ${site.etcd.dataDir}/member ${site.etcd.dataDir}/damaged. Then run garboard recover again.`,
+    'If its disk is full, make room, and run garboard recover again. If its data is damaged, name another survivor with garboard recover --member HOST, or use garboard restore.',
   );
   return host().salvageEtcd().catch(explain);
 }

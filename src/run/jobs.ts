@@ -1,13 +1,14 @@
 import type { Backup } from '../backup/read.ts';
 import {
   ableToRead,
+  newestKeys,
   type Rotation,
   switchedToNew,
   trustingNew,
   withNewEtcdAuthority,
   withoutOld,
 } from '../cluster/key-changes.ts';
-import type { ClusterKeys } from '../cluster/keys.ts';
+import type { ClusterKeys, FoundKeys } from '../cluster/keys.ts';
 import type { Observed } from '../cluster/observed.ts';
 import type { Payload } from '../host/host.ts';
 import { planApplyRound } from '../plan/apply.ts';
@@ -15,7 +16,7 @@ import { planDefragRound } from '../plan/defrag.ts';
 import type { Planner } from '../plan/forecast.ts';
 import { imageLoadPlanner } from '../plan/image-load.ts';
 import { type Maintenance, maintenancePlanner } from '../plan/maintain.ts';
-import { planRecoveryRound } from '../plan/recover.ts';
+import { recoveryPlanner } from '../plan/recover.ts';
 import { planResetRound } from '../plan/reset.ts';
 import { restorePlanner } from '../plan/restore.ts';
 import { rotationPlanner } from '../plan/rotate.ts';
@@ -30,6 +31,7 @@ interface KeySources {
   observed: Observed;
   /** Those that the record names, if they were found. */
   keys: ClusterKeys | undefined;
+  found: FoundKeys[];
   /** Gives the same keys throughout a run. */
   makeKeys: (own?: Site['pki']) => Promise<ClusterKeys>;
 }
@@ -43,6 +45,8 @@ export interface Job {
   /** For a join, which changes one worker, and must never be able to keep an operator out. */
   leavesCoreUnlocked?: boolean;
   withCharts?: boolean;
+  /** The run is done only if `status` would call the cluster healthy. */
+  promisesHealth?: boolean;
   backup?: RestorableBackup;
   archive?: Payload;
 }
@@ -50,6 +54,7 @@ export interface Job {
 export const applyJob: Job = {
   planner: planApplyRound,
   withCharts: true,
+  promisesHealth: true,
   builds: true,
   keysAhead: async ({ site, observed, makeKeys }) => (observed.cluster ? {} : { founding: await makeKeys(site.pki) }),
 };
@@ -72,11 +77,12 @@ export const imageLoadJob = (name: string, archive: Payload): Job => ({
   archive,
 });
 
-export const recoveryJob: Job = {
-  planner: planRecoveryRound,
+/** `members` are the survivors that the operator trusts. With none, all are. */
+export const recoveryJob = (members: string[] = []): Job => ({
+  planner: recoveryPlanner(members),
   builds: true,
   keysAhead: async ({ keys, makeKeys }) => (keys ? { fencing: withNewEtcdAuthority(keys, await makeKeys()) } : {}),
-};
+});
 
 export function restoreJob(backup: RestorableBackup): Job {
   const { created, record, snapshot } = backup;
@@ -87,12 +93,14 @@ export function restoreJob(backup: RestorableBackup): Job {
       created,
       record: record.cluster,
       digest: snapshot.sha256,
+      size: snapshot.size,
     }),
     builds: true,
     backup,
-    async keysAhead({ keys, makeKeys }) {
-      // A cluster that still lives keeps today's CAs: they may have been rotated for a reason.
-      const rebuilt = ableToRead(keys ?? backup.keys, backup.keys, snapshot.encryptionKeys);
+    async keysAhead({ observed, keys, found, makeKeys }) {
+      const known = found.filter((each) => each.keys.uid === record.uid);
+      const newest = newestKeys({ ...backup, record: record.cluster }, observed.cluster, keys, known);
+      const rebuilt = ableToRead(newest, [backup.keys, ...known.map((each) => each.keys)], snapshot.encryptionKeys);
       return { rebuilt, fencing: withNewEtcdAuthority(rebuilt, await makeKeys()) };
     },
   };

@@ -1,37 +1,26 @@
 import type { Observed } from '../cluster/observed.ts';
-import { GarboardError, messageOf } from '../errors.ts';
+import { GarboardError } from '../errors.ts';
+import { withPods } from '../observe/pods.ts';
 import { baseId, forecast, type Plan, type Planner, requireKnownLimit } from '../plan/forecast.ts';
+import { mayAllPass } from '../plan/health/problem.ts';
+import { HEALTH_WAIT, problemsFor, withProblems } from '../plan/health/verdict.ts';
 import { fileChangesOf, needsApproval, type Step } from '../plan/step.ts';
 import { artifactsOf } from './file-actions.ts';
-import { runGraph, type StepFailure } from './graph.ts';
+import { runGraph } from './graph.ts';
 import { perform, runsOnHost } from './perform.ts';
 import type { Run } from './run.ts';
+import { StepsFailed } from './steps-failed.ts';
+import { MEMBER_DAMAGED } from './unit-actions.ts';
 
 /** Is shown a plan before anything changes, and again if a later round would go beyond it. */
 export type Approve = (plan: Plan) => boolean | Promise<boolean>;
 
 export interface Outcome {
-  /** `incomplete`: all that was safe is done, but some hosts did not answer. */
+  /** `incomplete`: all that was safe is done, but some hosts did not answer or, after `apply`, the cluster is degraded. */
   status: 'done' | 'incomplete' | 'refused' | 'declined';
   /** As the run ended: its refusals, warnings and unreachable hosts, and any steps that were not approved. */
   plan: Plan;
   ran: Step[];
-}
-
-class StepsFailed extends GarboardError {
-  readonly failures: StepFailure[];
-
-  constructor(failures: StepFailure[]) {
-    const { step, error } = failures[0] ?? {};
-    const first = error instanceof GarboardError ? error : undefined;
-    super(first?.code ?? 'step-failed', `${step?.id}: ${messageOf(error)}`, {
-      fix: first?.fix,
-      evidence: first?.evidence,
-      exitCode: first?.exitCode,
-      cause: error,
-    });
-    this.failures = failures;
-  }
 }
 
 const MOST_REPEATS = 2;
@@ -40,19 +29,29 @@ const MOST_REPEATS = 2;
 export async function runLoop(run: Run, planner: Planner, approve: Approve): Promise<Outcome> {
   const approved = new Set<string>();
   const seen = new Map<string, number>();
+  let [hasWaited, hasMetDamage] = [false, false];
   for (let number = 1; ; number++) {
     const observed = await run.observe();
     const request = await run.requestFor(observed);
     if (number === 1) requireKnownLimit(request, observed);
-    const round = planner(request, observed);
+    const round = await withPods(run.observer, observed, () => planner(request, observed));
     const { steps, refusals } = round;
+
     const exceeds = steps.some((step) => needsApproval(step) && !approved.has(step.id));
     if (number === 1 || exceeds || refusals.length > 0 || steps.length === 0) {
-      const plan = forecast(planner, request, observed, round);
+      const plan = await withPods(run.observer, observed, () => forecast(planner, request, observed, round));
       if (plan.refusals.length > 0) return { status: 'refused', plan, ran: run.ran };
       if (plan.steps.length === 0) {
         await run.rememberKeys(observed);
-        return { status: plan.unreachable.length > 0 ? 'incomplete' : 'done', plan, ran: run.ran };
+        const problems = run.promisesHealth ? problemsFor(request, observed) : [];
+        if (!hasWaited && mayAllPass(problems)) {
+          hasWaited = true;
+          run.emit({ type: 'round', number, steps: [HEALTH_WAIT] });
+          await runStep(run, HEALTH_WAIT);
+          continue;
+        }
+        const isComplete = plan.unreachable.length + problems.length === 0;
+        return { status: isComplete ? 'done' : 'incomplete', plan: withProblems(plan, problems), ran: run.ran };
       }
       if (!(await approve(plan))) return { status: 'declined', plan, ran: run.ran };
       for (const { id } of plan.steps) approved.add(baseId(id));
@@ -72,7 +71,10 @@ export async function runLoop(run: Run, planner: Planner, approve: Approve): Pro
     run.world.signal.throwIfAborted();
     const bug = failures.find(({ error }) => !(error instanceof GarboardError));
     if (bug) throw bug.error;
-    if (failures.length > 0) throw new StepsFailed(failures);
+    const showsDamage = failures.some(({ error }) => error instanceof GarboardError && error.code === MEMBER_DAMAGED);
+    // The next plan repairs a damaged member, or says why it cannot.
+    if (showsDamage && !hasMetDamage) hasMetDamage = true;
+    else if (failures.length > 0) throw new StepsFailed(failures);
   }
 }
 

@@ -1,26 +1,21 @@
 import type { Action } from '../plan/step.ts';
 import { awaitAddon, installAddon, mendAddon, removeAddon } from './addon-actions.ts';
-import {
-  applyObjects,
-  awaitDns,
-  awaitNode,
-  deleteNode,
-  deleteObject,
-  drainNode,
-  markNode,
-  rewriteSecrets,
-} from './api-actions.ts';
+import { applyObjects, awaitDns, awaitNode, deleteObject, markNode, rewriteSecrets } from './api-actions.ts';
+import { copyBackups, saveSafetyBackup, saveSnapshot, tryBackup } from './backup-actions.ts';
 import type { StepContext } from './context.ts';
+import { deleteNode, drainNode } from './drain-actions.ts';
 import {
   addLearner,
   awaitPrecondition,
   awaitQuorum,
   checkPeers,
+  clearAlarm,
   handOverLeadership,
   promoteLearner,
   removeMember,
 } from './etcd-actions.ts';
 import { importArchive, pushArtifacts, stageSnapshot, writeFiles } from './file-actions.ts';
+import { awaitHealth } from './health-wait.ts';
 import { installPackages, reboot, runCommand, salvage } from './host-actions.ts';
 import { awaitRootCa, renewDns, restartPods } from './pod-actions.ts';
 import { awaitHeal, awaitMounts } from './storage-actions.ts';
@@ -37,6 +32,7 @@ const OFF_HOST: Action['kind'][] = [
   'await-node',
   'await-dns',
   'await-address',
+  'clear-alarm',
 ];
 
 /** The others concern a host but go through etcd or the API, so they also work when it is dead. */
@@ -86,9 +82,17 @@ export async function perform(context: StepContext): Promise<void> {
     case 'set-aside-etcd-data':
       return host().setAsideEtcdData();
     case 'snapshot':
-      return host().saveSnapshot(action.label);
+      return saveSnapshot(context, action.label);
     case 'save-backup':
-      return host().saveBackup(action.label);
+      return saveSafetyBackup(context, action.file);
+    case 'copy-backups':
+      return copyBackups(context, action.from, action.files);
+    case 'try-backup':
+      return tryBackup(context, action.target);
+    case 'clear-alarm':
+      return clearAlarm(context, action.alarm);
+    case 'await-health':
+      return awaitHealth(context);
     case 'stage-snapshot':
       return stageSnapshot(context);
     case 'salvage-etcd':
@@ -108,7 +112,7 @@ export async function perform(context: StepContext): Promise<void> {
     case 'reboot':
       return reboot(context);
     case 'restart-pods':
-      return restartPods(context);
+      return restartPods(context, action.consent);
     case 'await-root-ca':
       return awaitRootCa(context);
     case 'renew-dns':
@@ -144,11 +148,11 @@ export async function perform(context: StepContext): Promise<void> {
     case 'remove-addon':
       return removeAddon(context, action.name);
     case 'mark-node':
-      return markNode(context, action.marks);
+      return markNode(context, action);
     case 'drain-node':
-      return drainNode(context);
+      return drainNode(context, action.consent);
     case 'delete-node':
-      return deleteNode(context);
+      return deleteNode(context, action.consent);
     case 'await-node':
       return awaitNode(context, action.version);
     case 'await-dns':

@@ -1,13 +1,13 @@
 import pLimit from 'p-limit';
 import { trustBundle } from '../cluster/keys.ts';
-import { labelOf, type PodState } from '../kube/pods.ts';
+import { remembered } from '../cluster/memo.ts';
+import { isRestartable, labelOf, type PodState } from '../cluster/pods.ts';
+import type { PodConsent } from '../plan/pod-data.ts';
 import { DNS_PODS } from '../render/coredns.ts';
-import { onApi } from './api-actions.ts';
+import { onApi, requireConsent } from './api-actions.ts';
 import type { StepContext } from './context.ts';
 
 const WORKLOADS_AT_ONCE = 8;
-/** A Job would lose its progress, and a static pod is not the API's to restart. */
-const LEFT_ALONE = ['Job', 'Node'];
 
 export function awaitRootCa(context: StepContext): Promise<void> {
   const bundle = trustBundle(context.keys(), 'cluster');
@@ -17,19 +17,17 @@ export function awaitRootCa(context: StepContext): Promise<void> {
   });
 }
 
-export async function restartPods(context: StepContext): Promise<void> {
+export async function restartPods(context: StepContext, consent: PodConsent): Promise<void> {
   await awaitRootCa(context);
   let pods: PodState[] = [];
   await onApi(context, { goal: 'the list of pods' }, async (kube) => {
-    pods = await kube.pods('all');
+    pods = (await kube.pods('all')).filter(isRestartable);
     return undefined;
   });
-  const workloads = new Map<string, PodState[]>();
-  for (const pod of pods) {
-    const { owner, usesApi, terminating, phase } = pod;
-    if (owner && usesApi && !terminating && phase === 'Running' && !LEFT_ALONE.includes(owner.kind))
-      workloads.set(owner.uid, [...(workloads.get(owner.uid) ?? []), pod]);
-  }
+  requireConsent('restarting the pods that use the API', pods, consent);
+  const workloads = new Map<string | undefined, PodState[]>();
+  for (const pod of pods) remembered(workloads, pod.owner?.uid, () => []).push(pod);
+
   let failure: { error: unknown } | undefined;
   await pLimit(WORKLOADS_AT_ONCE).map([...workloads.values()], async (replicas) => {
     for (const pod of replicas.sort((a, b) => Number(a.ready) - Number(b.ready))) {

@@ -24,6 +24,7 @@ export interface RunSpec extends Job, Pick<Request, 'site' | 'allow' | 'limit'> 
 /** What the loop keeps from round to round. */
 export interface Run extends RunContext {
   ran: Step[];
+  promisesHealth: boolean;
   /** An observation that was made with every core host in it locked. */
   observe: () => Promise<Observed>;
   requestFor: (observed: Observed) => Promise<Request>;
@@ -68,6 +69,7 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
     observer,
     locks,
     ran,
+    promisesHealth: spec.promisesHealth ?? false,
     emit,
     requireLocks: () => locks.requireHeld(),
     payload: spec.archive ?? spec.backup?.snapshot,
@@ -89,7 +91,8 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
     },
     async requestFor(observed) {
       const makeKeys = (own?: Site['pki']): Promise<ClusterKeys> => (newKeys ??= world.pki.createKeys(own));
-      ahead = (await spec.keysAhead?.({ site, observed, keys: observer.keys, makeKeys })) ?? {};
+      ahead =
+        (await spec.keysAhead?.({ site, observed, keys: observer.keys, found: observer.foundKeys, makeKeys })) ?? {};
       return {
         site,
         allow,

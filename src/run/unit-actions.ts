@@ -1,9 +1,12 @@
 import type { UnitName } from '../cluster/units.ts';
 import { GarboardError } from '../errors.ts';
+import { damageOn } from '../plan/agreement.ts';
 import type { RunUnit } from '../plan/step.ts';
 import type { StepContext } from './context.ts';
 import { writeFiles } from './file-actions.ts';
 import { awaitInStep, crashDetector, withLog } from './step-wait.ts';
+
+export const MEMBER_DAMAGED = 'member-damaged';
 
 const WATCH_SECONDS = 3;
 /** Some units answer their probe and then exit on a bad setting. A changed one must stay up for this long. */
@@ -41,7 +44,9 @@ async function changeUnit(context: StepContext, action: RunUnit): Promise<void> 
   } catch (error) {
     const isUnitsFault =
       error instanceof GarboardError && ['timeout', 'unit-crashing', 'command-failed'].includes(error.code);
-    throw canPutBack && isUnitsFault ? await putBack(context, unit, error) : error;
+    if (!isUnitsFault) throw error;
+    const failure = canPutBack ? await putBack(context, unit, error) : error;
+    throw (unit === 'etcd' && (await damageFound(context))) || failure;
   }
   await host.keepInputs(unit, digest, keep);
 }
@@ -76,4 +81,13 @@ async function putBack(context: StepContext, unit: UnitName, failure: GarboardEr
     fix: 'No further host got this change. Correct the site file, and apply again.',
     evidence: failure.evidence,
   });
+}
+
+/** Damage may show only once the member is started. The loop then plans its repair. */
+async function damageFound({ host, name }: StepContext): Promise<GarboardError | undefined> {
+  const damage = damageOn((await host().inspect()).state);
+  const details = { fix: 'Run garboard apply.', evidence: damage?.evidence };
+  return (
+    damage && new GarboardError(MEMBER_DAMAGED, `etcd on ${name} does not start with the data that it has`, details)
+  );
 }

@@ -1,5 +1,6 @@
 import { GarboardError } from '../errors.ts';
 import type { World } from '../observe/world.ts';
+import { NO_SPACE_ADVICE } from '../plan/alarms.ts';
 
 export interface Wait {
   /** Completes "gave up waiting for …". */
@@ -12,6 +13,8 @@ export interface Wait {
 // An outside request that fails may work a moment later. Anything else ends the wait at once.
 const PASSING = ['no-answer', 'api-refused', 'etcd-refused'];
 
+const ETCD_IS_FULL = 'database space exceeded';
+
 /** Repeats `attempt` until it returns no reason to go on waiting. */
 export async function waitUntil(
   world: Pick<World, 'now' | 'sleep'>,
@@ -22,8 +25,9 @@ export async function waitUntil(
   let told: string | undefined;
   for (;;) {
     const reason = await attempt().catch((error: unknown) => {
-      if (error instanceof GarboardError && PASSING.includes(error.code)) return error.message;
-      throw error;
+      if (!(error instanceof GarboardError) || !PASSING.includes(error.code)) throw error;
+      if (!error.message.includes(ETCD_IS_FULL)) return error.message;
+      throw new GarboardError('no-space', error.message, { fix: NO_SPACE_ADVICE });
     });
     if (reason === undefined) return;
     if (world.now() >= deadline) {

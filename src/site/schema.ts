@@ -80,6 +80,11 @@ const upgrade = z.strictObject({
   maxUnavailable: values.countOrPercentage
     .prefault(1)
     .describe('How many workers are drained or restarted at once: a count, or a share of them such as `25%`.'),
+  deleteEmptyDirData: toggle
+    .optional()
+    .describe(
+      "With `true`, every [drain](runbooks/changes.md#drains) may delete pods' `emptyDir` data with no waiver.",
+    ),
   via: z
     .array(values.kubernetesVersion)
     .prefault([])

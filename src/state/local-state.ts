@@ -1,16 +1,25 @@
-import { mkdir, readdir, rename } from 'node:fs/promises';
+import { mkdir, readdir, rename, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import * as z from 'zod';
-import { type ClusterKeys, clusterKeysSchema } from '../cluster/keys.ts';
+import { type ClusterKeys, clusterKeysSchema, type FoundKeys, keysText } from '../cluster/keys.ts';
 import { EXIT, GarboardError, messageOf } from '../errors.ts';
 import { readIfPresent, writeAtomically } from '../system/files.ts';
 
-const stateSchema = z.object({ version: z.literal(1), site: z.string(), keys: clusterKeysSchema });
+const stateSchema = z.object({
+  version: z.literal(1),
+  site: z.string(),
+  keys: clusterKeysSchema,
+  since: z.number().optional(),
+});
+
+export interface RememberedCluster extends Required<FoundKeys> {
+  site: string;
+}
 
 /** A cache of the clusters' keys. Whatever the hosts say wins over it. */
 export interface LocalState {
   /** The keys of every cluster that is remembered here, with its site's name. */
-  read(): Promise<{ site: string; keys: ClusterKeys }[]>;
+  read(): Promise<RememberedCluster[]>;
   remember(site: string, keys: ClusterKeys): Promise<void>;
   archive(uid: string): Promise<void>;
 }
@@ -23,10 +32,13 @@ export function openLocalState(siteFile: string): LocalState {
   const gitignore = join(root, '.gitignore');
   const fileOf = (uid: string): string => join(clusters, uid, 'state.json');
 
-  async function readOne(uid: string): Promise<z.infer<typeof stateSchema>[]> {
+  async function readOne(uid: string): Promise<RememberedCluster[]> {
     const text = await readIfPresent(fileOf(uid));
+    if (text === undefined) return [];
     try {
-      return text === undefined ? [] : [stateSchema.parse(JSON.parse(text))];
+      // The file is written only when the keys or the name change, so its time serves where it holds none.
+      const { site, keys, since = (await stat(fileOf(uid))).mtimeMs } = stateSchema.parse(JSON.parse(text));
+      return [{ site, keys, since }];
     } catch {
       throw new GarboardError(
         'local-state-unreadable',
@@ -52,9 +64,10 @@ export function openLocalState(siteFile: string): LocalState {
       ).flat();
     },
     async remember(site, keys) {
-      const text = `${JSON.stringify({ version: 1, site, keys }, null, 2)}\n`;
-      const [saved, ignored] = await Promise.all([readIfPresent(fileOf(keys.uid)), readIfPresent(gitignore)]);
-      if (saved === text && ignored !== undefined) return;
+      const [[saved], ignored] = await Promise.all([readOne(keys.uid), readIfPresent(gitignore)]);
+      const isKnown = saved && keysText(saved.keys) === keysText(keys);
+      if (isKnown && saved.site === site && ignored !== undefined) return;
+      const text = `${JSON.stringify({ version: 1, site, keys, since: isKnown ? saved.since : Date.now() }, null, 2)}\n`;
       await mkdir(dirname(fileOf(keys.uid)), { recursive: true, mode: 0o700 });
       await writeAtomically(gitignore, '*\n');
       await writeAtomically(fileOf(keys.uid), text, 0o600);

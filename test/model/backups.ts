@@ -10,9 +10,11 @@ export interface Snapshot {
   revision: number;
   api: ApiData;
   etcdVersion?: string;
+  altered?: string;
 }
 
 export interface SavedBackup extends Backup {
+  name: string;
   label: string;
 }
 
@@ -22,7 +24,13 @@ export function snapshotOf(datacenter: Datacenter, machine: Machine): Snapshot {
   const cluster = datacenter.clusters.find(({ id }) => id === data?.clusterId);
   const api = cluster?.connected.has(machine) ? cluster.api : data?.api;
   if (!data || !api) throw failed(machine, 'there is no member data');
-  return { clusterId: data.clusterId, revision: data.writes, api: { ...api }, etcdVersion: machine.units.etcd?.ran };
+  return {
+    clusterId: data.clusterId,
+    revision: data.writes,
+    api: { ...api },
+    etcdVersion: machine.units.etcd?.ran,
+    altered: data.altered,
+  };
 }
 
 /** What `backup.sh` does on a control-plane host. */

@@ -8,6 +8,7 @@ import type { KubeClient } from '../../src/kube/client.ts';
 import { servedEntryOf } from '../../src/kube/served.ts';
 import { withMarks } from '../../src/render/node.ts';
 import type { EtcdCluster, Peer } from './etcd.ts';
+import { digestOfText } from './fake-pki.ts';
 import { readKeyFile } from './key-files.ts';
 import { type ApiData, changeNode, DNS, dnsPods, withStatus } from './kubernetes.ts';
 import type { Machine, Process } from './machine.ts';
@@ -15,6 +16,7 @@ import { deletePod, evictPod, podStateOf } from './pods.ts';
 import type { Session } from './session.ts';
 import { apiAdmits, etcdAdmits, ownEnd, PATHS } from './tls.ts';
 
+const CORRUPT = 'etcdserver: corrupt cluster';
 const BAD_CERTIFICATE = 'a certificate has expired or is not trusted';
 
 export function modelEtcd(session: Session, target: HostTarget, keys: ClusterKeys): EtcdClient {
@@ -37,6 +39,31 @@ export function modelEtcd(session: Session, target: HostTarget, keys: ClusterKey
   const { clock } = datacenter;
   return {
     state: () => session.read(target, (machine) => voterOn(machine)[0].state()),
+    testWrite: () =>
+      session.read(target, (machine) => {
+        const [alarm] = voterOn(machine)[0].alarms;
+        if (alarm) throw refused(alarm === 'NOSPACE' ? 'etcdserver: mvcc: database space exceeded' : CORRUPT);
+      }),
+    hashAt: () =>
+      session.read(target, (machine) => {
+        voterOn(machine);
+        datacenter.hashesTaken++;
+        return {
+          hash: machine.data?.altered ? Number.parseInt(digestOfText(machine.data.altered).slice(0, 8), 16) : 0,
+          compactedAt: 0,
+        };
+      }),
+    clearAlarm: (alarm) =>
+      change('disarm', (cluster) => {
+        const variants = new Set([...cluster.connected.keys()].map(({ data }) => data?.altered));
+        if (alarm === 'CORRUPT' && variants.size > 1) throw new Error('CORRUPT was cleared while the members differ');
+        const hasRoom = [...cluster.connected].every(
+          ([{ units }, { isFull }]) => !isFull || units.etcd?.process?.text.includes('--quota-backend-bytes'),
+        );
+        // A member that is still full raises the alarm again at the next write.
+        if (alarm === 'CORRUPT' || hasRoom) cluster.alarms = cluster.alarms.filter((each) => each !== alarm);
+        return undefined;
+      }),
     addLearner: (ip) => change('add', (cluster) => cluster.addLearner(datacenter.newId(), ip, clock.now)),
     promote: (id) => change('promote', (cluster) => cluster.promote(id, clock.now)),
     remove: (id) => change('remove', (cluster) => cluster.remove(id, clock.now)),
@@ -67,8 +94,10 @@ export function modelKube(session: Session, target: HostTarget, keys: ClusterKey
     session.change(target, `api ${call}`, (machine) => {
       const [{ api, alarms }, server] = serverOn(machine);
       if (alarms.includes('NOSPACE')) throw refused('etcdserver: mvcc: database space exceeded');
+      if (alarms.includes('CORRUPT')) throw refused(CORRUPT);
       return work(api, server);
     });
+
   return {
     nodes: () => read(({ nodes }) => nodes),
     node: (name) => read(({ nodes }) => nodes[name]),

@@ -1,10 +1,10 @@
-import type { ClusterKeys } from '../../src/cluster/keys.ts';
 import type { UnitName } from '../../src/cluster/units.ts';
+import type { RememberedCluster } from '../../src/state/local-state.ts';
 import type { Snapshot } from './backups.ts';
 import { Clock } from './clock.ts';
 import { type EtcdCluster, firstStart, type Peer } from './etcd.ts';
 import { type ApiData, emptyApi, reachesApi, settleApi, storeOf } from './kubernetes.ts';
-import { blankMachine, changeUnit, type Machine, running, spawn, startUnit, unitsOf } from './machine.ts';
+import { blankMachine, changeUnit, type Machine, PANICS, running, spawn, startUnit, unitsOf } from './machine.ts';
 import { ipOf } from './sites.ts';
 
 const REBOOT_MS = 8000;
@@ -21,8 +21,9 @@ export class Datacenter {
   lastSaved: Snapshot | undefined;
   /** The machines that answered when a member's data was last salvaged. */
   survivors: string[] = [];
-  localState: { site: string; keys: ClusterKeys }[] = [];
+  localState: RememberedCluster[] = [];
   authoritiesMade = 0;
+  hashesTaken = 0;
   #ids = 0;
   #settledAt = 0;
 
@@ -99,8 +100,9 @@ export class Datacenter {
     for (const machine of this.machines) {
       if (machine.rebootsAt !== undefined) this.#reboot(machine, machine.rebootsAt);
       const process = machine.units.etcd?.process;
-      // systemd tries again, and a first start may now work.
-      if (process?.fault && !machine.data && machine.bootstrap) {
+      // systemd tries again, and a first start may now work. So may one that its peers made fail.
+      const metPeers = process?.fault === PANICS.stale || process?.fault === PANICS.differs;
+      if (process?.fault && (metPeers || (!machine.data && machine.bootstrap))) {
         const { fault } = spawn(machine, 'etcd', this.clock.now);
         changeUnit(machine, 'etcd', { process: { ...process, fault } });
       }

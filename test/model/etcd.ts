@@ -1,11 +1,12 @@
 import type { EtcdMember, EtcdState } from '../../src/cluster/observed.ts';
 import type { Datacenter } from './datacenter.ts';
 import { type ApiData, emptyApi } from './kubernetes.ts';
-import { changeData, changeUnit, linked, type Machine, running } from './machine.ts';
+import { changeData, changeUnit, linked, type Machine, PANICS, running } from './machine.ts';
 import { arePeers } from './tls.ts';
 
 const HEALTH_INTERVAL_MS = 5000;
 const CATCH_UP_MS = 1500;
+const QUOTA = 2 ** 31;
 
 export interface Peer extends EtcdMember {
   /** Since when the leader has heard from it without a break. */
@@ -27,6 +28,7 @@ export class EtcdCluster {
   acknowledged = 0;
   api: ApiData = emptyApi();
   alarms: string[] = [];
+  dbBytes = 2 ** 20;
   /** Old revisions fill the quota until they are compacted. */
   hasOldRevisions = false;
   restoredAt: number | undefined;
@@ -44,8 +46,8 @@ export class EtcdCluster {
 
   clone(): EtcdCluster {
     const members = this.members.map((member) => ({ ...member }));
-    const { leaderId, acknowledged, alarms, hasOldRevisions, restoredAt } = this;
-    const state = { leaderId, acknowledged, alarms, hasOldRevisions, restoredAt, api: { ...this.api } };
+    const { leaderId, acknowledged, alarms, dbBytes, hasOldRevisions, restoredAt } = this;
+    const state = { leaderId, acknowledged, alarms, dbBytes, hasOldRevisions, restoredAt, api: { ...this.api } };
     return Object.assign(new EtcdCluster(this.id, members), state);
   }
 
@@ -57,6 +59,9 @@ export class EtcdCluster {
       if (machine.data?.clusterId !== this.id || !running(machine, 'etcd', now)) continue;
       const member = this.members.find(({ id }) => id === machine.data?.memberId);
       if (!member) exit(machine, 'the member has been permanently removed from the cluster');
+      else if (machine.data.staleUnder && machine.data.staleUnder === this.leaderId && !isolated(machine))
+        exit(machine, PANICS.stale);
+      else if (this.#failsInitialCheck(machine, now)) exit(machine, PANICS.differs);
       else if (member.ip === machine.ip && (member === alone || !isolated(machine))) up.set(machine, member);
     }
     this.#dropStrangers(up);
@@ -78,9 +83,22 @@ export class EtcdCluster {
     for (const [machine, member] of up) {
       member.name = machine.units.etcd?.process?.name ?? '';
       member.version = machine.units.etcd?.process?.version;
+      if (machine.data?.staleUnder) machine.data = { ...machine.data, staleUnder: undefined };
       if (machine.data?.writes !== longest) changeData(machine, { writes: longest });
     }
     if (!heard.some(({ id }) => id === this.leaderId)) this.leaderId = heard.find(({ isLearner }) => !isLearner)?.id;
+  }
+
+  /** A member that starts compares its data with that of the members that run. */
+  #failsInitialCheck(machine: Machine, now: number): boolean {
+    const process = machine.units.etcd?.process;
+    const peers = [...this.connected.keys()];
+    return (
+      !this.connected.has(machine) &&
+      peers.some((peer) => peer.data && peer.data.altered !== machine.data?.altered && running(peer, 'etcd', now)) &&
+      !isolated(machine) &&
+      /initial-corrupt-check=true|InitialCorruptCheck=true/.test(process?.text ?? '')
+    );
   }
 
   /** Keeps the members whose certificates pass with the one that most voters can talk to. */
@@ -110,7 +128,15 @@ export class EtcdCluster {
 
   state(): EtcdState {
     const members = this.members.map(({ id, name, ip, isLearner }) => ({ id, name, ip, isLearner }));
-    return { clusterId: this.id, leaderId: this.leaderId ?? '0', members, alarms: this.alarms };
+    const dbBytes = this.members.some(({ isFull }) => isFull) ? QUOTA : this.dbBytes;
+    return {
+      clusterId: this.id,
+      leaderId: this.leaderId ?? '0',
+      members,
+      alarms: this.alarms,
+      revision: this.acknowledged,
+      dbBytes,
+    };
   }
 
   // Each change returns etcd's error, or nothing if it was made.
@@ -195,7 +221,9 @@ export function firstStart(datacenter: Datacenter, machine: Machine): void {
   }
   const member = cluster.members.find((each) => each.ip === ip);
   if (!member || (member.name && cluster.leaderId)) return exit(machine, 'member has already been bootstrapped');
-  machine.data = { clusterId: cluster.id, memberId: member.id, writes: 0 };
+  // A new member gets the leader's data, right or wrong.
+  const leader = [...cluster.connected].find(([, { id }]) => id === cluster.leaderId)?.[0];
+  machine.data = { clusterId: cluster.id, memberId: member.id, writes: 0, altered: leader?.data?.altered };
 }
 
 const reaches = (from: Machine, to: Machine, { clock }: Datacenter): boolean =>

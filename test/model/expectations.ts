@@ -26,6 +26,16 @@ export async function expectConverges(scenario: Scenario, options: RunOptions = 
   return result;
 }
 
+/** Applies all that can be, and holds `apply` and `plan` to the problems that `status` names. */
+export async function expectDegraded(scenario: Scenario, options: RunOptions = {}): Promise<Result> {
+  const result = await scenario.apply({ allow: REMOVALS, ...options });
+  const { healthy, problems } = await scenario.status();
+  expect(result.error?.message ?? result.outcome?.plan.refusals).toEqual([]);
+  expect([result.status, healthy, result.outcome?.plan.problems]).toEqual(['incomplete', false, problems]);
+  expect(await scenario.plan()).toMatchObject({ steps: [{ id: 'await-health' }], refusals: [], problems });
+  return result;
+}
+
 /** The same for any other command, which may do without the hosts that are down. */
 export async function expectSettled(scenario: Scenario, run: Promise<Result>, journey?: Journey): Promise<Result> {
   const result = await run;

@@ -27,7 +27,7 @@ class History {
   constructor(random: Random, scenario: Scenario) {
     this.#random = random;
     this.#scenario = scenario;
-    this.#trouble = new Trouble(random, scenario, this.log);
+    this.#trouble = new Trouble(random, scenario, this.log, true);
     this.#laptop = scenario.datacenter.localState;
     this.log.push(`start: ${describeHosts(scenario.site)}`);
   }
@@ -50,7 +50,10 @@ class History {
     const random = this.#random;
     const { datacenter } = this.#scenario;
     do {
-      if (random.oneIn(2)) this.#trouble.fault();
+      if (random.oneIn(2)) {
+        this.#trouble.fault();
+        if (random.oneIn(3)) await this.#checkEmptyPlan();
+      }
       if (!random.oneIn(5)) this.log.push(randomEdit(this.#scenario, random));
       const { components } = this.#scenario.site;
       if (random.oneIn(12)) {
@@ -70,7 +73,20 @@ class History {
     }
     this.log.push(`faults stop${staysDead ? ', and what is off stays off' : ''}`);
     datacenter.wait(10);
-    return this.#judge(await this.#apply({}));
+    let result = await this.#apply({});
+    if (datacenter.etcd.alarms.includes('NOSPACE') && result.status !== 'refused') {
+      this.log.push(`etcd defrag: ${(await this.#scenario.defragment({ allow: REMOVALS })).status}`);
+      result = await this.#apply({});
+    }
+    return this.#judge(result);
+  }
+
+  /** An empty plan means a healthy cluster, by `status` and by the model's own account. */
+  async #checkEmptyPlan(): Promise<void> {
+    const { steps, refusals, unreachable } = await this.#scenario.plan();
+    if (steps.length + refusals.length + unreachable.length > 0) return;
+    const wrong = [...(await this.#scenario.status()).problems, ...differences(this.#scenario)];
+    if (wrong.length > 0) throw new Error(`the plan is empty, but: ${wrong.join('; ')}`);
   }
 
   #judge({ status, outcome, refusals, calls, error, shown }: Result): string {
@@ -80,6 +96,15 @@ class History {
     // A change of members that was never recorded cannot be seen without a quorum, so the plan can only warn of it.
     const warned = shown[0]?.warnings.some((warning) => warning.includes('may have changed'));
     if (error?.code === 'timeout' && warned && !canHaveQuorum(datacenter)) return 'no quorum, as warned';
+    // An alarm rightly stays while a member cannot be compared with another, and then the run says so.
+    const isStuck =
+      datacenter.etcd.voters.length === 1 || datacenter.etcd.connected.size < datacenter.etcd.voters.length;
+    if (
+      datacenter.etcd.alarms.includes('CORRUPT') &&
+      isStuck &&
+      (status === 'incomplete' || error?.message.includes('corrupt'))
+    )
+      return 'alarm stays';
     if (status === 'refused') {
       const untrue = outcome?.plan.refusals.find((refusal) => !isTrue(refusal, this.#scenario));
       if (untrue) throw new Error(`refused for no true reason: ${untrue.message}`);
@@ -88,6 +113,8 @@ class History {
         throw new Error('refused after changing members');
       return `refused: ${refusals[0]}`;
     }
+    if (status === 'incomplete' && site.hosts.every(({ name }) => answers(datacenter.machine(name))))
+      throw new Error(`the cluster stays degraded: ${outcome?.plan.problems?.join('; ')}`);
     if (status !== 'done' && status !== 'incomplete') throw new Error('the last run did not finish');
     const wrong = differences(this.#scenario);
     if (wrong.length > 0) throw new Error(`the run ended as ${status}, but: ${wrong.join('; ')}`);

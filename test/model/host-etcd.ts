@@ -1,32 +1,45 @@
 import { SALVAGE, type StagedSnapshot } from '../../src/cluster/observed.ts';
-import type { EtcdRestore, Host, HostTarget } from '../../src/host/host.ts';
+import type { EtcdMethods } from '../../src/host/etcd-methods.ts';
+import type { EtcdRestore, HostTarget } from '../../src/host/host.ts';
 import type { EtcdChore } from '../../src/plan/step.ts';
-import { snapshotOf, takeBackup } from './backups.ts';
+import { type SavedBackup, snapshotOf, takeBackup } from './backups.ts';
 import type { Datacenter } from './datacenter.ts';
 import { EtcdCluster } from './etcd.ts';
-import { answers, changeData, changeUnit, exists, failed, type Machine, running } from './machine.ts';
+import { answers, changeData, changeUnit, exists, failed, type Machine, PANICS, running } from './machine.ts';
 import { restoredPods } from './pods.ts';
 import type { Session } from './session.ts';
 import { endOf, etcdAdmits, PATHS } from './tls.ts';
 
 const DEFRAGMENT_MS = 2000;
 
-type Methods =
-  'makeBackup' | 'saveBackup' | 'saveSnapshot' | 'stageSnapshot' | 'salvageEtcd' | 'restoreEtcd' | 'tendEtcd';
 type Change = (call: string, work: (machine: Machine) => void) => Promise<void>;
 
 /** Each method does what its namesake in `etcd.sh` or `backup.sh` does. */
-export function etcdMethods(session: Session, target: HostTarget, change: Change): Pick<Host, Methods> {
+export function etcdMethods(session: Session, target: HostTarget, change: Change): EtcdMethods {
   const { datacenter } = session;
   return {
     makeBackup: (sink) =>
       session.read(target, (machine) => void sink.end(JSON.stringify(takeBackup(datacenter, machine)))),
-    saveBackup: (label) =>
+    tryBackup: (digest) =>
+      change('tryBackup', (machine) => {
+        machine.backupStatus = { ...machine.backupStatus, error: machine.backupFault };
+        if (machine.backupFault) throw failed(machine, machine.backupFault);
+        machine.backupStatus = { lastGood: takeBackup(datacenter, machine)[0].created };
+        machine.triedBackupTarget = digest;
+      }),
+    saveSafetyBackup: (name) =>
       change('saveBackup', (machine) => {
         const [backup, snapshot] = takeBackup(datacenter, machine);
-        machine.backups = [...machine.backups, { ...backup, label }];
+        keep(machine, { ...backup, name, label: name.replace(/^\w+-|\.backup$/g, '') });
         datacenter.lastSaved = snapshot;
       }),
+    readSafetyBackup: (name) =>
+      session.read(target, (machine) => {
+        const saved = machine.backups.find((each) => each.name === name);
+        if (!saved) throw failed(machine, 'stat: no such file');
+        return { ...saved.snapshot, saved };
+      }),
+    storeSafetyBackup: (_name, backup) => change('storeBackup', (machine) => keep(machine, backup.saved)),
     saveSnapshot: (label) =>
       change('saveSnapshot', (machine) => {
         requireEtcdctl(machine, session.now());
@@ -44,6 +57,7 @@ export function etcdMethods(session: Session, target: HostTarget, change: Change
       change('salvageEtcd', (machine) => {
         machine.staged = undefined;
         requireProgram(machine, 'etcd');
+        if (machine.data?.damaged) throw failed(machine, PANICS.damaged);
         machine.staged = { source: SALVAGE, snapshot: snapshotOf(datacenter, machine) };
         datacenter.survivors = datacenter.machines.filter(answers).map(({ label }) => label);
         changeData(machine, { salvaged: !machine.units.etcd?.process });
@@ -56,9 +70,13 @@ export function etcdMethods(session: Session, target: HostTarget, change: Change
   };
 }
 
+function keep(machine: Machine, backup: SavedBackup): void {
+  machine.backups = [...machine.backups.filter(({ name }) => name !== backup.name), backup];
+}
+
 export function reportedStage({ staged, data }: Machine): StagedSnapshot | undefined {
   if (staged?.source !== SALVAGE) return staged && { source: staged.source, revision: 0 };
-  return !data || data.salvaged ? { source: SALVAGE, revision: staged.snapshot.revision } : undefined;
+  return !data || data.salvaged ? { source: SALVAGE, revision: staged.snapshot.revision, term: 1 } : undefined;
 }
 
 function requireProgram(machine: Machine, name: string): void {
@@ -82,7 +100,13 @@ function restoreEtcd(datacenter: Datacenter, machine: Machine, { source, token, 
   const cluster = new EtcdCluster(`etcd-${token}-${ip.split('.')[3]}`, [member]);
   Object.assign(cluster, { acknowledged: revision + revisionBump, api: { ...api }, restoredAt: datacenter.clock.now });
   datacenter.clusters.push(cluster);
-  machine.data = { clusterId: cluster.id, memberId: member.id, writes: cluster.acknowledged, api };
+  machine.data = {
+    clusterId: cluster.id,
+    memberId: member.id,
+    writes: cluster.acknowledged,
+    api,
+    altered: staged.snapshot.altered,
+  };
   machine.staged = undefined;
 }
 
@@ -99,8 +123,4 @@ function tend(datacenter: Datacenter, machine: Machine, chore: EtcdChore): void 
     machine.busyUntil = now + DEFRAGMENT_MS;
     changeUnit(machine, 'etcd', { process: { ...process, readyAt: machine.busyUntil } });
   }
-  if (chore !== 'disarm') return;
-  if (cluster.alarms.includes('CORRUPT')) throw failed(machine, 'alarm:CORRUPT');
-  // A member that is still full raises the alarm again at the next write.
-  if (!cluster.members.some(({ isFull }) => isFull)) cluster.alarms = [];
 }

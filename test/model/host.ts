@@ -1,6 +1,7 @@
 import type { HostState } from '../../src/cluster/observed.ts';
 import type { UnitName } from '../../src/cluster/units.ts';
 import { GarboardError } from '../../src/errors.ts';
+import { damageIn } from '../../src/etcd/damage.ts';
 import type { Host, HostTarget, LockHolder } from '../../src/host/host.ts';
 import type { DesiredFile } from '../../src/render/desired.ts';
 import type { Datacenter } from './datacenter.ts';
@@ -24,6 +25,7 @@ import { storageMethods, storageOf } from './storage.ts';
 import { PATHS } from './tls.ts';
 
 const RESTART_MS = 2000;
+const EXITED = 'etcd.service: Main process exited, code=exited, status=2/INVALIDARGUMENT';
 const SHUTDOWN_MS = 1000;
 
 /** An operator's command that exits with an error. */
@@ -159,7 +161,7 @@ export function modelHost(session: Session, target: HostTarget): Host {
         if (deletes !== 'nothing') machine.backups = [];
         if (deletes === 'kept-data') Object.assign(machine, { snapshots: [], aside: [] });
         Object.assign(machine, { bootstrap: undefined, keys: undefined, history: '', record: undefined });
-        Object.assign(machine, { staged: undefined, backupStatus: undefined });
+        Object.assign(machine, { staged: undefined, backupStatus: undefined, triedBackupTarget: undefined });
       }),
     ...etcdMethods(session, target, change),
     ...storageMethods(datacenter, change),
@@ -173,9 +175,11 @@ function stateOf(datacenter: Datacenter, machine: Machine): HostState {
     const { enabled = false, process, started, kept } = machine.units[name] ?? {};
     const active = process !== undefined && !process.fault;
     const healthy = active && datacenter.isHealthy(machine, name);
-    units[name] = { active, enabled, healthy, startedWith: started, healthyWith: kept?.digest };
+    units[name] = { active, enabled, healthy, hung: process?.hung, startedWith: started, healthyWith: kept?.digest };
   }
   const { machineId, bootId, ip, otherIp, data } = machine;
+  const etcd = machine.units.etcd?.process;
+  const hasCrashedTwice = etcd && datacenter.clock.now - etcd.startedAt >= 2 * RESTART_MS;
   return {
     facts: {
       machineId,
@@ -204,7 +208,12 @@ function stateOf(datacenter: Datacenter, machine: Machine): HostState {
     images: units.containerd?.healthy ? machine.images : undefined,
     etcdData: data && { clusterId: data.clusterId, memberId: data.memberId },
     hasEtcdBootstrap: machine.bootstrap !== undefined,
+    etcdInvocation: etcd && `${bootId} ${etcd.startedAt}`,
+    etcdDamage: etcd?.fault && hasCrashedTwice ? damageIn([etcd.fault, EXITED, etcd.fault, EXITED]) : undefined,
     staged: reportedStage(machine),
+    triedBackupTarget: machine.triedBackupTarget,
+    safetyBackups: machine.backups.map(({ name }) => name),
+    localVolumeFolders: machine.localVolumeFolders,
     backup: machine.backupStatus,
     disks: machine.disks,
     storage: storageOf(datacenter, machine),

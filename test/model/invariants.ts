@@ -129,7 +129,7 @@ export class Invariants {
     this.#savedSnapshot = false;
     const host = this.#datacenter.at(gone.ip);
     // A member that the operator cannot see counts as dead.
-    const wasSound = gone.connectedSince !== undefined && !host?.cutFromOperator;
+    const wasSound = gone.connectedSince !== undefined && !host?.cutFromOperator && !host?.data?.altered;
     if (wasSound && etcd.voters.some(({ connectedSince }) => connectedSince === undefined))
       this.#fail(`${call} took out a healthy voter while another is down`);
   }
@@ -139,6 +139,7 @@ export class Invariants {
     return this.#datacenter.machines.some(
       ({ data }) =>
         data !== undefined &&
+        !data.damaged &&
         data.writes === etcd?.acknowledged &&
         etcd.members.some(({ id, isLearner }) => id === data.memberId && !isLearner),
     );

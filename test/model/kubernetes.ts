@@ -1,8 +1,8 @@
 import type { KubeObject, NodeState } from '../../src/cluster/observed.ts';
-import type { PodState } from '../../src/kube/pods.ts';
+import type { PodState } from '../../src/cluster/pods.ts';
 import type { Datacenter } from './datacenter.ts';
 import type { EtcdCluster } from './etcd.ts';
-import { linked, type Machine, type Process, running } from './machine.ts';
+import { changeUnit, linked, type Machine, type Process, running } from './machine.ts';
 import { type Pod, podStateOf, settlePods } from './pods.ts';
 import { apiAdmits, connectedAt, endOf, etcdAdmits, PATHS } from './tls.ts';
 
@@ -98,13 +98,15 @@ function settleNodes(datacenter: Datacenter, cluster: EtcdCluster): void {
     if (!kubelet?.name || !server) continue;
     const { name, version: kubeletVersion, loaded } = kubelet;
     if (!apiAdmits(server, loaded[PATHS.kubeletConfig], connectedAt(server, kubelet))) continue;
-    if (!api.nodes[name] && admits(api, name)) {
+    if (!api.nodes[name] && !kubelet.hasRegistered && admits(api, name)) {
       const tainted = machine.files['/etc/kubernetes/kubelet.yaml']?.text?.includes(
         'key: node-role.kubernetes.io/control-plane',
       );
       const taints = tainted ? [{ key: 'node-role.kubernetes.io/control-plane', effect: 'NoSchedule' }] : [];
       changeNode(api, name, { ready: false, labels: {}, taints, taintKeys: taints.map(({ key }) => key) });
     }
+    if (api.nodes[name] && !kubelet.hasRegistered)
+      changeUnit(machine, 'kubelet', { process: { ...kubelet, hasRegistered: true } });
     if (api.nodes[name] && api.nodes[name].kubeletVersion !== kubeletVersion) changeNode(api, name, { kubeletVersion });
     if (running(machine, 'containerd', clock.now) && running(machine, 'garboard-routes', clock.now)) ready.push(name);
   }

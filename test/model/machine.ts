@@ -14,11 +14,22 @@ import { readUnit, type UnitText } from './unit-text.ts';
 
 const START_MS: Partial<Record<UnitName, number>> = { etcd: 1000, 'kube-apiserver': 1000 };
 
+/** As etcd 3.5 prints them. */
+export const PANICS = {
+  damaged: 'panic: freepages: failed to get all reachable pages',
+  stale: 'panic: tocommit(2841) is out of range [lastIndex(1906)]. Was the raft log corrupted, truncated, or lost?',
+  differs: '{"level":"fatal","msg":"discovery failed","error":"a001 found data inconsistency with peers"}',
+};
+
 export interface Process extends UnitText {
   startedAt: number;
   readyAt: number;
   /** Why it exits each time that systemd starts it. */
   fault?: string;
+  /** It runs, and does nothing. */
+  hung?: boolean;
+  /** The Node that a kubelet has registered, which it does only once. */
+  hasRegistered?: boolean;
   /** The API servers in the configuration that a balancer has loaded. */
   backends: string[];
   /** The files as they were at its start. */
@@ -43,6 +54,12 @@ export interface MemberData extends EtcdData {
   api?: ApiData;
   /** It has not run since a snapshot was salvaged from it. */
   salvaged?: boolean;
+  /** etcd cannot open it. */
+  damaged?: boolean;
+  /** It has lost entries that it had confirmed to this leader, who then makes it panic. */
+  staleUnder?: string;
+  /** It holds other values than were written. Equal texts stand for equal values. */
+  altered?: string;
 }
 
 /** Fields are replaced and never changed in place, so that a shallow copy is a snapshot. */
@@ -83,6 +100,10 @@ export interface Machine {
   snapshots: string[];
   backups: SavedBackup[];
   backupStatus?: HostState['backup'];
+  triedBackupTarget?: string;
+  /** Why its scheduled backups fail. */
+  backupFault?: string;
+  localVolumeFolders?: string[];
   staged?: { source: string; snapshot: Snapshot };
   /** The operator's commands that ran here. */
   commands: string[];
@@ -125,6 +146,9 @@ export function blankMachine(label: string, ip: string, machineId: string): Mach
     snapshots: [],
     backups: [],
     backupStatus: undefined,
+    triedBackupTarget: undefined,
+    backupFault: undefined,
+    localVolumeFolders: undefined,
     staged: undefined,
     commands: [],
     rebootsAt: undefined,
@@ -150,13 +174,14 @@ export function changeData(machine: Machine, change: Partial<MemberData>): void 
   const { data } = machine;
   if (!data) return;
   const { writes = data.writes, api = data.api, salvaged = data.salvaged } = change;
-  machine.data = { clusterId: data.clusterId, memberId: data.memberId, writes, api, salvaged };
+  const { clusterId, memberId, damaged, staleUnder, altered } = data;
+  machine.data = { clusterId, memberId, writes, api, salvaged, damaged, staleUnder, altered };
 }
 
 /** The process, if it is past its start and does not exit. */
 export function running(machine: Machine, name: UnitName, now: number): Process | undefined {
   const process = machine.units[name]?.process;
-  return process && !process.fault && process.readyAt <= now ? process : undefined;
+  return process && !process.fault && !process.hung && process.readyAt <= now ? process : undefined;
 }
 
 /** False for a link whose target is gone, too. */
@@ -175,6 +200,7 @@ export function spawn(machine: Machine, name: UnitName, now: number): Process {
   const fault =
     text.badFlag ??
     (missing && `open ${missing}: no such file`) ??
+    (name === 'etcd' && machine.data?.damaged ? PANICS.damaged : undefined) ??
     (cannotSign ? 'open the signer: private key does not match public key' : undefined) ??
     (text.binds && text.binds !== machine.ip ? `cannot bind ${text.binds}` : undefined);
   const backends = name === 'garboard-haproxy' ? backendsOf(machine) : [];

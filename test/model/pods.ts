@@ -1,4 +1,4 @@
-import type { PodState } from '../../src/kube/pods.ts';
+import type { PodState } from '../../src/cluster/pods.ts';
 import type { ApiData } from './kubernetes.ts';
 import type { Process } from './machine.ts';
 import { PATHS } from './tls.ts';
@@ -16,6 +16,7 @@ export interface Pod {
   /** The controller that replaces it. */
   owner?: { kind: string; uid: string };
   usesApi?: boolean;
+  localVolumes?: string[];
   /** How many pods of this name it has replaced. */
   generation?: number;
   startedAt?: number;
@@ -64,10 +65,10 @@ export function deletePod(api: ApiData, name: string): void {
   api.dnsGenerations = api.dnsGenerations.map((times, index) => times + Number(name === `coredns-${index}`));
   api.pods = api.pods.flatMap((pod) => {
     if (pod.name !== name) return pod;
-    const { owner, budget, usesApi, generation = 0 } = pod;
+    const { owner, budget, usesApi, localVolumes, generation = 0 } = pod;
     const node = isMovable(pod) ? undefined : pod.node;
     if (!owner || (node && !api.nodes[node])) return [];
-    return { name, node, owner, budget, usesApi, generation: generation + 1 };
+    return { name, node, owner, budget, usesApi, localVolumes, generation: generation + 1 };
   });
 }
 
@@ -90,6 +91,7 @@ export function podStateOf(api: ApiData, pod: Pod, now: number): PodState {
     node,
     owner,
     usesApi,
+    localVolumes: pod.localVolumes,
     phase,
     ready: isReady(api, pod, now),
     terminating: false,

@@ -1,13 +1,16 @@
 import { Readable } from 'node:stream';
 import type { Backup } from '../../src/backup/read.ts';
 import type { Rotation } from '../../src/cluster/key-changes.ts';
+import { findCauses } from '../../src/diagnose/causes.ts';
+import type { Cause } from '../../src/diagnose/evidence.ts';
+import { GarboardError } from '../../src/errors.ts';
 import { Observer } from '../../src/observe/observer.ts';
-import { planApplyRound } from '../../src/plan/apply.ts';
-import { forecast, type Plan } from '../../src/plan/forecast.ts';
+import { withPods } from '../../src/observe/pods.ts';
+import { planApply } from '../../src/plan/apply.ts';
+import type { Plan } from '../../src/plan/forecast.ts';
 import type { Maintenance } from '../../src/plan/maintain.ts';
 import { UNFOUNDED } from '../../src/plan/situation.ts';
 import { type Status, statusOf } from '../../src/plan/status.ts';
-import { GarboardError } from '../../src/errors.ts';
 import { RELEASE } from '../../src/release.ts';
 import type { RunEvent } from '../../src/run/events.ts';
 import {
@@ -39,6 +42,8 @@ export interface RunOptions {
   saboteur?: Saboteur;
   slowHost?: string;
   joiner?: string;
+  /** For `recover`. */
+  members?: string[];
   onEvent?: (event: RunEvent, session: Session) => void;
 }
 
@@ -115,11 +120,16 @@ export class Scenario {
 
   async plan({ allow = [], limit }: RunOptions = {}): Promise<Plan> {
     const request = { site: this.site, allow, limit, release: RELEASE, fresh: UNFOUNDED };
-    return forecast(planApplyRound, request, await this.#observe());
+    const observer = this.#observer();
+    const observed = await observer.observe();
+    return withPods(observer, observed, () => planApply(request, observed));
   }
 
   async status(): Promise<Status> {
-    return statusOf({ site: this.site, allow: [], release: RELEASE, fresh: UNFOUNDED }, await this.#observe());
+    return statusOf(
+      { site: this.site, allow: [], release: RELEASE, fresh: UNFOUNDED },
+      await this.#observer().observe(),
+    );
   }
 
   apply(options: RunOptions = {}): Promise<Result> {
@@ -143,7 +153,7 @@ export class Scenario {
   }
 
   recover(options: RunOptions = {}): Promise<Result> {
-    return this.#run('recover', recoveryJob, options);
+    return this.#run('recover', recoveryJob(options.members), options);
   }
 
   maintain(work: Maintenance, options: RunOptions = {}): Promise<Result> {
@@ -164,8 +174,13 @@ export class Scenario {
     return this.#run('serve', scriptJoinJob(name), { ...options, joiner: name });
   }
 
-  #observe() {
-    return new Observer(new Session(this.datacenter, 'reader'), this.site).observe();
+  /** What `diagnose` makes of all but the logs, which the model lacks. */
+  async causes(): Promise<Cause[]> {
+    return findCauses({ observed: await this.#observer().observe(), gathered: {}, history: [] });
+  }
+
+  #observer() {
+    return new Observer(new Session(this.datacenter, 'reader'), this.site);
   }
 
   async #run(command: string, job: Job, options: RunOptions): Promise<Result> {

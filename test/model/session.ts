@@ -61,7 +61,10 @@ export class Session implements World {
     remember: async (site, keys) => {
       const others = this.datacenter.localState.filter((each) => each.keys.uid !== keys.uid);
       if (this.datacenter.localState.some((each) => each.site === site && each.keys === keys)) return;
-      this.#attempt('local: remember', () => (this.datacenter.localState = [...others, { site, keys }]));
+      this.#attempt(
+        'local: remember',
+        () => (this.datacenter.localState = [...others, { site, keys, since: this.now() }]),
+      );
     },
     archive: async (uid) => {
       const others = this.datacenter.localState.filter(({ keys }) => keys.uid !== uid);

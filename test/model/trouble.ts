@@ -1,5 +1,5 @@
 import type { RunEvent } from '../../src/run/events.ts';
-import { stopUnit } from './drift.ts';
+import { alterData, damageData, deleteNode, hangUnit, raiseAlarm, rollBackData, stopUnit } from './drift.ts';
 import { POOL } from './edits.ts';
 import { unitsOf } from './machine.ts';
 import type { Random } from './random.ts';
@@ -13,8 +13,11 @@ export class Trouble {
   readonly #random: Random;
   readonly #scenario: Scenario;
   readonly #log: string[];
+  readonly #hasQuietFaults: boolean;
 
-  constructor(random: Random, scenario: Scenario, log: string[]) {
+  /** Quiet faults leave every host up and reachable. */
+  constructor(random: Random, scenario: Scenario, log: string[], hasQuietFaults = false) {
+    this.#hasQuietFaults = hasQuietFaults;
     this.#random = random;
     this.#scenario = scenario;
     this.#log = log;
@@ -64,8 +67,21 @@ export class Trouble {
       [`stop ${unit} on`]: () => unit && stopUnit(datacenter, label, unit),
       'lose local state, sparing': () => (datacenter.localState = []),
     };
-    const kind = powered ? this.#random.pick(['power off', 'wipe', ...Object.keys(faults)]) : 'reboot';
-    faults[kind]();
+    const [anyUnit] = this.#random.pick(unitsOf(machine)) ?? [];
+    const quiet: Record<string, () => void> = {
+      "damage etcd's data on": () => damageData(datacenter, label),
+      "roll back etcd's data on": () => rollBackData(datacenter, label),
+      "alter etcd's data on": () => alterData(datacenter, label),
+      'raise CORRUPT over altered data on': () => [alterData(datacenter, label), raiseAlarm(datacenter, 'CORRUPT')],
+      'raise NOSPACE, seen first on': () => raiseAlarm(datacenter, 'NOSPACE'),
+      [`hang ${anyUnit} on`]: () => anyUnit && hangUnit(datacenter, label, anyUnit),
+      'delete the Node of': () => deleteNode(datacenter, label),
+      'empty the record on': () => datacenter.tamper(label, { record: undefined }),
+    };
+    const isQuiet = this.#hasQuietFaults && this.#random.oneIn(3);
+    const kinds = isQuiet ? Object.keys(quiet) : ['power off', 'wipe', ...Object.keys(faults)];
+    const kind = powered ? this.#random.pick(kinds) : 'reboot';
+    (faults[kind] ?? quiet[kind])();
     this.#log.push(`  ${kind} ${label}`);
   }
 }

@@ -48,6 +48,9 @@ export function differences({ datacenter, site }: Scenario): string[] {
   const isWhole = etcdHosts.every((host) => alive.includes(host));
   const hasApi = alive.some(has('control-plane'));
   if (!etcd.leaderId) found.push('etcd has no quorum');
+  if (etcd.alarms.length > 0) found.push(`etcd has the alarm ${etcd.alarms.join()}`);
+  if (new Set([...etcd.connected.keys()].map(({ data }) => data?.altered)).size > 1)
+    found.push("etcd's members differ");
   if (etcd.members.some(({ ip, isLearner }) => isLearner || !etcdHosts.some((host) => host.ip === ip)))
     found.push('etcd has a learner, or a member that the file lacks');
   if (isWhole && etcd.connected.size !== etcdHosts.length) found.push('etcd lacks a member');
@@ -95,7 +98,9 @@ export function differences({ datacenter, site }: Scenario): string[] {
 
 const votesLeft = ({ etcd, machines }: Datacenter): number =>
   etcd.voters.filter(({ id, ip }) =>
-    machines.some((machine) => machine.data?.memberId === id && machine.ip === ip && answers(machine)),
+    machines.some(
+      (machine) => machine.data?.memberId === id && !machine.data.damaged && machine.ip === ip && answers(machine),
+    ),
   ).length;
 
 export const canHaveQuorum = (datacenter: Datacenter): boolean =>
@@ -109,6 +114,15 @@ export function isTrue({ code }: Refusal, { datacenter, site }: Scenario): boole
   switch (code) {
     case 'quorum':
       return !canHaveQuorum(datacenter) || site.hosts.filter(has('etcd')).some(isDead);
+    case 'members-differ': {
+      const members = datacenter.machines.filter(({ data }) =>
+        datacenter.etcd.voters.some(({ id }) => id === data?.memberId),
+      );
+      return new Set(members.map(({ data }) => data?.altered)).size > 1;
+    }
+    case 'rebuild-record':
+    case 'record-lost':
+      return !knowsCluster;
     case 'data-lost':
       return !knowsCluster || votesLeft(datacenter) === 0;
     case 'new-cluster':

@@ -5,6 +5,13 @@ import { count } from '../../plan/words.ts';
 import { type SiteSource, loadFrom } from '../site-source.ts';
 import { harmless, interruption, type Paint, painterFor, print, printJson, table } from '../terminal.ts';
 
+const API_STATES: Record<Status['api']['state'], string> = {
+  up: 'up',
+  down: 'down',
+  rejecting: "rejects hosts' credentials",
+  unknown: 'in an unknown state',
+};
+
 export async function statusCommand(source: SiteSource, { json }: { json?: boolean }): Promise<ExitCode> {
   const signal = interruption();
   const report = await status(await loadFrom(source, signal), { signal });
@@ -43,15 +50,15 @@ export function statusText(
       soonest ? (soonest.daysLeft < 0 ? paint('red', 'expired') : count(soonest.daysLeft, 'day')) : '-',
     ];
   };
-  const members = etcd.members.map(({ name, id, healthy: up, learner, leader }) => [
+  const members = etcd.members.map(({ name, id, healthy: up, state, learner, leader }) => [
     harmless(name),
     id ?? '-',
     learner ? 'learner' : leader ? 'leader' : 'voter',
-    good(up, 'up', 'down'),
+    good(up, state, state),
   ]);
   const about = versions && [
     `Kubernetes ${versions.kubernetes}, etcd ${versions.etcd}, containerd ${versions.containerd}`,
-    `API ${good(api.available, 'up', 'down')}, etcd ${good(etcd.quorum, 'has quorum', 'has no quorum')}, CoreDNS replicas: ${api.dnsReplicas ?? 'unknown'}`,
+    `API ${good(api.available, 'up', API_STATES[api.state])}, etcd ${good(etcd.quorum, 'has quorum', etcd.quorumIsKnown ? 'has no quorum' : 'in an unknown state')}, CoreDNS replicas: ${api.dnsReplicas ?? 'unknown'}`,
     backupText(backup),
   ];
   return [

@@ -47,11 +47,12 @@ export async function restoreCommand(
   });
 }
 
-export async function recoverCommand(files: string[], flags: ChangeFlags): Promise<ExitCode> {
+export async function recoverCommand(files: string[], flags: ChangeFlags & { member?: string[] }): Promise<ExitCode> {
   const loaded = await loadWith(files, flags);
   const { name } = loaded.site;
   return carryOut(flags, {
-    run: (hooks) => recover(loaded, { ...hooks, allow: flags.allow }),
+    run: (hooks) =>
+      recover(loaded, { ...hooks, allow: flags.allow, members: flags.member?.map((name) => name.toLowerCase()) }),
     question: `Rebuild the etcd of ${name} from its best survivor?`,
     done: (plan) => `The etcd of ${name} has a quorum again.${abandonedText(plan, files)}`,
     idle: `Nothing was left to do to recover ${name}.`,

@@ -50,7 +50,7 @@ export function defineUpkeep(definer: Definer): void {
       'recover',
       'rebuild etcd from a survivor, when its quorum is lost for good',
       'recover --allow abandon-hosts',
-    ),
+    ).option('--member <host>', "keep this member's data, where the members differ; may repeat", collect),
   ).action(async (options) => finish((await commands()).recoverCommand(files(), options)));
   changing(
     command('etcd', 'look after etcd', 'etcd defrag')

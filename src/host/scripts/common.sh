@@ -33,6 +33,15 @@ save() {
   sync "${1%/*}"
 }
 
+# PATH SIZE SHA256: takes the bytes of a private file from standard input.
+receive() {
+  (umask 077 && dd of="$1" bs=1M count="$2" iflag=count_bytes,fullblock conv=fsync status=none)
+  [[ $(sha256sum < "$1") != "$3  -" ]] || return 0
+  rm -f "$1"
+  echo "${1##*/} arrived damaged" >&2
+  exit 1
+}
+
 # TEXT: a host that has just been cleaned keeps no history.
 save_history() {
   [[ ! -e $STATE/record.json ]] || save "$STATE/history.json" "$1"
@@ -81,13 +90,18 @@ set_aside_etcd_data() {
   sync "$ETCD_DATA"
 }
 
-# URL SECONDS, a script, or a path. It asks whether the unit is well, not who it is, so no certificate is checked.
+# URL SECONDS, a script, a path, or cri:// and a socket. It asks whether the unit is well, not who it is, so no certificate is checked.
 probe() {
-  local address=${1#tcp://}
+  local address=${1#tcp://} size
   if [[ $1 == /*.sh ]]; then
     bash "$1" check &> /dev/null
   elif [[ $1 == /* ]]; then
     [[ -e $1 ]]
+  elif [[ $1 == cri://* ]]; then
+    # An empty gRPC request for the version, which the runtime answers only once it can run pods.
+    size=$(printf '\0\0\0\0\0' | curl -q --silent --noproxy '*' --max-time "$2" --unix-socket "${1#cri://}" --http2-prior-knowledge \
+      --header 'content-type: application/grpc' --data-binary @- --output /dev/null --write-out '%{size_download}' \
+      http://localhost/runtime.v1.RuntimeService/Version) && ((size > 0))
   elif [[ $1 == tcp://* ]]; then
     address=${address//[][]/}
     # shellcheck disable=SC2016

@@ -8,19 +8,8 @@ local_etcdctl() {
 
 # LABEL
 save_snapshot() {
-  mkdir -p "$STATE/snapshots"
+  install -d -m 700 "$STATE/snapshots"
   local_etcdctl snapshot save "$STATE/snapshots/$(date -u +%Y%m%dT%H%M%SZ)-$1.db" >&2
-}
-
-# SCRIPT FOLDER LABEL: keeps the newest ten, which outlast the longest upgrade.
-save_backup() {
-  local saved
-  install -d -m 700 "$2"
-  (umask 077 && bash "$1" write > "$2/unfinished")
-  sync "$2/unfinished"
-  mv -T "$2/unfinished" "$2/$(date -u +%Y%m%dT%H%M%SZ)-$3.backup"
-  saved=("$2"/*.backup)
-  ((${#saved[@]} <= 10)) || rm -f "${saved[@]:0:${#saved[@]}-10}"
 }
 
 compact_etcd() {
@@ -35,12 +24,6 @@ defragment_etcd() {
   local_etcdctl --command-timeout 30m defrag >&2
 }
 
-# Only NOSPACE: a CORRUPT alarm must stay until someone has dealt with it.
-disarm_etcd() {
-  if local_etcdctl alarm list | grep CORRUPT >&2; then exit 1; fi
-  local_etcdctl alarm disarm >&2
-}
-
 empty_staging() {
   rm -rf "$STAGING"
   install -d -m 700 "$STAGING"
@@ -49,24 +32,37 @@ empty_staging() {
 # SIZE SHA256: takes its bytes from standard input.
 stage_snapshot() {
   empty_staging
-  dd of="$STAGING/snapshot.db" bs=1M count="$1" iflag=count_bytes,fullblock conv=fsync status=none
-  if [[ $(sha256sum < "$STAGING/snapshot.db") != "$2  -" ]]; then
-    rm -rf "$STAGING"
-    echo 'the snapshot arrived damaged' >&2
-    exit 1
-  fi
+  receive "$STAGING/snapshot.db" "$1" "$2"
   begin_change
   save "$STAGING/about" "$2 0"
 }
 
-# A copy of the data runs as a cluster of its own, on sockets that only root can reach, for as long as a snapshot takes.
+# Prints the name of the last file of the copy's write-ahead log.
+copy_member() {
+  local logs
+  empty_staging
+  mkdir -m 700 "$STAGING/copy"
+  cp -a "$ETCD_DATA/member" "$STAGING/copy/"
+  logs=("$STAGING"/copy/member/wal/*.wal)
+  echo "${logs[-1]##*/}"
+}
+
+# NAME
+print_log_file() {
+  cat "$STAGING/copy/member/wal/$1"
+}
+
+# NAME OFFSET BASE64: what lay beyond the offset was free space, or half of a write.
+append_to_log_file() {
+  truncate --size "$2" "$STAGING/copy/member/wal/$1"
+  base64 -d <<< "$3" >> "$STAGING/copy/member/wal/$1"
+}
+
+# TERM: the copy runs as a cluster of its own, on sockets that only root can reach, for as long as a snapshot takes.
 salvage_etcd() {
   local client=unix://client:1 peer=unix://peer:1 server status
-  empty_staging
   cd "$STAGING"
-  mkdir -m 700 copy
-  cp -a "$ETCD_DATA/member" copy/
-  env -i timeout 1h /usr/local/bin/etcd --data-dir copy --force-new-cluster --name salvage --initial-cluster "salvage=$peer" \
+  env -i timeout 1h /usr/local/bin/etcd --data-dir copy --force-new-cluster --quota-backend-bytes=-1 --name salvage --initial-cluster "salvage=$peer" \
     --listen-client-urls $client --advertise-client-urls $client --listen-peer-urls $peer --initial-advertise-peer-urls $peer \
     > log 2>&1 8>&- &
   server=$!
@@ -77,12 +73,14 @@ salvage_etcd() {
     kill -0 $server 2> /dev/null || { tail -n 15 log >&2 && exit 1; }
     sleep 0.5
   done
+  # The alarms were about the former cluster's members.
+  env -i /usr/local/bin/etcdctl --endpoints $client alarm disarm >&2
   env -i /usr/local/bin/etcdctl --endpoints $client snapshot save snapshot.db >&2
   kill $server
   wait $server || true
   rm -rf copy
   [[ $status =~ \"revision\":([0-9]+) ]]
-  save "$STAGING/about" "salvage ${BASH_REMATCH[1]}"
+  save "$STAGING/about" "salvage ${BASH_REMATCH[1]} $1"
 }
 
 # SOURCE NAME PEER-URL TOKEN BUMP: the data appears by one rename, so it is never there in part.

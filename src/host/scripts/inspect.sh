@@ -7,6 +7,8 @@ report() {
   printf '%s\0' "$*"
 }
 
+readonly CURL_TIMED_OUT=28
+
 # PATH FIELD...
 report_content() {
   local text=
@@ -35,10 +37,13 @@ inspect_facts() {
 }
 
 inspect_record() {
+  local path
   report_content "$STATE/record.json" record
   report_content "$STATE/keys.json" keys
   report_content "$STATE/keys.json.next" nextKeys
   report_content "$STATE/backup-status.json" backup
+  report_content "$STATE/backup-tried" backupTried
+  for path in "$STATE"/safety-backups/*.backup; do [[ ! -f $path ]] || report safetyBackup "${path##*/}"; done
   report_content /etc/kubernetes/pki/ca.crt authority
   report_content /etc/kubernetes/pki/etcd/ca.crt authority
 }
@@ -87,15 +92,56 @@ inspect_units() {
 
 # UNIT STATE PROBE PROBE-SECONDS
 inspect_unit() {
-  local active=no enabled=no healthy=no started=- healthy_with=-
+  local active=no enabled=no healthy=no started=- healthy_with=- code=0
   [[ ! -L $UNIT_FOLDER/multi-user.target.wants/$1.service ]] || enabled=yes
   [[ ! -s $STATE/units/$1/started ]] || started=$(< "$STATE/units/$1/started")
   [[ ! -s $STATE/units/$1/healthy/digest ]] || healthy_with=$(< "$STATE/units/$1/healthy/digest")
   if [[ $2 == active || $2 == reloading || $2 == refreshing ]]; then
     active=yes
-    if probe "$3" "$4"; then healthy=yes; fi
+    probe "$3" "$4" && healthy=yes || code=$?
+    if ((code == CURL_TIMED_OUT)) && answers_nothing "$3"; then healthy=hung; fi
   fi
   report unit "$1" "$active" "$enabled" "$healthy" "$started" "$healthy_with"
+}
+
+# PROBE: a health check may wait for another process. A request for a page that does not exist waits for none.
+answers_nothing() {
+  local code=0
+  [[ $1 =~ ^https?://[^/]+ ]] || return 0
+  probe "${BASH_REMATCH[0]}/garboard" 2 || code=$?
+  ((code == CURL_TIMED_OUT))
+}
+
+# SECONDS KUBECONFIG...: asks the API with each, as the component would.
+inspect_credentials() {
+  local path field value server cert key requests=()
+  is_our_unit kubelet || return 0
+  for path in "${@:2}"; do
+    [[ -f $path ]] || continue
+    server='' cert=0 key=0
+    while read -r field value; do
+      case $field in
+        server:) server=$value ;;
+        client-certificate-data:) exec {cert}< <(base64 -d <<< "$value" 2> /dev/null) ;;
+        client-key-data:) exec {key}< <(base64 -d <<< "$value" 2> /dev/null) ;;
+      esac
+    done < "$path"
+    requests+=(--next --globoff --noproxy '*' --max-time "$1" --cacert /etc/kubernetes/pki/ca.crt --cert "/dev/fd/$cert"
+      --key "/dev/fd/$key" --output /dev/null --write-out "$path %{http_code}\n" --url "$server/api")
+  done
+  ((${#requests[@]})) || return 0
+  curl -q --silent --parallel --parallel-immediate "${requests[@]:1}" < /dev/null 2> /dev/null |
+    while read -r path value; do report credential "$path" "$value"; done || true
+}
+
+# TRIES ADDRESS QUERY: the query and the reply are in base64.
+inspect_dns() {
+  local try reply=''
+  is_our_unit kube-proxy || return 0
+  for ((try = 0; try < $1 && ${#reply} == 0; try++)); do
+    reply=$({ base64 -d <<< "$3" >&3 && timeout 1 dd bs=512 count=1 status=none <&3 | base64 -w 0; } 2> /dev/null 3<> "/dev/udp/$2/53") || true
+  done
+  report dns "$reply"
 }
 
 inspect_images() {
@@ -138,4 +184,18 @@ inspect_etcd() {
   for folder in $(ancestors_of "$ETCD_DATA"); do
     if grep -Eqs "^[^#[:space:]]+[[:space:]]+$folder/?[[:space:]]" /etc/fstab && ! mountpoint -q "$folder"; then report unmounted "$folder"; fi
   done
+}
+
+# Prints etcd's last words if it keeps exiting. What it said before garboard last started it may be about other data.
+inspect_etcd_process() {
+  local unit since started line
+  is_our_unit etcd || return 0
+  unit=$(systemctl show --property InvocationID,NRestarts etcd.service) || return 0
+  [[ ! $unit =~ InvocationID=([0-9a-f]+) ]] || report etcdInvocation "${BASH_REMATCH[1]}"
+  [[ $unit =~ NRestarts=([0-9]+) ]] && ((BASH_REMATCH[1] > 0)) || return 0
+  since=$((EPOCHSECONDS - 300))
+  started=$(stat -c %Y "$STATE/units/etcd/started" 2> /dev/null) || started=0
+  journalctl --unit etcd.service --since "@$((started > since ? started : since))" --no-pager --quiet --output cat |
+    grep -aE '^(panic: |fatal error: |unexpected fault address)|"level":"(panic|fatal)"|Main process exited' | tail -n 20 | cut -c 1-1000 |
+    while IFS= read -r line; do report etcdLog "$line"; done || true
 }

@@ -7,6 +7,7 @@ readonly POOL=$STORAGE/glusterd
 inspect_storage() {
   local path name
   for path in "$STORAGE"/nfs/*/; do [[ ! -d $path ]] || report folder "$(basename "$path")"; done
+  for path in "$STORAGE"/local/*/; do [[ ! -d $path ]] || report localFolder "${path%/}"; done
   for path in /run/garboard-mounts/*.ready; do [[ ! -e $path ]] || report mount "$(basename "$path" .ready)"; done
   [[ -d $POOL ]] || return 0
   report pool "$(sed -n 's/^UUID=//p' "$POOL/glusterd.info" 2> /dev/null)"

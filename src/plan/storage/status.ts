@@ -20,7 +20,8 @@ export function storageProblems(situation: Situation): string[] {
   return [
     ...volumesOf(situation).flatMap((volume) => {
       if (!isMade(volume)) return `the volume ${volume.name} has not been made`;
-      if (isLost(situation, volume)) return explainLost(volume);
+      if (isLost(situation, volume))
+        return `${explainLost(volume)}: bring its data back, or take it out of the site file`;
       const idle = poolsOf(situation).flatMap((pool) =>
         pool.role === volume.type ? idleHostsOf(pool, volume.name) : [],
       );

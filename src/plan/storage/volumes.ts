@@ -12,6 +12,7 @@ export interface PersistentVolume extends KubeObject {
     storageClassName?: string;
     claimRef?: { namespace: string; name: string; uid?: string };
     nfs?: { server: string };
+    local?: { path: string };
     nodeAffinity?: { required: { nodeSelectorTerms: { matchExpressions?: { values?: string[] }[] }[] } };
   };
   status?: { phase?: string };

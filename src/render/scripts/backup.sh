@@ -2,6 +2,7 @@
 # Written by garboard. Change the site file instead: apply undoes edits here.
 #   backup.sh write       prints one backup, unencrypted, to standard output
 #   backup.sh scheduled   keeps one in the folder and in S3, and records how that went
+#   backup.sh trial       the same, but it expires no other, and keeps none if it fails
 set -Eeuo pipefail
 shopt -s nullglob
 umask 077
@@ -16,7 +17,7 @@ CREDENTIALS=$ROOT/etc/garboard/backup-s3.conf
 STATUS=$STATE/backup-status.json
 ENTRIES=(record.json keys.json snapshot.db)
 
-problem='' created='' last_good='' partial='' work=''
+problem='' created='' trial='' last_good='' partial='' work=''
 
 fail() {
   problem=$1
@@ -60,6 +61,7 @@ finish() {
   local code=$?
   tidy
   [[ $work == */scheduled ]] || return 0
+  [[ $code == 0 || -z $trial ]] || rm -f -- "$trial"
   if ((code == 0)); then problem=''; else problem=${problem:-"the backup stopped with code $code"}; fi
   [[ -n $last_good ]] || last_good=$(jq '.lastGood | numbers' "$STATUS" 2> /dev/null) || true
   jq -nc --argjson lastGood "${last_good:-null}" --arg error "${problem:0:300}" \
@@ -71,7 +73,46 @@ finish() {
 # URL ARGUMENT...
 etcd_at() {
   env -i "$ROOT/usr/local/bin/etcdctl" --endpoints "$1" --cacert "$PKI/etcd/ca.crt" \
-    --cert "$PKI/apiserver-etcd-client.crt" --key "$PKI/apiserver-etcd-client.key" "${@:2}" > /dev/null 2> "$work/etcd.log"
+    --cert "$PKI/apiserver-etcd-client.crt" --key "$PKI/apiserver-etcd-client.key" "${@:2}" 2> "$work/etcd.log"
+}
+
+# URL: prints its revision. A member that is cut off still answers, with old data. Only a linearizable read needs the others.
+revision_at() {
+  etcd_at "$1" get /garboard --consistency l --write-out json | jq -e .header.revision
+}
+
+# URL REVISION: prints up to where it has compacted, and its hash.
+hash_at() {
+  revision_at "$1" > /dev/null || return 1
+  etcd_at "$1" --command-timeout 10m endpoint hashkv --rev "$2" --write-out json | jq -er '.[0].HashKV | "\(.compact_revision) \(.hash)"' ||
+    { grep -q 'future revision' "$work/etcd.log" && echo behind; }
+}
+
+# URL VOTER-URL...: fails if another voter has other data, unless a majority has the same.
+agrees() {
+  local revision own other url same=1 differing=0
+  (($# > 2)) || return 0
+  revision=$(revision_at "$1") && own=$(hash_at "$1" "$revision") || return 1
+  for url in "${@:2}"; do
+    [[ $url != "$1" ]] && other=$(hash_at "$url" "$revision") || continue
+    if [[ $other == "$own" ]]; then same=$((same + 1)); else differing=$((differing + 1)); fi
+  done
+  ((differing == 0 || same * 2 > $# - 1))
+}
+
+# URL: of a member that has a quorum.
+snapshot_of_majority() {
+  local url voters
+  mapfile -t voters < <(etcd_at "$1" member list --write-out json | jq -r '.members[] | select(.isLearner | not) | .clientURLs[0] // "unstarted"')
+  reason='no etcd member agrees with a majority of the others: run garboard diagnose'
+  # The first comes round again, in case a compaction fell between its hash and the others'.
+  for url in "$1" "${voters[@]}"; do
+    agrees "$url" "${voters[@]}" || continue
+    created=$(($(date +%s%N) / 1000000))
+    if etcd_at "$url" --command-timeout 30m snapshot save "$work/snapshot.db" > /dev/null; then return; fi
+    reason="the snapshot of $url failed: $(tail -n 1 "$work/etcd.log")"
+  done
+  return 1
 }
 
 # SECONDS: how long to wait for a quorum.
@@ -80,11 +121,7 @@ take_snapshot() {
   mapfile -t urls < <(setting '.etcd[]')
   while :; do
     for url in "${urls[@]}"; do
-      # A member that is cut off still gives snapshots, of old data. Only a linearizable read needs the others.
-      etcd_at "$url" get /garboard --consistency l || continue
-      created=$(($(date +%s%N) / 1000000))
-      if etcd_at "$url" --command-timeout 30m snapshot save "$work/snapshot.db"; then return; fi
-      reason="the snapshot of $url failed: $(tail -n 1 "$work/etcd.log")"
+      if revision_at "$url" > /dev/null && snapshot_of_majority "$url"; then return; fi
     done
     ((SECONDS < end)) || break
     sleep 5
@@ -158,7 +195,7 @@ upload() {
   s3 'upload to' "/$(setting .s3.prefix)$2" "$1" --upload-file "$1"
 }
 
-# STEM NEWEST
+# STEM NEWEST VERB: a trial only proves that it can list.
 prune_s3() {
   local prefix after='' name
   prefix=$(setting .s3.prefix)
@@ -170,10 +207,12 @@ prune_s3() {
     grep -q '<IsTruncated>true' "$work/answer" || break
     after=$(tail -n 1 "$work/keys" | jq -Rr @uri)
   done
+  [[ $3 != trial ]] || return 0
   cut -c "$((${#prefix} + 1))-" "$work/keys" | expired "$1" "$2" > "$work/expired"
   while read -r name; do s3 'delete an old backup from' "/$prefix$name" /dev/null --request DELETE; done < "$work/expired"
 }
 
+# VERB
 scheduled() {
   local folder stem name old recipients filter=(cat)
   folder=$(setting '.folder // empty')
@@ -197,12 +236,17 @@ scheduled() {
   mv -fT -- "$partial" "$folder/$name"
   sync -- "$folder"
   rm "$work/snapshot.db"
-  # Before the upload, so that an S3 that is down does not fill this disk.
-  for old in "$folder/$stem"*; do echo "${old##*/}"; done | expired "$stem" "$name" | while read -r old; do rm -f -- "$folder/$old"; done
+  if [[ $1 == trial ]]; then
+    # A few failed applies must not push out the backups of the last days.
+    trial=$folder/$name
+  else
+    # Before the upload, so that an S3 that is down does not fill this disk.
+    for old in "$folder/$stem"*; do echo "${old##*/}"; done | expired "$stem" "$name" | while read -r old; do rm -f -- "$folder/$old"; done
+  fi
   if [[ $(setting 'has("s3")') == true ]]; then
     upload "$folder/$name" "$name"
-    last_good=$created
-    prune_s3 "$stem" "$name"
+    last_good=$created trial=''
+    prune_s3 "$stem" "$name" "$1"
   fi
   last_good=$created
   echo "wrote $folder/$name" >&2
@@ -218,6 +262,6 @@ case ${1:-} in
     gather 0
     archive
     ;;
-  scheduled) scheduled ;;
-  *) fail 'usage: backup.sh write | scheduled' ;;
+  scheduled | trial) scheduled "$1" ;;
+  *) fail 'usage: backup.sh write | scheduled | trial' ;;
 esac

@@ -66,7 +66,7 @@ test("the JSON has the contract's fields, and no action", async () => {
 
 test.each<[Partial<Plan>, string]>([
   [{}, 'No changes. The hosts match the site file.'],
-  [{ unreachable: ['w1', 'w2'] }, 'No changes on the hosts that answered. 2 hosts did not answer.'],
+  [{ unreachable: ['w1', 'w2'] }, 'Nothing to do on the hosts that answered. 2 hosts did not answer.'],
   [{ refusals: [refusal] }, 'No plan: 1 refusal.'],
   [{ steps: [awaitDns] }, 'Plan: 1 step on the cluster in 1 round; 0 files to write, 0 restarts.'],
   [

@@ -29,7 +29,15 @@ const w1: HostStatus = {
   units: { containerd: 'healthy', kubelet: 'stopped' },
   certificates: [{ path: '/a.crt', daysLeft: -3 }],
 };
-const member = { id: 'ffffffffffffffff', name: 'cp1', ip: cp1.ip, healthy: true, learner: false, leader: true };
+const member = {
+  id: 'ffffffffffffffff',
+  name: 'cp1',
+  ip: cp1.ip,
+  healthy: true,
+  state: 'up',
+  learner: false,
+  leader: true,
+};
 const DEGRADED: Status = {
   site: 'prod',
   uid: 'uid',
@@ -40,11 +48,15 @@ const DEGRADED: Status = {
   hosts: [cp1, silent, w1],
   etcd: {
     quorum: true,
+    quorumIsKnown: true,
     clusterId: '1',
-    members: [member, { ...member, id: null, name: 'cp2', healthy: false, learner: true, leader: false }],
+    members: [
+      member,
+      { ...member, id: null, name: 'cp2', healthy: false, state: 'unknown', learner: true, leader: false },
+    ],
     alarms: [],
   },
-  api: { available: true, dnsReplicas: 1 },
+  api: { available: true, state: 'up', dnsReplicas: 1 },
   backup: { scheduled: true, lastGood: '2026-03-01T03:00:00Z', ageSeconds: 5 * 3600 },
 };
 
@@ -66,7 +78,10 @@ test.each([
 });
 
 test('it still reports with etcd and the API down', () => {
-  const down = { etcd: { ...DEGRADED.etcd, quorum: false }, api: { available: false, dnsReplicas: null } };
+  const down = {
+    etcd: { ...DEGRADED.etcd, quorum: false },
+    api: { available: false, state: 'down', dnsReplicas: null },
+  };
   expect(statusText({ ...DEGRADED, ...down }, plain)).toContain(
     'API down, etcd has no quorum, CoreDNS replicas: unknown',
   );

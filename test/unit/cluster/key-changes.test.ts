@@ -78,19 +78,19 @@ describe('a restore', () => {
   });
 
   test("keeps today's keys, and adds only the readers that the snapshot needs", () => {
-    const keys = ableToRead(THIRD, once, ['old']);
+    const keys = ableToRead(THIRD, [once], ['old']);
     expect(keys).toMatchObject({ uid: 'third', authorities: THIRD.authorities, serviceAccount: THIRD.serviceAccount });
     expect(names(keys.encryption)).toEqual(['third', 'old']);
-    expect(ableToRead(keys, once, ['old'])).toEqual(keys);
+    expect(ableToRead(keys, [once], ['old'])).toEqual(keys);
   });
 
   test('of a backup with the same keys changes none', () => {
     for (const keys of [OLD, twice])
-      expect(keysText(ableToRead(keys, keys, names(keys.encryption)))).toBe(keysText(keys));
+      expect(keysText(ableToRead(keys, [keys], names(keys.encryption)))).toBe(keysText(keys));
   });
 
   test('leaves readers that the next rotation retires, once each', () => {
-    const after = phasesOf('encryption-key', ableToRead(once, OLD, ['old']), THIRD)[2];
+    const after = phasesOf('encryption-key', ableToRead(once, [OLD], ['old']), THIRD)[2];
     expect([names(after.encryption), names(after.retiredEncryption)]).toEqual([['third'], ['old', 'new']]);
   });
 

@@ -88,7 +88,7 @@ test.each<[string, string, ...Fault[]]>([
   ['unit-crashing', 'already freed', stopped, etcdLog(RESTARTED, journal(2, STARTING, PANIC, EXITED))],
   ['unit-crashing', 'already freed', stopped, etcdLog(RESTARTED, journal(2, STARTED, PANIC, EXITED))],
   ['no-space', 'garboard etcd defrag', alarm('NOSPACE')],
-  ['corrupt', 'garboard restore', alarm('CORRUPT')],
+  ['corrupt', 'garboard apply', alarm('CORRUPT')],
   ['quorum-lost', '"garboard recover"', wiped('cp2'), wiped('cp3'), noQuorum],
   ['quorum-held', 'maintain cp1 --release', recorded({ held: ['cp1'] }), stopped, wiped('cp2'), noQuorum],
   ['no-data', 'garboard restore', wiped('cp1'), wiped('cp2'), wiped('cp3'), noQuorum],

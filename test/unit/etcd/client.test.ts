@@ -13,7 +13,10 @@ const LIST = {
 
 test('the state keeps 64-bit IDs, fills in what the gateway leaves out, and needs a quorum', async () => {
   const errors = ['memberID:1 alarm:NOSPACE ', 'memberID:2  alarm: NOSPACE', 'etcdserver: no leader'];
-  const { tunnel, requests } = fakeTunnel([200, LIST], [200, { leader: LARGEST.decimal, errors }]);
+  const { tunnel, requests } = fakeTunnel(
+    [200, LIST],
+    [200, { header: { revision: '7' }, dbSize: '4096', leader: LARGEST.decimal, errors }],
+  );
   expect(await etcdClient(tunnel).state()).toEqual({
     clusterId: '20000000000001',
     leaderId: LARGEST.hex,
@@ -22,12 +25,14 @@ test('the state keeps 64-bit IDs, fills in what the gateway leaves out, and need
       { id: 'ff', name: '', ip: '192.0.2.12', isLearner: true },
     ],
     alarms: ['NOSPACE'],
+    revision: 7,
+    dbBytes: 4096,
   });
   expect(requests[0]).toEqual({ line: 'POST /v3/cluster/member/list', body: { linearizable: true } });
 });
 
 test('during an election no member is the leader', async () => {
-  expect(await etcdClient(fakeTunnel([200, LIST], [200, {}]).tunnel).state()).toMatchObject({
+  expect(await etcdClient(fakeTunnel([200, LIST], [200, { header: {} }]).tunnel).state()).toMatchObject({
     leaderId: '0',
     alarms: [],
   });

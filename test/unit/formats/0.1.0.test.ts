@@ -48,7 +48,8 @@ test('its local state is read whole', async () => {
   const folder = mkdtempSync(join(inject('scratch'), 'formats-'));
   mkdirSync(join(folder, '.garboard/clusters/uid-1'), { recursive: true });
   copyFileSync(pathOf('state.json'), join(folder, '.garboard/clusters/uid-1/state.json'));
-  expect(await openLocalState(join(folder, 'site.yaml')).read()).toEqual([jsonOf('state.json')]);
+  const { site, keys } = jsonOf('state.json');
+  expect(await openLocalState(join(folder, 'site.yaml')).read()).toEqual([{ site, keys, since: expect.any(Number) }]);
 });
 
 test('its lock file is read whole', async () => {
@@ -90,11 +91,12 @@ async function formerCluster() {
   return scenario;
 }
 
-test('its cluster is taken over with no refusal or waiver, and no restart of etcd, Kubernetes or containerd', async () => {
+test('its cluster is taken over with no refusal or waiver, and no restart of Kubernetes or containerd', async () => {
   const result = await expectConverges(await formerCluster(), { allow: [] });
-  expect(result.shown[0].warnings).toEqual([]);
-  // The health check is new, and the script for the routes has changed.
+  expect(result.shown[0].warnings).toEqual([expect.stringContaining('only etcd member')]);
+  // etcd gets its corruption checks, the health check is new, and the script for the routes has changed.
   expect(restartsIn(result).sort()).toEqual([
+    'cp1: restart etcd',
     'cp1: restart garboard-health',
     'cp1: restart garboard-routes',
     'w1: restart garboard-routes',

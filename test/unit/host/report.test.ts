@@ -51,6 +51,9 @@ test('a blank host has facts and nothing else', () => {
       missingTools: ['jq'],
       kernelGaps: ['overlay'],
       hasEtcdBootstrap: false,
+      credentials: {},
+      safetyBackups: [],
+      localVolumeFolders: [],
       disks: {},
       survey: {
         cpus: 2,

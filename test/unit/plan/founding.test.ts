@@ -77,7 +77,7 @@ describe('founding', () => {
 
   test('lost local state is rebuilt from the hosts, with no step and no new CA', async () => {
     const scenario = await Scenario.installed(STACKED);
-    const { localState } = scenario.datacenter;
+    const localState = scenario.datacenter.localState.map(({ site, keys }) => ({ site, keys }));
     scenario.datacenter.localState = [];
     expect((await expectConverges(scenario)).calls).toEqual(['local: remember']);
     expect(scenario.datacenter).toMatchObject({ localState, authoritiesMade: 1 });

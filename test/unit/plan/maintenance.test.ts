@@ -91,7 +91,9 @@ describe('a held host', () => {
     if (power === 'off') datacenter.powerOff(name);
     scenario.site = withArgs(scenario.site, 'kubelet', { tuning: 'a' });
     const result = await scenario.apply();
-    expect([result.status, warningsOf(result)]).toEqual(['done', expect.stringMatching(`${name} --release`)]);
+    // Without one of its members, the cluster is degraded.
+    const status = name === 'w1' ? 'done' : 'incomplete';
+    expect([result.status, warningsOf(result)]).toEqual([status, expect.stringMatching(`${name} --release`)]);
     expect(hostsOf(result, /start|writeFiles/)).not.toContain(name);
     expect(cordonOn(scenario, name)).toBe('garboard');
     datacenter.powerOn(name);
@@ -139,7 +141,7 @@ describe('etcd defrag', () => {
     scenario.datacenter.etcd.fillQuota();
     expect(JSON.stringify(await scenario.status())).toMatch(/NOSPACE.*garboard etcd defrag/);
     const { calls } = await expectSettled(scenario, scenario.defragment());
-    const chores = matching(calls, / etcd$/).map((call) => call.split(' ')[1]);
+    const chores = calls.flatMap((call) => /compact|defragment|disarm/.exec(call) ?? []);
     expect(chores).toEqual(['compact', 'defragment', 'defragment', 'defragment', 'disarm']);
     expect(scenario.datacenter.etcd.alarms).toEqual([]);
   });

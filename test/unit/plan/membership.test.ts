@@ -59,10 +59,12 @@ describe('growing and shrinking', () => {
 
   test('a disruption budget bounds the drain, and is named with its pod', async () => {
     const scenario = (await Scenario.installed(STACKED)).edit({ w2: '' });
-    scenario.datacenter.api.pods = [{ name: 'db-0', node: 'w2', budget: 'db' }];
+    scenario.datacenter.api.pods = [
+      { name: 'db-0', owner: { kind: 'StatefulSet', uid: 'db' }, node: 'w2', budget: 'db' },
+    ];
     const { error } = await scenario.apply({ allow });
     expect(error?.message).toMatch(/pod default\/db-0 may not be evicted: The disruption budget db/);
-    scenario.datacenter.api.pods = [{ name: 'db-0', node: 'w2' }];
+    scenario.datacenter.api.pods = [{ name: 'db-0', owner: { kind: 'StatefulSet', uid: 'db' }, node: 'w2' }];
     expect((await expectConverges(scenario)).ran).toContain('drain:w2');
   });
 

@@ -124,7 +124,9 @@ describe('lapsed leaves', () => {
     '%s works over SSH alone',
     async (name) => {
       const scenario = (await JOURNEYS[name]()).start;
-      expect((await scenario.status()).etcd?.quorum).toBe(false);
+      // Members that have not restarted keep their connections.
+      const quorum = !name.includes('power cut');
+      expect(await scenario.status()).toMatchObject({ healthy: false, etcd: { quorum }, api: { available: false } });
       await expectConverges(scenario);
       const ends = scenario.datacenter.machines.flatMap(({ files }) =>
         Object.values(files).flatMap((file) => file.expires ?? []),

@@ -101,7 +101,7 @@ describe('status', () => {
     for (const host of ['cp1', 'cp2']) scenario.datacenter.powerOff(host);
     const status = await scenario.status();
     expect(status).toMatchObject({ healthy: false, etcd: { quorum: false, members: [{}, {}, { name: 'cp3' }] } });
-    expect(status.problems[0]).toMatch(/etcd does not answer.* of 3 votes are up and 2 are needed/);
+    expect(status.problems[0]).toMatch(/etcd has no quorum.* of 3 votes are up and 2 are needed/);
   });
 
   test('with the API down it still reports etcd and the units', async () => {

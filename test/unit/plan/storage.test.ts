@@ -1,6 +1,13 @@
 import { describe, expect, test } from 'vitest';
 import { whyNotHealed } from '../../../src/plan/storage/healing.ts';
-import { expectConverges, expectRefusal, expectRefused, matching, warningsOf } from '../../model/expectations.ts';
+import {
+  expectConverges,
+  expectDegraded,
+  expectRefusal,
+  expectRefused,
+  matching,
+  warningsOf,
+} from '../../model/expectations.ts';
 import { REMOVALS, type Result, type Scenario } from '../../model/scenario.ts';
 import { ipOf, type Layout } from '../../model/sites.ts';
 import { installedWith, siteWith } from './settings.ts';
@@ -100,7 +107,7 @@ describe('volumes', () => {
   ])('are never made anew in place of a lost one: %s', async (name, hosts) => {
     const scenario = installed.clone();
     for (const host of hosts) scenario.datacenter.wipe(host);
-    const result = await expectConverges(scenario);
+    const result = await expectDegraded(scenario);
     expect(matching(choresIn(result), /create|make/)).toEqual([]);
     expect(warningsOf(result)).toContain(`the volume ${name}, which was on ${hosts.join(', ')}, is on no host now`);
     expect((await scenario.status()).problems).toEqual([expect.stringContaining('is on no host now')]);
@@ -191,7 +198,8 @@ describe('the only copy', () => {
     const scenario = installed.clone().edit(changes);
     for (const host of dead) scenario.datacenter.powerOff(host);
     expect(await expectRefused(scenario, 'only-copy', { allow: REMOVALS })).toContain('--allow abandon-hosts');
-    await expectConverges(scenario, GIVING_UP);
+    // A volume whose every copy is gone stays a problem for as long as the site file lists it.
+    await (dead.length === 2 ? expectConverges : expectDegraded)(scenario, GIVING_UP);
   });
 });
 

@@ -174,11 +174,11 @@ describe('drains', () => {
   test('a budget that blocks one ends in a bounded wait that names pod and budget, and a rerun goes on', async () => {
     const scenario = await upgrading();
     const { api } = scenario.datacenter;
-    api.pods = [{ name: 'db-0', node: 'w1', budget: 'database' }];
+    api.pods = [{ name: 'db-0', owner: { kind: 'StatefulSet', uid: 'db' }, node: 'w1', budget: 'database' }];
     const { error } = await scenario.apply();
     expect(error?.message).toMatch(/after 15 s.*default\/db-0.*budget database/);
     expect(versionsOf(scenario, 'kubelet', ['w1', 'w2'])).toEqual(['1.33.1', '1.33.1']);
-    api.pods = [{ name: 'db-0', node: 'w1' }];
+    api.pods = [{ name: 'db-0', owner: { kind: 'StatefulSet', uid: 'db' }, node: 'w1' }];
     expect(drainsIn(await expectConverges(scenario))).toEqual(['w1', 'w2']);
   });
 

@@ -37,8 +37,8 @@ test('keys are kept by UID, under the latest name of their site', async () => {
   await state.remember('renamed', keysOf('one'));
   writeFileSync(path('clusters/.DS_Store'), '');
   expect(await state.read()).toEqual([
-    { version: 1, site: 'renamed', keys: keysOf('one') },
-    { version: 1, site: 'staging', keys: keysOf('two') },
+    { site: 'renamed', keys: keysOf('one'), since: expect.any(Number) },
+    { site: 'staging', keys: keysOf('two'), since: expect.any(Number) },
   ]);
 });
 

@@ -1,0 +1,51 @@
+import type { Taint } from './node-layers.ts';
+
+export interface Toleration extends Partial<Taint> {
+  operator?: string;
+  tolerationSeconds?: number;
+}
+
+export interface PodState {
+  name: string;
+  namespace: string;
+  uid: string;
+  /** The controller that would replace it. */
+  owner?: { kind: string; uid: string };
+  /** It has a service-account token. */
+  usesApi: boolean;
+  node?: string;
+  ips?: string[];
+  phase: string;
+  ready: boolean;
+  terminating: boolean;
+  /** A DaemonSet's pod or a static one, which a drain cannot move. */
+  boundToNode: boolean;
+  /** Its volumes that are on a disk and are deleted with it, less those that it says are safe to lose. */
+  localVolumes?: string[];
+  /** It says that it is safe to evict. */
+  isDisposable?: boolean;
+  tolerations?: Toleration[];
+  /** Why it is not running, in a few words. */
+  condition: string;
+}
+
+export const labelOf = ({ namespace, name }: PodState): string => `pod ${namespace}/${name}`;
+
+export const hasFinished = ({ phase }: PodState): boolean => phase === 'Succeeded' || phase === 'Failed';
+
+/** Those that a drain evicts, or waits for. */
+export const isDrainable = (pod: PodState): boolean => !pod.boundToNode && !hasFinished(pod);
+
+/** Those that a rotation restarts. A Job would lose its progress, and a static pod is not the API's to restart. */
+export const isRestartable = ({ owner, usesApi, terminating, phase }: PodState): boolean =>
+  owner !== undefined && usesApi && !terminating && phase === 'Running' && !['Job', 'Node'].includes(owner.kind);
+
+/** Whether Kubernetes deletes the pod, sooner or later, from a Node that gets this NoExecute taint. */
+export const isEvictedBy = (taint: Taint, { tolerations = [] }: PodState): boolean =>
+  !tolerations.some(
+    ({ key, value = '', effect, operator, tolerationSeconds }) =>
+      tolerationSeconds === undefined &&
+      (!effect || effect === taint.effect) &&
+      (!key || key === taint.key) &&
+      (operator === 'Exists' || value === (taint.value ?? '')),
+  );

@@ -1,0 +1,75 @@
+import { PassThrough } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import { httpsUrl } from '../cluster/addresses.ts';
+import { ARTIFACTS, SAFETY_BACKUPS } from '../cluster/paths.ts';
+import { commitWholeLog } from '../etcd/wal.ts';
+import { PROXY_FILE } from '../render/proxy.ts';
+import type { Site } from '../site/site.ts';
+import type { Host, HostTarget } from './host.ts';
+import { type Call, counted, type ScriptRunner } from './script.ts';
+import backups from './scripts/backups.sh?raw';
+import etcd from './scripts/etcd.sh?raw';
+
+const BACKUP_SCRIPT = `${ARTIFACTS}/backup.sh`;
+
+export type EtcdMethods = Pick<
+  Host,
+  | 'makeBackup'
+  | 'tryBackup'
+  | 'saveSafetyBackup'
+  | 'readSafetyBackup'
+  | 'storeSafetyBackup'
+  | 'saveSnapshot'
+  | 'stageSnapshot'
+  | 'salvageEtcd'
+  | 'restoreEtcd'
+  | 'tendEtcd'
+>;
+
+/** The part of a host that copies, rebuilds and tidies etcd's data. */
+export function etcdMethods({ read, change }: ScriptRunner, target: HostTarget, site: Site): EtcdMethods {
+  /** What a call prints, as bytes. It throws at the end if the call failed. */
+  async function* output(library: string, call: Call): AsyncGenerator<Buffer> {
+    const sink = new PassThrough();
+    const running = read(library, [call], { sink });
+    running.catch((error: Error) => sink.destroy(error));
+    yield* sink;
+    await running;
+  }
+
+  return {
+    async makeBackup(sink) {
+      await read('', [['bash', BACKUP_SCRIPT, 'write']], { sink });
+    },
+    tryBackup: (digest) => change(backups, [['try_backup', BACKUP_SCRIPT, PROXY_FILE, digest]]),
+    saveSafetyBackup: (name) =>
+      change(backups, [['save_safety_backup', BACKUP_SCRIPT, name, ...(site.backup?.recipients ?? [])]]),
+    async readSafetyBackup(name) {
+      const [size, sha256 = ''] = (await read(backups, [['describe_safety_backup', name]])).split(' ');
+      return { size: Number(size), sha256, read: () => output('', ['cat', `${SAFETY_BACKUPS}/${name}`]) };
+    },
+    async storeSafetyBackup(name, backup) {
+      const calls: Call[] = [['require_lock'], ['store_safety_backup', name, backup.size, backup.sha256]];
+      await read(backups, calls, { payload: backup.read() });
+    },
+
+    saveSnapshot: (label) => change(etcd, [['save_snapshot', label]]),
+    async stageSnapshot(snapshot, onBytes) {
+      const calls: Call[] = [['require_lock'], ['stage_snapshot', snapshot.size, snapshot.sha256]];
+      await read(etcd, calls, { payload: counted(snapshot.read(), onBytes) });
+    },
+    async salvageEtcd() {
+      const name = (await read(etcd, [['begin_change'], ['copy_member']])).trim();
+      const { offset, record, term } = commitWholeLog(name, await buffer(output(etcd, ['print_log_file', name])));
+      await change(etcd, [
+        ['append_to_log_file', name, offset, record.toString('base64')],
+        ['salvage_etcd', term],
+      ]);
+    },
+    restoreEtcd({ source, token, revisionBump }) {
+      const peerUrl = httpsUrl(target.ip, site.etcd.peerPort);
+      return change(etcd, [['restore_etcd', source, target.name, peerUrl, token, revisionBump]]);
+    },
+    tendEtcd: (chore) => change(etcd, [[`${chore}_etcd`]]),
+  };
+}

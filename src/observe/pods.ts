@@ -1,0 +1,17 @@
+import type { Observed } from '../cluster/observed.ts';
+import { nodesEvictedBy } from '../plan/pod-data.ts';
+import type { Step } from '../plan/step.ts';
+import { Observer } from './observer.ts';
+
+/** Plans, and if the steps evict, reads the pods of those Nodes and plans again. */
+export async function withPods<Planned extends { steps: Step[] }>(
+  observer: Observer,
+  observed: Observed,
+  plan: () => Planned,
+): Promise<Planned> {
+  const planned = plan();
+  const nodes = nodesEvictedBy(planned.steps);
+  if (nodes.length === 0) return planned;
+  await observer.readPods(observed, nodes);
+  return plan();
+}

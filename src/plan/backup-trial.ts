@@ -1,0 +1,16 @@
+import { isControlPlane } from '../cluster/roles.ts';
+import { backupTargetOf } from '../render/backup.ts';
+import { RoundBuilder } from './round-builder.ts';
+import type { Situation } from './situation.ts';
+
+/** A target is proved by a backup: when it is new, and when the last backup failed. */
+export function planBackupTrials({ site, live, inScope }: Situation, round: RoundBuilder): void {
+  if (!site.backup) return;
+  const target = backupTargetOf(site.backup);
+  for (const { name, state } of live.filter((host) => isControlPlane(host) && inScope(host))) {
+    const isNew = state.triedBackupTarget !== target;
+    if (!isNew && !state.backup?.error) continue;
+    const summary = `make a backup, since ${isNew ? 'its target is new' : 'the last one failed'}`;
+    round.add({ verb: 'try-backup', host: name, summary, action: { kind: 'try-backup', target } });
+  }
+}

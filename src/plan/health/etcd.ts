@@ -1,0 +1,75 @@
+import { namesOf } from '../../cluster/compare.ts';
+import { checkAgreement, DAMAGE, MEMBER_CHOICE } from '../agreement.ts';
+import { NO_SPACE_ADVICE } from '../alarms.ts';
+import { votersOf } from '../members.ts';
+import { majorityOf, tally } from '../quorum.ts';
+import type { Situation } from '../situation.ts';
+import { type HealthProblem, passing, problemsAmong } from './problem.ts';
+
+/** A member passes its probe only with a quorum, so that is known even where garboard's own request fails. */
+export function quorumOf({ observed, members }: Situation): 'yes' | 'no' | 'unknown' {
+  const voters = votersOf(members);
+  if (observed.etcd || voters.some(({ healthy }) => healthy)) return 'yes';
+  const unseen = voters.filter(({ name }) => !observed.hosts[name]);
+  return unseen.length >= majorityOf(voters.length) &&
+    !voters.some(({ name }) => observed.hosts[name]?.units.etcd?.active)
+    ? 'unknown'
+    : 'no';
+}
+
+export function etcdProblems(situation: Situation): HealthProblem[] {
+  const { observed, members } = situation;
+  const { etcd } = observed;
+  const split = checkAgreement(observed, members);
+  const nameOf = (id: string): string => members.find((member) => member.id === id)?.name ?? id;
+  return [
+    ...problemsAmong([
+      ...quorumProblems(situation),
+      split && `${split.message}. ${split.fix}`,
+      ...(split ? [] : members).map(
+        ({ name, damage, fate }) =>
+          damage &&
+          `etcd's data on ${name} ${DAMAGE[damage.kind]} (${damage.evidence})${fate === 'lost' ? ': apply moves it aside, and joins the member anew' : ''}`,
+      ),
+      ...members.map(({ name, isLearner }) => isLearner && `${name} is still a learner`),
+      ...(etcd?.alarms ?? []).map((alarm) => explainAlarm(situation, alarm)),
+    ]),
+    ...passing(
+      problemsAmong([
+        etcd?.writeError && etcd.alarms.length === 0 && `etcd does not take a write (${etcd.writeError})`,
+        ...Object.entries(etcd?.comparison?.errors ?? {}).map(
+          ([id, reason]) => `it is unknown whether etcd's data on ${nameOf(id)} agrees with its peers' (${reason})`,
+        ),
+      ]),
+    ),
+  ];
+}
+
+function quorumProblems(situation: Situation): unknown[] {
+  const { observed, members } = situation;
+  const voters = votersOf(members);
+  const quorum = quorumOf(situation);
+  if (quorum === 'unknown')
+    return ['it is unknown whether etcd has a quorum, since too few of its hosts are reachable'];
+  if (quorum === 'no') return [`etcd has no quorum: ${tally(voters)}`];
+  const [down = [], unseen = []] = [true, false].map((isSeen) =>
+    voters.filter(({ name, healthy, damage }) => !healthy && !damage && name in observed.hosts === isSeen),
+  );
+  return [
+    observed.errors.etcd && `etcd has a quorum, but does not answer garboard (${observed.errors.etcd})`,
+    down.length > 0 && `etcd is short of members: it has a quorum without ${namesOf(down)}`,
+    unseen.length > 0 && `the state of etcd on ${namesOf(unseen)} is unknown, since garboard cannot reach the host`,
+  ];
+}
+
+export function explainAlarm(situation: Situation, alarm: string): string {
+  return `etcd has raised the alarm ${alarm}, and takes no writes. ${alarm === 'NOSPACE' ? NO_SPACE_ADVICE : corruptionAdvice(situation)}`;
+}
+
+export function corruptionAdvice({ observed, members }: Pick<Situation, 'observed' | 'members'>): string {
+  const voters = votersOf(members);
+  if (voters.length === 1 || checkAgreement(observed, members)) return MEMBER_CHOICE;
+  const unseen = voters.filter(({ name }) => !observed.hosts[name]);
+  const first = unseen.length > 0 ? `Bring back or replace ${namesOf(unseen)}, which cannot be compared. ` : '';
+  return `${first}To replace any member that differs and clear the alarm, run: garboard apply`;
+}

@@ -1,0 +1,74 @@
+import { DAY_MS, renewalMarginOf } from '../../cluster/keys.ts';
+import type { HostState } from '../../cluster/observed.ts';
+import { isNode } from '../../cluster/roles.ts';
+import type { UnitName } from '../../cluster/units.ts';
+import type { SiteHost } from '../../site/site.ts';
+import { isOurs } from '../host-checks.ts';
+import { type LiveHost, missedRestore, type Situation } from '../situation.ts';
+import type { Stage } from '../stage.ts';
+import { type HealthProblem, passing, problemsAmong } from './problem.ts';
+
+export type UnitCondition = 'healthy' | 'unhealthy' | 'stopped' | 'missing';
+
+export const unitConditionsOf = (stage: Stage, host: LiveHost): [UnitName, UnitCondition][] =>
+  stage(host).units.map(({ name }) => [name, conditionOf(host.state, name)]);
+
+function conditionOf(state: HostState, name: UnitName): UnitCondition {
+  const unit = state.units[name];
+  if (!unit) return 'missing';
+  return unit.healthy ? 'healthy' : unit.active ? 'unhealthy' : 'stopped';
+}
+
+export function hostProblems(situation: Situation, stage: Stage, host: LiveHost): HealthProblem[] {
+  const { observed, site, record } = situation;
+  const { name, state } = host;
+  if (!isOurs(situation, state))
+    return problemsAmong([`${name} ${state.record ? 'belongs to another cluster' : 'has not joined the cluster'}`]);
+  if (missedRestore(record, name, state))
+    return problemsAmong([`${name} has the cluster as it was before a restore: apply stops it, and joins it anew`]);
+
+  const problems = problemsAmong([
+    site.backup && state.backup?.error && `the last scheduled backup on ${name} failed: ${state.backup.error}`,
+    ...unitConditionsOf(stage, host).map(
+      ([unit, condition]) =>
+        condition !== 'healthy' && `${unit} on ${name} is ${state.units[unit]?.hung ? 'hung' : condition}`,
+    ),
+    certificateProblem(situation, host),
+  ]);
+  const [rejected, unanswered] = [credentialsOn(state, 'rejected'), credentialsOn(state, 'unanswered')];
+  // These have a better explanation if anything else is wrong.
+  const isOtherwiseWell = observed.api && problems.length === 0;
+  return [
+    ...problems,
+    ...passing(
+      problemsAmong([
+        rejected && `the API rejects the credentials of ${name}: ${rejected}`,
+        isOtherwiseWell && unanswered && `${name} gets no answer from the API with ${unanswered}`,
+      ]),
+    ),
+  ];
+}
+
+export const credentialsOn = ({ credentials = {}, files }: HostState, verdict: string): string =>
+  Object.keys(credentials)
+    .filter((path) => files[path] && credentials[path] === verdict)
+    .sort()
+    .join(', ');
+
+export function nodeProblems({ observed: { api } }: Situation, host: SiteHost): HealthProblem[] {
+  const node = api?.nodes[host.name];
+  return problemsAmong([
+    api && isNode(host) && !node?.ready && `the Node ${host.name} is ${node ? 'not Ready' : 'not registered'}`,
+  ]);
+}
+
+function certificateProblem({ observed: { now }, site }: Situation, { name, state }: LiveHost): string | undefined {
+  let soonest = { path: '', expires: now + renewalMarginOf(site.pki.certificateLifetime) };
+  for (const path in state.files) {
+    const expires = state.files[path]?.expires;
+    if (expires && expires < soonest.expires) soonest = { path, expires };
+  }
+  if (!soonest.path) return undefined;
+  const daysLeft = Math.floor((soonest.expires - now) / DAY_MS);
+  return `${soonest.path} on ${name} ${daysLeft < 0 ? 'has expired' : `expires in ${daysLeft} days`}: apply renews it`;
+}

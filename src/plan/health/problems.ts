@@ -1,0 +1,83 @@
+import { dnsServiceIp } from '../../cluster/addresses.ts';
+import { namesOf } from '../../cluster/compare.ts';
+import { objectKey } from '../../cluster/observed.ts';
+import { isControlPlane } from '../../cluster/roles.ts';
+import { addonsOf } from '../../render/addons/addon.ts';
+import { availableDnsReplicas, DNS_DEPLOYMENT } from '../../render/coredns.ts';
+import { dnsReplicasToExpect } from '../dns.ts';
+import { isFounding, isRestoring, type Situation } from '../situation.ts';
+import { stageOf } from '../stage.ts';
+import { storageProblems } from '../storage/status.ts';
+import { etcdProblems } from './etcd.ts';
+import { credentialsOn, hostProblems, nodeProblems } from './hosts.ts';
+import { type HealthProblem, passing, problemsAmong } from './problem.ts';
+
+/** The one judgement of health: a cluster is healthy if this finds nothing. `status`, `plan`, `apply` and `diagnose` use it. */
+export function problemsOf(situation: Situation): HealthProblem[] {
+  const { site, observed, record, live } = situation;
+  const present = site.hosts.filter(({ name }) => !observed.awaited?.includes(name));
+  const unreachable = present
+    .filter(({ name }) => !observed.hosts[name])
+    .map(({ name }) => `${name} did not answer: ${observed.silent[name]?.reason}`);
+  if (!record)
+    return problemsAmong([live.length > 0 && 'no host that answered has a record of this cluster', ...unreachable]);
+  const stage = stageOf(situation);
+  return [
+    ...recordProblems(situation),
+    ...etcdProblems(situation),
+    ...problemsAmong([observed.errors.api && `the API does not answer (${observed.errors.api})`]),
+    ...dnsProblems(situation),
+    ...problemsAmong([...addonProblems(situation), ...unreachable]),
+    ...live.flatMap((host) => hostProblems(situation, stage, host)),
+    ...present.flatMap((host) => nodeProblems(situation, host)),
+    ...problemsAmong(storageProblems(situation)),
+  ];
+}
+
+export type ApiCondition = 'up' | 'rejecting' | 'down' | 'unknown';
+
+export function apiConditionOf({ observed, live }: Situation): ApiCondition {
+  if (live.some(({ state }) => credentialsOn(state, 'rejected'))) return 'rejecting';
+  if (observed.api) return 'up';
+  return observed.hasKeys && live.some(isControlPlane) ? 'down' : 'unknown';
+}
+
+function recordProblems(situation: Situation): HealthProblem[] {
+  const { observed, site } = situation;
+  return problemsAmong([
+    observed.cluster?.name !== site.name && `these hosts run the cluster ${observed.cluster?.name}, not ${site.name}`,
+    observed.cluster?.isRebuilt && 'no host that answered has a readable record of the cluster: apply writes it again',
+    Object.values(observed.hosts).some(({ record }) => record?.resetting) && 'a reset was begun and not finished',
+    isFounding(situation) && 'founding was begun and not finished',
+    isRestoring(situation) && 'a restore or recovery was begun and not finished',
+    !observed.hasKeys && "no host that answered has the cluster's keys, so etcd and the API cannot be asked",
+  ]);
+}
+
+function dnsProblems(situation: Situation): HealthProblem[] {
+  const { observed, live, site } = situation;
+  if (!observed.api) return [];
+  const wanted = dnsReplicasToExpect(situation);
+  const available = availableDnsReplicas(observed.api.objects[objectKey(DNS_DEPLOYMENT)]);
+  if (available < wanted) return problemsAmong([`${available} of ${wanted} CoreDNS replicas are available`]);
+
+  const asked = live.filter(({ state }) => state.resolvesNames !== undefined && state.units['kube-proxy']?.healthy);
+  const failing = asked.filter(({ state }) => !state.resolvesNames);
+  // Another pod network may have policies that keep a host from the pods of other Nodes.
+  const counts = site.network.driver === 'builtin' || failing.length === asked.length;
+  const message = `the cluster's DNS at ${dnsServiceIp(site)} does not answer a query from ${namesOf(failing)}`;
+  return passing(problemsAmong([failing.length > 0 && counts && message]));
+}
+
+function addonProblems({ site, observed: { addons, api, errors } }: Situation): string[] {
+  if (!addons || !api) return errors.addons ? [`the add-ons could not be read (${errors.addons})`] : [];
+  return addonsOf(site).flatMap(({ name }) => {
+    const own = addons.installed[name];
+    const problem = own
+      ? own.status === 'deployed'
+        ? own.unready
+        : `its last revision is ${own.status}`
+      : 'it is not installed';
+    return problem ? `the add-on ${name} is not ready: ${problem}` : [];
+  });
+}

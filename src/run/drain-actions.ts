@@ -1,0 +1,58 @@
+import pLimit from 'p-limit';
+import { perObject } from '../cluster/memo.ts';
+import { isDrainable, labelOf, type PodState } from '../cluster/pods.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { Observer } from '../observe/observer.ts';
+import { whyDnsNeeds } from '../plan/dns.ts';
+import type { PodConsent } from '../plan/pod-data.ts';
+import { DNS_DEPLOYMENT, DNS_PODS } from '../render/coredns.ts';
+import { onApi, requireConsent } from './api-actions.ts';
+import type { StepContext } from './context.ts';
+
+/** Drains run side by side, and each would else count on the other's replica. */
+const dnsTurnsOf = perObject((_run: Observer) => pLimit(1));
+
+export async function drainNode(context: StepContext, consent: PodConsent): Promise<void> {
+  const { name } = context;
+  const podsToEvict = async (kube: KubeClient): Promise<PodState[]> => {
+    const pods = (await kube.pods({ node: name })).filter(isDrainable);
+    requireConsent(`draining ${name}`, pods, consent);
+    return pods;
+  };
+  await onApi(context, { goal: 'the cordon' }, async (kube) => {
+    await podsToEvict(kube);
+    await kube.cordon(name, 'draining');
+    return undefined;
+  });
+  await onApi(context, { goal: 'the pods to leave', pauseMs: 1000 }, async (kube) => {
+    const pods = await podsToEvict(kube);
+    const refusals = await Promise.all(
+      pods
+        .filter(({ terminating }) => !terminating)
+        .map((pod) =>
+          evict(context, kube, pod).then((refusal) => refusal && `${labelOf(pod)} may not be evicted: ${refusal}`),
+        ),
+    );
+    if (pods[0]) return refusals.find(Boolean) ?? `${labelOf(pods[0])} is shutting down`;
+    await kube.cordon(name, 'drained');
+    return undefined;
+  });
+}
+
+function evict({ observer }: StepContext, kube: KubeClient, pod: PodState): Promise<string | undefined> {
+  if (pod.namespace !== DNS_PODS.namespace || !pod.name.startsWith(`${DNS_DEPLOYMENT.metadata.name}-`))
+    return kube.evict(pod);
+  return dnsTurnsOf(observer)(async () => {
+    const [pods, nodes] = await Promise.all([kube.pods(DNS_PODS), kube.nodes()]);
+    return whyDnsNeeds(pod, pods, observer.site, nodes) ?? kube.evict(pod);
+  });
+}
+
+export function deleteNode(context: StepContext, consent: PodConsent = 'all'): Promise<void> {
+  const { name } = context;
+  return onApi(context, { goal: 'the Node to be deleted' }, async (kube) => {
+    if (consent !== 'all') requireConsent(`removing ${name}`, await kube.pods({ node: name }), consent);
+    await kube.deleteNode(name);
+    return undefined;
+  });
+}

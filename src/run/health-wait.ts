@@ -1,0 +1,22 @@
+import { GarboardError } from '../errors.ts';
+import { mayAllPass } from '../plan/health/problem.ts';
+import { problemsFor } from '../plan/health/verdict.ts';
+import { UNFOUNDED } from '../plan/situation.ts';
+import { RELEASE } from '../release.ts';
+import type { StepContext } from './context.ts';
+import { awaitInStep } from './step-wait.ts';
+
+/** Routes, rules and load balancers follow a change within seconds. */
+const PATIENCE_SECONDS = 60;
+
+/** Ends once no problem is left that may pass by itself. The loop then judges what remains. */
+export function awaitHealth(context: StepContext): Promise<void> {
+  const { site, observer } = context;
+  const wait = { goal: 'the cluster to be healthy', seconds: Math.min(site.timeouts.wait, PATIENCE_SECONDS) };
+  return awaitInStep(context, wait, async () => {
+    const problems = problemsFor({ site, allow: [], release: RELEASE, fresh: UNFOUNDED }, await observer.observe());
+    return mayAllPass(problems) ? problems.map(({ message }) => message).join('; ') : undefined;
+  }).catch((error: unknown) => {
+    if (!(error instanceof GarboardError) || error.code !== 'timeout') throw error;
+  });
+}

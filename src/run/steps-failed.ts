@@ -1,0 +1,31 @@
+import { GarboardError, messageOf } from '../errors.ts';
+import type { StepFailure } from './graph.ts';
+
+/** Many hosts tend to fail for one reason. */
+const MOST_LOGS = 3;
+
+/** Names every step that failed. Its code is that of the first. */
+export class StepsFailed extends GarboardError {
+  readonly failures: StepFailure[];
+
+  constructor(failures: StepFailure[]) {
+    const errors = failures.flatMap(({ error }) => (error instanceof GarboardError ? error : []));
+    const [first] = errors;
+    const lines = failures.map(({ step, error }) => `${step.id}: ${messageOf(error)}`);
+    const evidence = failures.flatMap(({ step, error }) =>
+      error instanceof GarboardError && error.evidence ? `${step.id}:\n${error.evidence}` : [],
+    );
+    const isOne = failures.length === 1;
+    super(
+      first?.code ?? 'step-failed',
+      isOne ? lines.join() : [`${failures.length} steps failed:`, ...lines].join('\n  '),
+      {
+        fix: [...new Set(errors.flatMap(({ fix }) => fix ?? []))].join(' ') || undefined,
+        evidence: isOne ? first?.evidence : evidence.slice(0, MOST_LOGS).join('\n\n') || undefined,
+        exitCode: first?.exitCode,
+        cause: failures[0]?.error,
+      },
+    );
+    this.failures = failures;
+  }
+}
