@@ -1,6 +1,7 @@
 import type { Observed } from '../cluster/observed.ts';
 import { planAddons } from './addons.ts';
 import { planBackupTrials } from './backup-trial.ts';
+import { CA_EXPIRED, hasLapsed } from './cluster-checks.ts';
 import { forecast, type Plan, requireKnownLimit } from './forecast.ts';
 import { problemsFor, withProblems } from './health/verdict.ts';
 import { planRound } from './ladder.ts';
@@ -14,7 +15,8 @@ import { checkVersions, planHop, planTurn } from './upgrade.ts';
 export function planApplyRound(request: Request, observed: Observed): Round {
   return planRound(request, observed, {
     founds: true,
-    check: checkVersions,
+    // No certificate that apply could issue would be accepted.
+    check: (situation) => (hasLapsed(situation) && !observed.api ? [CA_EXPIRED] : checkVersions(situation)),
     first: planTurn,
     last(situation, stage, round) {
       planStorage(situation, round);

@@ -1,5 +1,6 @@
 import gt from 'semver/functions/gt.js';
 import { namesOf, same } from '../cluster/compare.ts';
+import { rotateCommand } from '../cluster/key-changes.ts';
 import { type Observed, SALVAGE } from '../cluster/observed.ts';
 import type { ClusterRecord } from '../cluster/record.ts';
 import { isCore, isEtcd } from '../cluster/roles.ts';
@@ -178,3 +179,12 @@ export function checkEveryHost({ site, observed, inScope }: Situation, work: str
     'Make them reachable, release them if they are held, and leave out --limit. Remove those that are gone for good.';
   return [{ code: 'hosts-missing', message, fix }];
 }
+
+export const hasLapsed = ({ keys, observed }: Situation): boolean =>
+  keys.expires !== undefined && keys.expires <= observed.now;
+
+export const CA_EXPIRED: Refusal = {
+  code: 'ca-lapsed',
+  message: 'a CA has expired',
+  fix: `Replace it first, with: ${rotateCommand('ca')}`,
+};

@@ -113,8 +113,11 @@ function planSalvage(situation: Situation, round: RoundBuilder, hosts: LiveHost[
   if (!checkMajority(situation) && !situation.observed.etcd)
     round.warnings.push('Enough members answer for a quorum. Try garboard apply first, which loses nothing.');
   // All stop first: a member that runs could still pass something on.
+  // One that cannot read its data passes nothing on, and only its exits show that.
+  const runs = ({ state }: LiveHost): unknown =>
+    holdsOurData(situation, state) && state.units.etcd?.enabled && damageOn(state)?.kind !== 'unreadable';
   const stopped = situation.live
-    .filter((host) => hosts.includes(host) || (holdsOurData(situation, host.state) && host.state.units.etcd?.enabled))
+    .filter((host) => hosts.includes(host) || runs(host))
     .map(({ name }) => round.add(stopDraft('stop:etcd', name, ['etcd'])));
   for (const { name } of hosts) {
     const summary = "take a snapshot from a copy of the member's data";

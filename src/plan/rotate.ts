@@ -1,7 +1,7 @@
 import { type Phase, phasesOf, rotateCommand, type Rotation } from '../cluster/key-changes.ts';
 import { isRestartable } from '../cluster/pods.ts';
 import type { ClusterRecord } from '../cluster/record.ts';
-import { checkEveryHost, checkSettled, unfinished } from './cluster-checks.ts';
+import { CA_EXPIRED, checkEveryHost, checkSettled, hasLapsed, unfinished } from './cluster-checks.ts';
 import { planStop } from './fence.ts';
 import type { Planner } from './forecast.ts';
 import { planRound } from './ladder.ts';
@@ -41,9 +41,6 @@ export function rotationPlanner(what: Rotation): Planner {
     });
 }
 
-const hasLapsed = ({ keys, observed }: Situation): boolean =>
-  keys.expires !== undefined && keys.expires <= observed.now;
-
 function checkRotation(situation: Situation, what: Rotation): Refusal[] {
   const { record, allow, runId } = situation;
   if (record?.lastRun === runId && !record?.rotation) return [];
@@ -65,10 +62,7 @@ function checkTurn(situation: Situation, what: Rotation): Refusal[] {
 }
 
 /** Nothing else can be finished under a CA that has expired, so its replacement waits for nothing. */
-const checkAfterLapse = (what: Rotation): Refusal[] =>
-  what === 'ca'
-    ? []
-    : [{ code: 'ca-lapsed', message: 'a CA has expired', fix: `Replace it first, with: ${rotateCommand('ca')}` }];
+const checkAfterLapse = (what: Rotation): Refusal[] => (what === 'ca' ? [] : [CA_EXPIRED]);
 
 /**
  * Under a CA that has expired nothing can take turns, so everything stops and starts again with the new CAs alone. The

@@ -59,7 +59,9 @@ export function etcdMethods(session: Session, target: HostTarget, change: Change
         requireProgram(machine, 'etcd');
         if (machine.data?.damaged) throw failed(machine, PANICS.damaged);
         machine.staged = { source: SALVAGE, snapshot: snapshotOf(datacenter, machine) };
-        datacenter.survivors = datacenter.machines.filter(answers).map(({ label }) => label);
+        datacenter.survivors = datacenter.machines
+          .filter((each) => answers(each) && each.data?.altered === machine.data?.altered && !each.data?.damaged)
+          .map(({ label }) => label);
         changeData(machine, { salvaged: !machine.units.etcd?.process });
       }),
     restoreEtcd: (restore) => change('restoreEtcd', (machine) => restoreEtcd(datacenter, machine, restore)),

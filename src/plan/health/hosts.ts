@@ -3,6 +3,7 @@ import type { HostState } from '../../cluster/observed.ts';
 import { isNode } from '../../cluster/roles.ts';
 import type { UnitName } from '../../cluster/units.ts';
 import type { SiteHost } from '../../site/site.ts';
+import { hasLapsed } from '../cluster-checks.ts';
 import { isOurs } from '../host-checks.ts';
 import { type LiveHost, missedRestore, type Situation } from '../situation.ts';
 import type { Stage } from '../stage.ts';
@@ -33,7 +34,7 @@ export function hostProblems(situation: Situation, stage: Stage, host: LiveHost)
       ([unit, condition]) =>
         condition !== 'healthy' && `${unit} on ${name} is ${state.units[unit]?.hung ? 'hung' : condition}`,
     ),
-    certificateProblem(situation, host),
+    !hasLapsed(situation) && certificateProblem(situation, host),
   ]);
   const [rejected, unanswered] = [credentialsOn(state, 'rejected'), credentialsOn(state, 'unanswered')];
   // These have a better explanation if anything else is wrong.

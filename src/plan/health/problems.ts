@@ -4,6 +4,7 @@ import { objectKey } from '../../cluster/observed.ts';
 import { isControlPlane } from '../../cluster/roles.ts';
 import { addonsOf } from '../../render/addons/addon.ts';
 import { availableDnsReplicas, DNS_DEPLOYMENT } from '../../render/coredns.ts';
+import { CA_EXPIRED, hasLapsed } from '../cluster-checks.ts';
 import { dnsReplicasToExpect } from '../dns.ts';
 import { isFounding, isRestoring, type Situation } from '../situation.ts';
 import { stageOf } from '../stage.ts';
@@ -48,6 +49,7 @@ function recordProblems(situation: Situation): HealthProblem[] {
     observed.cluster?.name !== site.name && `these hosts run the cluster ${observed.cluster?.name}, not ${site.name}`,
     observed.cluster?.isRebuilt && 'no host that answered has a readable record of the cluster: apply writes it again',
     Object.values(observed.hosts).some(({ record }) => record?.resetting) && 'a reset was begun and not finished',
+    hasLapsed(situation) && `${CA_EXPIRED.message}. ${CA_EXPIRED.fix}`,
     isFounding(situation) && 'founding was begun and not finished',
     isRestoring(situation) && 'a restore or recovery was begun and not finished',
     !observed.hasKeys && "no host that answered has the cluster's keys, so etcd and the API cannot be asked",
