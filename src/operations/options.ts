@@ -15,13 +15,13 @@ export interface PlanOptions extends ReadOptions {
   limit?: string[];
 }
 
-const TARGETED = /^(remove-host|remove-role)=.+$/;
+const TARGETED = /^(remove-host|remove-role|change-setting|delete-data)=.+$/;
 
 export function requestOf(site: Site, { allow = [], limit }: PlanOptions = {}): Request {
   const unknown = allow.find((waiver) => !TARGETED.test(waiver) && !WAIVERS.some((known) => known === waiver));
   if (unknown !== undefined) {
     throw new GarboardError('unknown-waiver', `--allow ${unknown} names no waiver`, {
-      fix: `Use one of ${WAIVERS.join(', ')}. The first two may name a host, as in remove-host=w3.`,
+      fix: `Use one of ${WAIVERS.join(', ')}. Some may name a host or a setting, as in remove-host=w3.`,
       exitCode: EXIT.invalid,
     });
   }

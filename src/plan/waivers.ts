@@ -6,6 +6,7 @@ export const WAIVERS = [
   'downgrade',
   'new-cluster',
   'rename-site',
+  'change-setting',
   'foreign-data',
   'abandon-hosts',
   'restart-pods',
