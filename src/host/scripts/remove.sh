@@ -89,7 +89,7 @@ remove_files() {
   printf '%s\n' "$@" | update_ledger
   [[ ! -d /opt/garboard ]] || find /opt/garboard -mindepth 1 -type d -empty -delete
   for path in "$@"; do
-    [[ ! $path =~ \.service\.d/|/certs\.d/|/kubernetes/extra/|^/etc/garboard/.*/ ]] || rmdir "${path%/*}" 2> /dev/null || true
+    [[ ! $path =~ \.(service|scope)\.d/|/certs\.d/|/kubernetes/extra/|^/etc/garboard/.*/ ]] || rmdir "${path%/*}" 2> /dev/null || true
   done
 }
 
