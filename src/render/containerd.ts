@@ -1,13 +1,15 @@
-import { CNI_BIN, CNI_CONFIG, CONTAINERD_DATA } from '../cluster/paths.ts';
+import { ARTIFACTS, CNI_BIN, CNI_CONFIG, CONTAINERD_DATA, UNITS } from '../cluster/paths.ts';
 import { COMPONENT_FILES, imageName } from '../versions/components.ts';
-import type { ClusterSpec, HostSpec, Part } from './desired.ts';
+import type { ClusterSpec, DesiredFile, HostSpec, Part } from './desired.ts';
 import { NOTICE, program, textFile } from './files.ts';
 import { trustedCasFile } from './host-setup.ts';
 import { proxyFile } from './proxy.ts';
 import { HOSTS_FOLDER, loginFiles, registryFiles } from './registries.ts';
+import deviceCgroupsScript from './scripts/device-cgroups.sh?raw';
 import { debugFlag, dropIn, quoteArgument, unitFile } from './unit-file.ts';
 
 const WITH_LOGINS = '/run/garboard-containerd/config.toml';
+const DEVICE_CGROUPS = `${ARTIFACTS}/device-cgroups.sh`;
 
 export function renderContainerd(cluster: ClusterSpec, host: HostSpec): Part {
   const logins = loginFiles(cluster.registries).map((file) => ({
@@ -59,10 +61,24 @@ export function renderContainerd(cluster: ClusterSpec, host: HostSpec): Part {
         program(cluster, host, 'cni', plugin, CNI_BIN),
       ),
       ...registryFiles(cluster.registries),
-      dropIn('containerd', ['[Unit]', `RequiresMountsFor=${cluster.nodes.containerdDir}`]),
+      dropIn('containerd', [
+        '[Unit]',
+        `RequiresMountsFor=${cluster.nodes.containerdDir}`,
+        ...(host.cgroupV2 ? [] : ['', '[Service]', `ExecStartPre=-/bin/bash ${DEVICE_CGROUPS}`]),
+      ]),
+      ...(host.cgroupV2 ? [] : deviceCgroupFiles()),
     ],
   };
 }
+
+/**
+ * On cgroup v1, systemd leaves the devices controller out of a scope's `Delegate=yes`, and so may move the container
+ * out of that cgroup. The drop-in prevents it for new containers, and the script repairs those that run.
+ */
+const deviceCgroupFiles = (): DesiredFile[] => [
+  textFile(`${UNITS}/cri-containerd-.scope.d/garboard.conf`, `${NOTICE}[Scope]\nDelegate=devices\n`, 0o644),
+  textFile(DEVICE_CGROUPS, deviceCgroupsScript, 0o755),
+];
 
 function configText({ versions, nodes, registries }: ClusterSpec, host: HostSpec, hasLogins: boolean): string {
   const pause = imageName('pause', versions.pause);
