@@ -3,8 +3,9 @@ import { textOf } from '../cluster/secrets.ts';
 import type { Site } from '../site/site.ts';
 import { needsOf } from '../versions/minors.ts';
 import type { ClusterSpec, DesiredFile } from './desired.ts';
-import { secretFile, textFile, yamlFile } from './files.ts';
+import { textFile, yamlFile } from './files.ts';
 import { trustedCasFile } from './host-setup.ts';
+import { extraFiles } from './shipped-files.ts';
 import type { Flags } from './unit-file.ts';
 
 interface Policy {
@@ -14,16 +15,16 @@ interface Policy {
 
 export const MEBIBYTE = 2 ** 20;
 
+/** Flags that name a server, which the host's trust store may have to vouch for. */
+const CALLS_OUT = /webhook-config-file$|^(authorization-config|admission-control-config-file)$/;
+
 /** Who may call the API server, what it admits, and what it logs. */
 export function policiesOf(cluster: ClusterSpec): Policy {
   const { apiServer } = cluster;
   const all = [authentication(cluster), admission(apiServer), audit(apiServer)];
-  const extra = Object.entries(apiServer.files).map(([name, text]) =>
-    secretFile(`${KUBERNETES}/extra/${name}`, textOf(text)),
-  );
   return {
     flags: Object.fromEntries(all.flatMap(({ flags }) => Object.entries(flags))),
-    files: [...all.flatMap(({ files }) => files), ...extra],
+    files: [...all.flatMap(({ files }) => files), ...extraFiles(cluster)],
   };
 }
 
@@ -43,7 +44,8 @@ function authentication(cluster: ClusterSpec): Policy {
     anonymous: { enabled: true, conditions: ['/healthz', '/livez', '/readyz'].map((path) => ({ path })) },
     jwt: provider && [provider],
   });
-  return { flags: { 'authentication-config': file.path }, files: [file, ...(oidc ? trustedCasFile(cluster) : [])] };
+  const callsOut = oidc || Object.keys(cluster.components.apiServer.args).some((flag) => CALLS_OUT.test(flag));
+  return { flags: { 'authentication-config': file.path }, files: [file, ...(callsOut ? trustedCasFile(cluster) : [])] };
 }
 
 function admission({ admission: { enable, disable }, allowPrivileged, podSecurity }: Site['apiServer']): Policy {

@@ -1,11 +1,11 @@
 import { apiServiceIp, httpsUrl, LOCAL_API_URL } from '../cluster/addresses.ts';
 import { KUBERNETES, PKI } from '../cluster/paths.ts';
-import { textOf } from '../cluster/secrets.ts';
 import type { Settings } from '../cluster/settings.ts';
 import { ADMIN_USER, KUBELET_CLIENT_USER } from './access.ts';
 import { policiesOf } from './api-policies.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from './desired.ts';
-import { authorityCert, authorityKey, clusterKey, keyPair, kubeconfigFile, program, secretFile } from './files.ts';
+import { authorityCert, authorityKey, clusterKey, keyPair, kubeconfigFile, program } from './files.ts';
+import { cloudConfigFile } from './shipped-files.ts';
 import { noProxy, unitFile } from './unit-file.ts';
 
 const FRONT_PROXY_USER = 'front-proxy-client';
@@ -45,7 +45,6 @@ export function renderApiServer(cluster: ClusterSpec, host: HostSpec): Part {
   const tokenPublicKey = clusterKey(cluster, `${PKI}/sa.pub`, { item: 'service-account-public-key' });
   const encryption = clusterKey(cluster, `${KUBERNETES}/encryption.yaml`, { item: 'encryption-config' });
   const policies = policiesOf(cluster);
-  const cloudConfig = cluster.cloudProvider?.config;
   const unit = unitFile('kube-apiserver', {
     description: 'Kubernetes API server',
     after: ['etcd'],
@@ -113,7 +112,7 @@ export function renderApiServer(cluster: ClusterSpec, host: HostSpec): Part {
       authorityKey(cluster, 'etcd'),
       authorityKey(cluster, 'frontProxy'),
       noProxy('kube-apiserver'),
-      ...(cloudConfig ? [secretFile(`${KUBERNETES}/cloud.conf`, textOf(cloudConfig))] : []),
+      ...cloudConfigFile(cluster),
     ],
   };
 }

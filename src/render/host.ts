@@ -20,13 +20,14 @@ import { renderFacts, renderMetricsProxy } from './metrics.ts';
 import { renderKernelSettings, renderRoutes } from './network.ts';
 import { renderNfs } from './nfs.ts';
 import { renderServe } from './serve.ts';
+import { isShipped, withShippedFiles } from './shipped-files.ts';
 import { renderLocalProvider } from './volumes.ts';
 
 const IMAGES: ImageComponent[] = ['pause', 'coredns', 'busybox'];
 
 /** Every file, unit and image of one host. */
 export function renderHost(cluster: ClusterSpec, host: HostSpec): DesiredHost {
-  const parts = [
+  const rendered = [
     renderTrust,
     renderNames,
     renderFirewall,
@@ -46,6 +47,7 @@ export function renderHost(cluster: ClusterSpec, host: HostSpec): DesiredHost {
     ...(isBalancer(host) ? [renderBalancer, renderVirtualAddress] : []),
     ...(joinsByScript(host) ? [renderAgent] : []),
   ].flatMap((render) => render(cluster, host) ?? []);
+  const parts = withShippedFiles(cluster, host, rendered);
   const images = (isNode(host) ? IMAGES : []).map((component) => ({
     name: imageName(component, cluster.versions[component]),
     file: artifact(cluster, host, component, IMAGE_FILE),
@@ -67,8 +69,10 @@ export function renderHost(cluster: ClusterSpec, host: HostSpec): DesiredHost {
 
 function unitOf(part: Part, readers: Map<string, number>): DesiredUnit[] {
   if (!part.unit) return [];
+  // Each reader of a shipped file writes it at its own restart, so that whichever fails on it rolls it back.
   const own = part.inputs.filter(
-    ({ path, content }) => readers.get(path) === 1 && content.kind !== 'artifact' && content.kind !== 'cluster-key',
+    ({ path, content }) =>
+      (readers.get(path) === 1 || isShipped(path)) && content.kind !== 'artifact' && content.kind !== 'cluster-key',
   );
   const unit = {
     name: part.unit,

@@ -1,6 +1,7 @@
-import { PublicText, Secret } from '../cluster/secrets.ts';
+import { PublicText, Secret, secretsIn } from '../cluster/secrets.ts';
 import { settingsOf } from '../cluster/settings.ts';
 import type { Site } from '../site/site.ts';
+import { EXTRA_FOLDER, extraFiles, filesNamedIn } from './shipped-files.ts';
 
 const FORMAT = 1;
 
@@ -13,7 +14,7 @@ interface StoredSecret {
   isPublic: boolean;
 }
 
-/** It holds the values of those secrets only that every Node gets, and so a control-plane host has anyway. */
+/** It holds the values of those secrets only that a Node may get, and so a control-plane host has anyway. */
 export function servedSiteText(site: Site): string {
   const { apiVersion, kind, versions, upgrade, registries, proxy, trustedCas, serve } = site;
   const served: ServedSite = {
@@ -27,15 +28,25 @@ export function servedSiteText(site: Site): string {
     ssh: { port: site.ssh.port },
     hosts: site.hosts.map((host) => ({ ...host, ssh: { port: host.ssh.port } })),
   };
-  const sections = { ...stored(served, false), ...stored({ registries, proxy, trustedCas, serve }, true) };
+  const known = secretsIn({ registries, proxy, trustedCas, serve }).map(([, secret]) => secret);
+  const sections = stored(served, new Set([...known, ...filesOfNodes(site)]));
   return `${JSON.stringify({ version: FORMAT, site: sections })}\n`;
 }
 
-function stored(sections: object, withValues: boolean): object {
+function filesOfNodes(site: Site): Secret[] {
+  const { components, nodes, groups, hosts, apiServer } = site;
+  const settings = [components.kubelet, components.kubeProxy, nodes.edits, groups, hosts.map(({ edits }) => edits)];
+  const paths = filesNamedIn(JSON.stringify(settings), extraFiles(site)).map(({ path }) => path);
+  return Object.entries(apiServer.files).flatMap(([name, text]) =>
+    paths.includes(`${EXTRA_FOLDER}/${name}`) ? text : [],
+  );
+}
+
+function stored(sections: object, withValues: Set<Secret>): object {
   const text = JSON.stringify(sections, function (this: Record<string, unknown>, key, json: unknown) {
     const secret = this[key];
     if (!(secret instanceof Secret)) return json;
-    const value = withValues ? secret.reveal() : undefined;
+    const value = withValues.has(secret) ? secret.reveal() : undefined;
     return { $secret: secret.reference, value, isPublic: secret instanceof PublicText } satisfies StoredSecret;
   });
   return JSON.parse(text) as object;

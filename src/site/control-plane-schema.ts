@@ -93,7 +93,9 @@ export const apiServer = z.strictObject({
     .optional(),
   files: mapOf('map of files', fileName, secretFile, true)
     .prefault({})
-    .describe('Each is put in `/etc/kubernetes/extra/` under its key, for `components.apiServer.args` to name.'),
+    .describe(
+      'Each is put in `/etc/kubernetes/extra/` under its key, for [any component](control-plane.md#your-own-files) to read.',
+    ),
   signRequests: toggle
     .prefault(true)
     .describe("Whether approved certificate requests are signed with the cluster's CA."),
