@@ -1,3 +1,4 @@
+import { GarboardError } from '../errors.ts';
 import type { Problem } from '../site/problems.ts';
 
 /** A secret of the site file, or a file that it names. Printed or serialized, it shows only its reference. */
@@ -34,8 +35,20 @@ export class PublicText extends Secret {
   expires?: number;
 }
 
-/** Only a command that writes nothing gets to render a secret that has no value. */
-export const textOf = (secret: Secret): string => secret.reveal() ?? secret.reference;
+const NO_VALUE = 'garboard-has-no-value-for:';
+
+/** A command that only reads may render a secret that has no value. `requireValues` keeps the result off the hosts. */
+export const textOf = (secret: Secret): string => secret.reveal() ?? NO_VALUE + secret.reference;
+
+/** Throws if `text`, which is about to be written to `path`, was made from a secret of the site that has no value. */
+export function requireValues(site: object, path: string, text: string): void {
+  if (!text.includes(NO_VALUE)) return;
+  const missing = secretsIn(site).find(([, secret]) => secret.reveal() === undefined && text.includes(textOf(secret)));
+  if (!missing) return;
+  throw new GarboardError('secret-missing', `${path} cannot be written: ${missing[0]} has no value here`, {
+    fix: `Run garboard apply where ${missing[1].reference} can be read.`,
+  });
+}
 
 /** Each with its path in the site. */
 export function secretsIn(value: unknown, path = ''): [path: string, secret: Secret][] {

@@ -1,5 +1,8 @@
+import { scrypt } from '@noble/hashes/scrypt.js';
+import { bytesToHex } from '@noble/hashes/utils.js';
 import * as z from 'zod';
 import { digestOf } from '../cluster/digest.ts';
+import { PublicText, secretsIn } from '../cluster/secrets.ts';
 import { settingsOf } from '../cluster/settings.ts';
 import type { Site } from '../site/site.ts';
 import { baseId, type Plan } from './forecast.ts';
@@ -10,6 +13,8 @@ export const savedPlanSchema = z.object({
   version: z.literal(1),
   site: z.string(),
   siteDigest: z.string(),
+  /** Absent if the site has no secret. */
+  secretsDigest: z.string().optional(),
   cluster: z.string().nullable(),
   allow: z.array(z.string()),
   limit: z.array(z.string()).optional(),
@@ -20,13 +25,16 @@ export type SavedPlan = z.infer<typeof savedPlanSchema>;
 
 export function savePlan(site: Site, plan: Plan, { allow, limit }: Pick<SavedPlan, 'allow' | 'limit'>): SavedPlan {
   const steps = plan.steps.map((step) => ({ id: step.id, summary: step.summary, digest: digestOfStep(step) }));
-  return { version: 1, site: site.name, siteDigest: digestOfSite(site), cluster: plan.cluster, allow, limit, steps };
+  const digests = { siteDigest: digestOfSite(site), secretsDigest: digestOfSecrets(site, plan.cluster) };
+  return { version: 1, site: site.name, ...digests, cluster: plan.cluster, allow, limit, steps };
 }
 
 export function whySiteMoved(saved: SavedPlan, site: Site): Refusal | undefined {
-  return saved.siteDigest === digestOfSite(site)
+  const since = 'has changed since the plan was saved, or another release of garboard saved it';
+  if (saved.siteDigest !== digestOfSite(site)) return stale(`the site file ${since}`);
+  return saved.secretsDigest === digestOfSecrets(site, saved.cluster)
     ? undefined
-    : stale('the site file has changed since the plan was saved, or another release of garboard saved it');
+    : stale(`a secret, or a file that the site file names, ${since}`);
 }
 
 /** Less to do than was reviewed is fine. Anything more, or different, is not. */
@@ -49,6 +57,16 @@ function digestOfSite(site: Site): string {
   const machines = hosts.map(({ ssh: _ssh, ...host }) => host);
   const upkeep = [upgrade, pki.certificateLifetime];
   return digestOf(JSON.stringify([settingsOf(site), versions, artifacts.source, machines, upkeep]));
+}
+
+/** One salted and slow digest of them all, so that a saved plan is of little use for guessing a password. */
+function digestOfSecrets(site: Site, cluster: string | null): string | undefined {
+  const secrets = secretsIn([settingsOf(site), site.hosts.map(({ etcdCertificate }) => etcdCertificate)]);
+  // The steps' digests cover public text, and a chart's path differs between machines.
+  const values = secrets.flatMap(([, secret]) => (secret instanceof PublicText ? [] : [secret.reveal()]));
+  if (values.length === 0) return undefined;
+  const salt = `${cluster} ${digestOfSite(site)}`;
+  return bytesToHex(scrypt(JSON.stringify(values), salt, { N: 2 ** 16, r: 8, p: 1, dkLen: 32 }));
 }
 
 function digestOfStep(step: Step): string {
