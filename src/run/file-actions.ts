@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import { trustBundle } from '../cluster/keys.ts';
+import { requireValues } from '../cluster/secrets.ts';
 import type { UnitName } from '../cluster/units.ts';
 import { GarboardError } from '../errors.ts';
 import type { FileToWrite, Payload } from '../host/host.ts';
@@ -25,7 +26,10 @@ async function fill(
   issued: Map<string, Promise<Credential>>,
 ): Promise<FileToWrite> {
   const { content, recipe } = file;
-  if (content.kind === 'text' || content.kind === 'secret-text') return { file, text: content.text };
+  if (content.kind === 'text' || content.kind === 'secret-text') {
+    requireValues(site, file.path, content.text);
+    return { file, text: content.text };
+  }
   if (content.kind === 'cluster-key') return { file, text: renderKeyItem(keys(), content) };
   if (!('spec' in content)) return { file, text: '' };
   const issuing = issued.get(recipe) ?? world.pki.issue(keys(), content.spec, site.pki.certificateLifetime * 1000);
