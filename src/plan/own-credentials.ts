@@ -1,22 +1,24 @@
 import { namesOf } from '../cluster/compare.ts';
 import { digestOf } from '../cluster/digest.ts';
-import { DAY_MS } from '../cluster/keys.ts';
+import { type AuthorityName, DAY_MS } from '../cluster/keys.ts';
 import type { HostState } from '../cluster/observed.ts';
 import { isoTime } from '../cluster/time.ts';
 import { loginFiles, loginPath } from '../render/registries.ts';
 import type { Site, SiteHost } from '../site/site.ts';
 import type { Situation } from './situation.ts';
+import type { Refusal } from './step.ts';
+import { unlessAllowed } from './waivers.ts';
 
-// What the operator brings, rather than garboard: registry logins, and certificates for etcd.
+// What the operator brings, rather than garboard: registry logins, CAs, and certificates for etcd.
 
 const WARNING_MS = 30 * DAY_MS;
 
-/** A stale password on one operator's machine must not replace a good one on every Node. */
+/** The logins that `replaceCredentials: false` leaves as the host has them. */
 export function keptLoginsOf({ registries }: Site, { files }: HostState): Record<string, string> | undefined {
   let kept: Record<string, string> | undefined;
   for (const name in registries) {
     const state = files[loginPath(name)];
-    if (state?.condition === 'intact' && !registries[name]?.replaceCredentials)
+    if (state?.condition === 'intact' && registries[name]?.replaceCredentials === false)
       kept = { ...kept, [loginPath(name)]: state.recipe };
   }
   return kept;
@@ -29,9 +31,24 @@ export function keptLoginWarnings({ site, live }: Situation): string[] {
       ({ state }) => file && (keptLoginsOf(site, state)?.[file.path] ?? file.recipe) !== file.recipe,
     );
     return others.length > 0
-      ? `${namesOf(others)}: the login for ${name} differs from the site file's, and is kept. To replace it, set replaceCredentials: true.`
+      ? `${namesOf(others)}: the login for ${name} differs from the site file's, and is kept. To replace it, remove replaceCredentials: false.`
       : [];
   });
+}
+
+/** A rotation makes each CA that the site file does not name. Once it has begun, its CAs are chosen. */
+export function checkOwnAuthorities({ site, record, allow, runId }: Situation, own: AuthorityName[]): Refusal[] {
+  if (record?.rotation?.what === 'ca' || record?.lastRun === runId) return [];
+  return own
+    .filter((name) => !site.pki[name])
+    .flatMap((name) =>
+      unlessAllowed(
+        `change-setting=pki.${name}`,
+        allow,
+        `pki.${name} is not set, so a CA of garboard's would replace your own`,
+        `Set pki.${name} to the files of your next CA, or of the present one to keep it.`,
+      ),
+    );
 }
 
 /** garboard's own certificate stands in meanwhile, so that neither a rotation nor a lapse can lock etcd. */

@@ -18,6 +18,13 @@ const replySchema = z.object({
 
 /** Returns who holds the token. Keystone lets a token look at itself, so the service needs no account. */
 export async function checkKeystoneToken({ url, role, projectId, ca }: Keystone, token: string): Promise<string> {
+  // Only a site that 0.2.1 stored can lack it.
+  if (projectId === undefined)
+    throw new Rejection(
+      'forbidden',
+      'no Keystone token is taken while serve.keystone.projectId is not set',
+      'Set it in the site file, and apply.',
+    );
   const dispatcher = new Agent({ connect: { ca: ca?.reveal() } });
   try {
     const response = await fetch(`${url.replace(/\/v3$/, '')}/v3/auth/tokens?nocatalog`, {
@@ -32,7 +39,7 @@ export async function checkKeystoneToken({ url, role, projectId, ca }: Keystone,
     const { user, project, roles } = replySchema.parse(await response.json()).token;
     if (!roles.some(({ name }) => name.toLowerCase() === role.toLowerCase()))
       throw new Rejection('forbidden', `the token lacks the role ${role}`);
-    if (projectId !== undefined && project?.id !== projectId)
+    if (project?.id !== projectId)
       throw new Rejection('forbidden', `the token is not scoped to the project ${projectId}`);
     return `Keystone user ${user.name} (${user.id})`;
   } catch (error) {

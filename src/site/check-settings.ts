@@ -82,8 +82,14 @@ function admissionFindings({ apiServer }: ReadableSite): Finding[] {
   );
 }
 
-function accessFindings({ registries = {}, proxy }: ReadableSite): Finding[] {
+function accessFindings({ registries = {}, proxy, serve }: ReadableSite): Finding[] {
   return [
+    ...fault(
+      serve?.keystone && serve.keystone.projectId === undefined,
+      ['serve', 'keystone'],
+      'projectId is missing, so the role in any project could join Nodes',
+      'Set projectId to the ID of the project whose tokens may do that.',
+    ),
     ...fault(proxy && !proxy.http && !proxy.https, ['proxy'], 'no proxy is named', 'Set http, https or both.'),
     // containerd knows both by the second name, and does not start with one key twice.
     ...fault(

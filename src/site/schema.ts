@@ -49,7 +49,7 @@ const registry = z.strictObject({
   insecure: toggle.prefault(false).describe('Its certificate is not checked, and plain HTTP is tried too.'),
   username: line.optional().describe('The login.'),
   password: secretField('REGISTRY_PASSWORD', { isPassword: true }).optional().describe('Its password or token.'),
-  replaceCredentials: toggle.prefault(false).describe('Without this, a host keeps the login that it has.'),
+  replaceCredentials: toggle.prefault(true).describe('With `false`, a host keeps the login that it has.'),
 });
 
 function component(
@@ -125,7 +125,8 @@ const serve = z.strictObject({
     .strictObject({
       url: baseUrl.describe('Keystone, as in `https://keystone.example.com:5000/v3`. With it, its tokens are taken.'),
       role: line.prefault('admin').describe('The role that a token must have.'),
-      projectId: line.optional().describe('The project that it must be scoped to. By default, any.'),
+      // A record from 0.2.1 may lack it, so it is a check that demands it.
+      projectId: line.optional().describe('Required: the project that a token must be scoped to.'),
       ca: certificatesFile.optional().describe("Keystone's private CA."),
     })
     .optional(),

@@ -102,7 +102,7 @@ registries:
     insecure: true
     username: puller
     password: sesame
-    replaceCredentials: true
+    replaceCredentials: false
 trustedCas: [./ca.crt]
 components:
   apiServer: { args: { extra: a } }

@@ -180,7 +180,7 @@ describe('with Keystone', () => {
     await once(server.listen(0, '127.0.0.1'), 'listening');
     onTestFinished(() => void server.close());
     const url = `https://127.0.0.1:${(server.address() as AddressInfo).port}/identity/v3`;
-    return { url, role: 'admin', ca: Object.assign(new PublicText('./ca.crt', ca), { expires: 0 }) };
+    return { url, role: 'admin', projectId: 'p1', ca: Object.assign(new PublicText('./ca.crt', ca), { expires: 0 }) };
   }
 
   test('only a token with the role gets a script', async () => {
@@ -198,6 +198,7 @@ describe('with Keystone', () => {
     const ask = async (change: object) =>
       (await service({ keystone: { ...settings, ...change } })).json(SCRIPT, bearing('admin-token'));
     expect(await ask({ projectId: 'p2' })).toMatchObject(failure(403, 'not scoped to the project p2'));
+    expect(await ask({ projectId: undefined })).toMatchObject(failure(403, 'projectId'));
     expect(await ask({ ca: undefined })).toMatchObject(failure(503, 'certificate'));
   });
 });

@@ -183,16 +183,18 @@ test('pods pull with a password and a private CA, through a mirror, and over pla
   expect(await Promise.all(pulls)).toEqual(['ran', 'ran', 'ran']);
 });
 
-test('a login is kept until its replacement is asked for', async () => {
+test('a login is kept with replaceCredentials: false, and else replaced', async () => {
   await services.setRegistryPassword(lab, 'spare1', 'second');
   vi.stubEnv('PULL_PASSWORD', 'second');
+  const { registries } = siteOf(lab);
+  lab.edit({ registries: { ...registries, [REGISTRY]: { ...registries[REGISTRY], replaceCredentials: false } } });
+  await lab.apply();
   expect(await lab.json(0, 'plan')).toMatchObject({
     steps: [],
     warnings: expect.arrayContaining([expect.stringContaining('replaceCredentials')]),
   });
   expect(await runPod(lab, 'w1', `${REGISTRY}/team/app:1`, 'echo ran')).toContain('401');
-  const { registries } = siteOf(lab);
-  lab.edit({ registries: { ...registries, [REGISTRY]: { ...registries[REGISTRY], replaceCredentials: true } } });
+  lab.edit({ registries });
   expect(idsOf(await lab.apply()).filter((id) => id.startsWith('restart'))).toEqual(
     HOSTS.map((host) => `restart:containerd:${host}`),
   );

@@ -172,7 +172,10 @@ function carryRegistries(draft: Draft, variables: Variables): void {
   if (user.isSet && !url.trouble) {
     const at = map.registryAt(named ?? (isEnterprise ? 'registry.redhat.io' : 'docker.io'));
     map.carryLogin(draft, at, user, variables('oreg_auth_password'), true);
-    draft.carry([...at, 'replaceCredentials'], variables('oreg_auth_credentials_replace'));
+    const replaces = variables('oreg_auth_credentials_replace');
+    // OpenShift keeps a host's login unless it is told otherwise, and garboard replaces it.
+    if (replaces.isSet) draft.carry([...at, 'replaceCredentials'], replaces);
+    else draft.set([...at, 'replaceCredentials'], 'false', DEFAULT);
     draft.report.note('changed', url, "it gives the registry of the login; OpenShift's images are not used");
   }
   draft.report.drop(url, url.trouble ?? "OpenShift's images are not used");

@@ -78,7 +78,7 @@ describe('openshift', async () => {
         ],
       },
       proxy: { https: { reference: 'http://proxy.shop.test:3128' }, noProxy: ['.shop.test', '192.0.2.0/24'] },
-      registries: { 'depot:5000': { username: 'puller' } },
+      registries: { 'depot:5000': { username: 'puller', replaceCredentials: false } },
     });
     expect(site.components.apiServer.args).toEqual({ 'max-requests-inflight': '700' });
     expect(said).toContain('dropped osm_api_server_args.basic-auth-file');

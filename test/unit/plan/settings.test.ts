@@ -72,7 +72,14 @@ test.each<[Keys, string]>([
     'etcd',
   ],
   [
-    { apiServer: { admission: { enable: ['AlwaysPullImages'] }, allowPrivileged: false, podSecurity: {}, audit: {} } },
+    {
+      apiServer: {
+        admission: { enable: ['DenyServiceExternalIPs'] },
+        allowPrivileged: false,
+        podSecurity: {},
+        audit: {},
+      },
+    },
     'kube-apiserver',
   ],
   [
@@ -184,21 +191,22 @@ describe("a registry's login", async () => {
     registries: { 'r.example.com': { username: 'ada', password, ...more } },
   });
   const recipeOn = ({ datacenter }: Scenario, host: string) => datacenter.machine(host).files[PATH].recipe;
-  const first = await installedWith(PAIR, login('hunter1'));
+  const KEEP = { replaceCredentials: false };
+  const first = await installedWith(PAIR, login('hunter1', KEEP));
 
-  test('is kept, with a warning, also through a restart for another reason', async () => {
-    const scenario = await changedTo(login('hunter2'), first.clone());
+  test('is kept if that is asked for, with a warning, also through a restart for another reason', async () => {
+    const scenario = await changedTo(login('hunter2', KEEP), first.clone());
     expect(await scenario.plan()).toMatchObject({
       steps: [],
       warnings: [expect.stringMatching(/^cp1, w1: .* is kept/)],
     });
-    const result = await expectConverges(await changedTo({ ...login('hunter2'), logLevel: 4 }, scenario));
+    const result = await expectConverges(await changedTo({ ...login('hunter2', KEEP), logLevel: 4 }, scenario));
     expect(restartsIn(result)).toContain('w1: restart containerd');
     expect(recipeOn(scenario, 'w1')).toBe(recipeOn(first, 'w1'));
   });
 
-  test('is replaced when that is asked for, and no plan shows it', async () => {
-    const scenario = await changedTo(login('hunter2', { replaceCredentials: true }), first.clone());
+  test('is replaced by default, and no plan shows it', async () => {
+    const scenario = await changedTo(login('hunter2'), first.clone());
     const result = await expectConverges(scenario);
     expect([restartsIn(result), warningsOf(result)]).toEqual([
       ['cp1: restart containerd', 'w1: restart containerd'],
@@ -210,7 +218,7 @@ describe("a registry's login", async () => {
 
   test("is the site file's on a new Node, and where the former was deleted", async () => {
     const scenario = first.clone();
-    (await changedTo(login('hunter2'), scenario)).edit({ w2: 'w' });
+    (await changedTo(login('hunter2', KEEP), scenario)).edit({ w2: 'w' });
     const { files } = scenario.datacenter.machine('w1');
     scenario.datacenter.tamper('w1', { files: { ...files, [PATH]: { ...files[PATH], condition: 'deleted' } } });
     await expectConverges(scenario);
