@@ -1,17 +1,15 @@
 import { generateKeyPair, KeyObject, randomBytes, randomUUID, webcrypto } from 'node:crypto';
 import { isIP } from 'node:net';
 import { promisify } from 'node:util';
-import { type Authority, type CertificateSpec, type ClusterKeys, DAY_MS } from '../cluster/keys.ts';
+import type { Authority, CertificateSpec, ClusterKeys } from '../cluster/keys.ts';
 import type { Site } from '../site/site.ts';
+import { AUTHORITY_LIFETIME_MS, AUTHORITY_NAMES, BACKDATE_MS } from './origin.ts';
 import { readOwnAuthorities } from './own-authority.ts';
 import { signerOf } from './signer.ts';
 import * as x509 from './x509.ts';
 
 const CURVE = { name: 'ECDSA', namedCurve: 'P-256' };
 const SIGNATURE = { name: 'ECDSA', hash: 'SHA-256' };
-const AUTHORITY_LIFETIME_MS = 3650 * DAY_MS;
-/** A host whose clock is behind by less than this accepts a new certificate at once. */
-const BACKDATE_MS = 3_600_000;
 const USAGES = { server: x509.ExtendedKeyUsage.serverAuth, client: x509.ExtendedKeyUsage.clientAuth };
 
 export interface Credential extends Authority {
@@ -37,9 +35,9 @@ export const pki: Pki = { createKeys, issue };
 async function createKeys(own?: Site['pki']): Promise<ClusterKeys> {
   const given = await readOwnAuthorities(own ?? {});
   const [cluster, etcd, frontProxy, tokens] = await Promise.all([
-    given.cluster ?? createAuthority('kubernetes'),
-    given.etcd ?? createAuthority('etcd-ca'),
-    given.frontProxy ?? createAuthority('front-proxy-ca'),
+    given.cluster ?? createAuthority(AUTHORITY_NAMES.cluster),
+    given.etcd ?? createAuthority(AUTHORITY_NAMES.etcd),
+    given.frontProxy ?? createAuthority(AUTHORITY_NAMES.frontProxy),
     // RSA, because some cloud identity providers accept no other signature on a token.
     promisify(generateKeyPair)('rsa', { modulusLength: 2048 }),
   ]);

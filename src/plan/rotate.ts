@@ -1,10 +1,12 @@
 import { type Phase, phasesOf, type Rotation, rotateCommand } from '../cluster/key-changes.ts';
+import type { AuthorityName } from '../cluster/keys.ts';
 import type { ClusterRecord } from '../cluster/record.ts';
 import { checkEveryHost, checkSettled, unfinished } from './cluster-checks.ts';
 import { planStop } from './fence.ts';
 import type { Planner } from './forecast.ts';
 import { planRound } from './ladder.ts';
 import { stopDraft } from './out-of-service.ts';
+import { checkOwnAuthorities } from './own-credentials.ts';
 import { planRecords } from './records.ts';
 import type { RoundBuilder, StepId } from './round-builder.ts';
 import { planSafetyBackup } from './safety-backup.ts';
@@ -30,10 +32,13 @@ const EXTENSION_TRUST = {
 };
 
 /** The record names each phase's keys, and the ordinary ladder carries them to every host before the next. */
-export function rotationPlanner(what: Rotation): Planner {
+export function rotationPlanner(what: Rotation, ownAuthorities: AuthorityName[] = []): Planner {
   return (request, observed) =>
     planRound({ ...request, rotating: true }, observed, {
-      check: (situation) => checkRotation(situation, what),
+      check: (situation) => [
+        ...checkRotation(situation, what),
+        ...(what === 'ca' ? checkOwnAuthorities(situation, ownAuthorities) : []),
+      ],
       first: what === 'ca' ? planAfterLapse : undefined,
       last: (situation, stage, round) => planPhase(situation, stage, round, what),
     });
@@ -76,6 +81,9 @@ function planAfterLapse(situation: Situation, stage: Stage, round: RoundBuilder)
   const { keysAhead, live, record } = situation;
   if (!hasLapsed(situation) || !keysAhead.drop) return;
   round.warnings.push('A CA has expired, so the API is down until every host has the new ones.');
+  round.warnings.push(
+    'garboard makes each new CA that pki does not name, also in place of an expired one of your own.',
+  );
   const other = record?.rotation?.what;
   if (other && other !== 'ca')
     round.warnings.push(`The rotation of the ${other} is called off. Afterwards, run: ${rotateCommand(other)}`);

@@ -7,9 +7,10 @@ import {
   withNewEtcdAuthority,
   withoutOld,
 } from '../cluster/key-changes.ts';
-import type { ClusterKeys } from '../cluster/keys.ts';
+import type { AuthorityName, ClusterKeys } from '../cluster/keys.ts';
 import type { Observed } from '../cluster/observed.ts';
 import type { Payload } from '../host/host.ts';
+import { ownAuthoritiesIn } from '../pki/origin.ts';
 import { planApplyRound } from '../plan/apply.ts';
 import { planDefragRound } from '../plan/defrag.ts';
 import type { Planner } from '../plan/forecast.ts';
@@ -99,10 +100,16 @@ export function restoreJob(backup: RestorableBackup): Job {
 }
 
 export function rotationJob(what: Rotation): Job {
+  // Only the certificates tell, and the planner may not see the keys. Each round asks for the keys before it plans.
+  let ownAuthorities: AuthorityName[] = [];
   return {
-    planner: rotationPlanner(what),
+    planner: (request, observed) => rotationPlanner(what, ownAuthorities)(request, observed),
     builds: true,
     async keysAhead({ site, observed, keys, makeKeys }) {
+      // One that has expired serves nobody, and the cluster is down until it is replaced.
+      ownAuthorities = keys
+        ? ownAuthoritiesIn(keys).filter((name) => (keys.authorities[name].expires ?? Infinity) > observed.now)
+        : [];
       if (!keys || what === 'certificates') return {};
       const { rotation } = observed.cluster?.record ?? {};
       const phase = rotation?.what === what ? rotation.phase : undefined;

@@ -1,4 +1,7 @@
+import lte from 'semver/functions/lte.js';
+import type { AuthorityName } from '../cluster/keys.ts';
 import type { ClusterRecord } from '../cluster/record.ts';
+import { secretsIn } from '../cluster/secrets.ts';
 import { EXIT, GarboardError } from '../errors.ts';
 import { COMPONENTS } from '../versions/components.ts';
 import { siteSchema } from './schema.ts';
@@ -9,12 +12,29 @@ const SECRET_KEYS = ['accessKeyId', 'secretAccessKey', 'password', 'adminPasswor
 /** A site file's content, to be printed as YAML. Its secrets are `${NAME}`, and any other `${` is escaped. */
 export function siteFromRecord(record: ClusterRecord): object {
   const secretMaps = new Set<unknown>();
+  const isLogin = (entry: object): boolean => Object.values(record.settings.registries ?? {}).includes(entry);
   const text = JSON.stringify(documentOf(record), function (this: object, key, value: unknown) {
+    // Up to 0.2.1 it was the default, which the record spelled out.
+    if (key === 'replaceCredentials' && value === false && isLogin(this) && lte(record.garboard, '0.2.1'))
+      return undefined;
     if (key === 'secretValues') secretMaps.add(value);
     const isSecret = SECRET_KEYS.includes(key) || secretMaps.has(this);
     return typeof value === 'string' && !isSecret ? value.replaceAll('${', () => '$${') : value;
   });
   return JSON.parse(text) as object;
+}
+
+/** What `siteFromRecord` cannot give back, a line for each. `own` are the CAs that the operator brought. */
+export function omissionsOf(record: ClusterRecord, own: AuthorityName[]): string[] {
+  const references = secretsIn(siteSchema.safeParse(documentOf(record)).data).filter(
+    ([, secret]) => secret.reveal() === undefined,
+  );
+  return [
+    ...own.map((name) => `pki.${name}: this CA is your own. garboard rotate ca is refused until you name its files`),
+    'openstack, if the machines came from pools. They are listed under hosts instead',
+    "ssh, artifacts and timeouts, and each host's SSH key file and sudo password",
+    ...references.map(([path, { reference }]) => `the content of ${reference}, for ${path}`),
+  ];
 }
 
 /** The site that the cluster last had. Its secrets have no value. */

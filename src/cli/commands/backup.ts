@@ -2,10 +2,11 @@ import { stringify } from 'yaml';
 import { openBackup } from '../../backup/read.ts';
 import { EXIT, type ExitCode, GarboardError, usageError } from '../../errors.ts';
 import { type BackupSummary, backup, verifyBackup } from '../../operations/backup.ts';
-import { siteFromRecord } from '../../site/from-record.ts';
+import { ownAuthoritiesIn } from '../../pki/origin.ts';
+import { omissionsOf, siteFromRecord } from '../../site/from-record.ts';
 import { megabytes } from '../progress.ts';
 import { loadFrom, type SiteSource } from '../site-source.ts';
-import { harmless, interruption, print, printJson } from '../terminal.ts';
+import { harmless, interruption, print, printJson, tell } from '../terminal.ts';
 
 interface OpenFlags {
   identity?: string[];
@@ -32,10 +33,16 @@ export async function verifyCommand(file: string, { identity, json }: OpenFlags)
 }
 
 export async function siteCommand(file: string, { identity, json }: OpenFlags): Promise<ExitCode> {
-  const { record } = await openBackup(file, { identities: identity, signal: interruption() }).catch(asFailure);
+  const { record, keys } = await openBackup(file, { identities: identity, signal: interruption() }).catch(asFailure);
   const site = siteFromRecord(record.cluster);
-  if (json) printJson(site);
-  else print(stringify(site, { lineWidth: 0 }).trimEnd());
+  const omissions = omissionsOf(record.cluster, ownAuthoritiesIn(keys));
+  const lacks = harmless(
+    ['This file lacks what a backup does not hold:', ...omissions.map((line) => `- ${line}`)].join('\n'),
+  );
+  if (json) {
+    tell(lacks);
+    printJson(site);
+  } else print(`${lacks.replace(/^/gm, '# ')}\n${stringify(site, { lineWidth: 0 }).trimEnd()}`);
   return EXIT.done;
 }
 
