@@ -10,6 +10,8 @@ export interface StorageState {
   folders: string[];
   /** The GlusterFS volumes that this Node has mounted. */
   mounts: string[];
+  /** Those of `local`, `nfs` and `glusterfs` that hold a volume's folder, in use or not. */
+  data?: string[];
   gluster?: PoolView;
 }
 

@@ -50,7 +50,8 @@ const fieldsOf = (text = ''): Record<string, string> =>
 export function storageStateOf(rows: (tag: string) => string[][]): StorageState | undefined {
   const names = (tag: string): string[] => rows(tag).map(([name = '']) => name);
   const [folders, mounts, [uuid]] = [names('folder'), names('mount'), names('pool')];
-  if (uuid === undefined) return folders.length + mounts.length > 0 ? { folders, mounts } : undefined;
+  const data = names('data').length > 0 ? names('data') : undefined;
+  if (uuid === undefined) return folders.length + mounts.length > 0 || data ? { folders, mounts, data } : undefined;
   const volumes = rows('volume').flatMap(([name = '', info]): [string, GlusterVolume][] => {
     const fields = fieldsOf(info);
     const copies = rows('copy')
@@ -73,6 +74,7 @@ export function storageStateOf(rows: (tag: string) => string[][]): StorageState 
   return {
     folders,
     mounts,
+    data,
     gluster: { uuid: uuid || undefined, peers: names('peer'), volumes: Object.fromEntries(volumes) },
   };
 }

@@ -8,6 +8,7 @@ inspect_storage() {
   local path name
   for path in "$STORAGE"/nfs/*/; do [[ ! -d $path ]] || report folder "$(basename "$path")"; done
   for path in /run/garboard-mounts/*.ready; do [[ ! -e $path ]] || report mount "$(basename "$path" .ready)"; done
+  for name in local nfs glusterfs; do ! compgen -G "$STORAGE/$name/*" > /dev/null || report data "$name"; done
   [[ -d $POOL ]] || return 0
   report pool "$(sed -n 's/^UUID=//p' "$POOL/glusterd.info" 2> /dev/null)"
   for path in "$POOL"/peers/*; do [[ ! -f $path ]] || report peer "$(sed -n 's/^uuid=//p' "$path")"; done
