@@ -3,6 +3,7 @@ import { isCore } from '../../cluster/roles.ts';
 import type { Refusal } from '../../plan/step.ts';
 import { unlessAllowed } from '../../plan/waivers.ts';
 import type { Template } from '../template/hot.ts';
+import { backupWarnings, dataRefusals, withDataLoss } from './data-loss.ts';
 import { type Draft, isBroken, isUpToDate, keeping } from './draft.ts';
 import { CLEAR_FAILURE, doubtRefusals, type Survey } from './guards.ts';
 import { type Presence, presenceOf } from './presence.ts';
@@ -29,11 +30,16 @@ export function planStack(survey: Survey, draft: Draft, observed: Observed): Dec
   const presence = (machine: BuiltMachine): Presence => presenceOf(machine, observed);
   const members = doomed.filter((machine) => presence(machine) === 'member');
   const leavers = members.filter(({ host }) => !wanted.has(host));
-  const steps = buildSteps(draft, stack);
+  const toLose = doomed.filter((machine) => leavers.includes(machine) || !members.includes(machine));
+  const steps = buildSteps(draft, stack).map((each) => {
+    const replaced = each.change === 'replace' && toLose.find(({ host }) => host === each.host);
+    return replaced ? withDataLoss(each, replaced, observed) : each;
+  });
   const refusals = [
     ...members.filter(({ host }) => wanted.has(host)).map(liveRefusal),
     ...doomed.flatMap((machine) => doubtRefusals(machine.host, presence(machine), observed, allow)),
     ...lastCoreRefusals(leavers, observed),
+    ...toLose.flatMap((machine) => dataRefusals(machine, observed, allow)),
   ];
   for (const { host } of leavers) {
     const waiver = `remove-host=${host}`;
@@ -49,14 +55,20 @@ export function planStack(survey: Survey, draft: Draft, observed: Observed): Dec
   }
   for (const machine of draft.doomed.filter((each) => !wanted.has(each.host) || isSuperseded(each))) {
     const waivers = presence(machine) === 'unknown' && !isSuperseded(machine) ? ['abandon-hosts'] : [];
-    steps.push(step('delete', machine.key, machine.host, 'delete the machine and its volumes', waivers));
+    const deletion = step('delete', machine.key, machine.host, 'delete the machine and its volumes', waivers);
+    steps.push(isSuperseded(machine) ? deletion : withDataLoss(deletion, machine, observed));
   }
   if (steps.length === 0 && !isUpToDate(stack, draft.template))
     steps.push(step('update', 'stack', null, 'send the template again, to bring the stack up to date'));
 
   const next = stack && leavers.length > 0 ? keeping(draft.template, stack, leavers) : draft.template;
   return {
-    plan: { stack: design.stack, steps, warnings: warningsOf(survey, draft), refusals },
+    plan: {
+      stack: design.stack,
+      steps,
+      warnings: [...warningsOf(survey, draft), ...backupWarnings(toLose, observed)],
+      refusals,
+    },
     template: isUpToDate(stack, next) ? undefined : next,
     lost: doomed.filter((machine) => !leavers.includes(machine)).map(({ host }) => host),
     leavers: leavers.map(({ host }) => host),

@@ -1,6 +1,7 @@
 import type { Observed } from '../../cluster/observed.ts';
 import { count } from '../../plan/words.ts';
 import { unlessAllowed } from '../../plan/waivers.ts';
+import { dataRefusals, withDataLoss } from './data-loss.ts';
 import { doubtRefusals, type Survey } from './guards.ts';
 import { presenceOf } from './presence.ts';
 import { machinesIn } from './stack.ts';
@@ -14,9 +15,10 @@ export function planDestroy({ design, stack, allow }: Survey, observed: Observed
     const { key, host } = machine;
     const presence = presenceOf(machine, observed);
     if (presence === 'member') members.add(host);
-    plan.refusals.push(...doubtRefusals(host, presence, observed, allow));
+    plan.refusals.push(...doubtRefusals(host, presence, observed, allow), ...dataRefusals(machine, observed, allow));
+    const waivers = presence === 'unknown' ? ['abandon-hosts'] : [];
     plan.steps.push(
-      step('delete', key, host, 'delete the machine and its volumes', presence === 'unknown' ? ['abandon-hosts'] : []),
+      withDataLoss(step('delete', key, host, 'delete the machine and its volumes', waivers), machine, observed),
     );
   }
   const summary = `delete the stack, with ${count(Object.keys(stack.resources).length, 'resource')} in all`;

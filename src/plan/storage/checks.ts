@@ -1,4 +1,5 @@
 import { perObject } from '../../cluster/memo.ts';
+import type { Observed } from '../../cluster/observed.ts';
 import type { Volume } from '../../cluster/record.ts';
 import { STORAGE } from '../../cluster/paths.ts';
 import { isNode, poolRoleOf } from '../../cluster/roles.ts';
@@ -95,22 +96,27 @@ function volumeLoss(situation: Situation, volume: Volume): Loss | undefined {
     : undefined;
 }
 
-function localLosses({ observed, departures }: Situation): Loss[] {
-  const objects = Object.values(observed.api?.objects ?? {}).filter(
+/** The node-local PersistentVolumes of a Node, with a claim or without. */
+export function localVolumesOn({ api }: Observed, host: string): PersistentVolume[] {
+  const objects = Object.values(api?.objects ?? {}).filter(
     ({ kind }) => kind === 'PersistentVolume',
   ) as PersistentVolume[];
+  return objects.filter(({ spec }) => {
+    const node = spec.nodeAffinity?.required.nodeSelectorTerms[0]?.matchExpressions?.[0]?.values?.[0];
+    return spec.storageClassName === LOCAL_CLASS && node === host;
+  });
+}
+
+function localLosses({ site, observed, departures }: Situation): Loss[] {
   return departures.flatMap((departure) => {
     const { host, remains } = departure;
-    const claims = objects.flatMap((object) => {
-      const node = object.spec.nodeAffinity?.required.nodeSelectorTerms[0]?.matchExpressions?.[0]?.values?.[0];
-      return (object.spec.storageClassName === LOCAL_CLASS && node === host.name && claimOn(object)) || [];
-    });
+    const claims = localVolumesOn(observed, host.name).flatMap((object) => claimOn(object) ?? []);
     if (claims.length === 0 || !isNode(host) || (remains && isNode(remains))) return [];
     const what = `the only copy of the ${LOCAL_CLASS} data of ${claims.join(', ')}`;
-    return {
-      leavers: [departure],
-      what,
-      fix: `Delete those claims. Their data stays in ${STORAGE}/local on that host.`,
-    };
+    const fix =
+      site.openstack && !remains
+        ? `Copy what you need from ${STORAGE}/local on that host, and delete those claims. If the host is a pool's, the data is then deleted with its machine.`
+        : `Delete those claims. Their data stays in ${STORAGE}/local on that host.`;
+    return { leavers: [departure], what, fix };
   });
 }

@@ -173,6 +173,59 @@ describe('apply', () => {
   });
 });
 
+describe("a machine that holds volumes' data", () => {
+  const volume = (phase: string) => ({
+    kind: 'PersistentVolume',
+    metadata: { name: 'pvc-1' },
+    spec: {
+      storageClassName: 'node-local',
+      claimRef: { namespace: 'shop', name: 'orders' },
+      nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions: [{ values: ['prod-w-2'] }] }] } },
+    },
+    status: { phase },
+  });
+  const inApi = (observed: object, phase: string) => ({
+    ...observed,
+    api: { nodes: {}, objects: { pv: volume(phase) } },
+  });
+  const onDisk = (observed: { hosts: object }, data: string[]) => ({
+    ...observed,
+    hosts: { ...observed.hosts, 'prod-w-2': { ...observed.hosts['prod-w-2'], storage: { data } } },
+  });
+  const LEFT = clusterOf(['prod-cp-1', 'prod-w-1']);
+  const WAIVER = 'delete-data=prod-w-2';
+
+  test.each([
+    ['with a claim', inApi(LIVE, 'Bound'), { count: 1 }],
+    ['whose claim was deleted', inApi(LIVE, 'Released'), { count: 1 }],
+    ['that only its disk knows of', onDisk(LIVE, ['local']), { count: 1 }],
+    ['after its host has left', onDisk(LEFT, ['nfs']), { count: 1 }],
+    ['while it is unreachable', inApi({ ...LEFT, ...SILENT }, 'Released'), { count: 1 }],
+    ['when it is replaced', onDisk(clusterOf(['prod-cp-1']), ['glusterfs']), { image: 'other' }],
+  ])('is deleted only with consent: %s', async (_, observed, workers) => {
+    const refused = await decide({
+      workers,
+      observed,
+      allow: ['remove-host', 'abandon-hosts', 'delete-data=prod-w-1'],
+    });
+    expect(refused.refusals).toMatchObject([{ code: 'delete-data', allow: WAIVER }]);
+    const { codes, plan } = await decide({ workers, observed, allow: ['remove-host', WAIVER] });
+    expect(codes).toEqual([]);
+    expect(plan.steps.filter(({ allow }) => allow.includes(WAIVER))).toMatchObject([
+      { host: 'prod-w-2', summary: expect.stringContaining('/var/lib/garboard-storage/') },
+    ]);
+  });
+
+  test('is destroyed only with consent, after a reset that kept the data', async () => {
+    const codes = async (...allow: string[]) =>
+      codesOf(planDestroy(await surveyOf({ allow }), onDisk(clusterOf([]), ['local'])).refusals);
+    expect([await codes('destroy-cluster'), await codes('destroy-cluster', 'delete-data')]).toEqual([
+      ['delete-data'],
+      [],
+    ]);
+  });
+});
+
 test('destroy needs its waiver, and hosts that are known to be free', async () => {
   const codes = async (observed: object, ...allow: string[]) =>
     codesOf(planDestroy(await surveyOf({ allow }), observed).refusals);
