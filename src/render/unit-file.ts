@@ -50,6 +50,13 @@ export function unitFile(name: UnitName, spec: UnitSpec): DesiredFile {
   return textFile(unitPath(name), `${NOTICE}${lines.join('\n')}\n`, 0o644);
 }
 
+/** The flags in the text of a unit that `unitFile` wrote. */
+export function flagsIn(text: string): Record<string, string> {
+  const lines = [...text.matchAll(/^ {2}(?:(--\S+)|"(--.*)")(?: \\)?$/gm)];
+  const words = lines.map(([, bare, quoted = '']) => bare ?? quoted.replace(/\\(.)|([%$])\2/g, '$1$2'));
+  return Object.fromEntries(words.map((word) => [word.slice(2, word.indexOf('=')), word.slice(word.indexOf('=') + 1)]));
+}
+
 /** For lines that matter only from the unit's next start, and so are worth no restart. */
 export const dropIn = (name: UnitName, lines: string[]): DesiredFile =>
   textFile(`${unitPath(name)}.d/garboard.conf`, `${NOTICE}${lines.join('\n')}\n`, 0o644);
