@@ -12,6 +12,7 @@ import { isFoundingDone, planRecords } from './records.ts';
 import { planRestoreEnd } from './restore-end.ts';
 import { checkApiSuccessor, checkJoinAddresses, drainDrafts, isRetired, planRetirement } from './retire.ts';
 import { RoundBuilder } from './round-builder.ts';
+import { checkSettingChanges } from './setting-changes.ts';
 import { type Departure, isFounding, isRestoring, type Request, type Situation, situationOf } from './situation.ts';
 import { type Stage, stageOf } from './stage.ts';
 import type { Refusal } from './step.ts';
@@ -56,6 +57,7 @@ export function planRound(request: Request, observed: Observed, purpose: Purpose
   round.warnings.push(...standingWarnings(situation));
   checkHosts(situation, stage, round);
   round.refusals.push(...checkCluster(situation));
+  if (!round.isBlocked) checkSettingChanges(situation, stage, round);
   // Where only waivers are missing, the plan still shows what they would let happen.
   if (!round.isBlocked) round.refusals.push(...(purpose.check?.(situation) ?? []));
   if (!round.isBlocked) planFencing(situation, round);

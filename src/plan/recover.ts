@@ -15,6 +15,7 @@ import {
   type Situation,
   situationOf,
 } from './situation.ts';
+import { checkSettingChanges } from './setting-changes.ts';
 import { stageOf } from './stage.ts';
 import type { Refusal, Round } from './step.ts';
 
@@ -32,6 +33,7 @@ export function planRecoveryRound(request: Request, observed: Observed): Round {
   const objection = checkRecovery(situation, survivors);
   if (objection) round.refuse(objection);
   else checkRebuild(situation, stage, round);
+  if (!round.isBlocked) checkSettingChanges(situation, stage, round);
   if (round.isBlocked) return round;
   const hosts = situation.live.filter(({ name }) => survivors.includes(name));
   const unsalvaged = hosts.filter(({ state }) => state.staged?.source !== SALVAGE || state.units.etcd?.active);

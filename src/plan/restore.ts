@@ -9,6 +9,7 @@ import type { Planner } from './forecast.ts';
 import { checkRebuild, continueRebuild, LEAST_REVISION_BUMP, planRebuildRecord } from './rebuild.ts';
 import { RoundBuilder } from './round-builder.ts';
 import { planLastCopy } from './safety-backup.ts';
+import { checkSettingChanges } from './setting-changes.ts';
 import { type LiveHost, type Request, situationOf } from './situation.ts';
 import { stageOf } from './stage.ts';
 import type { Refusal, Round } from './step.ts';
@@ -61,6 +62,7 @@ function beginRestore(request: Request, observed: Observed, backup: BackupFacts,
   const situation = situationOf(request, { ...observed, cluster, hasKeys: true, etcd: undefined, api: undefined });
   const stage = stageOf(situation);
   checkRebuild(situation, stage, round);
+  if (!round.isBlocked) checkSettingChanges(situation, stage, round, backup.record);
   if (round.isOpen) planDisks(situation, round);
   const merit = (host: LiveHost): number => Number(isControlPlane(host)) + 2 * Number(host.state.record !== undefined);
   const [seed] = situation.live.filter(isEtcd).sort((a, b) => merit(b) - merit(a));
