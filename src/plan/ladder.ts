@@ -16,6 +16,7 @@ import { planRestoreEnd } from './restore-end.ts';
 import { checkApiSuccessor, checkJoinAddresses, drainDrafts, isRetired, planRetirement } from './retire.ts';
 import { RoundBuilder } from './round-builder.ts';
 import { backupHandOverDrafts } from './safety-backup.ts';
+import { checkSettingChanges } from './setting-changes.ts';
 import { type Departure, isFounding, isRestoring, type Request, type Situation, situationOf } from './situation.ts';
 import { type Stage, stageOf } from './stage.ts';
 import type { Refusal } from './step.ts';
@@ -60,6 +61,7 @@ export function planRound(request: Request, observed: Observed, purpose: Purpose
   round.warnings.push(...standingWarnings(situation));
   checkHosts(situation, stage, round);
   round.refusals.push(...checkCluster(situation), ...checkRebuiltRecord(situation, stage));
+  if (!round.isBlocked) checkSettingChanges(situation, stage, round);
   // Where only waivers are missing, the plan still shows what they would let happen.
   if (!round.isBlocked) round.refusals.push(...(purpose.check?.(situation) ?? []));
   if (!round.isBlocked) planFencing(situation, round);

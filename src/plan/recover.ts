@@ -17,6 +17,7 @@ import {
   type Situation,
   situationOf,
 } from './situation.ts';
+import { checkSettingChanges } from './setting-changes.ts';
 import { stageOf } from './stage.ts';
 import type { Refusal, Round } from './step.ts';
 
@@ -40,6 +41,7 @@ function planRecoveryRound(request: Request, observed: Observed, chosen: string[
   const objection = checkRecovery(situation, all, chosen);
   if (objection) round.refuse(objection);
   else checkRebuild(situation, stage, round);
+  if (!round.isBlocked) checkSettingChanges(situation, stage, round);
   if (round.isBlocked) return round;
   const hosts = situation.live.filter(({ name }) => survivors.includes(name));
   const isSalvaged = ({ state: { staged, etcdData, units } }: LiveHost): boolean =>

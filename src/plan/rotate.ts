@@ -1,4 +1,5 @@
-import { type Phase, phasesOf, rotateCommand, type Rotation } from '../cluster/key-changes.ts';
+import { type Phase, phasesOf, type Rotation, rotateCommand } from '../cluster/key-changes.ts';
+import type { AuthorityName } from '../cluster/keys.ts';
 import { isRestartable } from '../cluster/pods.ts';
 import type { ClusterRecord } from '../cluster/record.ts';
 import { CA_EXPIRED, checkEveryHost, checkSettled, hasLapsed, unfinished } from './cluster-checks.ts';
@@ -7,6 +8,7 @@ import type { Planner } from './forecast.ts';
 import { planRound } from './ladder.ts';
 import { stopDraft } from './out-of-service.ts';
 import { consentOf, guardPods } from './pod-data.ts';
+import { checkOwnAuthorities } from './own-credentials.ts';
 import { planRecords } from './records.ts';
 import type { RoundBuilder, StepId } from './round-builder.ts';
 import { planSafetyBackup } from './safety-backup.ts';
@@ -32,10 +34,13 @@ const EXTENSION_TRUST = {
 };
 
 /** The record names each phase's keys, and the ordinary ladder carries them to every host before the next. */
-export function rotationPlanner(what: Rotation): Planner {
+export function rotationPlanner(what: Rotation, ownAuthorities: AuthorityName[] = []): Planner {
   return (request, observed) =>
     planRound({ ...request, rotating: true }, observed, {
-      check: (situation) => checkRotation(situation, what),
+      check: (situation) => [
+        ...checkRotation(situation, what),
+        ...(what === 'ca' ? checkOwnAuthorities(situation, ownAuthorities) : []),
+      ],
       first: what === 'ca' ? planAfterLapse : undefined,
       last: (situation, stage, round) => planPhase(situation, stage, round, what),
     });
@@ -72,6 +77,9 @@ function planAfterLapse(situation: Situation, stage: Stage, round: RoundBuilder)
   const { keysAhead, live, record } = situation;
   if (!hasLapsed(situation) || !keysAhead.drop) return;
   round.warnings.push('A CA has expired, so the API is down until every host has the new ones.');
+  round.warnings.push(
+    'garboard makes each new CA that pki does not name, also in place of an expired one of your own.',
+  );
   const other = record?.rotation?.what;
   if (other && other !== 'ca')
     round.warnings.push(`The rotation of the ${other} is called off. Afterwards, run: ${rotateCommand(other)}`);
