@@ -1,5 +1,5 @@
 import type { HostState } from '../cluster/observed.ts';
-import { unitPath } from '../render/unit-file.ts';
+import { flagsIn, unitPath } from '../render/unit-file.ts';
 import type { Site } from '../site/site.ts';
 import type { Situation } from './situation.ts';
 import type { Refusal } from './step.ts';
@@ -20,7 +20,7 @@ export const quotaOf = ({ etcd, components }: Site): number =>
   quotaFrom(etcd.quota ?? components.etcd.args['quota-backend-bytes']);
 
 export const runningQuotaOf = ({ files }: HostState): number =>
-  quotaFrom(/--quota-backend-bytes=(-?\d+)/.exec(files[unitPath('etcd')]?.text ?? '')?.[1]);
+  quotaFrom(flagsIn(files[unitPath('etcd')]?.text ?? '')['quota-backend-bytes']);
 
 /** It is the lowering that is refused. A cluster that has grown into its quota keeps it. */
 export function checkQuota({ site, live, observed, record }: Situation): Refusal[] {

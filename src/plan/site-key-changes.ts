@@ -1,5 +1,4 @@
 import { same } from '../cluster/compare.ts';
-import { layersOf, taintsOf } from '../cluster/node-layers.ts';
 import { secretFile } from '../render/files.ts';
 import { EXTRA_FOLDER, extraFiles, filesNamedIn } from '../render/shipped-files.ts';
 import type { Site } from '../site/site.ts';
@@ -46,23 +45,9 @@ export function keyWarnings(situation: Situation): string[] {
       !same(was.apiServer.podSecurity, site.apiServer.podSecurity) &&
       'apiServer.podSecurity changes: other pods may be let in, or kept from starting again.',
     ...guardedFileWarnings(situation),
-    ...taintWarnings(situation),
     lifetime !== site.pki.certificateLifetime &&
       'pki.certificateLifetime holds for each certificate from its next renewal. To renew them all now, run: garboard rotate certificates',
   ].filter((text) => typeof text === 'string');
-}
-
-function taintWarnings({ site, live, observed }: Situation): string[] {
-  return live.flatMap((host) => {
-    const node = observed.api?.nodes[host.name];
-    const added = (node ? taintsOf(layersOf(site, host)) : []).filter(
-      (taint) => taint.effect === 'NoExecute' && !node?.taints?.some((each) => same(each, taint)),
-    );
-    return added.map(
-      ({ key }) =>
-        `taints: ${key}:NoExecute makes Kubernetes delete the pods on ${host.name} that do not tolerate it, with their emptyDir data.`,
-    );
-  });
 }
 
 /** What such a file holds matters as much as the flag, but garboard cannot judge it. */

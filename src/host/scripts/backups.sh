@@ -29,7 +29,7 @@ describe_safety_backup() {
 # NAME SIZE SHA256: takes its bytes from standard input.
 store_safety_backup() {
   install -d -m 700 "$SAFETY"
-  receive "$SAFETY/unfinished" "$2" "$3"
+  receive_private "$SAFETY/unfinished" "$2" "$3"
   begin_change
   keep_safety_backup "$1"
 }

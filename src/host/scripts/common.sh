@@ -34,7 +34,7 @@ save() {
 }
 
 # PATH SIZE SHA256: takes the bytes of a private file from standard input.
-receive() {
+receive_private() {
   (umask 077 && dd of="$1" bs=1M count="$2" iflag=count_bytes,fullblock conv=fsync status=none)
   [[ $(sha256sum < "$1") != "$3  -" ]] || return 0
   rm -f "$1"

@@ -32,7 +32,7 @@ empty_staging() {
 # SIZE SHA256: takes its bytes from standard input.
 stage_snapshot() {
   empty_staging
-  receive "$STAGING/snapshot.db" "$1" "$2"
+  receive_private "$STAGING/snapshot.db" "$1" "$2"
   begin_change
   save "$STAGING/about" "$2 0"
 }

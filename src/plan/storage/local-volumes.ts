@@ -3,17 +3,14 @@ import { LOCAL_CLASS } from '../../cluster/storage.ts';
 import type { LiveHost, Situation } from '../situation.ts';
 import type { Refusal } from '../step.ts';
 import { unlessAllowed } from '../waivers.ts';
-import { claimOn, type PersistentVolume } from './volumes.ts';
+import { localVolumesOn } from './checks.ts';
+import { claimOn } from './volumes.ts';
 
 /** The claims whose volume is on this Node by name, and whose folder is not on the machine that now has the name. */
 function strandedClaimsOn({ observed }: Situation, { name, state }: LiveHost): string[] {
-  const volumes = Object.values(observed.api?.objects ?? {}) as PersistentVolume[];
-  return volumes.flatMap((volume) => {
-    if (volume.kind !== 'PersistentVolume' || volume.spec.storageClassName !== LOCAL_CLASS) return [];
-    const node = volume.spec.nodeAffinity?.required.nodeSelectorTerms[0]?.matchExpressions?.[0]?.values?.[0];
-    const isHere = state.localVolumeFolders?.includes(volume.spec.local?.path ?? '');
-    return (node === name && !isHere && claimOn(volume)) || [];
-  });
+  return localVolumesOn(observed, name)
+    .filter(({ spec }) => !state.localVolumeFolders?.includes(spec.local?.path ?? ''))
+    .flatMap((volume) => claimOn(volume) ?? []);
 }
 
 /** Another machine under a Node's name is a removal of the former one, as far as its volumes are concerned. */

@@ -94,7 +94,8 @@ agrees() {
   (($# > 2)) || return 0
   revision=$(revision_at "$1") && own=$(hash_at "$1" "$revision") || return 1
   for url in "${@:2}"; do
-    [[ $url != "$1" ]] && other=$(hash_at "$url" "$revision") || continue
+    [[ $url != "$1" ]] || continue
+    other=$(hash_at "$url" "$revision") || continue
     if [[ $other == "$own" ]]; then same=$((same + 1)); else differing=$((differing + 1)); fi
   done
   ((differing == 0 || same * 2 > $# - 1))

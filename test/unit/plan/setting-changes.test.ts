@@ -109,7 +109,6 @@ test.each<[string, Keys, Keys?]>([
   ['api.extraNames', {}, { api: { extraNames: ['k8s.example.com'] } }],
   ['backup.folder', { backup: { folder: '/srv/backups' } }, { backup: {} }],
   ['edits.clusterDNS', { nodes: edit('clusterDNS', ['192.0.2.53']) }],
-  ['taints', { hosts: { w1: { taints: ['a=b:NoExecute'] } } }],
   ['pki.certificateLifetime', { pki: { certificateLifetime: '90d' } }],
 ])('%s changes to %j with a warning', async (key, keys, before) => {
   const scenario = await changed(keys, before ? await installedWith(LAYOUT, before) : PLAIN);
