@@ -2,9 +2,9 @@
 import { CommanderError } from '@commander-js/extra-typings';
 import { EXIT } from '../errors.ts';
 import { buildProgram } from './program.ts';
+import { guardStdio } from './stdio.ts';
 
-// A reader that has gone, such as `head`, must not end a run that is changing hosts.
-for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+guardStdio();
 
 try {
   await buildProgram().parseAsync();

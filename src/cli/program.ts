@@ -21,6 +21,7 @@ import {
   yes,
 } from './definitions/shared.ts';
 import { defineUpkeep } from './definitions/upkeep.ts';
+import { writeStdout } from './stdio.ts';
 
 /** Only definitions live here, so that `--help` loads no command's code. */
 export function buildProgram(): Command<[], { file?: string[] }> {
@@ -28,6 +29,7 @@ export function buildProgram(): Command<[], { file?: string[] }> {
     .description('Install and run highly available Kubernetes on Linux hosts over SSH.')
     .version(RELEASE)
     .option('-f, --file <file>', 'the site file (default: site.yaml); may repeat, and later files win', collect)
+    .configureOutput({ writeOut: writeStdout })
     .configureHelp({ showGlobalOptions: true })
     .showHelpAfterError('Add --help for the usage.')
     .exitOverride();

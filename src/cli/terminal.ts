@@ -1,6 +1,8 @@
 import { createInterface } from 'node:readline/promises';
+import { isatty } from 'node:tty';
 import { stripVTControlCharacters, styleText } from 'node:util';
 import { GarboardError } from '../errors.ts';
+import { writeStdout } from './stdio.ts';
 
 export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
 export type Paint = (style: Style, text: string) => string;
@@ -13,7 +15,7 @@ export function painterFor(stream: NodeJS.WriteStream): Paint {
     : plain;
 }
 
-export const print = (text: string): void => void process.stdout.write(`${text}\n`);
+export const print = (text: string): void => writeStdout(`${text}\n`);
 export const printJson = (value: unknown): void => print(JSON.stringify(value, null, 2));
 /** For progress and errors, which are not the result. */
 export const tell = (text: string): void => void process.stderr.write(`${text}\n`);
@@ -42,24 +44,30 @@ export async function confirm(question: string, signal: AbortSignal): Promise<bo
   process.stderr.write(`${question} Type yes: `);
   const close = (): void => lines.close();
   signal.addEventListener('abort', close);
-  const { value } = await lines[Symbol.asyncIterator]().next();
+  const { value } = await lines[Symbol.asyncIterator]()
+    .next()
+    .catch(() => ({ value: undefined }));
   signal.removeEventListener('abort', close);
   close();
   signal.throwIfAborted();
+  // A terminal that is closed ends or fails the read, perhaps before its SIGHUP arrives.
+  if (!isatty(0)) throw interrupted();
   return /^\s*y(es)?\s*$/i.test(value ?? '');
 }
+
+const interrupted = (): GarboardError =>
+  new GarboardError('interrupted', 'interrupted', {
+    fix: 'Run the command again to finish. It goes on from what the hosts have.',
+  });
 
 /** The first Ctrl-C asks for an orderly stop. The second ends the process, which is safe too. */
 export function interruption(): AbortSignal {
   const controller = new AbortController();
   for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
     process.on(name, () => {
-      if (controller.signal.aborted) process.exit(1);
-      controller.abort(
-        new GarboardError('interrupted', 'interrupted', {
-          fix: 'Run the command again to finish. It goes on from what the hosts have.',
-        }),
-      );
+      // Closing a terminal sends SIGHUP twice: from the shell, and from the kernel once the shell has gone.
+      if (controller.signal.aborted && name !== 'SIGHUP') process.exit(1);
+      controller.abort(interrupted());
     });
   }
   return controller.signal;

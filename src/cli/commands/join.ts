@@ -6,6 +6,7 @@ import { jsonLog } from '../../serve/server.ts';
 import { quoted } from '../../site/field.ts';
 import { loadSite } from '../../site/load.ts';
 import { loadFrom, type SiteSource } from '../site-source.ts';
+import { makeStdoutPrivate } from '../stdio.ts';
 import { interruption, print, printJson, tell } from '../terminal.ts';
 
 interface ScriptFlags {
@@ -23,6 +24,7 @@ interface ServeFlags {
 }
 
 export async function joinScriptCommand(source: SiteSource, host: string, flags: ScriptFlags): Promise<ExitCode> {
+  makeStdoutPrivate();
   const signal = interruption();
   const form = flags.token ? 'token' : flags.cloudInit ? 'cloud-init' : 'script';
   const result = await joinScript(await loadFrom(source, signal), { host, form, ttl: flags.ttl, signal });
