@@ -1,10 +1,10 @@
 import { chmod, mkdir, open, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, join, resolve, sep } from 'node:path';
 import { GarboardError, isSystemError } from '../errors.ts';
 import { SHA256, sha256OfFile } from '../system/digest.ts';
-import { cacheDirectory, readIfPresent } from '../system/files.ts';
+import { cacheDirectory, ignoreAbsence, readIfPresent } from '../system/files.ts';
 import { type ArtifactRef, type ExtraRef, IMAGE_FILE } from '../versions/components.ts';
-import { keyOf } from './source.ts';
+import { keyOf, nameOf } from './source.ts';
 
 export interface Artifact {
   path: string;
@@ -47,6 +47,11 @@ export function openCache(root: string, origin: string): Cache {
   async function add({ ref, path: linkOrFile }: Parameters<Cache['add']>[0]): Promise<Artifact> {
     // A package may offer a program through a link, which would dangle once moved.
     const path = await realpath(linkOrFile);
+    // An absolute link would have one of this machine's own files moved.
+    if (!path.startsWith(`${await realpath(join(root, 'tmp'))}${sep}`))
+      throw new GarboardError('archive-unusable', `the package of ${nameOf(ref)} holds only a link to ${path}`, {
+        fix: 'Set artifacts.source to upstream.',
+      });
     const artifact = await keep(path, await sha256OfFile(path), modeOf(ref));
     // Written in the workspace, so that a kill leaves nothing outside it.
     await writeFile(`${path}.entry`, `${artifact.sha256} ${artifact.size}\n`);
@@ -86,9 +91,4 @@ async function moveInto(destination: string, path: string): Promise<void> {
 async function flush(path: string): Promise<void> {
   const file = await open(path);
   await file.sync().finally(() => file.close());
-}
-
-export function ignoreAbsence(error: NodeJS.ErrnoException): undefined {
-  if (error.code !== 'ENOENT') throw error;
-  return undefined;
 }

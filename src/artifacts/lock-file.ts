@@ -1,8 +1,7 @@
-import { readFile } from 'node:fs/promises';
 import { join, parse } from 'node:path';
 import pLimit from 'p-limit';
 import { EXIT, GarboardError, messageOf } from '../errors.ts';
-import { writeAtomically } from '../system/files.ts';
+import { readIfPresent, writeAtomically } from '../system/files.ts';
 import { type ArtifactRef, COMPONENTS, type ExtraRef, type SourceName, type Versions } from '../versions/components.ts';
 import { formatLock, type Lock, parseLock } from './lock-format.ts';
 import { keyOf, nameOf } from './source.ts';
@@ -24,15 +23,15 @@ export async function sourceOfLockFile(path: string): Promise<SourceName | undef
 }
 
 async function readLock(path: string): Promise<Lock | undefined> {
-  const bytes = await readFile(path).catch((cause: NodeJS.ErrnoException) => {
-    if (cause.code === 'ENOENT') return undefined;
+  const text = await readIfPresent(path).catch((cause: Error) => {
     throw new GarboardError('lock-file-unreadable', `cannot read the lock file ${path}: ${cause.message}`, {
       fix: 'Make it a file that this user may read.',
       exitCode: EXIT.invalid,
       cause,
     });
   });
-  return bytes && parseLock(new TextDecoder().decode(bytes), path);
+  // trim() drops a byte order mark too.
+  return text === undefined ? undefined : parseLock(text.trim(), path);
 }
 
 /** `why` explains a file with another digest. */

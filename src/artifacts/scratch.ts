@@ -1,7 +1,7 @@
 import { mkdir, mkdtemp, readdir, rm, stat } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
-import { ignoreAbsence } from './cache.ts';
+import { ignoreAbsence } from '../system/files.ts';
 
 const DAY = 24 * 60 * 60 * 1000;
 
@@ -20,7 +20,9 @@ export async function withScratchFolder<T>(parent: string, work: (folder: string
 }
 
 async function isAbandoned(parent: string, name: string): Promise<boolean> {
-  const [, host, pid] = /^(.*)_(\d+)_[^_]+$/.exec(name) ?? [];
+  const [, host, pid] = /^(.*)_(\d+)_[A-Za-z\d]{6}$/.exec(name) ?? [];
+  // The cache may have been pointed at a folder that holds other things.
+  if (host === undefined) return false;
   if (host === hostname() && !isRunning(Number(pid))) return true;
   // A process id says nothing about another machine that shares the cache, and may have been reused on this one.
   const stats = await stat(join(parent, name)).catch(ignoreAbsence);

@@ -1,6 +1,23 @@
 import { readFile } from 'node:fs/promises';
 import { EXIT, GarboardError, messageOf } from '../errors.ts';
 import { type SavedPlan, savedPlanSchema } from '../plan/saved-plan.ts';
+import { type Output, requireFree, writeOutput } from '../system/output-file.ts';
+
+const planAt = (path: string): Output => ({ path, what: 'a saved plan', replaces: isSavedPlan, makesFolder: true });
+
+export const requirePlanOutput = (path: string): Promise<void> => requireFree(planAt(path));
+
+export async function writeSavedPlan(path: string, plan: SavedPlan): Promise<void> {
+  await writeOutput(planAt(path), (file) => file.writeFile(`${JSON.stringify(plan, null, 2)}\n`));
+}
+
+function isSavedPlan(text: string): boolean {
+  try {
+    return savedPlanSchema.safeParse(JSON.parse(text.trim())).success;
+  } catch {
+    return false;
+  }
+}
 
 export async function readSavedPlan(path: string): Promise<SavedPlan> {
   const invalid = (cause: string): GarboardError =>

@@ -106,3 +106,7 @@ export function timelineSvg(title: string, spans: Span[]): string {
     '</svg>\n',
   ].join('\n');
 }
+
+/** Tells a drawing of garboard's from any other SVG. */
+export const isTimeline = (text: string): boolean =>
+  /^<svg .*\n<style>[^<]*<\/style>.*\n<text class="head" x="8" y="22">apply of /.test(text);

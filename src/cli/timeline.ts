@@ -1,9 +1,10 @@
-import { open } from 'node:fs/promises';
-import { EXIT, GarboardError, messageOf } from '../errors.ts';
+import { EXIT, GarboardError } from '../errors.ts';
 import { isWait } from '../plan/step.ts';
 import type { RunEvent } from '../run/events.ts';
+import { type Output, type OutputError, requireFree, writeOutput } from '../system/output-file.ts';
 import type { Change } from './carry-out.ts';
-import { type Span, timelineSvg } from './timeline-svg.ts';
+import { failAtExit } from './stdio.ts';
+import { isTimeline, type Span, timelineSvg } from './timeline-svg.ts';
 
 interface Recorder {
   onEvent: (event: RunEvent) => void;
@@ -53,14 +54,12 @@ export function spanRecorder(now: () => number): Recorder {
   };
 }
 
-/** The file is opened first, so that a bad path costs no run. A run that fails is drawn too. */
+/** The path is checked first, so that a bad one costs no run. A run that fails is drawn too. */
 export function withTimeline(path: string, title: string, run: Change['run']): Change['run'] {
+  const output: Output = { path, what: 'a timeline', replaces: isTimeline };
   return async (hooks) => {
-    const file = await open(path, 'w').catch((error: unknown) => {
-      throw new GarboardError('invalid-output', `the timeline cannot be written: ${messageOf(error)}`, {
-        fix: 'Give --timeline a file in a folder that you may write to.',
-        exitCode: EXIT.invalid,
-      });
+    await requireFree(output).catch(({ message, fix }: OutputError) => {
+      throw new GarboardError('invalid-output', message, { fix, exitCode: EXIT.invalid });
     });
     const recorder = spanRecorder(() => performance.now());
     const onEvent = (event: RunEvent): void => {
@@ -70,8 +69,10 @@ export function withTimeline(path: string, title: string, run: Change['run']): C
     try {
       return await run({ ...hooks, onEvent });
     } finally {
-      await file.writeFile(timelineSvg(title, recorder.spans()));
-      await file.close();
+      // How the run ended matters more, and must still be told.
+      await writeOutput(output, (file) => file.writeFile(timelineSvg(title, recorder.spans()))).catch(
+        ({ message, fix }: OutputError) => failAtExit(`the timeline was not saved: ${message}`, fix),
+      );
     }
   };
 }

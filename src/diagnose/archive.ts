@@ -1,4 +1,4 @@
-import { open, rm } from 'node:fs/promises';
+import { lstat, open, rm } from 'node:fs/promises';
 import { posix } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
@@ -15,18 +15,23 @@ export async function writeArchive<Result extends { contents: Contents }>(
   path: string,
   collect: () => Promise<Result>,
 ): Promise<Result> {
+  const fix = 'Name another file with --output.';
   const file = await open(path, 'wx', 0o600).catch((error: NodeJS.ErrnoException) => {
-    const details = { fix: 'Name another file with --output.', exitCode: EXIT.invalid };
+    const details = { fix, exitCode: EXIT.invalid };
     throw error.code === 'EEXIST'
       ? new GarboardError('file-exists', `${path} already exists`, details)
       : new GarboardError('file-unwritable', `cannot write ${path}: ${messageOf(error)}`, details);
   });
+  const { ino } = await file.stat();
+  const isOurs = async (): Promise<boolean> => (await lstat(path).catch(() => undefined))?.ino === ino;
   try {
     const result = await collect();
+    if (!(await isOurs()))
+      throw new GarboardError('file-exists', `${path} was moved or replaced while the hosts were read`, { fix });
     await pipeline(tarChunks(entriesOf(result.contents)), createGzip(), file.createWriteStream());
     return result;
   } catch (error) {
-    await rm(path, { force: true });
+    if (await isOurs()) await rm(path, { force: true });
     throw error;
   } finally {
     await file.close();

@@ -1,24 +1,61 @@
 import { randomUUID } from 'node:crypto';
-import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
+import type { Stats } from 'node:fs';
+import { lstat, mkdir, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { messageOf } from '../errors.ts';
+import { EXIT, GarboardError, messageOf } from '../errors.ts';
 
-/** Readers see the old content or the new, also after a crash. */
+/** A file that is larger is none of those that garboard recognizes by their text. */
+const MAX_TEXT_BYTES = 2 ** 26;
+
+/**
+ * For a file that garboard keeps, and that the caller has found to be its own. Readers see the old content or the new,
+ * also after a crash. A symbolic link stays, and leads to the new content.
+ */
 export async function writeAtomically(path: string, content: string | Buffer, mode = 0o644): Promise<void> {
-  const temporary = `${path}.${randomUUID()}.tmp`;
-  await mkdir(dirname(path), { recursive: true });
-  await writeFile(temporary, content, { mode, flush: true });
-  await rename(temporary, path);
+  const target = (await lstat(path).catch(ignoreAbsence)) ? await realpath(path) : path;
+  await requireNoSpecialFile(target);
+  const temporary = `${target}.${randomUUID()}.tmp`;
+  await mkdir(dirname(target), { recursive: true });
+  try {
+    await writeFile(temporary, content, { mode, flush: true });
+    await rename(temporary, target);
+  } finally {
+    await rm(temporary, { force: true });
+  }
 }
 
 export async function readIfPresent(path: string): Promise<string | undefined> {
-  try {
-    return await readFile(path, 'utf8');
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return undefined;
-    throw error;
-  }
+  await requireNoSpecialFile(path);
+  return readFile(path, 'utf8').catch(ignoreAbsence);
+}
+
+/** Undefined for anything but a regular file that can be read. It follows no symbolic link. */
+export async function readRegularFile(path: string): Promise<string | undefined> {
+  const stats = await lstat(path).catch(() => undefined);
+  return stats?.isFile() && stats.size <= MAX_TEXT_BYTES ? readFile(path, 'utf8').catch(() => undefined) : undefined;
+}
+
+/** A read of a device or a FIFO may never end, and a rename would replace it. */
+async function requireNoSpecialFile(path: string): Promise<void> {
+  const stats = await stat(path).catch(ignoreAbsence);
+  if (!stats || stats.isFile() || stats.isDirectory()) return;
+  throw new GarboardError('not-a-file', `${path} is ${kindOf(stats)}, and garboard keeps a file under that name`, {
+    fix: 'Move it away.',
+    exitCode: EXIT.invalid,
+  });
+}
+
+/** Of something that is not a regular file. */
+export function kindOf(stats: Stats): string {
+  if (stats.isDirectory()) return 'a folder';
+  if (stats.isSymbolicLink()) return 'a symbolic link';
+  return stats.isFIFO() ? 'a FIFO' : stats.isSocket() ? 'a socket' : 'a device';
+}
+
+export function ignoreAbsence(error: NodeJS.ErrnoException): undefined {
+  if (error.code !== 'ENOENT') throw error;
+  return undefined;
 }
 
 /** Where downloads and the lab's base system are kept, for every site of this user. */

@@ -1,7 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { access, constants, type FileHandle, lstat, open, rename, rm, stat, writeFile } from 'node:fs/promises';
+import type { Stats } from 'node:fs';
+import { access, constants, type FileHandle, lstat, mkdir, open, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { EXIT, GarboardError, isSystemError } from '../errors.ts';
+import { kindOf, readRegularFile } from './files.ts';
 
 /** The fault lies with the operator's disk, so another host would do no better. */
 export class OutputError extends GarboardError {}
@@ -11,6 +13,10 @@ export interface Output {
   /** What the file is, as in `a backup`. */
   what: string;
   mode?: number;
+  /** Recognizes an earlier output of this format, which may be replaced, as may an empty file. Without it none is. */
+  replaces?: (text: string) => boolean;
+  /** Whether a missing folder is made. */
+  makesFolder?: boolean;
 }
 
 const REASONS: Record<string, string> = {
@@ -23,14 +29,16 @@ const REASONS: Record<string, string> = {
 /** Finds a bad path before the work begins. */
 export async function requireFree(output: Output): Promise<void> {
   const { path } = output;
-  if (await lstat(path).catch(() => undefined)) throw outputError(output, { code: 'EEXIST' });
+  await fileToReplace(output);
   if (path === '' || path.endsWith('/')) throw outputError(output, { code: 'ENOENT' });
-  await access(`${dirname(path)}/`, constants.W_OK).catch((error: Error) => {
+  let folder = dirname(path);
+  while (output.makesFolder && folder !== dirname(folder) && !(await statsOf(folder))) folder = dirname(folder);
+  await access(`${folder}/`, constants.W_OK).catch((error: Error) => {
     throw outputError(output, error);
   });
 }
 
-/** The file gets its name only once it is whole and on disk, and never replaces another. */
+/** The file gets its name only once it is whole and on disk, and replaces only what `replaces` allows. */
 export async function writeOutput<Result>(
   output: Output,
   write: (file: FileHandle) => Promise<Result>,
@@ -38,13 +46,14 @@ export async function writeOutput<Result>(
   const { path, mode } = output;
   const temporary = `${path}.${randomUUID().slice(0, 8)}.partial`;
   try {
-    const file = await open(temporary, 'wx', mode);
+    if (output.makesFolder) await mkdir(dirname(path), { recursive: true });
+    const file = await open(temporary, 'wx', mode ?? (await fileToReplace(output))?.mode);
     const result = await write(file)
       .then((written) => file.sync().then(() => written))
       .finally(() => file.close());
     const { size } = await stat(temporary);
     // Taking the name first keeps a file that appeared meanwhile. A hard link would too, but not on a USB stick.
-    await writeFile(path, '', { flag: 'wx', mode });
+    if (!(await fileToReplace(output))) await writeFile(path, '', { flag: 'wx', mode });
     await rename(temporary, path);
     const folder = await open(dirname(path));
     await folder.sync().finally(() => folder.close());
@@ -56,14 +65,29 @@ export async function writeOutput<Result>(
   }
 }
 
-function outputError({ path, what }: Output, cause: object): OutputError {
+const statsOf = (path: string): Promise<Stats | undefined> => lstat(path).catch(() => undefined);
+
+/** Undefined if the name is free. Throws if it is taken by something that must stay. */
+async function fileToReplace(output: Output): Promise<Stats | undefined> {
+  const stats = await statsOf(output.path);
+  if (!stats) return undefined;
+  const text = output.replaces && (await readRegularFile(output.path));
+  if (text === '' || (text !== undefined && output.replaces?.(text))) return stats;
+  throw takenError(output, stats);
+}
+
+function takenError({ path, what, replaces }: Output, stats?: Stats): OutputError {
+  const detail = stats && !stats.isFile() ? `, and is ${kindOf(stats)}` : replaces ? `, and is not ${what}` : '';
+  return new OutputError('output-exists', `${path} already exists${detail}`, {
+    fix: `Name a new file: garboard ${replaces ? `replaces only ${what} or an empty file` : `never overwrites one with ${what}`}.`,
+    exitCode: EXIT.invalid,
+  });
+}
+
+function outputError(output: Output, cause: object): OutputError {
+  const { path, what } = output;
   const { code = '', message } = cause as Partial<NodeJS.ErrnoException>;
-  if (code === 'EEXIST') {
-    return new OutputError('output-exists', `${path} already exists`, {
-      fix: `Name a new file: garboard never overwrites one with ${what}.`,
-      exitCode: EXIT.invalid,
-    });
-  }
+  if (code === 'EEXIST') return takenError(output);
   return new OutputError('output-unwritable', `cannot write ${path}: ${REASONS[code] ?? message}`, {
     fix: `Name a file in a folder that you can write to, on a disk with room for ${what}.`,
     exitCode: code === 'ENOENT' || code === 'ENOTDIR' ? EXIT.invalid : EXIT.failed,

@@ -2,10 +2,10 @@ import { EXIT, type ExitCode } from '../../errors.ts';
 import { plan } from '../../operations/read.ts';
 import { savePlan } from '../../plan/saved-plan.ts';
 import { loadSite } from '../../site/load.ts';
-import { writeAtomically } from '../../system/files.ts';
 import { commandLine } from '../command-line.ts';
 import { planJson } from '../plan-json.ts';
 import { planText } from '../plan-text.ts';
+import { requirePlanOutput, writeSavedPlan } from '../saved-plan-file.ts';
 import { interruption, painterFor, print, printJson, tell } from '../terminal.ts';
 
 interface Options {
@@ -21,18 +21,18 @@ export async function planCommand(
   files: string[],
   { allow = [], limit, out, json, verbose = false, detailedExitcode }: Options,
 ): Promise<ExitCode> {
+  if (out) await requirePlanOutput(out);
   const loaded = await loadSite(files);
   const result = await plan(loaded, { allow, limit, signal: interruption() });
+  // Before the plan is printed, so that --json prints either the plan or the error.
+  if (out && result.refusals.length === 0) await writeSavedPlan(out, savePlan(loaded.site, result, { allow, limit }));
   if (json) printJson(planJson(result));
   else print(planText(result, painterFor(process.stdout), verbose));
   if (result.refusals.length > 0) {
     if (out) tell('A refused plan is not saved.');
     return EXIT.refused;
   }
-  if (out) {
-    await writeAtomically(out, `${JSON.stringify(savePlan(loaded.site, result, { allow, limit }), null, 2)}\n`);
-    tell(`Saved. To carry it out: ${commandLine(['apply', '--plan', out], files)}`);
-  }
+  if (out) tell(`Saved. To carry it out: ${commandLine(['apply', '--plan', out], files)}`);
   if (result.unreachable.length > 0) return EXIT.failed;
   return detailedExitcode && result.steps.length > 0 ? EXIT.changesPending : EXIT.done;
 }
