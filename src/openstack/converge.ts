@@ -1,8 +1,7 @@
-import { rm } from 'node:fs/promises';
 import { EXIT, GarboardError } from '../errors.ts';
 import type { Outcome } from '../run/loop.ts';
 import { loadSite } from '../site/load.ts';
-import { writeStackFile } from '../site/stack-file.ts';
+import { removeStackFile, writeStackFile } from '../site/stack-file.ts';
 import { follow } from './client/follow.ts';
 import type { StackState } from './client/heat.ts';
 import { stackFileFrom } from './outputs.ts';
@@ -87,7 +86,7 @@ export async function destroyStack(run: StackRun, approve: ApproveStack): Promis
       continue;
     }
     if (survey.stack) await remove(run, survey.stack);
-    await rm(survey.stackFilePath, { force: true });
+    await removeStackFile(run.loaded.file);
     return { status: 'done', plan: { ...plan, steps: [], warnings: [] }, changed: survey.stack !== undefined };
   }
 }

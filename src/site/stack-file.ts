@@ -1,3 +1,4 @@
+import { rm } from 'node:fs/promises';
 import { join, parse } from 'node:path';
 import * as z from 'zod';
 import { EXIT, GarboardError } from '../errors.ts';
@@ -44,5 +45,11 @@ export async function readStackFile(siteFile: string): Promise<StackFile | undef
 export async function writeStackFile(siteFile: string, content: StackFile): Promise<void> {
   const path = stackFileOf(siteFile);
   const text = `${JSON.stringify(content, null, 2)}\n`;
+  // Heat may have taken long, and this throws if the file has become something else.
+  await readStackFile(siteFile);
   if ((await readIfPresent(path)) !== text) await writeAtomically(path, text);
+}
+
+export async function removeStackFile(siteFile: string): Promise<void> {
+  if (await readStackFile(siteFile)) await rm(stackFileOf(siteFile));
 }

@@ -56,7 +56,9 @@ export function openLocalState(siteFile: string): LocalState {
       const [saved, ignored] = await Promise.all([readIfPresent(fileOf(keys.uid)), readIfPresent(gitignore)]);
       if (saved === text && ignored !== undefined) return;
       await mkdir(dirname(fileOf(keys.uid)), { recursive: true, mode: 0o700 });
-      await writeAtomically(gitignore, '*\n');
+      if (ignored === undefined) await writeAtomically(gitignore, '*\n');
+      // Throws if the file has become something else since the run began.
+      await readOne(keys.uid);
       await writeAtomically(fileOf(keys.uid), text, 0o600);
     },
     async archive(uid) {
