@@ -7,11 +7,12 @@ import { writeAtomically } from '../system/files.ts';
 import { gatewayOf, hostDirectory, LAB_USER, type Lab, type LabHost } from './layout.ts';
 
 const HOST_KEY = 'etc/ssh/ssh_host_ed25519_key';
+export const KEY_COMMENT = 'garboard-lab';
 
 export const clientKeyOf = (lab: Lab): string => join(lab.directory, 'ssh_key');
 
 export async function generateSshKey(path: string): Promise<void> {
-  await exec('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-C', 'garboard-lab', '-f', path]);
+  await exec('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-C', KEY_COMMENT, '-f', path]);
 }
 
 /** Gives a host that has no disk a blank one: an empty layer over the base, with an identity of its own. */

@@ -8,6 +8,7 @@ import {
   ensureSiteFile,
   ensureSshAccess,
   removeAccessFiles,
+  requireOwnDirectory,
   requireUsableDirectory,
   writeKnownHosts,
 } from './access-files.ts';
@@ -78,6 +79,7 @@ export async function startHosts(lab: Lab, hosts: LabHost[]): Promise<void> {
 
 /** Re-images a host and boots it, with the same name and address but new host keys and a new machine ID. */
 export async function wipeHost(lab: Lab, host: LabHost): Promise<void> {
+  await requireOwnDirectory(lab);
   await powerOff(lab, host);
   await eraseDisk(lab, host);
   await startHosts(lab, [host]);
@@ -85,6 +87,7 @@ export async function wipeHost(lab: Lab, host: LabHost): Promise<void> {
 
 /** Returns the disk's path on the host, which loses its power and boots again to get it. */
 export async function plugInDisk(lab: Lab, host: LabHost): Promise<string> {
+  await requireOwnDirectory(lab);
   await powerOff(lab, host);
   const path = await addDisk(lab, host);
   await startHosts(lab, [host]);
@@ -101,14 +104,14 @@ export function listHosts(lab: Lab): Promise<LabHostState[]> {
 }
 
 /** Removes whatever exists of the lab, however far `up` or an earlier `down` got. Returns whether there was one. */
-export async function labDown(directory: string): Promise<boolean> {
+export async function labDown(directory: string, announce: (message: string) => void = () => {}): Promise<boolean> {
   requireLinuxRoot();
   const id = labId(directory);
   const lab = await findLab(directory);
   await removeCgroups(namePrefix(id));
   if (await isOnPath('ip')) await removeNetwork(id);
   await detachDisks(id);
-  if (lab) await removeAccessFiles(lab);
+  for (const path of lab ? await removeAccessFiles(lab) : []) announce(`Kept ${path}, which may not be the lab's.`);
   await exec('rm', ['-rf', '--one-file-system', dataDirectory(id)]);
   // It stays while another lab uses it.
   await rmdir(LABS_ROOT).catch(() => {});

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { GarboardError } from '../errors.ts';
 import { lastLines, tryExec } from '../system/exec.ts';
-import { sshConfigOf } from './access-files.ts';
+import { sshConfigOf } from './own-files.ts';
 import { removeCgroups } from './cgroups.ts';
 import { containerSpec, PLAIN_FOLDERS } from './container-spec.ts';
 import { hostDirectory, type Lab, type LabHost, machineName, runcRoot } from './layout.ts';

@@ -54,7 +54,7 @@ export async function act(action: keyof typeof ACTIONS, directory: string, name:
 }
 
 export async function down(directory: string): Promise<ExitCode> {
-  print((await labDown(directory)) ? `The lab in ${directory} is gone.` : `There is no lab in ${directory}.`);
+  print((await labDown(directory, tell)) ? `The lab in ${directory} is gone.` : `There is no lab in ${directory}.`);
   return EXIT.done;
 }
 
