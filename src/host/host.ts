@@ -81,6 +81,10 @@ export interface Host {
   /** Whether the way to each port is open, be there a listener or not. */
   tryPaths(paths: Omit<NetworkPath, 'isOpen'>[]): Promise<NetworkPath[]>;
   readHistory(): Promise<string>;
+  /** A line for each credential that was issued. */
+  readCredentials(): Promise<string>;
+  /** The one change that needs no lock. Lines that it does not name stay. */
+  updateCredentials(add: string[], drop: string[]): Promise<void>;
   /** On a host of the volume's pool. */
   copyHealth(volume: string): Promise<CopyHealth[]>;
   /** Logs and system state, as `diagnose.sh` prints them. */

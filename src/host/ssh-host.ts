@@ -16,6 +16,7 @@ import { inspectionOf } from './inspection.ts';
 import { takeLock } from './lock.ts';
 import { parseReport } from './report.ts';
 import { type Call, commandOf, scriptOf, sysctlPath } from './script.ts';
+import credentials from './scripts/credentials.sh?raw';
 import diagnose from './scripts/diagnose.sh?raw';
 import disks from './scripts/disks.sh?raw';
 import etcd from './scripts/etcd.sh?raw';
@@ -89,6 +90,11 @@ export function sshHost(target: HostTarget, ssh: Shell, site: Site, probeSeconds
       return paths.map((path) => ({ ...path, isOpen: !blocked.includes(`${path.ip} ${path.port}`) }));
     },
     readHistory: () => read('', [`[[ ! -f ${HISTORY} ]] || cat ${HISTORY}`]),
+    readCredentials: () => read(credentials, [['read_credentials']], { bounded: true }),
+    async updateCredentials(add, drop) {
+      const call: Call = ['update_credentials', add.join('\n'), drop.join('\n')];
+      await read(credentials, [call], { evenIfInterrupted: true, bounded: true });
+    },
     copyHealth: async (volume) => parseCopyHealth(await read(storage, [['copy_health', volume]])),
     gather: () => read(diagnose, [['gather', ...UNIT_NAMES]], { bounded: true }),
     async makeBackup(sink) {

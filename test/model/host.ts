@@ -71,6 +71,12 @@ export function modelHost(session: Session, target: HostTarget): Host {
         machine.disks = { ...machine.disks, [use]: { device: 'busy', folder: 'mounted' } };
       }),
     readHistory: () => read((machine) => machine.history),
+    readCredentials: () => read((machine) => machine.credentials.join('\n')),
+    updateCredentials: (add, drop) =>
+      read((machine) => {
+        if (!machine.record) throw failed(machine, 'it has no record');
+        machine.credentials = [...new Set([...machine.credentials, ...add])].filter((line) => !drop.includes(line));
+      }),
     gather: () => read(() => ''),
     reconnect: async () => session.reconnect(target),
     async lock(wanted) {
@@ -159,7 +165,7 @@ export function modelHost(session: Session, target: HostTarget): Host {
         if (deletes !== 'nothing') machine.backups = [];
         if (deletes === 'kept-data') Object.assign(machine, { snapshots: [], aside: [] });
         Object.assign(machine, { bootstrap: undefined, keys: undefined, history: '', record: undefined });
-        Object.assign(machine, { staged: undefined, backupStatus: undefined });
+        Object.assign(machine, { staged: undefined, backupStatus: undefined, credentials: [] });
       }),
     ...etcdMethods(session, target, change),
     ...storageMethods(datacenter, change),

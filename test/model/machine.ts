@@ -66,6 +66,7 @@ export interface Machine {
   recordIsNewer?: boolean;
   keys?: ClusterKeys;
   history: string;
+  credentials: string[];
   /** The ledger, with the condition of each file. */
   files: Files;
   /** Other people's, on a host that has a record. */
@@ -110,6 +111,7 @@ export function blankMachine(label: string, ip: string, machineId: string): Mach
     recordIsNewer: false,
     keys: undefined,
     history: '',
+    credentials: [],
     files: {},
     foreignFiles: [],
     units: {},

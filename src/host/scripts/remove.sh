@@ -121,6 +121,7 @@ remove_record() {
   remove_folders "$ETCD_DATA"/{deleting,restoring} "$STATE/units" "$STAGING"
   rmdir "$ETCD_DATA" 2> /dev/null || true
   rm -f "$LEDGER" "$STATE"/{keys.json,keys.json.next,history.json,backup-status.json,maintenance.log,*.garboard-new}
+  rm -f {"$STATE","$RUNTIME"}/credentials.jsonl
   rm -f "$STATE/record.json"
   rmdir "$STATE" 2> /dev/null || true
 }
