@@ -15,7 +15,8 @@ export function reportError(thrown: unknown, json: boolean): ExitCode {
     );
     return EXIT.failed;
   }
-  const { code, message, fix } = error;
+  const { code, fix } = error;
+  const message = maskLog(error.message);
   const evidence = error.evidence && maskLog(error.evidence);
   const problems = error instanceof SiteError ? error.problems : undefined;
   if (json) printJson({ error: { code, message, fix, evidence }, ...(problems && { valid: false, problems }) });

@@ -1,7 +1,8 @@
 import type { ClusterKeys } from '../cluster/keys.ts';
 import { PublicText, Secret } from '../cluster/secrets.ts';
 import type { Site } from '../site/site.ts';
-import { MASK, maskFile, maskLog, SECRET_NAME } from './mask.ts';
+import { maskData, maskFile, maskLog } from './mask.ts';
+import { isSecretKey, isSwitch, MASK, SECRET_NAME } from './secret-names.ts';
 
 export interface Scrubber {
   config(text: string): string;
@@ -12,8 +13,6 @@ export interface Scrubber {
 
 /** Anything shorter would blank out ordinary words, and show by the gaps what it is. */
 const SHORTEST_LITERAL = 6;
-const IS_SECRET_NAME = new RegExp(`(?:${SECRET_NAME})$`, 'i');
-const IS_SWITCH = /^(true|false)$/;
 const NAME = `(?:${SECRET_NAME}|signature|access[-_]?key(?:[-_]?id)?)`;
 
 /** A YAML value that lies on the lines below its name. */
@@ -29,13 +28,10 @@ const SHAPES = [
   new RegExp(String.raw`(${NAME}\\?"\s?:\s?\\?")(?:\\[^"\n]|[^"\\\n])+`, 'gi'),
   new RegExp(String.raw`(\s--[\w.-]{0,80}${NAME} )(?!-)\S+`, 'gi'),
   /(\b(?:password|passwd): )\S+/gi,
-  /(\bBearer |\bAuthorization\W{1,6}Basic )[\w.~+/=-]{8,}/gi,
   // A token as the user of a URL.
   /(:\/\/)[^\s/:@"]+(?=@)/g,
-  // A JWT, a bootstrap token, an age identity and an AWS key ID.
-  /()\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*/g,
+  // A bootstrap token and an AWS key ID.
   /()(?<![\w./-])(?=[a-z.]*\d)[a-z\d]{6}\.[a-z\d]{16}(?![\w/-])/g,
-  /()AGE-SECRET-KEY-[A-Z\d-]+/g,
   /()\bA[KS]IA[A-Z\d]{16}\b/g,
   // PEM in base64, as a kubeconfig has it, and the lines of a key whose head the log has lost.
   /()LS0tLS1CRUdJTi[A-Za-z\d+/=]+/g,
@@ -51,12 +47,10 @@ export function scrubberFor(secrets: string[]): Scrubber {
   const known = (text: string): string => literals.reduce((rest, literal) => rest.replaceAll(literal, MASK), text);
   const log = (text: string): string =>
     SHAPES.reduce((rest, shape) => rest.replace(shape, `$1${MASK}`), maskLog(known(text)));
-  const member = (name: string, value: unknown): unknown =>
-    typeof value !== 'string' ? value : isSecret(name, value) ? MASK : log(value);
   return {
     log,
     config: (text) => log(maskFile(known(text).replace(BLOCK, `$1 ${MASK}`))),
-    data: <Value>(value: Value): Value => JSON.parse(JSON.stringify(value, member)) as Value,
+    data: (value) => maskData(value, log),
   };
 }
 
@@ -79,7 +73,7 @@ function hiddenPartsOf(secret: Secret): string[] {
 }
 
 function isSecret(name: string, value: string): boolean {
-  return IS_SECRET_NAME.test(name) && !IS_SWITCH.test(value);
+  return isSecretKey(name) && !isSwitch(value);
 }
 
 /** A log may quote or encode a value, and puts its own prefix before each line of a key. */

@@ -150,6 +150,18 @@ describe.concurrent('offline commands', () => {
     });
   });
 
+  test("validate --json masks the secrets among an add-on's values", async ({ expect }) => {
+    const env = '[{ name: DB_PASSWORD, value: hunter2 }, { name: MODE, value: fast }]';
+    const addons = `addons: { web: { path: ./web, values: { env: ${env} } } }\n`;
+    const { run, path } = operator({ 'site.yaml': SITE + addons });
+    mkdirSync(path('web'));
+    writeFileSync(path('web/Chart.yaml'), 'apiVersion: v2\nname: web\nversion: 1.0.0\n');
+    const { stdout } = await run('validate', '--json');
+    expect(JSON.parse(stdout)).toMatchObject({
+      site: { addons: { web: { values: { env: [{ value: '(masked)' }, { value: 'fast' }] } } } },
+    });
+  });
+
   test('backup verify needs no site file, and exits 1 for a file that is no backup', async ({ expect }) => {
     const { code, stdout } = await operator({ file: 'text'.repeat(500) }).run('backup', 'verify', 'file', '--json');
     expect(code).toBe(1);

@@ -5,6 +5,7 @@ import { type BackupSummary, backup, verifyBackup } from '../../operations/backu
 import { siteFromRecord } from '../../site/from-record.ts';
 import { megabytes } from '../progress.ts';
 import { loadFrom, type SiteSource } from '../site-source.ts';
+import { makeStdoutPrivate } from '../stdio.ts';
 import { harmless, interruption, print, printJson } from '../terminal.ts';
 
 interface OpenFlags {
@@ -34,6 +35,8 @@ export async function verifyCommand(file: string, { identity, json }: OpenFlags)
 export async function siteCommand(file: string, { identity, json }: OpenFlags): Promise<ExitCode> {
   const { record } = await openBackup(file, { identities: identity, signal: interruption() }).catch(asFailure);
   const site = siteFromRecord(record.cluster);
+  // A flag or a chart's value may hold a secret, which a restore needs as it is.
+  makeStdoutPrivate();
   if (json) printJson(site);
   else print(stringify(site, { lineWidth: 0 }).trimEnd());
   return EXIT.done;

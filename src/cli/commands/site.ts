@@ -1,6 +1,6 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { basename, dirname, resolve } from 'node:path';
-import { maskArgs } from '../../diagnose/mask.ts';
+import { maskArgs, maskData, maskFile } from '../../diagnose/mask.ts';
 import { EXIT, type ExitCode, GarboardError, usageError } from '../../errors.ts';
 import { count } from '../../plan/words.ts';
 import { siteJsonSchema } from '../../site/json-schema.ts';
@@ -28,7 +28,10 @@ export async function validate(files: string[], { json }: { json?: boolean }): P
   const { site, unbuilt } = await loadDesign(files);
   // Variables are expanded by now, and this output ends up in CI logs.
   const components = Object.entries(site.components).map(([name, { args }]) => [name, { args: maskArgs(args) }]);
-  if (json) printJson({ valid: true, problems: [], site: { ...site, components: Object.fromEntries(components) } });
+  const shown = JSON.stringify({ ...site, components: Object.fromEntries(components) }, (key, value: unknown) =>
+    key === 'values' ? maskData(value, maskFile) : value,
+  );
+  if (json) printJson({ valid: true, problems: [], site: JSON.parse(shown) as unknown });
   else
     print(
       `The site ${site.name} is valid: ${count(site.hosts.length, 'host')}, Kubernetes ${site.versions.kubernetes}.`,
