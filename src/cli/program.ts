@@ -95,7 +95,7 @@ export function buildProgram(): Command<[], { file?: string[] }> {
     .action(async (options) =>
       finish((await import('./commands/diagnose.ts')).diagnoseCommand(source(options), options)),
     );
-  command('history', 'list who changed the cluster, when, and with what result', 'history')
+  command('history', 'list who changed the cluster or issued a credential, when, and with what result', 'history')
     .addOption(json)
     .action(async (options) => finish((await import('./commands/history.ts')).historyCommand(files(), options)));
   defineUpkeep({ command, files, source });

@@ -20,6 +20,7 @@ import { startServer } from '../serve/server.ts';
 import { DAY } from '../site/duration.ts';
 import type { LoadedSite } from '../site/load.ts';
 import { requireSecrets } from '../site/secrets.ts';
+import { operatorName } from '../system/operator.ts';
 import type { ReadOptions } from './options.ts';
 
 export interface JoinScriptOptions extends ReadOptions {
@@ -55,7 +56,7 @@ const withCluster = <Result>(
   work: (cluster: OpenCluster) => Promise<Result>,
 ): Promise<Result> => withRealWorld(loaded, { signal }, async (world) => work(await openCluster(world, loaded.site)));
 
-/** What a worker needs to join by itself. It changes nothing. */
+/** What a worker needs to join by itself. It changes nothing but the history. */
 export async function joinScript(loaded: LoadedSite, options: JoinScriptOptions): Promise<JoinScript> {
   const { form = 'script', ttl = SCRIPT_SECONDS } = options;
   const name = readHostName(options.host);
@@ -73,11 +74,18 @@ export async function joinScript(loaded: LoadedSite, options: JoinScriptOptions)
         'Run garboard apply first.',
       );
     requireService(cluster);
+    const issuer = { operator: operatorName(), command: 'join-script' };
     if (!host || form === 'token') {
       const expires = Date.now() + ttl * 1000;
+      await cluster.recordCredential(issuer, {
+        kind: 'join-token',
+        subject: name,
+        groups: [],
+        expires: isoTime(expires),
+      });
       return { host: name, text: `${issueHostToken(cluster.keys, name, expires)}\n`, expires: isoTime(expires) };
     }
-    const { script, expires } = await issueScript(cluster, host, ttl);
+    const { script, expires } = await issueScript(cluster, host, ttl, issuer);
     return { host: name, text: form === 'script' ? script : renderCloudConfig(script), expires: isoTime(expires) };
   });
 }

@@ -1,15 +1,19 @@
 import { httpsUrl } from '../cluster/addresses.ts';
 import { DAY_MS, trustBundle } from '../cluster/keys.ts';
 import { isControlPlane } from '../cluster/roles.ts';
+import { isoTime } from '../cluster/time.ts';
 import { EXIT, GarboardError } from '../errors.ts';
 import { Observer } from '../observe/observer.ts';
 import { withRealWorld } from '../observe/real-world.ts';
 import type { World } from '../observe/world.ts';
 import { ADMIN_USER } from '../render/access.ts';
 import { renderKubeconfig } from '../render/secrets.ts';
+import { recordCredential } from '../run/credential-history.ts';
+import { historyHosts } from '../run/history.ts';
 import { quoted } from '../site/field.ts';
 import type { LoadedSite } from '../site/load.ts';
 import type { Site } from '../site/site.ts';
+import { operatorName } from '../system/operator.ts';
 import type { ReadOptions } from './options.ts';
 import { requireCluster } from './read.ts';
 
@@ -30,7 +34,7 @@ const ILLEGIBLE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]|^\s|\s$/u;
 /** RBAC cannot take rights from these, and a certificate cannot be revoked. */
 const BEYOND_RBAC = /^system:(masters$|nodes$|node:)/;
 
-/** A kubeconfig with a newly issued certificate. */
+/** A kubeconfig with a newly issued certificate, which the history records. */
 export function kubeconfig(loaded: LoadedSite, options: KubeconfigOptions = {}): Promise<string> {
   return withRealWorld(loaded, options, (world) => issueKubeconfig(world, loaded.site, options));
 }
@@ -39,7 +43,8 @@ export async function issueKubeconfig(world: World, site: Site, options: Kubecon
   requireIssuable(options);
   const { user, groups, ttl = user === undefined ? site.pki.certificateLifetime : USER_TTL_SECONDS } = options;
   const observer = new Observer(world, site);
-  requireCluster(site.name, await observer.observe('core'));
+  const observed = await observer.observe('core');
+  requireCluster(site.name, observed);
   const { keys } = observer;
   if (!keys)
     throw new GarboardError('keys-lost', "no host that answered has the cluster's keys, nor has local state", {
@@ -54,8 +59,17 @@ export async function issueKubeconfig(world: World, site: Site, options: Kubecon
   const servers = site.api.address
     ? [{ name: site.name, url: url(site.api.address) }]
     : hosts.map(({ name, ip, externalIp }) => ({ name: `${site.name}-${name}`, url: url(externalIp ?? ip) }));
-  const subject = user === undefined ? ADMIN_USER : { commonName: user, groups };
+  const subject =
+    user === undefined
+      ? { commonName: ADMIN_USER.commonName, groups: [ADMIN_USER.group] }
+      : { commonName: user, groups: [...new Set(groups)] };
   const credential = await world.pki.issue(keys, { ...subject, authority: 'cluster', usages: ['client'] }, ttl * 1000);
+  await recordCredential(
+    historyHosts(observer, observed),
+    { operator: operatorName(), command: 'kubeconfig' },
+    { kind: 'kubeconfig', subject: subject.commonName, groups: subject.groups, expires: isoTime(credential.expires) },
+    world.now(),
+  );
   return renderKubeconfig(servers, trustBundle(keys, 'cluster'), `${site.name}-${user ?? 'admin'}`, credential);
 }
 

@@ -6,7 +6,8 @@ import { withRealWorld } from '../observe/real-world.ts';
 import { planApplyRound } from '../plan/apply.ts';
 import { forecast, type Plan, requireKnownLimit } from '../plan/forecast.ts';
 import { type Status, statusOf } from '../plan/status.ts';
-import { type HistoryEntry, readHistory } from '../run/history.ts';
+import { historyEntriesOf, readCredentials } from '../run/credential-history.ts';
+import { type HistoryEntry, historyHosts, oldestFirst, readHistory } from '../run/history.ts';
 import type { LoadedSite } from '../site/load.ts';
 import { requireSecrets } from '../site/secrets.ts';
 import { type PlanOptions, type ReadOptions, requestOf } from './options.ts';
@@ -31,14 +32,15 @@ export async function status(loaded: LoadedSite, options: ReadOptions = {}): Pro
   return statusOf(requestOf(loaded.site), observed);
 }
 
-/** The runs that changed the cluster, oldest first. */
+/** The runs that changed the cluster and the credentials that were issued, oldest first. */
 export function history(loaded: LoadedSite, options: ReadOptions = {}): Promise<HistoryEntry[]> {
   return withRealWorld(loaded, options, async (world) => {
     const observer = new Observer(world, loaded.site);
     const observed = await observer.observe('core');
     requireCluster(loaded.site.name, observed);
-    const keepers = Object.entries(observed.hosts).filter(([, { record }]) => record?.uid === observed.cluster?.uid);
-    return readHistory(keepers.map(([name]) => observer.host(name)));
+    const hosts = historyHosts(observer, observed);
+    const [runs, credentials] = await Promise.all([readHistory(hosts), readCredentials(hosts)]);
+    return [...runs, ...historyEntriesOf(credentials)].sort(oldestFirst);
   });
 }
 

@@ -1,5 +1,10 @@
 import * as z from 'zod';
+import type { Observed } from '../cluster/observed.ts';
+import { isCore } from '../cluster/roles.ts';
+import { maskLog } from '../diagnose/mask.ts';
 import type { Host } from '../host/host.ts';
+import type { Observer } from '../observe/observer.ts';
+import type { IssuedCredential } from './credential-history.ts';
 
 const entrySchema = z.object({
   runId: z.string(),
@@ -16,7 +21,10 @@ const entrySchema = z.object({
 
 const historySchema = z.object({ version: z.literal(1), runs: z.array(entrySchema) });
 
-export type HistoryEntry = z.infer<typeof entrySchema>;
+export type HistoryEntry = z.infer<typeof entrySchema> & {
+  /** Only for a command that issued one, and changed nothing. */
+  credential?: IssuedCredential;
+};
 
 const MOST_RUNS = 200;
 const MOST_CHARACTERS = 300;
@@ -32,7 +40,16 @@ export async function readHistory(hosts: Host[]): Promise<HistoryEntry[]> {
   for (const run of copies.flatMap((copy) => (copy.status === 'fulfilled' ? copy.value : []))) {
     if (!runs.get(run.runId)?.ended) runs.set(run.runId, run);
   }
-  return [...runs.values()].sort((a, b) => a.started.localeCompare(b.started));
+  return [...runs.values()].sort(oldestFirst);
+}
+
+export const oldestFirst = (a: HistoryEntry, b: HistoryEntry): number => a.started.localeCompare(b.started);
+
+/** The core hosts of the cluster that answered. */
+export function historyHosts(observer: Observer, { hosts, cluster }: Observed): Host[] {
+  return Object.entries(hosts)
+    .filter(([, { record }]) => record && record.uid === cluster?.uid && isCore(record.host))
+    .map(([name]) => observer.host(name));
 }
 
 /** Never fails a run: a host that misses an entry gets it with the next. */
@@ -40,7 +57,7 @@ export async function writeHistory(hosts: Host[], earlier: HistoryEntry[], entry
   const bounded = {
     ...entry,
     command: entry.command.slice(0, MOST_CHARACTERS),
-    error: entry.error?.slice(0, MOST_CHARACTERS),
+    error: entry.error && maskLog(entry.error).slice(0, MOST_CHARACTERS),
   };
   const text = `${JSON.stringify({ version: 1, runs: [...earlier, bounded].slice(-MOST_RUNS) })}\n`;
   await Promise.allSettled(hosts.map((host) => host.writeHistory(text)));

@@ -20,7 +20,7 @@ export interface Trust {
 }
 
 export interface Caller {
-  /** For the log. */
+  /** For the log and the history. */
   name: string;
   /** The one host that it may ask about. An administrator has none. */
   host?: string;

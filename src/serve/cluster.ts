@@ -5,6 +5,8 @@ import { GarboardError } from '../errors.ts';
 import { Observer } from '../observe/observer.ts';
 import type { World } from '../observe/world.ts';
 import { requireCluster } from '../operations/read.ts';
+import { type IssuedCredential, type Issuer, recordCredential } from '../run/credential-history.ts';
+import { historyHosts } from '../run/history.ts';
 import type { Site } from '../site/site.ts';
 
 /** What one request knows of the cluster. */
@@ -17,6 +19,8 @@ export interface OpenCluster extends Pick<Observer, 'viaApi'> {
   record: ClusterRecord;
   observed: Observed;
   api: ApiState;
+  /** Throws unless a host has put it in the history. */
+  recordCredential: (issuer: Issuer, credential: IssuedCredential) => Promise<void>;
 }
 
 export async function openCluster(world: World, declared: Site): Promise<OpenCluster> {
@@ -30,5 +34,16 @@ export async function openCluster(world: World, declared: Site): Promise<OpenClu
       fix: 'See garboard status.',
     });
   const viaApi = observer.viaApi.bind(observer);
-  return { world, declared, site, keys, record: cluster.record, observed, api, viaApi };
+  return {
+    world,
+    declared,
+    site,
+    keys,
+    record: cluster.record,
+    observed,
+    api,
+    viaApi,
+    recordCredential: (issuer, credential) =>
+      recordCredential(historyHosts(observer, observed), issuer, credential, world.now()),
+  };
 }

@@ -2,10 +2,12 @@ import { same } from '../cluster/compare.ts';
 import { trustBundle } from '../cluster/keys.ts';
 import { isControlPlane } from '../cluster/roles.ts';
 import { EMPTY_ENTRY, servedObject, servedOf } from '../cluster/served.ts';
+import { isoTime } from '../cluster/time.ts';
 import { JOINING_USER } from '../render/access.ts';
 import { hostCredential } from '../render/agent.ts';
 import type { Backend } from '../render/desired.ts';
 import { renderJoinScript } from '../render/join-script.ts';
+import type { Issuer } from '../run/credential-history.ts';
 import { type Applicant, admit } from './admit.ts';
 import type { OpenCluster } from './cluster.ts';
 import { Rejection } from './rejection.ts';
@@ -24,7 +26,12 @@ export function requireService({ record }: OpenCluster): void {
   throw new Rejection('conflict', 'the control-plane hosts do not run the join service', fix);
 }
 
-export async function issueScript(cluster: OpenCluster, host: Backend, seconds: number): Promise<IssuedScript> {
+export async function issueScript(
+  cluster: OpenCluster,
+  host: Backend,
+  seconds: number,
+  issuer: Issuer,
+): Promise<IssuedScript> {
   const { site, keys, world, record } = cluster;
   const credential = await world.pki.issue(keys, hostCredential(JOINING_USER, host), seconds * 1000);
   const controlPlane = record.hosts.filter(isControlPlane);
@@ -35,15 +42,22 @@ export async function issueScript(cluster: OpenCluster, host: Backend, seconds: 
     ca: trustBundle(keys, 'cluster'),
     credential,
   });
-  return { script, expires: credential.expires };
+  const { expires } = credential;
+  await cluster.recordCredential(issuer, {
+    kind: 'join-script',
+    subject: host.name,
+    groups: [],
+    expires: isoTime(expires),
+  });
+  return { script, expires };
 }
 
 /** Notes what the caller says of the host, and issues its script. */
-export async function register(cluster: OpenCluster, applicant: Applicant): Promise<IssuedScript> {
+export async function register(cluster: OpenCluster, applicant: Applicant, operator: string): Promise<IssuedScript> {
   requireService(cluster);
   const { name } = applicant;
   const entry = admit(cluster, applicant);
   const former = new Map(Object.entries(servedOf(cluster.declared, cluster.observed))).get(name);
   if (!same(entry, former ?? EMPTY_ENTRY)) await cluster.viaApi((kube) => kube.apply(servedObject(name, entry)));
-  return issueScript(cluster, applicant, SCRIPT_SECONDS);
+  return issueScript(cluster, applicant, SCRIPT_SECONDS, { operator, command: 'serve' });
 }

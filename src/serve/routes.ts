@@ -66,7 +66,7 @@ async function joinScript({ response, query, caller, log, withCluster }: Exchang
   const applicant = applicantOf(query);
   if (caller.host !== undefined && caller.host !== applicant.name)
     throw new Rejection('forbidden', `the token is for ${caller.host}, and not for ${applicant.name}`);
-  const { script, expires } = await withCluster((cluster) => register(cluster, applicant));
+  const { script, expires } = await withCluster((cluster) => register(cluster, applicant, caller.name));
   log('script-issued', { ...applicant, expires: isoTime(expires) });
   response.writeHead(200, { 'content-type': 'text/x-shellscript' }).end(script);
 }

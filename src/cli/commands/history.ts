@@ -1,18 +1,25 @@
 import { EXIT, type ExitCode } from '../../errors.ts';
 import { history } from '../../operations/read.ts';
+import type { HistoryEntry } from '../../run/history.ts';
 import { loadSite } from '../../site/load.ts';
 import { harmless, interruption, print, printJson, table } from '../terminal.ts';
 
 export async function historyCommand(files: string[], { json }: { json?: boolean }): Promise<ExitCode> {
-  const runs = await history(await loadSite(files), { signal: interruption() });
-  const rows = runs.map(({ started, operator, command, result, steps, error }) => [
-    started.replace(/\.\d+Z$/, 'Z'),
-    operator,
-    command,
-    result === 'unfinished' ? '-' : String(steps),
-    result === 'unfinished' ? 'still running, or killed' : [result, error?.split('\n')[0]].filter(Boolean).join(': '),
-  ]);
-  if (json) printJson(runs);
-  else print(harmless(table([['STARTED', 'WHO', 'COMMAND', 'STEPS', 'RESULT'], ...rows])));
+  const entries = await history(await loadSite(files), { signal: interruption() });
+  if (json) printJson(entries);
+  else print(harmless(table([['STARTED', 'WHO', 'COMMAND', 'STEPS', 'RESULT'], ...entries.map(rowOf)])));
   return EXIT.done;
+}
+
+const inSeconds = (time: string): string => time.replace(/\.\d+Z$/, 'Z');
+
+function rowOf({ started, operator, command, result, steps, error, credential }: HistoryEntry): string[] {
+  const head = [inSeconds(started), operator, command];
+  if (credential) {
+    const { kind, subject, groups, expires } = credential;
+    const holder = groups.length > 0 ? `${subject} (groups: ${groups.join(', ')})` : subject;
+    return [...head, '-', `issued a ${kind.replace('-', ' ')} for ${holder}, valid until ${inSeconds(expires)}`];
+  }
+  if (result === 'unfinished') return [...head, '-', 'still running, or killed'];
+  return [...head, String(steps), [result, error?.split('\n')[0]].filter(Boolean).join(': ')];
 }

@@ -2,6 +2,7 @@ import { X509Certificate } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { DAY_MS, printsOf } from '../../../src/cluster/keys.ts';
+import type { Host } from '../../../src/host/host.ts';
 import type { World } from '../../../src/observe/world.ts';
 import { issueKubeconfig, type KubeconfigOptions } from '../../../src/operations/kubeconfig.ts';
 import { pki } from '../../../src/pki/pki.ts';
@@ -15,10 +16,10 @@ const SITE = siteOfRecord(RECORD);
 const HOUR_MS = 3_600_000;
 
 /** cp1 is silent, and only cp3 has an API server that is ready. */
-function degraded(keys = KEYS): World {
+function degraded(keys = KEYS, updateCredentials: Host['updateCredentials'] = async () => {}): World {
   const [cp2, cp3] = ['cp2', 'cp3'].map((name) => hostWith(name, RECORD));
   cp3.units['kube-apiserver'] = { active: true, enabled: true, healthy: true };
-  return worldOf({ cp2: { state: cp2, keys }, cp3: { state: cp3, keys } });
+  return worldOf({ cp2: { state: cp2, keys }, cp3: { state: cp3, keys } }, { updateCredentials });
 }
 
 async function issued(options: KubeconfigOptions, site = SITE) {
@@ -73,4 +74,32 @@ test('keys that the record does not name sign nothing', async () => {
   await expect(issueKubeconfig(degraded({ ...KEYS, uid: 'other' }), SITE, {})).rejects.toMatchObject({
     code: 'keys-lost',
   });
+});
+
+test('each host that answers records it, without the secret, and one is enough', async () => {
+  const lines: string[] = [];
+  const world = degraded(KEYS, async (add) => {
+    if (lines.push(...add) === 1) throw new Error('no space left');
+  });
+  const config = parse(await issueKubeconfig(world, SITE, { user: 'ada', groups: ['dev', 'ops'] }));
+  const cert = new X509Certificate(atob(config.users[0].user['client-certificate-data']));
+  expect(lines).toEqual([lines[0], lines[0]]);
+  expect(JSON.parse(lines[0])).toEqual({
+    id: expect.any(String),
+    operator: expect.stringContaining('@'),
+    command: 'kubeconfig',
+    garboard: expect.any(String),
+    issued: new Date(world.now()).toISOString(),
+    credential: {
+      kind: 'kubeconfig',
+      subject: 'ada',
+      groups: ['dev', 'ops'],
+      expires: new Date(cert.validTo).toISOString(),
+    },
+  });
+});
+
+test('none is handed out that no host could record', async () => {
+  const world = degraded(KEYS, () => Promise.reject(new Error('no space left')));
+  await expect(issueKubeconfig(world, SITE, {})).rejects.toMatchObject({ code: 'not-recorded', exitCode: 1 });
 });
