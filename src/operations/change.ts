@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { hostname, userInfo } from 'node:os';
 import { openBackup } from '../backup/read.ts';
 import { requireBundle } from '../bundle/find.ts';
 import type { Rotation } from '../cluster/key-changes.ts';
@@ -21,6 +20,7 @@ import type { Approve, Outcome } from '../run/loop.ts';
 import { execute } from '../run/run.ts';
 import type { LoadedSite } from '../site/load.ts';
 import { requireSecrets } from '../site/secrets.ts';
+import { operatorName } from '../system/operator.ts';
 import { openImageArchive } from './image-archive.ts';
 import { type PlanOptions, requestOf } from './options.ts';
 
@@ -100,7 +100,7 @@ async function change(verb: string, loaded: LoadedSite, options: ChangeOptions, 
   const { approve, onEvent, signal } = options;
   const holder = {
     runId: randomUUID(),
-    operator: `${process.env.SUDO_USER ?? userInfo().username}@${hostname()}`,
+    operator: operatorName(),
     command: [
       verb,
       ...allow.map((waiver) => `--allow ${waiver}`),

@@ -9,6 +9,7 @@ import type { Step } from '../plan/step.ts';
 import { RELEASE } from '../release.ts';
 import type { Site } from '../site/site.ts';
 import type { RunContext } from './context.ts';
+import { type Credentials, readCredentials, shareCredentials } from './credential-history.ts';
 import type { RunEvent } from './events.ts';
 import { type HistoryEntry, readHistory, writeHistory } from './history.ts';
 import type { Job } from './jobs.ts';
@@ -43,6 +44,7 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
   let ahead: KeysAhead<ClusterKeys> = {};
   let newKeys: Promise<ClusterKeys> | undefined;
   let earlierRuns: HistoryEntry[] | undefined;
+  let credentials: Credentials = new Map();
 
   const coreHosts = (): Host[] => locks.coreHosts.map((name) => observer.host(name));
   async function log(result: HistoryEntry['result'], error?: string): Promise<void> {
@@ -60,6 +62,8 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
         steps: ran.length,
         error,
       });
+    // The run may have replaced every host that had them.
+    if (credentials.size > 0) await shareCredentials(coreHosts(), credentials, world.now());
   }
 
   const run: Run = {
@@ -107,7 +111,7 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
     },
     async beginHistory({ cluster }) {
       if (!builds || !cluster || earlierRuns) return;
-      earlierRuns = await readHistory(coreHosts());
+      [earlierRuns, credentials] = await Promise.all([readHistory(coreHosts()), readCredentials(coreHosts())]);
       await log('unfinished');
     },
   };
