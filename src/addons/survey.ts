@@ -1,6 +1,7 @@
 import type { AddonsState, InstalledAddon, WantedAddon } from '../cluster/addons.ts';
 import { same } from '../cluster/compare.ts';
 import { isMap } from '../cluster/json.ts';
+import { maskLog } from '../diagnose/mask.ts';
 import { GarboardError } from '../errors.ts';
 import type { AnyObjects } from '../kube/any-objects.ts';
 import { type Addon, addonsOf } from '../render/addons/addon.ts';
@@ -48,7 +49,7 @@ export async function surveyAddons({ site, api, helm, settled }: Survey): Promis
       return [name, { ...outdated, changes: changesBetween(release?.objects ?? [], objects, hide) }];
     } catch (error) {
       if (!(error instanceof GarboardError) || error.code === 'interrupted') throw error;
-      return [name, { ...outdated, error: hide([error.message, error.evidence].filter(Boolean).join(': ')) }];
+      return [name, { ...outdated, error: maskLog(hide([error.message, error.evidence].filter(Boolean).join(': '))) }];
     }
   }
 
