@@ -3,10 +3,11 @@ import { exec } from '../../src/system/exec.ts';
 
 // Node cannot open a pseudo-terminal. The second SIGHUP is the one that a shell passes on to its jobs.
 const DRIVER = `
-import os, pty, re, signal, sys, time
+import fcntl, os, pty, re, signal, struct, sys, termios, time
 pattern, *command = sys.argv[1:]
 pid, terminal = pty.fork()
 if pid == 0:
+    fcntl.ioctl(0, termios.TIOCSWINSZ, struct.pack('4H', 50, 200, 0, 0))
     os.execv(command[0], command)
 shown = b''
 try:

@@ -90,15 +90,15 @@ test('an interrupted fetch leaves nothing behind', async () => {
   expect(readdirSync(join(cache, 'artifacts'), { recursive: true })).toEqual(['tmp']);
 });
 
-test('sweeps the folders of dead processes and old ones, and spares those in use', async () => {
+test('sweeps the folders of dead processes and old ones, and spares those in use and those of others', async () => {
   const { open, cache } = machine((await releaseSite()).url);
   const tmp = join(cache, 'artifacts/tmp');
   const dead = spawnSync('true').pid;
-  const inUse = [`${hostname()}_${process.pid}_aaaaaa`, `elsewhere_${dead}_bbbbbb`];
+  const inUse = [`${hostname()}_${process.pid}_aaaaaa`, `elsewhere_${dead}_bbbbbb`, 'notes'];
   for (const name of [...inUse, `${hostname()}_${dead}_cccccc`, 'elsewhere_1_dddddd']) {
     mkdirSync(join(tmp, name, 'partial'), { recursive: true });
   }
-  utimesSync(join(tmp, 'elsewhere_1_dddddd'), 0, 0);
+  for (const name of ['elsewhere_1_dddddd', 'notes']) utimesSync(join(tmp, name), 0, 0);
   await open().fetch(KUBELET);
   expect(readdirSync(tmp).sort()).toEqual(inUse.sort());
 });
