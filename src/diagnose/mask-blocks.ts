@@ -74,7 +74,7 @@ function nest(lines: Line[]): Line[][] {
 const isItem = ({ indent, column }: Line): boolean => column > indent;
 
 /** Without its quotes, a comment, or JSON's comma. */
-const wordOf = ({ value }: Line): string => /^["']?([^\s"',]*)/.exec(value)?.[1] ?? '';
+const wordOf = ({ value }: Line): string => /^["']?([^"',#]*)/.exec(value)?.[1]?.trim() ?? '';
 
 function secretsAmong(siblings: Line[], byKey: boolean): Line[] {
   const maps: Line[][] = [];

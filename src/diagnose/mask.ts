@@ -6,10 +6,13 @@ export { MASK };
 
 const QUOTED = String.raw`"(?:\\.|[^"\\\n])*"|'(?:''|[^'\n])*'`;
 /** A value in JSON, in flow YAML, or in a structure as Go prints it. */
-const SCALAR = String.raw`(?:${QUOTED}|[^\s,{}[\]"'][^,}\]\n]{0,4096})`;
+const scalar = (repeat: string): string => String.raw`(?:${QUOTED}|[^\s,{}[\]"'][^,}\]\n]${repeat})`;
+const SCALAR = scalar('*');
+/** Keeps the search quick where the match may yet fail, and be tried again further on. */
+const SHORT_SCALAR = scalar('{0,500}');
 const field = (keys: string): string => String.raw`(?<![\w.-])["']?(?:${keys})["']?[ \t]?[:=][ \t]{0,8}`;
 const NAME_FIELD = String.raw`${field('name|key')}["']?(?<name>[\w./-]{1,200})["']?`;
-const BETWEEN = String.raw`(?:\s{0,80},\s{0,200}| )(?:${field(String.raw`(?!name\b|values?\b)\w{1,40}`)}${SCALAR},\s{0,200}){0,4}`;
+const BETWEEN = String.raw`(?:\s{0,80},\s{0,200}| )(?:${field(String.raw`(?!name\b|values?\b)\w{1,40}`)}${SHORT_SCALAR},\s{0,200}){0,4}`;
 
 // `auth` alone is a registry's login in containerd's configuration.
 const SETTING = new RegExp(
@@ -21,10 +24,17 @@ const VARIABLE_SETTING = /(?<![\w$])([A-Z][A-Z\d_]{0,200})(["']?(?:=|: ))(?!(?:t
 /** Each matches a `name`, all that stays `before` the `value`, and perhaps what stays `after` it. */
 const PAIRS: [pattern: string, isSecret: (name: string) => boolean][] = [
   [`(?<before>${NAME_FIELD}${BETWEEN}${field('value')})(?<value>${SCALAR})`, isSecretVariable],
-  [`(?<before>${field('value')})(?<value>${SCALAR})(?<after>${BETWEEN}${NAME_FIELD})`, isSecretVariable],
+  [`(?<before>${field('value')})(?<value>${SHORT_SCALAR})(?<after>${BETWEEN}${NAME_FIELD})`, isSecretVariable],
   [String.raw`(?<before>"(?<name>[\w.-]{1,200})" ?: ?)(?<value>"(?:\\.|[^"\\\n])+")`, isSecretName],
+  // One word after a key, and not the prose after "failed to get token:". Go prints a map with no space there.
+  [
+    String.raw`(?<before>(?:^[ \t-]{0,200}|[{,] ?)(?<name>[\w.-]{1,200}): )(?<value>${QUOTED}|[^\s,{}[\]]+)(?= ?[,}]|$)`,
+    isSecretName,
+  ],
+  [String.raw`(?<before>[[ ](?<name>[\w.-]{1,200}):)(?<value>[^\s\]]+)(?=[^[\n]{0,400}\])`, isSecretName],
+  [String.raw`(?<before><(?<name>[\w.-]{1,200})>)(?<value>[^<\n]+)(?=</)`, isSecretName],
 ];
-const PAIR_PATTERNS = PAIRS.map(([pattern, isSecret]) => ({ pattern: new RegExp(pattern, 'gi'), isSecret }));
+const PAIR_PATTERNS = PAIRS.map(([pattern, isSecret]) => ({ pattern: new RegExp(pattern, 'gim'), isSecret }));
 
 const SECRET_FLAG = String.raw`(?<![\w-])--?[\w.-]{0,80}${SECRET_NAME}`;
 const UNLESS_SWITCH = String.raw`(?!\(masked\)|(?:true|false)(?![^\s"',\]]))`;
@@ -37,6 +47,8 @@ const SHAPES = [
   /(\w:)(?!\/\/)[^\s:"']{1,200}(?=@(?:tcp|unix)\()/g,
   /(\bcurl [^\n]{0,200}?(?:-u|--user)[ =]["']?[^\s:]{1,80}:)[^\s"']+/g,
   /(\bBearer |\bAuthorization\W{1,6}Basic )[\w.~+/=-]{8,}/gi,
+  // A token as the user of a URL.
+  /(https?:\/\/)[^\s/:@"]+(?=@)/g,
   // A JWT and an age identity.
   /()\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*/g,
   /()AGE-SECRET-KEY-[A-Z\d-]{8,}/g,

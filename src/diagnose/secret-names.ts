@@ -7,12 +7,12 @@ export const SECRET_NAME = `(?:${[
   'passwords?|passwd|passphrase|secret|token|credentials?|key-data|requirepass|masterauth',
   `(?:${KEY_USES})[-_]?keys?`,
   'secret[-_]?key[-_]?base',
-  '(?<=[-_.])(?:pass|pwd|pw)',
+  '(?<![a-z])pass|(?<=[-_.;])pwd?',
 ].join('|')})`;
 
 const ENDS_IN_SECRET = new RegExp(`${SECRET_NAME}$`, 'i');
 const HOLDS_SECRET = new RegExp(
-  String.raw`${SECRET_NAME}\d*(?![a-z])|(?:^|[-_])(?:pass|authorization|cookie)$|_key$`,
+  String.raw`${SECRET_NAME}s?(?![a-z])|(?:^|[-_])(?:auth|authorization|cookie|dsn|salt)$|_key$`,
   'i',
 );
 const DESCRIBES =

@@ -29,7 +29,7 @@ export async function validate(files: string[], { json }: { json?: boolean }): P
   // Variables are expanded by now, and this output ends up in CI logs.
   const components = Object.entries(site.components).map(([name, { args }]) => [name, { args: maskArgs(args) }]);
   const shown = JSON.stringify({ ...site, components: Object.fromEntries(components) }, (key, value: unknown) =>
-    key === 'values' ? maskData(value, maskFile) : value,
+    key === 'values' && value ? maskData(value, maskFile) : value,
   );
   if (json) printJson({ valid: true, problems: [], site: JSON.parse(shown) as unknown });
   else

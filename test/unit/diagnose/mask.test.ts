@@ -5,7 +5,12 @@ import { maskData, maskFile, maskLog } from '../../../src/diagnose/mask.ts';
 import { scrubberFor } from '../../../src/diagnose/scrub.ts';
 
 const scrub = scrubberFor([]);
-const MASKERS = Object.entries({ maskFile, maskLog, config: scrub.config, log: scrub.log });
+const MASKERS = Object.entries({
+  maskFile,
+  maskLog,
+  config: (text: string) => scrub.config(text),
+  log: (text: string) => scrub.log(text),
+});
 const ENV = [
   { name: 'DB_PASSWORD', value: 'a "b}, hunter2' },
   { value: 'first\n\n  name: x\nhunter2\n', name: 'API_TOKEN' },
@@ -54,6 +59,13 @@ describe.each(MASKERS)('%s', (_, mask) => {
     'redis://:hunter2@cache.example:6379/visible',
     'postgres://app:a/hunter2@db.example/visible',
     'app:hunter2@tcp(db.example:3306)/visible',
+    'https://hunter2@git.example/visible',
+    'bad values map[db:map[mode:visible password:hunter2 user:app]]',
+    'visible: {user: app, password: hunter2}',
+    'db:\n  password: hunter2\n  user: visible',
+    '<user>visible</user><password>hunter2</password>',
+    'visible Uid=app;Pwd=hunter2',
+    '- name: API_TOKENS\n  value: hunter2\n- visible',
     'curl -s -u app:hunter2 visible',
     'password: |\n  one\n  hunter2\nnext: visible',
     'password:\n  value: hunter2\nnext: visible',
