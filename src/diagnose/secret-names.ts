@@ -7,7 +7,7 @@ export const SECRET_NAME = `(?:${[
   'passwords?|passwd|passphrase|secret|token|credentials?|key-data|requirepass|masterauth',
   `(?:${KEY_USES})[-_]?keys?`,
   'secret[-_]?key[-_]?base',
-  '(?<![a-z])pass|(?<=[-_.;])pwd?',
+  '(?<![a-z])(?:pass|pwd?)',
 ].join('|')})`;
 
 const ENDS_IN_SECRET = new RegExp(`${SECRET_NAME}$`, 'i');

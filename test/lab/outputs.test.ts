@@ -1,7 +1,7 @@
 import { existsSync, lstatSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { apply, type HistoryEntry, load } from '../../src/index.ts';
+import type { HistoryEntry } from '../../src/index.ts';
 import { closeTerminalAt } from '../support/terminal.ts';
 import { useLab } from './support/lab.ts';
 import { CLI, run } from './support/process.ts';
@@ -21,7 +21,7 @@ test('closing the terminal at the question or during apply ends it as Ctrl-C doe
   lab.edit({ serve: {} });
   const command = [CLI, 'apply', '-f', lab.siteFile];
   expect(await closeTerminalAt(/Type yes/, command)).toBe(1);
-  expect(await closeTerminalAt(/start kube-apiserver/, [...command, '--yes'])).toBe(1);
+  expect(await closeTerminalAt(/Round \d[\s\S]*start etcd/, [...command, '--yes'])).toBe(1);
   await lab.ssh('cp1', 'flock --nonblock /run/garboard/lock true');
   expect(await history()).toMatchObject([{ command: 'apply', result: 'interrupted' }]);
 });
@@ -69,16 +69,13 @@ test('the join service records the script that it hands out', async () => {
 
 test('credentials that are issued together, while a run holds the lock, are all kept, and so is the run', async () => {
   const users = ['ada', 'bob', 'cy', 'di'];
-  let issuing: Promise<unknown> | undefined;
   lab.setArgs('scheduler', { v: '1' });
-  await apply(await load([lab.siteFile]), {
-    async approve() {
-      await lab.succeed('kubeconfig', '--user', 'first');
-      issuing = Promise.all(users.map((user) => lab.succeed('kubeconfig', '--user', user, '--group', 'dev')));
-      return true;
-    },
-  });
-  await issuing;
+  const running = lab.start('apply', '--yes');
+  await running.reaches(/Round 1/);
+  running.child.kill('SIGSTOP');
+  await lab.succeed('kubeconfig', '--user', 'first').finally(() => running.child.kill('SIGCONT'));
+  await Promise.all(users.map((user) => lab.succeed('kubeconfig', '--user', user, '--group', 'dev')));
+  expect((await running.result).code).toBe(0);
   expect((await issued()).map(({ subject }) => subject)).toEqual(expect.arrayContaining(['first', ...users]));
   const runs = (await history()).filter(({ credential }) => !credential);
   expect(runs.map(({ result }) => result)).toEqual(['interrupted', 'done', 'done']);
@@ -108,6 +105,7 @@ test('with etcd and the API down, kubeconfig --from works and is recorded', asyn
   const from = ['--from', 'cp1', '--ssh-config', path('ssh_config')];
   expect((await lab.withoutSite('kubeconfig', '--user', 'outage', ...from)).code).toBe(0);
   expect((await issued()).at(-1)?.subject).toBe('outage');
+  await lab.ssh('cp1', '! systemctl is-active etcd kube-apiserver');
 });
 
 test('reset leaves no list of credentials, and lab down none of its own files', async () => {

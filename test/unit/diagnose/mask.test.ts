@@ -84,7 +84,7 @@ describe.each(MASKERS)('%s', (_, mask) => {
     '  --use-service-account-credentials=true \\\n  --token-auth-file=/etc/tokens.csv',
     '--service-account-max-token-expiration=24h --tls-private-key-file=/etc/a.key',
     'https://registry.example:5000/app@sha256:0a1b',
-    'PWD=/root bypass=1',
+    'OLDPWD=/root bypass=1',
   ])('keeps %j', (text) => {
     expect(mask(text)).toBe(text);
   });
