@@ -69,7 +69,9 @@ export function openLocalState(siteFile: string): LocalState {
       if (isKnown && saved.site === site && ignored !== undefined) return;
       const text = `${JSON.stringify({ version: 1, site, keys, since: isKnown ? saved.since : Date.now() }, null, 2)}\n`;
       await mkdir(dirname(fileOf(keys.uid)), { recursive: true, mode: 0o700 });
-      await writeAtomically(gitignore, '*\n');
+      if (ignored === undefined) await writeAtomically(gitignore, '*\n');
+      // Throws if the file has become something else since the run began.
+      await readOne(keys.uid);
       await writeAtomically(fileOf(keys.uid), text, 0o600);
     },
     async archive(uid) {

@@ -6,6 +6,7 @@ import { ownAuthoritiesIn } from '../../pki/origin.ts';
 import { omissionsOf, siteFromRecord } from '../../site/from-record.ts';
 import { megabytes } from '../progress.ts';
 import { loadFrom, type SiteSource } from '../site-source.ts';
+import { makeStdoutPrivate } from '../stdio.ts';
 import { harmless, interruption, print, printJson, tell } from '../terminal.ts';
 
 interface OpenFlags {
@@ -35,6 +36,8 @@ export async function verifyCommand(file: string, { identity, json }: OpenFlags)
 export async function siteCommand(file: string, { identity, json }: OpenFlags): Promise<ExitCode> {
   const { record, keys } = await openBackup(file, { identities: identity, signal: interruption() }).catch(asFailure);
   const site = siteFromRecord(record.cluster);
+  // A flag or a chart's value may hold a secret, which a restore needs as it is.
+  makeStdoutPrivate();
   const omissions = omissionsOf(record.cluster, ownAuthoritiesIn(keys));
   const lacks = harmless(
     ['This file lacks what a backup does not hold:', ...omissions.map((line) => `- ${line}`)].join('\n'),
