@@ -30,7 +30,8 @@ async function expectCluster(members: string[], apiServer = members[0]) {
 
 /** One pod, which its disruption budget forbids to evict. */
 async function startGuardedPod(via: string, node: string) {
-  const pod = JSON.stringify({ spec: { nodeName: node, terminationGracePeriodSeconds: 1 } });
+  const metadata = { annotations: { 'cluster-autoscaler.kubernetes.io/safe-to-evict': 'true' } };
+  const pod = JSON.stringify({ metadata, spec: { nodeName: node, terminationGracePeriodSeconds: 1 } });
   const image = '--image localhost/garboard/busybox:1.37.0 --image-pull-policy Never';
   await lab.kubectl(via, `run guarded ${image} --overrides '${pod}' -- sleep 9999`);
   await lab.kubectl(via, 'create pdb keep-one --selector run=guarded --min-available 1');

@@ -116,7 +116,7 @@ describe("with a client on a node's balancer, and a Service with a disruption bu
     expect((await lab.succeed('maintain', 'cp3', '--yes', '--hold', '--run', command)).stderr).toContain(
       "inactive inactive 'quoted'",
     );
-    expect(idsOf(await lab.apply()).filter((id) => id.endsWith(':cp3'))).toEqual([]);
+    expect(idsOf(await lab.json(1, 'apply', '--yes')).filter((id) => id.endsWith(':cp3'))).toEqual([]);
     expect((await lab.json(4, 'maintain', 'cp2', '--yes', '--reboot')).refusals).toMatchObject([{ code: 'quorum' }]);
     await change('maintain', 'cp3', '--release');
     await lab.succeed('status');
