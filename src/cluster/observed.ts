@@ -69,6 +69,8 @@ export interface HostState {
   missingTools: OsTool[];
   /** Modules that are not loaded, and sysctls and SELinux switches that are off. */
   kernelGaps: string[];
+  /** From which the built-in network gives pods their addresses here. */
+  podRanges?: string[];
   /** Pinned images. Absent while containerd does not answer. */
   images?: string[];
   etcdData?: EtcdData;
@@ -257,6 +259,7 @@ export interface NodeState {
   /** Why it is not ready. */
   reason?: string;
   kubeletVersion: string;
+  podRanges?: string[];
   labels: Record<string, string>;
   taints?: Taint[];
   taintKeys: string[];

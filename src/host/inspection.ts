@@ -30,6 +30,7 @@ export function inspectionOf(
     ['inspect_leftovers'],
     ['inspect_record'],
     ['inspect_files'],
+    ['inspect_pod_ranges'],
     ['inspect_occupied', ...UNIT_NAMES],
     ['inspect_tools', ...ALL_TOOLS],
     ...Object.entries(KERNEL_MODULES).map(([name, path]): Call => ['inspect_kernel', name, path]),

@@ -58,6 +58,7 @@ export function parseReport(output: string, interval: Interval): HostReport {
     images: images.length > 0 ? images.flatMap((names) => names.split(' ')).filter(Boolean) : undefined,
     etcdData: wal === undefined ? undefined : parseWalHead(Buffer.from(wal, 'base64')),
     hasEtcdBootstrap: rows('bootstrap').length > 0,
+    podRanges: texts('podNetwork')[0]?.match(/(?<="subnet": ")[\da-f.:/]+/g) ?? undefined,
     etcdInvocation: texts('etcdInvocation')[0],
     etcdDamage: damageIn(texts('etcdLog')),
     credentials: Object.fromEntries(rows('credential').map(([path, status]) => [path, verdictOf(status)])),

@@ -5,7 +5,7 @@ import type { PodState } from '../cluster/pods.ts';
 import { SERVED, type Served } from '../cluster/served.ts';
 import { STORAGE_LABEL } from '../cluster/storage.ts';
 import { GarboardError } from '../errors.ts';
-import type { NodeMarks } from '../render/node.ts';
+import { type NodeMarks, withMarks } from '../render/node.ts';
 import type { Tunnel } from '../ssh/tunnel.ts';
 import { type AnyObjects, anyObjects } from './any-objects.ts';
 import { type ApiNode, cordonPatch, labelsPatch, marksPatch, nodeStateOf } from './nodes.ts';
@@ -16,6 +16,7 @@ export interface KubeClient {
   any: AnyObjects;
   nodes(): Promise<Record<string, NodeState>>;
   node(name: string): Promise<NodeState | undefined>;
+  createNode(name: string, podRanges: string[], marks: NodeMarks): Promise<void>;
   /** Also lifts a cordon that garboard set. Returns false if there is no such Node. */
   markNode(name: string, marks: NodeMarks): Promise<boolean>;
   /** Sets labels and takes off those that are null. `owned` is as in `NodeMarks`. */
@@ -99,6 +100,13 @@ export function kubeClient(tunnel: Tunnel): KubeClient {
         await list('/api/v1/nodes', {}, (node: ApiNode) => [node.metadata.name, nodeStateOf(node)] as const),
       ),
     node: (name) => get<ApiNode>(`/api/v1/nodes/${name}`).then((node) => node && nodeStateOf(node)),
+    async createNode(name, podCIDRs, marks) {
+      const { labels, taints } = withMarks(undefined, marks);
+      await call('POST', '/api/v1/nodes', {
+        metadata: { name, labels },
+        spec: { podCIDR: podCIDRs[0], podCIDRs, taints },
+      });
+    },
     markNode: (name, marks) => patchNode(name, (node) => marksPatch(node, marks)),
     labelNode: (name, labels, owned) => patchNode(name, () => labelsPatch(labels, owned)),
     async served() {

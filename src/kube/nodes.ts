@@ -15,7 +15,7 @@ export interface ApiNode {
     labels?: Record<string, string>;
     annotations?: Record<string, string>;
   };
-  spec: { unschedulable?: boolean; taints?: Taint[] };
+  spec: { podCIDRs?: string[]; unschedulable?: boolean; taints?: Taint[] };
   status: { conditions?: { type: string; status: string; message?: string }[]; nodeInfo?: { kubeletVersion: string } };
 }
 
@@ -25,6 +25,7 @@ export function nodeStateOf({ metadata, spec, status }: ApiNode): NodeState {
     ready: ready?.status === 'True',
     reason: ready?.status === 'True' ? undefined : ready?.message,
     kubeletVersion: status.nodeInfo?.kubeletVersion.replace(/^v/, '') ?? '',
+    podRanges: spec.podCIDRs,
     labels: metadata.labels ?? {},
     taints: spec.taints ?? [],
     taintKeys: (spec.taints ?? []).map(({ key }) => key),

@@ -7,9 +7,10 @@ import { availableDnsReplicas, DNS_DEPLOYMENT } from '../render/coredns.ts';
 import { evictingTaintsOf, hasMarks, markChanges, renderNodeMarks } from '../render/node.ts';
 import { type ObjectGroups, renderObjects } from '../render/objects.ts';
 import type { Site } from '../site/site.ts';
-import { dnsReplicasToExpect, dnsSpecOf } from './dns.ts';
+import { dnsReplicasToExpect, dnsSpecOf, UNINITIALIZED } from './dns.ts';
 import { changesIn } from './object-changes.ts';
 import { consentOf, guardPods } from './pod-data.ts';
+import type { PreparedHost } from './prepare-host.ts';
 import type { RoundBuilder, StepDraft, StepId } from './round-builder.ts';
 import type { LiveHost, Situation } from './situation.ts';
 
@@ -37,6 +38,28 @@ export function objectPlanner(
       needs,
     });
   };
+}
+
+/** A kubelet that registered a deleted Node by itself would get other addresses, which cuts off the pods that still run. */
+export function planNodeReturn(
+  { site, observed }: Situation,
+  round: RoundBuilder,
+  { host, lacksNode }: PreparedHost,
+): StepId {
+  const { podRanges } = host.state;
+  if (!lacksNode || !podRanges || site.network.driver !== 'builtin') return undefined;
+  const isTaken = Object.values(observed.api?.nodes ?? {}).some((node) =>
+    node.podRanges?.some((range) => podRanges.includes(range)),
+  );
+  if (isTaken) return undefined;
+  const marks = renderNodeMarks(site, host);
+  const taints = site.cloudProvider ? [...marks.taints, UNINITIALIZED] : marks.taints;
+  return round.add({
+    verb: 'create-node',
+    host: host.name,
+    summary: `create the Node again, with its former pod addresses ${podRanges.join(', ')}`,
+    action: { kind: 'create-node', podRanges, marks: { ...marks, taints } },
+  });
 }
 
 /** `drained`: an earlier step of this round cordons it. */

@@ -9,7 +9,11 @@ import { CONTROL_PLANE_TAINT } from '../render/node.ts';
 import type { Site, SiteHost } from '../site/site.ts';
 import type { Situation } from './situation.ts';
 
-const UNINITIALIZED = { key: 'node.cloudprovider.kubernetes.io/uninitialized', value: 'true', effect: 'NoSchedule' };
+export const UNINITIALIZED = {
+  key: 'node.cloudprovider.kubernetes.io/uninitialized',
+  value: 'true',
+  effect: 'NoSchedule',
+};
 
 /** CoreDNS keeps off tainted Nodes, unless that would leave too few. */
 const placementOf = perObject((site: Site): { nodes: SiteHost[]; tolerations: Taint[] } & Pick<DnsSpec, 'address'> => {

@@ -5,7 +5,7 @@ import type { UnitName } from '../cluster/units.ts';
 import type { Site, SiteHost } from '../site/site.ts';
 import { compareMinors } from '../versions/hops.ts';
 import { lacksPodNetwork } from './addons.ts';
-import { awaitDnsDraft, awaitNodeDraft, planNodeMarks } from './api-steps.ts';
+import { awaitDnsDraft, awaitNodeDraft, planNodeMarks, planNodeReturn } from './api-steps.ts';
 import { dnsNodesOf } from './dns.ts';
 import { drainDraft } from './out-of-service.ts';
 import { linkedVersion, type PreparedHost } from './prepare-host.ts';
@@ -155,7 +155,8 @@ function planNode(context: Context, prepared: PreparedHost, before: StepId[]): v
   const balancer = run('garboard-haproxy', host.state.units['garboard-haproxy']?.active ? needs.apiServers : api);
   const containerd = run('containerd', []);
   const images = planImages(prepared, round, containerd);
-  const kubelet = run('kubelet', [...api, needs.nodePolicy, rootCa, balancer, containerd, images]);
+  const created = planNodeReturn(situation, round, prepared);
+  const kubelet = run('kubelet', [...api, created, needs.nodePolicy, rootCa, balancer, containerd, images]);
   const proxy = run('kube-proxy', [...api, needs.access, balancer, kubelet]);
   const routes = run('garboard-routes', [...api, needs.access, balancer, kubelet]);
   if (prepared.desired.units.some(({ name }) => name === 'garboard-mounts')) run('garboard-mounts', []);

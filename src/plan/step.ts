@@ -116,6 +116,7 @@ export type Action =
   | { kind: 'install-addon'; name: string; namespace: string; objects: ObjectChange[] }
   | { kind: 'mend-addon'; name: string; objects: ObjectChange[] }
   | { kind: 'await-addon' | 'remove-addon'; name: string }
+  | { kind: 'create-node'; podRanges: string[]; marks: NodeMarks }
   /** These two have `consent` where they delete pods. */
   | { kind: 'mark-node'; marks: NodeMarks; consent?: PodConsent }
   | { kind: 'delete-node'; consent?: PodConsent }

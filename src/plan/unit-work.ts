@@ -62,7 +62,7 @@ function faultOf({ lacksNode }: PreparedHost, name: UnitName, { hung, healthy }:
   // The probe of the virtual address is answered by another program.
   if (hung && name !== 'garboard-vip') return 'it is hung';
   if (!healthy && (name === 'kubelet' || name === 'containerd')) return 'it fails its health check';
-  return name === 'kubelet' && lacksNode ? 'its Node is gone, and it registers only when it starts' : undefined;
+  return name === 'kubelet' && lacksNode ? 'its Node was deleted' : undefined;
 }
 
 /** A lapsed certificate cannot wait for its unit's turn: without it nothing could tell when that turn is safe. */

@@ -21,6 +21,16 @@ export function applyObjects(context: StepContext, objects: KubeObject[]): Promi
   });
 }
 
+export function createNode(
+  context: StepContext,
+  { podRanges, marks }: Extract<Action, { kind: 'create-node' }>,
+): Promise<void> {
+  return onApi(context, { goal: 'the Node to be created' }, async (kube) => {
+    if (!(await kube.node(context.name))) await kube.createNode(context.name, podRanges, marks);
+    return undefined;
+  });
+}
+
 export function markNode(
   context: StepContext,
   { marks, consent }: Extract<Action, { kind: 'mark-node' }>,

@@ -1,6 +1,14 @@
 import type { Action } from '../plan/step.ts';
 import { awaitAddon, installAddon, mendAddon, removeAddon } from './addon-actions.ts';
-import { applyObjects, awaitDns, awaitNode, deleteObject, markNode, rewriteSecrets } from './api-actions.ts';
+import {
+  applyObjects,
+  awaitDns,
+  awaitNode,
+  createNode,
+  deleteObject,
+  markNode,
+  rewriteSecrets,
+} from './api-actions.ts';
 import { copyBackups, saveSafetyBackup, saveSnapshot, tryBackup } from './backup-actions.ts';
 import type { StepContext } from './context.ts';
 import { deleteNode, drainNode } from './drain-actions.ts';
@@ -26,6 +34,7 @@ const OFF_HOST: Action['kind'][] = [
   'promote-learner',
   'remove-member',
   'hand-over-leadership',
+  'create-node',
   'mark-node',
   'drain-node',
   'delete-node',
@@ -147,6 +156,8 @@ export async function perform(context: StepContext): Promise<void> {
       return awaitAddon(context, action.name);
     case 'remove-addon':
       return removeAddon(context, action.name);
+    case 'create-node':
+      return createNode(context, action);
     case 'mark-node':
       return markNode(context, action);
     case 'drain-node':

@@ -5,6 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { fillEtcd, MEMBER, overwriteInDatabase } from './support/etcd-data.ts';
 import { idsOf, useLab } from './support/lab.ts';
+import { create, sleeperSpec } from './support/pods.ts';
 import { eventually } from './support/process.ts';
 
 const CORES = ['cp1', 'cp2', 'cp3'];
@@ -61,11 +62,31 @@ describe('a Node', () => {
     await expectHealthy();
   });
 
-  test('that was deleted is registered again', async () => {
+  test('that was deleted comes back with its pod addresses', async () => {
+    const rangeOf = () => lab.kubectl('cp1', 'get node w1 -o jsonpath={.spec.podCIDR}');
+    const range = await rangeOf();
     await lab.kubectl('cp1', 'delete node w1');
     await expectDegraded({ code: 'node-missing', host: 'w1', next: 'garboard apply' });
     expect(idsOf(await lab.apply())).toContain('restart:kubelet:w1');
-    await expectHealthy();
+    expect(await rangeOf()).toBe(range);
+  });
+
+  test('that was deleted, and has registered by itself with other addresses, gets its pods back', async () => {
+    await create(lab, {
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata: { name: 'stays' },
+      spec: sleeperSpec({ nodeName: 'w1' }),
+    });
+    await lab.kubectl('cp1', 'wait --for condition=Ready --timeout 100s pod/stays');
+    await lab.kubectl('cp1', 'delete node w1');
+    await lab.ssh('w1', 'systemctl restart kubelet');
+    await eventually(() => lab.kubectl('cp1', 'wait --for condition=Ready node/w1'));
+    await lab.apply();
+    const share = (await lab.kubectl('cp1', 'get node w1 -o jsonpath={.spec.podCIDR}')).replace('0/24', '');
+    await eventually(async () =>
+      expect(await lab.kubectl('cp1', 'get pod stays -o jsonpath={.status.podIP}')).toContain(share),
+    );
   });
 
   test('whose credential the API rejects is named, and the API is not called available', async () => {

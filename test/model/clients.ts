@@ -101,6 +101,8 @@ export function modelKube(session: Session, target: HostTarget, keys: ClusterKey
   return {
     nodes: () => read(({ nodes }) => nodes),
     node: (name) => read(({ nodes }) => nodes[name]),
+    createNode: (name, podRanges, marks) =>
+      change('createNode', (api) => changeNode(api, name, { ready: false, podRanges, ...withMarks(undefined, marks) })),
     markNode: (name, marks) =>
       change('markNode', (api) => {
         const node = api.nodes[name];

@@ -224,7 +224,7 @@ function stateOf(datacenter: Datacenter, machine: Machine): HostState {
     staged: reportedStage(machine),
     triedBackupTarget: machine.triedBackupTarget,
     safetyBackups: machine.backups.map(({ name }) => name),
-    localVolumeFolders: machine.localVolumeFolders,
+    podRanges: machine.podRanges,
     backup: machine.backupStatus,
     disks: machine.disks,
     storage: storageOf(datacenter, machine),

@@ -104,7 +104,7 @@ export interface Machine {
   triedBackupTarget?: string;
   /** Why its scheduled backups fail. */
   backupFault?: string;
-  localVolumeFolders?: string[];
+  podRanges?: string[];
   staged?: { source: string; snapshot: Snapshot };
   /** The operator's commands that ran here. */
   commands: string[];
@@ -150,7 +150,7 @@ export function blankMachine(label: string, ip: string, machineId: string): Mach
     backupStatus: undefined,
     triedBackupTarget: undefined,
     backupFault: undefined,
-    localVolumeFolders: undefined,
+    podRanges: undefined,
     staged: undefined,
     commands: [],
     rebootsAt: undefined,

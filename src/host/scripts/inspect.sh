@@ -48,6 +48,10 @@ inspect_record() {
   report_content /etc/kubernetes/pki/etcd/ca.crt authority
 }
 
+inspect_pod_ranges() {
+  report_content /etc/cni/net.d/10-garboard.conflist podNetwork
+}
+
 inspect_files() {
   local path kind mode recipe stamp expires line present=() hashed=()
   [[ -f $LEDGER ]] || return 0

@@ -81,6 +81,8 @@ ensure_tunnel() {
   [[ -e /sys/class/net/$TUNNEL ]] ||
     ip link add "$TUNNEL" address "$mac" type vxlan id 1 local "$NODE_IP" dev "$1" dstport 8472 nolearning || return 1
   ip link set "$TUNNEL" mtu "$2" up || return 1
+  # The address from a former range would stay the source of this host's requests to pods.
+  [[ -n $(ip address show dev "$TUNNEL" to "${3%/*}") ]] || ip address flush dev "$TUNNEL" scope global
   for range in "${@:3}"; do
     if [[ $range == *:* ]]; then ip address replace "${range%/*}/128" dev "$TUNNEL" nodad; else ip address replace "${range%/*}/32" dev "$TUNNEL"; fi || return 1
   done
@@ -139,7 +141,7 @@ RULES
 
 # MTU RANGE...
 ensure_cni() {
-  local ranges config
+  local ranges config lease leases=()
   printf -v ranges '[{ "subnet": "%s" }], ' "${@:2}"
   config='{
   "cniVersion": "1.0.0",
@@ -154,8 +156,15 @@ ensure_cni() {
 }'
   [[ -e $CNI_FILE && $(< "$CNI_FILE") == "$config" ]] && return
   # A bridge that bears a former range would make every new pod fail.
-  if [[ -e /sys/class/net/cni0 && -z $(ip address show dev cni0 to "$2") ]]; then ip link delete cni0; fi
-  mkdir -p "${CNI_FILE%/*}" && echo "$config" > "$CNI_FILE.new" && mv "$CNI_FILE.new" "$CNI_FILE"
+  if [[ -e /sys/class/net/cni0 && -z $(ip address show dev cni0 to "$2") ]]; then
+    ip link delete cni0
+    leases=(/run/garboard-cni/garboard/*[0-9a-f][.:]*)
+  fi
+  mkdir -p "${CNI_FILE%/*}" && echo "$config" > "$CNI_FILE.new" && mv "$CNI_FILE.new" "$CNI_FILE" || return 1
+  # Its pods are cut off. Once its sandbox has ended, the kubelet starts each with a new address, and with its volumes.
+  for lease in "${leases[@]}"; do
+    [[ ! -f $lease ]] || ctr -n k8s.io tasks kill --signal KILL "$(head -n 1 "$lease" | tr -d '\r')" || true
+  done
 }
 
 while true; do

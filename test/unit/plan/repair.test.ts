@@ -21,6 +21,7 @@ import {
   restartsIn,
 } from '../../model/expectations.ts';
 import { faultsAfterKills } from '../../model/journeys.ts';
+import { changeNode } from '../../model/kubernetes.ts';
 import { unitPath } from '../../model/machine.ts';
 import { type Result, Scenario } from '../../model/scenario.ts';
 import { type Layout, SEPARATE, STACKED, THREE, withArgs } from '../../model/sites.ts';
@@ -139,9 +140,18 @@ describe('a unit that is hung', () => {
   });
 });
 
-test('a deleted Node comes back with its kubelet', async () => {
-  const scenario = await after(STACKED, (datacenter) => deleteNode(datacenter, 'w1'));
+test.each([
+  ['free', ['10.244.3.0/24']],
+  ['taken', undefined],
+])('a deleted Node comes back with its kubelet, and with its pod addresses if they are %s', async (_, expected) => {
+  const podRanges = ['10.244.3.0/24'];
+  const scenario = await after(STACKED, (datacenter) => {
+    datacenter.tamper('w1', { podRanges });
+    deleteNode(datacenter, 'w1');
+    if (!expected) changeNode(datacenter.api, 'w2', { podRanges });
+  });
   expect(restartsIn(await expectConverges(scenario))).toEqual(['w1: restart kubelet']);
+  expect(scenario.datacenter.api.nodes.w1.podRanges).toEqual(expected);
 });
 
 test('a run in which several hosts fail names them all', async () => {
