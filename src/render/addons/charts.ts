@@ -1,8 +1,9 @@
 import { familyOf, prefixOf, rangesOf } from '../../cluster/ip.ts';
-import { PublicText } from '../../cluster/secrets.ts';
+import { PublicText, textOf } from '../../cluster/secrets.ts';
 import type { AddonEntry, ChartSettings } from '../../site/addon-schema.ts';
 import type { Site } from '../../site/site.ts';
 import { minorOf } from '../../versions/minors.ts';
+import { recipeOf } from '../files.ts';
 import { MONITORING, PROMETHEUS_PORT } from './prometheus.ts';
 import type { Values } from './values.ts';
 
@@ -10,6 +11,11 @@ import type { Values } from './values.ts';
 
 const OPENSTACK = 'https://kubernetes.github.io/cloud-provider-openstack';
 const CLOUD_CONFIG = 'cloud-config';
+
+/** Says that a drain loses nothing with these `emptyDir` volumes. */
+const scratchSpace = (...volumes: string[]): Values => ({
+  'cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes': volumes.join(','),
+});
 
 /** By the minor of Kubernetes. One that is not listed gets the last. */
 const OPENSTACK_VERSIONS = [
@@ -91,10 +97,18 @@ export function openstackController(site: Site): AddonEntry {
 }
 
 export function cinder(site: Site): AddonEntry {
+  const config = site.cloudProvider?.config;
+  // The file comes with the controller's chart, and these pods read it only as they start.
+  const podAnnotations = { 'garboard/config': config && recipeOf(textOf(config)) };
   const values = {
     clusterID: site.name,
     secret: { enabled: true, hostMount: false, name: CLOUD_CONFIG },
-    csi: { plugin: { nodePlugin: { kubeletDir: site.nodes.kubeletDir } } },
+    csi: {
+      plugin: {
+        controllerPlugin: { podAnnotations: { ...podAnnotations, ...scratchSpace('socket-dir') } },
+        nodePlugin: { kubeletDir: site.nodes.kubeletDir, podAnnotations },
+      },
+    },
   };
   const chart = { repository: OPENSTACK, chart: 'openstack-cinder-csi', version: openstackVersions(site).cinder };
   return preset({ ...chart, namespace: 'kube-system', values }, site.cloudProvider?.openstack?.cinder);
@@ -120,11 +134,18 @@ export function metricsServer({ monitoring }: Site): AddonEntry {
     chart: 'metrics-server',
     version: '3.13.1',
   };
-  return preset({ ...chart, namespace: 'kube-system', values: {} }, monitoring?.metricsServer);
+  return preset(
+    { ...chart, namespace: 'kube-system', values: { podAnnotations: scratchSpace('tmp') } },
+    monitoring?.metricsServer,
+  );
 }
 
 export function headlamp({ dashboard }: Site): AddonEntry {
   const chart = { repository: 'https://kubernetes-sigs.github.io/headlamp', chart: 'headlamp', version: '0.45.0' };
-  // The chart would make its pod an administrator. Users log in with tokens of their own.
-  return preset({ ...chart, values: { clusterRoleBinding: { create: false } } }, dashboard);
+  const values = {
+    // The chart would make its pod an administrator. Users log in with tokens of their own.
+    clusterRoleBinding: { create: false },
+    podAnnotations: scratchSpace('headlamp-tmp', 'headlamp-plugins-tmp', 'plugins-dir'),
+  };
+  return preset({ ...chart, values }, dashboard);
 }
