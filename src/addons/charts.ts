@@ -64,17 +64,24 @@ export async function writeManifestChart(folder: string, text: string): Promise<
   return folder;
 }
 
-/** Hidden files are left out: an editor's or git's are no change to the chart. */
-export async function digestOfLocalChart(path: string): Promise<string> {
+export const NO_HIDDEN_FILES = 'none';
+
+const HIDDEN = /(^|\/)\./;
+/** An editor's or git's files are no change to the chart. */
+const CLUTTER = /(^|\/)(\.(git\w*|hg|svn|idea|vscode|DS_Store)(\/|$)|\.#|\.[^/]*\.sw.$)/;
+
+/** Hidden files, such as `.helmignore`, have a digest of their own, since a release's recipe leaves them out. */
+export async function digestOfLocalChart(path: string, part: 'visible' | 'hidden'): Promise<string> {
+  const isHidden = part === 'hidden';
   try {
-    if (!(await stat(path)).isDirectory()) return await sha256OfFile(path);
+    if (!(await stat(path)).isDirectory()) return isHidden ? NO_HIDDEN_FILES : await sha256OfFile(path);
     const lines: string[] = [];
     for (const name of (await readdir(path, { recursive: true })).sort()) {
       const file = join(path, name);
-      if (!/(^|\/)\./.test(name) && (await stat(file)).isFile())
+      if (HIDDEN.test(name) === isHidden && !CLUTTER.test(name) && (await stat(file)).isFile())
         lines.push(`${await sha256OfFile(file)} ${relative(path, file)}`);
     }
-    return sha256Of(lines.join('\n'));
+    return isHidden && lines.length === 0 ? NO_HIDDEN_FILES : sha256Of(lines.join('\n'));
   } catch (error) {
     throw new GarboardError('chart-unreadable', `the chart cannot be read: ${messageOf(error)}`, {
       fix: 'Check its path.',

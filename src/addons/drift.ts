@@ -3,7 +3,7 @@ import { contains, same } from '../cluster/compare.ts';
 import type { KubeObject } from '../cluster/observed.ts';
 import { GarboardError } from '../errors.ts';
 import type { AnyObjects } from '../kube/any-objects.ts';
-import { whyUnready } from './objects.ts';
+import { asStored, essenceOf, labelOf, retainingClaims, whyUnready } from './objects.ts';
 import { asOwned, type Release } from './releases.ts';
 
 export interface Drift {
@@ -15,20 +15,35 @@ export interface Drift {
   mended: KubeObject;
 }
 
+export interface Inspection {
+  drift: Drift[];
+  unready?: string;
+  /** Why an object could not be compared. */
+  unknown?: string;
+}
+
 /** These end, and may be cleared away afterwards. */
 const PASSING = ['Job', 'Pod'];
 
 /** Compares what the release deployed with what the API has now. */
-export async function inspectRelease(api: AnyObjects, release: Release): Promise<{ drift: Drift[]; unready?: string }> {
+export async function inspectRelease(api: AnyObjects, release: Release): Promise<Inspection> {
   const lasting = release.objects.filter(({ kind }) => !PASSING.includes(kind));
   const found = await pLimit(8).map(lasting, async (written) => {
-    const object = asOwned(release, written);
-    const live = await api.get(object, release.namespace);
-    return { live, drift: await driftOf(api, release, object, live) };
+    const object = asOwned(release, asStored(written));
+    let live: KubeObject | undefined;
+    try {
+      live = await api.get(object, release.namespace);
+      return { live, drift: await driftOf(api, release, object, live && retainingClaims(live)) };
+    } catch (error) {
+      // As when a webhook, or the server of an aggregated API, is down.
+      if (!(error instanceof GarboardError) || error.code !== 'api-refused') throw error;
+      return { live, unknown: `${labelOf(object)} could not be compared with the release: ${error.message}` };
+    }
   });
   return {
     drift: found.flatMap(({ drift }) => drift ?? []),
     unready: found.map(({ live }) => live && whyUnready(live)).find(Boolean),
+    unknown: found.map(({ unknown }) => unknown).find(Boolean),
   };
 }
 
@@ -42,14 +57,13 @@ async function driftOf(
   if (contains(live, object)) return undefined;
   // Only the API server knows that 1000m is 1, or which lists are merged.
   const mended = await api.apply(object, namespace, 'dry-run').catch((error: unknown) => {
-    if (error instanceof GarboardError && error.code === 'api-refused') return object;
+    if (hasOtherData(live, object)) return { ...live, data: { ...(live.data as object), ...(object.data as object) } };
     throw error;
   });
   const [before, after] = [essenceOf(live), essenceOf(mended)];
   return same(before, after) ? undefined : { object, live: before, mended: after };
 }
 
-function essenceOf({ status: _status, metadata, ...object }: KubeObject): KubeObject {
-  const { name, namespace, labels, annotations } = metadata;
-  return { ...object, metadata: { name, namespace, labels, annotations } };
-}
+/** The API stores these fields as they are given, so a difference is certain. */
+const hasOtherData = (live: KubeObject, { apiVersion, kind, data }: KubeObject): boolean =>
+  apiVersion === 'v1' && ['Secret', 'ConfigMap'].includes(kind) && !contains(live.data ?? {}, data ?? {});

@@ -55,6 +55,7 @@ export function helmRunner(site: Site, store: ArtifactStore, signal: AbortSignal
         ['CACHE', 'CONFIG', 'DATA'].map((use) => [`HELM_${use}_HOME`, join(home, use.toLowerCase())]),
       ),
       DOCKER_CONFIG: home,
+      KUBECACHEDIR: join(home, 'kube'),
     };
     const limit = AbortSignal.timeout(Math.ceil(seconds * 1000));
     const { code, stdout, stderr } = await tryExec(path, args, {

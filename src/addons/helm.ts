@@ -2,24 +2,30 @@ import { join } from 'node:path';
 import { once } from '../artifacts/once.ts';
 import type { ArtifactStore } from '../artifacts/store.ts';
 import { buildFolder } from '../bundle/runtime.ts';
-import { DEPTH_LABEL, RECIPE_LABEL } from '../cluster/addons.ts';
+import { DEPTH_LABEL, HIDDEN_FILES_LABEL, RECIPE_LABEL } from '../cluster/addons.ts';
 import { remembered } from '../cluster/memo.ts';
+import type { KubeObject } from '../cluster/observed.ts';
 import type { Addon } from '../render/addons/addon.ts';
 import type { Site } from '../site/site.ts';
 import { sha256Of } from '../system/digest.ts';
-import { chartRef, digestOfLocalChart, pullChart, writeManifestChart } from './charts.ts';
+import { chartRef, digestOfLocalChart, NO_HIDDEN_FILES, pullChart, writeManifestChart } from './charts.ts';
 import { helmRunner } from './helm-program.ts';
 import { keepData } from './keep-data.ts';
+import { objectsIn } from './objects.ts';
 import type { Release } from './releases.ts';
 
 /** Helm, for one command. `kubeconfig` is the path of one. */
 export interface Helm {
   /** The digest of all that a release is made from. It fetches nothing. */
   recipeOf(addon: Addon): Promise<string>;
+  /** The same for the hidden files of a local chart. */
+  hiddenFilesOf(addon: Addon): Promise<string>;
   /** The path of its chart, fetched if need be. */
   chartOf(addon: Addon): Promise<string>;
   /** Its manifest, as far as that can be known without the cluster. `whole` adds its hooks and CRDs. */
   render(addon: Addon, options: { isUpgrade?: boolean; whole?: boolean }): Promise<string>;
+  /** The objects in the folders `crds` of the chart and its subcharts. */
+  crdsOf(addon: Addon, isUpgrade: boolean): Promise<KubeObject[]>;
   /** Returns once it is ready. */
   install(addon: Addon, kubeconfig: string): Promise<void>;
   /** Back to its last good revision, or away if it never had one. */
@@ -48,11 +54,26 @@ export function openHelm(site: Site, store: ArtifactStore, folder: string, signa
     await run([...args, ...flags], { goal, input, home, seconds: WAITS_IN_A_CALL * seconds + site.timeouts.request });
   };
 
+  // A failure is kept too, or every round would wait for a repository that is down.
+  const template = (addon: Addon, isUpgrade: boolean, ...flags: string[]): Promise<string> =>
+    remembered(manifests, [addon.name, isUpgrade, ...flags].join(' '), async () => {
+      const { name, namespace, values } = addon;
+      const args = [
+        ['template', name, await helm.chartOf(addon), `--namespace=${namespace}`, '--values=-', '--skip-tests'],
+        [`--kube-version=${site.versions.kubernetes}`, ...flags, ...(isUpgrade ? ['--is-upgrade'] : [])],
+      ];
+      const call = { goal: `render ${name}`, input: JSON.stringify(values), home, seconds: site.timeouts.wait };
+      return run(args.flat(), call);
+    });
+
   const helm: Helm = {
     async recipeOf({ source, values, depth, privileged }) {
-      const chart = source.kind === 'path' ? await digestOfLocalChart(source.path) : source;
+      const chart = source.kind === 'path' ? await digestOfLocalChart(source.path, 'visible') : source;
       return sha256Of(JSON.stringify([chart, values, depth, privileged])).slice(0, 32);
     },
+
+    hiddenFilesOf: async ({ source }) =>
+      source.kind === 'path' ? (await digestOfLocalChart(source.path, 'hidden')).slice(0, 32) : NO_HIDDEN_FILES,
 
     chartOf: ({ name, source }) =>
       once(charts, name, async () => {
@@ -61,18 +82,17 @@ export function openHelm(site: Site, store: ArtifactStore, folder: string, signa
         return (await store.fetchExtra(chartRef(source), (workspace) => pullChart(run, site, source, workspace))).path;
       }),
 
-    // A failure is kept too, or every round would wait for a repository that is down.
-    render: (addon, { isUpgrade, whole }) =>
-      remembered(manifests, `${addon.name} ${isUpgrade} ${whole}`, async () => {
-        const { name, namespace, values } = addon;
-        const args = [
-          ['template', name, await helm.chartOf(addon), `--namespace=${namespace}`, '--values=-', '--skip-tests'],
-          [`--kube-version=${site.versions.kubernetes}`, whole ? '--include-crds' : '--no-hooks'],
-          isUpgrade ? ['--is-upgrade'] : [],
-        ];
-        const call = { goal: `render ${name}`, input: JSON.stringify(values), home, seconds: site.timeouts.wait };
-        return keepData(await run(args.flat(), call));
-      }),
+    render: async (addon, { isUpgrade = false, whole }) =>
+      keepData(await template(addon, isUpgrade, whole ? '--include-crds' : '--no-hooks')),
+
+    async crdsOf(addon, isUpgrade) {
+      if (addon.source.kind === 'manifests') return [];
+      const call = { goal: `read ${addon.name}`, home, seconds: site.timeouts.wait };
+      if ((await run(['show', 'crds', await helm.chartOf(addon)], call)).trim() === '') return [];
+      // That has the CRDs of subcharts that are switched off too. A manifest has only the others, before all else.
+      const all = objectsIn(await template(addon, isUpgrade, '--no-hooks', '--include-crds'));
+      return all.slice(0, all.length - objectsIn(await template(addon, isUpgrade, '--no-hooks')).length);
+    },
 
     async install(addon, kubeconfig) {
       const { name, namespace, values, depth, seconds } = addon;
@@ -80,6 +100,7 @@ export function openHelm(site: Site, store: ArtifactStore, folder: string, signa
         ['upgrade', '--install', name, await helm.chartOf(addon), '--create-namespace', '--values=-', '--reset-values'],
         ['--wait-for-jobs', '--cleanup-on-fail', `--history-max=${MOST_REVISIONS}`],
         [`--labels=${RECIPE_LABEL}=${await helm.recipeOf(addon)},${DEPTH_LABEL}=${depth}`],
+        [`--labels=${HIDDEN_FILES_LABEL}=${await helm.hiddenFilesOf(addon)}`, '--description=Applied by garboard'],
         [`--post-renderer=${process.execPath}`, `--post-renderer-args=${join(buildFolder(), 'post-renderer.js')}`],
       ];
       await onCluster(`install ${name}`, args.flat(), {

@@ -1,20 +1,42 @@
-import { parseDocument } from 'yaml';
-import { KEPT_KINDS } from '../cluster/addons.ts';
+import { Document, isMap, isSeq, parseDocument, visit, type YAMLMap } from 'yaml';
+import { KEEP_ANNOTATION, KEPT_KINDS } from '../cluster/addons.ts';
 
 const SEPARATOR = /(^---(?:[ \t].*)?\n)/m;
+/** Every scalar is text in this schema, and so is written back as it was. */
+const AS_TEXT = { schema: 'failsafe', uniqueKeys: false } as const;
 
-/** Tells Helm never to delete what holds data. Every other document stays as it was written. */
-export const keepData = (manifest: string): string =>
-  manifest
-    .split(SEPARATOR)
-    .map((text) => {
-      if (!KEPT_KINDS.some((kind) => text.includes(kind))) return text;
-      const document = parseDocument(text, { version: '1.1', uniqueKeys: false });
-      if (document.errors.length > 0 || !KEPT_KINDS.includes(String(document.get('kind')))) return text;
-      // A template with nothing to add leaves `annotations:` blank.
-      if (!document.getIn(['metadata', 'annotations']))
-        document.setIn(['metadata', 'annotations'], document.createNode({}));
-      document.setIn(['metadata', 'annotations', 'helm.sh/resource-policy'], 'keep');
-      return document.toString({ lineWidth: 0 });
-    })
-    .join('');
+/** Marks what holds data, so that `helm uninstall` by hand keeps it too. Every other document stays as it was written. */
+export const keepData = (manifest: string): string => manifest.split(SEPARATOR).map(keepIn).join('');
+
+function keepIn(text: string): string {
+  if (!KEPT_KINDS.some((kind) => text.includes(kind))) return text;
+  const document = parseDocument(text, AS_TEXT);
+  if (document.errors.length > 0) return text;
+  // A mark must not reach another object through an alias, and an alias cannot lead into another document.
+  visit(document, { Alias: (_key, alias) => alias.resolve(document)?.clone() as YAMLMap | undefined });
+  const objects = objectsOf(document.contents);
+  const kept = objects.filter((object) => KEPT_KINDS.includes(String(object.get('kind'))));
+  if (kept.length === 0) return text;
+  for (const object of kept) {
+    // A template with nothing to add leaves `annotations:` blank.
+    if (!isMap(object.getIn(['metadata', 'annotations'])))
+      object.setIn(['metadata', 'annotations'], document.createNode({}));
+    object.setIn(['metadata', 'annotations', KEEP_ANNOTATION], 'keep');
+  }
+  // Helm reads the mark only at the top of a document, so the items of a list become documents.
+  return objects.map((object) => new Document(object, AS_TEXT).toString({ lineWidth: 0 })).join('---\n');
+}
+
+/** The items of a typed list, such as NamespaceList, may leave out their kind. */
+function objectsOf(node: unknown): YAMLMap[] {
+  if (!isMap(node)) return [];
+  const items = node.get('items');
+  if (!isSeq(items)) return [node];
+  return items.items.flatMap((item) => {
+    if (isMap(item) && !item.has('kind') && !item.has('<<')) {
+      item.set('apiVersion', node.get('apiVersion'));
+      item.set('kind', String(node.get('kind')).replace(/List$/, ''));
+    }
+    return objectsOf(item);
+  });
+}

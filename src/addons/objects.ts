@@ -1,26 +1,79 @@
 import { parseAllDocuments } from 'yaml';
-import { KEPT_KINDS, type ObjectChange } from '../cluster/addons.ts';
+import { KEEP_ANNOTATION, KEPT_KINDS, type ObjectChange } from '../cluster/addons.ts';
 import { same } from '../cluster/compare.ts';
-import { isMap } from '../cluster/json.ts';
+import { isMap, merged } from '../cluster/json.ts';
 import type { KubeObject } from '../cluster/observed.ts';
 import { MASK } from '../diagnose/mask.ts';
+import { HELM_YAML } from '../render/addons/values.ts';
 import { toYaml } from '../render/files.ts';
 
 /** Shorter ones would be found in all sorts of text. */
 const SHORTEST_SECRET = 4;
 
-export function objectsIn(manifest: string): KubeObject[] {
-  const documents = parseAllDocuments(manifest, { version: '1.1', uniqueKeys: false });
-  const all = documents.map((document) => JSON.parse(JSON.stringify(document.toJS({ maxAliasCount: -1 }))) as unknown);
-  return all
-    .flatMap((each) =>
-      isMap(each) && Array.isArray(each.items) && String(each.kind).endsWith('List') ? each.items : [each],
-    )
-    .filter((each): each is KubeObject => isMap(each) && typeof each.kind === 'string' && isMap(each.metadata));
+export const RETAIN_CLAIMS = {
+  spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Retain', whenScaled: 'Retain' } },
+};
+
+export const objectsIn = (manifest: string): KubeObject[] =>
+  parseAllDocuments(manifest, HELM_YAML).flatMap((document) =>
+    flattened(JSON.parse(JSON.stringify(document.toJS({ maxAliasCount: -1 })))),
+  );
+
+/** As Helm takes lists apart, at any depth. The items of a typed list may leave out their kind. */
+function flattened(value: unknown): KubeObject[] {
+  if (!isMap(value) || typeof value.kind !== 'string') return [];
+  const { apiVersion, kind, items, metadata } = value;
+  if (Array.isArray(items))
+    return items.flatMap((item: object) => flattened({ apiVersion, kind: kind.replace(/List$/, ''), ...item }));
+  return isMap(metadata) && items !== null ? [value as KubeObject] : [];
 }
 
-const labelOf = ({ kind, metadata: { namespace, name } }: KubeObject): string =>
+export const labelOf = ({ kind, metadata: { namespace, name } }: KubeObject): string =>
   `${kind} ${namespace ? `${namespace}/` : ''}${name}`;
+
+export const annotationOf = ({ metadata }: Pick<KubeObject, 'metadata'>, key: string): string | undefined =>
+  (metadata.annotations as Record<string, string> | undefined)?.[key];
+
+export const isStatefulSet = ({ apiVersion, kind }: KubeObject): boolean =>
+  apiVersion === 'apps/v1' && kind === 'StatefulSet';
+
+export const isKept = (object: KubeObject): boolean =>
+  KEPT_KINDS.includes(object.kind) || annotationOf(object, KEEP_ANNOTATION) === 'keep';
+
+/** What stays once these have been removed. */
+export const keptOf = (objects: KubeObject[]): string[] =>
+  objects.flatMap((object) => {
+    if (isKept(object)) return labelOf(object);
+    const { volumeClaimTemplates } = (object.spec ?? {}) as { volumeClaimTemplates?: unknown[] };
+    return isStatefulSet(object) && volumeClaimTemplates?.length ? `the claims of ${labelOf(object)}` : [];
+  });
+
+/** Every StatefulSet reaches the API like this, whatever its chart says. */
+export const retainingClaims = (object: KubeObject): KubeObject =>
+  isStatefulSet(object) ? (merged(object, RETAIN_CLAIMS) as KubeObject) : object;
+
+/** As the API would store it, as far as that is known without asking. */
+export function asStored({ status: _status, ...written }: KubeObject): KubeObject {
+  const object = retainingClaims(withoutNulls(written) as KubeObject);
+  const { stringData, ...rest } = object;
+  if (object.apiVersion !== 'v1' || object.kind !== 'Secret' || !isMap(stringData)) return object;
+  const encoded = Object.entries(stringData).map(([key, text]) => [key, Buffer.from(String(text)).toString('base64')]);
+  return encoded.length > 0 ? { ...rest, data: merged(rest.data, Object.fromEntries(encoded)) } : rest;
+}
+
+function withoutNulls(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withoutNulls);
+  if (!isMap(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).flatMap(([key, inner]) => (inner === null ? [] : [[key, withoutNulls(inner)]])),
+  );
+}
+
+/** Without what the API server adds for itself. */
+export function essenceOf({ status: _status, metadata, ...object }: KubeObject): KubeObject {
+  const { name, namespace, labels, annotations } = metadata;
+  return { ...object, metadata: { name, namespace, labels, annotations } };
+}
 
 /** Hides these texts wherever they turn up, also in base64. */
 export const hiderOf =
@@ -56,21 +109,39 @@ export function changeOf(
   return { object: labelOf(after), reason, before: before && shown(before, hide), after: shown(after, hide, before) };
 }
 
+/** `namespace` is for the objects that name none. */
 export function changesBetween(
   before: KubeObject[],
   after: KubeObject[],
   hide: (text: string) => string,
+  namespace = '',
 ): ObjectChange[] {
-  const left = new Map(before.map((object) => [labelOf(object), object]));
-  const changes = after.flatMap((object) => {
-    const former = left.get(labelOf(object));
-    left.delete(labelOf(object));
+  const keyOf = ({ apiVersion, kind, metadata }: KubeObject): string =>
+    [String(apiVersion).replace(/[^/]*$/, ''), kind, metadata.namespace || namespace, metadata.name].join(' ');
+  const left = new Map(before.map((object) => [keyOf(object), retainingClaims(object)]));
+  const changes = after.map(retainingClaims).flatMap((object) => {
+    const former = left.get(keyOf(object));
+    left.delete(keyOf(object));
     return same(former, object) ? [] : changeOf(former ? 'changed' : 'new', [former, object], hide);
   });
-  const gone = [...left].map(
-    ([object, { kind }]): ObjectChange => ({ object, reason: KEPT_KINDS.includes(kind) ? 'kept' : 'removed' }),
+  const gone = [...left.values()].map(
+    (object): ObjectChange => ({ object: labelOf(object), reason: isKept(object) ? 'kept' : 'removed' }),
   );
   return [...changes, ...gone];
+}
+
+type PodTemplate = Pick<KubeObject, 'metadata'> & { spec?: { volumes?: { name: string; emptyDir?: object }[] } };
+
+export const podTemplateOf = (workload: KubeObject | undefined): PodTemplate | undefined =>
+  (workload?.spec as { template?: PodTemplate } | undefined)?.template;
+
+/** The workload that has an `emptyDir` of this name, if its pods are to be replaced. */
+export function podDataLost(before: KubeObject[], after: KubeObject[], volume: string | undefined): string | undefined {
+  const holder = before.find((object) =>
+    podTemplateOf(object)?.spec?.volumes?.some(({ name, emptyDir }) => name === volume && emptyDir),
+  );
+  const next = holder && after.find((object) => labelOf(object) === labelOf(holder));
+  return holder && !same(podTemplateOf(holder), podTemplateOf(next)) ? labelOf(holder) : undefined;
 }
 
 interface Workload {

@@ -17,6 +17,14 @@ export interface InstalledAddon {
   drift: ObjectChange[];
   /** Why it is not ready. */
   unready?: string;
+  /** Why it is not known whether it has drifted. */
+  unknown?: string;
+  /** What would stay if it were removed, such as `PersistentVolumeClaim web/data`. */
+  kept?: string[];
+  /** A preset's workload whose data is in its pod, and so would not stay. */
+  podData?: string;
+  /** The chart's own programs that its removal would run. */
+  deleteHooks?: string[];
 }
 
 export interface WantedAddon {
@@ -27,6 +35,12 @@ export interface WantedAddon {
   error?: string;
   /** A Helm release that is not garboard's has its name. */
   isTaken?: boolean;
+  /** Its chart was not fetched, so `changes` is empty. */
+  isUnread?: boolean;
+  /** Those in the chart's folder `crds` that differ, and that it did not install. */
+  foreignCrds?: string[];
+  /** A preset's workload whose pod the upgrade would replace, and whose data is in that pod. */
+  podDataLost?: string;
 }
 
 export interface ObjectChange {
@@ -42,6 +56,11 @@ export interface ObjectChange {
 /** On the Secrets in which Helm keeps a release, and the first also on CoreDNS's objects. */
 export const RECIPE_LABEL = 'garboard/recipe';
 export const DEPTH_LABEL = 'garboard/depth';
+export const HIDDEN_FILES_LABEL = 'garboard/hidden-files';
+
+export const KEEP_ANNOTATION = 'helm.sh/resource-policy';
+/** On what is in a chart's folder `crds`: the add-on that upgrades it. */
+export const CRD_OWNER = 'garboard/addon';
 
 /** Deleting one of these would delete data with it. */
 export const KEPT_KINDS = ['CustomResourceDefinition', 'Namespace', 'PersistentVolume', 'PersistentVolumeClaim'];

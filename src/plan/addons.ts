@@ -1,10 +1,13 @@
-import type { AddonsState, InstalledAddon } from '../cluster/addons.ts';
+import { type AddonsState, CRD_OWNER, type InstalledAddon, type WantedAddon } from '../cluster/addons.ts';
 import type { Observed } from '../cluster/observed.ts';
 import { type Addon, addonsOf, describeSource } from '../render/addons/addon.ts';
 import { networkAddonOf } from '../render/addons/presets.ts';
 import type { RoundBuilder, StepDraft, StepId } from './round-builder.ts';
 import type { Situation } from './situation.ts';
 import type { Action } from './step.ts';
+import { unlessAllowed } from './waivers.ts';
+
+const POD_DATA = 'delete-pod-data';
 
 /** The last rung of `apply`, so that no chart can hold up a repair. */
 export function planAddons(situation: Situation, round: RoundBuilder): void {
@@ -18,7 +21,7 @@ export function planAddons(situation: Situation, round: RoundBuilder): void {
   const { installed, wanted } = observed.addons ?? {};
   if (!installed || !wanted || !observed.api || limit) return;
   const addons = addonsOf(site);
-  const removed = planRemovals(addons, installed, round);
+  const removed = planRemovals(addons, { installed, wanted }, round);
   const steps = new Map<string, StepId>();
   for (const addon of addons.filter(({ name }) => name === (first ?? name))) {
     const needs = [...removed, ...addon.needs.map((name) => steps.get(name))];
@@ -36,20 +39,38 @@ export function lacksPodNetwork({ site, observed: { api, addons } }: Situation):
 }
 
 /** They go first, since one that takes their place may want the same ports or names. */
-function planRemovals(addons: Addon[], installed: AddonsState['installed'], round: RoundBuilder): StepId[] {
-  const doomed = Object.entries(installed)
+function planRemovals(addons: Addon[], { installed, wanted }: AddonsState, round: RoundBuilder): StepId[] {
+  const leaving = Object.entries(installed)
     .filter(([name, { namespace }]) => !addons.some((addon) => addon.name === name && addon.namespace === namespace))
+    .filter(([name]) => !cannotInstall(wanted?.[name]))
     .sort(([, a], [, b]) => b.depth - a.depth);
-  const drafts = doomed.map(([name, { namespace }]) => ({
+  for (const [name, { namespace, kept = [], podData, deleteHooks = [] }] of leaving) {
+    if (podData) round.warnings.push(`Removing the add-on ${name} deletes the data in the emptyDir of ${podData}.`);
+    if (deleteHooks.length > 0)
+      round.warnings.push(`Removing the add-on ${name} runs the chart's own ${listed(deleteHooks)}.`);
+    if (wanted?.[name] && kept.some((each) => /^(PersistentVolumeClaim|the claims of \w+) /.test(each)))
+      round.warnings.push(
+        `The claims of the add-on ${name} stay in ${namespace}. In its new namespace it starts without their data.`,
+      );
+  }
+  const drafts = leaving.map(([name, { namespace, kept = [] }]) => ({
     verb: `remove-addon:${name}`,
     host: null,
-    summary: `remove the add-on ${name} from ${namespace}, but for its volumes and CRDs`,
+    summary: `remove the add-on ${name} from ${namespace} (claims, volumes, namespaces and CRDs are kept${kept.length > 0 ? `: ${listed(kept)}` : ''})`,
     action: { kind: 'remove-addon', name } as const,
   }));
   return [round.addInOrder(drafts)];
 }
 
-function draftFor({ observed }: Situation, addon: Addon, round: RoundBuilder): StepDraft | undefined {
+const MAX_LISTED = 8;
+
+const listed = (names: string[]): string =>
+  names.slice(0, MAX_LISTED).join(', ') + (names.length > MAX_LISTED ? ` and ${names.length - MAX_LISTED} more` : '');
+
+const cannotInstall = (wanted: WantedAddon | undefined): boolean => Boolean(wanted?.isTaken || wanted?.error);
+
+function draftFor(situation: Situation, addon: Addon, round: RoundBuilder): StepDraft | undefined {
+  const { observed } = situation;
   const { name, namespace, source } = addon;
   const wanted = observed.addons?.wanted?.[name];
   const found = observed.addons?.installed[name];
@@ -61,17 +82,15 @@ function draftFor({ observed }: Situation, addon: Addon, round: RoundBuilder): S
     action,
   });
   if (!wanted) return undefined;
-  if (wanted.isTaken) {
-    round.warnings.push(
-      `The add-on ${name} is not installed, since ${namespace} has a Helm release of that name that is not garboard's. Rename one of them.`,
-    );
-    return undefined;
-  }
+  round.warnings.push(...warningsAbout(addon, wanted, own));
+  // One that cannot be installed in its new namespace stays in the old.
+  if (wanted.isTaken || (found && !own && wanted.error)) return undefined;
   if (!own || !wanted.isCurrent) {
-    if (wanted.error) round.warnings.push(`The add-on ${name} will fail: ${wanted.error}`);
     const note = own && own.status !== 'deployed' ? ` (its last revision is ${own.status})` : '';
     const summary = `${own ? 'upgrade' : 'install'} the add-on ${name} ${own ? 'to' : 'from'} ${describeSource(source)}${note}`;
-    return draft(summary, { kind: 'install-addon', name, namespace, objects: wanted.changes });
+    const objects = [...wanted.changes, ...(own?.drift ?? [])];
+    const allow = checkPodData(situation, name, wanted, round);
+    return { ...draft(summary, { kind: 'install-addon', name, namespace, objects }), allow };
   }
   if (own.drift.length > 0) {
     const drift = own.drift.map(({ object, reason }) => `${object} was ${reason}`).join(', ');
@@ -80,6 +99,37 @@ function draftFor({ observed }: Situation, addon: Addon, round: RoundBuilder): S
   return own.unready && hasEveryHost(observed)
     ? draft(`wait for the add-on ${name}: ${own.unready}`, { kind: 'await-addon', name })
     : undefined;
+}
+
+function warningsAbout({ name, namespace }: Addon, wanted: WantedAddon, own: InstalledAddon | undefined): string[] {
+  const { isTaken, error, isUnread, foreignCrds = [] } = wanted;
+  return [
+    isTaken &&
+      `The add-on ${name} is not installed, since ${namespace} has a Helm release of that name that is not garboard's. Rename one of them.`,
+    error && `The add-on ${name} will fail: ${error}`,
+    isUnread && "The add-ons' objects are not shown, since a plan that is refused fetches no chart.",
+    foreignCrds.length > 0 &&
+      `The add-on ${name} has another form of ${listed(foreignCrds)}, which it did not install and leaves as it is. To hand one over for its next upgrade, annotate it with ${CRD_OWNER}=${name}.`,
+    own?.unknown && `It is unknown whether the add-on ${name} has drifted: ${own.unknown}`,
+  ].flatMap((warning) => warning || []);
+}
+
+/** Returns the waivers that the upgrade needs. */
+function checkPodData({ allow }: Situation, name: string, { podDataLost }: WantedAddon, round: RoundBuilder): string[] {
+  if (!podDataLost) return [];
+  const message = `the upgrade of the add-on ${name} replaces the pod of ${podDataLost}, whose data is in an emptyDir and would be lost`;
+  round.refusals.push(...unlessAllowed(POD_DATA, allow, message, 'Undo the change, or copy the data out first.'));
+  return [POD_DATA];
+}
+
+/** Why an add-on of the site file is not known to be working, as far as that shows without its chart. */
+export function addonProblem({ name, namespace }: Addon, own: InstalledAddon | undefined): string | undefined {
+  const unready = (reason: string): string => `the add-on ${name} is not ready: ${reason}`;
+  if (!own) return unready('it is not installed');
+  if (own.namespace !== namespace) return unready(`it is installed in ${own.namespace}, and not in ${namespace}`);
+  if (own.status !== 'deployed') return unready(`its last revision is ${own.status}`);
+  if (own.unready) return unready(own.unready);
+  return own.unknown && `the state of the add-on ${name} is unknown: ${own.unknown}`;
 }
 
 /** Pods on a host that is away would be waited for in vain. */

@@ -1,13 +1,18 @@
+import { compareCrds, whyNotEstablished } from '../addons/crds.ts';
 import { inspectRelease } from '../addons/drift.ts';
 import { evidenceIn } from '../addons/evidence.ts';
 import type { Helm } from '../addons/helm.ts';
+import { adoptKept, dropPrivilege } from '../addons/namespaces.ts';
+import { objectsIn } from '../addons/objects.ts';
 import { type Release, readReleases } from '../addons/releases.ts';
+import { ensureReloader, refreshFiles, reloads, withRunningPod } from '../addons/reload.ts';
 import { hiderFor } from '../addons/survey.ts';
 import { GarboardError } from '../errors.ts';
 import { hasEveryHost } from '../plan/addons.ts';
 import { type Addon, addonsOf } from '../render/addons/addon.ts';
 import { privilegedNamespace } from '../render/addons/workload.ts';
-import { applyObjects } from './api-actions.ts';
+import { imageName } from '../versions/components.ts';
+import { applyObjects, onApi } from './api-actions.ts';
 import type { StepContext } from './context.ts';
 import { awaitInStep } from './step-wait.ts';
 
@@ -28,48 +33,99 @@ const releaseOf = async ({ observer }: StepContext, name: string): Promise<Relea
 /** Not with Helm's own `--atomic`, which would delete the pods that show the cause. */
 export async function installAddon(context: StepContext, name: string): Promise<void> {
   const { observer, step, emit } = context;
-  const [helm, addon] = [helmOf(context), addonOf(context, name)];
+  const former = await releaseOf(context, name);
+  const [helm, addon] = [helmOf(context), withRunningPod(addonOf(context, name), former)];
   const undo = async (release: Release): Promise<void> => {
     emit({ type: 'step-waiting', step, reason: `its last revision is ${release.status}; undoing that` });
     await helm.undo(release, await observer.kubeconfig(), addon.seconds);
   };
-  if (addon.privileged) await applyObjects(context, [privilegedNamespace(addon.namespace)]);
+  await prepareNamespace(context, addon);
   // Helm takes no upgrade of what a killed run left pending.
-  const former = await releaseOf(context, name);
   if (former && former.status !== 'deployed') await undo(former);
+  const isUpgrade = former?.good !== undefined;
+  const hasNewCrds = await applyCrds(context, addon, isUpgrade);
+  if (!isUpgrade) {
+    const objects = objectsIn((await helm.render(addon, {}).catch(leaveToHelm)) ?? '');
+    await observer.viaApi(({ any }) => adoptKept(any, addon, objects));
+  }
+  await prepareReload(context, addon);
   try {
     await helm.install(addon, await observer.kubeconfig());
   } catch (error) {
-    if (!(error instanceof GarboardError) || error.code !== 'helm-failed') throw error;
+    if (!isHelmFailure(error)) throw error;
     const release = await releaseOf(context, name);
     if (!release || release.status === 'deployed')
-      throw failure(addon, `${error.message}, and changed nothing`, [error.evidence]);
+      throw failure(addon, `${error.message}, and changed nothing${hasNewCrds ? ' but its CRDs' : ''}`, [
+        error.evidence,
+      ]);
     const evidence = [error.evidence, await evidenceFor(context, addon)];
     const outcome = await undo(release).then(
       () => (release.good === undefined ? 'It was taken away again' : 'Its previous release was put back'),
       (second: unknown) => {
-        if (!(second instanceof GarboardError) || second.code !== 'helm-failed') throw second;
+        if (!isHelmFailure(second)) throw second;
         evidence.push(second.evidence);
         return 'It could not be undone either';
       },
     );
-    throw failure(addon, `the add-on ${name} failed. ${outcome}`, evidence);
+    throw failure(addon, `the add-on ${name} failed. ${outcome}${hasNewCrds ? '. Its new CRDs stay' : ''}`, evidence);
   }
-  observer.settledAddons.add(name);
+  // Helm's upgrade leaves the edits to a custom resource.
+  if (isUpgrade && observer.latest?.addons?.installed[name]?.drift.length) await undoDrift(context, name);
   // Helm lets a rolling update end with some pods still to come.
-  await awaitAddon(context, name);
+  await settle(context, addon);
+}
+
+async function prepareNamespace(context: StepContext, { namespace, privileged }: Addon): Promise<void> {
+  if (privileged) await applyObjects(context, [privilegedNamespace(namespace)]);
+  else if (!addonsOf(context.site).some((other) => other.privileged && other.namespace === namespace))
+    await context.observer.viaApi(({ any }) => dropPrivilege(any, namespace));
+}
+
+/** Returns whether any has changed. They are never rolled back, since objects may be stored in the new form at once. */
+async function applyCrds(context: StepContext, addon: Addon, isUpgrade: boolean): Promise<boolean> {
+  const reading = helmOf(context).crdsOf(addon, isUpgrade);
+  const crds = (await (isUpgrade ? reading : reading.catch(leaveToHelm))) ?? [];
+  const { changes } = await context.observer.viaApi(({ any }) => compareCrds(any, addon, crds, isUpgrade));
+  const objects = changes.map(({ object }) => object);
+  for (const object of objects)
+    await context.observer.viaApi(({ any }) => any.apply(object, addon.namespace, 'really'));
+  await onApi(context, { goal: `the CRDs of the add-on ${addon.name}` }, ({ any }) => whyNotEstablished(any, objects));
+  return objects.length > 0;
+}
+
+/** Before the configuration changes, so that a run that is killed in between skips no reload. */
+async function prepareReload(context: StepContext, addon: Addon): Promise<void> {
+  const { latest } = context.observer;
+  if (!reloads(addon)) return;
+  const image = imageName('busybox', latest?.cluster?.record?.versions.busybox ?? '');
+  await onApi(context, { goal: "Prometheus's reloader" }, async ({ any }) => {
+    const reason = await ensureReloader(any, image);
+    return hasEveryHost(latest) ? reason : undefined;
+  });
 }
 
 /** A new revision would run the chart's hooks, and would not mend a custom resource. */
 export async function mendAddon(context: StepContext, name: string): Promise<void> {
+  const addon = addonOf(context, name);
+  await prepareReload(context, addon);
+  await undoDrift(context, name);
+  await settle(context, addon);
+}
+
+async function undoDrift(context: StepContext, name: string): Promise<void> {
   const release = await releaseOf(context, name);
   await context.observer.viaApi(async ({ any }) => {
     if (!release) return;
     for (const { object } of (await inspectRelease(any, release)).drift)
       await any.apply(object, release.namespace, 'really');
   });
-  context.observer.settledAddons.add(name);
-  await awaitAddon(context, name);
+}
+
+async function settle(context: StepContext, addon: Addon): Promise<void> {
+  const { observer, world } = context;
+  if (reloads(addon)) await observer.viaApi(({ any }) => refreshFiles(any, world.now()));
+  observer.settledAddons.add(addon.name);
+  await awaitAddon(context, addon.name);
 }
 
 export async function awaitAddon(context: StepContext, name: string): Promise<void> {
@@ -88,6 +144,14 @@ export async function removeAddon(context: StepContext, name: string): Promise<v
   const release = await releaseOf(context, name);
   if (release)
     await helmOf(context).uninstall(release, await context.observer.kubeconfig(), context.site.timeouts.wait);
+}
+
+const isHelmFailure = (error: unknown): error is GarboardError =>
+  error instanceof GarboardError && error.code === 'helm-failed';
+
+/** Some charts render only with the cluster in sight. The install tells of any that is really broken. */
+function leaveToHelm(error: unknown): undefined {
+  if (!isHelmFailure(error)) throw error;
 }
 
 const evidenceFor = ({ observer }: StepContext, { namespace }: Addon): Promise<string> =>

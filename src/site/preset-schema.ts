@@ -39,7 +39,7 @@ export const monitoring = z.strictObject({
   ),
   volumeClaim: namespaceName
     .optional()
-    .describe('A claim in `monitoring` for the data. Without it, data ends with the pod.'),
+    .describe('A claim in `monitoring` for the data. Without it, the data is in an `emptyDir`.'),
   prometheus: programSettings.prefault({}),
   nodeExporter: programSettings.prefault({}),
   grafana: chartSettings

@@ -4,8 +4,8 @@ import { perObject } from '../../cluster/memo.ts';
 import { type Secret, textOf } from '../../cluster/secrets.ts';
 import type { AddonEntry } from '../../site/addon-schema.ts';
 import type { Site } from '../../site/site.ts';
-import { entriesOf } from './presets.ts';
-import { mergeValues, type Values, valuesAt } from './values.ts';
+import { DATA_VOLUMES, entriesOf, presetNamesOf } from './presets.ts';
+import { HELM_YAML, mergeValues, type Values, valuesAt } from './values.ts';
 
 export type ChartSource =
   /** `chart` is an oci:// address where there is no repository. */
@@ -26,11 +26,15 @@ export interface Addon {
   privileged: boolean;
   images: string[];
   seconds: number;
+  isPreset: boolean;
+  /** The volume in which a preset's pod keeps its data. */
+  dataVolume?: string;
 }
 
 /** Each comes after all that it needs. */
 export const addonsOf = perObject((site: Site): Addon[] => {
   const entries = entriesOf(site);
+  const presets = presetNamesOf(site);
   const depths = new Map<string, number>();
   const depthOf = (name: string): number => {
     const depth = depths.get(name) ?? Math.max(-1, ...(entries.get(name)?.needs ?? []).map(depthOf)) + 1;
@@ -49,6 +53,8 @@ export const addonsOf = perObject((site: Site): Addon[] => {
       privileged: entry.privileged === true,
       images: entry.images ?? [],
       seconds: entry.timeout ?? site.timeouts.wait,
+      isPreset: presets.includes(name),
+      dataVolume: presets.includes(name) ? DATA_VOLUMES[name] : undefined,
     }))
     .sort((a, b) => a.depth - b.depth || byName(a, b));
 });
@@ -58,7 +64,7 @@ function sourceOf({ chart = '', repository, version = '', path, manifests }: Add
   return path ? { kind: 'path', path: textOf(path) } : { kind: 'remote', chart, repository, version };
 }
 
-const valuesIn = (file: Secret): Values | undefined => parse(file.reveal() ?? '', { version: '1.1' }) ?? undefined;
+const valuesIn = (file: Secret): Values | undefined => parse(file.reveal() ?? '', HELM_YAML) ?? undefined;
 
 function valuesOf({ valuesFiles = [], values, secretValues = {} }: AddonEntry): Values {
   const secrets = Object.entries(secretValues).map(([path, secret]) => valuesAt(path, textOf(secret)));

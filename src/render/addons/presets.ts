@@ -20,6 +20,9 @@ const PRESETS: Record<string, [isOn: (site: Keys) => unknown, entry: (site: Site
   headlamp: [({ dashboard }) => dashboard, headlamp],
 };
 
+/** Prometheus's history, and the dashboards and users that were made in Grafana. Either may be an `emptyDir`. */
+export const DATA_VOLUMES: Partial<Record<string, string>> = { prometheus: 'data', grafana: 'storage' };
+
 const chosen = (site: Keys): [string, (typeof PRESETS)[string]][] =>
   Object.entries(PRESETS).filter(([, [isOn]]) => isOn(site));
 

@@ -5,14 +5,17 @@ import { FACTS } from '../../cluster/paths.ts';
 import { isControlPlane, isEtcd } from '../../cluster/roles.ts';
 import type { AddonEntry } from '../../site/addon-schema.ts';
 import type { Site, SiteHost } from '../../site/site.ts';
-import { recipeOf, toYaml } from '../files.ts';
+import { toYaml } from '../files.ts';
 import { alertsOf } from './alerts.ts';
-import { accountOf, containerOf, manifestOf, WATCH, workloadOf } from './workload.ts';
+import { accountOf, containerOf, manifestOf, UNPRIVILEGED, WATCH, workloadOf } from './workload.ts';
 
 export const MONITORING = 'monitoring';
 export const PROMETHEUS_PORT = 9090;
+export const PROMETHEUS = 'prometheus';
+export const CONFIG_ANNOTATION = 'garboard/config';
+export const RELOADED = 'reloaded';
 
-const NAME = 'prometheus';
+const CONFIG_MOUNT = { name: 'config', mountPath: '/config', readOnly: true };
 const ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 
 export const prometheus = (site: Site): AddonEntry => ({
@@ -68,46 +71,59 @@ function serverOf(site: Site): KubeObject[] {
   };
   const container = containerOf(
     {
-      name: NAME,
+      name: PROMETHEUS,
       image: 'quay.io/prometheus/prometheus',
       version: '3.5.0',
       args: ['--config.file=/config/prometheus.yaml', '--storage.tsdb.path=/data'],
       ports: [{ name: 'web', containerPort: PROMETHEUS_PORT }],
       readinessProbe: { httpGet: { path: '/-/ready', port: PROMETHEUS_PORT }, periodSeconds: 5, timeoutSeconds: 3 },
       resources: { requests: { cpu: '100m', memory: '256Mi' } },
-      volumeMounts: [
-        { name: 'config', mountPath: '/config', readOnly: true },
-        { name: 'data', mountPath: '/data' },
-      ],
+      volumeMounts: [CONFIG_MOUNT, { name: 'data', mountPath: '/data' }],
     },
     own,
   );
   const pod = {
-    serviceAccountName: NAME,
+    serviceAccountName: PROMETHEUS,
     containers: [container],
     volumes: [
-      { name: 'config', configMap: { name: NAME } },
+      { name: 'config', configMap: { name: PROMETHEUS } },
       { name: 'data', ...(volumeClaim ? { persistentVolumeClaim: { claimName: volumeClaim } } : { emptyDir: {} }) },
     ],
   };
-  // It reads its configuration only as it starts.
-  const annotations = { 'garboard/config': recipeOf(JSON.stringify(data)) };
+  const annotations = { [CONFIG_ANNOTATION]: RELOADED };
   return [
-    ...accountOf(NAME, MONITORING, [
+    ...accountOf(PROMETHEUS, MONITORING, [
       { apiGroups: [''], resources: ['nodes'], verbs: WATCH },
       { apiGroups: [''], resources: ['nodes/metrics'], verbs: ['get'] },
       { nonResourceURLs: ['/metrics'], verbs: ['get'] },
     ]),
-    { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: NAME }, data },
+    { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: PROMETHEUS }, data },
     {
       apiVersion: 'v1',
       kind: 'Service',
-      metadata: { name: NAME },
-      spec: { selector: { 'app.kubernetes.io/name': NAME }, ports: [{ name: 'web', port: PROMETHEUS_PORT }] },
+      metadata: { name: PROMETHEUS },
+      spec: { selector: { 'app.kubernetes.io/name': PROMETHEUS }, ports: [{ name: 'web', port: PROMETHEUS_PORT }] },
     },
-    workloadOf('Deployment', NAME, { replicas: 1, strategy: { type: 'Recreate' } }, pod, annotations),
+    workloadOf('Deployment', PROMETHEUS, { replicas: 1, strategy: { type: 'Recreate' } }, pod, annotations),
   ];
 }
+
+const RELOAD_SCRIPT = `while sleep 2; do
+  now=\`cat /config/*.yaml\` || continue
+  [ "$now" = "$last" ] || kill -HUP 1
+  last=$now
+done`;
+
+/** An ephemeral container, since only such a one can join a pod that runs. It signals Prometheus when its files change. */
+export const reloaderOf = (name: string, image: string): object => ({
+  name,
+  image,
+  imagePullPolicy: 'Never',
+  command: ['sh', '-c', RELOAD_SCRIPT],
+  targetContainerName: PROMETHEUS,
+  volumeMounts: [CONFIG_MOUNT],
+  securityContext: UNPRIVILEGED,
+});
 
 /** It listens on loopback only, where the host's own proxy finds it. */
 function nodeExporterOf({ monitoring }: Site): KubeObject {

@@ -15,10 +15,12 @@ export const manifestOf = (objects: KubeObject[]): PublicText[] => [
   new PublicText('preset', objects.map((each) => toYaml(each)).join('---\n')),
 ];
 
+export const ENFORCE_LABEL = 'pod-security.kubernetes.io/enforce';
+
 export const privilegedNamespace = (name: string): KubeObject => ({
   apiVersion: 'v1',
   kind: 'Namespace',
-  metadata: { name, labels: { 'pod-security.kubernetes.io/enforce': 'privileged' } },
+  metadata: { name, labels: { [ENFORCE_LABEL]: 'privileged' } },
 });
 
 export const accountOf = (name: string, namespace: string, rules: object[]): KubeObject[] => [
@@ -35,13 +37,19 @@ export interface Program extends Values {
   args: string[];
 }
 
+export const UNPRIVILEGED = {
+  allowPrivilegeEscalation: false,
+  readOnlyRootFilesystem: true,
+  capabilities: { drop: ['ALL'] },
+};
+
 export function containerOf({ image, version, args, ...container }: Program, own: ProgramSettings = {}): Values {
   const base = {
     ...container,
     image: own.image ?? `${image}:v${(own.version ?? version).replace(/^v/, '')}`,
     // Kubernetes would fill in $(NAME).
     args: [...args, ...(own.args ?? []).map((arg) => arg.replaceAll('$', '$$$$'))],
-    securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ['ALL'] } },
+    securityContext: UNPRIVILEGED,
   };
   return mergeValues(base, own.values);
 }

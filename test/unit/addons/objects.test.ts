@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { keepData } from '../../../src/addons/keep-data.ts';
-import { changesBetween, hiderOf, imagesIn, objectsIn, whyUnready } from '../../../src/addons/objects.ts';
+import { changesBetween, hiderOf, imagesIn, objectsIn, podDataLost, whyUnready } from '../../../src/addons/objects.ts';
 import { parseImageName } from '../../../src/artifacts/upstream/any-image.ts';
 import { objectDiffOf } from '../../../src/cli/plan-text.ts';
 
@@ -14,6 +14,40 @@ test('only what holds data is marked to be kept, and the rest stays as it was wr
     undefined,
   ]);
   expect(kept).toContain(other);
+});
+
+test('the items of a list that holds data become documents, with their text as it was', () => {
+  const kept = keepData(`apiVersion: v1
+kind: List
+items:
+- { apiVersion: v1, kind: ConfigMap, metadata: &same { name: a, annotations: { b: c } }, data: { mode: 0644, here: . } }
+- { apiVersion: v1, kind: List, items: [{ apiVersion: v1, kind: NamespaceList, items: [{ metadata: *same }] }] }
+`);
+  expect(kept.split('---\n')).toHaveLength(2);
+  expect(kept).toContain('{ mode: 0644, here: . }');
+  expect(objectsIn(kept).map(({ apiVersion, kind, metadata }) => [apiVersion, kind, metadata.annotations])).toEqual([
+    ['v1', 'ConfigMap', { b: 'c' }],
+    ['v1', 'Namespace', { b: 'c', 'helm.sh/resource-policy': 'keep' }],
+  ]);
+});
+
+test('an object that comes to name its namespace is the same object', () => {
+  const [before, after] = ['', '  namespace: web\n'].map((rest) => objectsIn(object('PersistentVolumeClaim', rest)));
+  expect(changesBetween(before, after, hiderOf([]), 'web')).toMatchObject([{ reason: 'changed' }]);
+});
+
+test('data is lost only where a pod with that emptyDir is replaced', () => {
+  const workload = (volume: string, image: string, replicas = 1) =>
+    objectsIn(
+      object(
+        'Deployment',
+        `spec: { replicas: ${replicas}, template: { spec: { image: ${image}, volumes: [{ name: data, ${volume}: {} }] } } }`,
+      ),
+    );
+  expect(podDataLost(workload('emptyDir', 'a'), workload('emptyDir', 'b'), 'data')).toBe('Deployment a');
+  expect(podDataLost(workload('emptyDir', 'a'), workload('emptyDir', 'a', 2), 'data')).toBeUndefined();
+  expect(podDataLost(workload('emptyDir', 'a'), workload('emptyDir', 'b'), undefined)).toBeUndefined();
+  expect(podDataLost(workload('hostPath', 'a'), workload('hostPath', 'b'), 'data')).toBeUndefined();
 });
 
 test("a diff shows which of a Secret's keys change, and no secret, wherever that turns up", () => {

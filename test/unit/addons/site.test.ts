@@ -1,7 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { objectsIn } from '../../../src/addons/objects.ts';
+import { objectsIn, podDataLost } from '../../../src/addons/objects.ts';
+import { withRunningPod } from '../../../src/addons/reload.ts';
 import { listenersOf } from '../../../src/cluster/listeners.ts';
 import { withoutSecrets } from '../../../src/cluster/secrets.ts';
 import { addonsOf } from '../../../src/render/addons/addon.ts';
@@ -82,6 +83,23 @@ test('the presets are as reviewed', async () => {
   });
   await expect(text.join('\n')).toMatchFileSnapshot('golden/presets.txt');
 });
+
+test.each(['reloaded', '0123456789abcdef0123456789abcdef', '"12345678901234567890123456789012"'])(
+  "other core hosts and alerts leave Prometheus's pod alone, when its annotation is %s",
+  async (annotation) => {
+    const prometheusOf = async (text: string) => addonsOf(await load(text)).find(({ name }) => name === 'prometheus');
+    const { source } = await prometheusOf(`${SITE}monitoring: {}`);
+    const running = objectsIn(source.text.replace('garboard/config: reloaded', `garboard/config: ${annotation}`));
+    const lossWith = async (text: string) => {
+      const addon = withRunningPod(await prometheusOf(text), { objects: running });
+      expect(objectsIn(addon.source.text)).not.toEqual(running);
+      return podDataLost(running, objectsIn(addon.source.text), addon.dataVolume);
+    };
+    const grown = `${SITE}  - { name: cp2, ip: 192.0.2.12, roles: [control-plane] }\nbackup: {}\n`;
+    expect(await lossWith(`${grown}monitoring: { alertmanagers: ["alerts.example.com:9093"] }`)).toBeUndefined();
+    expect(await lossWith(`${SITE}monitoring: { prometheus: { version: 3.6.0 } }`)).toBe('Deployment prometheus');
+  },
+);
 
 test.each([
   ['{ driver: flannel }', ['8472/udp']],
