@@ -74,6 +74,7 @@ export async function withRealWorld<Result>(
         kubeconfig: (target, keys) =>
           openApiDoor({
             socketPath: () => connection(target).forward(target.ip, target.apiPort),
+            api: clients.kube(target, keys).any,
             keys,
             path: join(sockets, `${randomUUID()}.conf`),
             signal,
