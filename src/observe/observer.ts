@@ -26,6 +26,8 @@ interface ObserverOptions {
   formerHosts?: RecordedHost[];
   /** Whether to find out what the add-ons' charts would change. */
   withCharts?: boolean;
+  /** Is asked before a chart, or Helm, is fetched for that. */
+  mayFetch?: (observed: Observed) => boolean;
 }
 
 /** Reads the hosts, etcd and the API, and afterwards knows the way to each of them. */
@@ -37,12 +39,14 @@ export class Observer {
   /** The script hosts that have answered in this run. */
   readonly #heard = new Set<string>();
   readonly #withCharts: boolean;
+  readonly #mayFetch: ObserverOptions['mayFetch'];
   #latest: Observed | undefined;
   #keys: { keys: ClusterKeys; print: string } | undefined;
   /** The add-ons that this run has installed or mended. */
   readonly settledAddons = new Set<string>();
 
-  constructor(world: World, site: Site, { formerHosts = [], withCharts = false }: ObserverOptions = {}) {
+  constructor(world: World, site: Site, { formerHosts = [], withCharts = false, mayFetch }: ObserverOptions = {}) {
+    this.#mayFetch = mayFetch;
     this.#withCharts = withCharts;
     this.#formerHosts = formerHosts;
     this.#world = world;
@@ -164,7 +168,8 @@ export class Observer {
     const [record, { charts }] = [observed.cluster?.record, this.#world];
     if (!charts) return;
     const helm = this.#withCharts ? charts.helm : undefined;
-    const survey = { site: this.#site, helm, settled: this.settledAddons };
+    const mayFetch = (addons: Observed['addons']): boolean => this.#mayFetch?.({ ...observed, addons }) ?? true;
+    const survey = { site: this.#site, helm, mayFetch, settled: this.settledAddons };
     try {
       if (observed.api) observed.addons = await this.viaApi(({ any: api }) => surveyAddons({ ...survey, api }));
       else if (!record || record.operation?.kind === 'founding') observed.addons = await surveyAddons(survey);

@@ -4,6 +4,7 @@ import { GarboardError } from '../errors.ts';
 import { Observer } from '../observe/observer.ts';
 import { withRealWorld } from '../observe/real-world.ts';
 import { planApplyRound } from '../plan/apply.ts';
+import { chartGate } from '../plan/chart-gate.ts';
 import { forecast, type Plan, requireKnownLimit } from '../plan/forecast.ts';
 import { type Status, statusOf } from '../plan/status.ts';
 import { type HistoryEntry, readHistory } from '../run/history.ts';
@@ -21,7 +22,10 @@ export async function plan(loaded: LoadedSite, options: PlanOptions & { observed
   const request = requestOf(loaded.site, options);
   requireSecrets(loaded);
   await requireBundle(loaded.site);
-  const observed = options.observed ?? (await observe(loaded, options));
+  const charts = { withCharts: true, mayFetch: chartGate(planApplyRound, request) };
+  const observed =
+    options.observed ??
+    (await withRealWorld(loaded, options, (world) => new Observer(world, loaded.site, charts).observe()));
   requireKnownLimit(request, observed);
   return forecast(planApplyRound, request, observed);
 }

@@ -4,6 +4,7 @@ import { messageOf } from '../errors.ts';
 import type { Host, LockHolder } from '../host/host.ts';
 import { Observer } from '../observe/observer.ts';
 import type { World } from '../observe/world.ts';
+import { chartGate } from '../plan/chart-gate.ts';
 import { type KeysAhead, type Request, UNFOUNDED } from '../plan/situation.ts';
 import type { Step } from '../plan/step.ts';
 import { RELEASE } from '../release.ts';
@@ -37,6 +38,7 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
   const observer = new Observer(world, site, {
     formerHosts: spec.backup?.record.cluster.hosts,
     withCharts: spec.withCharts,
+    mayFetch: chartGate(spec.planner, { site, allow, limit, release: RELEASE, fresh: UNFOUNDED }),
   });
   const locks = new Locks(observer, holder);
   const ran: Step[] = [];
