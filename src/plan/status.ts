@@ -7,6 +7,7 @@ import { addonsOf } from '../render/addons/addon.ts';
 import { availableDnsReplicas, DNS_DEPLOYMENT } from '../render/coredns.ts';
 import type { Role, SiteHost } from '../site/site.ts';
 import type { Versions } from '../versions/components.ts';
+import { addonProblem } from './addons.ts';
 import { dnsReplicasToExpect } from './dns.ts';
 import { isOurs } from './host-checks.ts';
 import { votersOf } from './members.ts';
@@ -144,15 +145,7 @@ function addonStatus({ site, observed }: Situation): Status['addons'] {
 
 function addonProblems({ site, observed: { addons, api, errors } }: Situation): string[] {
   if (!addons || !api) return errors.addons ? [`the add-ons could not be read (${errors.addons})`] : [];
-  return addonsOf(site).flatMap(({ name }) => {
-    const own = addons.installed[name];
-    const problem = own
-      ? own.status === 'deployed'
-        ? own.unready
-        : `its last revision is ${own.status}`
-      : 'it is not installed';
-    return problem ? `the add-on ${name} is not ready: ${problem}` : [];
-  });
+  return addonsOf(site).flatMap((addon) => addonProblem(addon, addons.installed[addon.name]) ?? []);
 }
 
 function backupStatus({ live, site, observed }: Situation): Status['backup'] {
