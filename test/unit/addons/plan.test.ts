@@ -1,7 +1,9 @@
 import { expect, test } from 'vitest';
 import type { AddonsState, InstalledAddon } from '../../../src/cluster/addons.ts';
 import { Observer } from '../../../src/observe/observer.ts';
+import { addonProblem } from '../../../src/plan/addons.ts';
 import { planApplyRound } from '../../../src/plan/apply.ts';
+import { chartGate } from '../../../src/plan/chart-gate.ts';
 import { forecast } from '../../../src/plan/forecast.ts';
 import { UNFOUNDED } from '../../../src/plan/situation.ts';
 import { RELEASE } from '../../../src/release.ts';
@@ -23,7 +25,7 @@ const running = (namespace: string, more = {}): InstalledAddon => ({
 });
 
 /** The model has no Helm, so what is known of the add-ons is given. */
-async function planOf(scenario: Scenario, keys: object, addons: AddonsState, limit?: string[]) {
+async function planOf(scenario: Scenario, keys: object, addons: AddonsState, limit?: string[], allow: string[] = []) {
   const observed = await new Observer(new Session(scenario.datacenter, 'reader'), scenario.site).observe();
   const site = {
     ...scenario.site,
@@ -31,12 +33,10 @@ async function planOf(scenario: Scenario, keys: object, addons: AddonsState, lim
     versions: scenario.site.versions,
     timeouts: scenario.site.timeouts,
   };
-  const plan = forecast(
-    planApplyRound,
-    { site, allow: [], limit, release: RELEASE, fresh: UNFOUNDED },
-    { ...observed, addons },
-  );
-  return { ...plan, ids: idsOf(plan).filter((id) => !id.startsWith('record')) };
+  const request = { site, allow, limit, release: RELEASE, fresh: UNFOUNDED };
+  const plan = forecast(planApplyRound, request, { ...observed, addons });
+  const mayFetch = chartGate(planApplyRound, request)({ ...observed, addons });
+  return { ...plan, mayFetch, ids: idsOf(plan).filter((id) => !id.startsWith('record')) };
 }
 
 test('add-ons come after every repair, and each after those that it needs', async () => {
@@ -73,6 +73,60 @@ test("someone else's release is left alone, and --limit leaves all add-ons alone
     (await planOf(scenario, { addons: { a: CHART } }, { installed: { b: running('b') }, wanted: { a: NEW } }, ['w1']))
       .ids,
   ).toEqual([]);
+});
+
+test.each([{ isTaken: true }, { error: 'no such chart' }])(
+  'one that cannot move (%j) stays, and is a problem',
+  async (why) => {
+    const state = { installed: { a: running('old') }, wanted: { a: { ...NEW, ...why } } };
+    expect((await planOf(await Scenario.installed(STACKED), { addons: { a: CHART } }, state)).ids).toEqual([]);
+    expect(addonProblem({ name: 'a', namespace: 'a' }, running('old'))).toContain('old');
+    expect(addonProblem({ name: 'a', namespace: 'a' }, running('a'))).toBeUndefined();
+  },
+);
+
+test('a removal names what it keeps, and the programs that it runs', async () => {
+  const own = running('old', {
+    kept: ['PersistentVolumeClaim data'],
+    podData: 'Deployment a',
+    deleteHooks: ['Job tidy'],
+  });
+  const state = { installed: { a: own }, wanted: { a: NEW } };
+  const { steps, warnings } = await planOf(await Scenario.installed(STACKED), { addons: { a: CHART } }, state);
+  expect(steps.find(({ id }) => id === 'remove-addon:a')?.summary).toContain('PersistentVolumeClaim data');
+  expect(warnings).toEqual(['Deployment a', 'Job tidy', 'stay in old'].map((fact) => expect.stringContaining(fact)));
+});
+
+test('what could not be compared is no drift, and is reported', async () => {
+  const own = running('a', { unknown: 'a webhook is down' });
+  const plan = await planOf(
+    await Scenario.installed(STACKED),
+    { addons: { a: CHART } },
+    { installed: { a: own }, wanted: { a: CURRENT } },
+  );
+  expect(plan).toMatchObject({ ids: [], warnings: [expect.stringContaining('a webhook is down')] });
+  expect(addonProblem({ name: 'a', namespace: 'a' }, own)).toContain('a webhook is down');
+});
+
+test("an upgrade that loses a preset's data needs consent", async () => {
+  const scenario = await Scenario.installed(STACKED);
+  const state = { installed: { a: running('a') }, wanted: { a: { ...NEW, podDataLost: 'Deployment a' } } };
+  const plan = (...allow: string[]) => planOf(scenario, { addons: { a: CHART } }, state, undefined, allow);
+  expect((await plan()).refusals).toMatchObject([{ allow: 'delete-pod-data' }]);
+  expect(await plan('delete-pod-data')).toMatchObject({ refusals: [], ids: ['install-addon:a'] });
+});
+
+test('no chart is fetched for a plan that is refused, or that leaves the add-ons alone', async () => {
+  const scenario = await Scenario.installed(STACKED);
+  const state = { installed: {}, wanted: { a: { ...NEW, isUnread: true } } };
+  const mayFetch = async (keys = {}, limit?: string[], allow?: string[]) =>
+    (await planOf(scenario, { addons: { a: CHART }, ...keys }, state, limit, allow)).mayFetch;
+  expect(await mayFetch()).toBe(true);
+  expect(await mayFetch({ network: { driver: 'calico' } })).toBe(false);
+  expect(await mayFetch({}, ['w1'])).toBe(false);
+  scenario.site = { ...scenario.site, hosts: scenario.site.hosts.filter(({ name }) => name !== 'w2') };
+  expect(await mayFetch()).toBe(false);
+  expect(await mayFetch({}, undefined, ['remove-host'])).toBe(true);
 });
 
 test('one that is not ready is waited for, unless a host is away', async () => {

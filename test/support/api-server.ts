@@ -1,0 +1,107 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { once, setMaxListeners } from 'node:events';
+import { chmodSync, copyFileSync, mkdtempSync, writeFileSync } from 'node:fs';
+import { connect, createServer } from 'node:net';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { expect, inject, vi } from 'vitest';
+import { openArtifactStore } from '../../src/artifacts/store.ts';
+import { DAY_MS } from '../../src/cluster/keys.ts';
+import { kubeClient } from '../../src/kube/client.ts';
+import { API_USER } from '../../src/observe/clients.ts';
+import { pki } from '../../src/pki/pki.ts';
+import { renderKubeconfig } from '../../src/render/secrets.ts';
+import { openTunnel } from '../../src/ssh/tunnel.ts';
+import { OWN_ARCH } from '../../src/system/arch.ts';
+import { freePort } from './free-port.ts';
+
+const VERSIONS = { etcd: '3.5.16', kubernetes: '1.34.3' };
+const CONTROLLERS =
+  'garbagecollector,namespace,statefulset,serviceaccount,persistentvolume-binder,pvc-protection,pv-protection';
+
+/** The real etcd, API server and controller manager on loopback. There is no Node, so no pod starts. */
+export async function startApiServer() {
+  const folder = mkdtempSync(join(inject('scratch'), 'api-'));
+  const store = openArtifactStore({ source: 'packages', lockFile: join(folder, 'lock.json'), onProgress() {} });
+  const children: ChildProcess[] = [];
+  const file = (name: string, text: string) => {
+    writeFileSync(join(folder, name), text);
+    return join(folder, name);
+  };
+  async function start(component: keyof typeof VERSIONS, name: string, flags: Record<string, string | number>) {
+    const program = join(folder, name);
+    const ref = { component, version: VERSIONS[component], arch: OWN_ARCH, file: name };
+    copyFileSync((await store.fetch(ref)).path, program);
+    chmodSync(program, 0o755);
+    const args = Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);
+    children.push(spawn(program, args, { stdio: 'ignore' }));
+  }
+
+  const keys = await pki.createKeys();
+  const ca = keys.authorities.cluster.cert;
+  const user = await pki.issue(keys, API_USER, DAY_MS);
+  const names = ['localhost', '127.0.0.1'];
+  const own = await pki.issue(keys, { authority: 'cluster', commonName: 'api', usages: ['server'], names }, DAY_MS);
+  const [port, client, peer] = [await freePort(), await freePort(), await freePort()];
+  await start('etcd', 'etcd', {
+    'data-dir': join(folder, 'data'),
+    'listen-client-urls': `http://127.0.0.1:${client}`,
+    'advertise-client-urls': `http://127.0.0.1:${client}`,
+    'listen-peer-urls': `http://127.0.0.1:${peer}`,
+    'unsafe-no-fsync': 'true',
+  });
+  await start('kubernetes', 'kube-apiserver', {
+    'etcd-servers': `http://127.0.0.1:${client}`,
+    'bind-address': '127.0.0.1',
+    'advertise-address': '127.0.0.1',
+    'endpoint-reconciler-type': 'none',
+    'secure-port': port,
+    'client-ca-file': file('ca.crt', ca),
+    'tls-cert-file': file('api.crt', own.cert),
+    'tls-private-key-file': file('api.key', own.key),
+    'service-account-issuer': 'https://localhost',
+    'service-account-key-file': file('sa.pub', keys.serviceAccount.publicKey),
+    'service-account-signing-key-file': file('sa.key', keys.serviceAccount.key),
+    'service-cluster-ip-range': '10.96.0.0/24',
+  });
+  const closing = new AbortController();
+  const { signal } = closing;
+  setMaxListeners(0, signal);
+  const tunnel = openTunnel({
+    label: 'the API server',
+    route: async () => ({ host: '127.0.0.1', port }),
+    credentials: async () => ({ ca, cert: user.cert, key: user.key }),
+    requestSeconds: 30,
+    signal,
+  });
+  const kubeconfig = file(
+    'admin.conf',
+    renderKubeconfig([{ name: 'a', url: `https://127.0.0.1:${port}` }], ca, 'a', user),
+  );
+  // In the place of the socket that SSH forwards.
+  const socketPath = join(folder, 'api.sock');
+  const relay = createServer((socket) => void pipeline(socket, connect(port, '127.0.0.1'), socket).catch(() => {}));
+  await once(relay.listen({ path: socketPath, signal }), 'listening');
+
+  async function stop() {
+    closing.abort();
+    tunnel.close();
+    await Promise.all(children.filter((child) => child.kill('SIGKILL')).map((child) => once(child, 'exit')));
+  }
+  try {
+    await vi.waitFor(async () => expect((await tunnel.send('GET', '/readyz')).status).toBe(200), {
+      timeout: 120_000,
+      interval: 250,
+    });
+    await start('kubernetes', 'kube-controller-manager', {
+      kubeconfig,
+      'secure-port': 0,
+      'leader-elect': 'false',
+      controllers: CONTROLLERS,
+    });
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+  return { kube: kubeClient(tunnel), tunnel, keys, kubeconfig, socketPath, signal, stop };
+}
