@@ -3,7 +3,7 @@ import { CORE, idsOf, useLab, WORKER } from '../lab/support/lab.ts';
 import { eventually } from '../lab/support/process.ts';
 import { buildProgramImages, imageOf } from './support/images.ts';
 
-const lab = useLab('--control-planes', '1', '--workers', '0', '--spare', '1');
+const lab = useLab('--control-planes', '1', '--workers', '1');
 const kubectl = (args: string) => lab.kubectl('cp1', args);
 const podField = (field: string) =>
   kubectl(`get pods -n monitoring -l app.kubernetes.io/name=prometheus -o 'jsonpath={.items[*].${field}}'`);
@@ -24,7 +24,6 @@ const monitoring = {
 };
 
 test('Prometheus reloads a change of the core hosts and of its rules, and keeps its history', async () => {
-  lab.setHosts({ cp1: [...CORE, ...WORKER] });
   const [archives] = await Promise.all([buildProgramImages(), lab.apply()]);
   for (const archive of archives.filter((path) => !path.includes('traefik')))
     await lab.succeed('image', 'load', archive, '--yes');
@@ -33,9 +32,9 @@ test('Prometheus reloads a change of the core hosts and of its rules, and keeps 
   await eventually(async () => expect(await apiServersAt(Date.now() / 1000)).toEqual(['cp1']), 60);
   const [earlier, pod] = [Date.now() / 1000, await podField('metadata.uid')];
 
-  lab.setHosts({ cp1: [...CORE, ...WORKER], spare1: ['control-plane'] });
+  lab.setHosts({ cp1: CORE, w1: ['control-plane', ...WORKER] });
   expect(idsOf(await lab.apply())).toContain('install-addon:prometheus');
-  await eventually(async () => expect(await apiServersAt(Date.now() / 1000)).toEqual(['cp1', 'spare1']), 45);
+  await eventually(async () => expect(await apiServersAt(Date.now() / 1000)).toEqual(['cp1', 'w1']), 45);
   lab.edit({ backup: { schedule: 'hourly' } });
   await lab.apply();
   await eventually(async () => expect(JSON.stringify(await ask('rules'))).toContain('BackupTooOld'), 20);
