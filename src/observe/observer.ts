@@ -19,6 +19,7 @@ import { addonsOf } from '../render/addons/addon.ts';
 import type { Site, SiteHost } from '../site/site.ts';
 import { Unreachable } from '../ssh/failures.ts';
 import { isUpgradeAhead, readApi, readDeprecatedApis } from './api.ts';
+import type { ChartGate } from './chart-gate.ts';
 import { MemberComparer, type Voter } from './etcd-checks.ts';
 import { pathsToTry } from './paths.ts';
 import { addScriptHosts, scriptHostsOf } from './script-hosts.ts';
@@ -30,6 +31,8 @@ interface ObserverOptions {
   formerHosts?: RecordedHost[];
   /** Whether to find out what the add-ons' charts would change. */
   withCharts?: boolean;
+  /** Is asked before a chart, or Helm, is fetched for that. */
+  mayFetch?: ChartGate;
 }
 
 /**
@@ -47,6 +50,7 @@ export class Observer {
   /** The script hosts that have answered in this run. */
   readonly #heard = new Set<string>();
   readonly #withCharts: boolean;
+  readonly #mayFetch: ObserverOptions['mayFetch'];
   readonly #comparer = new MemberComparer((error) => this.#reasonOf(error));
   #latest: Observed | undefined;
   #foundKeys: FoundKeys[] = [];
@@ -54,7 +58,8 @@ export class Observer {
   /** The add-ons that this run has installed or mended. */
   readonly settledAddons = new Set<string>();
 
-  constructor(world: World, site: Site, { formerHosts = [], withCharts = false }: ObserverOptions = {}) {
+  constructor(world: World, site: Site, { formerHosts = [], withCharts = false, mayFetch }: ObserverOptions = {}) {
+    this.#mayFetch = mayFetch;
     this.#withCharts = withCharts;
     this.#formerHosts = formerHosts;
     this.#world = world;
@@ -202,7 +207,9 @@ export class Observer {
     const [record, { charts }] = [observed.cluster?.record, this.#world];
     if (!charts) return;
     const helm = this.#withCharts ? charts.helm : undefined;
-    const survey = { site: this.#site, helm, settled: this.settledAddons };
+    const mayFetch = async (addons: Observed['addons']): Promise<boolean> =>
+      this.#mayFetch?.(this, { ...observed, addons }) ?? true;
+    const survey = { site: this.#site, helm, mayFetch, settled: this.settledAddons };
     try {
       if (observed.api) observed.addons = await this.viaApi(({ any: api }) => surveyAddons({ ...survey, api }));
       else if (!record || record.operation?.kind === 'founding') observed.addons = await surveyAddons(survey);

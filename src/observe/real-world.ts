@@ -6,7 +6,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { openApiDoor } from '../addons/api-door.ts';
 import { openHelm } from '../addons/helm.ts';
 import { withOwnFiles } from '../artifacts/own-files.ts';
-import { type FetchEvent, lockFileOf, openArtifactStore } from '../artifacts/store.ts';
+import type { FetchEvent } from '../artifacts/progress.ts';
+import { lockFileOf, openArtifactStore } from '../artifacts/store.ts';
 import { remembered } from '../cluster/memo.ts';
 import type { Host, HostTarget } from '../host/host.ts';
 import { relayShell } from '../host/relay-shell.ts';
@@ -74,6 +75,7 @@ export async function withRealWorld<Result>(
         kubeconfig: (target, keys) =>
           openApiDoor({
             socketPath: () => connection(target).forward(target.ip, target.apiPort),
+            api: clients.kube(target, keys).any,
             keys,
             path: join(sockets, `${randomUUID()}.conf`),
             signal,

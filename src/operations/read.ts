@@ -1,10 +1,11 @@
 import { requireBundle } from '../bundle/find.ts';
 import type { Observed } from '../cluster/observed.ts';
 import { GarboardError } from '../errors.ts';
+import { chartGate } from '../observe/chart-gate.ts';
 import { Observer } from '../observe/observer.ts';
 import { withPods } from '../observe/pods.ts';
 import { withRealWorld } from '../observe/real-world.ts';
-import { planApply } from '../plan/apply.ts';
+import { planApply, planApplyRound } from '../plan/apply.ts';
 import type { Plan } from '../plan/forecast.ts';
 import { type Status, statusOf } from '../plan/status.ts';
 import { historyEntriesOf, readCredentials } from '../run/credential-history.ts';
@@ -30,7 +31,10 @@ export async function plan(loaded: LoadedSite, options: PlanOptions & { observed
   await requireBundle(loaded.site);
   if (options.observed) return planApply(request, options.observed);
   return withRealWorld(loaded, options, async (world) => {
-    const observer = new Observer(world, loaded.site, { withCharts: true });
+    const observer = new Observer(world, loaded.site, {
+      withCharts: true,
+      mayFetch: chartGate(planApplyRound, request),
+    });
     const observed = await observer.observe();
     return withPods(observer, observed, () => planApply(request, observed));
   });

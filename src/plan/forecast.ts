@@ -2,6 +2,7 @@ import type { Observed } from '../cluster/observed.ts';
 import { wholeSite } from '../cluster/served.ts';
 import { EXIT, GarboardError } from '../errors.ts';
 import { afterRound } from './effects.ts';
+import { POD_DATA_WAIVER } from './pod-data.ts';
 import { heldOf, type Request, servesApi } from './situation.ts';
 import type { Refusal, Round, Step } from './step.ts';
 
@@ -60,7 +61,7 @@ export function forecast(
   const refusals = [
     ...new Map(
       plan.refusals.map((refusal) => [
-        refusal.code === 'delete-pod-data' ? refusal.message : (refusal.allow ?? refusal.message),
+        refusal.allow === POD_DATA_WAIVER ? refusal.message : (refusal.allow ?? refusal.message),
         refusal,
       ]),
     ).values(),

@@ -3,7 +3,7 @@ import type { Request, Situation } from './situation.ts';
 import type { Refusal, Round, Step } from './step.ts';
 import { isAllowed, unlessAllowed } from './waivers.ts';
 
-const WAIVER = 'delete-pod-data';
+export const POD_DATA_WAIVER = 'delete-pod-data';
 /** Beyond this, one list of all pods is quicker than a list for each Node. */
 const MOST_LISTINGS = 20;
 
@@ -11,7 +11,7 @@ const MOST_LISTINGS = 20;
 export type PodConsent = 'nothing' | 'local-volumes' | 'all';
 
 export const consentOf = ({ site, allow }: Pick<Request, 'site' | 'allow'>): PodConsent =>
-  isAllowed(WAIVER, allow) ? 'all' : site.upgrade.deleteEmptyDirData ? 'local-volumes' : 'nothing';
+  isAllowed(POD_DATA_WAIVER, allow) ? 'all' : site.upgrade.deleteEmptyDirData ? 'local-volumes' : 'nothing';
 
 /** The pods of `verify`, and those that make the folder of a node-local volume. */
 const isGarboards = ({ namespace, name }: PodState): boolean =>
@@ -34,7 +34,7 @@ export function checkPodData(what: string, pods: PodState[], consent: PodConsent
   const message = `${what} would delete pods or their data for good: ${describeLosses(unagreed)}`;
   const fix =
     'Save what you need. A pod that may go can say so, with the annotation cluster-autoscaler.kubernetes.io/safe-to-evict=true.';
-  return unlessAllowed(WAIVER, [], message, fix)[0];
+  return unlessAllowed(POD_DATA_WAIVER, [], message, fix)[0];
 }
 
 /** Names the pods that a step would cost something, and refuses it without consent. Returns the waivers that it needs. */
@@ -49,7 +49,7 @@ export function guardPods(
   if (refusal) round.refusals.push(refusal);
   const agreed = pods.filter((pod) => lossesOf(pod, consentOf(situation)).length === 0);
   if (agreed.length > 0) round.warnings.push(`Deleted for good by ${what}: ${describeLosses(agreed)}.`);
-  return checkPodData(what, pods, consentOf({ ...situation, allow: [] })) ? [WAIVER] : [];
+  return checkPodData(what, pods, consentOf({ ...situation, allow: [] })) ? [POD_DATA_WAIVER] : [];
 }
 
 /** The Nodes whose pods these steps delete. */

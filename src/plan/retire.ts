@@ -2,7 +2,7 @@ import { namesOf } from '../cluster/compare.ts';
 import { isControlPlane, isEtcd, isNode } from '../cluster/roles.ts';
 import { UNIT_NAMES } from '../cluster/units.ts';
 import { bareDrainDraft } from './out-of-service.ts';
-import { consentOf, guardPods } from './pod-data.ts';
+import { consentOf, guardPods, POD_DATA_WAIVER } from './pod-data.ts';
 import type { RoundBuilder, StepDraft } from './round-builder.ts';
 import { type Departure, holdsOurData, servesApi, type Situation } from './situation.ts';
 import type { Stage } from './stage.ts';
@@ -111,7 +111,7 @@ function deleteNodeDraft(
   if (!node) return undefined;
   const draft = { verb: 'delete-node', host: host.name, summary: 'delete the Node' };
   if (state && (node.ready || node.drained)) return { ...draft, allow: [waiver], action: { kind: 'delete-node' } };
-  const asked = state ? situation : { ...situation, allow: ['delete-pod-data'] };
+  const asked = state ? situation : { ...situation, allow: [POD_DATA_WAIVER] };
   const waivers = guardPods(asked, round, `removing ${host.name}`, (pod) => pod.node === host.name);
   const action = { kind: 'delete-node', consent: consentOf(asked) } as const;
   return { ...draft, allow: [waiver, ...(state ? waivers : [])], action };

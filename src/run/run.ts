@@ -2,6 +2,7 @@ import { type ClusterKeys, printsOf } from '../cluster/keys.ts';
 import type { Observed } from '../cluster/observed.ts';
 import { messageOf } from '../errors.ts';
 import type { Host, LockHolder } from '../host/host.ts';
+import { chartGate } from '../observe/chart-gate.ts';
 import { Observer } from '../observe/observer.ts';
 import type { World } from '../observe/world.ts';
 import { type KeysAhead, type Request, UNFOUNDED } from '../plan/situation.ts';
@@ -39,6 +40,7 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
   const observer = new Observer(world, site, {
     formerHosts: spec.backup?.record.cluster.hosts,
     withCharts: spec.withCharts,
+    mayFetch: chartGate(spec.planner, { site, allow, limit, release: RELEASE, fresh: UNFOUNDED }),
   });
   const locks = new Locks(observer, holder);
   const ran: Step[] = [];

@@ -4,6 +4,7 @@ import { objectKey } from '../../cluster/observed.ts';
 import { isControlPlane } from '../../cluster/roles.ts';
 import { addonsOf } from '../../render/addons/addon.ts';
 import { availableDnsReplicas, DNS_DEPLOYMENT } from '../../render/coredns.ts';
+import { addonProblem } from '../addons.ts';
 import { CA_EXPIRED, hasLapsed } from '../cluster-checks.ts';
 import { dnsReplicasToExpect } from '../dns.ts';
 import { isFounding, isRestoring, type Situation } from '../situation.ts';
@@ -73,13 +74,5 @@ function dnsProblems(situation: Situation): HealthProblem[] {
 
 function addonProblems({ site, observed: { addons, api, errors } }: Situation): string[] {
   if (!addons || !api) return errors.addons ? [`the add-ons could not be read (${errors.addons})`] : [];
-  return addonsOf(site).flatMap(({ name }) => {
-    const own = addons.installed[name];
-    const problem = own
-      ? own.status === 'deployed'
-        ? own.unready
-        : `its last revision is ${own.status}`
-      : 'it is not installed';
-    return problem ? `the add-on ${name} is not ready: ${problem}` : [];
-  });
+  return addonsOf(site).flatMap((addon) => addonProblem(addon, addons.installed[addon.name]) ?? []);
 }
