@@ -20,7 +20,7 @@ export function planAddons(situation: Situation, round: RoundBuilder): void {
   const { installed, wanted } = observed.addons ?? {};
   if (!installed || !wanted || !observed.api || limit) return;
   const addons = addonsOf(site);
-  const removed = planRemovals(addons, { installed, wanted }, round);
+  const removed = planRemovals(situation, { installed, wanted }, round);
   const steps = new Map<string, StepId>();
   for (const addon of addons.filter(({ name }) => name === (first ?? name))) {
     const needs = [...removed, ...addon.needs.map((name) => steps.get(name))];
@@ -38,13 +38,13 @@ export function lacksPodNetwork({ site, observed: { api, addons } }: Situation):
 }
 
 /** They go first, since one that takes their place may want the same ports or names. */
-function planRemovals(addons: Addon[], { installed, wanted }: AddonsState, round: RoundBuilder): StepId[] {
+function planRemovals(situation: Situation, { installed, wanted }: AddonsState, round: RoundBuilder): StepId[] {
+  const addons = addonsOf(situation.site);
   const leaving = Object.entries(installed)
     .filter(([name, { namespace }]) => !addons.some((addon) => addon.name === name && addon.namespace === namespace))
     .filter(([name]) => !cannotInstall(wanted?.[name]))
     .sort(([, a], [, b]) => b.depth - a.depth);
-  for (const [name, { namespace, kept = [], podData, deleteHooks = [] }] of leaving) {
-    if (podData) round.warnings.push(`Removing the add-on ${name} deletes the data in the emptyDir of ${podData}.`);
+  for (const [name, { namespace, kept = [], deleteHooks = [] }] of leaving) {
     if (deleteHooks.length > 0)
       round.warnings.push(`Removing the add-on ${name} runs the chart's own ${listed(deleteHooks)}.`);
     if (wanted?.[name] && kept.some((each) => /^(PersistentVolumeClaim|the claims of \w+) /.test(each)))
@@ -52,11 +52,12 @@ function planRemovals(addons: Addon[], { installed, wanted }: AddonsState, round
         `The claims of the add-on ${name} stay in ${namespace}. In its new namespace it starts without their data.`,
       );
   }
-  const drafts = leaving.map(([name, { namespace, kept = [] }]) => ({
+  const drafts = leaving.map(([name, { namespace, kept = [], podData }]) => ({
     verb: `remove-addon:${name}`,
     host: null,
     summary: `remove the add-on ${name} from ${namespace} (claims, volumes, namespaces and CRDs are kept${kept.length > 0 ? `: ${listed(kept)}` : ''})`,
     action: { kind: 'remove-addon', name } as const,
+    allow: checkPresetData(situation, `removing the add-on ${name}`, podData, round),
   }));
   return [round.addInOrder(drafts)];
 }
@@ -88,7 +89,7 @@ function draftFor(situation: Situation, addon: Addon, round: RoundBuilder): Step
     const note = own && own.status !== 'deployed' ? ` (its last revision is ${own.status})` : '';
     const summary = `${own ? 'upgrade' : 'install'} the add-on ${name} ${own ? 'to' : 'from'} ${describeSource(source)}${note}`;
     const objects = [...wanted.changes, ...(own?.drift ?? [])];
-    const allow = checkPresetData(situation, name, wanted, round);
+    const allow = checkPresetData(situation, `upgrading the add-on ${name}`, wanted.podDataLost, round);
     return { ...draft(summary, { kind: 'install-addon', name, namespace, objects }), allow };
   }
   if (own.drift.length > 0) {
@@ -113,15 +114,15 @@ function warningsAbout({ name, namespace }: Addon, wanted: WantedAddon, own: Ins
   ].flatMap((warning) => warning || []);
 }
 
-/** Returns the waivers that the upgrade needs. */
+/** Returns the waivers that the step needs. */
 function checkPresetData(
   { allow }: Situation,
-  name: string,
-  { podDataLost }: WantedAddon,
+  what: string,
+  workload: string | undefined,
   round: RoundBuilder,
 ): string[] {
-  if (!podDataLost) return [];
-  const message = `the upgrade of the add-on ${name} replaces the pod of ${podDataLost}, whose data is in an emptyDir and would be lost`;
+  if (!workload) return [];
+  const message = `${what} deletes the pod of ${workload}, whose data is in an emptyDir and would be lost`;
   round.refusals.push(
     ...unlessAllowed(POD_DATA_WAIVER, allow, message, 'Undo the change, or copy the data out first.'),
   );

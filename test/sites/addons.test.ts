@@ -272,7 +272,7 @@ describe('presets', () => {
 
   test('deleted from the file, they leave no unit and no pod', async () => {
     lab.edit({ monitoring: undefined, ingress: undefined, addons: undefined });
-    await lab.apply();
+    await lab.apply('--allow', 'delete-pod-data');
     expect(await kubectl('get deployment,daemonset -A -o name')).toBe('deployment.apps/coredns');
     expect(await lab.ssh('cp1', 'ls /etc/systemd/system')).not.toMatch(/metrics|facts/);
     await lab.expectConverged();

@@ -26,7 +26,8 @@ const running = (namespace: string, more = {}): InstalledAddon => ({
 
 /** The model has no Helm, so what is known of the add-ons is given. */
 async function planOf(scenario: Scenario, keys: object, addons: AddonsState, limit?: string[], allow: string[] = []) {
-  const observed = await new Observer(new Session(scenario.datacenter, 'reader'), scenario.site).observe();
+  const observer = new Observer(new Session(scenario.datacenter, 'reader'), scenario.site);
+  const observed = await observer.observe();
   const site = {
     ...scenario.site,
     ...siteSchema.partial().parse(keys),
@@ -35,7 +36,7 @@ async function planOf(scenario: Scenario, keys: object, addons: AddonsState, lim
   };
   const request = { site, allow, limit, release: RELEASE, fresh: UNFOUNDED };
   const plan = forecast(planApplyRound, request, { ...observed, addons });
-  const mayFetch = chartGate(planApplyRound, request)({ ...observed, addons });
+  const mayFetch = await chartGate(planApplyRound, request)(observer, { ...observed, addons });
   return { ...plan, mayFetch, ids: idsOf(plan).filter((id) => !id.startsWith('record')) };
 }
 
@@ -92,9 +93,14 @@ test('a removal names what it keeps, and the programs that it runs', async () =>
     deleteHooks: ['Job tidy'],
   });
   const state = { installed: { a: own }, wanted: { a: NEW } };
-  const { steps, warnings } = await planOf(await Scenario.installed(STACKED), { addons: { a: CHART } }, state);
+  const { steps, warnings, refusals } = await planOf(
+    await Scenario.installed(STACKED),
+    { addons: { a: CHART } },
+    state,
+  );
+  expect(refusals).toMatchObject([{ allow: 'delete-pod-data', message: expect.stringContaining('Deployment a') }]);
   expect(steps.find(({ id }) => id === 'remove-addon:a')?.summary).toContain('PersistentVolumeClaim data');
-  expect(warnings).toEqual(['Deployment a', 'Job tidy', 'stay in old'].map((fact) => expect.stringContaining(fact)));
+  expect(warnings).toEqual(['Job tidy', 'stay in old'].map((fact) => expect.stringContaining(fact)));
 });
 
 test('what could not be compared is no drift, and is reported', async () => {

@@ -145,10 +145,8 @@ describe.each(Object.keys(SOURCES))('the advice of %s leads to a healthy cluster
     byHand?.(datacenter, scenario);
     await expectValid(scenario.site);
     const command = advice && commandsIn(advice)[choice].replace('HOST', 'cp1');
-    if (command) {
-      const { error, refusals } = await runCommandLine(scenario, command, backup);
-      expect([error?.message, refusals]).toEqual([undefined, []]);
-    }
+    const { error, refusals = [] } = command ? await runCommandLine(scenario, command, backup) : {};
+    expect([error?.message, refusals]).toEqual([undefined, []]);
     // The closing line of a recovery says to replace the hosts that it did without, and to apply.
     const lost = scenario.site.hosts.filter(({ ip }) => !datacenter.at(ip)?.powered);
     for (const { name } of lost) datacenter.wipe(name);
