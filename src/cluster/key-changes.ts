@@ -51,12 +51,26 @@ export function newestKeys(
   const hostsAreOlder = cluster?.record && (epoch - backup.record.epoch || serial - backup.record.serial) < 0;
   if (current && !hostsAreOlder) return current;
   const onHost = cluster?.record ? undefined : found.find(({ since }) => since === undefined);
-  return (found.find(({ since = 0 }) => since > backup.created) ?? onHost ?? backup).keys;
+  return (found.find((each) => isNewer(each, backup)) ?? onHost ?? backup).keys;
+}
+
+function isNewer(
+  { keys, since = 0, isSinceGuessed }: FoundKeys,
+  backup: { created: number; keys: ClusterKeys },
+): boolean {
+  const [own, saved] = [keys, backup.keys].map(({ authorities }) => authorities.cluster.expires ?? 0);
+  const looksOlder =
+    (own ?? 0) < (saved ?? 0) || backup.keys.retiredEncryption?.some(({ name }) => name === keys.encryption[0]?.name);
+  return since > backup.created && !(isSinceGuessed && looksOlder);
 }
 
 /** The keys, able to read a snapshot that names the `needed` encryption keys. No encryption key of the others is lost. */
-export function ableToRead(keys: ClusterKeys, others: ClusterKeys[], needed: string[]): ClusterKeys {
-  const all = distinct([keys, ...others].flatMap((each) => [...(each.retiredEncryption ?? []), ...each.encryption]));
+export function ableToRead(
+  keys: ClusterKeys,
+  others: Pick<ClusterKeys, 'encryption' | 'retiredEncryption'>[],
+  needed: string[],
+): ClusterKeys {
+  const all = distinct([...others, keys].flatMap((each) => [...(each.retiredEncryption ?? []), ...each.encryption]));
   const encryption = distinct([...keys.encryption, ...all.filter(({ name }) => needed.includes(name))]);
   const wasRetired = (name: string): boolean =>
     [keys, ...others].some((each) => each.retiredEncryption?.some((key) => key.name === name));

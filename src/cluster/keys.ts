@@ -108,4 +108,6 @@ export const renewalMarginOf = (lifetimeSeconds: number): number => Math.min(30 
 export interface FoundKeys {
   keys: ClusterKeys;
   since?: number;
+  /** From the time of a file, which a copy resets. */
+  isSinceGuessed?: boolean;
 }

@@ -61,6 +61,10 @@ export interface HostState {
   keysDigest?: string;
   /** Digests of the CA certificates here, by which a host that lost its record is known. */
   trustedAuthorities: string[];
+  /** What the API server's files here name: its encryption keys, of which the first encrypts, and the digests of its token keys. */
+  keysInUse?: { encryption: string[]; serviceAccounts: string[] };
+  /** Where the list of garboard's files is lost: the text or link target of those that tell what runs, by path. */
+  unlistedFiles?: Record<string, string>;
   /** The files that garboard owns here, by path. */
   files: Record<string, FileState>;
   /** Paths that an install would need, and that something already holds. */

@@ -58,9 +58,10 @@ const decimal = (id: string): string => BigInt(`0x${id}`).toString();
 
 const causeOf = (text: string): string => (jsonOf(text) as { message?: string } | undefined)?.message ?? text.trim();
 
-export function etcdClient(tunnel: Tunnel, peerPort: number): EtcdClient {
-  async function post<Result>(path: string, body: object): Promise<Result> {
-    const { status, text } = await tunnel.send('POST', `/v3/${path}`, body);
+/** A hash reads the whole database, so it has a time limit of its own. */
+export function etcdClient(tunnel: Tunnel, peerPort: number, hashSeconds: number): EtcdClient {
+  async function post<Result>(path: string, body: object, seconds?: number): Promise<Result> {
+    const { status, text } = await tunnel.send('POST', `/v3/${path}`, body, undefined, seconds);
     if (status === 200) return JSON.parse(text);
     throw new GarboardError('etcd-refused', `${tunnel.label}: ${causeOf(text) || `HTTP ${status}`}`);
   }
@@ -89,7 +90,11 @@ export function etcdClient(tunnel: Tunnel, peerPort: number): EtcdClient {
 
     async hashAt(revision) {
       try {
-        const reply = await post<{ hash?: number; compact_revision?: string }>('maintenance/hashkv', { revision });
+        const reply = await post<{ hash?: number; compact_revision?: string }>(
+          'maintenance/hashkv',
+          { revision },
+          hashSeconds,
+        );
         return { hash: reply.hash ?? 0, compactedAt: Number(reply.compact_revision ?? 0) };
       } catch (error) {
         if (messageOf(error).includes('is a future revision')) return 'behind';

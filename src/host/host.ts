@@ -24,6 +24,8 @@ export interface HostTarget {
 export interface HostReport {
   state: HostState;
   keys?: ClusterKeys;
+  /** From the API server's own configuration, which may be their last copy. */
+  encryptionKeys?: ClusterKeys['encryption'];
 }
 
 export interface LockHolder {

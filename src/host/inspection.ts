@@ -2,6 +2,7 @@ import { dnsServiceIp } from '../cluster/addresses.ts';
 import { ALL_TOOLS, KERNEL_MODULES, SELINUX_SWITCHES, sysctlsOf } from '../cluster/node-needs.ts';
 import { ARTIFACTS, KUBERNETES } from '../cluster/paths.ts';
 import { UNIT_NAMES, type UnitName } from '../cluster/units.ts';
+import { TELLING_LINES } from '../plan/rebuilt-record-checks.ts';
 import type { Site } from '../site/site.ts';
 import { dnsQueryOf } from './dns-query.ts';
 import type { HostTarget } from './host.ts';
@@ -30,6 +31,7 @@ export function inspectionOf(
     ['inspect_leftovers'],
     ['inspect_record'],
     ['inspect_files'],
+    ['inspect_unlisted', ...Object.keys(TELLING_LINES)],
     ['inspect_pod_ranges'],
     ['inspect_occupied', ...UNIT_NAMES],
     ['inspect_tools', ...ALL_TOOLS],

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { jsonOf } from '../cluster/json.ts';
-import { clusterKeysSchema } from '../cluster/keys.ts';
+import { type ClusterKeys, clusterKeysSchema } from '../cluster/keys.ts';
 import type { OsTool, PackageManager } from '../cluster/node-needs.ts';
 import type { FileState, HostFacts, HostState } from '../cluster/observed.ts';
 import { hostRecordSchema, RECORD_VERSION } from '../cluster/record.ts';
@@ -32,12 +32,19 @@ export function parseReport(output: string, interval: Interval): HostReport {
   const named = texts('nextKeys').find((text) => sha256Of(text) === ownRecord?.cluster?.keys.all);
   const [source, revision, term] = texts('staged')[0]?.split(' ') ?? [];
   const survey = new Map(rows('survey').map(([name = '', ...text]) => [name, text.join('\t')]));
+  const encryptionKeys = texts('encryption').map(encryptionKeysIn)[0];
+  const unlisted = rows('unlisted').map(([path, ...text]) => [path, text.join('\t')]);
   const state: HostState = {
     facts: factsOf(rows, ipv6AddressesOf(survey.get('ipv6'))),
     record: ownRecord,
     recordIsNewer: Number((record as { version?: unknown } | undefined)?.version) > RECORD_VERSION,
     keysDigest: keysText === undefined ? undefined : sha256Of(keysText),
-    trustedAuthorities: texts('authority').flatMap((bundle) => bundle.split(/(?=-----BEGIN)/).map(sha256Of)),
+    trustedAuthorities: digestsIn(texts('authority')),
+    keysInUse: encryptionKeys && {
+      encryption: encryptionKeys.map(({ name }) => name),
+      serviceAccounts: digestsIn(texts('tokenKeys')),
+    },
+    unlistedFiles: unlisted.length > 0 ? Object.fromEntries(unlisted) : undefined,
     files: filesOf(rows),
     occupied: texts('occupied'),
     units: Object.fromEntries(
@@ -73,7 +80,7 @@ export function parseReport(output: string, interval: Interval): HostReport {
     localVolumeFolders: texts('localFolder'),
     survey: surveyOf(survey, { leftovers: texts('leftover'), usedFolders: texts('used') }, interval),
   };
-  return { state, keys: valid(clusterKeysSchema, jsonOf(named ?? keysText)) };
+  return { state, encryptionKeys, keys: valid(clusterKeysSchema, jsonOf(named ?? keysText)) };
 }
 
 function factsOf(rows: Rows, ipv6: string[]): HostFacts {
@@ -123,6 +130,15 @@ function filesOf(rows: Rows): Record<string, FileState> {
     }),
   );
 }
+
+const digestsIn = (bundles: string[]): string[] =>
+  bundles.flatMap((bundle) => bundle.split(/(?=-----BEGIN)/).map(sha256Of));
+
+const encryptionKeysIn = (config: string): ClusterKeys['encryption'] =>
+  [...config.matchAll(/- name: (\S+)\n +secret: "?([\w+/=]+)/g)].map(([, name = '', secret = '']) => ({
+    name,
+    secret,
+  }));
 
 /** Only a user whom the API knows gets a 403. */
 const verdictOf = (status = ''): NonNullable<HostState['credentials']>[string] =>

@@ -55,7 +55,7 @@ export function openClients(
     );
   return {
     etcd: (target, keys) =>
-      etcdClient(tunnel('etcd', target, site.etcd.clientPort, keys, ETCD_USER), site.etcd.peerPort),
+      etcdClient(tunnel('etcd', target, site.etcd.clientPort, keys, ETCD_USER), site.etcd.peerPort, site.timeouts.wait),
     kube: (target, keys) => kubeClient(tunnel('the API server', target, target.apiPort, keys, API_USER)),
     close() {
       for (const open of tunnels.values()) open.close();

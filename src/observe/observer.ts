@@ -12,7 +12,7 @@ import type { EtcdClient } from '../etcd/client.ts';
 import type { Host, HostReport, HostTarget } from '../host/host.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { lossesOf } from '../plan/pod-data.ts';
-import { rebuiltCluster } from '../plan/rebuilt-record.ts';
+import { candidateOf, rebuiltCluster } from '../plan/rebuilt-record.ts';
 import { holdsOurData, missedRestore } from '../plan/situation.ts';
 import { RELEASE } from '../release.ts';
 import { addonsOf } from '../render/addons/addon.ts';
@@ -54,6 +54,7 @@ export class Observer {
   readonly #comparer = new MemberComparer((error) => this.#reasonOf(error));
   #latest: Observed | undefined;
   #foundKeys: FoundKeys[] = [];
+  #encryptionKeys: ClusterKeys['encryption'] = [];
   #keys: { keys: ClusterKeys; print: string } | undefined;
   /** The add-ons that this run has installed or mended. */
   readonly settledAddons = new Set<string>();
@@ -72,8 +73,8 @@ export class Observer {
   }
 
   /** All that the hosts and local state hold, whether or not the record names them. */
-  get foundKeys(): FoundKeys[] {
-    return this.#foundKeys;
+  get found(): { keys: FoundKeys[]; encryption: ClusterKeys['encryption'] } {
+    return { keys: this.#foundKeys, encryption: this.#encryptionKeys };
   }
 
   /** With the hosts that came through `serve`, as far as the last observation knew them. */
@@ -127,9 +128,10 @@ export class Observer {
       ...[...reports.values()].flatMap((each) => ('keys' in each && each.keys ? { keys: each.keys } : [])),
       ...remembered,
     ];
+    this.#encryptionKeys = [...reports.values()].flatMap((each) => ('state' in each && each.encryptionKeys) || []);
     const now = this.#world.now();
     if (!cluster?.record) {
-      const candidates = this.#foundKeys.map(({ keys }) => ({ uid: keys.uid, keys: printsOf(keys) }));
+      const candidates = this.#foundKeys.map(({ keys }) => candidateOf(keys));
       cluster = rebuiltCluster(site, { hosts, cluster, now, lockedVersions }, candidates, RELEASE) ?? cluster;
     }
     const print = cluster?.record?.keys.all;

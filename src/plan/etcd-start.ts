@@ -61,7 +61,7 @@ export function planQuorumReturn(situation: Situation, stage: Stage, round: Roun
     const unit = state.units.etcd;
     if (
       !unit ||
-      unit.active ||
+      (unit.active && !unit.hung) ||
       damageOn(state) ||
       !holdsOurData(situation, state) ||
       !situation.inScope({ name }) ||
@@ -71,7 +71,7 @@ export function planQuorumReturn(situation: Situation, stage: Stage, round: Roun
     const action = {
       kind: 'run-unit',
       unit: 'etcd',
-      how: 'start',
+      how: unit.hung ? 'restart' : 'start',
       interrupts: false,
       changes: [],
       digest: unit.startedWith ?? '',
@@ -152,7 +152,7 @@ export function checkMajority(situation: Situation): Refusal | undefined {
     };
   });
   // The record may still list a voter that a killed run removed, so half are worth starting.
-  const canStart = !observed.etcd && holders.some(({ units }) => !units.etcd?.active);
+  const canStart = !observed.etcd && holders.some(({ units }) => !units.etcd?.active || units.etcd.hung);
   const needed = canStart ? Math.ceil(votes.length / 2) : majorityOf(votes.length);
   if (votes.filter(({ healthy }) => healthy).length >= needed) return undefined;
   const waiver = Object.keys(observed.silent).length > 0 ? ' --allow abandon-hosts' : '';

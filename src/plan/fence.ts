@@ -1,9 +1,8 @@
 import type { HostState } from '../cluster/observed.ts';
 import { CONTROL_PLANE_UNITS, type UnitName } from '../cluster/units.ts';
-import { isOurs } from './host-checks.ts';
 import { stopDraft, unitsInService } from './out-of-service.ts';
 import type { RoundBuilder, StepId } from './round-builder.ts';
-import { holdsFormerData, missedRestore, type Situation } from './situation.ts';
+import { holdsFormerData, isOurs, missedRestore, type Situation } from './situation.ts';
 
 /** They keep what they have read from the API, so each must start afresh on restored data. */
 const REMEMBERING: UnitName[] = [...CONTROL_PLANE_UNITS, 'kubelet', 'kube-proxy'];

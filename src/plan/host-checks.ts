@@ -1,10 +1,10 @@
 import { namesOf } from '../cluster/compare.ts';
-import type { HostState } from '../cluster/observed.ts';
 import { CNI_CONFIG, KUBERNETES } from '../cluster/paths.ts';
 import { isEtcd, isNode } from '../cluster/roles.ts';
 import { checkDisks, pendingDisksOf } from './disks.ts';
 import { checkClocks, preflight } from './preflight.ts';
-import { hasForeignData, type LiveHost, type Situation } from './situation.ts';
+import { textsOn } from './rebuilt-record.ts';
+import { hasForeignData, isOurs, type LiveHost, type Situation } from './situation.ts';
 import type { Stage } from './stage.ts';
 import type { Refusal, Round } from './step.ts';
 import { unlessAllowed } from './waivers.ts';
@@ -34,13 +34,6 @@ export function checkHosts(situation: Situation, stage: Stage, { refusals, warni
   const clocks = checkClocks(situation);
   refusals.push(...clocks.refusals);
   warnings.push(...clocks.warnings);
-}
-
-/** A host is ours by its record, or, if that was lost, by the CA that it trusts. */
-export function isOurs({ uid, record }: Pick<Situation, 'uid' | 'record'>, state: HostState): boolean {
-  if (state.record) return state.record.uid === uid;
-  const ours = [record?.keys, record?.keys.standby].flatMap((keys) => [keys?.cluster, keys?.etcd]);
-  return state.trustedAuthorities.some((digest) => ours.includes(digest));
 }
 
 function checkTwins(hosts: LiveHost[]): Refusal[] {
@@ -122,9 +115,9 @@ function checkOccupied(situation: Situation, host: LiveHost, stage: Stage): Refu
       (becomesNode && path.startsWith(CNI_CONFIG)),
   );
   if (inTheWay.length === 0) return [];
-  if (isNew && inTheWay.some((path) => state.files[path])) {
-    const message = `garboard has installed ${name}, but its record is lost and no host of the site file knows its cluster`;
-    const fix = `List the cluster's etcd and control-plane hosts. If etcd's data is gone from them, use garboard restore. To start over, re-image ${name}.`;
+  if (isNew && inTheWay.some((path) => path in textsOn(state))) {
+    const message = `garboard has installed ${name}, but its record is lost, and its cluster's record or current keys are on no host of the site file`;
+    const fix = `List the cluster's etcd and control-plane hosts, and use the .garboard folder of whoever applied last. If that does not help, use garboard restore. To start over, re-image ${name}.`;
     return [{ code: 'record-lost', message, fix }];
   }
   const fix =

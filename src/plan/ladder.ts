@@ -10,7 +10,7 @@ import { planFencing } from './fence.ts';
 import { checkHosts } from './host-checks.ts';
 import { joinersOf, planJoin } from './join.ts';
 import { checkRemoval, isDeadWeight, leaversOf, planRemoval } from './leave.ts';
-import { checkRebuiltRecord } from './rebuilt-record.ts';
+import { checkRebuiltRecord } from './rebuilt-record-checks.ts';
 import { isFoundingDone, planRecords } from './records.ts';
 import { planRestoreEnd } from './restore-end.ts';
 import { checkApiSuccessor, checkJoinAddresses, drainDrafts, isRetired, planRetirement } from './retire.ts';

@@ -1,23 +1,30 @@
 import { same } from '../cluster/compare.ts';
-import type { KeyPrints } from '../cluster/keys.ts';
+import { type ClusterKeys, type KeyPrints, printsOf } from '../cluster/keys.ts';
 import { type HostState, type KnownCluster, type Observed, UNREADABLE } from '../cluster/observed.ts';
-import { ARTIFACTS, KUBERNETES } from '../cluster/paths.ts';
+import { ARTIFACTS } from '../cluster/paths.ts';
 import type { ClusterRecord } from '../cluster/record.ts';
-import { isEtcd, joinsByScript, type Role } from '../cluster/roles.ts';
-import type { DesiredHost } from '../render/desired.ts';
-import { NAMES_CORRUPTION_CHECK } from '../render/etcd.ts';
-import { unitPath } from '../render/unit-file.ts';
+import { isControlPlane, isEtcd, joinsByScript, type Role } from '../cluster/roles.ts';
 import type { Site, SiteHost } from '../site/site.ts';
 import { type Component, COMPONENTS, IMAGE_FILE, type Versions } from '../versions/components.ts';
 import { compareVersions } from '../versions/hops.ts';
 import { resolveVersions } from '../versions/resolve.ts';
 import { recordedHost, recordedSettingsOf } from './records.ts';
-import type { LiveHost, Situation } from './situation.ts';
-import type { Stage } from './stage.ts';
-import type { Refusal } from './step.ts';
-import { unlessAllowed } from './waivers.ts';
 
 type Sight = Pick<Observed, 'hosts' | 'cluster' | 'now' | 'lockedVersions'>;
+
+/** A set of keys that was found somewhere, with no secret. */
+interface Candidate {
+  uid: string;
+  keys: KeyPrints;
+  /** The names of all its encryption keys, retired ones too. */
+  encryption: string[];
+}
+
+export const candidateOf = (keys: ClusterKeys): Candidate => ({
+  uid: keys.uid,
+  keys: printsOf(keys),
+  encryption: [...keys.encryption, ...(keys.retiredEncryption ?? [])].map(({ name }) => name),
+});
 
 /**
  * The cluster of hosts that have all lost its record, but still have etcd's data and trust the CAs of one of the
@@ -26,7 +33,7 @@ type Sight = Pick<Observed, 'hosts' | 'cluster' | 'now' | 'lockedVersions'>;
 export function rebuiltCluster(
   site: Site,
   { hosts, cluster, now, lockedVersions }: Sight,
-  candidates: { uid: string; keys: KeyPrints }[],
+  candidates: Candidate[],
   release: string,
 ): KnownCluster | undefined {
   const trusts = ({ trustedAuthorities }: HostState, keys: KeyPrints): boolean =>
@@ -36,7 +43,10 @@ export function rebuiltCluster(
       const id = state.etcdData?.clusterId;
       return id && id !== UNREADABLE && state.units.etcd && trusts(state, keys) ? id : [];
     });
-  const found = candidates.find(({ uid, keys }) => uid === (cluster?.uid ?? uid) && clusterIdsUnder(keys).length > 0);
+  const [found] = candidates
+    .filter((each) => each.uid === (cluster?.uid ?? each.uid) && clusterIdsUnder(each.keys).length > 0)
+    .filter((each) => isInUse(each, site, hosts))
+    .sort((a, b) => clusterIdsUnder(b.keys).length - clusterIdsUnder(a.keys).length);
   if (!found) return undefined;
 
   const ids = clusterIdsUnder(found.keys);
@@ -65,6 +75,18 @@ export function rebuiltCluster(
   return { uid: found.uid, name: cluster?.name ?? site.name, record, isRebuilt: true };
 }
 
+/** Keys from before a rotation have the same CAs as today's, and writing them would destroy those in use. */
+function isInUse({ keys, encryption }: Candidate, site: Site, hosts: Sight['hosts']): boolean {
+  const inUse = Object.values(hosts).flatMap(({ keysInUse }) => keysInUse ?? []);
+  if (inUse.length === 0) return site.hosts.filter(isControlPlane).every(({ name }) => hosts[name]);
+  // One host may have been rolled back.
+  const signing = inUse.filter(({ serviceAccounts }) => serviceAccounts.includes(keys.serviceAccount));
+  return (
+    signing.length * 2 >= inUse.length &&
+    inUse.every((each) => each.encryption.every((name) => encryption.includes(name)))
+  );
+}
+
 /** A role that the site file has dropped must still be taken off, with its waiver. */
 function rolesOn(state: HostState | undefined, { roles }: SiteHost): Role[] {
   if (!state) return roles;
@@ -75,8 +97,8 @@ function rolesOn(state: HostState | undefined, { roles }: SiteHost): Role[] {
 
 /** `index` picks among each component's versions in use, oldest first. Programs run by a link; images have none. */
 function versionsOn(states: HostState[], defaults: Versions, index: number): Versions {
-  const paths = states.flatMap(({ files }) =>
-    Object.entries(files).flatMap(([path, { text }]) => (path.endsWith(IMAGE_FILE) ? path : (text ?? []))),
+  const paths = states.flatMap((state) =>
+    Object.entries(textsOn(state)).map(([path, text]) => (path.endsWith(IMAGE_FILE) ? path : text)),
   );
   const inUse = (component: Component): string[] =>
     [
@@ -87,50 +109,12 @@ function versionsOn(states: HostState[], defaults: Versions, index: number): Ver
   return Object.fromEntries(COMPONENTS.map((each) => [each, inUse(each).at(index) ?? defaults[each]])) as Versions;
 }
 
-const FLAG = /^\s+"?--(?!etcd-servers)/;
-/** The lines that hold the settings which the record would have guarded. */
-const TELLING_LINES: Record<string, RegExp> = {
-  [unitPath('etcd')]: FLAG,
-  [unitPath('kube-apiserver')]: FLAG,
-  [unitPath('kube-controller-manager')]: FLAG,
-  [unitPath('kubelet')]: FLAG,
-  [`${KUBERNETES}/kubelet.yaml`]: /^[^#]/,
-  '/etc/containerd/config.toml': /^(root|snapshotter) =/,
-};
-
-/** With no record to judge an edit by, the site file must be the one that the hosts run. */
-export function checkRebuiltRecord(situation: Situation, stage: Stage): Refusal[] {
-  const { observed, site, live, allow } = situation;
-  if (!observed.cluster?.isRebuilt) return [];
-  const differences = [
-    ...Object.keys(observed.api?.nodes ?? {})
-      .filter((name) => !site.hosts.some((host) => host.name === name))
-      .map((name) => `it lacks the Node ${name}`),
-    ...live.flatMap((host) => differencesOn(host, stage(host))),
-  ];
-  if (differences.length === 0) return [];
-  const message = `no host has a readable record of the cluster, and the site file differs from what runs: ${[...new Set(differences)].join('; ')}`;
-  const fix = 'Apply the file as it was last applied, which writes the record again, and change it afterwards.';
-  return unlessAllowed('rebuild-record', allow, message, fix);
-}
-
-function differencesOn({ state }: LiveHost, desired: DesiredHost): string[] {
-  const lines = Object.entries(TELLING_LINES).flatMap(([path, telling]) => {
-    const [content, found] = [desired.files.get(path)?.content, state.files[path]];
-    if (content?.kind !== 'text' || found?.condition !== 'intact') return [];
-    const [wanted = [], running = []] = [content.text, found.text ?? ''].map((text) =>
-      text
-        .split('\n')
-        .filter((line) => telling.test(line) && !NAMES_CORRUPTION_CHECK.test(line))
-        .map((line) => line.replace(/ \\$/, '').trim()),
-    );
-    // Only the name: a value may be secret.
-    return [...wanted, ...running]
-      .filter((line) => wanted.includes(line) !== running.includes(line))
-      .map((line) => `${line.replace(/"|\s*[=:].*/g, '')} in ${path}`);
-  });
-  const hasRoutes = desired.units.some(({ name }) => name === 'garboard-routes');
-  return state.units.kubelet && hasRoutes !== Boolean(state.units['garboard-routes'])
-    ? [...lines, 'network.driver']
-    : lines;
-}
+/** Of each file of garboard's that is on the host. A secret or a binary has an empty one. */
+export const textsOn = ({ files, unlistedFiles }: HostState): Record<string, string> => ({
+  ...Object.fromEntries(
+    Object.entries(files).flatMap(([path, { condition, text = '' }]) =>
+      condition === 'deleted' ? [] : [[path, text]],
+    ),
+  ),
+  ...unlistedFiles,
+});

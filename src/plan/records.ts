@@ -8,7 +8,6 @@ import { type Served, servedOf } from '../cluster/served.ts';
 import { settingsOf } from '../cluster/settings.ts';
 import type { Role, Site, SiteHost } from '../site/site.ts';
 import { recordedAddons } from './addons.ts';
-import { isOurs } from './host-checks.ts';
 import { votersOf } from './members.ts';
 import { isRetired } from './retire.ts';
 import type { RoundBuilder, StepId } from './round-builder.ts';
@@ -18,6 +17,7 @@ import {
   hasForeignData,
   holdsOurData,
   isFounding,
+  isOurs,
   isRestoring,
   type LiveHost,
   type Situation,

@@ -3,9 +3,8 @@ import type { HostState, Observed } from '../cluster/observed.ts';
 import { type HostRecord, RECORD_VERSION } from '../cluster/record.ts';
 import { checkReadable } from './cluster-checks.ts';
 import { checkFixedSettings } from './fixed-settings.ts';
-import { isOurs } from './host-checks.ts';
 import { RoundBuilder, type StepId } from './round-builder.ts';
-import { holdsOurData, type Request } from './situation.ts';
+import { holdsOurData, isOurs, type Request } from './situation.ts';
 import type { Round } from './step.ts';
 import { isAllowed, unlessAllowed } from './waivers.ts';
 

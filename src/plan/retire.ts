@@ -101,7 +101,7 @@ export function planRetirement(situation: Situation, stage: Stage, round: RoundB
   ]);
 }
 
-/** A Node that could not be drained still has its pods. Those of a host that is gone are out of reach already. */
+/** A Node that could not be drained still has its pods. Those of a dead host are out of reach already. */
 function deleteNodeDraft(
   situation: Situation,
   round: Round,
@@ -111,10 +111,11 @@ function deleteNodeDraft(
   if (!node) return undefined;
   const draft = { verb: 'delete-node', host: host.name, summary: 'delete the Node' };
   if (state && (node.ready || node.drained)) return { ...draft, allow: [waiver], action: { kind: 'delete-node' } };
-  const asked = state ? situation : { ...situation, allow: [POD_DATA_WAIVER] };
+  const isGone = !state && !node.ready;
+  const asked = isGone ? { ...situation, allow: [POD_DATA_WAIVER] } : situation;
   const waivers = guardPods(asked, round, `removing ${host.name}`, (pod) => pod.node === host.name);
   const action = { kind: 'delete-node', consent: consentOf(asked) } as const;
-  return { ...draft, allow: [waiver, ...(state ? waivers : [])], action };
+  return { ...draft, allow: [waiver, ...(isGone ? [] : waivers)], action };
 }
 
 /** Takes away what the hosts that stay no longer need, such as the binaries from before an upgrade. */

@@ -108,8 +108,9 @@ function departuresOf(site: Site, observed: Observed): Departure[] {
     const lostRoles = host.roles.filter((role) => !remains?.roles.includes(role));
     if (lostRoles.length === 0) return [];
     const state = observed.hosts[host.name];
+    const cluster = { uid: observed.cluster?.uid ?? '', record: observed.cluster?.record };
     const isThisHost =
-      remains || (state?.record?.uid === observed.cluster?.uid && state?.record?.host.name === host.name);
+      remains || (state && isOurs(cluster, state) && (state.record?.host.name ?? host.name) === host.name);
     return [
       {
         host,
@@ -125,6 +126,13 @@ function departuresOf(site: Site, observed: Observed): Departure[] {
 export const isFounding = ({ record }: Situation): boolean => !record || record.operation?.kind === 'founding';
 
 export const isRestoring = ({ record }: Situation): boolean => record?.operation?.kind === 'restoring';
+
+/** A host is ours by its record, or, if that was lost, by the CA that it trusts. */
+export function isOurs({ uid, record }: Pick<Situation, 'uid' | 'record'>, state: HostState): boolean {
+  if (state.record) return state.record.uid === uid;
+  const ours = [record?.keys, record?.keys.standby].flatMap((keys) => [keys?.cluster, keys?.etcd]);
+  return state.trustedAuthorities.some((digest) => ours.includes(digest));
+}
 
 /** While founding or restoring there is no cluster ID yet. Data on a voter that got its record blank can then only be ours. */
 export function holdsOurData({ record, uid }: Pick<Situation, 'record' | 'uid'>, state: HostState): boolean {

@@ -1,16 +1,20 @@
 import { byName } from '../cluster/compare.ts';
 import { memoized, perObject, remembered } from '../cluster/memo.ts';
+import type { HostState } from '../cluster/observed.ts';
 import { isBalancer, isControlPlane, isCore } from '../cluster/roles.ts';
 import { secretsIn } from '../cluster/secrets.ts';
 import { settingsOf } from '../cluster/settings.ts';
 import type { Backend, DesiredHost, HostSpec } from '../render/desired.ts';
+import { NAMES_CORRUPTION_CHECK } from '../render/etcd.ts';
 import { renderHost } from '../render/host.ts';
 import { servedSiteText } from '../render/served-site.ts';
+import { unitPath } from '../render/unit-file.ts';
 import type { Site, SiteHost } from '../site/site.ts';
 import { addressesOf } from './addresses.ts';
 import { votersOf } from './members.ts';
 import { keptLoginsOf, whyNotOwnCertificate } from './own-credentials.ts';
-import { type LiveHost, type Situation, servesApi } from './situation.ts';
+import { whyNotStop } from './quorum.ts';
+import { type LiveHost, servesApi, type Situation } from './situation.ts';
 import { storageFindingsOf } from './storage/host-storage.ts';
 
 export type Stage = (host: LiveHost) => DesiredHost;
@@ -75,12 +79,25 @@ function findingsOf(
     hasFirewalld,
     sshPorts: site.firewall ? [...new Set([22, sshPort ?? host.ssh.port ?? site.ssh.port ?? 22])] : [],
     etcdServers: isControlPlane(host) ? etcdServersOf(situation, host) : [],
+    defersCorruptionChecks: (lacksCorruptionChecks(host.state) && !canSpareMember(situation)) || undefined,
     keptLogins: keptLoginsOf(site, host.state),
     service: site.serve && isControlPlane(host) ? serviceOf(situation) : undefined,
     joinAddresses: host.joinAddresses?.filter((ip) => !isShutOut(ip)),
     etcdCertificate: whyNotOwnCertificate(situation, host) ? undefined : host.etcdCertificate,
     ...storageFindingsOf(situation, host),
   };
+}
+
+const ETCD_UNIT = unitPath('etcd');
+
+export function lacksCorruptionChecks({ files }: HostState): boolean {
+  const { text = '', condition } = files[ETCD_UNIT] ?? {};
+  return condition === 'intact' && !NAMES_CORRUPTION_CHECK.test(text);
+}
+
+function canSpareMember({ members }: Situation): boolean {
+  const voters = votersOf(members);
+  return voters.every((voter) => voter.healthy && !whyNotStop(voters, voter));
 }
 
 const serviceOf = ({ release, declared, observed }: Situation): HostSpec['service'] => ({

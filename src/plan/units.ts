@@ -134,11 +134,12 @@ export class UnitPlanner {
 
 /** Whether the work interrupts something that serves, so that it must wait its turn. */
 export function rolls({ host }: PreparedHost, { action, revives }: UnitWork): boolean {
+  const serves = host.state.units[action.unit]?.healthy === true;
   // Members that lack a quorum would wait for each other in a chain.
   return (
     action.interrupts &&
     !revives &&
-    (action.unit === 'etcd' ? host.state.units.etcd?.healthy === true : isEstablished(host, action.unit))
+    (action.unit === 'etcd' ? serves : isEstablished(host, action.unit) || (serves && action.unit === 'kube-apiserver'))
   );
 }
 

@@ -35,6 +35,8 @@ export interface HostSpec
   sshPorts: number[];
   /** Addresses of the etcd members that this host's API server uses. */
   etcdServers: string[];
+  /** Its member runs without etcd's corruption checks, and cannot be spared for the restart that turns them on. */
+  defersCorruptionChecks?: true;
   /** The recipes of the registry logins that stay as they are, by path. */
   keptLogins?: Record<string, string>;
   /** On a control-plane host that runs the join service. `systems` are those whose OS packages it keeps. */

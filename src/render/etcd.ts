@@ -11,6 +11,7 @@ import { debugFlag, type Flags, noProxy, quoteArgument, unitFile } from './unit-
 
 export function renderEtcd(cluster: ClusterSpec, host: HostSpec): Part {
   const { etcd, api } = cluster;
+  const { args } = cluster.components.etcd;
   // The JSON gateway and the peers also act as clients with these certificates.
   const names = [host.name, 'localhost', host.ip, '127.0.0.1'];
   const member: Omit<CertificateSpec, 'commonName'> = { authority: 'etcd', usages: ['server', 'client'], names };
@@ -68,7 +69,7 @@ export function renderEtcd(cluster: ClusterSpec, host: HostSpec): Part {
       'election-timeout': etcd.electionMs,
       ...logFlags(etcd),
       ...debugFlag(cluster),
-      ...withCorruptionChecks(cluster.components.etcd.args, cluster.versions.etcd),
+      ...(host.defersCorruptionChecks ? args : withCorruptionChecks(args, cluster.versions.etcd)),
     },
   });
   const forEtcdctl = { ENDPOINTS: localUrl, CACERT: ca.path, CERT: clientCert.path, KEY: clientKey.path };

@@ -8,9 +8,10 @@ import {
   withNewEtcdAuthority,
   withoutOld,
 } from '../cluster/key-changes.ts';
-import type { AuthorityName, ClusterKeys, FoundKeys } from '../cluster/keys.ts';
+import type { AuthorityName, ClusterKeys } from '../cluster/keys.ts';
 import type { Observed } from '../cluster/observed.ts';
 import type { Payload } from '../host/host.ts';
+import { Observer } from '../observe/observer.ts';
 import { ownAuthoritiesIn } from '../pki/origin.ts';
 import { planApplyRound } from '../plan/apply.ts';
 import { planDefragRound } from '../plan/defrag.ts';
@@ -32,7 +33,7 @@ interface KeySources {
   observed: Observed;
   /** Those that the record names, if they were found. */
   keys: ClusterKeys | undefined;
-  found: FoundKeys[];
+  found: Observer['found'];
   /** Gives the same keys throughout a run. */
   makeKeys: (own?: Site['pki']) => Promise<ClusterKeys>;
 }
@@ -99,9 +100,10 @@ export function restoreJob(backup: RestorableBackup): Job {
     builds: true,
     backup,
     async keysAhead({ observed, keys, found, makeKeys }) {
-      const known = found.filter((each) => each.keys.uid === record.uid);
+      const known = found.keys.filter((each) => each.keys.uid === record.uid);
       const newest = newestKeys({ ...backup, record: record.cluster }, observed.cluster, keys, known);
-      const rebuilt = ableToRead(newest, [backup.keys, ...known.map((each) => each.keys)], snapshot.encryptionKeys);
+      const others = [{ encryption: found.encryption }, backup.keys, ...known.map((each) => each.keys)];
+      const rebuilt = ableToRead(newest, others, snapshot.encryptionKeys);
       return { rebuilt, fencing: withNewEtcdAuthority(rebuilt, await makeKeys()) };
     },
   };

@@ -97,8 +97,7 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
     },
     async requestFor(observed) {
       const makeKeys = (own?: Site['pki']): Promise<ClusterKeys> => (newKeys ??= world.pki.createKeys(own));
-      ahead =
-        (await spec.keysAhead?.({ site, observed, keys: observer.keys, found: observer.foundKeys, makeKeys })) ?? {};
+      ahead = (await spec.keysAhead?.({ site, observed, keys: observer.keys, found: observer.found, makeKeys })) ?? {};
       return {
         site,
         allow,

@@ -22,7 +22,7 @@ export interface Reply {
 
 export interface Tunnel {
   label: string;
-  send(method: string, path: string, body?: object, contentType?: string): Promise<Reply>;
+  send(method: string, path: string, body?: object, contentType?: string, seconds?: number): Promise<Reply>;
   close(): void;
 }
 
@@ -39,7 +39,13 @@ export function openTunnel({ label, route, credentials, requestSeconds, signal }
       .then(route)
       .then(isRelayed, () => false);
 
-  async function send(method: string, path: string, body?: object, contentType = 'application/json'): Promise<Reply> {
+  async function send(
+    method: string,
+    path: string,
+    body?: object,
+    contentType = 'application/json',
+    seconds = requestSeconds,
+  ): Promise<Reply> {
     const socket = await route();
     // Every server certificate names localhost, and the SSH connection has already said which host this is.
     const options = {
@@ -51,7 +57,7 @@ export function openTunnel({ label, route, credentials, requestSeconds, signal }
         : { ...socket, servername: 'localhost' }),
       ...(await credentials()),
     };
-    const limit = AbortSignal.timeout(requestSeconds * 1000);
+    const limit = AbortSignal.timeout(seconds * 1000);
     let used: TLSSocket | undefined;
     try {
       return await new Promise<Reply>((resolve, reject) => {
@@ -70,9 +76,9 @@ export function openTunnel({ label, route, credentials, requestSeconds, signal }
       const closed = ['ECONNRESET', 'EPIPE'].includes((cause as NodeJS.ErrnoException).code ?? '');
       // Nothing of a request leaves before the TLS handshake, so the server cannot get it twice.
       if (closed && !used?.authorized && !isRelayed(socket) && (await hasTurnedToRelay()))
-        return send(method, path, body, contentType);
+        return send(method, path, body, contentType, seconds);
       const reason = limit.aborted
-        ? `no answer within ${requestSeconds} s`
+        ? `no answer within ${seconds} s`
         : closed
           ? `the connection closed (it is down${isRelayed(socket) ? ', or SSH could not start a session to relay to it' : ''})`
           : messageOf(cause);

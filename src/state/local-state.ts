@@ -12,7 +12,7 @@ const stateSchema = z.object({
   since: z.number().optional(),
 });
 
-export interface RememberedCluster extends Required<FoundKeys> {
+export interface RememberedCluster extends FoundKeys {
   site: string;
 }
 
@@ -37,8 +37,9 @@ export function openLocalState(siteFile: string): LocalState {
     if (text === undefined) return [];
     try {
       // The file is written only when the keys or the name change, so its time serves where it holds none.
-      const { site, keys, since = (await stat(fileOf(uid))).mtimeMs } = stateSchema.parse(JSON.parse(text));
-      return [{ site, keys, since }];
+      const { site, keys, since } = stateSchema.parse(JSON.parse(text));
+      if (since !== undefined) return [{ site, keys, since }];
+      return [{ site, keys, since: (await stat(fileOf(uid))).mtimeMs, isSinceGuessed: true }];
     } catch {
       throw new GarboardError(
         'local-state-unreadable',
@@ -65,7 +66,7 @@ export function openLocalState(siteFile: string): LocalState {
     },
     async remember(site, keys) {
       const [[saved], ignored] = await Promise.all([readOne(keys.uid), readIfPresent(gitignore)]);
-      const isKnown = saved && keysText(saved.keys) === keysText(keys);
+      const isKnown = saved && !saved.isSinceGuessed && keysText(saved.keys) === keysText(keys);
       if (isKnown && saved.site === site && ignored !== undefined) return;
       const text = `${JSON.stringify({ version: 1, site, keys, since: isKnown ? saved.since : Date.now() }, null, 2)}\n`;
       await mkdir(dirname(fileOf(keys.uid)), { recursive: true, mode: 0o700 });

@@ -236,6 +236,18 @@ test('a record that is empty on every core host is rebuilt, with the same keys a
   expect(await lab.restartedSince(before, CORES)).toEqual([]);
 });
 
+test("with garboard's whole folder gone from every core host, the versions and settings are read from its files", async () => {
+  await Promise.all(CORES.map((host) => lab.ssh(host, 'mv /var/lib/garboard /var/lib/moved')));
+  const { versions } = parse(readFileSync(lab.siteFile, 'utf8'));
+  expect(await lab.json(0, 'plan')).toMatchObject({ refusals: [] });
+  lab.edit({ versions: { ...versions, kubernetes: '1.33.4' } });
+  expect((await lab.json(4, 'plan')).refusals).toMatchObject([{ code: 'minor-downgrade' }]);
+  lab.edit({ versions, network: { services: '10.99.0.0/16' } });
+  expect((await lab.json(4, 'plan')).refusals).toMatchObject([{ code: 'rebuild-record' }]);
+  lab.edit({ network: undefined });
+  await Promise.all(CORES.map((host) => lab.ssh(host, 'mv -T /var/lib/moved /var/lib/garboard')));
+});
+
 describe("etcd's quota", () => {
   test('cannot be set below the size of the database', async () => {
     await fillEtcd(lab, 30);
@@ -244,7 +256,7 @@ describe("etcd's quota", () => {
   });
 
   test('once it is reached no command reports health, and an apply that raises it clears the alarm', async () => {
-    lab.edit({ etcd: { quota: '48Mi' } });
+    lab.edit({ etcd: { quota: '64Mi' } });
     await lab.apply();
     await fillEtcd(lab, 30);
     expect((await expectDegraded({ code: 'no-space' })).etcd.alarms).toEqual(['NOSPACE']);

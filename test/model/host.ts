@@ -209,6 +209,7 @@ function stateOf(datacenter: Datacenter, machine: Machine): HostState {
     recordIsNewer: machine.recordIsNewer,
     keysDigest: machine.keys && digestOfKeys(machine.keys),
     trustedAuthorities: authoritiesOn(machine).map((name) => digestOfText(`${name}\n`)),
+    keysInUse: keysInUseOn(machine),
     files: machine.files,
     occupied: machine.record
       ? machine.foreignFiles
@@ -230,6 +231,11 @@ function stateOf(datacenter: Datacenter, machine: Machine): HostState {
     storage: storageOf(datacenter, machine),
     survey: machine.survey,
   };
+}
+
+function keysInUseOn({ files }: Machine): HostState['keysInUse'] {
+  const [encryption, tokens = []] = [files[PATHS.encryption]?.accepts, files[PATHS.tokenPublicKeys]?.accepts];
+  return encryption && { encryption, serviceAccounts: tokens.map((name) => digestOfText(`${name}\n`)) };
 }
 
 export const authoritiesOn = ({ files }: Machine): string[] => [

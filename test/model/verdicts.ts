@@ -51,15 +51,17 @@ export function differences({ datacenter, site }: Scenario): string[] {
   if (etcd.alarms.length > 0) found.push(`etcd has the alarm ${etcd.alarms.join()}`);
   if (new Set([...etcd.connected.keys()].map(({ data }) => data?.altered)).size > 1)
     found.push("etcd's members differ");
-  if (etcd.members.some(({ ip, isLearner }) => isLearner || !etcdHosts.some((host) => host.ip === ip)))
+  // Nothing leaves while no API server can be told to do without it.
+  if (etcd.members.some(({ ip, isLearner }) => isLearner || (hasApi && !etcdHosts.some((host) => host.ip === ip))))
     found.push('etcd has a learner, or a member that the file lacks');
-  if (isWhole && etcd.connected.size !== etcdHosts.length) found.push('etcd lacks a member');
+  if (isWhole && !etcdHosts.every(({ ip }) => [...etcd.connected.values()].some((member) => member.ip === ip)))
+    found.push('etcd lacks a member');
   for (const name in api.nodes)
     if (!site.hosts.some((host) => host.name === name && host.roles.some((role) => UNITS[role].includes('kubelet'))))
       found.push(`the Node ${name} is left`);
   const abandoned = alive.flatMap(({ name }) => datacenter.machine(name).record?.cluster?.abandoned ?? []);
   for (const { label, record, keys } of datacenter.machines)
-    if ((record ?? keys) && ![...site.hosts, ...abandoned].some(({ name }) => name === label))
+    if (hasApi && (record ?? keys) && ![...site.hosts, ...abandoned].some(({ name }) => name === label))
       found.push(`${label} was neither cleaned nor noted as abandoned`);
 
   // A dead host that missed a restore is out of the balancers, and one that died since is still in.

@@ -44,8 +44,20 @@ inspect_record() {
   report_content "$STATE/backup-status.json" backup
   report_content "$STATE/backup-tried" backupTried
   for path in "$STATE"/safety-backups/*.backup; do [[ ! -f $path ]] || report safetyBackup "${path##*/}"; done
+  report_content /etc/kubernetes/encryption.yaml encryption
+  report_content /etc/kubernetes/pki/sa.pub tokenKeys
   report_content /etc/kubernetes/pki/ca.crt authority
   report_content /etc/kubernetes/pki/etcd/ca.crt authority
+}
+
+# PATH...: where the list of garboard's files is lost, these and the binaries' links still tell what runs.
+inspect_unlisted() {
+  local path
+  [[ ! -f $LEDGER || $(< "$LEDGER") != *"$UNIT_FOLDER"* ]] || return 0
+  is_our_unit etcd || is_our_unit kubelet || return 0
+  for path in "$@"; do report_content "$path" unlisted "$path"; done
+  for path in /opt/garboard/*/*/image.tar; do [[ ! -f $path ]] || report unlisted "$path" ''; done
+  find /usr/local/bin /opt/cni/bin -maxdepth 1 -lname '/opt/garboard/*' -printf 'unlisted\t%p\t%l\0' 2> /dev/null || true
 }
 
 inspect_pod_ranges() {

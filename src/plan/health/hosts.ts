@@ -4,8 +4,7 @@ import { isNode } from '../../cluster/roles.ts';
 import type { UnitName } from '../../cluster/units.ts';
 import type { SiteHost } from '../../site/site.ts';
 import { hasLapsed } from '../cluster-checks.ts';
-import { isOurs } from '../host-checks.ts';
-import { type LiveHost, missedRestore, type Situation } from '../situation.ts';
+import { isOurs, type LiveHost, missedRestore, type Situation } from '../situation.ts';
 import type { Stage } from '../stage.ts';
 import { type HealthProblem, passing, problemsAmong } from './problem.ts';
 

@@ -1,11 +1,9 @@
 import { namesOf } from '../../cluster/compare.ts';
 import { isControlPlane } from '../../cluster/roles.ts';
-import { NAMES_CORRUPTION_CHECK } from '../../render/etcd.ts';
-import { unitPath } from '../../render/unit-file.ts';
-import { isOurs } from '../host-checks.ts';
 import { ownCertificateWarnings } from '../own-credentials.ts';
 import { awaitedNotes } from '../script-hosts.ts';
-import { isIntact, type Situation } from '../situation.ts';
+import { isIntact, isOurs, type Situation } from '../situation.ts';
+import { lacksCorruptionChecks } from '../stage.ts';
 import { strandedClaimNotes } from '../storage/local-volumes.ts';
 import { healingNotes } from '../storage/status.ts';
 import { explainAbandoned, unfinishedWork } from '../warnings.ts';
@@ -15,10 +13,7 @@ export function notesOf(situation: Situation): string[] {
   const { live, departures, record, site, observed } = situation;
   const ours = live.filter(({ state }) => isOurs(situation, state));
   const unrecorded = observed.cluster?.isRebuilt ? [] : ours.filter(({ state }) => !state.record);
-  const unchecked = ours.filter(({ state: { files } }) => {
-    const text = files[unitPath('etcd')]?.text;
-    return text !== undefined && !NAMES_CORRUPTION_CHECK.test(text);
-  });
+  const unchecked = ours.filter(({ state }) => lacksCorruptionChecks(state));
   const untried = ours.filter((host) => site.backup && isControlPlane(host) && !host.state.backup);
   return [
     ...live
@@ -30,7 +25,7 @@ export function notesOf(situation: Situation): string[] {
     ),
     unrecorded.length > 0 && `The record on ${namesOf(unrecorded)} is lost or damaged: garboard apply writes it again.`,
     unchecked.length > 0 &&
-      `etcd's own corruption checks are not on yet on ${namesOf(unchecked)}: garboard apply turns them on.`,
+      `etcd's own corruption checks are not on yet on ${namesOf(unchecked)}: garboard apply turns them on while all members are up.`,
     untried.length > 0 &&
       `It is unknown whether backups work on ${namesOf(untried)}, since none has run yet: garboard apply tries one.`,
     ...(record?.abandoned ?? []).map(explainAbandoned),

@@ -49,7 +49,9 @@ test('its local state is read whole', async () => {
   mkdirSync(join(folder, '.garboard/clusters/uid-1'), { recursive: true });
   copyFileSync(pathOf('state.json'), join(folder, '.garboard/clusters/uid-1/state.json'));
   const { site, keys } = jsonOf('state.json');
-  expect(await openLocalState(join(folder, 'site.yaml')).read()).toEqual([{ site, keys, since: expect.any(Number) }]);
+  expect(await openLocalState(join(folder, 'site.yaml')).read()).toEqual([
+    { site, keys, since: expect.any(Number), isSinceGuessed: true },
+  ]);
 });
 
 test('its lock file is read whole', async () => {

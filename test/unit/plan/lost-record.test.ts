@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { expectConverges, expectRefused, expectSettled } from '../../model/expectations.ts';
 import { inUse } from '../../model/journeys.ts';
-import { Scenario } from '../../model/scenario.ts';
+import { REMOVALS, Scenario } from '../../model/scenario.ts';
 import { ONE_HOST, SEPARATE, STACKED, THREE, withArgs } from '../../model/sites.ts';
 
 const ROTATING = { allow: ['restart-pods'] };
@@ -46,12 +46,43 @@ describe('with the record lost', () => {
   test.each<[string, (scenario: Scenario) => unknown]>([
     ['another range', ({ site }) => (site.network = { ...site.network, pods: '10.9.0.0/16' })],
     ['another flag', (scenario) => (scenario.site = withArgs(scenario.site, 'apiServer', { 'etcd-prefix': '/k8s' }))],
-    ['one Node fewer', (scenario) => scenario.edit({ w2: '' })],
   ])('a site file with %s is refused', async (_, change) => {
     const scenario = emptyRecords(await Scenario.installed(STACKED));
     scenario.site = { ...scenario.site };
     change(scenario);
     await expectRefused(scenario, 'rebuild-record');
+  });
+
+  test.each([
+    ['a Node', STACKED, { w2: '' }],
+    ['members', SEPARATE, { e2: '', e3: '' }],
+  ])('a site file that lacks %s is refused, whatever is allowed', async (_, layout, changes) => {
+    const scenario = emptyRecords(await Scenario.installed(layout)).edit(changes);
+    await expectRefused(scenario, 'record-lost', { allow: ['rebuild-record', ...REMOVALS] });
+  });
+
+  test.each(['encryption-key', 'service-account-key'])(
+    'keys from before a rotation of the %s are never used',
+    async (what) => {
+      const scenario = await inUse(THREE);
+      const { datacenter } = scenario;
+      const [stale, { localState }] = [keysOn(scenario), datacenter];
+      await scenario.rotate(what, ROTATING);
+      const current = keysOn(scenario);
+      emptyRecords(scenario).datacenter.tamper('cp1', { keys: stale });
+      datacenter.localState = localState;
+
+      const withoutKeys = scenario.clone();
+      for (const name of ['cp2', 'cp3']) withoutKeys.datacenter.tamper(name, { keys: undefined });
+      await expectRefused(withoutKeys, 'record-lost', { allow: ['rebuild-record', 'new-cluster'] });
+      await expectConverges(scenario);
+      expect(keysOn(scenario)).toEqual(current);
+    },
+  );
+
+  test('on a host that leaves, that host is still cleaned of its keys', async () => {
+    const scenario = emptyRecords(await Scenario.installed(THREE), /cp3/).edit({ cp3: '', cp4: 'cew' });
+    expect((await expectConverges(scenario)).ran).toContain('clean:cp3');
   });
 
   test('a restore saves a snapshot first, and keeps the live keys', async () => {
@@ -81,14 +112,19 @@ describe('a restore onto blank hosts', () => {
     },
   );
 
-  test("takes the backup's keys where local state is older", async () => {
-    const scenario = await inUse(THREE);
-    const { localState } = scenario.datacenter;
-    await scenario.rotate('ca', ROTATING);
-    const backup = scenario.backup();
-    wipeAll(scenario);
-    scenario.datacenter.localState = localState;
-    await expectSettled(scenario, scenario.restore(backup));
-    expect(keysOn(scenario).authorities).toEqual(backup.keys.authorities);
-  });
+  test.each([false, true])(
+    "takes the backup's keys where local state is older, also as a copy with no date: %s",
+    async (isCopy) => {
+      const scenario = await inUse(THREE);
+      const { localState } = scenario.datacenter;
+      await scenario.rotate('ca', ROTATING);
+      const backup = scenario.backup();
+      wipeAll(scenario);
+      scenario.datacenter.localState = localState.map((each) =>
+        isCopy ? { ...each, since: backup.created + 1, isSinceGuessed: true } : each,
+      );
+      await expectSettled(scenario, scenario.restore(backup));
+      expect(keysOn(scenario).authorities).toEqual(backup.keys.authorities);
+    },
+  );
 });

@@ -30,6 +30,10 @@ const EVICTIONS: Record<string, (scenario: Scenario, options: RunOptions) => Pro
     stopUnit(scenario.datacenter, 'w1', 'kubelet');
     return scenario.edit({ w1: '' }).apply(options);
   },
+  'the removal of a Node that is Ready, and whose host is unreachable': (scenario, options) => {
+    scenario.datacenter.tamper('w1', { cutFromOperator: true });
+    return scenario.edit({ w1: '' }).apply(options);
+  },
   'a NoExecute taint': (scenario, options) => {
     scenario.site = { ...scenario.site, nodes: { ...scenario.site.nodes, taints: ['reserved:NoExecute'] } };
     return scenario.apply(options);

@@ -195,12 +195,39 @@ test('--limit narrows the work, and not what counts as healthy', async () => {
   expect((await scenario.apply({ limit: ['w2'] })).status).toBe('done');
 });
 
-test("a cluster without etcd's corruption checks is healthy, with a note", async () => {
-  const scenario = await Scenario.installed(THREE);
-  const text = scenario.datacenter.machine('cp1').files[unitPath('etcd')].text?.replace(/.*CorruptCheck.*\n/, '');
-  changeFile(scenario.datacenter, 'cp1', unitPath('etcd'), { text });
-  expect(await scenario.status()).toMatchObject({
-    healthy: true,
-    notes: [expect.stringMatching(/corruption checks.*cp1/)],
+describe("a cluster without etcd's corruption checks", () => {
+  /** As an earlier release left it. */
+  async function unchecked() {
+    const scenario = await Scenario.installed(STACKED);
+    const { datacenter } = scenario;
+    const withoutChecks = (name: string) => {
+      const { text } = datacenter.machine(name).files[unitPath('etcd')];
+      changeFile(datacenter, name, unitPath('etcd'), { text: text?.replace(/.*CorruptCheck.*\n/, '') });
+      stopUnit(datacenter, name, 'etcd');
+    };
+    // While a member is down the checks wait, so this apply writes and starts the units without them.
+    for (const name of ['cp1', 'cp2', 'cp3']) withoutChecks(name);
+    let rounds = 0;
+    await scenario.apply({ onEvent: ({ type }, session) => type === 'observing' && ++rounds === 2 && session.kill() });
+    datacenter.wait(60);
+    return scenario;
+  }
+
+  test('is healthy with a note, and apply turns them on', async () => {
+    const scenario = await unchecked();
+    expect(await scenario.status()).toMatchObject({
+      healthy: true,
+      notes: [expect.stringMatching(/corruption checks.*cp1/)],
+    });
+    expect(matching(restartsIn(await expectConverges(scenario)), /etcd/)).toHaveLength(3);
+    expect((await scenario.status()).notes).toEqual([]);
+  });
+
+  test('is repaired without them while a member is down', async () => {
+    const scenario = await unchecked();
+    scenario.datacenter.powerOff('cp3');
+    hangUnit(scenario.datacenter, 'w1', 'kubelet');
+    const result = await scenario.apply();
+    expect([result.status, restartsIn(result)]).toEqual(['incomplete', ['w1: restart kubelet']]);
   });
 });
