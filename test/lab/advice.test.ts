@@ -44,13 +44,9 @@ test('a flag that a unit has been given by hand, and does not know', async () =>
 });
 
 test('a unit that crashes', async () => {
-  await lab.ssh(
-    'cp3',
-    'mv /var/lib/kubelet/pods /var/tmp/pods; touch /var/lib/kubelet/pods; systemctl restart kubelet',
-  );
-  await expectAdviceWorks('unit-crashing', () =>
-    lab.ssh('cp3', 'rm /var/lib/kubelet/pods; mv /var/tmp/pods /var/lib/kubelet/pods'),
-  );
+  const checkpoint = '/var/lib/kubelet/cpu_manager_state';
+  await lab.ssh('cp3', `echo torn > ${checkpoint}; systemctl restart kubelet`);
+  await expectAdviceWorks('unit-crashing', () => lab.ssh('cp3', `rm ${checkpoint}`));
 });
 
 test('a full disk', async () => {
