@@ -14,7 +14,7 @@ const SILENCES: [sign: RegExp, code: string, what: string, next?: string][] = [
     /host key/i,
     'host-key',
     'has an SSH host key that this machine does not trust',
-    'If it was re-imaged, check the new key, run ssh-keygen -R with its address, then: garboard apply',
+    'If it was re-imaged, run ssh-keygen -R with its address, log in once to check and accept the new key, then: garboard apply',
   ],
   [
     /sudo/,

@@ -27,7 +27,7 @@ export function checkReadable(observed: Observed, release: string): Refusal[] {
           {
             code: 'host-key-changed',
             message: `${name}: ${reason}`,
-            fix: 'If the host was re-imaged, drop its old key with ssh-keygen -R. Otherwise find out who answers there.',
+            fix: 'If the host was re-imaged, drop its old key with ssh-keygen -R, and log in once to accept the new one. Otherwise find out who answers there.',
           },
         ]
       : [],

@@ -1,0 +1,116 @@
+import { randomUUID } from 'node:crypto';
+import { mkdtempSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { build } from 'esbuild';
+import { afterAll, beforeAll, expect, inject, vi } from 'vitest';
+import { BUNDLING } from '../../scripts/bundling.js';
+import { openApiDoor } from '../../src/addons/api-door.ts';
+import { openHelm } from '../../src/addons/helm.ts';
+import { surveyAddons } from '../../src/addons/survey.ts';
+import { openArtifactStore } from '../../src/artifacts/store.ts';
+import { addonsOf } from '../../src/render/addons/addon.ts';
+import { installAddon, mendAddon, removeAddon } from '../../src/run/addon-actions.ts';
+import { startApiServer } from './api-server.ts';
+import { helm } from './charts.ts';
+import { core, writeChartOf } from './objects.ts';
+import { temporaryFolder } from '../unit/artifacts/fixtures.ts';
+import { siteIn } from '../unit/bundle/fixtures.ts';
+
+// Real Helm and a real control plane. Only SSH and the Nodes are missing.
+
+const built = vi.hoisted(() => ({ folder: '' }));
+vi.mock('../../src/bundle/runtime.ts', () => ({ buildFolder: () => built.folder }));
+
+export let server: Awaited<ReturnType<typeof startApiServer>>;
+beforeAll(async () => {
+  built.folder = mkdtempSync(join(inject('scratch'), 'built-'));
+  writeFileSync(join(built.folder, 'package.json'), '{ "type": "module" }');
+  await build({ ...BUNDLING, entryPoints: ['src/addons/post-renderer.ts'], outdir: built.folder });
+  server = await startApiServer();
+});
+afterAll(() => server?.stop());
+
+export const eventually = (check: () => Promise<unknown>) => vi.waitFor(check, { timeout: 60_000, interval: 200 });
+export const live = (object, namespace = '') => server.kube.any.get(object, namespace);
+export const put = (object, namespace = '') => server.kube.any.apply(object, namespace, 'really');
+export const byHand = (...args: string[]) => helm(...args, `--kubeconfig=${server.kubeconfig}`);
+export const hook = (events: string, policy?: string) => ({
+  annotations: { 'helm.sh/hook': events, 'helm.sh/hook-delete-policy': policy },
+});
+
+export function openDoor() {
+  const { keys, signal, kube, socketPath } = server;
+  const path = join(built.folder, randomUUID());
+  return openApiDoor({ socketPath: async () => socketPath, api: kube.any, keys, path, signal });
+}
+
+/** One add-on with a local chart. Each call of its functions is another command. */
+export function addonNamed(name: string) {
+  const folder = temporaryFolder();
+  const chart = join(folder, 'chart');
+  let entry: object = { path: chart };
+  async function open() {
+    const addons = JSON.stringify({ [name]: { timeout: '30s', ...entry } });
+    const { site } = await siteIn(folder, `artifacts: { source: packages }\naddons: ${addons}`);
+    const store = openArtifactStore({ ...site.artifacts, lockFile: join(folder, 'site.lock.json'), onProgress() {} });
+    return { site, helm: openHelm(site, store, temporaryFolder(), server.signal) };
+  }
+  const survey = async (mayFetch?) =>
+    surveyAddons({ ...(await open()), api: server.kube.any, mayFetch, settled: new Set() });
+  const act = (action: typeof installAddon) => async () => {
+    const { site, helm: charts } = await open();
+    const observer = {
+      // With a host away, no pod is waited for.
+      latest: { silent: { w1: {} }, addons: await survey() },
+      viaApi: (request) => request(server.kube),
+      kubeconfig: openDoor,
+      settledAddons: new Set(),
+    };
+    const world = { charts: { helm: charts }, now: Date.now, sleep, signal: server.signal };
+    await action({ site, observer, world, emit() {}, requireLocks() {} } as never, name);
+  };
+  return {
+    folder,
+    chart,
+    survey,
+    install: act(installAddon),
+    mend: act(mendAddon),
+    remove: act(removeAddon),
+    write: (files) => writeChartOf(chart, files),
+    set: (keys: object) => void (entry = { ...entry, ...keys }),
+    installed: async () => (await survey()).installed[name],
+    wanted: async () => (await survey()).wanted?.[name],
+    async changes() {
+      const { changes, error } = (await survey()).wanted?.[name] ?? {};
+      expect(error).toBeUndefined();
+      return changes?.map(({ object, reason }) => `${object} ${reason}`);
+    },
+    /** With the labels of 0.2.1, and no mark on any object. */
+    async installAsBefore() {
+      const opened = await open();
+      const labels = `--labels=garboard/recipe=${await opened.helm.recipeOf(addonsOf(opened.site)[0])},garboard/depth=0`;
+      await byHand('upgrade', '--install', name, chart, '-n', name, '--create-namespace', labels);
+    },
+  };
+}
+
+/** Returns a check that these very objects are still there, once the garbage collector has had its turn. */
+export async function watchOver(namespace: string, objects: object[]) {
+  const states = () =>
+    Promise.all(
+      objects.map(async (object) => {
+        const { name, uid, deletionTimestamp } = (await live(object, namespace))?.metadata ?? {};
+        return { name, uid, deletionTimestamp };
+      }),
+    );
+  await eventually(async () => expect((await states()).filter(({ uid }) => !uid)).toEqual([]));
+  const before = await states();
+  return async () => {
+    const ownerReferences = [{ apiVersion: 'v1', kind: 'ConfigMap', name: 'none', uid: randomUUID() }];
+    const orphan = await put(core('ConfigMap', randomUUID(), {}, { ownerReferences }), namespace);
+    await eventually(async () => expect(await live(orphan)).toBeUndefined());
+    await sleep(500);
+    expect(await states()).toEqual(before);
+  };
+}
