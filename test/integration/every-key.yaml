@@ -112,7 +112,7 @@ components:
   kubelet: { args: { extra: a } }
   kubeProxy: { args: { extra: a } }
   containerd: { args: { extra: a } }
-upgrade: { maxUnavailable: 25%, via: [1.33.5] }
+upgrade: { maxUnavailable: 25%, via: [1.33.5], deleteEmptyDirData: true }
 pki:
   certificateLifetime: 90d
   cluster: { cert: ./ca.crt, key: ./ca.key }

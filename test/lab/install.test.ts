@@ -257,7 +257,10 @@ describe('power cuts', () => {
     // Once the dead Node is marked, the controller has judged the others too.
     await eventually(async () => expect(await readiness(via)).toContain(`${off} Unknown`));
     expect(await others()).toEqual(before);
-    expect((await lab.json(1, 'status')).problems.join('\n')).toContain('2 of 3 votes are up');
+    expect(await lab.json(1, 'status')).toMatchObject({
+      etcd: { quorum: true },
+      problems: expect.arrayContaining([expect.stringContaining(`the state of etcd on ${off} is unknown`)]),
+    });
 
     await lab.act('start', off);
     await eventually(() => lab.succeed('status'));
