@@ -1,3 +1,4 @@
+import { memoized } from '../cluster/memo.ts';
 import type { HostState } from '../cluster/observed.ts';
 import { flagsIn, unitPath } from '../render/unit-file.ts';
 import type { Site } from '../site/site.ts';
@@ -19,8 +20,9 @@ function quotaFrom(flag: number | string | undefined): number {
 export const quotaOf = ({ etcd, components }: Site): number =>
   quotaFrom(etcd.quota ?? components.etcd.args['quota-backend-bytes']);
 
-export const runningQuotaOf = ({ files }: HostState): number =>
-  quotaFrom(flagsIn(files[unitPath('etcd')]?.text ?? '')['quota-backend-bytes']);
+const quotaIn = memoized((unit: string): number => quotaFrom(flagsIn(unit)['quota-backend-bytes']));
+
+export const runningQuotaOf = ({ files }: HostState): number => quotaIn(files[unitPath('etcd')]?.text ?? '');
 
 /** It is the lowering that is refused. A cluster that has grown into its quota keeps it. */
 export function checkQuota({ site, live, observed, record }: Situation): Refusal[] {
