@@ -11,7 +11,10 @@ export class StepsFailed extends GarboardError {
   constructor(failures: StepFailure[]) {
     const errors = failures.flatMap(({ error }) => (error instanceof GarboardError ? error : []));
     const [first] = errors;
-    const lines = failures.map(({ step, error }) => `${step.id}: ${messageOf(error)}`);
+    const idsWith = (message: string): string[] =>
+      failures.filter(({ error }) => messageOf(error) === message).map(({ step }) => step.id);
+    const messages = new Set(failures.map(({ error }) => messageOf(error)));
+    const lines = [...messages].map((message) => `${idsWith(message).join(', ')}: ${message}`);
     const evidence = failures.flatMap(({ step, error }) =>
       error instanceof GarboardError && error.evidence ? `${step.id}:\n${error.evidence}` : [],
     );

@@ -5,7 +5,7 @@ import { REMOVALS, type Result, type RunOptions, Scenario } from './scenario.ts'
 import { describeHosts, type Layout, withArgs } from './sites.ts';
 import { Trouble } from './trouble.ts';
 import { CRASH } from './unit-text.ts';
-import { canHaveQuorum, differences, isTrue, surprises } from './verdicts.ts';
+import { differences, isTrue, lacksQuorumAsWarned, surprises } from './verdicts.ts';
 
 export const STARTS: Layout[] = [
   { h1: 'cew' },
@@ -93,9 +93,7 @@ class History {
     const { datacenter, site } = this.#scenario;
     if (status === 'incomplete' && !site.hosts.some(({ name }) => answers(datacenter.machine(name))))
       return 'no answer';
-    // A change of members that was never recorded cannot be seen without a quorum, so the plan can only warn of it.
-    const warned = shown[0]?.warnings.some((warning) => warning.includes('may have changed'));
-    if (error?.code === 'timeout' && warned && !canHaveQuorum(datacenter)) return 'no quorum, as warned';
+    if (lacksQuorumAsWarned(datacenter, { error, shown })) return 'no quorum, as warned';
     // An alarm rightly stays while a member cannot be compared with another, and then the run says so.
     const isStuck =
       datacenter.etcd.voters.length === 1 || datacenter.etcd.connected.size < datacenter.etcd.voters.length;

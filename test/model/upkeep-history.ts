@@ -7,7 +7,7 @@ import { Random } from './random.ts';
 import { type Pins, REMOVALS, type Result, type RunOptions, type Scenario } from './scenario.ts';
 import { describeHosts } from './sites.ts';
 import { Trouble } from './trouble.ts';
-import { canHaveQuorum, differences } from './verdicts.ts';
+import { canHaveQuorum, differences, lacksQuorumAsWarned } from './verdicts.ts';
 
 const FIRST: Pins = { kubernetes: '1.33.1', etcd: '3.5.33', containerd: '2.1.8' };
 const LATER: Pins[] = [{ kubernetes: '1.33.2' }, { kubernetes: '1.34.3' }, { etcd: '3.6.14' }, { containerd: '2.2.4' }];
@@ -95,8 +95,9 @@ class UpkeepHistory {
   }
 
   /** The command that a refusal or a warning names, where the datacenter bears it out. */
-  #advised(last: Command, { status, outcome, refusals }: Result): Command | undefined {
+  #advised(last: Command, { status, outcome, refusals, error, shown }: Result): Command | undefined {
     const scenario = this.#scenario;
+    if (lacksQuorumAsWarned(scenario.datacenter, { error, shown })) return this.#recover;
     if (!outcome) throw new Error('a run failed although nothing was wrong');
     const { warnings, refusals: refused } = outcome.plan;
     const advice = [...refused.map(({ fix }) => fix), ...warnings].join('\n');

@@ -146,3 +146,9 @@ export function surprises(plan: Plan, { ran }: Result): string[] {
   const extra = ran.filter((id) => !left.includes(id) || !left.splice(left.indexOf(id), 1));
   return [...left.map((id) => `forecast only: ${id}`), ...extra.map((id) => `ran only: ${id}`)];
 }
+
+/** A change of members that was never recorded cannot be seen without a quorum, so the plan can only warn of it. */
+export const lacksQuorumAsWarned = (datacenter: Datacenter, { error, shown }: Pick<Result, 'error' | 'shown'>) =>
+  error?.code === 'timeout' &&
+  shown[0]?.warnings.some((warning) => warning.includes('may have changed')) &&
+  !canHaveQuorum(datacenter);

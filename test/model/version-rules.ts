@@ -39,8 +39,10 @@ export function versionFault(
 }
 
 /** The only Node has nowhere to send its pods, and those of one that is not Ready never finish leaving. */
-export function isDrained({ api: { nodes, pods } }: Datacenter, { label }: Machine): boolean {
-  if (!nodes[label]?.ready || Object.keys(nodes).length === 1) return true;
+export function isDrained({ api: { nodes, pods }, apiServers }: Datacenter, { label, units }: Machine): boolean {
+  // Until an API server is up, restored data still calls a Node Ready whose kubelet is stopped.
+  const isReady = nodes[label]?.ready && (apiServers.size > 0 || units.kubelet?.process);
+  if (!isReady || Object.keys(nodes).length === 1) return true;
   return nodes[label].drained === true && !pods.some((pod) => pod.node === label && isMovable(pod));
 }
 
