@@ -97,9 +97,12 @@ function checkRecovery(situation: Situation, survivors: string[], chosen: string
     const message = `the data of ${suspect.name} ${DAMAGE.differs}, and etcd has no quorum to say which is right`;
     return { code: 'members-differ', message, fix: MEMBER_CHOICE };
   }
-  const isStuck = split || (observed.etcd?.alarms.includes('CORRUPT') && members.length === 1);
-  if (!isStuck && survivors.some((name) => observed.hosts[name]?.units.etcd?.healthy)) {
-    const fix = 'Use garboard apply: it repairs and replaces members while a quorum remains.';
+  const isAloneAndCorrupt = observed.etcd?.alarms.includes('CORRUPT') === true && members.length === 1;
+  const isOverruled = chosen.length > 0 && (split !== undefined || isAloneAndCorrupt);
+  if (!isOverruled && survivors.some((name) => observed.hosts[name]?.units.etcd?.healthy)) {
+    const fix = isAloneAndCorrupt
+      ? MEMBER_CHOICE
+      : 'Use garboard apply: it repairs and replaces members while a quorum remains.';
     return { code: 'has-quorum', message: 'etcd has a quorum, so there is nothing to recover', fix };
   }
   const unlisted = (chosen.length > 0 ? chosen : survivors).filter(

@@ -24,7 +24,7 @@ import { faultsAfterKills } from '../../model/journeys.ts';
 import { changeNode } from '../../model/kubernetes.ts';
 import { unitPath } from '../../model/machine.ts';
 import { type Result, Scenario } from '../../model/scenario.ts';
-import { type Layout, SEPARATE, STACKED, THREE, withArgs } from '../../model/sites.ts';
+import { type Layout, SEPARATE, ONE_HOST, STACKED, THREE, withArgs } from '../../model/sites.ts';
 import { CRASH } from '../../model/unit-text.ts';
 import { surprises } from '../../model/verdicts.ts';
 
@@ -118,6 +118,14 @@ describe("a member's data", () => {
       await faultsAfterKills({ start, run: (scenario, options) => scenario.apply(options), faults: () => [] }),
     ).toEqual([]);
   });
+});
+
+test('recover keeps the data of a lone member with the alarm CORRUPT only when it is named', async () => {
+  const scenario = await after(ONE_HOST, (datacenter) => raiseAlarm(datacenter, 'CORRUPT'));
+  expect((await scenario.recover()).outcome?.plan.refusals).toMatchObject([
+    { code: 'has-quorum', fix: expect.stringContaining('recover --member HOST') },
+  ]);
+  expect((await scenario.recover({ members: ['cp1'] })).status).toBe('done');
 });
 
 describe('a unit that is hung', () => {
