@@ -3,10 +3,10 @@ import { join } from 'node:path';
 import { generateIdentity, identityToRecipient } from 'age-encryption';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { fillEtcd, MEMBER, overwriteInDatabase } from './support/etcd-data.ts';
-import { idsOf, useLab } from './support/lab.ts';
-import { create, sleeperSpec } from './support/pods.ts';
-import { eventually } from './support/process.ts';
+import { fillEtcd, MEMBER, overwriteInDatabase } from '../lab/support/etcd-data.ts';
+import { idsOf, useLab } from '../lab/support/lab.ts';
+import { create, sleeperSpec } from '../lab/support/pods.ts';
+import { eventually } from '../lab/support/process.ts';
 
 const CORES = ['cp1', 'cp2', 'cp3'];
 const [RIGHT, WRONG] = ['the-value-as-written', 'the-value-as-altered'];
