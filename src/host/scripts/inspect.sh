@@ -153,7 +153,8 @@ inspect_credentials() {
 # TRIES ADDRESS QUERY: the query and the reply are in base64.
 inspect_dns() {
   local try reply=''
-  is_our_unit kube-proxy || return 0
+  # Before kube-proxy has run, the address leads nowhere, and each try would wait in vain.
+  is_our_unit kube-proxy && systemctl is-active --quiet kube-proxy.service || return 0
   for ((try = 0; try < $1 && ${#reply} == 0; try++)); do
     reply=$({ base64 -d <<< "$3" >&3 && timeout 1 dd bs=512 count=1 status=none <&3 | base64 -w 0; } 2> /dev/null 3<> "/dev/udp/$2/53") || true
   done
