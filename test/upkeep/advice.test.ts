@@ -101,7 +101,7 @@ test('a backup that has begun to fail', async () => {
 
 test('DNS that forwards to itself', async () => {
   const onAll = (script: string) => Promise.all(HOSTS.map((host) => lab.ssh(host, script)));
-  await onAll('cp /etc/resolv.conf /root; echo nameserver 127.0.0.1 > /etc/resolv.conf');
+  await onAll('cp /etc/resolv.conf /root; echo nameserver 10.96.0.10 > /etc/resolv.conf');
   await lab.kubectl('cp1', '-n kube-system delete pods -l k8s-app=kube-dns --wait=false');
   await expectAdviceWorks('dns-loop', async (next) => {
     await onAll('cat /root/resolv.conf > /etc/resolv.conf');
