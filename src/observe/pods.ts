@@ -1,7 +1,7 @@
 import type { Observed } from '../cluster/observed.ts';
 import { nodesEvictedBy } from '../plan/pod-data.ts';
 import type { Step } from '../plan/step.ts';
-import { Observer } from './observer.ts';
+import type { Observer } from './observer.ts';
 
 /** Plans, and if the steps evict, reads the pods of those Nodes and plans again. */
 export async function withPods<Planned extends { steps: Step[] }>(

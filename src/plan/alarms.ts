@@ -2,7 +2,7 @@ import { trustedOf } from './agreement.ts';
 import { votersOf } from './members.ts';
 import { prepareHost } from './prepare-host.ts';
 import { fits, quotaOf, runningQuotaOf } from './quota.ts';
-import { RoundBuilder, type StepDraft } from './round-builder.ts';
+import type { RoundBuilder, StepDraft } from './round-builder.ts';
 import { isRestoring, type Situation } from './situation.ts';
 import type { Stage } from './stage.ts';
 import { UnitPlanner } from './units.ts';
@@ -16,7 +16,7 @@ export const clearAlarmDraft = (alarm: string): StepDraft => ({
   action: { kind: 'clear-alarm', alarm },
 });
 
-/** Until an alarm is cleared the API takes no write, so this comes before the other work. Returns whether it has any. */
+/** Until an alarm is cleared the API takes no write, so this comes before the other work. Returns whether it added a step. */
 export function planAlarms(situation: Situation, stage: Stage, round: RoundBuilder): boolean {
   const { alarms = [] } = situation.observed.etcd ?? {};
   const before = round.steps.length;

@@ -1,6 +1,6 @@
 import { isControlPlane } from '../cluster/roles.ts';
 import { backupTargetOf } from '../render/backup.ts';
-import { RoundBuilder } from './round-builder.ts';
+import type { RoundBuilder } from './round-builder.ts';
 import type { Situation } from './situation.ts';
 
 /** A target is proved by a backup: when it is new, and when the last backup failed. */

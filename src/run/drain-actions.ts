@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { perObject } from '../cluster/memo.ts';
 import { isDrainable, labelOf, type PodState } from '../cluster/pods.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { Observer } from '../observe/observer.ts';
+import type { Observer } from '../observe/observer.ts';
 import { whyDnsNeeds } from '../plan/dns.ts';
 import type { PodConsent } from '../plan/pod-data.ts';
 import { DNS_DEPLOYMENT, DNS_PODS } from '../render/coredns.ts';
