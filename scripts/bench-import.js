@@ -6,7 +6,7 @@ import { garboard, medianOf } from './bench-lab.js';
 const SIZES = [500, 5000];
 const RUNS = 3;
 /** Of the time for ten times the hosts. */
-const MOST_GROWTH = 12;
+const MAX_GROWTH = 12;
 
 const ipOf = (number) => `172.16.${number >> 8}.${number & 255}`;
 const each = (count, text) => Array.from({ length: count }, (_, index) => text(index + 1)).join('');
@@ -55,9 +55,9 @@ export function benchImport() {
         const start = measure(format, 1).seconds;
         const [small, large] = SIZES.map((count) => measure(format, count));
         const growth = (large.seconds - start) / (small.seconds - start);
-        const isMet = growth > 0 && growth <= MOST_GROWTH;
+        const isMet = growth > 0 && growth <= MAX_GROWTH;
         const times = `${small.seconds.toFixed(2)} s for ${SIZES[0]} hosts, ${large.seconds.toFixed(2)} s and ${large.megabytes.toFixed(0)} MB for ${SIZES[1]}`;
-        const verdict = `${growth.toFixed(1)} times; target ${MOST_GROWTH}: ${isMet ? 'met' : 'MISSED'}`;
+        const verdict = `${growth.toFixed(1)} times; target ${MAX_GROWTH}: ${isMet ? 'met' : 'MISSED'}`;
         console.log(`import ${format}: ${times}; less ${start.toFixed(2)} s to start, ${verdict}`);
         return isMet;
       })

@@ -5,7 +5,7 @@ import { garboard, LAB, onHost, withLab } from './bench-lab.js';
 
 const SIZES_MB = [100, 1000];
 /** Of the peak with the larger database, against that with the smaller. */
-const MOST_GROWTH = 1.25;
+const MAX_GROWTH = 1.25;
 
 const PKI = '/etc/kubernetes/pki/etcd';
 const fill = (from, to) => `head -c 750000 /dev/urandom | base64 -w 0 > /root/megabyte
@@ -34,13 +34,13 @@ export async function benchMemory() {
   });
   return ['backup', 'restore']
     .map((name) => {
-      const isFlat = large[name].megabytes <= small[name].megabytes * MOST_GROWTH;
+      const isFlat = large[name].megabytes <= small[name].megabytes * MAX_GROWTH;
       const figures = [small, large].map(
         (run) =>
           `${run[name].megabytes.toFixed(0)} MB for ${run.megabytes.toFixed(0)} MB in ${run[name].seconds.toFixed(0)} s`,
       );
       console.log(
-        `${name}: peak memory ${figures.join(', ')}; target ${MOST_GROWTH} times: ${isFlat ? 'met' : 'MISSED'}`,
+        `${name}: peak memory ${figures.join(', ')}; target ${MAX_GROWTH} times: ${isFlat ? 'met' : 'MISSED'}`,
       );
       return isFlat;
     })

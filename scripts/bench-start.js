@@ -5,7 +5,7 @@ import { BUNDLING } from './bundling.js';
 
 const RUNS = 21;
 /** Of the time that Node takes to do nothing. */
-const MOST_TIMES = 3;
+const MAX_TIMES = 3;
 const SITE = ['-f', 'examples/highly-available.yaml'];
 const FLOOR = 'node_modules/.cache/garboard/start-floor.mjs';
 
@@ -29,8 +29,8 @@ export function benchStart() {
   const medianAt = (index) => medianOf(runs.map((run) => run[index]));
   return COMMANDS.map(({ name, hasTarget }, index) => {
     const times = medianAt(index) / medianAt(0);
-    const isMet = !hasTarget || times <= MOST_TIMES;
-    const verdict = hasTarget ? `; target ${MOST_TIMES}: ${isMet ? 'met' : 'MISSED'}` : '';
+    const isMet = !hasTarget || times <= MAX_TIMES;
+    const verdict = hasTarget ? `; target ${MAX_TIMES}: ${isMet ? 'met' : 'MISSED'}` : '';
     console.log(`${name}: median ${medianAt(index).toFixed(0)} ms, ${times.toFixed(1)} times${verdict}`);
     return isMet;
   }).every(Boolean);

@@ -17,7 +17,7 @@ await build({
     'post-renderer': 'src/addons/post-renderer.ts',
   },
   outdir,
-  // src/bundle/runtime.ts finds the build from a chunk.
+  // src/system/runtime.ts finds the build from a chunk.
   chunkNames: 'chunks/[name]-[hash]',
   // Each command's code loads when the command runs.
   splitting: true,

@@ -2,12 +2,12 @@ import { mkdir, readdir, stat, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import type { Workspace } from '../artifacts/source.ts';
 import { revealed } from '../artifacts/upstream/access.ts';
-import { EXIT, GarboardError, messageOf } from '../errors.ts';
+import { EXIT, GarboardError, messageOf } from '../errors/error.ts';
 import type { ChartSource } from '../render/addons/addon.ts';
 import { toYaml } from '../render/files.ts';
-import type { Site } from '../site/site.ts';
+import type { Site } from '../schema/site.ts';
 import { sha256Of, sha256OfFile } from '../system/digest.ts';
-import type { ExtraRef } from '../versions/components.ts';
+import type { ExtraRef } from '../versions/software.ts';
 import type { RunHelm } from './helm-program.ts';
 
 type Remote = Extract<ChartSource, { kind: 'remote' }>;

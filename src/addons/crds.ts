@@ -1,10 +1,10 @@
 import { CRD_OWNER } from '../cluster/addons.ts';
-import { contains, same } from '../cluster/compare.ts';
-import { merged } from '../cluster/json.ts';
 import type { KubeObject } from '../cluster/observed.ts';
-import { GarboardError } from '../errors.ts';
+import { GarboardError } from '../errors/error.ts';
 import type { AnyObjects } from '../kube/any-objects.ts';
 import type { Addon } from '../render/addons/addon.ts';
+import { contains, same } from '../util/compare.ts';
+import { merged } from '../util/json.ts';
 import { annotationOf, asStored, essenceOf, labelOf, objectsIn } from './objects.ts';
 import { RELEASE_NAME, type Release } from './releases.ts';
 

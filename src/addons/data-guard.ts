@@ -1,6 +1,6 @@
-import { isMap, jsonOf, merged } from '../cluster/json.ts';
 import type { KubeObject } from '../cluster/observed.ts';
 import type { AnyObjects } from '../kube/any-objects.ts';
+import { isMap, jsonOf, merged } from '../util/json.ts';
 import { annotationOf, isKept, RETAIN_CLAIMS } from './objects.ts';
 import { disowner } from './owners.ts';
 import { RELEASE_NAME } from './releases.ts';

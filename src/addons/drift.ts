@@ -1,8 +1,8 @@
 import pLimit from 'p-limit';
-import { contains, same } from '../cluster/compare.ts';
 import type { KubeObject } from '../cluster/observed.ts';
-import { GarboardError } from '../errors.ts';
+import { GarboardError } from '../errors/error.ts';
 import type { AnyObjects } from '../kube/any-objects.ts';
+import { contains, same } from '../util/compare.ts';
 import { asStored, essenceOf, labelOf, retainingClaims, whyUnready } from './objects.ts';
 import { asOwned, type Release } from './releases.ts';
 

@@ -20,8 +20,8 @@ type Pod = ApiPod & {
   status: { containerStatuses?: Container[]; initContainerStatuses?: Container[] };
 };
 
-const MOST_PODS = 2;
-const MOST_EVENTS = 6;
+const MAX_PODS = 2;
+const MAX_EVENTS = 6;
 const LOG_LINES = 15;
 
 /** The events and logs of the newest pods that are not ready. With no such pod, the last warnings. */
@@ -36,7 +36,7 @@ export async function evidenceIn(api: AnyObjects, namespace: string): Promise<st
     events
       .filter(counts)
       .sort((a, b) => timeOf(a).localeCompare(timeOf(b)))
-      .slice(-MOST_EVENTS)
+      .slice(-MAX_EVENTS)
       .map(
         ({ reason, message, involvedObject: { kind, name } }) =>
           `  ${kind === 'Pod' ? '' : `${kind} ${name}: `}${reason}: ${message}`,
@@ -44,7 +44,7 @@ export async function evidenceIn(api: AnyObjects, namespace: string): Promise<st
   const unready = pods
     .filter((pod) => !podStateOf(pod).ready && pod.status.phase !== 'Succeeded' && !pod.metadata.deletionTimestamp)
     .sort((a, b) => b.metadata.creationTimestamp.localeCompare(a.metadata.creationTimestamp))
-    .slice(0, MOST_PODS);
+    .slice(0, MAX_PODS);
   const stories = await Promise.all(
     unready.map(async (pod) => {
       const { name, condition } = podStateOf(pod);

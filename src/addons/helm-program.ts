@@ -1,12 +1,12 @@
 import { join } from 'node:path';
+import type { ArtifactStore } from '../artifacts/artifact-store.ts';
 import type { Workspace } from '../artifacts/source.ts';
-import type { ArtifactStore } from '../artifacts/store.ts';
 import { baseOf, revealed } from '../artifacts/upstream/access.ts';
-import { GarboardError } from '../errors.ts';
-import type { Site } from '../site/site.ts';
+import { GarboardError } from '../errors/error.ts';
+import type { Site } from '../schema/site.ts';
 import { OWN_ARCH } from '../system/arch.ts';
 import { lastLines, tryExec } from '../system/exec.ts';
-import type { ExtraRef } from '../versions/components.ts';
+import type { ExtraRef } from '../versions/software.ts';
 
 const VERSION = '3.19.0';
 

@@ -1,13 +1,13 @@
 import { join } from 'node:path';
-import { once } from '../artifacts/once.ts';
-import type { ArtifactStore } from '../artifacts/store.ts';
-import { buildFolder } from '../bundle/runtime.ts';
+import type { ArtifactStore } from '../artifacts/artifact-store.ts';
 import { DEPTH_LABEL, HIDDEN_FILES_LABEL, RECIPE_LABEL } from '../cluster/addons.ts';
-import { remembered } from '../cluster/memo.ts';
 import type { KubeObject } from '../cluster/observed.ts';
 import type { Addon } from '../render/addons/addon.ts';
-import type { Site } from '../site/site.ts';
+import type { Site } from '../schema/site.ts';
 import { sha256Of } from '../system/digest.ts';
+import { buildFolder } from '../system/runtime.ts';
+import { remembered } from '../util/memo.ts';
+import { once } from '../util/once.ts';
 import { chartRef, digestOfLocalChart, NO_HIDDEN_FILES, pullChart, writeManifestChart } from './charts.ts';
 import { helmRunner } from './helm-program.ts';
 import { keepData } from './keep-data.ts';
@@ -33,7 +33,7 @@ export interface Helm {
   uninstall(release: Release, kubeconfig: string, seconds: number): Promise<void>;
 }
 
-const MOST_REVISIONS = 5;
+const MAX_REVISIONS = 5;
 /** Helm's time limit holds for each hook and for the wait, and not for them together. */
 const WAITS_IN_A_CALL = 3;
 
@@ -98,7 +98,7 @@ export function openHelm(site: Site, store: ArtifactStore, folder: string, signa
       const { name, namespace, values, depth, seconds } = addon;
       const args = [
         ['upgrade', '--install', name, await helm.chartOf(addon), '--create-namespace', '--values=-', '--reset-values'],
-        ['--wait-for-jobs', '--cleanup-on-fail', `--history-max=${MOST_REVISIONS}`],
+        ['--wait-for-jobs', '--cleanup-on-fail', `--history-max=${MAX_REVISIONS}`],
         [`--labels=${RECIPE_LABEL}=${await helm.recipeOf(addon)},${DEPTH_LABEL}=${depth}`],
         [`--labels=${HIDDEN_FILES_LABEL}=${await helm.hiddenFilesOf(addon)}`, '--description=Applied by garboard'],
         [`--post-renderer=${process.execPath}`, `--post-renderer-args=${join(buildFolder(), 'post-renderer.js')}`],
@@ -114,7 +114,7 @@ export function openHelm(site: Site, store: ArtifactStore, folder: string, signa
     undo(release, kubeconfig, seconds) {
       const { name, namespace, good } = release;
       if (good === undefined) return helm.uninstall(release, kubeconfig, seconds);
-      const args = ['rollback', name, String(good), '--cleanup-on-fail', `--history-max=${MOST_REVISIONS}`];
+      const args = ['rollback', name, String(good), '--cleanup-on-fail', `--history-max=${MAX_REVISIONS}`];
       return onCluster(`put ${name} back`, args, { namespace, kubeconfig, seconds });
     },
 

@@ -1,11 +1,11 @@
 import { parseAllDocuments } from 'yaml';
 import { KEEP_ANNOTATION, KEPT_KINDS, type ObjectChange } from '../cluster/addons.ts';
-import { same } from '../cluster/compare.ts';
-import { isMap, merged } from '../cluster/json.ts';
 import type { KubeObject } from '../cluster/observed.ts';
-import { MASK } from '../diagnose/mask.ts';
 import { HELM_YAML } from '../render/addons/values.ts';
 import { toYaml } from '../render/files.ts';
+import { same } from '../util/compare.ts';
+import { isMap, merged } from '../util/json.ts';
+import { MASK } from '../util/masking/mask.ts';
 
 /** Shorter ones would be found in all sorts of text. */
 const SHORTEST_SECRET = 4;

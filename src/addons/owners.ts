@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { once } from '../artifacts/once.ts';
-import { contains } from '../cluster/compare.ts';
 import type { KubeObject } from '../cluster/observed.ts';
 import type { AnyObjects } from '../kube/any-objects.ts';
+import { contains } from '../util/compare.ts';
+import { once } from '../util/once.ts';
 import { isStatefulSet, RETAIN_CLAIMS } from './objects.ts';
 
 interface Owner {

@@ -1,13 +1,13 @@
 import type { AddonsState, InstalledAddon, WantedAddon } from '../cluster/addons.ts';
-import { same } from '../cluster/compare.ts';
-import { isMap } from '../cluster/json.ts';
-import { maskLog } from '../diagnose/mask.ts';
-import { GarboardError } from '../errors.ts';
+import { GarboardError } from '../errors/error.ts';
 import type { AnyObjects } from '../kube/any-objects.ts';
 import { type Addon, addonsOf } from '../render/addons/addon.ts';
 import { DATA_VOLUMES } from '../render/addons/presets.ts';
 import { keysOf } from '../render/addons/values.ts';
-import type { Site } from '../site/site.ts';
+import type { Site } from '../schema/site.ts';
+import { same } from '../util/compare.ts';
+import { isMap } from '../util/json.ts';
+import { maskLog } from '../util/masking/mask.ts';
 import { NO_HIDDEN_FILES } from './charts.ts';
 import { compareCrds, mayLackCrds } from './crds.ts';
 import { inspectRelease } from './drift.ts';

@@ -1,9 +1,9 @@
 import { chmod, mkdir, open, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve, sep } from 'node:path';
-import { GarboardError, isSystemError } from '../errors.ts';
+import { GarboardError, isSystemError } from '../errors/error.ts';
 import { SHA256, sha256OfFile } from '../system/digest.ts';
 import { cacheDirectory, ignoreAbsence, readIfPresent } from '../system/files.ts';
-import { type ArtifactRef, type ExtraRef, IMAGE_FILE } from '../versions/components.ts';
+import { type ArtifactRef, type ExtraRef, IMAGE_FILE } from '../versions/software.ts';
 import { keyOf, nameOf } from './source.ts';
 
 export interface Artifact {

@@ -1,8 +1,8 @@
 import { join, parse } from 'node:path';
 import pLimit from 'p-limit';
-import { EXIT, GarboardError, messageOf } from '../errors.ts';
+import { EXIT, GarboardError, messageOf } from '../errors/error.ts';
 import { readIfPresent, writeAtomically } from '../system/files.ts';
-import { type ArtifactRef, COMPONENTS, type ExtraRef, type SourceName, type Versions } from '../versions/components.ts';
+import { type ArtifactRef, type ExtraRef, SOFTWARE, type SourceName, type Versions } from '../versions/software.ts';
 import { formatLock, type Lock, parseLock } from './lock-format.ts';
 import { keyOf, nameOf } from './source.ts';
 
@@ -55,7 +55,7 @@ export function openLockFile(path: string, source: SourceName, why = WHY_FILES_C
       });
     }
     const before = formatLock(lock);
-    const component = COMPONENTS.find((each) => each === ref.component);
+    const component = SOFTWARE.find((each) => each === ref.component);
     // A run may fetch two versions of a component, and which arrives last must not matter.
     if (component)
       lock.versions[component] = newest[component] = newerOf(newest[component] ?? ref.version, ref.version);

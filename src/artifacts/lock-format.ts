@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import { byKey } from '../cluster/compare.ts';
-import { EXIT, GarboardError, messageOf } from '../errors.ts';
+import { EXIT, GarboardError, messageOf } from '../errors/error.ts';
 import { SHA256 } from '../system/digest.ts';
-import { COMPONENTS, SOURCES, type SourceName, type Versions } from '../versions/components.ts';
+import { byKey } from '../util/compare.ts';
+import { SOFTWARE, SOURCES, type SourceName, type Versions } from '../versions/software.ts';
 
 const FORMAT = 1;
 
@@ -20,7 +20,7 @@ const newerSchema = z.object({ format: z.number().gt(FORMAT) });
 const lockSchema = z.strictObject({
   format: z.literal(FORMAT),
   source: z.enum(SOURCES),
-  versions: z.partialRecord(z.enum(COMPONENTS), z.string().regex(VERSION, 'not a version')),
+  versions: z.partialRecord(z.enum(SOFTWARE), z.string().regex(VERSION, 'not a version')),
   sha256: z.record(z.string(), z.string().regex(SHA256, 'not a SHA-256 digest')),
 });
 

@@ -1,4 +1,4 @@
-import { type ArtifactRef, type ExtraRef, IMAGE_FILE } from '../versions/components.ts';
+import { type ArtifactRef, type ExtraRef, IMAGE_FILE } from '../versions/software.ts';
 
 /** Says how to come by a file, and does no I/O itself. */
 export type Source = (ref: ArtifactRef) => Shipment;

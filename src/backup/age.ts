@@ -1,5 +1,5 @@
 import { type Decrypter, Encrypter } from 'age-encryption';
-import { GarboardError, messageOf } from '../errors.ts';
+import { GarboardError, messageOf } from '../errors/error.ts';
 import { altered, cutShort, refusal } from './refusals.ts';
 
 export const AGE_MAGIC = 'age-encryption.org/';

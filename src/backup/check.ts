@@ -1,10 +1,10 @@
 import { buffer } from 'node:stream/consumers';
 import * as z from 'zod';
-import { jsonOf } from '../cluster/json.ts';
-import { type ClusterKeys, clusterKeysSchema, printsOf } from '../cluster/keys.ts';
+import { type ClusterKeys, clusterKeysSchema, fingerprintsOf } from '../cluster/keys.ts';
 import { type ClusterRecord, type HostRecord, hostRecordSchema, RECORD_VERSION } from '../cluster/record.ts';
 import { sha256Of } from '../system/digest.ts';
 import { BLOCK, spaceFor } from '../system/tar.ts';
+import { jsonOf } from '../util/json.ts';
 import type { Archive } from './archive.ts';
 import { altered, cutShort, notABackup, refusal, tooNew } from './refusals.ts';
 import { scanSnapshot } from './snapshot-scan.ts';
@@ -12,7 +12,7 @@ import { scanSnapshot } from './snapshot-scan.ts';
 const FORMAT_VERSION = 1;
 const MANIFEST = 'manifest.json';
 /** The entries before the snapshot are held in memory. A record of 5,000 hosts takes about 1 MiB. */
-const MOST_JSON_BYTES = 32 << 20;
+const MAX_JSON_BYTES = 32 << 20;
 
 const entry = (name: string): z.ZodType<Entry> =>
   z.object({ name: z.literal(name), size: z.int().nonnegative(), sha256: z.string() });
@@ -86,7 +86,7 @@ export async function readHead(
     throw altered(label, 'its manifest and its record name different clusters or hosts');
   }
   const keys = clusterKeysSchema.safeParse(await readJson(archive, keysEntry)).data;
-  if (keys?.uid !== record.uid || printsOf(keys).all !== record.cluster.keys.all) {
+  if (keys?.uid !== record.uid || fingerprintsOf(keys).all !== record.cluster.keys.all) {
     throw refusal(
       'backup-keys-differ',
       `the keys in ${label} are not those that its record names`,
@@ -103,7 +103,7 @@ async function readManifest(archive: Archive): Promise<Manifest> {
   // An empty file, too, may be a copy that failed.
   if (!`${MANIFEST}\0`.startsWith(start)) throw notABackup(label);
   const size = await archive.open(MANIFEST);
-  if (size > MOST_JSON_BYTES) throw notABackup(label);
+  if (size > MAX_JSON_BYTES) throw notABackup(label);
   const bytes = await buffer(archive.content(size));
   // Images and other archives start with a file of this name too.
   if (!bytes.includes('"garboard-backup"')) throw notABackup(label);
@@ -124,7 +124,7 @@ async function openEntry(archive: Archive, { name, size }: Entry): Promise<void>
 }
 
 async function readJson(archive: Archive, entry: Entry): Promise<unknown> {
-  if (entry.size > MOST_JSON_BYTES) throw altered(archive.label, `${entry.name} is too large`);
+  if (entry.size > MAX_JSON_BYTES) throw altered(archive.label, `${entry.name} is too large`);
   await openEntry(archive, entry);
   const bytes = await buffer(archive.content(entry.size));
   if (sha256Of(bytes) !== entry.sha256) {

@@ -3,7 +3,7 @@ import { buffer } from 'node:stream/consumers';
 import { Decrypter } from 'age-encryption';
 import { refusal, unreadable } from './refusals.ts';
 
-const MOST_BYTES = 1 << 20;
+const MAX_BYTES = 1 << 20;
 const SECRET_KEY = /AGE-SECRET-KEY-/i;
 const KEYGEN_FILE = 'Give the file that age-keygen wrote. It has a line that starts with AGE-SECRET-KEY-1.';
 
@@ -30,7 +30,7 @@ async function readText(path: string): Promise<string> {
     throw refusal('identity-invalid', 'an identity was given as the key itself, not as a file', KEYGEN_FILE);
   }
   // A stream, so that the file may be a pipe from a password manager.
-  const bytes = await buffer(createReadStream(path, { end: MOST_BYTES })).catch((cause: unknown) => {
+  const bytes = await buffer(createReadStream(path, { end: MAX_BYTES })).catch((cause: unknown) => {
     throw unreadable('identity-unreadable', `the identity file ${path}`, cause);
   });
   // PowerShell's > writes UTF-16.

@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import { type FileHandle, open } from 'node:fs/promises';
 import type { Decrypter } from 'age-encryption';
-import { EXIT, GarboardError } from '../errors.ts';
+import { EXIT, GarboardError } from '../errors/error.ts';
 import { AGE_MAGIC, decrypt } from './age.ts';
 import { Archive } from './archive.ts';
-import { checkBackup, type Contents, readHead } from './check.ts';
+import { type Contents, checkBackup, readHead } from './check.ts';
 import { decrypterOf } from './identities.ts';
 import { altered, refusal, unreadable } from './refusals.ts';
 

@@ -1,4 +1,4 @@
-import { EXIT, GarboardError } from '../errors.ts';
+import { EXIT, GarboardError } from '../errors/error.ts';
 import { whyUnreadable } from '../system/files.ts';
 
 const ANOTHER_COPY = 'Copy the file again, or use another backup.';

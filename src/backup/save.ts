@@ -4,7 +4,7 @@ import { finished } from 'node:stream/promises';
 import { type Output, requireFree, writeOutput } from '../system/output-file.ts';
 import { encrypt } from './age.ts';
 import { Archive } from './archive.ts';
-import { checkBackup, type Contents } from './check.ts';
+import { type Contents, checkBackup } from './check.ts';
 
 export interface SaveOptions {
   output: string;

@@ -4,16 +4,16 @@ import { chartRef } from '../addons/charts.ts';
 import { openHelm } from '../addons/helm.ts';
 import { fetchHelm, HELM } from '../addons/helm-program.ts';
 import { imagesIn, objectsIn } from '../addons/objects.ts';
+import type { ArtifactStore } from '../artifacts/artifact-store.ts';
+import { artifactPath } from '../artifacts/bundle/manifest.ts';
 import { throttledProgress } from '../artifacts/progress.ts';
-import type { ArtifactStore } from '../artifacts/store.ts';
 import { parseImageName, pullFromAnyOf } from '../artifacts/upstream/any-image.ts';
 import { addonsOf } from '../render/addons/addon.ts';
 import { entriesOf } from '../render/addons/presets.ts';
 import { addonImageRef } from '../render/files.ts';
-import type { LoadedSite } from '../site/load.ts';
-import { requireSecrets } from '../site/secrets.ts';
+import type { LoadedSite } from '../site/load/load.ts';
+import { requireSecrets } from '../site/load/require-secrets.ts';
 import type { Gathering } from './gather.ts';
-import { artifactPath } from './manifest.ts';
 import type { BundleFile } from './write.ts';
 
 /** Helm, the charts that are not on this machine, and the images that their pods name. */

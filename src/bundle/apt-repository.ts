@@ -6,7 +6,7 @@ import type { Workspace } from '../artifacts/source.ts';
 import { OS_PACKAGES, type OsTool } from '../cluster/node-needs.ts';
 import { sha256OfFile } from '../system/digest.ts';
 import { exec } from '../system/exec.ts';
-import type { Architecture } from '../versions/components.ts';
+import type { Architecture } from '../versions/software.ts';
 
 /** Makes a flat repository of these tools' packages, and returns its folder. */
 export async function makeAptRepository(

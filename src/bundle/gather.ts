@@ -1,23 +1,25 @@
+import type { ArtifactStore } from '../artifacts/artifact-store.ts';
+import { artifactPath } from '../artifacts/bundle/manifest.ts';
 import { lockFileOf, openLockFile, sourceOfLockFile } from '../artifacts/lock-file.ts';
-import { type ArtifactStore, type FetchEvent, openArtifactStore } from '../artifacts/store.ts';
+import type { FetchEvent } from '../artifacts/progress.ts';
+import { openArtifactStore } from '../artifacts/store/open.ts';
 import { registryOf } from '../artifacts/upstream/access.ts';
-import { EXIT, GarboardError } from '../errors.ts';
-import type { LoadedSite } from '../site/load.ts';
-import { siteSchema } from '../site/schema.ts';
-import { requireSecrets } from '../site/secrets.ts';
+import { EXIT, GarboardError } from '../errors/error.ts';
+import { siteSchema } from '../schema/site-schema.ts';
+import type { LoadedSite } from '../site/load/load.ts';
+import { requireSecrets } from '../site/load/require-secrets.ts';
 import { versionsToBundle } from '../versions/bundled.ts';
 import {
   type Architecture,
   type ArtifactRef,
-  COMPONENT_FILES,
-  COMPONENTS,
   type HeldVersions,
   IMAGE_FILE,
+  SOFTWARE,
+  SOFTWARE_FILES,
   type SourceName,
   type Versions,
-} from '../versions/components.ts';
+} from '../versions/software.ts';
 import { gatherAddons } from './addons.ts';
-import { artifactPath } from './manifest.ts';
 import type { BundleFile } from './write.ts';
 
 export interface Gathering {
@@ -61,7 +63,7 @@ export async function gatherArtifacts(
   const lockFile = [source, undefined].includes(await sourceOfLockFile(own)) ? own : `${scratch}/lock.json`;
   const lock = await openLockFile(lockFile, source).read();
   const keys = Object.keys(lock.sha256).map((key) => key.split('/'));
-  const recorded = COMPONENTS.map((component) => [
+  const recorded = SOFTWARE.map((component) => [
     component,
     [...new Set(keys.flatMap(([name, version]) => (name === component && version) || []))],
   ]);
@@ -75,9 +77,9 @@ export async function gatherArtifacts(
   });
 
   const store = openArtifactStore({ ...settings, source, lockFile, signal, onProgress });
-  const refs = COMPONENTS.flatMap((component) =>
+  const refs = SOFTWARE.flatMap((component) =>
     versions[component].flatMap((version) =>
-      architectures.flatMap((arch) => COMPONENT_FILES[component].map((file) => ({ component, version, arch, file }))),
+      architectures.flatMap((arch) => SOFTWARE_FILES[component].map((file) => ({ component, version, arch, file }))),
     ),
   );
   const files = await Promise.all(refs.map((ref) => wholeFile(store, ref)));
@@ -101,7 +103,7 @@ function checked(versions: Partial<Versions>): Partial<Versions> {
   const { data, error } = siteSchema.shape.versions.partial().safeParse(versions);
   if (data) return data;
   throw new GarboardError('invalid-version', `--upgrade-from: ${error.issues[0]?.message}`, {
-    fix: `Give a release of Kubernetes, as in 1.32.3, or one of ${COMPONENTS.slice(1).join(', ')}, as in etcd=3.5.16.`,
+    fix: `Give a release of Kubernetes, as in 1.32.3, or one of ${SOFTWARE.slice(1).join(', ')}, as in etcd=3.5.16.`,
     exitCode: EXIT.invalid,
   });
 }

@@ -1,14 +1,14 @@
 import { existsSync } from 'node:fs';
 import { access, constants, mkdtemp, readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { APT_SYSTEMS } from '../artifacts/bundle/apt-systems.ts';
+import { packagesPath, SYSTEM } from '../artifacts/bundle/manifest.ts';
 import type { FetchEvent } from '../artifacts/progress.ts';
 import type { OsTool } from '../cluster/node-needs.ts';
-import { EXIT, GarboardError, messageOf } from '../errors.ts';
+import { EXIT, GarboardError, messageOf } from '../errors/error.ts';
 import { type TarEntry, writeTar } from '../system/tar.ts';
-import { ARCHITECTURES, type Architecture } from '../versions/components.ts';
+import { ARCHITECTURES, type Architecture } from '../versions/software.ts';
 import { makeAptRepository } from './apt-repository.ts';
-import { APT_SYSTEMS } from './apt-systems.ts';
-import { packagesPath, SYSTEM } from './manifest.ts';
 import type { BundleFile } from './write.ts';
 
 /** One repository of a bundle. */

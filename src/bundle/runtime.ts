@@ -1,10 +1,9 @@
 import { existsSync } from 'node:fs';
 import { readdir, readFile, realpath } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { GarboardError } from '../errors.ts';
-import { RELEASE } from '../release.ts';
-import type { Manifest } from './manifest.ts';
+import { join } from 'node:path';
+import { GarboardError } from '../errors/error.ts';
+import { buildFolder, usesSharedLibraries } from '../system/runtime.ts';
+import { RELEASE } from '../util/release.ts';
 import type { BundleFile } from './write.ts';
 
 // It needs nothing on PATH, unless it is run through a link.
@@ -17,12 +16,6 @@ exec "$here/node/bin/node" "$here/dist/garboard.js" "$@"
 
 /** From the folder above the binary: where nodejs.org's archives have it, and where packages of them do. */
 const LICENCES = ['LICENSE', 'share/doc/nodejs/LICENSE', 'share/doc/node/LICENSE', 'share/licenses/nodejs/LICENSE'];
-
-export const RUNTIME: Manifest['garboard'] = {
-  release: RELEASE,
-  node: process.versions.node,
-  platform: `${process.platform}-${process.arch}`,
-};
 
 /** The folder `garboard/` of a bundle: the running build, and the Node that runs it. */
 export async function runtimeFiles(): Promise<BundleFile[]> {
@@ -37,12 +30,6 @@ export async function runtimeFiles(): Promise<BundleFile[]> {
     { path: 'garboard/node/bin/node', content: { from: node }, isProgram: true },
   ];
 }
-
-export const usesSharedLibraries = (variables: object): boolean =>
-  Object.entries(variables).some(([name, value]) => name.startsWith('node_shared') && String(value) === 'true');
-
-// The build puts this module in dist/chunks.
-export const buildFolder = (): string => dirname(dirname(fileURLToPath(import.meta.url)));
 
 /** The path of the licence of a Node that can be taken along. `variables` are those that it was built with. */
 export async function licenceOf(node: string, variables: object): Promise<string> {

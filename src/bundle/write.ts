@@ -1,9 +1,16 @@
 import { createHash } from 'node:crypto';
 import { stat, writeFile } from 'node:fs/promises';
+import {
+  CHECKSUMS,
+  checksumsOf,
+  FORMAT,
+  type ListedFile,
+  MANIFEST,
+  type Manifest,
+} from '../artifacts/bundle/manifest.ts';
 import { sha256Of, sha256OfFile } from '../system/digest.ts';
 import { type Output, requireFree, writeOutput } from '../system/output-file.ts';
-import { tarChunks, type TarEntry } from '../system/tar.ts';
-import { CHECKSUMS, checksumsOf, FORMAT, type ListedFile, MANIFEST, type Manifest } from './manifest.ts';
+import { type TarEntry, tarChunks } from '../system/tar.ts';
 
 export interface BundleFile {
   path: string;

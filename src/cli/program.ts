@@ -1,5 +1,5 @@
 import { Argument, Command, Option } from '@commander-js/extra-typings';
-import { RELEASE } from '../release.ts';
+import { RELEASE } from '../util/release.ts';
 import { defineBundle } from './definitions/bundle.ts';
 import { defineJoining } from './definitions/joining.ts';
 import { defineLab } from './definitions/lab.ts';
@@ -21,7 +21,7 @@ import {
   yes,
 } from './definitions/shared.ts';
 import { defineUpkeep } from './definitions/upkeep.ts';
-import { writeStdout } from './stdio.ts';
+import { writeStdout } from './output/stdio.ts';
 
 /** Only definitions live here, so that `--help` loads no command's code. */
 export function buildProgram(): Command<[], { file?: string[] }> {

@@ -1,5 +1,5 @@
-import type { Site } from '../site/site.ts';
-import { hostPort, nthAddress, rangesOf } from './ip.ts';
+import type { Site } from '../schema/site.ts';
+import { hostPort, nthAddress, rangesOf } from '../util/ip.ts';
 
 /** Those that the site file cannot change. */
 export const PORTS = {

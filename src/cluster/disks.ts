@@ -1,6 +1,6 @@
-import type { Site, SiteHost } from '../site/site.ts';
+import { isEtcd, isNode } from '../schema/roles.ts';
+import type { Site, SiteHost } from '../schema/site.ts';
 import { STORAGE } from './paths.ts';
-import { isEtcd, isNode } from './roles.ts';
 
 export interface Disk {
   use: 'etcd' | 'images' | 'storage';

@@ -6,11 +6,12 @@ export const ROTATIONS = ['certificates', 'ca', 'encryption-key', 'service-accou
 export type Rotation = (typeof ROTATIONS)[number];
 
 /** Accept the new key, then use it, then stop accepting the old. Each is finished on every host before the next. */
-export const PHASES = ['trust', 'switch', 'drop'] as const;
-export type Phase = (typeof PHASES)[number];
+export const ROTATION_PHASES = ['trust', 'switch', 'drop'] as const;
+export type RotationPhase = (typeof ROTATION_PHASES)[number];
 
 /** Certificates have no key in common, so they are reissued in one go. */
-export const phasesOf = (what: Rotation): readonly Phase[] => (what === 'certificates' ? ['drop'] : PHASES);
+export const phasesOf = (what: Rotation): readonly RotationPhase[] =>
+  what === 'certificates' ? ['drop'] : ROTATION_PHASES;
 
 /** The keys of the first phase. `fresh` supplies whatever is new. */
 export function trustingNew(keys: ClusterKeys, what: Rotation, fresh: ClusterKeys): ClusterKeys {

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { digestOf } from './digest.ts';
+import { digestOf } from '../util/digest.ts';
 
 const authority = z.object({
   cert: z.string(),
@@ -30,7 +30,7 @@ export type ClusterKeys = z.infer<typeof clusterKeysSchema>;
 export type Authority = z.infer<typeof authority>;
 export type AuthorityName = keyof ClusterKeys['authorities'];
 
-const signerPrints = z.object({
+const signerFingerprints = z.object({
   cluster: z.string(),
   etcd: z.string(),
   frontProxy: z.string(),
@@ -38,43 +38,47 @@ const signerPrints = z.object({
 });
 
 /** Digests that stand for the keys wherever no secret may go: the record, the planner, a plan. */
-export const keyPrintsSchema = z.object({
+export const keyFingerprintsSchema = z.object({
   all: z.string(),
-  ...signerPrints.shape,
+  ...signerFingerprints.shape,
   encryption: z.string(),
-  standby: signerPrints.partial().optional(),
+  standby: signerFingerprints.partial().optional(),
   /** When the first of the CAs ends. */
   expires: z.number().optional(),
 });
 
-export type KeyPrints = z.infer<typeof keyPrintsSchema>;
+export type KeyFingerprints = z.infer<typeof keyFingerprintsSchema>;
 
 /** The schema fixes the order of the fields, so the same keys always give the same text. */
 export function keysText(keys: ClusterKeys): string {
   return `${JSON.stringify(clusterKeysSchema.parse(keys), null, 2)}\n`;
 }
 
-const knownPrints = new WeakMap<ClusterKeys, KeyPrints>();
+const knownFingerprints = new WeakMap<ClusterKeys, KeyFingerprints>();
 
-export function printsOf(keys: ClusterKeys): KeyPrints {
+export function fingerprintsOf(keys: ClusterKeys): KeyFingerprints {
   const { authorities: own, standby } = keys;
   const ends = Object.values(own).flatMap(({ expires }) => expires ?? []);
-  const prints = knownPrints.get(keys) ?? {
+  const prints = knownFingerprints.get(keys) ?? {
     all: digestOf(keysText(keys)),
-    ...authorityPrints(own),
+    ...authorityFingerprints(own),
     serviceAccount: digestOf(keys.serviceAccount.publicKey),
     encryption: digestOf(keys.encryption.map(({ name }) => name).join()),
     standby: standby && {
-      ...(standby.authorities && authorityPrints(standby.authorities)),
+      ...(standby.authorities && authorityFingerprints(standby.authorities)),
       serviceAccount: standby.serviceAccount && digestOf(standby.serviceAccount.publicKey),
     },
     expires: ends.length > 0 ? Math.min(...ends) : undefined,
   };
-  knownPrints.set(keys, prints);
+  knownFingerprints.set(keys, prints);
   return prints;
 }
 
-function authorityPrints({ cluster, etcd, frontProxy }: ClusterKeys['authorities']): Record<AuthorityName, string> {
+function authorityFingerprints({
+  cluster,
+  etcd,
+  frontProxy,
+}: ClusterKeys['authorities']): Record<AuthorityName, string> {
   return { cluster: digestOf(cluster.cert), etcd: digestOf(etcd.cert), frontProxy: digestOf(frontProxy.cert) };
 }
 

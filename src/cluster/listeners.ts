@@ -1,6 +1,6 @@
-import type { Site, SiteHost } from '../site/site.ts';
+import { isControlPlane, isEtcd, isLoadBalancer, isNfs, isNode, poolRoleOf } from '../schema/roles.ts';
+import type { Site, SiteHost } from '../schema/site.ts';
 import { PORTS } from './addresses.ts';
-import { isBalancer, isControlPlane, isEtcd, isNfs, isNode, poolRoleOf } from './roles.ts';
 import type { UnitName } from './units.ts';
 
 export interface Listener {
@@ -98,7 +98,7 @@ export function listenersOf(
         lastPort: PORTS.lastBrick,
       },
     ],
-    isBalancer(host) && [
+    isLoadBalancer(host) && [
       tcp('garboard-lb', 'the API', api.port, api.address, 'anyone'),
       local('garboard-lb', PORTS.lbHealth),
       ...(etcd.frontend ? [tcp('garboard-lb', 'etcd', etcd.clientPort, api.address, 'etcd-clients')] : []),

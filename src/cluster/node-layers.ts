@@ -1,6 +1,6 @@
-import type { NodeLayer } from '../site/node-schema.ts';
-import type { Site, SiteHost } from '../site/site.ts';
-import { byKey } from './compare.ts';
+import type { NodeLayer } from '../schema/node-schema.ts';
+import type { Site, SiteHost } from '../schema/site.ts';
+import { byKey } from '../util/compare.ts';
 
 export const BUILT_IN_GROUPS = ['master', 'infra', 'compute'];
 

@@ -1,6 +1,6 @@
-import { familyOf, rangesOf } from './ip.ts';
-import { perObject } from './memo.ts';
-import { type Role, STORAGE_ROLES, type StorageRole } from './roles.ts';
+import { type Role, STORAGE_ROLES, type StorageRole } from '../schema/roles.ts';
+import { familyOf, rangesOf } from '../util/ip.ts';
+import { perObject } from '../util/memo.ts';
 
 export type PackageManager = 'apt' | 'dnf';
 

@@ -1,4 +1,4 @@
-import type { Architecture, BundledVersions, Versions } from '../versions/components.ts';
+import type { Architecture, BundledVersions, Versions } from '../versions/software.ts';
 import type { AddonsState } from './addons.ts';
 import type { Disk } from './disks.ts';
 import type { Taint } from './node-layers.ts';
@@ -14,13 +14,13 @@ export interface Observed {
   now: number;
   /** The hosts that answered, by name: those in the site file, and those that only the record lists. */
   hosts: Record<string, HostState>;
-  silent: Record<string, Silence>;
+  unreachable: Record<string, UnreachableHost>;
   /** Hosts that are to join by script, and have not yet. They are neither of the above. */
   awaited?: string[];
   /** For a host whose address changed: what answers at its former address. */
   formerAddresses: Record<string, HostState>;
   /** Those of them at whose former address nothing answers. */
-  silentAtFormerAddress?: string[];
+  unreachableAtFormerAddress?: string[];
   cluster?: KnownCluster;
   /** The cluster that local state holds under this site's name. */
   rememberedUid?: string;
@@ -37,7 +37,7 @@ export interface Observed {
   errors: { etcd?: string; api?: string; addons?: string };
 }
 
-export interface Silence {
+export interface UnreachableHost {
   reason: string;
   hostKeyChanged: boolean;
   /** Its sshd answered, and turned the login down. */

@@ -7,10 +7,6 @@ export const ARTIFACTS = '/opt/garboard';
 export const CNI_BIN = '/opt/cni/bin';
 export const CNI_CONFIG = '/etc/cni/net.d';
 export const UNITS = '/etc/systemd/system';
-/** The defaults of three folders that the site file may move. */
-export const ETCD_DATA = '/var/lib/etcd';
-export const KUBELET_DATA = '/var/lib/kubelet';
-export const CONTAINERD_DATA = '/var/lib/containerd';
 export const ETCD_BOOTSTRAP = `${CONFIG}/etcd-bootstrap.env`;
 /** The site as the join service on a control-plane host knows it. */
 export const SERVED_SITE = `${CONFIG}/served-site.json`;

@@ -1,5 +1,5 @@
-import type { OpenStack, Pool } from '../site/openstack-schema.ts';
-import { byKey } from './compare.ts';
+import type { OpenStack, Pool } from '../schema/openstack-schema.ts';
+import { byKey } from '../util/compare.ts';
 
 export const DEFAULT_SUBNET = '10.0.0.0/24';
 

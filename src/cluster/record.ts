@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import { COMPONENTS } from '../versions/components.ts';
-import { PHASES, ROTATIONS } from './key-changes.ts';
-import { keyPrintsSchema } from './keys.ts';
-import { ROLES, STORAGE_ROLES } from './roles.ts';
+import { ROLES, STORAGE_ROLES } from '../schema/roles.ts';
+import { SOFTWARE } from '../versions/software.ts';
+import { ROTATION_PHASES, ROTATIONS } from './key-changes.ts';
+import { keyFingerprintsSchema } from './keys.ts';
 import { servedEntrySchema } from './served.ts';
 
 /** Version 2 added the role `lb`, storage, hosts that join by script, and more settings. A record of version 1 reads as one of version 2 without them. */
@@ -28,7 +28,7 @@ const recordedHost = z.object({
   joined: z.literal(true).optional(),
 });
 
-const versions = z.record(z.enum(COMPONENTS), z.string());
+const versions = z.record(z.enum(SOFTWARE), z.string());
 
 const operation = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('founding'), token: z.string() }),
@@ -45,7 +45,7 @@ const clusterRecord = z.object({
   operation: operation.optional(),
   /** While some hosts may still run the versions from before `versions`. */
   upgrade: z.object({ from: versions }).optional(),
-  rotation: z.object({ what: z.enum(ROTATIONS), phase: z.enum(PHASES) }).optional(),
+  rotation: z.object({ what: z.enum(ROTATIONS), phase: z.enum(ROTATION_PHASES) }).optional(),
   /** `job` is the digest of the hosts and the work, by which a rerun knows its own. */
   maintenance: z.object({ job: z.string(), pending: z.array(z.string()) }).optional(),
   /** Hosts that are out for maintenance, and that `apply` leaves alone. */
@@ -83,7 +83,7 @@ const clusterRecord = z.object({
     api: z.looseObject({ port: z.number() }),
   }),
   versions,
-  keys: keyPrintsSchema,
+  keys: keyFingerprintsSchema,
 });
 
 export const hostRecordSchema = z.object({

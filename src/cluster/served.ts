@@ -1,10 +1,10 @@
 import * as z from 'zod';
-import type { Site, SiteHost } from '../site/site.ts';
-import { byName } from './compare.ts';
-import { memoized, perObject } from './memo.ts';
+import { isNode, joinsByScript } from '../schema/roles.ts';
+import type { Site, SiteHost } from '../schema/site.ts';
+import { byName } from '../util/compare.ts';
+import { memoized, perObject } from '../util/memo.ts';
 import { labelsOf, layersOf } from './node-layers.ts';
 import type { KubeObject, ObjectRef, Observed } from './observed.ts';
-import { isNode, joinsByScript } from './roles.ts';
 
 const labels = z.record(z.string(), z.string());
 

@@ -1,4 +1,4 @@
-import type { Site } from '../site/site.ts';
+import type { Site } from '../schema/site.ts';
 
 /** The keys of a site from which the hosts' files and the cluster's objects are made. */
 export const SETTING_KEYS = [

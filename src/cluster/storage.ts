@@ -1,8 +1,8 @@
-import { digestOf } from './digest.ts';
+import { digestOf } from '../util/digest.ts';
 
 export const STORAGE_LABEL = 'garboard/storage';
 export const LOCAL_CLASS = 'node-local';
-export const MOST_COPIES = 3;
+export const MAX_COPIES = 3;
 
 /** What a host has of volumes. */
 export interface StorageState {

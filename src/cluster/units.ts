@@ -1,6 +1,6 @@
-import type { Site } from '../site/site.ts';
+import type { Site } from '../schema/site.ts';
+import { hostPort } from '../util/ip.ts';
 import { httpsUrl, PORTS } from './addresses.ts';
-import { hostPort } from './ip.ts';
 import { ARTIFACTS, CONTAINERD_SOCKET, FACTS } from './paths.ts';
 
 /** Each runs one script, which can `apply`, `check` and `undo` a part of the host's own configuration. */

@@ -2,8 +2,8 @@ import { lstat, open, rm } from 'node:fs/promises';
 import { posix } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
-import { EXIT, GarboardError, messageOf } from '../errors.ts';
-import { tarChunks, type TarEntry } from '../system/tar.ts';
+import { EXIT, GarboardError, messageOf } from '../errors/error.ts';
+import { type TarEntry, tarChunks } from '../system/tar.ts';
 
 /** Texts by their path in the archive. */
 export type Contents = Map<string, string>;

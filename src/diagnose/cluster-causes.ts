@@ -1,12 +1,12 @@
 import { rotateCommand } from '../cluster/key-changes.ts';
 import { type Observed, SALVAGE } from '../cluster/observed.ts';
-import { isEtcd, isWorker, poolRoleOf } from '../cluster/roles.ts';
-import { checkAgreement, DAMAGE, damageOn } from '../plan/agreement.ts';
-import { NO_SPACE_ADVICE } from '../plan/alarms.ts';
-import { RESET_COMMAND } from '../plan/cluster-checks.ts';
+import { RESET_COMMAND } from '../plan/checks/cluster-checks.ts';
+import { checkAgreement, DAMAGE, damageOn } from '../plan/core/agreement.ts';
+import { holdsOurData } from '../plan/core/context.ts';
+import { membersOf } from '../plan/core/members.ts';
+import { NO_SPACE_ADVICE } from '../plan/etcd/alarms.ts';
 import { corruptionAdvice } from '../plan/health/etcd.ts';
-import { membersOf } from '../plan/members.ts';
-import { holdsOurData } from '../plan/situation.ts';
+import { isEtcd, isWorker, poolRoleOf } from '../schema/roles.ts';
 import type { Cause, Evidence } from './evidence.ts';
 
 const SILENCES: [sign: RegExp, code: string, what: string, next?: string][] = [
@@ -29,7 +29,7 @@ const SILENCES: [sign: RegExp, code: string, what: string, next?: string][] = [
 
 export function silenceCauses({ observed }: Evidence): Cause[] {
   const held = observed.cluster?.record?.held ?? [];
-  return Object.entries(observed.silent).map(([host, { reason }]) => {
+  return Object.entries(observed.unreachable).map(([host, { reason }]) => {
     const [, code = 'silent-host', what = 'does not answer', next = deadHostAdvice(observed, host)] =
       SILENCES.find(([sign]) => sign.test(reason)) ?? [];
     const message = `${host}${held.includes(host) ? ', which is held for maintenance,' : ''} ${what}`;
@@ -57,11 +57,11 @@ export function authorityCauses({ observed: { cluster, now } }: Evidence): Cause
 }
 
 export function etcdCauses({ observed }: Evidence): Cause[] {
-  const { cluster, hosts, silent, etcd, rememberedUid } = observed;
+  const { cluster, hosts, unreachable, etcd, rememberedUid } = observed;
   const cause = (code: string, message: string, next: string): Cause[] => [{ code, host: null, message, next }];
   const restore = 'garboard restore FILE, with the latest backup';
   if (!cluster?.record) {
-    if (Object.keys(silent).length > 0) return [];
+    if (Object.keys(unreachable).length > 0) return [];
     return cluster || rememberedUid
       ? cause('no-data', 'no control-plane or etcd host has a record of the cluster any more', restore)
       : cause('not-installed', 'no host has a cluster', 'garboard apply');

@@ -1,7 +1,7 @@
+import { fileChangesOf } from '../plan/core/step.ts';
 import type { Plan } from '../plan/forecast.ts';
-import type { Status } from '../plan/status.ts';
-import { fileChangesOf } from '../plan/step.ts';
-import { RELEASE } from '../release.ts';
+import type { Status } from '../plan/health/status.ts';
+import { RELEASE } from '../util/release.ts';
 import type { Contents } from './archive.ts';
 import type { Cause, Evidence } from './evidence.ts';
 import type { Scrubber } from './scrub.ts';
@@ -17,7 +17,7 @@ export interface Findings extends Evidence {
 /** The archive's files. Each goes in through the scrubber. */
 export function contentsOf(findings: Findings, scrub: Scrubber): Contents {
   const { observed, gathered, history, causes, status, plan, gaps } = findings;
-  const { hosts, silent, etcd, api, errors, now } = observed;
+  const { hosts, unreachable, etcd, api, errors, now } = observed;
   const contents: Contents = new Map();
   const addJson = (path: string, value: object | undefined): void => {
     if (value) contents.set(path, `${JSON.stringify(scrub.data(value), null, 2)}\n`);
@@ -26,7 +26,7 @@ export function contentsOf(findings: Findings, scrub: Scrubber): Contents {
   addJson('status.json', status);
   addJson('plan.json', plan && outlineOf(plan));
   addJson('history.json', history);
-  addJson('cluster.json', { silent, errors, etcd, nodes: api?.nodes });
+  addJson('cluster.json', { silent: unreachable, errors, etcd, nodes: api?.nodes });
   for (const [name, { record, files, ...state }] of Object.entries(hosts)) {
     const conditions = Object.entries(files).map(([path, { condition, expires }]) => ({ path, condition, expires }));
     addJson(`hosts/${name}/record.json`, record);

@@ -1,8 +1,8 @@
-import { hostPort } from '../cluster/ip.ts';
 import type { HostState, Observed } from '../cluster/observed.ts';
 import { UNIT_NAMES } from '../cluster/units.ts';
-import { damageOn } from '../plan/agreement.ts';
-import { count } from '../plan/words.ts';
+import { damageOn } from '../plan/core/agreement.ts';
+import { hostPort } from '../util/ip.ts';
+import { count } from '../util/words.ts';
 import type { Cause, Gathered } from './evidence.ts';
 import { lastRun, linesSince } from './logs.ts';
 
@@ -20,7 +20,7 @@ type Rule = (host: HostEvidence, observed: Observed) => Finding[];
 
 const MINUTE_MS = 60_000;
 const HOUR_MS = 60 * MINUTE_MS;
-const MOST_SKEW_MS = 5000;
+const MAX_SKEW_MS = 5000;
 /** The kubelet starts to evict pods here. */
 const FULL_PERCENT = 90;
 /** One slow write proves nothing. */
@@ -48,13 +48,13 @@ const diskUnmounted: Rule = ({ name, state: { missingEtcdMount: mount } }) =>
   });
 
 const clockOff: Rule = ({ name, clockOffset }) =>
-  when(Math.abs(clockOffset) > MOST_SKEW_MS, {
+  when(Math.abs(clockOffset) > MAX_SKEW_MS, {
     code: 'clock-off',
     message: `the clock of ${name} is ${Math.round(Math.abs(clockOffset) / 1000)} s ${clockOffset > 0 ? 'ahead of' : 'behind'} this machine's`,
     next: 'On whichever is wrong: timedatectl set-ntp true',
   });
 
-const lapsedCertificates: Rule = ({ name, state }, { now }) => {
+const expiredCertificates: Rule = ({ name, state }, { now }) => {
   const lapsed = Object.entries(state.files).filter(([, { expires }]) => expires !== undefined && expires <= now);
   return when(lapsed.length > 0, {
     code: 'certificates-lapsed',
@@ -182,7 +182,7 @@ export const HOST_RULES: Rule[] = [
   diskUnmounted,
   diskFull,
   clockOff,
-  lapsedCertificates,
+  expiredCertificates,
   outOfMemory,
   peersUnreachable,
   drift,

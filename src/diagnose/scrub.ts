@@ -1,8 +1,8 @@
 import type { ClusterKeys } from '../cluster/keys.ts';
-import { PublicText, Secret } from '../cluster/secrets.ts';
-import type { Site } from '../site/site.ts';
-import { maskData, maskFile, maskLog } from './mask.ts';
-import { isSecretKey, isSwitch, MASK, SECRET_NAME } from './secret-names.ts';
+import type { Site } from '../schema/site.ts';
+import { maskData, maskFile, maskLog } from '../util/masking/mask.ts';
+import { isSecretKey, isSwitch, MASK, SECRET_NAME } from '../util/masking/secret-names.ts';
+import { PublicText, Secret } from '../util/secret.ts';
 
 export interface Scrubber {
   config(text: string): string;

@@ -1,8 +1,8 @@
 import { httpsUrl } from '../cluster/addresses.ts';
-import { jsonOf } from '../cluster/json.ts';
 import type { EtcdState } from '../cluster/observed.ts';
-import { GarboardError, messageOf } from '../errors.ts';
+import { GarboardError, messageOf } from '../errors/error.ts';
 import type { Tunnel } from '../ssh/tunnel.ts';
+import { jsonOf } from '../util/json.ts';
 
 /** One member's client port. Member IDs are in hex, as etcdctl prints them. */
 export interface EtcdClient {

@@ -1,5 +1,5 @@
 import { type EtcdData, UNREADABLE } from '../cluster/observed.ts';
-import { GarboardError } from '../errors.ts';
+import { GarboardError } from '../errors/error.ts';
 import { crc32c } from './crc32c.ts';
 import { type Fields, fieldsOf, messageFrom } from './protobuf.ts';
 

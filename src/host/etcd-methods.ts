@@ -4,7 +4,7 @@ import { httpsUrl } from '../cluster/addresses.ts';
 import { ARTIFACTS, SAFETY_BACKUPS } from '../cluster/paths.ts';
 import { commitWholeLog } from '../etcd/wal.ts';
 import { PROXY_FILE } from '../render/proxy.ts';
-import type { Site } from '../site/site.ts';
+import type { Site } from '../schema/site.ts';
 import type { Host, HostTarget } from './host.ts';
 import { type Call, counted, type ScriptRunner } from './script.ts';
 import backups from './scripts/backups.sh?raw';

@@ -7,7 +7,7 @@ import type { HostState, NetworkPath } from '../cluster/observed.ts';
 import type { HostRecord } from '../cluster/record.ts';
 import type { CopyHealth, StorageChore } from '../cluster/storage.ts';
 import type { UnitName } from '../cluster/units.ts';
-import type { CleanHost, EtcdChore } from '../plan/step.ts';
+import type { CleanHost, EtcdChore } from '../plan/core/step.ts';
 import type { DesiredFile, DesiredImage } from '../render/desired.ts';
 import type { SshTarget } from '../ssh/target.ts';
 
@@ -119,7 +119,7 @@ export interface Host {
   importArchive(archive: Payload, onBytes: (sent: number) => void): Promise<string[]>;
   runUnit(unit: UnitName, verb: 'start' | 'restart' | 'reload', digest: string): Promise<void>;
   keepInputs(unit: UnitName, digest: string, paths: string[]): Promise<void>;
-  putBack(unit: UnitName): Promise<void>;
+  rollBack(unit: UnitName): Promise<void>;
   stopUnits(units: UnitName[], abruptly?: boolean): Promise<void>;
   /** Stops a unit that stays enabled, or starts it again. */
   pauseUnit(unit: UnitName, paused: boolean): Promise<void>;

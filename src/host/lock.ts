@@ -1,4 +1,4 @@
-import { GarboardError } from '../errors.ts';
+import { GarboardError } from '../errors/error.ts';
 import type { Host, LockHolder } from './host.ts';
 import { scriptOf } from './script.ts';
 import lock from './scripts/lock.sh?raw';

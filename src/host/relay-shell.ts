@@ -1,11 +1,11 @@
-import { namesOf } from '../cluster/compare.ts';
 import { RELAY_SOCKET } from '../cluster/paths.ts';
-import { GarboardError } from '../errors.ts';
+import { GarboardError } from '../errors/error.ts';
 import type { RunOptions } from '../ssh/connection.ts';
 import { Unreachable } from '../ssh/failures.ts';
 import { wrap } from '../ssh/input.ts';
 import { MARK } from '../ssh/process.ts';
 import { type ExecResult, lastLines } from '../system/exec.ts';
+import { namesOf } from '../util/compare.ts';
 import type { HostTarget } from './host.ts';
 import { commandOf } from './script.ts';
 import type { Shell } from './shell.ts';

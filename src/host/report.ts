@@ -1,5 +1,4 @@
 import * as z from 'zod';
-import { jsonOf } from '../cluster/json.ts';
 import { type ClusterKeys, clusterKeysSchema } from '../cluster/keys.ts';
 import type { OsTool, PackageManager } from '../cluster/node-needs.ts';
 import type { FileState, HostFacts, HostState } from '../cluster/observed.ts';
@@ -7,7 +6,8 @@ import { hostRecordSchema, RECORD_VERSION } from '../cluster/record.ts';
 import { damageIn } from '../etcd/damage.ts';
 import { parseWalHead } from '../etcd/wal.ts';
 import { sha256Of } from '../system/digest.ts';
-import type { Architecture } from '../versions/components.ts';
+import { jsonOf } from '../util/json.ts';
+import type { Architecture } from '../versions/software.ts';
 import { isDnsAnswer } from './dns-query.ts';
 import type { HostReport } from './host.ts';
 import { storageStateOf } from './storage.ts';

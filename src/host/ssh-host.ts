@@ -1,15 +1,15 @@
 import { createReadStream } from 'node:fs';
 import { dirname } from 'node:path/posix';
-import { digestOf } from '../cluster/digest.ts';
-import { hostPort } from '../cluster/ip.ts';
 import { keysText } from '../cluster/keys.ts';
 import { KERNEL_MODULES } from '../cluster/node-needs.ts';
 import { ETCD_BOOTSTRAP, HISTORY, KEYS, RECORD, SAFETY_BACKUPS } from '../cluster/paths.ts';
 import { probeOf, UNIT_NAMES, type UnitName } from '../cluster/units.ts';
-import { GarboardError } from '../errors.ts';
-import type { Site } from '../site/site.ts';
+import { GarboardError } from '../errors/error.ts';
+import type { Site } from '../schema/site.ts';
 import type { RunOptions } from '../ssh/connection.ts';
 import { lastLines } from '../system/exec.ts';
+import { digestOf } from '../util/digest.ts';
+import { hostPort } from '../util/ip.ts';
 import { etcdMethods } from './etcd-methods.ts';
 import type { ArtifactToPush, FileToWrite, Host, HostTarget } from './host.ts';
 import { inspectionOf } from './inspection.ts';
@@ -166,7 +166,7 @@ export function sshHost(target: HostTarget, ssh: Shell, site: Site, probeSeconds
     },
     runUnit: (unit, verb, digest) => change(units, [['run_unit', unit, verb, digest]]),
     keepInputs: (unit, digest, paths) => change(units, [['keep_inputs', unit, digest, ...paths]]),
-    putBack: (unit) => change(units, [['put_back', unit]]),
+    rollBack: (unit) => change(units, [['put_back', unit]]),
     stopUnits: (names, abruptly) => change(units, [[abruptly ? 'kill_units' : 'stop_units', ...names]]),
     pauseUnit: (unit, paused) => change('', [['systemctl', paused ? 'stop' : 'start', `${unit}.service`]]),
     setEtcdBootstrap: (text) =>

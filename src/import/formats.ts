@@ -1,4 +1,4 @@
-import type { Job } from './job.ts';
+import type { Job } from './read/job.ts';
 import type { HostPlan } from './write/hosts.ts';
 
 /** A format puts the cluster's settings in the job's draft, and returns the hosts, unless pools stand for them. */

@@ -1,15 +1,15 @@
 import { BUILT_IN_GROUPS } from '../cluster/node-layers.ts';
 import {
-  isBalancer,
   isControlPlane,
   isEtcd,
+  isLoadBalancer,
   isNfs,
   isNode,
   poolRoleOf,
   ROLES,
   STORAGE_ROLES,
-} from '../cluster/roles.ts';
-import type { Site, SiteHost } from '../site/site.ts';
+} from '../schema/roles.ts';
+import type { Site, SiteHost } from '../schema/site.ts';
 
 export interface Group {
   hosts?: string[];
@@ -45,7 +45,7 @@ export function openShiftGroups({ hosts }: Site): Map<string, Group> {
     isControlPlane,
     isNode,
     isEtcd,
-    isBalancer,
+    isLoadBalancer,
     isNfs,
     poolRoleOf,
   ].map((test) => namesOf(hosts.filter(test)));

@@ -1,7 +1,7 @@
 import { join } from 'shlex';
 import { labelsOf, layersOf } from '../cluster/node-layers.ts';
-import { isNode } from '../cluster/roles.ts';
-import type { Site, SiteHost } from '../site/site.ts';
+import { isNode } from '../schema/roles.ts';
+import type { Site, SiteHost } from '../schema/site.ts';
 
 export type HostVariables = Record<string, string | number | Record<string, string>>;
 

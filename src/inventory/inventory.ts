@@ -1,6 +1,6 @@
 import { quote } from 'shlex';
 import { stringify } from 'yaml';
-import type { LoadedSite } from '../site/load.ts';
+import type { LoadedSite } from '../site/load/load.ts';
 import type { InventoryFormat } from './formats.ts';
 import { type Group, openShiftGroups, siteGroups } from './groups.ts';
 import { type HostVariables, hostVariables } from './host-variables.ts';

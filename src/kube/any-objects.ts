@@ -1,6 +1,6 @@
-import { once } from '../artifacts/once.ts';
 import type { KubeObject } from '../cluster/observed.ts';
-import { GarboardError } from '../errors.ts';
+import { GarboardError } from '../errors/error.ts';
+import { once } from '../util/once.ts';
 
 /** For objects of any kind, whose paths only the API server knows. `namespace` is for those that name none. */
 export interface AnyObjects {

@@ -1,14 +1,14 @@
 import pLimit from 'p-limit';
-import { jsonOf } from '../cluster/json.ts';
 import type { DeprecatedApi, KubeObject, NodeState, ObjectRef } from '../cluster/observed.ts';
 import type { PodState } from '../cluster/pods.ts';
 import { SERVED, type Served } from '../cluster/served.ts';
 import { STORAGE_LABEL } from '../cluster/storage.ts';
-import { GarboardError } from '../errors.ts';
-import { type NodeMarks, withMarks } from '../render/node.ts';
+import { GarboardError } from '../errors/error.ts';
+import { type LabelsAndTaints, withLabelsAndTaints } from '../render/node.ts';
 import type { Tunnel } from '../ssh/tunnel.ts';
+import { jsonOf } from '../util/json.ts';
 import { type AnyObjects, anyObjects } from './any-objects.ts';
-import { type ApiNode, cordonPatch, labelsPatch, marksPatch, nodeStateOf } from './nodes.ts';
+import { type ApiNode, cordonPatch, labelsAndTaintsPatch, labelsPatch, nodeStateOf } from './nodes.ts';
 import { type ApiPod, podStateOf } from './pods.ts';
 import { servedEntryOf } from './served.ts';
 
@@ -16,11 +16,11 @@ export interface KubeClient {
   any: AnyObjects;
   nodes(): Promise<Record<string, NodeState>>;
   node(name: string): Promise<NodeState | undefined>;
-  createNode(name: string, podRanges: string[], marks: NodeMarks): Promise<void>;
+  createNode(name: string, podRanges: string[], marks: LabelsAndTaints): Promise<void>;
   /** Also lifts a cordon that garboard set. Returns false if there is no such Node. */
-  markNode(name: string, marks: NodeMarks): Promise<boolean>;
-  /** Sets labels and takes off those that are null. `owned` is as in `NodeMarks`. */
-  labelNode(name: string, labels: NodeMarks['labels'], owned: string[]): Promise<boolean>;
+  setLabelsAndTaints(name: string, marks: LabelsAndTaints): Promise<boolean>;
+  /** Sets labels and takes off those that are null. `owned` is as in `LabelsAndTaints`. */
+  labelNode(name: string, labels: LabelsAndTaints['labels'], owned: string[]): Promise<boolean>;
   /** What `serve` has left in the API. */
   served(): Promise<Served>;
   /** garboard's PersistentVolumes and StorageClass. */
@@ -101,13 +101,13 @@ export function kubeClient(tunnel: Tunnel): KubeClient {
       ),
     node: (name) => get<ApiNode>(`/api/v1/nodes/${name}`).then((node) => node && nodeStateOf(node)),
     async createNode(name, podCIDRs, marks) {
-      const { labels, taints } = withMarks(undefined, marks);
+      const { labels, taints } = withLabelsAndTaints(undefined, marks);
       await call('POST', '/api/v1/nodes', {
         metadata: { name, labels },
         spec: { podCIDR: podCIDRs[0], podCIDRs, taints },
       });
     },
-    markNode: (name, marks) => patchNode(name, (node) => marksPatch(node, marks)),
+    setLabelsAndTaints: (name, marks) => patchNode(name, (node) => labelsAndTaintsPatch(node, marks)),
     labelNode: (name, labels, owned) => patchNode(name, () => labelsPatch(labels, owned)),
     async served() {
       const path = `/api/v1/namespaces/${SERVED.namespace}/configmaps`;

@@ -1,7 +1,7 @@
-import { same } from '../cluster/compare.ts';
 import type { Taint } from '../cluster/node-layers.ts';
 import type { NodeState } from '../cluster/observed.ts';
-import { type NodeMarks, withMarks } from '../render/node.ts';
+import { type LabelsAndTaints, withLabelsAndTaints } from '../render/node.ts';
+import { same } from '../util/compare.ts';
 
 /** Present while the cordon is garboard's, so that an operator's own is never lifted. */
 const CORDON = 'garboard/cordon';
@@ -36,9 +36,9 @@ export function nodeStateOf({ metadata, spec, status }: ApiNode): NodeState {
   };
 }
 
-export function marksPatch(node: ApiNode, marks: NodeMarks): object {
+export function labelsAndTaintsPatch(node: ApiNode, marks: LabelsAndTaints): object {
   const state = nodeStateOf(node);
-  const { labels, taints } = withMarks(state, marks);
+  const { labels, taints } = withLabelsAndTaints(state, marks);
   const gone = Object.keys(state.labels).filter((key) => !Object.hasOwn(labels, key));
   const retaints = !same(taints, state.taints);
   return {
@@ -52,7 +52,7 @@ export function marksPatch(node: ApiNode, marks: NodeMarks): object {
   };
 }
 
-export const labelsPatch = (labels: NodeMarks['labels'], owned: string[]): object => ({
+export const labelsPatch = (labels: LabelsAndTaints['labels'], owned: string[]): object => ({
   metadata: { labels, annotations: { [OWNED]: owned.join(',') || null } },
 });
 

@@ -1,6 +1,6 @@
 import type { ObjectRef } from '../cluster/observed.ts';
 import { SERVED, type ServedEntry, servedEntrySchema } from '../cluster/served.ts';
-import { hostSchema } from '../site/host-schema.ts';
+import { hostSchema } from '../schema/host-schema.ts';
 
 /** Its text ends up in units and scripts, so one that the site file could not have said is passed over. */
 export function servedEntryOf({ metadata, data }: ObjectRef & { data?: { entry?: string } }): [string, ServedEntry][] {

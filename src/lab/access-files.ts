@@ -1,9 +1,9 @@
 import { rm, rmdir, statfs } from 'node:fs/promises';
-import { EXIT, GarboardError } from '../errors.ts';
+import { EXIT, GarboardError } from '../errors/error.ts';
 import { stateDirectoryOf } from '../state/local-state.ts';
 import { exec } from '../system/exec.ts';
 import { writeAtomically } from '../system/files.ts';
-import type { SourceName } from '../versions/components.ts';
+import type { SourceName } from '../versions/software.ts';
 import { clientKeyOf, generateSshKey, hostPublicKey } from './disk.ts';
 import { dataDirectory, LAB_USER, type Lab } from './layout.ts';
 import {

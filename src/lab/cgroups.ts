@@ -1,7 +1,7 @@
 import { readdir, readFile, rmdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { GarboardError } from '../errors.ts';
+import { GarboardError } from '../errors/error.ts';
 
 const ROOT = '/sys/fs/cgroup';
 const ATTEMPTS = 300;

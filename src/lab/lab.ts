@@ -1,9 +1,9 @@
 import { mkdir, rmdir } from 'node:fs/promises';
 import { resolve } from 'node:path';
-import { namesOf } from '../cluster/compare.ts';
-import { EXIT, GarboardError } from '../errors.ts';
+import { EXIT, GarboardError } from '../errors/error.ts';
 import { ensurePrograms, isOnPath } from '../system/apt.ts';
 import { exec } from '../system/exec.ts';
+import { namesOf } from '../util/compare.ts';
 import {
   ensureSiteFile,
   ensureSshAccess,
@@ -38,7 +38,7 @@ export const LAB_PROGRAMS = {
   ssh: 'openssh-client',
 };
 const FIRST_HOST_ADDRESS = 11;
-export const MOST_HOSTS = 200;
+export const MAX_HOSTS = 200;
 
 export interface LabShape {
   controlPlanes: number;

@@ -1,5 +1,5 @@
 import { join, resolve } from 'node:path';
-import { EXIT, GarboardError } from '../errors.ts';
+import { EXIT, GarboardError } from '../errors/error.ts';
 import { sha256Of } from '../system/digest.ts';
 import { readIfPresent, writeAtomically } from '../system/files.ts';
 

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import ipaddr from 'ipaddr.js';
-import { GarboardError } from '../errors.ts';
+import { GarboardError } from '../errors/error.ts';
 import { exec, tryExec } from '../system/exec.ts';
 import { gatewayOf, type Lab, type LabHost, machineName, namePrefix } from './layout.ts';
 

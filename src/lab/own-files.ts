@@ -3,7 +3,7 @@ import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import * as z from 'zod';
-import { lockFileOf } from '../artifacts/store.ts';
+import { lockFileOf } from '../artifacts/lock-file.ts';
 import { parseLock } from '../artifacts/lock-format.ts';
 import { stateDirectoryOf } from '../state/local-state.ts';
 import { readRegularFile } from '../system/files.ts';

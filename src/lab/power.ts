@@ -1,14 +1,14 @@
 import { mkdir, readFile, rm, statfs, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { GarboardError } from '../errors.ts';
+import { GarboardError } from '../errors/error.ts';
 import { lastLines, tryExec } from '../system/exec.ts';
-import { sshConfigOf } from './own-files.ts';
 import { removeCgroups } from './cgroups.ts';
 import { containerSpec, PLAIN_FOLDERS } from './container-spec.ts';
 import { hostDirectory, type Lab, type LabHost, machineName, runcRoot } from './layout.ts';
 import { attachDisks } from './loop-disk.ts';
 import { plugIn, unplug } from './network.ts';
+import { sshConfigOf } from './own-files.ts';
 
 const CGROUP2_MAGIC = 0x63677270;
 const BOOT_LIMIT_MS = 120_000;

@@ -2,8 +2,8 @@ import { type ApiState, type DeprecatedApi, type Observed, objectKey } from '../
 import { runsServe } from '../cluster/served.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { OWNED_OBJECTS } from '../render/objects.ts';
-import type { Site } from '../site/site.ts';
-import { compareMinors } from '../versions/hops.ts';
+import type { Site } from '../schema/site.ts';
+import { compareMinors } from '../versions/upgrade-path.ts';
 
 export async function readApi(kube: KubeClient, site: Site, observed: Observed): Promise<ApiState> {
   const [nodes, objects, storage, served] = await Promise.all([

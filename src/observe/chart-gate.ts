@@ -1,6 +1,6 @@
 import type { Observed } from '../cluster/observed.ts';
+import type { Request } from '../plan/core/context.ts';
 import { forecast, type Planner } from '../plan/forecast.ts';
-import type { Request } from '../plan/situation.ts';
 import { Observer } from './observer.ts';
 import { withPods } from './pods.ts';
 

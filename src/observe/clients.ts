@@ -3,27 +3,21 @@ import {
   type CertificateSpec,
   type ClusterKeys,
   DAY_MS,
-  printsOf,
+  fingerprintsOf,
   trustedAuthorities,
 } from '../cluster/keys.ts';
-import { remembered } from '../cluster/memo.ts';
+import { API_USER } from '../cluster/users.ts';
 import { etcdClient } from '../etcd/client.ts';
 import type { HostTarget } from '../host/host.ts';
 import { kubeClient } from '../kube/client.ts';
 import { type Credential, pki } from '../pki/pki.ts';
-import type { Site } from '../site/site.ts';
+import type { Site } from '../schema/site.ts';
 import { openTunnel, type Tunnel, type TunnelOptions } from '../ssh/tunnel.ts';
+import { remembered } from '../util/memo.ts';
 import type { World } from './world.ts';
 
 // garboard issues itself short-lived credentials, so it gets in even when every certificate on the hosts has lapsed.
 const ETCD_USER: CertificateSpec = { authority: 'etcd', commonName: 'garboard', usages: ['client'] };
-export const API_USER: CertificateSpec = {
-  authority: 'cluster',
-  commonName: 'garboard',
-  group: 'system:masters',
-  usages: ['client'],
-};
-
 /** A health probe gets a fraction of a request's time, because every look at a hung unit waits for it. */
 export const probeSecondsOf = ({ timeouts }: Site): number => Math.ceil(timeouts.request / 6);
 
@@ -38,7 +32,7 @@ export function openClients(
   const tunnels = new Map<string, Tunnel>();
   const credentials = new Map<string, Promise<Credential>>();
   const tunnel = (label: string, target: HostTarget, port: number, keys: ClusterKeys, user: CertificateSpec): Tunnel =>
-    remembered(tunnels, `${keyOf(target)} ${port} ${printsOf(keys).all}`, () =>
+    remembered(tunnels, `${keyOf(target)} ${port} ${fingerprintsOf(keys).all}`, () =>
       openTunnel({
         label: `${label} on ${target.name}`,
         route: () => route(target, port),

@@ -1,23 +1,23 @@
 import { surveyAddons } from '../addons/survey.ts';
 import { disksOf } from '../cluster/disks.ts';
-import { type ClusterKeys, type FoundKeys, printsOf } from '../cluster/keys.ts';
+import { type ClusterKeys, type FoundKeys, fingerprintsOf } from '../cluster/keys.ts';
 import { knownCluster } from '../cluster/known-cluster.ts';
-import type { HostState, Observed, Silence } from '../cluster/observed.ts';
+import type { HostState, Observed, UnreachableHost } from '../cluster/observed.ts';
 import type { RecordedHost } from '../cluster/record.ts';
-import { isControlPlane, isCore, isEtcd, joinsByScript } from '../cluster/roles.ts';
 import { wholeSite } from '../cluster/served.ts';
 import type { UnitName } from '../cluster/units.ts';
-import { GarboardError, messageOf } from '../errors.ts';
+import { GarboardError, messageOf } from '../errors/error.ts';
 import type { EtcdClient } from '../etcd/client.ts';
 import type { Host, HostReport, HostTarget } from '../host/host.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { lossesOf } from '../plan/pod-data.ts';
-import { candidateOf, rebuiltCluster } from '../plan/rebuilt-record.ts';
-import { holdsOurData, missedRestore } from '../plan/situation.ts';
-import { RELEASE } from '../release.ts';
+import { holdsOurData, missedRestore } from '../plan/core/context.ts';
+import { lossesOf } from '../plan/core/pod-data.ts';
+import { candidateOf, rebuiltCluster } from '../plan/record/rebuilt-record.ts';
 import { addonsOf } from '../render/addons/addon.ts';
-import type { Site, SiteHost } from '../site/site.ts';
+import { isControlPlane, isCore, isEtcd, joinsByScript } from '../schema/roles.ts';
+import type { Site, SiteHost } from '../schema/site.ts';
 import { Unreachable } from '../ssh/failures.ts';
+import { RELEASE } from '../util/release.ts';
 import { isUpgradeAhead, readApi, readDeprecatedApis } from './api.ts';
 import type { ChartGate } from './chart-gate.ts';
 import { MemberComparer, type Voter } from './etcd-checks.ts';
@@ -104,7 +104,7 @@ export class Observer {
       site.hosts.filter(wanted).map(({ name }) => this.#targets.get(name)),
       scope === 'all',
     );
-    const former = new Map<string, HostReport | Silence>();
+    const former = new Map<string, HostReport | UnreachableHost>();
     let hosts: Observed['hosts'];
     let cluster: Observed['cluster'];
     // A host that only the record lists may have a newer record, which lists yet others.
@@ -136,19 +136,19 @@ export class Observer {
     }
     const print = cluster?.record?.keys.all;
     if (print !== this.#keys?.print) {
-      const keys = this.#foundKeys.find((each) => printsOf(each.keys).all === print)?.keys;
+      const keys = this.#foundKeys.find((each) => fingerprintsOf(each.keys).all === print)?.keys;
       this.#keys = keys && print ? { keys, print } : undefined;
     }
 
-    const silent = Object.fromEntries(
-      [...reports].filter((entry): entry is [string, Silence] => !('state' in entry[1])),
+    const unreachable = Object.fromEntries(
+      [...reports].filter((entry): entry is [string, UnreachableHost] => !('state' in entry[1])),
     );
     const observed: Observed = {
       now,
       hosts,
-      silent,
+      unreachable,
       formerAddresses: statesOf(former),
-      silentAtFormerAddress: [...former].flatMap(([name, report]) => ('state' in report ? [] : name)),
+      unreachableAtFormerAddress: [...former].flatMap(([name, report]) => ('state' in report ? [] : name)),
       cluster,
       rememberedUid,
       hasKeys: this.keys !== undefined,
@@ -288,8 +288,8 @@ export class Observer {
     }
   }
 
-  async #inspect(targets: HostTarget[], thorough = false): Promise<Map<string, HostReport | Silence>> {
-    const silence = (error: unknown): Silence => ({
+  async #inspect(targets: HostTarget[], thorough = false): Promise<Map<string, HostReport | UnreachableHost>> {
+    const silence = (error: unknown): UnreachableHost => ({
       reason: this.#reasonOf(error),
       hostKeyChanged: error instanceof Unreachable && error.hostKeyChanged,
       refusedLogin: error instanceof Unreachable && error.refusedLogin,
@@ -319,7 +319,7 @@ export class Observer {
   }
 }
 
-function statesOf(reports: Map<string, HostReport | Silence>): Record<string, HostState> {
+function statesOf(reports: Map<string, HostReport | UnreachableHost>): Record<string, HostState> {
   const states: Record<string, HostState> = {};
   for (const [name, report] of reports) if ('state' in report) states[name] = report.state;
   return states;

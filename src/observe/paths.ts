@@ -1,6 +1,6 @@
 import type { HostState, NetworkPath } from '../cluster/observed.ts';
-import { isControlPlane, isEtcd } from '../cluster/roles.ts';
-import type { Site, SiteHost } from '../site/site.ts';
+import { isControlPlane, isEtcd } from '../schema/roles.ts';
+import type { Site, SiteHost } from '../schema/site.ts';
 
 /** The ways to the core hosts that a new host will need, less those that garboard has yet to open in a firewall. */
 export function pathsToTry(

@@ -1,6 +1,6 @@
 import type { Observed } from '../cluster/observed.ts';
-import { nodesEvictedBy } from '../plan/pod-data.ts';
-import type { Step } from '../plan/step.ts';
+import { nodesEvictedBy } from '../plan/core/pod-data.ts';
+import type { Step } from '../plan/core/step.ts';
 import type { Observer } from './observer.ts';
 
 /** Plans, and if the steps evict, reads the pods of those Nodes and plans again. */

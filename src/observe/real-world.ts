@@ -3,19 +3,20 @@ import { setMaxListeners } from 'node:events';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { openApiDoor } from '../addons/api-door.ts';
+import { openApiProxy } from '../addons/api-proxy.ts';
 import { openHelm } from '../addons/helm.ts';
-import { withOwnFiles } from '../artifacts/own-files.ts';
+import { lockFileOf } from '../artifacts/lock-file.ts';
 import type { FetchEvent } from '../artifacts/progress.ts';
-import { lockFileOf, openArtifactStore } from '../artifacts/store.ts';
-import { remembered } from '../cluster/memo.ts';
+import { openArtifactStore } from '../artifacts/store/open.ts';
+import { withOwnFiles } from '../artifacts/store/own-files.ts';
 import type { Host, HostTarget } from '../host/host.ts';
 import { relayShell } from '../host/relay-shell.ts';
 import { sshHost } from '../host/ssh-host.ts';
 import { pki } from '../pki/pki.ts';
-import type { LoadedSite } from '../site/load.ts';
+import type { LoadedSite } from '../site/load/load.ts';
 import { SshConnection } from '../ssh/connection.ts';
 import { openLocalState } from '../state/local-state.ts';
+import { remembered } from '../util/memo.ts';
 import { keyOf, openClients, probeSecondsOf } from './clients.ts';
 import type { World } from './world.ts';
 
@@ -73,7 +74,7 @@ export async function withRealWorld<Result>(
       charts: {
         helm: openHelm(site, store, sockets, signal),
         kubeconfig: (target, keys) =>
-          openApiDoor({
+          openApiProxy({
             socketPath: () => connection(target).forward(target.ip, target.apiPort),
             api: clients.kube(target, keys).any,
             keys,

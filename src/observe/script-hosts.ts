@@ -1,8 +1,8 @@
-import type { HostState, Observed, Silence } from '../cluster/observed.ts';
+import type { HostState, Observed, UnreachableHost } from '../cluster/observed.ts';
 import type { RecordedHost } from '../cluster/record.ts';
-import { joinsByScript } from '../cluster/roles.ts';
 import type { HostReport } from '../host/host.ts';
-import type { Site, SiteHost } from '../site/site.ts';
+import { joinsByScript } from '../schema/roles.ts';
+import type { Site, SiteHost } from '../schema/site.ts';
 
 /** Those of the site, and those that only the record still lists. */
 export function scriptHostsOf(site: Site, { cluster }: Observed): (SiteHost | RecordedHost)[] {
@@ -15,7 +15,7 @@ export function scriptHostsOf(site: Site, { cluster }: Observed): (SiteHost | Re
 export function addScriptHosts(
   site: Site,
   observed: Observed,
-  reports: Map<string, HostReport | Silence>,
+  reports: Map<string, HostReport | UnreachableHost>,
   heard: Set<string>,
 ): void {
   const joined = new Set(observed.cluster?.record?.hosts.flatMap((host) => (host.joined ? host.name : [])));
@@ -29,7 +29,7 @@ export function addScriptHosts(
       observed.awaited = [...(observed.awaited ?? []), name];
     } else if (hasNode || listed.has(name) || !heard.has(name)) {
       // What is left is a host that this run has cleaned, of its agent too.
-      observed.silent[name] = report;
+      observed.unreachable[name] = report;
     }
   }
 }

@@ -1,9 +1,9 @@
 import { type Disk, disksOf } from '../cluster/disks.ts';
 import type { Observed } from '../cluster/observed.ts';
 import type { RecordedHost } from '../cluster/record.ts';
-import { isControlPlane, joinsByScript } from '../cluster/roles.ts';
 import type { HostTarget } from '../host/host.ts';
-import type { Site, SiteHost } from '../site/site.ts';
+import { isControlPlane, joinsByScript } from '../schema/roles.ts';
+import type { Site, SiteHost } from '../schema/site.ts';
 
 /** The way to each host: those of the site file, and those that observations have turned up. */
 export class Targets {

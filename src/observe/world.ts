@@ -1,5 +1,5 @@
 import type { Helm } from '../addons/helm.ts';
-import type { HostFiles } from '../artifacts/own-files.ts';
+import type { HostFiles } from '../artifacts/store/own-files.ts';
 import type { ClusterKeys } from '../cluster/keys.ts';
 import type { EtcdClient } from '../etcd/client.ts';
 import type { Host, HostTarget } from '../host/host.ts';

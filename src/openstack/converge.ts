@@ -1,7 +1,7 @@
-import { EXIT, GarboardError } from '../errors.ts';
+import { EXIT, GarboardError } from '../errors/error.ts';
 import type { Outcome } from '../run/loop.ts';
-import { loadSite } from '../site/load.ts';
-import { removeStackFile, writeStackFile } from '../site/stack-file.ts';
+import { removeStackFile, writeStackFile } from '../schema/stack-file.ts';
+import { loadSite } from '../site/load/load.ts';
 import { follow } from './client/follow.ts';
 import type { StackState } from './client/heat.ts';
 import { stackFileFrom } from './outputs.ts';

@@ -1,5 +1,5 @@
-import { GarboardError } from '../errors.ts';
-import { type Addresses, addressesSchema, type StackFile } from '../site/stack-file.ts';
+import { GarboardError } from '../errors/error.ts';
+import { type Addresses, addressesSchema, type StackFile } from '../schema/stack-file.ts';
 import type { Heat } from './client/heat.ts';
 import { machinesIn, type Stack } from './plan/stack.ts';
 import { hostOutput } from './template/names.ts';

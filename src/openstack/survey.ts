@@ -1,9 +1,9 @@
 import type { Observed } from '../cluster/observed.ts';
-import { ROLES } from '../cluster/roles.ts';
 import type { Outcome } from '../run/loop.ts';
-import type { LoadedSite, SiteDesign } from '../site/load.ts';
-import type { SiteHost } from '../site/site.ts';
-import { readStackFile, stackFileOf } from '../site/stack-file.ts';
+import { ROLES } from '../schema/roles.ts';
+import type { SiteHost } from '../schema/site.ts';
+import { readStackFile, stackFileOf } from '../schema/stack-file.ts';
+import type { LoadedSite, SiteDesign } from '../site/load/load.ts';
 import type { Heat, StackEvent } from './client/heat.ts';
 import { addressesIn } from './outputs.ts';
 import { type Decision, planStack } from './plan/apply.ts';
@@ -27,7 +27,7 @@ export interface StackRun {
 const NOTHING_SEEN: Observed = {
   now: 0,
   hosts: {},
-  silent: {},
+  unreachable: {},
   formerAddresses: {},
   hasKeys: false,
   lockedVersions: {},

@@ -1,19 +1,19 @@
 import type { Contents } from '../backup/check.ts';
-import { openBackup, type OpenOptions } from '../backup/read.ts';
+import { type OpenOptions, openBackup } from '../backup/read.ts';
 import { requireFreeOutput, saveBackup } from '../backup/save.ts';
 import type { Observed } from '../cluster/observed.ts';
 import type { ClusterRecord } from '../cluster/record.ts';
-import { isControlPlane } from '../cluster/roles.ts';
-import { EXIT, GarboardError } from '../errors.ts';
+import { EXIT, GarboardError } from '../errors/error.ts';
 import { Observer } from '../observe/observer.ts';
 import { withRealWorld } from '../observe/real-world.ts';
-import { checkAgreement } from '../plan/agreement.ts';
-import { membersOf } from '../plan/members.ts';
-import { readRecipient } from '../site/backup-fields.ts';
-import type { LoadedSite } from '../site/load.ts';
+import { requireCluster } from '../observe/require-cluster.ts';
+import { checkAgreement } from '../plan/core/agreement.ts';
+import { membersOf } from '../plan/core/members.ts';
+import { readRecipient } from '../schema/fields/backup-fields.ts';
+import { isControlPlane } from '../schema/roles.ts';
+import type { LoadedSite } from '../site/load/load.ts';
 import { OutputError } from '../system/output-file.ts';
 import type { ReadOptions } from './options.ts';
-import { requireCluster } from './read.ts';
 
 export interface BackupOptions extends ReadOptions {
   /** A file that does not exist yet. */
@@ -50,7 +50,9 @@ export async function backup(loaded: LoadedSite, options: BackupOptions): Promis
     const members = membersOf(site, observed);
     const split = checkAgreement(observed, members);
     if (split) throw new GarboardError('backup-failed', split.message, { fix: split.fix });
-    const reasons = Object.entries(observed.silent).map(([name, { reason }]) => `${name} did not answer: ${reason}`);
+    const reasons = Object.entries(observed.unreachable).map(
+      ([name, { reason }]) => `${name} did not answer: ${reason}`,
+    );
     // The script of an earlier release takes its own host's member, whatever that holds.
     const isSound = (name: string): boolean => !members.some((member) => member.name === name && member.damage);
     for (const name of sourcesOf(observed).sort((a, b) => Number(isSound(b)) - Number(isSound(a)))) {

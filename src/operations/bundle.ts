@@ -2,20 +2,21 @@ import { setMaxListeners } from 'node:events';
 import { join } from 'node:path';
 import { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
+import { DEFAULT_SYSTEM } from '../artifacts/bundle/apt-systems.ts';
+import type { Manifest } from '../artifacts/bundle/manifest.ts';
+import { contentOf, openBundle } from '../artifacts/bundle/read.ts';
 import { asCacheFailure, cacheRoot } from '../artifacts/cache.ts';
 import type { FetchEvent } from '../artifacts/progress.ts';
 import { withScratchFolder } from '../artifacts/scratch.ts';
-import { DEFAULT_SYSTEM } from '../bundle/apt-systems.ts';
 import { gatherArtifacts, sourceFor } from '../bundle/gather.ts';
-import type { Manifest } from '../bundle/manifest.ts';
 import { packRepository, planRepositories } from '../bundle/os-packages.ts';
-import { contentOf, openBundle } from '../bundle/read.ts';
-import { RUNTIME, runtimeFiles } from '../bundle/runtime.ts';
+import { runtimeFiles } from '../bundle/runtime.ts';
 import { requireFreeOutput, type Written, writeBundle } from '../bundle/write.ts';
 import { bundledToolsOf, storageRolesOf } from '../cluster/node-needs.ts';
-import type { LoadedSite } from '../site/load.ts';
+import type { LoadedSite } from '../site/load/load.ts';
 import { sha256OfFile } from '../system/digest.ts';
-import type { Architecture, SourceName, Versions } from '../versions/components.ts';
+import { RUNTIME } from '../system/runtime.ts';
+import type { Architecture, SourceName, Versions } from '../versions/software.ts';
 import type { ReadOptions } from './options.ts';
 
 export interface BundleOptions extends ReadOptions {

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
+import { requireBundle } from '../artifacts/bundle/find.ts';
 import { openBackup } from '../backup/read.ts';
-import { requireBundle } from '../bundle/find.ts';
 import type { Rotation } from '../cluster/key-changes.ts';
 import { withRealWorld } from '../observe/real-world.ts';
-import type { Maintenance } from '../plan/maintain.ts';
+import type { Maintenance } from '../plan/commands/maintain.ts';
 import type { RunEvent } from '../run/events.ts';
 import {
   applyJob,
@@ -18,8 +18,8 @@ import {
 } from '../run/jobs.ts';
 import type { Approve, Outcome } from '../run/loop.ts';
 import { execute } from '../run/run.ts';
-import type { LoadedSite } from '../site/load.ts';
-import { requireSecrets } from '../site/secrets.ts';
+import type { LoadedSite } from '../site/load/load.ts';
+import { requireSecrets } from '../site/load/require-secrets.ts';
 import { operatorName } from '../system/operator.ts';
 import { openImageArchive } from './image-archive.ts';
 import { type PlanOptions, requestOf } from './options.ts';

@@ -4,14 +4,14 @@ import { findCauses } from '../diagnose/causes.ts';
 import { contentsOf } from '../diagnose/contents.ts';
 import { type Cause, type Gathered, parseGathered } from '../diagnose/evidence.ts';
 import { scrubberFor, secretsOf } from '../diagnose/scrub.ts';
-import { GarboardError, messageOf } from '../errors.ts';
+import { GarboardError, messageOf } from '../errors/error.ts';
+import { formatProblem, SiteError } from '../errors/site-error.ts';
 import { Observer } from '../observe/observer.ts';
 import { withRealWorld } from '../observe/real-world.ts';
 import type { World } from '../observe/world.ts';
-import { statusOf } from '../plan/status.ts';
+import { statusOf } from '../plan/health/status.ts';
 import { readHistory } from '../run/history.ts';
-import type { LoadedSite } from '../site/load.ts';
-import { formatProblem, SiteError } from '../site/problems.ts';
+import type { LoadedSite } from '../site/load/load.ts';
 import { type ReadOptions, requestOf } from './options.ts';
 import { plan as planOf } from './read.ts';
 

@@ -2,16 +2,17 @@ import { randomUUID } from 'node:crypto';
 import { access, constants } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import type { HostState } from '../cluster/observed.ts';
-import { isCore } from '../cluster/roles.ts';
-import { GarboardError, messageOf, usageError } from '../errors.ts';
+import { Diagnostic } from '../errors/diagnostic.ts';
+import { GarboardError, messageOf, usageError } from '../errors/error.ts';
 import { withRealWorld } from '../observe/real-world.ts';
-import { Complaint, quoted } from '../site/field.ts';
-import { siteOfRecord } from '../site/from-record.ts';
-import type { LoadedSite } from '../site/load.ts';
-import { siteSchema } from '../site/schema.ts';
-import { readDestination } from '../site/ssh-schema.ts';
-import type { Site } from '../site/site.ts';
+import { isCore } from '../schema/roles.ts';
+import type { Site } from '../schema/site.ts';
+import { siteSchema } from '../schema/site-schema.ts';
+import { readDestination } from '../schema/ssh-schema.ts';
+import { siteOfRecord } from '../site/load/from-record.ts';
+import type { LoadedSite } from '../site/load/load.ts';
 import type { SshTarget } from '../ssh/target.ts';
+import { quoted } from '../util/words.ts';
 import { SUPPORTED_MINORS } from '../versions/minors.ts';
 import type { ReadOptions } from './options.ts';
 
@@ -41,7 +42,7 @@ export async function loadFromHost(host: string, { sshConfig, signal }: FromHost
 
 export function parseHost(text: string): SshTarget {
   const target = readDestination(text);
-  if (!(target instanceof Complaint)) return target;
+  if (!(target instanceof Diagnostic)) return target;
   throw usageError(`--from ${quoted(text)}: ${target.message}`, target.fix);
 }
 

@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { list } from 'tar/list';
-import { EXIT, GarboardError, messageOf } from '../errors.ts';
+import { EXIT, GarboardError, messageOf } from '../errors/error.ts';
 import type { Payload } from '../host/host.ts';
 import { sha256OfFile } from '../system/digest.ts';
 

@@ -2,12 +2,12 @@ import { once } from 'node:events';
 import type { AddressInfo } from 'node:net';
 import { hostname } from 'node:os';
 import { httpsUrl, PORTS } from '../cluster/addresses.ts';
-import { printsOf } from '../cluster/keys.ts';
-import { isoTime } from '../cluster/time.ts';
-import { GarboardError } from '../errors.ts';
+import { fingerprintsOf } from '../cluster/keys.ts';
+import { GarboardError } from '../errors/error.ts';
 import { withRealWorld } from '../observe/real-world.ts';
 import { pki } from '../pki/pki.ts';
 import { renderCloudConfig } from '../render/join-script.ts';
+import { DAY } from '../schema/fields/duration.ts';
 import { requireJoinable } from '../serve/admit.ts';
 import type { Trust } from '../serve/callers.ts';
 import { type OpenCluster, openCluster } from '../serve/cluster.ts';
@@ -17,10 +17,10 @@ import { invalid, readHostName } from '../serve/parameters.ts';
 import { Rejection } from '../serve/rejection.ts';
 import type { Log } from '../serve/routes.ts';
 import { startServer } from '../serve/server.ts';
-import { DAY } from '../site/duration.ts';
-import type { LoadedSite } from '../site/load.ts';
-import { requireSecrets } from '../site/secrets.ts';
+import type { LoadedSite } from '../site/load/load.ts';
+import { requireSecrets } from '../site/load/require-secrets.ts';
 import { operatorName } from '../system/operator.ts';
+import { isoTime } from '../util/time.ts';
 import type { ReadOptions } from './options.ts';
 
 export interface JoinScriptOptions extends ReadOptions {
@@ -109,7 +109,7 @@ export async function serve(loaded: LoadedSite, options: ServeOptions): Promise<
     withCluster: (work) =>
       withCluster(loaded, { signal }, (cluster) => {
         // Else a certificate from before a rotation would go on getting scripts.
-        if (printsOf(cluster.keys).cluster !== printsOf(trust.keys).cluster)
+        if (fingerprintsOf(cluster.keys).cluster !== fingerprintsOf(trust.keys).cluster)
           throw new GarboardError('keys-changed', 'the cluster has a new CA', { fix: 'Restart garboard serve.' });
         return work(cluster);
       }),

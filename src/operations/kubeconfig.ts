@@ -1,21 +1,21 @@
 import { httpsUrl } from '../cluster/addresses.ts';
 import { DAY_MS, trustBundle } from '../cluster/keys.ts';
-import { isControlPlane } from '../cluster/roles.ts';
-import { isoTime } from '../cluster/time.ts';
-import { EXIT, GarboardError } from '../errors.ts';
+import { EXIT, GarboardError } from '../errors/error.ts';
 import { Observer } from '../observe/observer.ts';
 import { withRealWorld } from '../observe/real-world.ts';
+import { requireCluster } from '../observe/require-cluster.ts';
 import type { World } from '../observe/world.ts';
 import { ADMIN_USER } from '../render/access.ts';
 import { renderKubeconfig } from '../render/secrets.ts';
 import { recordCredential } from '../run/credential-history.ts';
 import { historyHosts } from '../run/history.ts';
-import { quoted } from '../site/field.ts';
-import type { LoadedSite } from '../site/load.ts';
-import type { Site } from '../site/site.ts';
+import { isControlPlane } from '../schema/roles.ts';
+import type { Site } from '../schema/site.ts';
+import type { LoadedSite } from '../site/load/load.ts';
 import { operatorName } from '../system/operator.ts';
+import { isoTime } from '../util/time.ts';
+import { quoted } from '../util/words.ts';
 import type { ReadOptions } from './options.ts';
-import { requireCluster } from './read.ts';
 
 export interface KubeconfigOptions extends ReadOptions {
   /** Without it, the kubeconfig is an administrator's. */
@@ -29,7 +29,7 @@ export interface KubeconfigOptions extends ReadOptions {
 const USER_TTL_SECONDS = 8 * 3600;
 const LONGEST_DAYS = 3650;
 /** X.509's bound on a common name and on an organization. */
-const MOST_CHARACTERS = 64;
+const MAX_CHARACTERS = 64;
 const ILLEGIBLE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]|^\s|\s$/u;
 /** RBAC cannot take rights from these, and a certificate cannot be revoked. */
 const BEYOND_RBAC = /^system:(masters$|nodes$|node:)/;
@@ -80,10 +80,10 @@ function requireIssuable({ user, groups = [], ttl }: KubeconfigOptions): void {
   if (ttl !== undefined && !(ttl >= 1 && ttl * 1000 <= LONGEST_DAYS * DAY_MS))
     throw invalid('--ttl is out of range', `Give a time from 1s to ${LONGEST_DAYS}d.`);
   for (const name of user === undefined ? [] : [user, ...groups]) {
-    if (name === '' || Array.from(name).length > MOST_CHARACTERS || ILLEGIBLE.test(name))
+    if (name === '' || Array.from(name).length > MAX_CHARACTERS || ILLEGIBLE.test(name))
       throw invalid(
         `a certificate cannot hold the name ${quoted(name)}`,
-        `Use 1 to ${MOST_CHARACTERS} visible characters, with no space at either end.`,
+        `Use 1 to ${MAX_CHARACTERS} visible characters, with no space at either end.`,
       );
     if (BEYOND_RBAC.test(name))
       throw invalid(

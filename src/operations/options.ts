@@ -1,8 +1,8 @@
-import { EXIT, GarboardError } from '../errors.ts';
-import { type Request, UNFOUNDED } from '../plan/situation.ts';
-import { WAIVERS } from '../plan/waivers.ts';
-import { RELEASE } from '../release.ts';
-import type { Site } from '../site/site.ts';
+import { EXIT, GarboardError } from '../errors/error.ts';
+import { NOT_BOOTSTRAPPED, type Request } from '../plan/core/context.ts';
+import { WAIVERS } from '../plan/core/waivers.ts';
+import type { Site } from '../schema/site.ts';
+import { RELEASE } from '../util/release.ts';
 
 export interface ReadOptions {
   signal?: AbortSignal;
@@ -25,5 +25,5 @@ export function requestOf(site: Site, { allow = [], limit }: PlanOptions = {}): 
       exitCode: EXIT.invalid,
     });
   }
-  return { site, allow, limit, release: RELEASE, fresh: UNFOUNDED };
+  return { site, allow, limit, release: RELEASE, fresh: NOT_BOOTSTRAPPED };
 }

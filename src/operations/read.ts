@@ -1,17 +1,17 @@
-import { requireBundle } from '../bundle/find.ts';
+import { requireBundle } from '../artifacts/bundle/find.ts';
 import type { Observed } from '../cluster/observed.ts';
-import { GarboardError } from '../errors.ts';
 import { chartGate } from '../observe/chart-gate.ts';
 import { Observer } from '../observe/observer.ts';
 import { withPods } from '../observe/pods.ts';
 import { withRealWorld } from '../observe/real-world.ts';
-import { planApply, planApplyRound } from '../plan/apply.ts';
+import { requireCluster } from '../observe/require-cluster.ts';
+import { planApply, planApplyRound } from '../plan/commands/apply.ts';
 import type { Plan } from '../plan/forecast.ts';
-import { type Status, statusOf } from '../plan/status.ts';
+import { type Status, statusOf } from '../plan/health/status.ts';
 import { historyEntriesOf, readCredentials } from '../run/credential-history.ts';
 import { type HistoryEntry, historyHosts, oldestFirst, readHistory } from '../run/history.ts';
-import type { LoadedSite } from '../site/load.ts';
-import { requireSecrets } from '../site/secrets.ts';
+import type { LoadedSite } from '../site/load/load.ts';
+import { requireSecrets } from '../site/load/require-secrets.ts';
 import { type PlanOptions, type ReadOptions, requestOf } from './options.ts';
 
 /** Reads the hosts, etcd and the API. It takes no lock, and changes nothing but etcd's test key. */
@@ -54,19 +54,5 @@ export function history(loaded: LoadedSite, options: ReadOptions = {}): Promise<
     const hosts = historyHosts(observer, observed);
     const [runs, credentials] = await Promise.all([readHistory(hosts), readCredentials(hosts)]);
     return [...runs, ...historyEntriesOf(credentials)].sort(oldestFirst);
-  });
-}
-
-export function requireCluster(name: string, { cluster, silent }: Observed): void {
-  if (cluster?.record && cluster.name === name) return;
-  const evidence = Object.entries(silent)
-    .map(([host, { reason }]) => `${host} did not answer: ${reason}`)
-    .join('\n');
-  const message = cluster?.record
-    ? `these hosts run the cluster ${cluster.name}, not ${name}`
-    : `no host that answered has a record of the cluster ${name}`;
-  throw new GarboardError('no-cluster', message, {
-    fix: 'Check the site file, or install the cluster with garboard apply.',
-    evidence: evidence || undefined,
   });
 }

@@ -2,12 +2,12 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject } from '../cluster/observed.ts';
 import type { PodState } from '../cluster/pods.ts';
-import { isNode } from '../cluster/roles.ts';
 import { wholeSite } from '../cluster/served.ts';
-import { GarboardError } from '../errors.ts';
+import { GarboardError } from '../errors/error.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Observer } from '../observe/observer.ts';
 import { withRealWorld } from '../observe/real-world.ts';
+import { requireCluster } from '../observe/require-cluster.ts';
 import {
   PROBE_SERVICE,
   type ProbeSetting,
@@ -16,9 +16,9 @@ import {
   renderServerPod,
 } from '../render/probe-pods.ts';
 import { waitUntil } from '../run/wait.ts';
-import type { LoadedSite } from '../site/load.ts';
+import { isNode } from '../schema/roles.ts';
+import type { LoadedSite } from '../site/load/load.ts';
 import type { ReadOptions } from './options.ts';
-import { requireCluster } from './read.ts';
 
 export interface Check {
   /** The node of the pod that asked. */
@@ -43,8 +43,8 @@ export interface VerifyOptions extends ReadOptions {
 type Ask = (goal: string, attempt: (kube: KubeClient) => Promise<string | undefined>) => Promise<void>;
 
 // Every pair on a small site; on a large one, each node's next few.
-const MOST_PEERS = 8;
-const MOST_TRYING_SECONDS = 60;
+const MAX_PEERS = 8;
+const MAX_TRYING_SECONDS = 60;
 
 /** Starts pods on every Node, has them fetch from each other, from a Service and by DNS name, and removes them. */
 export function verify(loaded: LoadedSite, { signal, onProgress }: VerifyOptions = {}): Promise<Verification> {
@@ -74,7 +74,7 @@ export function verify(loaded: LoadedSite, { signal, onProgress }: VerifyOptions
           kind: 'node',
           to: name,
           ok: false,
-          detail: observed.silent[name]?.reason ?? 'the Node is not Ready',
+          detail: observed.unreachable[name]?.reason ?? 'the Node is not Ready',
         }),
       );
     const clock = { now: Date.now, sleep: (ms: number) => sleep(ms, undefined, { signal }) };
@@ -97,7 +97,7 @@ export function verify(loaded: LoadedSite, { signal, onProgress }: VerifyOptions
       ]);
       const checks = [
         ...absent,
-        ...(await probe(ask, setting, nodes, Math.min(site.timeouts.wait / 2, MOST_TRYING_SECONDS))),
+        ...(await probe(ask, setting, nodes, Math.min(site.timeouts.wait / 2, MAX_TRYING_SECONDS))),
       ];
       return { ok: checks.every(({ ok }) => ok), checks };
     } finally {
@@ -131,7 +131,7 @@ async function probe(ask: Ask, setting: ProbeSetting, nodes: string[], trySecond
   const targetsOf = (node: string): (Pick<Check, 'kind' | 'to'> & { id: string; address: string })[] => {
     const index = nodes.indexOf(node);
     const peers =
-      nodes.length === 1 ? nodes : [...nodes.slice(index + 1), ...nodes.slice(0, index)].slice(0, MOST_PEERS);
+      nodes.length === 1 ? nodes : [...nodes.slice(index + 1), ...nodes.slice(0, index)].slice(0, MAX_PEERS);
     return [
       ...peers.flatMap((to) =>
         (servers.find((pod) => pod.node === to)?.ips ?? ['']).map(

@@ -1,5 +1,5 @@
 import { type AuthorityName, type ClusterKeys, DAY_MS } from '../cluster/keys.ts';
-import { certificatesIn } from '../site/file-fields.ts';
+import { certificatesIn } from '../schema/fields/file-fields.ts';
 
 /** The common names of the CAs that garboard makes. */
 export const AUTHORITY_NAMES: Record<AuthorityName, string> = {

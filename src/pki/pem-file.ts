@@ -1,9 +1,9 @@
 import { createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
-import { EXIT, GarboardError, messageOf } from '../errors.ts';
+import { EXIT, GarboardError, messageOf } from '../errors/error.ts';
 
-const MOST_BYTES = 1 << 20;
+const MAX_BYTES = 1 << 20;
 const BLOCK = /-----BEGIN ([A-Z\d ]+)-----(.*?)-----END \1-----/gs;
 const KEY_FORMATS: Record<string, 'pkcs1' | 'sec1' | 'pkcs8'> = {
   'RSA PRIVATE KEY': 'pkcs1',
@@ -47,10 +47,10 @@ export async function readPrivateKey(path: string): Promise<KeyObject> {
 
 async function readBlocks(path: string): Promise<{ label: string; body: string }[]> {
   // A pipe or a device has no size to ask for, so the read itself stops.
-  const bytes = await buffer(createReadStream(path, { end: MOST_BYTES })).catch((error: unknown) => {
+  const bytes = await buffer(createReadStream(path, { end: MAX_BYTES })).catch((error: unknown) => {
     throw invalidCa(`cannot read ${path}: ${messageOf(error)}`, 'Check the paths under pki in the site file.');
   });
-  if (bytes.length > MOST_BYTES)
+  if (bytes.length > MAX_BYTES)
     throw invalidCa(`${path} is too large for a certificate or key`, 'Check the paths under pki in the site file.');
   const text = new TextDecoder().decode(bytes);
   return [...text.matchAll(BLOCK)].map(([, label = '', body = '']) => ({ label, body }));

@@ -2,7 +2,7 @@ import { generateKeyPair, KeyObject, randomBytes, randomUUID, webcrypto } from '
 import { isIP } from 'node:net';
 import { promisify } from 'node:util';
 import type { Authority, CertificateSpec, ClusterKeys } from '../cluster/keys.ts';
-import type { Site } from '../site/site.ts';
+import type { Site } from '../schema/site.ts';
 import { AUTHORITY_LIFETIME_MS, AUTHORITY_NAMES, BACKDATE_MS } from './origin.ts';
 import { readOwnAuthorities } from './own-authority.ts';
 import { signerOf } from './signer.ts';

@@ -1,3 +1,4 @@
+import { knownCluster } from '../cluster/known-cluster.ts';
 import {
   type ApiState,
   type EtcdData,
@@ -8,14 +9,13 @@ import {
   SALVAGE,
   type UnitState,
 } from '../cluster/observed.ts';
-import { knownCluster } from '../cluster/known-cluster.ts';
 import { SERVED } from '../cluster/served.ts';
 import type { UnitName } from '../cluster/units.ts';
 import { availableDnsReplicas, DNS_DEPLOYMENT } from '../render/coredns.ts';
-import { withMarks } from '../render/node.ts';
-import { addonsAfter } from './addons.ts';
-import { holdsFormerData } from './situation.ts';
-import type { Action, FileChange, RunUnit, Step } from './step.ts';
+import { withLabelsAndTaints } from '../render/node.ts';
+import { holdsFormerData } from './core/context.ts';
+import type { Action, FileChange, RunUnit, Step } from './core/step.ts';
+import { addonsAfter } from './objects/addons.ts';
 import { onStorage, withStorage } from './storage/effects.ts';
 
 /** Stands for an ID that etcd has yet to choose. */
@@ -225,7 +225,7 @@ function onApi(action: Action, name: string, observed: Observed): void {
     case 'mark-node': {
       const cordonedBy = api().nodes[name]?.cordonedBy === 'operator' ? 'operator' : undefined;
       return changeNode({
-        ...withMarks(api().nodes[name], action.marks),
+        ...withLabelsAndTaints(api().nodes[name], action.marks),
         cordonedBy,
         drained: false,
         hasDrainNotes: false,

@@ -1,10 +1,10 @@
 import type { Observed } from '../cluster/observed.ts';
 import { wholeSite } from '../cluster/served.ts';
-import { EXIT, GarboardError } from '../errors.ts';
+import { EXIT, GarboardError } from '../errors/error.ts';
+import { heldOf, type Request, servesApi } from './core/context.ts';
+import { POD_DATA_WAIVER } from './core/pod-data.ts';
+import type { Refusal, Round, Step } from './core/step.ts';
 import { afterRound } from './effects.ts';
-import { POD_DATA_WAIVER } from './pod-data.ts';
-import { heldOf, type Request, servesApi } from './situation.ts';
-import type { Refusal, Round, Step } from './step.ts';
 
 export type Planner = (request: Request, observed: Observed) => Round;
 
@@ -27,7 +27,7 @@ export interface Plan {
 }
 
 // An upgrade takes three for each hop, and maintenance three for each host.
-const MOST_ROUNDS = 100;
+const MAX_ROUNDS = 100;
 const ROUNDS_PER_HOST = 4;
 
 /** Plans every round, by applying each round's predicted effects. A refusal in any round refuses the whole. */
@@ -51,13 +51,13 @@ export function forecast(
     plan.warnings.push(...warnings);
     plan.refusals.push(...refusals);
     if (steps.length === 0 || refusals.some(({ allow }) => !allow)) break;
-    if (number > MOST_ROUNDS + ROUNDS_PER_HOST * request.site.hosts.length)
+    if (number > MAX_ROUNDS + ROUNDS_PER_HOST * request.site.hosts.length)
       throw new Error(`the forecast does not end; it repeats ${steps.map(({ id }) => id).join(', ')}`);
     plan.steps.push(...numbered(steps, number, uses));
     expected = afterRound(expected, steps, request.site.name);
   }
   if (request.limit && plan.refusals.length === 0) plan.warnings.push(...whatIsLeft(planner, request, expected));
-  const reasons = plan.unreachable.map((name) => `${name} did not answer: ${observed.silent[name]?.reason}`);
+  const reasons = plan.unreachable.map((name) => `${name} did not answer: ${observed.unreachable[name]?.reason}`);
   const refusals = [
     ...new Map(
       plan.refusals.map((refusal) => [
@@ -80,7 +80,7 @@ function unreachableOf({ limit, ...request }: Request, observed: Observed): stri
   const held = heldOf(site, observed.cluster?.record);
   return site.hosts
     .map(({ name }) => name)
-    .filter((name) => observed.silent[name] && (!limit || limit.includes(name)) && !held.includes(name));
+    .filter((name) => observed.unreachable[name] && (!limit || limit.includes(name)) && !held.includes(name));
 }
 
 export const baseId = (id: string): string => id.replace(/#\d+$/, '');

@@ -1,10 +1,10 @@
 import type { Observed } from '../cluster/observed.ts';
-import { isControlPlane } from '../cluster/roles.ts';
-import type { Site } from '../site/site.ts';
-import { membersOf, votersOf } from './members.ts';
-import { whyNotAdd, whyNotRemove, whyNotStop } from './quorum.ts';
-import { servesApi } from './situation.ts';
-import type { Precondition } from './step.ts';
+import { isControlPlane } from '../schema/roles.ts';
+import type { Site } from '../schema/site.ts';
+import { servesApi } from './core/context.ts';
+import { membersOf, votersOf } from './core/members.ts';
+import { whyNotAdd, whyNotRemove, whyNotStop } from './core/quorum.ts';
+import type { Precondition } from './core/step.ts';
 
 /** Why a step must not run now, by the same rules that planned it. */
 export function whyNot(check: Precondition, site: Site, observed: Observed): string | undefined {

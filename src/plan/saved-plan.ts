@@ -1,12 +1,12 @@
 import { scrypt } from '@noble/hashes/scrypt.js';
 import { bytesToHex } from '@noble/hashes/utils.js';
 import * as z from 'zod';
-import { digestOf } from '../cluster/digest.ts';
-import { PublicText, secretsIn } from '../cluster/secrets.ts';
 import { settingsOf } from '../cluster/settings.ts';
-import type { Site } from '../site/site.ts';
+import type { Site } from '../schema/site.ts';
+import { digestOf } from '../util/digest.ts';
+import { PublicText, secretsIn } from '../util/secret.ts';
+import { fileChangesOf, needsApproval, objectChangesOf, type Refusal, type Step } from './core/step.ts';
 import { baseId, type Plan } from './forecast.ts';
-import { fileChangesOf, needsApproval, objectChangesOf, type Refusal, type Step } from './step.ts';
 
 /** It holds digests and summaries only: no file content, and so no secret. */
 export const savedPlanSchema = z.object({

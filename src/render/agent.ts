@@ -1,8 +1,8 @@
 import { PORTS } from '../cluster/addresses.ts';
-import { hostPort } from '../cluster/ip.ts';
 import type { CertificateSpec } from '../cluster/keys.ts';
 import { PKI } from '../cluster/paths.ts';
 import { scriptPath } from '../cluster/units.ts';
+import { hostPort } from '../util/ip.ts';
 import { AGENT_USER } from './access.ts';
 import type { Backend, ClusterSpec, HostSpec, Part } from './desired.ts';
 import { authorityCert, keyPair, textFile } from './files.ts';

@@ -1,6 +1,6 @@
 import { KUBERNETES } from '../cluster/paths.ts';
-import { textOf } from '../cluster/secrets.ts';
-import type { Site } from '../site/site.ts';
+import type { Site } from '../schema/site.ts';
+import { textOf } from '../util/secret.ts';
 import { needsOf } from '../versions/minors.ts';
 import type { ClusterSpec, DesiredFile } from './desired.ts';
 import { textFile, yamlFile } from './files.ts';

@@ -1,8 +1,8 @@
 import { httpsUrl } from '../cluster/addresses.ts';
-import { perObject } from '../cluster/memo.ts';
 import { ARTIFACTS, CONFIG, UNITS } from '../cluster/paths.ts';
-import { textOf } from '../cluster/secrets.ts';
-import type { Site } from '../site/site.ts';
+import type { Site } from '../schema/site.ts';
+import { perObject } from '../util/memo.ts';
+import { textOf } from '../util/secret.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from './desired.ts';
 import { NOTICE, recipeOf, secretFile, textFile } from './files.ts';
 import { PROXY_FILE } from './proxy.ts';

@@ -1,5 +1,6 @@
-import { ARTIFACTS, CNI_BIN, CNI_CONFIG, CONTAINERD_DATA, UNITS } from '../cluster/paths.ts';
-import { COMPONENT_FILES, imageName } from '../versions/components.ts';
+import { ARTIFACTS, CNI_BIN, CNI_CONFIG, UNITS } from '../cluster/paths.ts';
+import { CONTAINERD_DATA } from '../schema/default-folders.ts';
+import { imageName, SOFTWARE_FILES } from '../versions/software.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from './desired.ts';
 import { NOTICE, program, textFile } from './files.ts';
 import { trustedCasFile } from './host-setup.ts';
@@ -49,7 +50,7 @@ export function renderContainerd(cluster: ClusterSpec, host: HostSpec): Part {
       unit,
       config,
       // The shim and ctr must match the daemon, so their links switch with its restart.
-      ...COMPONENT_FILES.containerd.flatMap((name) => program(cluster, host, 'containerd', name)),
+      ...SOFTWARE_FILES.containerd.flatMap((name) => program(cluster, host, 'containerd', name)),
       ...proxy,
       ...logins,
       ...trustedCasFile(cluster),
@@ -57,7 +58,7 @@ export function renderContainerd(cluster: ClusterSpec, host: HostSpec): Part {
     extras: [
       ...program(cluster, host, 'runc', 'runc'),
       // Calico puts its own copies there.
-      ...(cluster.network.driver === 'calico' ? [] : COMPONENT_FILES.cni).flatMap((plugin) =>
+      ...(cluster.network.driver === 'calico' ? [] : SOFTWARE_FILES.cni).flatMap((plugin) =>
         program(cluster, host, 'cni', plugin, CNI_BIN),
       ),
       ...registryFiles(cluster.registries),

@@ -1,6 +1,6 @@
 import { httpsUrl, PORTS } from '../cluster/addresses.ts';
-import { familyOf, rangesOf } from '../cluster/ip.ts';
 import { PKI } from '../cluster/paths.ts';
+import { familyOf, rangesOf } from '../util/ip.ts';
 import { serviceAccountKey } from './api-server.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from './desired.ts';
 import { authorityCert, authorityKey, clusterKey, keyPair, kubeconfigFile, program } from './files.ts';

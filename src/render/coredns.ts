@@ -1,6 +1,6 @@
 import type { Taint } from '../cluster/node-layers.ts';
 import type { KubeObject, ObjectRef } from '../cluster/observed.ts';
-import { imageName } from '../versions/components.ts';
+import { imageName } from '../versions/software.ts';
 import { clusterRole, clusterRoleBinding } from './access.ts';
 
 const metadata = { name: 'coredns', namespace: 'kube-system' };

@@ -1,9 +1,9 @@
-import type { AuthorityName, CertificateSpec, KeyPrints } from '../cluster/keys.ts';
+import type { AuthorityName, CertificateSpec, KeyFingerprints } from '../cluster/keys.ts';
 import type { HostFacts } from '../cluster/observed.ts';
 import type { Settings } from '../cluster/settings.ts';
 import type { UnitName } from '../cluster/units.ts';
-import type { SiteHost } from '../site/site.ts';
-import type { Architecture, ArtifactRef, OwnRef, Versions } from '../versions/components.ts';
+import type { SiteHost } from '../schema/site.ts';
+import type { Architecture, ArtifactRef, OwnRef, Versions } from '../versions/software.ts';
 
 export interface Backend {
   name: string;
@@ -13,7 +13,7 @@ export interface Backend {
 /** What every host's files depend on. */
 export interface ClusterSpec extends Settings {
   versions: Versions;
-  keys: KeyPrints;
+  keys: KeyFingerprints;
   certificateSerial?: number;
   /** The API servers that the balancers list. */
   apiServers: Backend[];

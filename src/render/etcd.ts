@@ -1,9 +1,9 @@
 import { httpsUrl, PORTS } from '../cluster/addresses.ts';
 import type { CertificateSpec } from '../cluster/keys.ts';
 import { CONFIG, ETCD_BOOTSTRAP } from '../cluster/paths.ts';
-import { textOf } from '../cluster/secrets.ts';
-import type { Site } from '../site/site.ts';
-import { compareMinors } from '../versions/hops.ts';
+import type { Site } from '../schema/site.ts';
+import { textOf } from '../util/secret.ts';
+import { compareMinors } from '../versions/upgrade-path.ts';
 import { MEBIBYTE } from './api-policies.ts';
 import type { Backend, ClusterSpec, DesiredFile, HostSpec, Part } from './desired.ts';
 import { authorityCert, keyPair, NOTICE, program, secretFile, textFile } from './files.ts';
@@ -138,11 +138,11 @@ function logFlags({ log }: Site['etcd']): Flags {
 }
 
 /** The one-use settings of a member's first start. With a token it founds a cluster; without, it joins one. */
-export function renderEtcdBootstrap(members: Backend[], peerPort: number, foundingToken?: string): string {
+export function renderEtcdBootstrap(members: Backend[], peerPort: number, bootstrapToken?: string): string {
   const lines = [
     `ETCD_INITIAL_CLUSTER=${members.map(({ name, ip }) => `${name}=${httpsUrl(ip, peerPort)}`).join(',')}`,
-    `ETCD_INITIAL_CLUSTER_STATE=${foundingToken ? 'new' : 'existing'}`,
-    ...(foundingToken ? [`ETCD_INITIAL_CLUSTER_TOKEN=${foundingToken}`] : []),
+    `ETCD_INITIAL_CLUSTER_STATE=${bootstrapToken ? 'new' : 'existing'}`,
+    ...(bootstrapToken ? [`ETCD_INITIAL_CLUSTER_TOKEN=${bootstrapToken}`] : []),
   ];
   return `${lines.join('\n')}\n`;
 }

@@ -1,15 +1,9 @@
 import { stringify } from 'yaml';
-import { digestOf } from '../cluster/digest.ts';
 import { type AuthorityName, bundleOf, type CertificateSpec } from '../cluster/keys.ts';
-import { memoized } from '../cluster/memo.ts';
 import { ARTIFACTS, BIN, KUBERNETES, PKI } from '../cluster/paths.ts';
-import {
-  type Architecture,
-  type ArtifactRef,
-  type Component,
-  IMAGE_FILE,
-  type OwnRef,
-} from '../versions/components.ts';
+import { digestOf } from '../util/digest.ts';
+import { memoized } from '../util/memo.ts';
+import { type Architecture, type ArtifactRef, IMAGE_FILE, type OwnRef, type Software } from '../versions/software.ts';
 import type { ClusterSpec, DesiredFile, FileContent, HostSpec, KeyItem } from './desired.ts';
 
 export const NOTICE = '# Written by garboard. Change the site file instead: apply undoes edits here.\n';
@@ -41,7 +35,7 @@ export const recipeOf = memoized((text: string): string => digestOf(text).slice(
 
 export const yamlFile = (path: string, value: object): DesiredFile => textFile(path, NOTICE + toYaml(value));
 
-export function artifact(cluster: ClusterSpec, host: HostSpec, component: Component, name: string): DesiredFile {
+export function artifact(cluster: ClusterSpec, host: HostSpec, component: Software, name: string): DesiredFile {
   const ref = { component, version: cluster.versions[component], arch: host.arch, file: name };
   return artifactFile(ref, name !== IMAGE_FILE);
 }
@@ -63,7 +57,7 @@ export const artifactFile = (ref: ArtifactRef | OwnRef, isProgram: boolean): Des
 export function program(
   cluster: ClusterSpec,
   host: HostSpec,
-  component: Component,
+  component: Software,
   name: string,
   folder = BIN,
 ): DesiredFile[] {
@@ -73,7 +67,7 @@ export function program(
 
 export function clusterKey(cluster: ClusterSpec, path: string, item: KeyItem): DesiredFile {
   const key = 'authority' in item ? item.authority : 'serviceAccount';
-  const [signer, trusted] = [cluster.keys[key], trustPrint(cluster, key)];
+  const [signer, trusted] = [cluster.keys[key], trustFingerprint(cluster, key)];
   const [mode, print] = (
     {
       'authority-cert': [PUBLIC, trusted],
@@ -87,10 +81,10 @@ export function clusterKey(cluster: ClusterSpec, path: string, item: KeyItem): D
   return file(path, mode, { kind: 'cluster-key', ...item }, print);
 }
 
-const trustPrint = ({ keys }: ClusterSpec, key: AuthorityName | 'serviceAccount'): string =>
+const trustFingerprint = ({ keys }: ClusterSpec, key: AuthorityName | 'serviceAccount'): string =>
   bundleOf([keys[key], keys.standby?.[key]]);
 
-const leafPrint = ({ keys, certificateSerial }: ClusterSpec, authority: AuthorityName): string =>
+const leafFingerprint = ({ keys, certificateSerial }: ClusterSpec, authority: AuthorityName): string =>
   `${keys[authority]}${certificateSerial ?? ''}`;
 
 export function authorityCert(cluster: ClusterSpec, authority: AuthorityName): DesiredFile {
@@ -106,7 +100,12 @@ export function keyPair(
   name: string,
   spec: CertificateSpec,
 ): [cert: DesiredFile, key: DesiredFile] {
-  const cert = file(`${PKI}/${name}.crt`, PUBLIC, { kind: 'certificate', spec }, leafPrint(cluster, spec.authority));
+  const cert = file(
+    `${PKI}/${name}.crt`,
+    PUBLIC,
+    { kind: 'certificate', spec },
+    leafFingerprint(cluster, spec.authority),
+  );
   return [
     cert,
     { path: `${PKI}/${name}.key`, mode: PRIVATE, recipe: cert.recipe, content: { kind: 'private-key', spec } },
@@ -126,15 +125,15 @@ export function kubeconfigFile(
     `${KUBERNETES}/${name}.conf`,
     PRIVATE,
     content,
-    leafPrint(cluster, 'cluster') + trustPrint(cluster, 'cluster'),
+    leafFingerprint(cluster, 'cluster') + trustFingerprint(cluster, 'cluster'),
   );
 }
 
 const file = memoized(
-  (path: string, mode: number, content: FileContent, keyPrint = ''): DesiredFile => ({
+  (path: string, mode: number, content: FileContent, keyFingerprint = ''): DesiredFile => ({
     path,
     mode,
     content,
-    recipe: recipeOf(JSON.stringify([path, mode, content, keyPrint])),
+    recipe: recipeOf(JSON.stringify([path, mode, content, keyFingerprint])),
   }),
 );

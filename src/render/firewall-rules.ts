@@ -1,7 +1,7 @@
-import { rangesOf } from '../cluster/ip.ts';
 import { listenersOf } from '../cluster/listeners.ts';
-import { isBalancer, isNode } from '../cluster/roles.ts';
-import type { Site, SiteHost } from '../site/site.ts';
+import { isLoadBalancer, isNode } from '../schema/roles.ts';
+import type { Site, SiteHost } from '../schema/site.ts';
+import { rangesOf } from '../util/ip.ts';
 import type { ClusterSpec, HostSpec } from './desired.ts';
 
 type Firewall = NonNullable<Site['firewall']>;
@@ -51,7 +51,7 @@ export function rulesOf(cluster: ClusterSpec, host: HostSpec): Rule[] {
         ? accept(what, protocol, ports, sources.length > 0 ? [...sources, ...pods] : [])
         : [];
     }),
-    ...(isBalancer(host) ? [accept('the virtual address', 'vrrp', undefined, sources)] : []),
+    ...(isLoadBalancer(host) ? [accept('the virtual address', 'vrrp', undefined, sources)] : []),
   ];
   const own = (verdict: Rule['verdict'], entries: FirewallEntry[] = []): Rule[] =>
     entries

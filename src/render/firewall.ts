@@ -1,6 +1,6 @@
-import { type Family, familyOf, rangesOf } from '../cluster/ip.ts';
 import { CONFIG } from '../cluster/paths.ts';
-import { isNode } from '../cluster/roles.ts';
+import { isNode } from '../schema/roles.ts';
+import { type Family, familyOf, rangesOf } from '../util/ip.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from './desired.ts';
 import { NOTICE, textFile } from './files.ts';
 import { driverOf, type Rule, rulesOf } from './firewall-rules.ts';

@@ -1,7 +1,7 @@
 import { PORTS } from '../cluster/addresses.ts';
 import { CONFIG, STORAGE } from '../cluster/paths.ts';
-import { poolRoleOf } from '../cluster/roles.ts';
 import { scriptPath } from '../cluster/units.ts';
+import { poolRoleOf } from '../schema/roles.ts';
 import type { ClusterSpec, HostSpec, Part } from './desired.ts';
 import { NOTICE, textFile } from './files.ts';
 import mountsScript from './scripts/mounts.sh?raw';

@@ -1,7 +1,7 @@
 import { PORTS } from '../cluster/addresses.ts';
-import { hostPort } from '../cluster/ip.ts';
 import { CONFIG } from '../cluster/paths.ts';
 import type { UnitName } from '../cluster/units.ts';
+import { hostPort } from '../util/ip.ts';
 import type { Backend, ClusterSpec, DesiredFile, HostSpec, Part } from './desired.ts';
 import { NOTICE, textFile } from './files.ts';
 import { unitFile } from './unit-file.ts';

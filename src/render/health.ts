@@ -1,6 +1,6 @@
 import { httpsUrl, PORTS } from '../cluster/addresses.ts';
-import { isControlPlane, isEtcd } from '../cluster/roles.ts';
 import { scriptPath } from '../cluster/units.ts';
+import { isControlPlane, isEtcd } from '../schema/roles.ts';
 import type { ClusterSpec, HostSpec, Part } from './desired.ts';
 import { textFile } from './files.ts';
 import healthScript from './scripts/health.sh?raw';

@@ -1,6 +1,6 @@
 import { CONFIG } from '../cluster/paths.ts';
-import { textOf } from '../cluster/secrets.ts';
-import { scriptPath, type SetupUnit } from '../cluster/units.ts';
+import { type SetupUnit, scriptPath } from '../cluster/units.ts';
+import { textOf } from '../util/secret.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from './desired.ts';
 import { NOTICE, textFile } from './files.ts';
 import namesScript from './scripts/names.sh?raw';

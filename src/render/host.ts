@@ -1,5 +1,5 @@
-import { isBalancer, isControlPlane, isCore, isEtcd, isNode, joinsByScript } from '../cluster/roles.ts';
-import { IMAGE_FILE, type ImageComponent, imageName } from '../versions/components.ts';
+import { isControlPlane, isCore, isEtcd, isLoadBalancer, isNode, joinsByScript } from '../schema/roles.ts';
+import { IMAGE_FILE, type ImageSoftware, imageName } from '../versions/software.ts';
 import { renderAgent } from './agent.ts';
 import { renderApiServer } from './api-server.ts';
 import { renderBackup } from './backup.ts';
@@ -23,7 +23,7 @@ import { renderServe } from './serve.ts';
 import { isShipped, withShippedFiles } from './shipped-files.ts';
 import { renderLocalProvider } from './volumes.ts';
 
-const IMAGES: ImageComponent[] = ['pause', 'coredns', 'busybox'];
+const IMAGES: ImageSoftware[] = ['pause', 'coredns', 'busybox'];
 
 /** Every file, unit and image of one host. */
 export function renderHost(cluster: ClusterSpec, host: HostSpec): DesiredHost {
@@ -44,7 +44,7 @@ export function renderHost(cluster: ClusterSpec, host: HostSpec): DesiredHost {
     renderNfs,
     renderGlusterd,
     renderMounts,
-    ...(isBalancer(host) ? [renderBalancer, renderVirtualAddress] : []),
+    ...(isLoadBalancer(host) ? [renderBalancer, renderVirtualAddress] : []),
     ...(joinsByScript(host) ? [renderAgent] : []),
   ].flatMap((render) => render(cluster, host) ?? []);
   const parts = withShippedFiles(cluster, host, rendered);

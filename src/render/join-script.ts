@@ -1,6 +1,6 @@
 import { quote } from 'shlex';
 import type { Authority } from '../cluster/keys.ts';
-import { isoTime } from '../cluster/time.ts';
+import { isoTime } from '../util/time.ts';
 import { AGENT_PAIR, serveAddress } from './agent.ts';
 import type { Backend } from './desired.ts';
 import { toYaml } from './files.ts';

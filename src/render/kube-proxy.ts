@@ -1,5 +1,5 @@
 import { LOCAL_API_URL } from '../cluster/addresses.ts';
-import { familyOf } from '../cluster/ip.ts';
+import { familyOf } from '../util/ip.ts';
 import type { ClusterSpec, HostSpec, Part } from './desired.ts';
 import { kubeconfigFile, program } from './files.ts';
 import { noProxy, unitFile } from './unit-file.ts';

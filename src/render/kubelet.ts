@@ -1,8 +1,9 @@
 import { dnsServiceIp, ipsOf, LOCAL_API_URL, PORTS } from '../cluster/addresses.ts';
 import { labelsOf, layersOf, taintsOf } from '../cluster/node-layers.ts';
-import { CONTAINERD_SOCKET, KUBELET_DATA, KUBERNETES } from '../cluster/paths.ts';
-import type { NodeLayer } from '../site/node-schema.ts';
-import type { Site } from '../site/site.ts';
+import { CONTAINERD_SOCKET, KUBERNETES } from '../cluster/paths.ts';
+import { KUBELET_DATA } from '../schema/default-folders.ts';
+import type { NodeLayer } from '../schema/node-schema.ts';
+import type { Site } from '../schema/site.ts';
 import { needsOf } from '../versions/minors.ts';
 import type { ClusterSpec, HostSpec, Part } from './desired.ts';
 import { applyEdits } from './edits/apply.ts';

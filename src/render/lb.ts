@@ -1,8 +1,8 @@
 import { PORTS } from '../cluster/addresses.ts';
-import { digestOf } from '../cluster/digest.ts';
-import { hostPort } from '../cluster/ip.ts';
 import { CONFIG } from '../cluster/paths.ts';
 import { scriptPath } from '../cluster/units.ts';
+import { digestOf } from '../util/digest.ts';
+import { hostPort } from '../util/ip.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from './desired.ts';
 import { keyPair, NOTICE, textFile } from './files.ts';
 import { apiSections, haproxyPart, pairForHaproxy } from './haproxy.ts';

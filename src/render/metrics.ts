@@ -1,7 +1,7 @@
 import { PORTS } from '../cluster/addresses.ts';
-import { hostPort } from '../cluster/ip.ts';
-import { isControlPlane, isEtcd, isNode } from '../cluster/roles.ts';
 import { scriptPath } from '../cluster/units.ts';
+import { isControlPlane, isEtcd, isNode } from '../schema/roles.ts';
+import { hostPort } from '../util/ip.ts';
 import type { ClusterSpec, HostSpec, Part } from './desired.ts';
 import { keyPair, textFile } from './files.ts';
 import { haproxyPart, pairForHaproxy } from './haproxy.ts';

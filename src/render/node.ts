@@ -1,4 +1,3 @@
-import { same } from '../cluster/compare.ts';
 import {
   type LayeredHost,
   type LayeredSite,
@@ -9,15 +8,16 @@ import {
   taintsOf,
 } from '../cluster/node-layers.ts';
 import type { NodeState } from '../cluster/observed.ts';
-import { isControlPlane, isWorker } from '../cluster/roles.ts';
-import type { SiteHost } from '../site/site.ts';
+import { isControlPlane, isWorker } from '../schema/roles.ts';
+import type { SiteHost } from '../schema/site.ts';
+import { same } from '../util/compare.ts';
 
 type HasRoles = Pick<SiteHost, 'roles'>;
 
 export const CONTROL_PLANE_TAINT = { key: 'node-role.kubernetes.io/control-plane', effect: 'NoSchedule' };
 
 /** What garboard sets on a Node through the API. */
-export interface NodeMarks {
+export interface LabelsAndTaints {
   /** A null label is absent. */
   labels: Record<string, string | null>;
   /** Whether it has the control-plane taint. */
@@ -29,7 +29,7 @@ export interface NodeMarks {
 
 export const isTainted = (host: HasRoles): boolean => isControlPlane(host) && !isWorker(host);
 
-export function renderNodeMarks(site: LayeredSite, host: HasRoles & LayeredHost): NodeMarks {
+export function renderLabelsAndTaints(site: LayeredSite, host: HasRoles & LayeredHost): LabelsAndTaints {
   const layers = layersOf(site, host);
   const [own, taints] = [labelsOf(layers).all, taintsOf(layers)];
   const labels = {
@@ -43,7 +43,7 @@ export function renderNodeMarks(site: LayeredSite, host: HasRoles & LayeredHost)
 type Marked = Required<Pick<NodeState, 'labels' | 'taints' | 'taintKeys' | 'owned'>>;
 
 /** The Node's labels and taints once it has the marks. Other people's stay. */
-export function withMarks(node: NodeState | undefined, marks: NodeMarks): Marked {
+export function withLabelsAndTaints(node: NodeState | undefined, marks: LabelsAndTaints): Marked {
   const former = node?.owned ?? [];
   const kept = Object.entries(node?.labels ?? {}).filter(([key]) => !former.includes(key));
   const labels = Object.entries({ ...Object.fromEntries(kept), ...marks.labels }).filter(
@@ -59,19 +59,19 @@ export function withMarks(node: NodeState | undefined, marks: NodeMarks): Marked
 const taintText = ({ key, value, effect }: Taint): string => `${key}${value ? `=${value}` : ''}:${effect}`;
 
 /** Such as `+tier=infra` and `-tier=infra:NoSchedule`. */
-export function markChanges(node: NodeState | undefined, marks: NodeMarks): string[] {
+export function labelAndTaintChanges(node: NodeState | undefined, marks: LabelsAndTaints): string[] {
   const textsOf = ({ labels = {}, taints = [] }: Partial<Marked> = {}): string[] => [
     ...Object.entries(labels).map(([key, value]) => `${key}=${value}`),
     ...taints.map(taintText),
   ];
-  const [before, after] = [textsOf(node), textsOf(withMarks(node, marks))];
+  const [before, after] = [textsOf(node), textsOf(withLabelsAndTaints(node, marks))];
   return [
     ...before.filter((text) => !after.includes(text)).map((text) => `-${text}`),
     ...after.filter((text) => !before.includes(text)).map((text) => `+${text}`),
   ];
 }
 
-export function hasMarks(node: NodeState, marks: NodeMarks): boolean {
+export function hasLabelsAndTaints(node: NodeState, marks: LabelsAndTaints): boolean {
   for (const label in marks.labels) if ((node.labels[label] ?? null) !== marks.labels[label]) return false;
   return (
     node.taintKeys.includes(CONTROL_PLANE_TAINT.key) === marks.tainted &&
@@ -81,7 +81,7 @@ export function hasMarks(node: NodeState, marks: NodeMarks): boolean {
 }
 
 /** The taints of the marks that the Node lacks, and that make Kubernetes delete pods. */
-export const evictingTaintsOf = ({ taints = [] }: NodeState, marks: NodeMarks): Taint[] =>
+export const evictingTaintsOf = ({ taints = [] }: NodeState, marks: LabelsAndTaints): Taint[] =>
   marks.taints.filter(
     (taint) => taint.effect === 'NoExecute' && !taints.some((other) => taintText(other) === taintText(taint)),
   );

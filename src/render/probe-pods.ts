@@ -1,6 +1,6 @@
-import { hostPort } from '../cluster/ip.ts';
 import type { KubeObject } from '../cluster/observed.ts';
-import { imageName } from '../versions/components.ts';
+import { hostPort } from '../util/ip.ts';
+import { imageName } from '../versions/software.ts';
 
 const PROBE_PORT = 8080;
 export const PROBE_SERVICE = 'probe';

@@ -1,9 +1,9 @@
 import { ipsOf } from '../cluster/addresses.ts';
-import { rangesOf } from '../cluster/ip.ts';
 import { CONFIG } from '../cluster/paths.ts';
-import { textOf } from '../cluster/secrets.ts';
 import type { Settings } from '../cluster/settings.ts';
-import type { SiteHost } from '../site/site.ts';
+import type { SiteHost } from '../schema/site.ts';
+import { rangesOf } from '../util/ip.ts';
+import { textOf } from '../util/secret.ts';
 import type { ClusterSpec, DesiredFile, HostSpec } from './desired.ts';
 import { NOTICE, secretFile, textFile } from './files.ts';
 

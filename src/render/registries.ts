@@ -1,6 +1,6 @@
 import { CONFIG } from '../cluster/paths.ts';
-import { textOf } from '../cluster/secrets.ts';
-import type { Site } from '../site/site.ts';
+import type { Site } from '../schema/site.ts';
+import { textOf } from '../util/secret.ts';
 import type { DesiredFile } from './desired.ts';
 import { NOTICE, secretFile, textFile } from './files.ts';
 

@@ -1,5 +1,5 @@
 import { SERVED_SITE } from '../cluster/paths.ts';
-import { OWN_FILES, osPackagesFile } from '../versions/components.ts';
+import { OWN_FILES, osPackagesFile } from '../versions/software.ts';
 import { servingNames } from './api-server.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from './desired.ts';
 import { artifactFile, keyPair, secretFile } from './files.ts';

@@ -1,6 +1,6 @@
-import { PublicText, Secret, secretsIn } from '../cluster/secrets.ts';
 import { settingsOf } from '../cluster/settings.ts';
-import type { Site } from '../site/site.ts';
+import type { Site } from '../schema/site.ts';
+import { PublicText, Secret, secretsIn } from '../util/secret.ts';
 import { EXTRA_FOLDER, extraFiles, filesNamedIn } from './shipped-files.ts';
 
 const FORMAT = 1;

@@ -1,8 +1,8 @@
 import { KUBERNETES } from '../cluster/paths.ts';
-import { isControlPlane } from '../cluster/roles.ts';
-import { textOf } from '../cluster/secrets.ts';
 import type { Settings } from '../cluster/settings.ts';
 import type { UnitName } from '../cluster/units.ts';
+import { isControlPlane } from '../schema/roles.ts';
+import { textOf } from '../util/secret.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from './desired.ts';
 import { secretFile } from './files.ts';
 

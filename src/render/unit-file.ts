@@ -1,6 +1,6 @@
-import { byKey } from '../cluster/compare.ts';
 import { BIN, UNITS } from '../cluster/paths.ts';
 import type { UnitName } from '../cluster/units.ts';
+import { byKey } from '../util/compare.ts';
 import type { ClusterSpec, DesiredFile } from './desired.ts';
 import { NOTICE, textFile } from './files.ts';
 

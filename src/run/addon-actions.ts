@@ -7,11 +7,11 @@ import { objectsIn } from '../addons/objects.ts';
 import { type Release, readReleases } from '../addons/releases.ts';
 import { ensureReloader, refreshFiles, reloads, withRunningPod } from '../addons/reload.ts';
 import { hiderFor } from '../addons/survey.ts';
-import { GarboardError } from '../errors.ts';
-import { hasEveryHost } from '../plan/addons.ts';
+import { GarboardError } from '../errors/error.ts';
+import { hasEveryHost } from '../plan/objects/addons.ts';
 import { type Addon, addonsOf } from '../render/addons/addon.ts';
 import { privilegedNamespace } from '../render/addons/workload.ts';
-import { imageName } from '../versions/components.ts';
+import { imageName } from '../versions/software.ts';
 import { applyObjects, onApi } from './api-actions.ts';
 import type { StepContext } from './context.ts';
 import { awaitInStep } from './step-wait.ts';
@@ -105,7 +105,7 @@ async function prepareReload(context: StepContext, addon: Addon): Promise<void> 
 }
 
 /** A new revision would run the chart's hooks, and would not mend a custom resource. */
-export async function mendAddon(context: StepContext, name: string): Promise<void> {
+export async function repairAddon(context: StepContext, name: string): Promise<void> {
   const addon = addonOf(context, name);
   await prepareReload(context, addon);
   await undoDrift(context, name);

@@ -1,13 +1,13 @@
 import { evidenceIn } from '../addons/evidence.ts';
-import { type KubeObject, objectKey, type ObjectRef } from '../cluster/observed.ts';
+import { type KubeObject, type ObjectRef, objectKey } from '../cluster/observed.ts';
 import { isEvictedBy, type PodState } from '../cluster/pods.ts';
-import { EXIT, GarboardError } from '../errors.ts';
+import { EXIT, GarboardError } from '../errors/error.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { checkPodData, type PodConsent } from '../plan/pod-data.ts';
-import type { Action } from '../plan/step.ts';
+import { checkPodData, type PodConsent } from '../plan/core/pod-data.ts';
+import type { Action } from '../plan/core/step.ts';
 import { availableDnsReplicas, DNS_DEPLOYMENT, DNS_PODS } from '../render/coredns.ts';
 import { evictingTaintsOf } from '../render/node.ts';
-import { compareVersions } from '../versions/hops.ts';
+import { compareVersions } from '../versions/upgrade-path.ts';
 import type { StepContext } from './context.ts';
 import { awaitInStep, withEvidence, withLog } from './step-wait.ts';
 import type { Wait } from './wait.ts';
@@ -31,7 +31,7 @@ export function createNode(
   });
 }
 
-export function markNode(
+export function setLabelsAndTaints(
   context: StepContext,
   { marks, consent }: Extract<Action, { kind: 'mark-node' }>,
 ): Promise<void> {
@@ -43,7 +43,7 @@ export function markNode(
       const pods = (await kube.pods({ node: name })).filter((pod) => taints.some((taint) => isEvictedBy(taint, pod)));
       requireConsent(`the new NoExecute taint of ${name}`, pods, consent);
     }
-    return (await kube.markNode(name, marks)) ? undefined : NOT_REGISTERED;
+    return (await kube.setLabelsAndTaints(name, marks)) ? undefined : NOT_REGISTERED;
   });
   return withLog(context, 'kubelet', marking);
 }

@@ -2,8 +2,8 @@ import type { ClusterKeys } from '../cluster/keys.ts';
 import type { Host, Payload } from '../host/host.ts';
 import type { Observer } from '../observe/observer.ts';
 import type { World } from '../observe/world.ts';
-import type { Step } from '../plan/step.ts';
-import type { Site } from '../site/site.ts';
+import type { Step } from '../plan/core/step.ts';
+import type { Site } from '../schema/site.ts';
 import type { RunEvent } from './events.ts';
 import type { Locks } from './locks.ts';
 

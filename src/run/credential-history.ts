@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
-import { isoTime } from '../cluster/time.ts';
-import { GarboardError, messageOf } from '../errors.ts';
+import { GarboardError, messageOf } from '../errors/error.ts';
 import type { Host } from '../host/host.ts';
-import { RELEASE } from '../release.ts';
+import { RELEASE } from '../util/release.ts';
+import { isoTime } from '../util/time.ts';
 import type { HistoryEntry } from './history.ts';
 
 const credentialSchema = z.object({

@@ -1,11 +1,11 @@
 import pLimit from 'p-limit';
-import { perObject } from '../cluster/memo.ts';
 import { isDrainable, labelOf, type PodState } from '../cluster/pods.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Observer } from '../observe/observer.ts';
-import { whyDnsNeeds } from '../plan/dns.ts';
-import type { PodConsent } from '../plan/pod-data.ts';
+import type { PodConsent } from '../plan/core/pod-data.ts';
+import { whyDnsNeeds } from '../plan/objects/dns.ts';
 import { DNS_DEPLOYMENT, DNS_PODS } from '../render/coredns.ts';
+import { perObject } from '../util/memo.ts';
 import { onApi, requireConsent } from './api-actions.ts';
 import type { StepContext } from './context.ts';
 

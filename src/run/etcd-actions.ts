@@ -1,8 +1,8 @@
-import { hostPort } from '../cluster/ip.ts';
 import type { EtcdState, Observed } from '../cluster/observed.ts';
-import { GarboardError } from '../errors.ts';
+import { GarboardError } from '../errors/error.ts';
 import type { EtcdClient } from '../etcd/client.ts';
 import { whyNot } from '../plan/preconditions.ts';
+import { hostPort } from '../util/ip.ts';
 import type { StepContext } from './context.ts';
 import { awaitInStep, crashDetector, withLog } from './step-wait.ts';
 
@@ -10,7 +10,7 @@ import { awaitInStep, crashDetector, withLog } from './step-wait.ts';
 const PATIENCE_SECONDS = 60;
 const PAUSE_MS = 1000;
 
-const patienceOf = ({ site }: StepContext): number => Math.min(site.timeouts.wait, PATIENCE_SECONDS);
+const retryPolicyOf = ({ site }: StepContext): number => Math.min(site.timeouts.wait, PATIENCE_SECONDS);
 
 const whyNoQuorum = ({ errors }: Observed): string => errors.etcd ?? "no host that answers has the cluster's keys";
 
@@ -21,10 +21,14 @@ export async function awaitPrecondition(context: StepContext): Promise<void> {
   const { step, site, observer } = context;
   const { check } = step;
   if (!check) return;
-  await awaitInStep(context, { goal: 'a safe moment', seconds: patienceOf(context), pauseMs: PAUSE_MS }, async () => {
-    context.requireLocks();
-    return whyNot(check, site, await observer.observe('core'));
-  });
+  await awaitInStep(
+    context,
+    { goal: 'a safe moment', seconds: retryPolicyOf(context), pauseMs: PAUSE_MS },
+    async () => {
+      context.requireLocks();
+      return whyNot(check, site, await observer.observe('core'));
+    },
+  );
 }
 
 export function awaitQuorum(context: StepContext): Promise<void> {
@@ -121,7 +125,7 @@ interface EtcdChange {
 /** A request that failed may have happened, so every attempt starts from a fresh look, and only a look ends them. */
 function changeEtcd(
   context: StepContext,
-  { goal, seconds = patienceOf(context), isDone, request }: EtcdChange,
+  { goal, seconds = retryPolicyOf(context), isDone, request }: EtcdChange,
 ): Promise<void> {
   const { observer, site, step, name } = context;
   return awaitInStep(context, { goal, seconds, pauseMs: PAUSE_MS }, async () => {

@@ -1,5 +1,5 @@
-import type { FetchEvent } from '../artifacts/store.ts';
-import type { Step } from '../plan/step.ts';
+import type { FetchEvent } from '../artifacts/progress.ts';
+import type { Step } from '../plan/core/step.ts';
 
 export type RunEvent =
   | { type: 'observing' }

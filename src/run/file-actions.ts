@@ -1,14 +1,14 @@
 import pLimit from 'p-limit';
 import { trustBundle } from '../cluster/keys.ts';
-import { requireValues } from '../cluster/secrets.ts';
 import type { UnitName } from '../cluster/units.ts';
-import { GarboardError } from '../errors.ts';
+import { GarboardError } from '../errors/error.ts';
 import type { FileToWrite, Payload } from '../host/host.ts';
 import type { Credential } from '../pki/pki.ts';
-import type { FileChange } from '../plan/step.ts';
+import type { FileChange } from '../plan/core/step.ts';
 import type { DesiredFile } from '../render/desired.ts';
 import { renderKeyItem, renderKubeconfig } from '../render/secrets.ts';
-import type { ArtifactRef, OwnRef } from '../versions/components.ts';
+import { requireValues } from '../util/secret.ts';
+import type { ArtifactRef, OwnRef } from '../versions/software.ts';
 import type { StepContext } from './context.ts';
 
 // More would only share the operator's uplink, and finish every host late.

@@ -1,4 +1,4 @@
-import type { Step } from '../plan/step.ts';
+import type { Step } from '../plan/core/step.ts';
 
 export interface StepFailure {
   step: Step;

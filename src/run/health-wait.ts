@@ -1,8 +1,8 @@
-import { GarboardError } from '../errors.ts';
+import { GarboardError } from '../errors/error.ts';
+import { NOT_BOOTSTRAPPED } from '../plan/core/context.ts';
 import { mayAllPass } from '../plan/health/problem.ts';
-import { problemsFor } from '../plan/health/verdict.ts';
-import { UNFOUNDED } from '../plan/situation.ts';
-import { RELEASE } from '../release.ts';
+import { problemsFor } from '../plan/verdict.ts';
+import { RELEASE } from '../util/release.ts';
 import type { StepContext } from './context.ts';
 import { awaitInStep } from './step-wait.ts';
 
@@ -14,7 +14,10 @@ export function awaitHealth(context: StepContext): Promise<void> {
   const { site, observer } = context;
   const wait = { goal: 'the cluster to be healthy', seconds: Math.min(site.timeouts.wait, PATIENCE_SECONDS) };
   return awaitInStep(context, wait, async () => {
-    const problems = problemsFor({ site, allow: [], release: RELEASE, fresh: UNFOUNDED }, await observer.observe());
+    const problems = problemsFor(
+      { site, allow: [], release: RELEASE, fresh: NOT_BOOTSTRAPPED },
+      await observer.observe(),
+    );
     return mayAllPass(problems) ? problems.map(({ message }) => message).join('; ') : undefined;
   }).catch((error: unknown) => {
     if (!(error instanceof GarboardError) || error.code !== 'timeout') throw error;

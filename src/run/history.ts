@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import type { Observed } from '../cluster/observed.ts';
-import { isCore } from '../cluster/roles.ts';
-import { maskLog } from '../diagnose/mask.ts';
 import type { Host } from '../host/host.ts';
 import type { Observer } from '../observe/observer.ts';
+import { isCore } from '../schema/roles.ts';
+import { maskLog } from '../util/masking/mask.ts';
 import type { IssuedCredential } from './credential-history.ts';
 
 const entrySchema = z.object({
@@ -26,8 +26,8 @@ export type HistoryEntry = z.infer<typeof entrySchema> & {
   credential?: IssuedCredential;
 };
 
-const MOST_RUNS = 200;
-const MOST_CHARACTERS = 300;
+const MAX_RUNS = 200;
+const MAX_CHARACTERS = 300;
 
 /** What any of the hosts knows, oldest first. A host may have missed runs, or be new. */
 export async function readHistory(hosts: Host[]): Promise<HistoryEntry[]> {
@@ -56,9 +56,9 @@ export function historyHosts(observer: Observer, { hosts, cluster }: Observed): 
 export async function writeHistory(hosts: Host[], earlier: HistoryEntry[], entry: HistoryEntry): Promise<void> {
   const bounded = {
     ...entry,
-    command: entry.command.slice(0, MOST_CHARACTERS),
-    error: entry.error && maskLog(entry.error).slice(0, MOST_CHARACTERS),
+    command: entry.command.slice(0, MAX_CHARACTERS),
+    error: entry.error && maskLog(entry.error).slice(0, MAX_CHARACTERS),
   };
-  const text = `${JSON.stringify({ version: 1, runs: [...earlier, bounded].slice(-MOST_RUNS) })}\n`;
+  const text = `${JSON.stringify({ version: 1, runs: [...earlier, bounded].slice(-MAX_RUNS) })}\n`;
   await Promise.allSettled(hosts.map((host) => host.writeHistory(text)));
 }

@@ -1,6 +1,6 @@
 import { OS_PACKAGES } from '../cluster/node-needs.ts';
-import { GarboardError } from '../errors.ts';
-import type { InstallPackages } from '../plan/step.ts';
+import { GarboardError } from '../errors/error.ts';
+import type { InstallPackages } from '../plan/core/step.ts';
 import { proxyVariables } from '../render/proxy.ts';
 import { Unreachable } from '../ssh/failures.ts';
 import type { StepContext } from './context.ts';

@@ -1,9 +1,9 @@
 import type { Observed } from '../cluster/observed.ts';
-import { isCore } from '../cluster/roles.ts';
-import { EXIT, GarboardError } from '../errors.ts';
+import { EXIT, GarboardError } from '../errors/error.ts';
 import type { Lease, LockHolder } from '../host/host.ts';
 import type { Observer } from '../observe/observer.ts';
-import type { Site } from '../site/site.ts';
+import { isCore } from '../schema/roles.ts';
+import type { Site } from '../schema/site.ts';
 
 export class Locks {
   readonly #observer: Observer;

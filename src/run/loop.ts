@@ -1,10 +1,10 @@
 import type { Observed } from '../cluster/observed.ts';
-import { GarboardError } from '../errors.ts';
+import { GarboardError } from '../errors/error.ts';
 import { withPods } from '../observe/pods.ts';
+import { fileChangesOf, needsApproval, type Step } from '../plan/core/step.ts';
 import { baseId, forecast, type Plan, type Planner, requireKnownLimit } from '../plan/forecast.ts';
 import { mayAllPass } from '../plan/health/problem.ts';
-import { HEALTH_WAIT, problemsFor, withProblems } from '../plan/health/verdict.ts';
-import { fileChangesOf, needsApproval, type Step } from '../plan/step.ts';
+import { HEALTH_WAIT, problemsFor, withProblems } from '../plan/verdict.ts';
 import { artifactsOf } from './file-actions.ts';
 import { runGraph } from './graph.ts';
 import { perform, runsOnHost } from './perform.ts';
@@ -23,7 +23,7 @@ export interface Outcome {
   ran: Step[];
 }
 
-const MOST_REPEATS = 2;
+const MAX_REPEATS = 2;
 
 /** Observe, plan, run, until nothing is left. Resuming after a crash is this same path. */
 export async function runLoop(run: Run, planner: Planner, approve: Approve): Promise<Outcome> {
@@ -114,7 +114,7 @@ function requireProgress(seen: Map<string, number>, steps: Step[], observed: Obs
   const key = `${JSON.stringify(phase)} ${ids}`;
   const repeats = seen.get(key) ?? 0;
   seen.set(key, repeats + 1);
-  if (repeats < MOST_REPEATS) return;
+  if (repeats < MAX_REPEATS) return;
   throw new GarboardError('no-progress', `two rounds made no progress, and these steps are due again: ${ids}`, {
     fix: 'Something undoes them, such as a configuration manager or a unit that keeps failing. See garboard status.',
   });

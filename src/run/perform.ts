@@ -1,13 +1,13 @@
-import type { Action } from '../plan/step.ts';
-import { awaitAddon, installAddon, mendAddon, removeAddon } from './addon-actions.ts';
+import type { Action } from '../plan/core/step.ts';
+import { awaitAddon, installAddon, removeAddon, repairAddon } from './addon-actions.ts';
 import {
   applyObjects,
   awaitDns,
   awaitNode,
   createNode,
   deleteObject,
-  markNode,
   rewriteSecrets,
+  setLabelsAndTaints,
 } from './api-actions.ts';
 import { copyBackups, saveSafetyBackup, saveSnapshot, tryBackup } from './backup-actions.ts';
 import type { StepContext } from './context.ts';
@@ -151,7 +151,7 @@ export async function perform(context: StepContext): Promise<void> {
     case 'install-addon':
       return installAddon(context, action.name);
     case 'mend-addon':
-      return mendAddon(context, action.name);
+      return repairAddon(context, action.name);
     case 'await-addon':
       return awaitAddon(context, action.name);
     case 'remove-addon':
@@ -159,7 +159,7 @@ export async function perform(context: StepContext): Promise<void> {
     case 'create-node':
       return createNode(context, action);
     case 'mark-node':
-      return markNode(context, action);
+      return setLabelsAndTaints(context, action);
     case 'drain-node':
       return drainNode(context, action.consent);
     case 'delete-node':

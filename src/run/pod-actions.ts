@@ -1,9 +1,9 @@
 import pLimit from 'p-limit';
 import { trustBundle } from '../cluster/keys.ts';
-import { remembered } from '../cluster/memo.ts';
 import { isRestartable, labelOf, type PodState } from '../cluster/pods.ts';
-import type { PodConsent } from '../plan/pod-data.ts';
+import type { PodConsent } from '../plan/core/pod-data.ts';
 import { DNS_PODS } from '../render/coredns.ts';
+import { remembered } from '../util/memo.ts';
 import { onApi, requireConsent } from './api-actions.ts';
 import type { StepContext } from './context.ts';
 

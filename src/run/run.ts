@@ -1,14 +1,14 @@
-import { type ClusterKeys, printsOf } from '../cluster/keys.ts';
+import { type ClusterKeys, fingerprintsOf } from '../cluster/keys.ts';
 import type { Observed } from '../cluster/observed.ts';
-import { messageOf } from '../errors.ts';
+import { messageOf } from '../errors/error.ts';
 import type { Host, LockHolder } from '../host/host.ts';
 import { chartGate } from '../observe/chart-gate.ts';
 import { Observer } from '../observe/observer.ts';
 import type { World } from '../observe/world.ts';
-import { type KeysAhead, type Request, UNFOUNDED } from '../plan/situation.ts';
-import type { Step } from '../plan/step.ts';
-import { RELEASE } from '../release.ts';
-import type { Site } from '../site/site.ts';
+import { type KeysAhead, NOT_BOOTSTRAPPED, type Request } from '../plan/core/context.ts';
+import type { Step } from '../plan/core/step.ts';
+import type { Site } from '../schema/site.ts';
+import { RELEASE } from '../util/release.ts';
 import type { RunContext } from './context.ts';
 import { type Credentials, readCredentials, shareCredentials } from './credential-history.ts';
 import type { RunEvent } from './events.ts';
@@ -40,7 +40,7 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
   const observer = new Observer(world, site, {
     formerHosts: spec.backup?.record.cluster.hosts,
     withCharts: spec.withCharts,
-    mayFetch: chartGate(spec.planner, { site, allow, limit, release: RELEASE, fresh: UNFOUNDED }),
+    mayFetch: chartGate(spec.planner, { site, allow, limit, release: RELEASE, fresh: NOT_BOOTSTRAPPED }),
   });
   const locks = new Locks(observer, holder);
   const ran: Step[] = [];
@@ -81,7 +81,7 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
     payload: spec.archive ?? spec.backup?.snapshot,
     keys(print) {
       const keys = print
-        ? [observer.keys, ...Object.values(ahead)].find((each) => each && printsOf(each).all === print)
+        ? [observer.keys, ...Object.values(ahead)].find((each) => each && fingerprintsOf(each).all === print)
         : observer.keys;
       if (!keys) throw new Error('a step needs keys that were neither found nor made');
       return keys;
@@ -104,8 +104,8 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
         limit,
         release: RELEASE,
         runId: holder.runId,
-        fresh: ahead.founding ? { uid: ahead.founding.uid, keys: printsOf(ahead.founding) } : UNFOUNDED,
-        keysAhead: Object.fromEntries(Object.entries(ahead).map(([use, keys]) => [use, printsOf(keys)])),
+        fresh: ahead.founding ? { uid: ahead.founding.uid, keys: fingerprintsOf(ahead.founding) } : NOT_BOOTSTRAPPED,
+        keysAhead: Object.fromEntries(Object.entries(ahead).map(([use, keys]) => [use, fingerprintsOf(keys)])),
       };
     },
     async rememberKeys({ rememberedUid }) {

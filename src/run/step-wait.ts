@@ -1,5 +1,5 @@
 import type { UnitName } from '../cluster/units.ts';
-import { GarboardError } from '../errors.ts';
+import { GarboardError } from '../errors/error.ts';
 import type { StepContext } from './context.ts';
 import { type Wait, waitUntil } from './wait.ts';
 

@@ -1,8 +1,8 @@
-import { GarboardError, messageOf } from '../errors.ts';
+import { GarboardError, messageOf } from '../errors/error.ts';
 import type { StepFailure } from './graph.ts';
 
 /** Many hosts tend to fail for one reason. */
-const MOST_LOGS = 3;
+const MAX_LOGS = 3;
 
 /** Names every step that failed. Its code is that of the first. */
 export class StepsFailed extends GarboardError {
@@ -24,7 +24,7 @@ export class StepsFailed extends GarboardError {
       isOne ? lines.join() : [`${failures.length} steps failed:`, ...lines].join('\n  '),
       {
         fix: [...new Set(errors.flatMap(({ fix }) => fix ?? []))].join(' ') || undefined,
-        evidence: isOne ? first?.evidence : evidence.slice(0, MOST_LOGS).join('\n\n') || undefined,
+        evidence: isOne ? first?.evidence : evidence.slice(0, MAX_LOGS).join('\n\n') || undefined,
         exitCode: first?.exitCode,
         cause: failures[0]?.error,
       },

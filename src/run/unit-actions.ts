@@ -1,7 +1,7 @@
 import type { UnitName } from '../cluster/units.ts';
-import { GarboardError } from '../errors.ts';
-import { damageOn } from '../plan/agreement.ts';
-import type { RunUnit } from '../plan/step.ts';
+import { GarboardError } from '../errors/error.ts';
+import { damageOn } from '../plan/core/agreement.ts';
+import type { RunUnit } from '../plan/core/step.ts';
 import type { StepContext } from './context.ts';
 import { writeFiles } from './file-actions.ts';
 import { awaitInStep, crashDetector, withLog } from './step-wait.ts';
@@ -34,18 +34,18 @@ export const awaitUnit = (context: StepContext, unit: UnitName): Promise<void> =
   withLog(context, unit, awaitHealthy(context, unit, false));
 
 async function changeUnit(context: StepContext, action: RunUnit): Promise<void> {
-  const { unit, how, changes, digest, keep, canPutBack } = action;
+  const { unit, how, changes, digest, keep, canRollBack } = action;
   const host = context.host();
   if (changes.length > 0) await writeFiles(context, changes, [unit]);
   try {
     if (how !== 'await') await host.runUnit(unit, how, digest);
     if (!keep) return;
-    await withLog(context, unit, awaitHealthy(context, unit, canPutBack && how !== 'reload'));
+    await withLog(context, unit, awaitHealthy(context, unit, canRollBack && how !== 'reload'));
   } catch (error) {
     const isUnitsFault =
       error instanceof GarboardError && ['timeout', 'unit-crashing', 'command-failed'].includes(error.code);
     if (!isUnitsFault) throw error;
-    const failure = canPutBack ? await putBack(context, unit, error) : error;
+    const failure = canRollBack ? await rollBack(context, unit, error) : error;
     throw (unit === 'etcd' && (await damageFound(context))) || failure;
   }
   await host.keepInputs(unit, digest, keep);
@@ -65,13 +65,13 @@ function awaitHealthy(context: StepContext, unit: UnitName, settle: boolean): Pr
 }
 
 /** Returns the error to report, which says how far putting back got. */
-async function putBack(context: StepContext, unit: UnitName, failure: GarboardError): Promise<GarboardError> {
+async function rollBack(context: StepContext, unit: UnitName, failure: GarboardError): Promise<GarboardError> {
   context.emit({
     type: 'step-waiting',
     step: context.step,
     reason: `${failure.message}; putting back the former files`,
   });
-  await context.host().putBack(unit);
+  await context.host().rollBack(unit);
   const outcome = await awaitHealthy(context, unit, false).then(
     () => 'and it is healthy again',
     () => 'but it is still not healthy',

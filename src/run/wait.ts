@@ -1,6 +1,6 @@
-import { GarboardError } from '../errors.ts';
+import { GarboardError } from '../errors/error.ts';
 import type { World } from '../observe/world.ts';
-import { NO_SPACE_ADVICE } from '../plan/alarms.ts';
+import { NO_SPACE_ADVICE } from '../plan/etcd/alarms.ts';
 
 export interface Wait {
   /** Completes "gave up waiting for …". */

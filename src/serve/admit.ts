@@ -1,9 +1,9 @@
 import { ipsOf } from '../cluster/addresses.ts';
-import { familyOf, overlap, rangesOf } from '../cluster/ip.ts';
 import { labelsOf, layersOf } from '../cluster/node-layers.ts';
-import { joinsByScript } from '../cluster/roles.ts';
 import { EMPTY_ENTRY, type ServedEntry } from '../cluster/served.ts';
-import type { Site, SiteHost } from '../site/site.ts';
+import { joinsByScript } from '../schema/roles.ts';
+import type { Site, SiteHost } from '../schema/site.ts';
+import { familyOf, overlap, rangesOf } from '../util/ip.ts';
 import type { OpenCluster } from './cluster.ts';
 import { Rejection } from './rejection.ts';
 

@@ -1,13 +1,13 @@
 import type { ClusterKeys } from '../cluster/keys.ts';
 import type { ApiState, Observed } from '../cluster/observed.ts';
 import type { ClusterRecord } from '../cluster/record.ts';
-import { GarboardError } from '../errors.ts';
+import { GarboardError } from '../errors/error.ts';
 import { Observer } from '../observe/observer.ts';
+import { requireCluster } from '../observe/require-cluster.ts';
 import type { World } from '../observe/world.ts';
-import { requireCluster } from '../operations/read.ts';
 import { type IssuedCredential, type Issuer, recordCredential } from '../run/credential-history.ts';
 import { historyHosts } from '../run/history.ts';
-import type { Site } from '../site/site.ts';
+import type { Site } from '../schema/site.ts';
 
 /** What one request knows of the cluster. */
 export interface OpenCluster extends Pick<Observer, 'viaApi'> {

@@ -1,6 +1,6 @@
 import { createHmac, timingSafeEqual } from 'node:crypto';
 import type { ClusterKeys } from '../cluster/keys.ts';
-import { isoTime } from '../cluster/time.ts';
+import { isoTime } from '../util/time.ts';
 import { Rejection } from './rejection.ts';
 
 const PREFIX = 'garboard1~';

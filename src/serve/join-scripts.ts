@@ -1,13 +1,13 @@
-import { same } from '../cluster/compare.ts';
 import { trustBundle } from '../cluster/keys.ts';
-import { isControlPlane } from '../cluster/roles.ts';
 import { EMPTY_ENTRY, servedObject, servedOf } from '../cluster/served.ts';
-import { isoTime } from '../cluster/time.ts';
 import { JOINING_USER } from '../render/access.ts';
 import { hostCredential } from '../render/agent.ts';
 import type { Backend } from '../render/desired.ts';
 import { renderJoinScript } from '../render/join-script.ts';
 import type { Issuer } from '../run/credential-history.ts';
+import { isControlPlane } from '../schema/roles.ts';
+import { same } from '../util/compare.ts';
+import { isoTime } from '../util/time.ts';
 import { type Applicant, admit } from './admit.ts';
 import type { OpenCluster } from './cluster.ts';
 import { Rejection } from './rejection.ts';

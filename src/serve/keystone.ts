@@ -1,7 +1,7 @@
 import { Agent, fetch } from 'undici';
 import * as z from 'zod';
-import { GarboardError, messageOf } from '../errors.ts';
-import type { Site } from '../site/site.ts';
+import { GarboardError, messageOf } from '../errors/error.ts';
+import type { Site } from '../schema/site.ts';
 import { Rejection } from './rejection.ts';
 
 type Keystone = NonNullable<NonNullable<Site['serve']>['keystone']>;

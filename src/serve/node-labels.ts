@@ -1,7 +1,7 @@
-import { same } from '../cluster/compare.ts';
 import { labelsOf, layersOf } from '../cluster/node-layers.ts';
 import { EMPTY_ENTRY, servedObject, servedOf, wholeSite } from '../cluster/served.ts';
-import { renderNodeMarks } from '../render/node.ts';
+import { renderLabelsAndTaints } from '../render/node.ts';
+import { same } from '../util/compare.ts';
 import { requireFreeLabels } from './admit.ts';
 import type { OpenCluster } from './cluster.ts';
 import { readLabels } from './parameters.ts';
@@ -38,7 +38,7 @@ export async function setNodeLabels(
 
   const next = wholeSite(declared, { ...observed, api: { ...api, served: { ...api.served, [name]: entry } } });
   const [host] = next.hosts.filter((each) => each.name === name);
-  const owned = host ? renderNodeMarks(next, host).owned : [];
+  const owned = host ? renderLabelsAndTaints(next, host).owned : [];
   const gone = Object.keys(node.labels).filter(
     (key) => !isKubernetes(key) && !Object.hasOwn(fixed, key) && !Object.hasOwn(entry.labels, key),
   );

@@ -1,5 +1,5 @@
-import { RELEASE } from '../release.ts';
-import { ARCHITECTURES, COMPONENT_FILES, COMPONENTS } from '../versions/components.ts';
+import { RELEASE } from '../util/release.ts';
+import { ARCHITECTURES, SOFTWARE, SOFTWARE_FILES } from '../versions/software.ts';
 
 const TEXT = { type: 'string' };
 const STATUS = { 'application/json': { schema: { $ref: '#/components/schemas/Status' } } };
@@ -57,9 +57,9 @@ const joinScripts = {
 
 const artifacts = {
   summary: 'A binary or an image, in the version that the cluster runs',
-  description: COMPONENTS.map((component) => `${component}: ${COMPONENT_FILES[component].join(', ')}`).join('. '),
+  description: SOFTWARE.map((component) => `${component}: ${SOFTWARE_FILES[component].join(', ')}`).join('. '),
   parameters: [
-    inPath('component', { enum: COMPONENTS }),
+    inPath('component', { enum: SOFTWARE }),
     inPath('file'),
     query('arch', 'The processor', { enum: ARCHITECTURES, default: 'amd64' }),
   ],

@@ -1,10 +1,10 @@
 import type * as z from 'zod';
-import { quoted } from '../site/field.ts';
-import { hostSchema } from '../site/host-schema.ts';
+import { hostSchema } from '../schema/host-schema.ts';
+import { quoted } from '../util/words.ts';
 import type { Applicant } from './admit.ts';
 import { Rejection } from './rejection.ts';
 
-const MOST_LABELS = 200;
+const MAX_LABELS = 200;
 const { shape } = hostSchema;
 
 // Promenade's web framework takes all of these.
@@ -28,7 +28,7 @@ export const readHostName = (text: string): string => read('hostname', shape.nam
 
 export function readLabels(kind: 'labels' | 'staticLabels', pairs: [string, string][]): Record<string, string> {
   const parameter = kind === 'labels' ? 'labels.dynamic' : 'labels.static';
-  if (pairs.length > MOST_LABELS) throw invalid(`${parameter}: more than ${MOST_LABELS} labels`);
+  if (pairs.length > MAX_LABELS) throw invalid(`${parameter}: more than ${MAX_LABELS} labels`);
   return read(parameter, shape[kind], Object.fromEntries(pairs)) ?? {};
 }
 

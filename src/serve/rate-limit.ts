@@ -2,7 +2,7 @@ import { Rejection } from './rejection.ts';
 
 const BURST = 60;
 const MS_PER_REQUEST = 1000;
-const MOST_SOURCES = 10_000;
+const MAX_SOURCES = 10_000;
 
 /** Returns a check that throws once an address has used up its burst, which then refills by one request a second. */
 export function rateLimit(now: () => number = Date.now): (address: string) => void {
@@ -14,6 +14,6 @@ export function rateLimit(now: () => number = Date.now): (address: string) => vo
     // A map keeps the order of insertion, so its first key is the one that was heard from longest ago.
     debtUntil.delete(address);
     debtUntil.set(address, until);
-    if (debtUntil.size > MOST_SOURCES) debtUntil.delete(debtUntil.keys().next().value ?? '');
+    if (debtUntil.size > MAX_SOURCES) debtUntil.delete(debtUntil.keys().next().value ?? '');
   };
 }

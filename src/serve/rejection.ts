@@ -1,4 +1,4 @@
-import { EXIT, type ExitCode, GarboardError } from '../errors.ts';
+import { EXIT, type ExitCode, GarboardError } from '../errors/error.ts';
 
 /** By the code of the error. Any other failure is the cluster's, and gets 503. */
 const STATUSES = {

@@ -1,6 +1,6 @@
 import { type ServerResponse, STATUS_CODES } from 'node:http';
-import { GarboardError } from '../errors.ts';
-import type { Problem } from '../site/problems.ts';
+import { GarboardError } from '../errors/error.ts';
+import type { Problem } from '../errors/site-error.ts';
 import { Rejection } from './rejection.ts';
 
 const UNAVAILABLE = 503;

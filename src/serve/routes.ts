@@ -1,10 +1,10 @@
 import { createReadStream } from 'node:fs';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { pipeline } from 'node:stream/promises';
-import { isoTime } from '../cluster/time.ts';
-import { problemsOfDocument } from '../site/load.ts';
-import { decodeText } from '../site/read-text.ts';
-import { ARCHITECTURES, COMPONENT_FILES, COMPONENTS } from '../versions/components.ts';
+import { problemsOfDocument } from '../site/load/load.ts';
+import { isoTime } from '../util/time.ts';
+import { ARCHITECTURES, SOFTWARE, SOFTWARE_FILES } from '../versions/software.ts';
+import { decodeText } from '../yaml/read-text.ts';
 import type { Caller } from './callers.ts';
 import type { OpenCluster } from './cluster.ts';
 import { register } from './join-scripts.ts';
@@ -36,7 +36,7 @@ export interface Route {
 }
 
 const PREFIX = '/api/v1.0';
-const MOST_BYTES = 2 ** 20;
+const MAX_BYTES = 2 ** 20;
 const BODY_MS = 30_000;
 
 const versions: Route['answer'] = ({ response }) =>
@@ -72,8 +72,8 @@ async function joinScript({ response, query, caller, log, withCluster }: Exchang
 }
 
 async function artifact({ response, parts: [wanted, file = ''], query, withCluster }: Exchange): Promise<void> {
-  const component = COMPONENTS.find((each) => each === wanted);
-  if (!component || !(COMPONENT_FILES[component] as readonly string[]).includes(file))
+  const component = SOFTWARE.find((each) => each === wanted);
+  if (!component || !(SOFTWARE_FILES[component] as readonly string[]).includes(file))
     throw new Rejection('not-found', 'there is no such artifact', `${PREFIX}/openapi.json lists them.`);
   const arch = ARCHITECTURES.find((each) => each === (query.get('arch') ?? 'amd64'));
   if (!arch) throw invalid(`arch must be ${ARCHITECTURES.join(' or ')}`);
@@ -105,10 +105,10 @@ async function bodyOf(request: IncomingMessage): Promise<string> {
   try {
     // The rest is read and dropped, since a caller that is still sending might not see the answer.
     for await (const chunk of request as AsyncIterable<Buffer>)
-      if ((size += chunk.length) <= MOST_BYTES) chunks.push(chunk);
+      if ((size += chunk.length) <= MAX_BYTES) chunks.push(chunk);
   } finally {
     clearTimeout(timer);
   }
-  if (size > MOST_BYTES) throw new Rejection('too-large', 'the body is larger than 1 MiB');
+  if (size > MAX_BYTES) throw new Rejection('too-large', 'the body is larger than 1 MiB');
   return decodeText(Buffer.concat(chunks));
 }

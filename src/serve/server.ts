@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer, type Server } from 'node:https';
 import pLimit from 'p-limit';
-import { GarboardError, messageOf } from '../errors.ts';
+import { GarboardError, messageOf } from '../errors/error.ts';
 import { type Caller, callerOf, type Trust } from './callers.ts';
 import { rateLimit } from './rate-limit.ts';
 import { Rejection } from './rejection.ts';
@@ -23,8 +23,8 @@ export interface Service {
 }
 
 const HEADERS_MS = 10_000;
-const MOST_CONNECTIONS = 8192;
-const MOST_WAITING = 100;
+const MAX_CONNECTIONS = 8192;
+const MAX_WAITING = 100;
 const ANYONE: Caller = { name: 'anyone' };
 
 export const sourceOf = ({ socket }: IncomingMessage): string => socket.remoteAddress?.replace(/^::ffff:/, '') ?? '';
@@ -40,7 +40,7 @@ export async function startServer(service: Service): Promise<Server> {
   // One at a time, so that two hosts cannot both be given one address.
   const inTurn = pLimit(1);
   const withCluster: Exchange['withCluster'] = (work) => {
-    if (inTurn.pendingCount < MOST_WAITING) return inTurn(() => service.withCluster(work));
+    if (inTurn.pendingCount < MAX_WAITING) return inTurn(() => service.withCluster(work));
     throw new Rejection('too-many-requests', 'too many requests are waiting');
   };
 
@@ -84,7 +84,7 @@ export async function startServer(service: Service): Promise<Server> {
     },
     (request, response) => void answer(request, response),
   );
-  server.maxConnections = MOST_CONNECTIONS;
+  server.maxConnections = MAX_CONNECTIONS;
   await once(server.listen(port, address), 'listening').catch((error: unknown) => {
     throw new GarboardError('cannot-listen', messageOf(error), { fix: 'Choose another address or port.' });
   });

@@ -1,4 +1,4 @@
-import { GarboardError } from '../errors.ts';
+import { GarboardError } from '../errors/error.ts';
 import { lastLines } from '../system/exec.ts';
 
 /** garboard cannot work on the host, so nothing is known about it. */

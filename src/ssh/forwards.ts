@@ -1,4 +1,4 @@
-import { hostPort } from '../cluster/ip.ts';
+import { hostPort } from '../util/ip.ts';
 import { explainSessionFailure, forbidsForwarding } from './failures.ts';
 import type { LoginOptions, Master } from './master.ts';
 import { askSsh, newSocket, type SshProcess, throughMaster } from './process.ts';

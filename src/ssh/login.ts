@@ -13,7 +13,7 @@ interface SharedLogin {
   unused: AbortController;
 }
 
-const MOST_JUMPS = 8;
+const MAX_JUMPS = 8;
 const bastions = new Map<string, SharedLogin>();
 
 /**
@@ -29,7 +29,7 @@ export async function logIn(target: SshTarget, options: LoginOptions): Promise<M
 async function follow(route: Route, options: LoginOptions, jumps: number): Promise<Master> {
   const jump = bastionOf(route.target, route.settings);
   if (!jump) return startMaster(route, options);
-  if (jumps === MOST_JUMPS)
+  if (jumps === MAX_JUMPS)
     throw new Unreachable('the jumps go round in a circle (check ProxyJump in the SSH configuration)');
   const bastion = await shareBastion(jump, options, jumps + 1);
   try {

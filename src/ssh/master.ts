@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { join as shellWords } from 'shlex';
 import { tryExec } from '../system/exec.ts';
+import { NO_BASTION } from '../util/ssh-destination.ts';
 import {
   channelFailures,
   connectionLost,
@@ -13,7 +14,7 @@ import {
 } from './failures.ts';
 import { logsRead, MARK, newSocket, SshProcess, throughMaster } from './process.ts';
 import type { Settings } from './settings.ts';
-import { NO_BASTION, type SshTarget, targetOptions } from './target.ts';
+import { type SshTarget, targetOptions } from './target.ts';
 
 /** One login, which sessions and forwards share through its control socket. */
 export interface Master {

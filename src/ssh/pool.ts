@@ -26,9 +26,9 @@ interface Login {
 }
 
 // sshd allows ten sessions on a connection by default.
-const MOST_COMMANDS = 6;
-const MOST_LOGINS_FOR_COMMANDS = 2;
-const MOST_REFUSALS = 3;
+const MAX_COMMANDS = 6;
+const MAX_LOGINS_FOR_COMMANDS = 2;
+const MAX_REFUSALS = 3;
 const REFUSAL_PAUSE_MS = 50;
 
 const sessionsOf = ({ sessions }: Login): number => sessions.command + sessions.lasting;
@@ -75,10 +75,10 @@ export class LoginPool {
 
   #choose(kind: SessionKind): Login | undefined {
     const commands = this.#logins.map(({ sessions }) => sessions.command).filter((count) => count > 0);
-    if (kind === 'command' && commands.reduce((sum, count) => sum + count, 0) >= MOST_COMMANDS) return undefined;
-    const roomy = this.#logins.find((login) => login.refusals < MOST_REFUSALS && sessionsOf(login) < this.#maxSessions);
+    if (kind === 'command' && commands.reduce((sum, count) => sum + count, 0) >= MAX_COMMANDS) return undefined;
+    const roomy = this.#logins.find((login) => login.refusals < MAX_REFUSALS && sessionsOf(login) < this.#maxSessions);
     if (roomy) return roomy;
-    return kind === 'command' && commands.length >= MOST_LOGINS_FOR_COMMANDS ? undefined : this.#add();
+    return kind === 'command' && commands.length >= MAX_LOGINS_FOR_COMMANDS ? undefined : this.#add();
   }
 
   #add(): Login {
@@ -111,7 +111,7 @@ export class LoginPool {
     const others = sessionsOf(login) - 1;
     this.#maxSessions = Math.min(this.#maxSessions, Math.max(others, 1));
     if (others > 0) return;
-    if (!login.hasWorked && login.refusals === MOST_REFUSALS - 1)
+    if (!login.hasWorked && login.refusals === MAX_REFUSALS - 1)
       throw new Unreachable(`sshd on ${this.#target.address} refuses every session (set MaxSessions to 1 or more)`);
     // sshd counts a session until its command has ended: for a moment, or for long if we gave up on the command.
     await sleep(REFUSAL_PAUSE_MS * ++login.refusals);

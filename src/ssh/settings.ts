@@ -1,6 +1,7 @@
+import { NO_BASTION, splitDestination } from '../util/ssh-destination.ts';
 import { explainFailure } from './failures.ts';
 import { askSsh } from './process.ts';
-import { NO_BASTION, type SshTarget, splitDestination, targetOptions } from './target.ts';
+import { type SshTarget, targetOptions } from './target.ts';
 
 /** The values of an OpenSSH option, by its name in lower case. */
 export type Settings = (name: string) => string[];

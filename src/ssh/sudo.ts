@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
-import type { Secret } from '../cluster/secrets.ts';
 import { lastLines } from '../system/exec.ts';
+import type { Secret } from '../util/secret.ts';
 import { unlessAborted } from './abort.ts';
 import { Unreachable } from './failures.ts';
 import { hideVariable, SSH_FAILED, SshProcess } from './process.ts';

@@ -1,11 +1,7 @@
-import type { Secret } from '../cluster/secrets.ts';
+import type { Secret } from '../util/secret.ts';
+import type { SshDestination } from '../util/ssh-destination.ts';
 
-export const NO_BASTION = 'none';
-
-export interface SshTarget {
-  address: string;
-  user?: string;
-  port?: number;
+export interface SshTarget extends SshDestination {
   configFile?: string;
   identityFile?: string;
   /** As OpenSSH's ProxyJump is written. Without it, the user's configuration decides. */
@@ -20,14 +16,4 @@ export function targetOptions({ user, port, configFile, identityFile }: SshTarge
     ...(port ? ['-p', String(port)] : []),
     ...(identityFile ? ['-i', identityFile] : []),
   ];
-}
-
-/** The parts of `[user@]address[:port]`, unchecked. */
-export function splitDestination(text: string): { address: string; user?: string; port?: string } {
-  // A user's name may hold an @, and an IPv6 address takes a port only in brackets.
-  const login = text.trim().replace(/^ssh:\/\//, '');
-  const at = login.lastIndexOf('@');
-  const place = login.slice(at + 1);
-  const [, address = place, port] = /^\[(.*)\](?::(.*))?$/s.exec(place) ?? /^([^:]*):([^:]*)$/s.exec(place) ?? [];
-  return { address, port, user: at < 0 ? undefined : login.slice(0, at) };
 }

@@ -2,7 +2,7 @@ import { mkdir, readdir, rename, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import * as z from 'zod';
 import { type ClusterKeys, clusterKeysSchema, type FoundKeys, keysText } from '../cluster/keys.ts';
-import { EXIT, GarboardError, messageOf } from '../errors.ts';
+import { EXIT, GarboardError, messageOf } from '../errors/error.ts';
 import { readIfPresent, writeAtomically } from '../system/files.ts';
 
 const stateSchema = z.object({

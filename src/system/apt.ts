@@ -1,4 +1,4 @@
-import { GarboardError } from '../errors.ts';
+import { GarboardError } from '../errors/error.ts';
 import { exec, tryExec } from './exec.ts';
 
 export async function isOnPath(program: string): Promise<boolean> {

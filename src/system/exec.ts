@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
-import { GarboardError } from '../errors.ts';
+import { GarboardError } from '../errors/error.ts';
 
 export interface ExecOptions {
   input?: string | AsyncIterable<string | Buffer>;

@@ -3,7 +3,7 @@ import type { Stats } from 'node:fs';
 import { lstat, mkdir, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { EXIT, GarboardError, messageOf } from '../errors.ts';
+import { EXIT, GarboardError, messageOf } from '../errors/error.ts';
 
 /** A file that is larger is none of those that garboard recognizes by their text. */
 const MAX_TEXT_BYTES = 2 ** 26;

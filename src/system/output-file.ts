@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Stats } from 'node:fs';
 import { access, constants, type FileHandle, lstat, mkdir, open, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { EXIT, GarboardError, isSystemError } from '../errors.ts';
+import { EXIT, GarboardError, isSystemError } from '../errors/error.ts';
 import { kindOf, readRegularFile } from './files.ts';
 
 /** The fault lies with the operator's disk, so another host would do no better. */

@@ -1,8 +1,8 @@
-import { EXIT, GarboardError } from '../errors.ts';
-import { COMPONENTS, type Component, type HeldVersions, type SourceName, type Versions } from './components.ts';
-import { compareMinors, compareVersions, movedBetween, nextHop, type Route } from './hops.ts';
+import { EXIT, GarboardError } from '../errors/error.ts';
 import { COMPANIONS, needsOf, supports } from './minors.ts';
 import { resolveVersions } from './resolve.ts';
+import { type HeldVersions, SOFTWARE, type Software, type SourceName, type Versions } from './software.ts';
+import { compareMinors, compareVersions, movedBetween, nextUpgradeStep, type Route } from './upgrade-path.ts';
 
 export interface BundleInputs {
   pinned: { kubernetes: string } & Partial<Versions>;
@@ -10,7 +10,7 @@ export interface BundleInputs {
   via: readonly string[];
   locked: Partial<Versions>;
   /** Every version that the lock file has a digest of. */
-  recorded: Partial<Record<Component, string[]>>;
+  recorded: Partial<Record<Software, string[]>>;
   /** What the operator says that the cluster runs. */
   upgradeFrom?: Partial<Versions>;
 }
@@ -27,10 +27,10 @@ export function versionsToBundle(inputs: BundleInputs): HeldVersions {
     });
   const target = resolveVersions({ pinned, running: start, locked, source });
   const way = start ? wholeWay(start, target, inputs) : [];
-  const held = COMPONENTS.map((component) => {
+  const held = SOFTWARE.map((component) => {
     const others = [
       ...way.map((each) => each[component]),
-      ...(start ? stonesBefore(component, start, target, inputs) : []),
+      ...(start ? intermediateVersionsBefore(component, start, target, inputs) : []),
     ];
     return [component, [...new Set([target[component], ...others.sort(compareVersions).reverse()])]];
   });
@@ -38,7 +38,7 @@ export function versionsToBundle(inputs: BundleInputs): HeldVersions {
 }
 
 function wayBetween(start: Versions, target: Versions, route: Route): Versions[] {
-  const next = nextHop(start, target, route);
+  const next = nextUpgradeStep(start, target, route);
   return [start, ...(next ? wayBetween(next, target, route) : [])];
 }
 
@@ -56,7 +56,12 @@ function wholeWay(start: Versions, target: Versions, route: Route): Versions[] {
 }
 
 /** Making a bundle moves the lock file ahead of the cluster, which may so still run an earlier version from it. */
-function stonesBefore(component: Component, start: Versions, target: Versions, inputs: BundleInputs): string[] {
+function intermediateVersionsBefore(
+  component: Software,
+  start: Versions,
+  target: Versions,
+  inputs: BundleInputs,
+): string[] {
   const companion = COMPANIONS.find((each) => each === component);
   if (!companion || inputs.upgradeFrom?.[companion]) return [];
   return (inputs.recorded[companion] ?? [])

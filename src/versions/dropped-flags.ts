@@ -1,4 +1,4 @@
-import { compareMinors } from './hops.ts';
+import { compareMinors } from './upgrade-path.ts';
 
 const CADVISOR = `application-metrics-count-limit boot-id-file container-hints containerd containerd-namespace
   enable-load-reader event-storage-age-limit event-storage-event-limit global-housekeeping-interval log-cadvisor-usage

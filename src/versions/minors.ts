@@ -1,12 +1,12 @@
 import coerce from 'semver/functions/coerce.js';
 import satisfies from 'semver/functions/satisfies.js';
-import { EXIT, GarboardError } from '../errors.ts';
-import { COMPONENTS, type Component, type Versions } from './components.ts';
+import { EXIT, GarboardError } from '../errors/error.ts';
+import { SOFTWARE, type Software, type Versions } from './software.ts';
 
 /** Everything whose version follows from the version of Kubernetes. */
-export type Companion = Exclude<Component, 'kubernetes'>;
+export type Companion = Exclude<Software, 'kubernetes'>;
 
-export const COMPANIONS: readonly Companion[] = COMPONENTS.filter((component) => component !== 'kubernetes');
+export const COMPANIONS: readonly Companion[] = SOFTWARE.filter((component) => component !== 'kubernetes');
 
 export interface MinorNeeds {
   /** What the `upstream` source installs where nothing else decides. */
@@ -20,7 +20,7 @@ export interface MinorNeeds {
 }
 
 export interface VersionProblem {
-  component: Component;
+  component: Software;
   message: string;
   fix: string;
 }

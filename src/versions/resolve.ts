@@ -1,5 +1,5 @@
-import type { BundledVersions, SiteSourceName, Versions } from './components.ts';
 import { COMPANIONS, type Companion, needsOf, supports } from './minors.ts';
+import type { BundledVersions, SiteSourceName, Versions } from './software.ts';
 
 /** Debian 13 and conda-forge have one version of each. pause bears the version of catatonit, which stands in for it. */
 export const PACKAGED_VERSIONS: Readonly<Record<Companion, string>> = {

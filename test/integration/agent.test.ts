@@ -11,11 +11,11 @@ import { AGENT_USER, JOINING_USER } from '../../src/render/access.ts';
 import { hostCredential, renderAgent } from '../../src/render/agent.ts';
 import { renderCloudConfig, renderJoinScript } from '../../src/render/join-script.ts';
 import { agentRoutes, type Ending, type Joiner } from '../../src/serve/unit/agent-routes.ts';
-import { PATIENCE, Relay } from '../../src/serve/unit/relay.ts';
+import { RETRY_POLICY, Relay } from '../../src/serve/unit/relay.ts';
 import { ensurePrograms } from '../../src/system/apt.ts';
 import { sha256Of } from '../../src/system/digest.ts';
 import { tryExec } from '../../src/system/exec.ts';
-import { siteOf, hostOf } from '../model/sites.ts';
+import { hostOf, siteOf } from '../model/sites.ts';
 import { ca, clientOf, keys, startService } from '../support/service.ts';
 import { clusterWith, worker } from '../unit/render/fixtures.ts';
 
@@ -27,7 +27,7 @@ const AGENT = 'text' in content ? content.text : '';
 
 beforeAll(() => ensurePrograms({ shellcheck: 'shellcheck', curl: 'curl' }, console.warn));
 
-async function service(joinHost: (joiner: Joiner) => Promise<Ending> = async () => 'joined', patience = PATIENCE) {
+async function service(joinHost: (joiner: Joiner) => Promise<Ending> = async () => 'joined', patience = RETRY_POLICY) {
   const relay = new Relay(patience);
   const trust = async () => ({ keys, site: siteOf([hostOf('cp1', 'ce')]) });
   const agents = agentRoutes(relay, { trust, log: () => {} }, joinHost);

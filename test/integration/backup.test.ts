@@ -8,7 +8,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, beforeEach, expect, test, vi } from 'vitest';
 import { openBackup } from '../../src/backup/read.ts';
 import { saveBackup } from '../../src/backup/save.ts';
-import { keysText, printsOf } from '../../src/cluster/keys.ts';
+import { fingerprintsOf, keysText } from '../../src/cluster/keys.ts';
 import { renderBackup } from '../../src/render/backup.ts';
 import { ensurePrograms } from '../../src/system/apt.ts';
 import { type ExecResult, exec, tryExec } from '../../src/system/exec.ts';
@@ -46,7 +46,7 @@ beforeAll(async () => {
 afterAll(() => Promise.all([host?.stop(), s3?.stop()]));
 
 beforeEach(() => {
-  const record = { ...RECORD, uid: host.keys.uid, cluster: { ...RECORD.cluster, keys: printsOf(host.keys) } };
+  const record = { ...RECORD, uid: host.keys.uid, cluster: { ...RECORD.cluster, keys: fingerprintsOf(host.keys) } };
   host.put(`${STATE}/record.json`, JSON.stringify(record));
   host.put(`${STATE}/keys.json`, keysText(host.keys));
   folder = join(mkdtempSync(join(host.root, 'mnt-')), `my "backups" $(false) * \\`);

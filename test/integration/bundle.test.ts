@@ -12,11 +12,11 @@ import {
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { openArtifactStore } from '../../src/artifacts/store.ts';
+import { openArtifactStore } from '../../src/artifacts/store/open.ts';
 import { OS_PACKAGES } from '../../src/cluster/node-needs.ts';
-import { RELEASE } from '../../src/release.ts';
 import { OWN_ARCH as arch } from '../../src/system/arch.ts';
 import { exec, tryExec } from '../../src/system/exec.ts';
+import { RELEASE } from '../../src/util/release.ts';
 import { siteText } from '../unit/bundle/fixtures.ts';
 
 const root = mkdtempSync(join(tmpdir(), 'garboard-bundle-'));

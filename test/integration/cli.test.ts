@@ -4,7 +4,7 @@ import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, test } from 'vitest';
-import { RELEASE } from '../../src/release.ts';
+import { RELEASE } from '../../src/util/release.ts';
 import { buildCli } from '../support/cli.ts';
 
 const root = mkdtempSync(join(tmpdir(), 'garboard-cli-'));

@@ -3,15 +3,15 @@ import { join } from 'node:path';
 import { parseEnv } from 'node:util';
 import { beforeAll, expect, inject, test } from 'vitest';
 import { parse } from 'yaml';
+import { SiteError } from '../../src/errors/site-error.ts';
 import { commandOf } from '../../src/host/script.ts';
 import { draftOf } from '../../src/openstack/plan/draft.ts';
 import { designOf } from '../../src/openstack/template/design.ts';
 import { renderHost } from '../../src/render/host.ts';
 import { parseServedSite, servedSiteText } from '../../src/render/served-site.ts';
-import { loadSite } from '../../src/site/load.ts';
-import { SiteError } from '../../src/site/problems.ts';
-import { type Shape, siteShape } from '../../src/site/shape.ts';
-import type { Site } from '../../src/site/site.ts';
+import { type Shape, siteShape } from '../../src/schema/shape.ts';
+import type { Site } from '../../src/schema/site.ts';
+import { loadSite } from '../../src/site/load/load.ts';
 import {
   ensureParsers,
   readCommandLine,

@@ -9,7 +9,7 @@ const inProject = (path: string) => fileURLToPath(new URL(`../../${path}`, impor
 
 const SOURCES = {
   'ssh/client.ts': "import 'node:net'; export const connect = 1; export type Client = number;",
-  'cli/terminal.ts': 'export const print = 1;',
+  'cli/output/terminal.ts': 'export const print = 1;',
   'cluster/paths.ts': "export const BIN = '';",
   'plan/pure.ts': "import type { Client } from '../ssh/client.ts'; export { BIN } from '../cluster/paths.ts';",
   'plan/reads.ts': "export { readFile } from 'node:fs/promises';",

@@ -2,9 +2,9 @@ import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'no
 import { join } from 'node:path';
 import { expect, inject, onTestFinished, test, vi } from 'vitest';
 import { stringify } from 'yaml';
-import { stackEventText } from '../../src/cli/stack-text.ts';
+import { stackEventText } from '../../src/cli/output/stack-text.ts';
 import { openstackApply, openstackDestroy, openstackPlan, openstackTemplate } from '../../src/operations/openstack.ts';
-import { loadDesign, loadSite } from '../../src/site/load.ts';
+import { loadDesign, loadSite } from '../../src/site/load/load.ts';
 import { REAL, ReplayCloud } from '../support/openstack.ts';
 import { privateCa } from '../unit/artifacts/private-ca.ts';
 
@@ -13,10 +13,10 @@ const cluster = vi.hoisted(() => ({ members: [] as string[], isSilent: false, lo
 vi.mock('../../src/operations/read.ts', () => ({
   observe: async ({ site }) => {
     const hosts = cluster.members.map((name) => ({ name, roles: name.includes('cp') ? ['etcd'] : ['worker'] }));
-    if (cluster.isSilent) return { hosts: {}, silent: {} };
+    if (cluster.isSilent) return { hosts: {}, unreachable: {} };
     return {
       hosts: Object.fromEntries(site.hosts.map(({ name }) => [name, {}])),
-      silent: {},
+      unreachable: {},
       cluster: { record: { hosts } },
     };
   },

@@ -3,11 +3,11 @@ import { once } from 'node:events';
 import { lstatSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { openArtifactStore } from '../../src/artifacts/store.ts';
+import { openArtifactStore } from '../../src/artifacts/store/open.ts';
 import { OWN_ARCH as native } from '../../src/system/arch.ts';
 import { exec, tryExec } from '../../src/system/exec.ts';
-import { COMPONENT_FILES, COMPONENTS, type Component } from '../../src/versions/components.ts';
 import { resolveVersions } from '../../src/versions/resolve.ts';
+import { SOFTWARE, SOFTWARE_FILES, type Software } from '../../src/versions/software.ts';
 import { readImage, sha256, temporaryFolder } from '../unit/artifacts/fixtures.ts';
 
 const versions = resolveVersions({ pinned: { kubernetes: '1.34.3' }, source: 'packages' });
@@ -20,15 +20,15 @@ const open = (cache?: string) =>
     lockFile: join(temporaryFolder(), 'site.lock.json'),
     onProgress() {},
   });
-const refOf = (component: Component, file: string, arch = native) => ({
+const refOf = (component: Software, file: string, arch = native) => ({
   component,
   version: versions[component],
   arch,
   file,
 });
-const everything = COMPONENTS.flatMap((component) => COMPONENT_FILES[component].map((file) => refOf(component, file)));
+const everything = SOFTWARE.flatMap((component) => SOFTWARE_FILES[component].map((file) => refOf(component, file)));
 
-async function unpackImage(component: Component) {
+async function unpackImage(component: Software) {
   const { name, config, layers } = readImage((await open().fetch(refOf(component, 'image.tar'))).path);
   expect(name).toBe(`localhost/garboard/${component}:${versions[component]}`);
   const root = temporaryFolder();
@@ -78,7 +78,7 @@ test.each([
   expect(await exec(program, args.split(' '))).toContain(versions[component]);
 });
 
-test.each(COMPONENT_FILES.cni)('the CNI plugin %s speaks version 1.0.0', async (file) => {
+test.each(SOFTWARE_FILES.cni)('the CNI plugin %s speaks version 1.0.0', async (file) => {
   const { path } = await open().fetch(refOf('cni', file));
   const answer = await exec(path, [], { env: { CNI_COMMAND: 'VERSION' } });
   expect(JSON.parse(answer).supportedVersions).toContain('1.0.0');
@@ -125,7 +125,7 @@ test("gets Debian's packages for arm64, and names the pin when Debian has anothe
     fix: 'Set versions.etcd to 3.5.16 in the site file, or set artifacts.source to upstream.',
   });
   for (const component of ['etcd', 'containerd', 'runc', 'cni'] as const) {
-    for (const file of COMPONENT_FILES[component]) {
+    for (const file of SOFTWARE_FILES[component]) {
       const { path } = await store.fetch(refOf(component, file, 'arm64'));
       expect(readFileSync(path).readUInt16LE(18), file).toBe(ELF_MACHINE.arm64);
     }

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest';
-import { Secret } from '../../src/cluster/secrets.ts';
+import { Secret } from '../../src/util/secret.ts';
 import { startRegistry } from '../support/registry.ts';
 import { startTinyproxy } from '../support/tinyproxy.ts';
 import { machine, readImage } from '../unit/artifacts/fixtures.ts';

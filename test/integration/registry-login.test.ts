@@ -1,7 +1,7 @@
 import type { RequestListener } from 'node:http';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { registryOf } from '../../src/artifacts/upstream/access.ts';
-import { Secret } from '../../src/cluster/secrets.ts';
+import { Secret } from '../../src/util/secret.ts';
 import { machine, readImage, serve, temporaryFolder } from '../unit/artifacts/fixtures.ts';
 import { privateCa, serveTls } from '../unit/artifacts/private-ca.ts';
 import { publishedImage } from '../unit/artifacts/published-image.ts';

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { ARCHITECTURES } from '../../src/versions/components.ts';
+import { ARCHITECTURES } from '../../src/versions/software.ts';
 import { startRegistry } from '../support/registry.ts';
 import { machine, readImage } from '../unit/artifacts/fixtures.ts';
 import { publishedImage } from '../unit/artifacts/published-image.ts';

@@ -14,7 +14,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { afterEach, beforeAll, expect, inject, test, vi } from 'vitest';
-import { openArtifactStore } from '../../src/artifacts/store.ts';
+import { openArtifactStore } from '../../src/artifacts/store/open.ts';
 import { SALVAGE } from '../../src/cluster/observed.ts';
 import { commitWholeLog } from '../../src/etcd/wal.ts';
 import { sshHost } from '../../src/host/ssh-host.ts';

@@ -13,7 +13,7 @@ const CONTENT = program('kubelet', 'amd64');
 /** Returns a function that starts a process, which fetches the kubelet and prints a line once bytes arrive. */
 async function fetcher({ folder, settings }: ReturnType<typeof machine>) {
   const contents = `
-    import { openArtifactStore } from '../../src/artifacts/store.ts';
+    import { openArtifactStore } from '../../src/artifacts/store/open.ts';
     const onProgress = ({ state }) => state === 'progress' && console.log(state);
     await openArtifactStore({ ...${JSON.stringify(settings)}, onProgress }).fetch(${JSON.stringify(KUBELET)});`;
   const outfile = join(folder, 'fetch.mjs');

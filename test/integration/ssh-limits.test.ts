@@ -9,11 +9,11 @@ import { buffer } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
-import { Secret } from '../../src/cluster/secrets.ts';
 import { takeLock } from '../../src/host/lock.ts';
 import type { SshConnection } from '../../src/ssh/connection.ts';
 import { openTunnel } from '../../src/ssh/tunnel.ts';
 import { exec } from '../../src/system/exec.ts';
+import { Secret } from '../../src/util/secret.ts';
 import { freePort } from '../support/free-port.ts';
 import {
   ASKS,

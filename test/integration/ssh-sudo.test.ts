@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { Readable } from 'node:stream';
 import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
-import { Secret } from '../../src/cluster/secrets.ts';
-import { loadSite } from '../../src/site/load.ts';
+import { loadSite } from '../../src/site/load/load.ts';
+import { Secret } from '../../src/util/secret.ts';
 import { ASKS, installSshd, NOPASSWD, outputOf, PASSWORD, processesWith, workstation } from '../support/sshd.ts';
 
 const secret = (value?: string) => new Secret('${OPS_PASSWORD}', value);

@@ -1,12 +1,12 @@
 import type { ClusterKeys } from '../../src/cluster/keys.ts';
 import { objectKey } from '../../src/cluster/observed.ts';
 import { STORAGE_LABEL } from '../../src/cluster/storage.ts';
-import { GarboardError } from '../../src/errors.ts';
+import { GarboardError } from '../../src/errors/error.ts';
 import type { EtcdClient } from '../../src/etcd/client.ts';
 import type { HostTarget } from '../../src/host/host.ts';
 import type { KubeClient } from '../../src/kube/client.ts';
 import { servedEntryOf } from '../../src/kube/served.ts';
-import { withMarks } from '../../src/render/node.ts';
+import { withLabelsAndTaints } from '../../src/render/node.ts';
 import type { EtcdCluster, Peer } from './etcd.ts';
 import { digestOfText } from './fake-pki.ts';
 import { readKeyFile } from './key-files.ts';
@@ -102,13 +102,15 @@ export function modelKube(session: Session, target: HostTarget, keys: ClusterKey
     nodes: () => read(({ nodes }) => nodes),
     node: (name) => read(({ nodes }) => nodes[name]),
     createNode: (name, podRanges, marks) =>
-      change('createNode', (api) => changeNode(api, name, { ready: false, podRanges, ...withMarks(undefined, marks) })),
-    markNode: (name, marks) =>
-      change('markNode', (api) => {
+      change('createNode', (api) =>
+        changeNode(api, name, { ready: false, podRanges, ...withLabelsAndTaints(undefined, marks) }),
+      ),
+    setLabelsAndTaints: (name, marks) =>
+      change('setLabelsAndTaints', (api) => {
         const node = api.nodes[name];
         if (!node) return false;
         changeNode(api, name, {
-          ...withMarks(node, marks),
+          ...withLabelsAndTaints(node, marks),
           cordonedBy: node.cordonedBy === 'operator' ? 'operator' : undefined,
           drained: false,
           hasDrainNotes: false,

@@ -1,4 +1,4 @@
-import type { ComponentName } from '../../src/site/site.ts';
+import type { ComponentName } from '../../src/schema/site.ts';
 import type { Random } from './random.ts';
 import type { Scenario } from './scenario.ts';
 import { describeHosts, ipOf, type Layout, withArgs } from './sites.ts';

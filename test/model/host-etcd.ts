@@ -1,7 +1,7 @@
 import { SALVAGE, type StagedSnapshot } from '../../src/cluster/observed.ts';
 import type { EtcdMethods } from '../../src/host/etcd-methods.ts';
 import type { EtcdRestore, HostTarget } from '../../src/host/host.ts';
-import type { EtcdChore } from '../../src/plan/step.ts';
+import type { EtcdChore } from '../../src/plan/core/step.ts';
 import { type SavedBackup, snapshotOf, takeBackup } from './backups.ts';
 import type { Datacenter } from './datacenter.ts';
 import { EtcdCluster } from './etcd.ts';

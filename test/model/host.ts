@@ -1,6 +1,6 @@
 import type { HostState } from '../../src/cluster/observed.ts';
 import type { UnitName } from '../../src/cluster/units.ts';
-import { GarboardError } from '../../src/errors.ts';
+import { GarboardError } from '../../src/errors/error.ts';
 import { damageIn } from '../../src/etcd/damage.ts';
 import type { Host, HostTarget, LockHolder } from '../../src/host/host.ts';
 import type { DesiredFile } from '../../src/render/desired.ts';
@@ -128,8 +128,8 @@ export function modelHost(session: Session, target: HostTarget): Host {
         const files = Object.fromEntries(paths.map((path) => [path, machine.files[path]]));
         changeUnit(machine, unit, { kept: { digest, files } });
       }),
-    putBack: (unit) =>
-      change(`putBack ${unit}`, (machine) => {
+    rollBack: (unit) =>
+      change(`rollBack ${unit}`, (machine) => {
         const kept = machine.units[unit]?.kept;
         if (!kept) throw failed(machine, 'no copy to put back');
         machine.files = { ...machine.files, ...kept.files };

@@ -1,5 +1,5 @@
 import type { UnitName } from '../../src/cluster/units.ts';
-import type { Site } from '../../src/site/site.ts';
+import type { Site } from '../../src/schema/site.ts';
 import type { Datacenter } from './datacenter.ts';
 import type { EtcdCluster } from './etcd.ts';
 import { answers, type Machine } from './machine.ts';
@@ -20,7 +20,7 @@ export interface Intent {
   maintains?: boolean;
 }
 
-const PAUSES_MEMBER = /(restart|putBack|defragment) etcd$/;
+const PAUSES_MEMBER = /(restart|rollBack|defragment) etcd$/;
 
 /** Judges each change that garboard makes by the state just before and just after it. */
 export class Invariants {
@@ -67,8 +67,8 @@ export class Invariants {
     else if (etcd && etcd !== this.#doomed) {
       const pausesOnlyMember = etcd.voters.length === 1 && (this.#intent.maintains || PAUSES_MEMBER.test(call));
       // Under a lapsed CA no member could come back from a restart, so there are no turns to take.
-      const hasLapsed = (files?.[PATHS.etcdPeer]?.issuerExpires ?? Infinity) < datacenter.clock.now;
-      if (hadQuorum && !etcd.leaderId && !pausesOnlyMember && !hasLapsed) this.#fail(`${call} cost etcd its quorum`);
+      const hasExpired = (files?.[PATHS.etcdPeer]?.issuerExpires ?? Infinity) < datacenter.clock.now;
+      if (hadQuorum && !etcd.leaderId && !pausesOnlyMember && !hasExpired) this.#fail(`${call} cost etcd its quorum`);
       if (hadWrites && !this.#holdsWrites()) this.#fail(`${call} took away the last copy of an acknowledged write`);
       for (const { data, label } of etcd.connected.keys())
         if (data?.writes !== etcd.acknowledged)

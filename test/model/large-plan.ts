@@ -1,8 +1,8 @@
 import { Observer } from '../../src/observe/observer.ts';
-import { planApplyRound } from '../../src/plan/apply.ts';
+import { planApplyRound } from '../../src/plan/commands/apply.ts';
+import { NOT_BOOTSTRAPPED } from '../../src/plan/core/context.ts';
 import { forecast } from '../../src/plan/forecast.ts';
-import { UNFOUNDED } from '../../src/plan/situation.ts';
-import { RELEASE } from '../../src/release.ts';
+import { RELEASE } from '../../src/util/release.ts';
 import { Datacenter } from './datacenter.ts';
 import { blankMachine } from './machine.ts';
 import { Session } from './session.ts';
@@ -19,7 +19,11 @@ datacenter.machines = hosts.map(({ name, ip }) => blankMachine(name, ip, `id-${n
 const observed = await new Observer(new Session(datacenter, 'reader'), site).observe();
 
 const started = performance.now();
-const { steps, refusals } = forecast(planApplyRound, { site, allow: [], release: RELEASE, fresh: UNFOUNDED }, observed);
+const { steps, refusals } = forecast(
+  planApplyRound,
+  { site, allow: [], release: RELEASE, fresh: NOT_BOOTSTRAPPED },
+  observed,
+);
 const seconds = (performance.now() - started) / 1000;
 if (steps.length < hosts.length) throw new Error(`there is no plan: ${refusals[0]?.message}`);
 console.log(JSON.stringify({ seconds, steps: steps.length, megabytes: (process.resourceUsage().maxRSS * 1024) / 1e6 }));

@@ -3,7 +3,7 @@ import type { OsTool } from '../../src/cluster/node-needs.ts';
 import type { DeprecatedApi, EtcdData, HostState } from '../../src/cluster/observed.ts';
 import type { HostRecord } from '../../src/cluster/record.ts';
 import type { UnitName } from '../../src/cluster/units.ts';
-import { GarboardError } from '../../src/errors.ts';
+import { GarboardError } from '../../src/errors/error.ts';
 import type { LockHolder } from '../../src/host/host.ts';
 import type { SavedBackup, Snapshot } from './backups.ts';
 import type { Files } from './key-files.ts';

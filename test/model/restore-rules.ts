@@ -1,6 +1,6 @@
 import { SALVAGE } from '../../src/cluster/observed.ts';
 import type { Datacenter } from './datacenter.ts';
-import { linked, answers, type Machine } from './machine.ts';
+import { answers, linked, type Machine } from './machine.ts';
 
 /** What is wrong with the cluster that was just restored from `staged`, if anything. */
 export function restoreFault(

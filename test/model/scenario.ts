@@ -3,15 +3,14 @@ import type { Backup } from '../../src/backup/read.ts';
 import type { Rotation } from '../../src/cluster/key-changes.ts';
 import { findCauses } from '../../src/diagnose/causes.ts';
 import type { Cause } from '../../src/diagnose/evidence.ts';
-import { GarboardError } from '../../src/errors.ts';
+import { GarboardError } from '../../src/errors/error.ts';
 import { Observer } from '../../src/observe/observer.ts';
 import { withPods } from '../../src/observe/pods.ts';
-import { planApply } from '../../src/plan/apply.ts';
+import { planApply } from '../../src/plan/commands/apply.ts';
+import type { Maintenance } from '../../src/plan/commands/maintain.ts';
+import { NOT_BOOTSTRAPPED } from '../../src/plan/core/context.ts';
 import type { Plan } from '../../src/plan/forecast.ts';
-import type { Maintenance } from '../../src/plan/maintain.ts';
-import { UNFOUNDED } from '../../src/plan/situation.ts';
-import { type Status, statusOf } from '../../src/plan/status.ts';
-import { RELEASE } from '../../src/release.ts';
+import { type Status, statusOf } from '../../src/plan/health/status.ts';
 import type { RunEvent } from '../../src/run/events.ts';
 import {
   applyJob,
@@ -27,7 +26,8 @@ import {
 } from '../../src/run/jobs.ts';
 import type { Approve, Outcome } from '../../src/run/loop.ts';
 import { execute } from '../../src/run/run.ts';
-import type { Site } from '../../src/site/site.ts';
+import type { Site } from '../../src/schema/site.ts';
+import { RELEASE } from '../../src/util/release.ts';
 import { takeBackup } from './backups.ts';
 import { Datacenter } from './datacenter.ts';
 import { KILLED, type Saboteur, Session } from './session.ts';
@@ -119,7 +119,7 @@ export class Scenario {
   }
 
   async plan({ allow = [], limit }: RunOptions = {}): Promise<Plan> {
-    const request = { site: this.site, allow, limit, release: RELEASE, fresh: UNFOUNDED };
+    const request = { site: this.site, allow, limit, release: RELEASE, fresh: NOT_BOOTSTRAPPED };
     const observer = this.#observer();
     const observed = await observer.observe();
     return withPods(observer, observed, () => planApply(request, observed));
@@ -127,7 +127,7 @@ export class Scenario {
 
   async status(): Promise<Status> {
     return statusOf(
-      { site: this.site, allow: [], release: RELEASE, fresh: UNFOUNDED },
+      { site: this.site, allow: [], release: RELEASE, fresh: NOT_BOOTSTRAPPED },
       await this.#observer().observe(),
     );
   }

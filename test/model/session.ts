@@ -1,6 +1,6 @@
-import type { ArtifactStore } from '../../src/artifacts/store.ts';
+import type { ArtifactStore } from '../../src/artifacts/artifact-store.ts';
 import type { ClusterKeys } from '../../src/cluster/keys.ts';
-import { GarboardError } from '../../src/errors.ts';
+import { GarboardError } from '../../src/errors/error.ts';
 import type { Host, HostTarget } from '../../src/host/host.ts';
 import type { World } from '../../src/observe/world.ts';
 import type { Pki } from '../../src/pki/pki.ts';

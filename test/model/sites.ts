@@ -1,6 +1,6 @@
-import { ROLES } from '../../src/cluster/roles.ts';
-import { siteSchema } from '../../src/site/schema.ts';
-import type { ComponentName, Role, Site, SiteHost } from '../../src/site/site.ts';
+import { ROLES, type Role } from '../../src/schema/roles.ts';
+import type { ComponentName, Site, SiteHost } from '../../src/schema/site.ts';
+import { siteSchema } from '../../src/schema/site-schema.ts';
 
 /** Roles by host, each by its first letter, and `r` for glusterfs-registry. With `s` it joins by script. */
 export type Layout = Record<string, string>;

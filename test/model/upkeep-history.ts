@@ -12,7 +12,7 @@ import { canHaveQuorum, differences, lacksQuorumAsWarned } from './verdicts.ts';
 const FIRST: Pins = { kubernetes: '1.33.1', etcd: '3.5.33', containerd: '2.1.8' };
 const LATER: Pins[] = [{ kubernetes: '1.33.2' }, { kubernetes: '1.34.3' }, { etcd: '3.6.14' }, { containerd: '2.2.4' }];
 const allow = [...REMOVALS, 'restart-pods', 'abandon-hosts', 'downgrade', 'foreign-data'];
-const MOST_COMMANDS = 8;
+const MAX_COMMANDS = 8;
 
 type Command = [told: string, run: (options: RunOptions) => Promise<Result>];
 
@@ -52,7 +52,7 @@ class UpkeepHistory {
     const told = new Set<string>();
     let command: Command | undefined = this.#apply;
     for (let count = 0; command; count++) {
-      if (count === MOST_COMMANDS) throw new Error('the advice leads nowhere');
+      if (count === MAX_COMMANDS) throw new Error('the advice leads nowhere');
       datacenter.wait(10);
       told.add(command[0].split(' ')[0]);
       command = this.#advised(command, await this.#carryOut(command, {}));

@@ -1,8 +1,9 @@
 import type { UnitName } from '../../src/cluster/units.ts';
+import type { Refusal } from '../../src/plan/core/step.ts';
 import type { Plan } from '../../src/plan/forecast.ts';
-import type { Refusal } from '../../src/plan/step.ts';
-import type { ComponentName, Role, Site, SiteHost } from '../../src/site/site.ts';
-import type { Component } from '../../src/versions/components.ts';
+import type { Role } from '../../src/schema/roles.ts';
+import type { ComponentName, Site, SiteHost } from '../../src/schema/site.ts';
+import type { Software } from '../../src/versions/software.ts';
 import type { Datacenter } from './datacenter.ts';
 import { answers, unitsOf } from './machine.ts';
 import type { Result, Scenario } from './scenario.ts';
@@ -83,7 +84,7 @@ export function differences({ datacenter, site }: Scenario): string[] {
         if (text && !text.includes(`--${flag}=${value}`)) say(`runs ${unit} without --${flag}=${value}`);
     }
     for (const [unit, { process }] of unitsOf(machine)) {
-      const component = unit.startsWith('kube') ? 'kubernetes' : (unit as Component);
+      const component = unit.startsWith('kube') ? 'kubernetes' : (unit as Software);
       const pinned = site.versions[component];
       if (pinned && process && process.version !== pinned && !(unit === 'etcd' && awaitsJoin))
         say(`runs ${unit} ${process.version}`);

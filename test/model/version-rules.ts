@@ -5,7 +5,7 @@ import type { Machine, Unit } from './machine.ts';
 import { isMovable } from './pods.ts';
 
 /** How many minors each may be behind an API server. None may be ahead of one that it reaches. */
-const MOST_BEHIND: Partial<Record<UnitName, number>> = {
+const MAX_BEHIND: Partial<Record<UnitName, number>> = {
   'kube-controller-manager': 1,
   'kube-scheduler': 1,
   kubelet: 3,
@@ -57,7 +57,7 @@ function hopFault({ api, lastSaved }: Datacenter, version: string, former?: Unit
 
 function skewFault({ machines }: Datacenter, machine: Machine, unit: UnitName): string | undefined {
   const isServer = unit === 'kube-apiserver';
-  if (!isServer && !MOST_BEHIND[unit]) return undefined;
+  if (!isServer && !MAX_BEHIND[unit]) return undefined;
   for (const other of machines) {
     const [server, client] = isServer ? [machine, other] : [other, machine];
     const serving = versionOn(server, 'kube-apiserver');
@@ -66,7 +66,7 @@ function skewFault({ machines }: Datacenter, machine: Machine, unit: UnitName): 
       const version = versionOn(client, each);
       if (!version || version === serving) continue;
       const behind = minorOf(serving) - minorOf(version);
-      const most = MOST_BEHIND[each];
+      const most = MAX_BEHIND[each];
       // Controllers talk to their own host's API server, and the rest to whichever their balancer lists.
       const talks =
         most === 1 ? client === server : client.units['garboard-haproxy']?.process?.backends.includes(server.ip);

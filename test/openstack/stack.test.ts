@@ -2,7 +2,7 @@ import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'no
 import { join } from 'node:path';
 import { beforeAll, expect, inject, onTestFinished, test } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { loadSite } from '../../src/site/load.ts';
+import { loadSite } from '../../src/site/load/load.ts';
 import { start } from '../lab/support/process.ts';
 import { buildCli } from '../support/cli.ts';
 import { boot, inCloud, inventory, LOGIN, signIn, useCloud } from './cloud.ts';

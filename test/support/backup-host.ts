@@ -4,7 +4,7 @@ import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { vi } from 'vitest';
-import { openArtifactStore } from '../../src/artifacts/store.ts';
+import { openArtifactStore } from '../../src/artifacts/store/open.ts';
 import type { ClusterKeys } from '../../src/cluster/keys.ts';
 import { pki } from '../../src/pki/pki.ts';
 import { OWN_ARCH } from '../../src/system/arch.ts';

@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { basename, dirname, join } from 'node:path';
 import { inject } from 'vitest';
 import { fetchHelm } from '../../src/addons/helm-program.ts';
-import { openArtifactStore } from '../../src/artifacts/store.ts';
+import { openArtifactStore } from '../../src/artifacts/store/open.ts';
 import { exec } from '../../src/system/exec.ts';
 import { hostOf, siteOf } from '../model/sites.ts';
 

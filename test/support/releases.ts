@@ -5,17 +5,17 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { build } from 'esbuild';
 import { afterAll, beforeAll, expect, inject, vi } from 'vitest';
 import { BUNDLING } from '../../scripts/bundling.js';
-import { openApiDoor } from '../../src/addons/api-door.ts';
+import { openApiProxy } from '../../src/addons/api-proxy.ts';
 import { openHelm } from '../../src/addons/helm.ts';
 import { surveyAddons } from '../../src/addons/survey.ts';
-import { openArtifactStore } from '../../src/artifacts/store.ts';
+import { openArtifactStore } from '../../src/artifacts/store/open.ts';
 import { addonsOf } from '../../src/render/addons/addon.ts';
-import { installAddon, mendAddon, removeAddon } from '../../src/run/addon-actions.ts';
+import { installAddon, removeAddon, repairAddon } from '../../src/run/addon-actions.ts';
+import { temporaryFolder } from '../unit/artifacts/fixtures.ts';
+import { siteIn } from '../unit/bundle/fixtures.ts';
 import { startApiServer } from './api-server.ts';
 import { helm } from './charts.ts';
 import { core, writeChartOf } from './objects.ts';
-import { temporaryFolder } from '../unit/artifacts/fixtures.ts';
-import { siteIn } from '../unit/bundle/fixtures.ts';
 
 // Real Helm and a real control plane. Only SSH and the Nodes are missing.
 
@@ -42,7 +42,7 @@ export const hook = (events: string, policy?: string) => ({
 export function openDoor() {
   const { keys, signal, kube, socketPath } = server;
   const path = join(built.folder, randomUUID());
-  return openApiDoor({ socketPath: async () => socketPath, api: kube.any, keys, path, signal });
+  return openApiProxy({ socketPath: async () => socketPath, api: kube.any, keys, path, signal });
 }
 
 /** One add-on with a local chart. Each call of its functions is another command. */
@@ -62,7 +62,7 @@ export function addonNamed(name: string) {
     const { site, helm: charts } = await open();
     const observer = {
       // With a host away, no pod is waited for.
-      latest: { silent: { w1: {} }, addons: await survey() },
+      latest: { unreachable: { w1: {} }, addons: await survey() },
       viaApi: (request) => request(server.kube),
       kubeconfig: openDoor,
       settledAddons: new Set(),
@@ -75,7 +75,7 @@ export function addonNamed(name: string) {
     chart,
     survey,
     install: act(installAddon),
-    mend: act(mendAddon),
+    mend: act(repairAddon),
     remove: act(removeAddon),
     write: (files) => writeChartOf(chart, files),
     set: (keys: object) => void (entry = { ...entry, ...keys }),

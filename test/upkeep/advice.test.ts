@@ -3,9 +3,9 @@ import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { commandsIn } from '../model/operator.ts';
 import { useLab } from '../lab/support/lab.ts';
 import { eventually, inFolder } from '../lab/support/process.ts';
+import { commandsIn } from '../model/operator.ts';
 
 // The causes that show only on real hosts. Each test brings one about, does what `next` says, and expects health.
 const lab = useLab('--workers', '0', '--spare', '1');

@@ -1,11 +1,11 @@
 import { type TarEntry, writeTar } from '../../system/tar.ts';
-import { type Architecture, type ArtifactRef, type ImageComponent, imageName } from '../../versions/components.ts';
+import { type Architecture, type ArtifactRef, type ImageSoftware, imageName } from '../../versions/software.ts';
 
 export const OCI_INDEX = 'application/vnd.oci.image.index.v1+json';
 export const OCI_MANIFEST = 'application/vnd.oci.image.manifest.v1+json';
 
 export interface ImageRef extends ArtifactRef {
-  component: ImageComponent;
+  component: ImageSoftware;
 }
 
 export interface Descriptor {

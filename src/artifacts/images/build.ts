@@ -1,7 +1,7 @@
 import { stat } from 'node:fs/promises';
 import { sha256Of, sha256OfFile } from '../../system/digest.ts';
 import { type TarEntry, writeTar } from '../../system/tar.ts';
-import type { ImageComponent } from '../../versions/components.ts';
+import type { ImageSoftware } from '../../versions/software.ts';
 import {
   type Blob,
   descriptorOf,
@@ -25,7 +25,7 @@ const APPLETS = (
 // cap_net_bind_service=ep, as on the published CoreDNS, so that the same pod serves port 53 with either image.
 const BIND_LOW_PORTS = { 'security.capability': '\x01\0\0\x02\0\x04'.padEnd(20, '\0') };
 
-const RECIPES: Record<ImageComponent, Recipe> = {
+const RECIPES: Record<ImageSoftware, Recipe> = {
   pause: {
     config: { Entrypoint: ['/pause', '-P'], User: '65535:65535' },
     files: (from) => [{ path: 'pause', type: 'File', mode: 0o755, content: { from } }],

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
-import { GarboardError } from '../../errors.ts';
+import { GarboardError } from '../../errors/error.ts';
 import { ensurePrograms } from '../../system/apt.ts';
 import { lastLines, tryExec } from '../../system/exec.ts';
-import type { Architecture } from '../../versions/components.ts';
+import type { Architecture } from '../../versions/software.ts';
 import type { Workspace } from '../source.ts';
 
 export interface Suite {

@@ -1,10 +1,10 @@
 import { rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
-import { GarboardError } from '../../errors.ts';
+import { GarboardError } from '../../errors/error.ts';
 import { isOnPath } from '../../system/apt.ts';
 import { lastLines, tryExec } from '../../system/exec.ts';
-import { type Architecture, COMPONENT_FILES, IMAGE_FILE } from '../../versions/components.ts';
+import { type Architecture, IMAGE_FILE, SOFTWARE_FILES } from '../../versions/software.ts';
 import type { ImageRef } from '../images/archive.ts';
 import { buildImage } from '../images/build.ts';
 import type { Delivered, Workspace } from '../source.ts';
@@ -25,7 +25,7 @@ export async function deliverKubernetes(
   workspace: Workspace,
 ): Promise<Delivered[]> {
   const bin = await install('kubernetes', version, arch, workspace);
-  return COMPONENT_FILES.kubernetes.map((file) => ({
+  return SOFTWARE_FILES.kubernetes.map((file) => ({
     ref: { component: 'kubernetes', version, arch, file },
     path: join(bin, file),
   }));

@@ -1,7 +1,7 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { exec } from '../../system/exec.ts';
-import { type Architecture, COMPONENT_FILES, IMAGE_FILE } from '../../versions/components.ts';
+import { type Architecture, IMAGE_FILE, SOFTWARE_FILES } from '../../versions/software.ts';
 import { buildImage } from '../images/build.ts';
 import type { Delivered, Workspace } from '../source.ts';
 import { openApt, type Suite } from './apt.ts';
@@ -45,7 +45,7 @@ async function unpack(
     await buildImage(join(root, IMAGE_FILE), ref, join(root, path));
     return [{ ref, path: join(root, IMAGE_FILE) }];
   }
-  return COMPONENT_FILES[component].map((file) => ({
+  return SOFTWARE_FILES[component].map((file) => ({
     ref: { component, version, arch, file },
     path: join(root, path, file),
   }));

@@ -1,24 +1,6 @@
-import type { Secret } from '../../cluster/secrets.ts';
-import { EXIT, GarboardError } from '../../errors.ts';
-
-interface RegistryEntry {
-  ca?: Secret;
-  insecure?: boolean;
-  username?: string;
-  password?: Secret;
-}
-
-/** The keys of a site that say where the `upstream` source downloads from, and how it gets in. */
-export interface UpstreamSettings {
-  /** Serves the release sites as `<mirror>/<site host>/<path>`. */
-  mirror?: string;
-  /** A registry with the repository paths of registry.k8s.io. */
-  imageMirror?: string;
-  /** Takes the place of registry.k8s.io in the names of images. */
-  imagePrefix?: string;
-  registries?: Record<string, RegistryEntry>;
-  trustedCas?: Secret[];
-}
+import { EXIT, GarboardError } from '../../errors/error.ts';
+import type { Secret } from '../../util/secret.ts';
+import type { RegistryEntry, UpstreamSettings } from '../artifact-store.ts';
 
 /** Where the system images are pulled from. */
 export interface Registry extends RegistryEntry {

@@ -1,6 +1,6 @@
-import { GarboardError } from '../../errors.ts';
-import type { Site } from '../../site/site.ts';
-import type { Architecture } from '../../versions/components.ts';
+import { GarboardError } from '../../errors/error.ts';
+import type { Site } from '../../schema/site.ts';
+import type { Architecture } from '../../versions/software.ts';
 import type { Workspace } from '../source.ts';
 import { type Registry, registryOf, revealed } from './access.ts';
 import { pullImage } from './pull.ts';

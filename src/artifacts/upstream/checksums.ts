@@ -1,4 +1,4 @@
-import { GarboardError } from '../../errors.ts';
+import { GarboardError } from '../../errors/error.ts';
 import { sha256OfFile } from '../../system/digest.ts';
 
 /** Reads a bare digest, `digest  name` lines, or such lines inside a PGP signature. */

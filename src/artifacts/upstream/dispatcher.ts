@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { rootCertificates } from 'node:tls';
 import ipaddr from 'ipaddr.js';
 import { Agent, type Dispatcher, EnvHttpProxyAgent } from 'undici';
-import { EXIT, GarboardError } from '../../errors.ts';
+import { EXIT, GarboardError } from '../../errors/error.ts';
 
 export interface Trust {
   /** In PEM, besides the CAs that Node trusts. */

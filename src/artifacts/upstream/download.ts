@@ -1,11 +1,11 @@
 import { open } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fetch, type Headers, type Response } from 'undici';
-import { GarboardError, isSystemError, messageOf } from '../../errors.ts';
+import { GarboardError, isSystemError, messageOf } from '../../errors/error.ts';
 import type { Workspace } from '../source.ts';
 import { openDispatcher, proxyVariableFor, type Trust } from './dispatcher.ts';
 
-export interface Patience {
+export interface RetryPolicy {
   attempts: number;
   /** How long a server may send nothing. */
   stallMs: number;
@@ -13,13 +13,13 @@ export interface Patience {
   pauseMs: number;
 }
 
-export const PATIENCE: Patience = { attempts: 5, stallMs: 20_000, pauseMs: 500 };
+export const RETRY_POLICY: RetryPolicy = { attempts: 5, stallMs: 20_000, pauseMs: 500 };
 
 export interface DownloadOptions {
   headers?: Record<string, string>;
   signal?: AbortSignal;
   progress?: Workspace['progress'];
-  patience?: Patience;
+  patience?: RetryPolicy;
   trust?: Trust;
 }
 
@@ -47,7 +47,7 @@ function accessFix(url: string): string {
 
 /** Streams `url` into a file, following redirects, and resuming where the connection is cut. */
 export async function download(url: string, path: string, options: DownloadOptions = {}): Promise<void> {
-  const { signal, patience = PATIENCE } = options;
+  const { signal, patience = RETRY_POLICY } = options;
   const transfer = { url, path, bytes: 0 };
   for (let attempt = 1; ; attempt++) {
     try {

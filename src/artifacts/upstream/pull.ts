@@ -1,9 +1,9 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as z from 'zod';
-import { GarboardError } from '../../errors.ts';
+import { GarboardError } from '../../errors/error.ts';
 import { sha256Of } from '../../system/digest.ts';
-import { IMAGE_FILE, type ImageComponent } from '../../versions/components.ts';
+import { IMAGE_FILE, type ImageSoftware } from '../../versions/software.ts';
 import {
   type Blob,
   type ImageRef,
@@ -18,7 +18,7 @@ import type { Registry } from './access.ts';
 import { checkDigest } from './checksums.ts';
 import { openRepository, type Repository, readJson } from './registry.ts';
 
-const PUBLISHED_IMAGES: Record<ImageComponent, { repository: string; tagPrefix: string }> = {
+const PUBLISHED_IMAGES: Record<ImageSoftware, { repository: string; tagPrefix: string }> = {
   pause: { repository: 'pause', tagPrefix: '' },
   coredns: { repository: 'coredns/coredns', tagPrefix: 'v' },
   busybox: { repository: 'e2e-test-images/busybox', tagPrefix: '' },

@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import * as z from 'zod';
-import { GarboardError } from '../../errors.ts';
+import { GarboardError } from '../../errors/error.ts';
 import { type Registry, revealed } from './access.ts';
-import { type DownloadOptions, download, HttpRefusal, PATIENCE } from './download.ts';
+import { type DownloadOptions, download, HttpRefusal, RETRY_POLICY } from './download.ts';
 
 export interface Repository {
   urlOf(resource: string): string;
@@ -83,7 +83,7 @@ function loginOf({ username, password }: Registry): { authorization: string } | 
 /** Plain HTTP only if it answers and TLS does not, so that any other failure is reported for TLS. */
 async function answeringBase(secure: string, path: string, options: DownloadOptions): Promise<string> {
   for (const base of [secure, secure.replace('https:', 'http:')]) {
-    const answers = await download(`${base}v2/`, path, { ...options, patience: { ...PATIENCE, attempts: 1 } }).then(
+    const answers = await download(`${base}v2/`, path, { ...options, patience: { ...RETRY_POLICY, attempts: 1 } }).then(
       () => true,
       (error: unknown) => error instanceof HttpRefusal,
     );

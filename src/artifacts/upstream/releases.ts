@@ -1,20 +1,20 @@
 import { mkdir, readFile } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import { extract } from 'tar/extract';
-import { GarboardError, messageOf } from '../../errors.ts';
+import { GarboardError, messageOf } from '../../errors/error.ts';
 import {
   type ArtifactRef,
-  COMPONENT_FILES,
-  type Component,
   type ExtraRef,
-  type ImageComponent,
-} from '../../versions/components.ts';
+  type ImageSoftware,
+  SOFTWARE_FILES,
+  type Software,
+} from '../../versions/software.ts';
 import type { Delivered, Workspace } from '../source.ts';
 import { checkDigest, publishedDigestOf } from './checksums.ts';
 import { download } from './download.ts';
 
 export interface ReleaseRef extends ArtifactRef {
-  component: Exclude<Component, ImageComponent>;
+  component: Exclude<Software, ImageSoftware>;
 }
 
 export interface Release {
@@ -57,7 +57,7 @@ export async function deliverRelease(
   workspace: Workspace,
 ): Promise<Delivered[]> {
   const release = releaseOf(ref);
-  const files = release.within === undefined ? [ref.file] : COMPONENT_FILES[ref.component];
+  const files = release.within === undefined ? [ref.file] : SOFTWARE_FILES[ref.component];
   const paths = await fetchRelease(ref, { ...release, files }, { base, cas }, workspace);
   return files.map((file, index) => ({ ref: { ...ref, file }, path: paths[index] ?? '' }));
 }

@@ -1,7 +1,8 @@
-import { GarboardError } from '../../errors.ts';
-import type { ArtifactRef } from '../../versions/components.ts';
+import { GarboardError } from '../../errors/error.ts';
+import type { ArtifactRef } from '../../versions/software.ts';
+import type { UpstreamSettings } from '../artifact-store.ts';
 import { type Delivered, nameOf, type Shipment, type Source } from '../source.ts';
-import { baseOf, registryOf, revealed, type UpstreamSettings } from './access.ts';
+import { baseOf, registryOf, revealed } from './access.ts';
 import { HttpRefusal } from './download.ts';
 import { deliverImage } from './pull.ts';
 import { deliverRelease } from './releases.ts';

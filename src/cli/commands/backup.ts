@@ -1,13 +1,13 @@
 import { stringify } from 'yaml';
 import { openBackup } from '../../backup/read.ts';
-import { EXIT, type ExitCode, GarboardError, usageError } from '../../errors.ts';
+import { EXIT, type ExitCode, GarboardError, usageError } from '../../errors/error.ts';
 import { type BackupSummary, backup, verifyBackup } from '../../operations/backup.ts';
 import { ownAuthoritiesIn } from '../../pki/origin.ts';
-import { omissionsOf, siteFromRecord } from '../../site/from-record.ts';
-import { megabytes } from '../progress.ts';
-import { loadFrom, type SiteSource } from '../site-source.ts';
-import { makeStdoutPrivate } from '../stdio.ts';
-import { harmless, interruption, print, printJson, tell } from '../terminal.ts';
+import { omissionsOf, siteFromRecord } from '../../site/load/from-record.ts';
+import { megabytes } from '../output/progress.ts';
+import { makeStdoutPrivate } from '../output/stdio.ts';
+import { harmless, interruption, print, printJson, tell } from '../output/terminal.ts';
+import { loadFrom, type SiteSource } from '../shared/site-source.ts';
 
 interface OpenFlags {
   identity?: string[];

@@ -1,10 +1,10 @@
 import type { FetchEvent } from '../../artifacts/progress.ts';
-import { EXIT, type ExitCode, GarboardError, usageError } from '../../errors.ts';
+import { EXIT, type ExitCode, GarboardError, usageError } from '../../errors/error.ts';
 import { type BundleSummary, bundle, verifyBundle } from '../../operations/bundle.ts';
-import { loadDesign } from '../../site/load.ts';
-import type { Architecture, SourceName } from '../../versions/components.ts';
-import { megabytes, plainReporter } from '../progress.ts';
-import { harmless, indent, interruption, print, printJson, table, tell } from '../terminal.ts';
+import { loadDesign } from '../../site/load/load.ts';
+import type { Architecture, SourceName } from '../../versions/software.ts';
+import { megabytes, plainReporter } from '../output/progress.ts';
+import { harmless, indent, interruption, print, printJson, table, tell } from '../output/terminal.ts';
 
 interface BundleFlags {
   output?: string;

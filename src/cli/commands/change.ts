@@ -1,11 +1,11 @@
-import type { ExitCode } from '../../errors.ts';
+import type { ExitCode } from '../../errors/error.ts';
 import { apply, reset } from '../../operations/change.ts';
 import { whyClusterMoved, whySiteMoved } from '../../plan/saved-plan.ts';
 import type { Outcome } from '../../run/loop.ts';
-import { type Change, type ChangeFlags, carryOut } from '../carry-out.ts';
-import { loadWith } from '../load.ts';
-import { readSavedPlan } from '../saved-plan-file.ts';
-import { withTimeline } from '../timeline.ts';
+import { type Change, type ChangeFlags, carryOut } from '../shared/carry-out.ts';
+import { loadWith } from '../shared/load.ts';
+import { readSavedPlan } from '../shared/saved-plan-file.ts';
+import { withTimeline } from '../shared/timeline.ts';
 
 interface ApplyFlags extends ChangeFlags {
   limit?: string[];

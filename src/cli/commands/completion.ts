@@ -1,6 +1,6 @@
 import type { CommandUnknownOpts } from '@commander-js/extra-typings';
-import { WAIVERS } from '../../plan/waivers.ts';
-import { print } from '../terminal.ts';
+import { WAIVERS } from '../../plan/core/waivers.ts';
+import { print } from '../output/terminal.ts';
 
 /** Every command with its whole name, such as `garboard lab up`. */
 export function commandsOf(command: CommandUnknownOpts, path = command.name()): [string, CommandUnknownOpts][] {

@@ -1,9 +1,9 @@
-import { EXIT, type ExitCode } from '../../errors.ts';
+import { EXIT, type ExitCode } from '../../errors/error.ts';
 import { type Diagnosis, diagnose } from '../../operations/diagnose.ts';
-import { loadFrom, type SiteSource } from '../site-source.ts';
-import { harmless, interruption, type Paint, painterFor, print, printJson, tell } from '../terminal.ts';
+import { harmless, interruption, type Paint, painterFor, print, printJson, tell } from '../output/terminal.ts';
+import { loadFrom, type SiteSource } from '../shared/site-source.ts';
 
-const MOST_CHARACTERS = 300;
+const MAX_CHARACTERS = 300;
 
 export async function diagnoseCommand(
   source: SiteSource,
@@ -23,7 +23,7 @@ function diagnosisText({ archive, healthy, causes, problems, gaps }: Diagnosis, 
     [
       `${paint('red', 'Likely cause:')} ${harmless(message)}`,
       ...(evidence
-        ? [paint('dim', `  seen: ${harmless(evidence).replaceAll('\n', ' ').slice(0, MOST_CHARACTERS)}`)]
+        ? [paint('dim', `  seen: ${harmless(evidence).replaceAll('\n', ' ').slice(0, MAX_CHARACTERS)}`)]
         : []),
       `  next: ${harmless(next)}`,
     ].join('\n'),

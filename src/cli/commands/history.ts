@@ -1,8 +1,8 @@
-import { EXIT, type ExitCode } from '../../errors.ts';
+import { EXIT, type ExitCode } from '../../errors/error.ts';
 import { history } from '../../operations/read.ts';
 import type { HistoryEntry } from '../../run/history.ts';
-import { loadSite } from '../../site/load.ts';
-import { harmless, interruption, print, printJson, table } from '../terminal.ts';
+import { loadSite } from '../../site/load/load.ts';
+import { harmless, interruption, print, printJson, table } from '../output/terminal.ts';
 
 export async function historyCommand(files: string[], { json }: { json?: boolean }): Promise<ExitCode> {
   const entries = await history(await loadSite(files), { signal: interruption() });

@@ -1,7 +1,7 @@
-import type { ExitCode } from '../../errors.ts';
+import type { ExitCode } from '../../errors/error.ts';
 import { loadImages } from '../../operations/change.ts';
-import { type ChangeFlags, carryOut } from '../carry-out.ts';
-import { loadWith } from '../load.ts';
+import { type ChangeFlags, carryOut } from '../shared/carry-out.ts';
+import { loadWith } from '../shared/load.ts';
 
 export async function loadCommand(
   files: string[],

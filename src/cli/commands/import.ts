@@ -1,7 +1,7 @@
-import { EXIT, type ExitCode } from '../../errors.ts';
+import { EXIT, type ExitCode } from '../../errors/error.ts';
 import { importSite } from '../../import/import-site.ts';
-import { importText } from '../import-text.ts';
-import { harmless, print, printJson, tell } from '../terminal.ts';
+import { importText } from '../output/import-text.ts';
+import { harmless, print, printJson, tell } from '../output/terminal.ts';
 
 export async function importCommand(
   format: string,

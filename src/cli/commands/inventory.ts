@@ -1,7 +1,7 @@
-import { EXIT, type ExitCode } from '../../errors.ts';
+import { EXIT, type ExitCode } from '../../errors/error.ts';
 import { type InventoryOptions, inventory } from '../../inventory/inventory.ts';
-import { loadSite } from '../../site/load.ts';
-import { print } from '../terminal.ts';
+import { loadSite } from '../../site/load/load.ts';
+import { print } from '../output/terminal.ts';
 
 export async function inventoryCommand(
   files: string[],

@@ -1,13 +1,13 @@
 import { readFile } from 'node:fs/promises';
 import { createSecureContext } from 'node:tls';
-import { EXIT, type ExitCode, messageOf, usageError } from '../../errors.ts';
+import { EXIT, type ExitCode, messageOf, usageError } from '../../errors/error.ts';
 import { joinScript, type ServeOptions, serve } from '../../operations/join.ts';
 import { jsonLog } from '../../serve/server.ts';
-import { quoted } from '../../site/field.ts';
-import { loadSite } from '../../site/load.ts';
-import { loadFrom, type SiteSource } from '../site-source.ts';
-import { makeStdoutPrivate } from '../stdio.ts';
-import { interruption, print, printJson, tell } from '../terminal.ts';
+import { loadSite } from '../../site/load/load.ts';
+import { quoted } from '../../util/words.ts';
+import { makeStdoutPrivate } from '../output/stdio.ts';
+import { interruption, print, printJson, tell } from '../output/terminal.ts';
+import { loadFrom, type SiteSource } from '../shared/site-source.ts';
 
 interface ScriptFlags {
   cloudInit?: boolean;

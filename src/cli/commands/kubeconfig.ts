@@ -1,8 +1,8 @@
-import { EXIT, type ExitCode } from '../../errors.ts';
+import { EXIT, type ExitCode } from '../../errors/error.ts';
 import { kubeconfig } from '../../operations/kubeconfig.ts';
-import { loadFrom, type SiteSource } from '../site-source.ts';
-import { makeStdoutPrivate } from '../stdio.ts';
-import { interruption, print } from '../terminal.ts';
+import { makeStdoutPrivate } from '../output/stdio.ts';
+import { interruption, print } from '../output/terminal.ts';
+import { loadFrom, type SiteSource } from '../shared/site-source.ts';
 
 interface Options {
   user?: string;

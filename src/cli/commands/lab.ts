@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { quote } from 'shlex';
-import { EXIT, type ExitCode, usageError } from '../../errors.ts';
+import { EXIT, type ExitCode, usageError } from '../../errors/error.ts';
 import {
   type LabShape,
   labDown,
   labUp,
   listHosts,
-  MOST_HOSTS,
+  MAX_HOSTS,
   plugInDisk,
   startHosts,
   wipeHost,
@@ -15,7 +15,7 @@ import { hostNamed, type Lab, type LabHost, openLab } from '../../lab/layout.ts'
 import { cut, mend } from '../../lab/network.ts';
 import { powerOff } from '../../lab/power.ts';
 import { minorOf, SUPPORTED_MINORS } from '../../versions/minors.ts';
-import { print, printJson, table, tell } from '../terminal.ts';
+import { print, printJson, table, tell } from '../output/terminal.ts';
 
 const ACTIONS = {
   stop: powerOff,
@@ -61,8 +61,8 @@ export async function down(directory: string): Promise<ExitCode> {
 function checkShape({ controlPlanes, workers, spare, kubernetes }: LabShape): void {
   if (![1, 3, 5].includes(controlPlanes))
     throw usageError(`etcd cannot run on ${controlPlanes} hosts`, 'Set --control-planes to 1, 3 or 5.');
-  if (controlPlanes + workers + spare > MOST_HOSTS)
-    throw usageError(`a lab holds at most ${MOST_HOSTS} hosts`, 'Ask for fewer.');
+  if (controlPlanes + workers + spare > MAX_HOSTS)
+    throw usageError(`a lab holds at most ${MAX_HOSTS} hosts`, 'Ask for fewer.');
   if (!/^\d+\.\d+\.\d+$/.test(kubernetes) || !SUPPORTED_MINORS.includes(minorOf(kubernetes))) {
     throw usageError(
       `--kubernetes ${kubernetes} is not a supported version`,

@@ -1,5 +1,5 @@
 import { stringify } from 'yaml';
-import { EXIT, type ExitCode } from '../../errors.ts';
+import { EXIT, type ExitCode } from '../../errors/error.ts';
 import type { StackOutcome } from '../../openstack/converge.ts';
 import {
   openstackApply,
@@ -8,16 +8,16 @@ import {
   openstackTemplate,
   type StackApplyOptions,
 } from '../../operations/openstack.ts';
-import type { Refusal } from '../../plan/step.ts';
-import { loadDesign } from '../../site/load.ts';
-import { stackFileOf } from '../../site/stack-file.ts';
-import { ask, type ChangeFlags } from '../carry-out.ts';
-import { commandLine } from '../command-line.ts';
-import { withTimeout } from '../load.ts';
-import { noticesText, planText } from '../plan-text.ts';
-import { plainReporter } from '../progress.ts';
-import { stackEventText, stackPlanText } from '../stack-text.ts';
-import { interruption, painterFor, print, printJson, tell } from '../terminal.ts';
+import type { Refusal } from '../../plan/core/step.ts';
+import { stackFileOf } from '../../schema/stack-file.ts';
+import { loadDesign } from '../../site/load/load.ts';
+import { noticesText, planText } from '../output/plan-text.ts';
+import { plainReporter } from '../output/progress.ts';
+import { stackEventText, stackPlanText } from '../output/stack-text.ts';
+import { interruption, painterFor, print, printJson, tell } from '../output/terminal.ts';
+import { ask, type ChangeFlags } from '../shared/carry-out.ts';
+import { commandLine } from '../shared/command-line.ts';
+import { withTimeout } from '../shared/load.ts';
 
 export async function templateCommand(files: string[], { json }: { json?: boolean }): Promise<ExitCode> {
   const template = openstackTemplate(await loadDesign(files));

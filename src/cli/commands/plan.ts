@@ -1,12 +1,12 @@
-import { EXIT, type ExitCode } from '../../errors.ts';
+import { EXIT, type ExitCode } from '../../errors/error.ts';
 import { plan } from '../../operations/read.ts';
 import { savePlan } from '../../plan/saved-plan.ts';
-import { loadSite } from '../../site/load.ts';
-import { commandLine } from '../command-line.ts';
-import { planJson } from '../plan-json.ts';
-import { planText } from '../plan-text.ts';
-import { requirePlanOutput, writeSavedPlan } from '../saved-plan-file.ts';
-import { interruption, painterFor, print, printJson, tell } from '../terminal.ts';
+import { loadSite } from '../../site/load/load.ts';
+import { planJson } from '../output/plan-json.ts';
+import { planText } from '../output/plan-text.ts';
+import { interruption, painterFor, print, printJson, tell } from '../output/terminal.ts';
+import { commandLine } from '../shared/command-line.ts';
+import { requirePlanOutput, writeSavedPlan } from '../shared/saved-plan-file.ts';
 
 interface Options {
   detailedExitcode?: boolean;

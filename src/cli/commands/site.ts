@@ -1,13 +1,13 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { basename, dirname, resolve } from 'node:path';
-import { maskArgs, maskData, maskFile } from '../../diagnose/mask.ts';
-import { EXIT, type ExitCode, GarboardError, usageError } from '../../errors.ts';
-import { count } from '../../plan/words.ts';
-import { siteJsonSchema } from '../../site/json-schema.ts';
-import { loadDesign } from '../../site/load.ts';
-import { starterSite } from '../../site/starter.ts';
-import { commandLine } from '../command-line.ts';
-import { print, printJson, tell } from '../terminal.ts';
+import { EXIT, type ExitCode, GarboardError, usageError } from '../../errors/error.ts';
+import { loadDesign } from '../../site/load/load.ts';
+import { siteJsonSchema } from '../../site/reference/json-schema.ts';
+import { starterSite } from '../../site/reference/starter.ts';
+import { maskArgs, maskData, maskFile } from '../../util/masking/mask.ts';
+import { count } from '../../util/words.ts';
+import { print, printJson, tell } from '../output/terminal.ts';
+import { commandLine } from '../shared/command-line.ts';
 
 export async function init([file = '', ...more]: string[]): Promise<ExitCode> {
   if (more.length > 0) throw usageError('init writes one file', 'Give -f once.');

@@ -1,9 +1,9 @@
-import { EXIT, type ExitCode } from '../../errors.ts';
+import { EXIT, type ExitCode } from '../../errors/error.ts';
 import { status } from '../../operations/read.ts';
-import type { HostStatus, Status } from '../../plan/status.ts';
-import { count } from '../../plan/words.ts';
-import { type SiteSource, loadFrom } from '../site-source.ts';
-import { harmless, interruption, type Paint, painterFor, print, printJson, table } from '../terminal.ts';
+import type { HostStatus, Status } from '../../plan/health/status.ts';
+import { count } from '../../util/words.ts';
+import { harmless, interruption, type Paint, painterFor, print, printJson, table } from '../output/terminal.ts';
+import { loadFrom, type SiteSource } from '../shared/site-source.ts';
 
 const API_STATES: Record<Status['api']['state'], string> = {
   up: 'up',

@@ -1,10 +1,10 @@
 import type { Rotation } from '../../cluster/key-changes.ts';
-import { type ExitCode, usageError } from '../../errors.ts';
+import { type ExitCode, usageError } from '../../errors/error.ts';
 import { defragment, maintain, recover, restore, rotate } from '../../operations/change.ts';
 import type { Plan } from '../../plan/forecast.ts';
-import { type ChangeFlags, carryOut } from '../carry-out.ts';
-import { commandLine } from '../command-line.ts';
-import { loadWith } from '../load.ts';
+import { type ChangeFlags, carryOut } from '../shared/carry-out.ts';
+import { commandLine } from '../shared/command-line.ts';
+import { loadWith } from '../shared/load.ts';
 
 interface MaintainFlags extends ChangeFlags {
   run?: string;

@@ -1,8 +1,8 @@
-import { EXIT, type ExitCode } from '../../errors.ts';
+import { EXIT, type ExitCode } from '../../errors/error.ts';
 import { type Check, verify } from '../../operations/verify.ts';
-import { count } from '../../plan/words.ts';
-import { loadWith } from '../load.ts';
-import { harmless, interruption, painterFor, print, printJson, table, tell } from '../terminal.ts';
+import { count } from '../../util/words.ts';
+import { harmless, interruption, painterFor, print, printJson, table, tell } from '../output/terminal.ts';
+import { loadWith } from '../shared/load.ts';
 
 const TARGETS: Record<Check['kind'], string> = { node: 'Node', pod: 'pod on', service: 'Service', dns: 'DNS name' };
 

@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option } from '@commander-js/extra-typings';
-import { ARCHITECTURES, type Architecture, SOURCES } from '../../versions/components.ts';
+import { ARCHITECTURES, type Architecture, SOURCES } from '../../versions/software.ts';
 import { collect, type Definer, exampleOf, finish, json, keepOwnFlags } from './shared.ts';
 
 const commands = (): Promise<typeof import('../commands/bundle.ts')> => import('../commands/bundle.ts');

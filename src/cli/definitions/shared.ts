@@ -5,10 +5,10 @@ import {
   Option,
   type OptionValues,
 } from '@commander-js/extra-typings';
-import type { ExitCode } from '../../errors.ts';
-import { parseDuration } from '../../site/duration.ts';
-import type { ChangeFlags } from '../carry-out.ts';
-import type { SiteSource } from '../site-source.ts';
+import type { ExitCode } from '../../errors/error.ts';
+import { parseDuration } from '../../schema/fields/duration.ts';
+import type { ChangeFlags } from '../shared/carry-out.ts';
+import type { SiteSource } from '../shared/site-source.ts';
 
 export interface Definer {
   command: (name: string, description: string, example: string) => Command;

@@ -1,9 +1,9 @@
 import { dirname, resolve } from 'node:path';
-import { listed } from '../../site/field.ts';
-import { badSource } from '../bad-source.ts';
-import type { Job } from '../job.ts';
-import { type Data, scalarData, stepsToRead } from '../read/data.ts';
-import { type Origin, Setting } from '../setting.ts';
+import { listed } from '../../util/words.ts';
+import { badSource } from '../core/bad-source.ts';
+import { type Data, scalarData, stepsToRead } from '../core/data.ts';
+import { type Origin, Setting } from '../core/setting.ts';
+import type { Job } from '../read/job.ts';
 import type { Group, Host, Vars } from './inventory.ts';
 import { asStructure, Resolver } from './jinja.ts';
 import { layerFinder } from './precedence.ts';

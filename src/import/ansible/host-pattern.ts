@@ -1,8 +1,7 @@
-import { quoted } from '../../site/field.ts';
-
-import type { Place } from '../../site/problems.ts';
-import { badSource } from '../bad-source.ts';
-import { MAX_HOSTS, tooManyHosts } from '../limits.ts';
+import type { Place } from '../../errors/site-error.ts';
+import { quoted } from '../../util/words.ts';
+import { badSource } from '../core/bad-source.ts';
+import { MAX_HOSTS, tooManyHosts } from '../core/limits.ts';
 
 const LETTERS = 'abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ';
 const LONGEST = 500;

@@ -1,11 +1,11 @@
-import type { Role } from '../../cluster/roles.ts';
+import type { Role } from '../../schema/roles.ts';
+import type { Setting } from '../core/setting.ts';
 import { carryKeyFile } from '../map/settings.ts';
-import type { Setting } from '../setting.ts';
+import { splitWords } from '../read/words.ts';
 import type { Draft, Key } from '../write/draft.ts';
 import { type HostPlan, type Sourced, sourced } from '../write/hosts.ts';
 import type { AnsibleCluster, Variables } from './cluster.ts';
 import type { Host } from './inventory.ts';
-import { splitWords } from '../read/words.ts';
 
 /** What a format adds to a host's name, roles and connection. */
 export type HostDetails = (variables: Variables, plan: HostPlan, host: Host) => Partial<HostPlan>;

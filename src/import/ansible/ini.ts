@@ -1,10 +1,10 @@
-import type { Place } from '../../site/problems.ts';
-import { badSource } from '../bad-source.ts';
-import { checkedName, type Data, isScalar, scalarData } from '../read/data.ts';
+import type { Place } from '../../errors/site-error.ts';
+import { badSource } from '../core/bad-source.ts';
+import { checkedName, type Data, isScalar, scalarData } from '../core/data.ts';
 import { type Reading, requireText } from '../read/files.ts';
+import { splitWords } from '../read/words.ts';
 import type { Group, Inventory, Vars } from './inventory.ts';
 import { parseLiteral } from './literal.ts';
-import { splitWords } from '../read/words.ts';
 
 const SECTION = /^\[([^:\]\s]+)(?::(\w+))?\]\s*(?:#.*)?$/s;
 const CHILD = /^([^:\]\s]+)\s*(?:#.*)?$/s;

@@ -1,8 +1,8 @@
-import { MAX_DEPTH } from '../../site/limits.ts';
-import type { Place } from '../../site/problems.ts';
-import { badSource } from '../bad-source.ts';
-import { type Budget, MAX_HOSTS, tooManyHosts } from '../limits.ts';
-import { checkedName, type Data, scalarData, tooDeep } from '../read/data.ts';
+import type { Place } from '../../errors/site-error.ts';
+import { MAX_DEPTH } from '../../yaml/limits.ts';
+import { badSource } from '../core/bad-source.ts';
+import { checkedName, type Data, scalarData, tooDeep } from '../core/data.ts';
+import { type Budget, MAX_HOSTS, tooManyHosts } from '../core/limits.ts';
 import { expandHostPattern } from './host-pattern.ts';
 
 export type Vars = Map<string, Data>;

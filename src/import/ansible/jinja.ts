@@ -1,6 +1,5 @@
-import { MAX_DEPTH } from '../../site/limits.ts';
-import { badSource } from '../bad-source.ts';
-import type { Budget } from '../limits.ts';
+import { MAX_DEPTH } from '../../yaml/limits.ts';
+import { badSource } from '../core/bad-source.ts';
 import {
   checkedSize,
   type Data,
@@ -12,7 +11,8 @@ import {
   scalarData,
   tooDeep,
   whyOpen,
-} from '../read/data.ts';
+} from '../core/data.ts';
+import type { Budget } from '../core/limits.ts';
 import { parseLiteral } from './literal.ts';
 
 const REFERENCE = /\{\{\s*([A-Za-z_][\w.]*)\s*\}\}/;

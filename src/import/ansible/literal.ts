@@ -1,7 +1,7 @@
-import { MAX_DEPTH } from '../../site/limits.ts';
-import type { Place } from '../../site/problems.ts';
-import type { Budget } from '../limits.ts';
-import { collectionData, type Data, type Scalar, scalarData, tooDeep } from '../read/data.ts';
+import type { Place } from '../../errors/site-error.ts';
+import { MAX_DEPTH } from '../../yaml/limits.ts';
+import { collectionData, type Data, type Scalar, scalarData, tooDeep } from '../core/data.ts';
+import type { Budget } from '../core/limits.ts';
 
 const DIGITS = String.raw`\d[\d_]*`;
 const FLOAT = String.raw`(?:${DIGITS}\.(?:${DIGITS})?|\.${DIGITS})(?:e[-+]?${DIGITS})?|${DIGITS}e[-+]?${DIGITS}`;

@@ -1,4 +1,4 @@
-import { byName } from '../../cluster/compare.ts';
+import { byName } from '../../util/compare.ts';
 import type { Group, Host, Vars } from './inventory.ts';
 import type { AnsibleFiles } from './read.ts';
 

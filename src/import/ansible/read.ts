@@ -1,6 +1,6 @@
 import { dirname, extname, join } from 'node:path';
-import { badSource } from '../bad-source.ts';
-import { type Data, dataAt } from '../read/data.ts';
+import { badSource } from '../core/bad-source.ts';
+import { type Data, dataAt } from '../core/data.ts';
 import { filesUnder, isFolder, listFolder, type Reading, readSource } from '../read/files.ts';
 import { readYaml } from '../read/yaml.ts';
 import { readIni } from './ini.ts';

@@ -1,5 +1,5 @@
-import { badSource } from '../bad-source.ts';
-import { type Data, dataAt, listOf, mapOf, scalarData } from '../read/data.ts';
+import { badSource } from '../core/bad-source.ts';
+import { type Data, dataAt, listOf, mapOf, scalarData } from '../core/data.ts';
 import type { Reading } from '../read/files.ts';
 import type { Group, Inventory, Vars } from './inventory.ts';
 

@@ -1,7 +1,7 @@
-import { quoted } from '../../site/field.ts';
-import type { Place } from '../../site/problems.ts';
-import { badSource } from '../bad-source.ts';
-import { type Data, dataAt, listOf, mapOf, scalarData } from '../read/data.ts';
+import type { Place } from '../../errors/site-error.ts';
+import { quoted } from '../../util/words.ts';
+import { badSource } from '../core/bad-source.ts';
+import { type Data, dataAt, listOf, mapOf, scalarData } from '../core/data.ts';
 
 export interface Document {
   schema: string;

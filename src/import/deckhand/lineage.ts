@@ -1,7 +1,7 @@
-import { quoted } from '../../site/field.ts';
-import { badSource } from '../bad-source.ts';
-import type { Budget } from '../limits.ts';
-import { dataAt, listOf } from '../read/data.ts';
+import { quoted } from '../../util/words.ts';
+import { badSource } from '../core/bad-source.ts';
+import { dataAt, listOf } from '../core/data.ts';
+import type { Budget } from '../core/limits.ts';
 import { type Document, identity, titleOf } from './documents.ts';
 
 export interface Lineage {

@@ -1,9 +1,9 @@
-import { quoted } from '../../site/field.ts';
-import { MAX_DEPTH } from '../../site/limits.ts';
-import type { Place } from '../../site/problems.ts';
-import { badSource } from '../bad-source.ts';
-import type { Budget } from '../limits.ts';
-import { collectionData, type Data, listOf, mapOf } from '../read/data.ts';
+import type { Place } from '../../errors/site-error.ts';
+import { quoted } from '../../util/words.ts';
+import { MAX_DEPTH } from '../../yaml/limits.ts';
+import { badSource } from '../core/bad-source.ts';
+import { collectionData, type Data, listOf, mapOf } from '../core/data.ts';
+import type { Budget } from '../core/limits.ts';
 
 export type Path = (string | number)[];
 

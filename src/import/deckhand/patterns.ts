@@ -1,8 +1,8 @@
 import { createContext, Script } from 'node:vm';
-import { badSource } from '../bad-source.ts';
-import { checkedSize, type Data } from '../read/data.ts';
+import { badSource } from '../core/bad-source.ts';
+import { checkedSize, type Data } from '../core/data.ts';
 
-const MOST_MILLISECONDS = 2000;
+const MAX_MILLISECONDS = 2000;
 const CALL = new Script('work()');
 
 /** Runs the documents' regular expressions. One that backtracks could take years, so all share a time limit. */
@@ -35,11 +35,11 @@ export class Patterns {
     const started = performance.now();
     this.#context.work = () => work(expression);
     try {
-      const timeout = Math.max(Math.ceil(MOST_MILLISECONDS - this.#spent), 1);
+      const timeout = Math.max(Math.ceil(MAX_MILLISECONDS - this.#spent), 1);
       return CALL.runInContext(this.#context, { timeout }) as Result;
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
-      const message = `the patterns take longer than the limit of ${MOST_MILLISECONDS / 1000} s`;
+      const message = `the patterns take longer than the limit of ${MAX_MILLISECONDS / 1000} s`;
       throw badSource(place, message, 'Write this one without a repetition inside a repetition.');
     } finally {
       this.#spent += performance.now() - started;

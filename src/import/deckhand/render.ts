@@ -1,7 +1,6 @@
-import { quoted } from '../../site/field.ts';
-import { MAX_DEPTH } from '../../site/limits.ts';
-import { badSource } from '../bad-source.ts';
-import type { Budget } from '../limits.ts';
+import { quoted } from '../../util/words.ts';
+import { MAX_DEPTH } from '../../yaml/limits.ts';
+import { badSource } from '../core/bad-source.ts';
 import {
   collectionData,
   type Data,
@@ -13,9 +12,10 @@ import {
   scalarData,
   stepsToRead,
   tooDeep,
-} from '../read/data.ts';
+} from '../core/data.ts';
+import type { Budget } from '../core/limits.ts';
+import type { Origin } from '../core/setting.ts';
 import type { Reading } from '../read/files.ts';
-import type { Origin } from '../setting.ts';
 import { type Document, identity, titleOf } from './documents.ts';
 import { type Lineage, lineageOf } from './lineage.ts';
 import { parsePath, withValueAt } from './paths.ts';

@@ -1,22 +1,22 @@
-import type { Role } from '../../cluster/roles.ts';
-import { listed, quoted } from '../../site/field.ts';
-import { badSource } from '../bad-source.ts';
-import type { Job } from '../job.ts';
+import type { Role } from '../../schema/roles.ts';
+import { listed, quoted } from '../../util/words.ts';
+import { badSource } from '../core/bad-source.ts';
+import { dataAt, listOf } from '../core/data.ts';
+import { hasVariable } from '../core/marks.ts';
+import { firstSet, Setting } from '../core/setting.ts';
 import { carryFlags, flagsOf } from '../map/flags.ts';
 import { carryKubeletConfig, carryKubeletFlags } from '../map/kubelet.ts';
 import { carryLabels, pairsOf } from '../map/labels.ts';
 import * as map from '../map/settings.ts';
-import { hasVariable } from '../marks.ts';
-import { dataAt, listOf } from '../read/data.ts';
 import { readDocuments } from '../read/documents.ts';
-import { firstSet, Setting } from '../setting.ts';
+import type { Job } from '../read/job.ts';
 import { type Draft, defaultOf, type Key } from '../write/draft.ts';
 import { type HostPlan, nearestName, sourced } from '../write/hosts.ts';
 
 const DEFAULT = defaultOf('k0sctl');
 /** What k0s puts on a controller that is also a worker. */
 const CONTROLLER_TAINT = 'node-role.kubernetes.io/master:NoSchedule';
-const MOST_CONFIGS = 16;
+const MAX_CONFIGS = 16;
 const CORE: Role[] = ['control-plane', 'etcd'];
 const ROLES = new Map<string, Role[]>([
   ['controller', CORE],
@@ -33,7 +33,7 @@ export async function fromK0sctl(job: Job): Promise<HostPlan[]> {
       .filter((data) => dataAt(data, 'apiVersion')?.text.toLowerCase().startsWith(`${group}.k0sproject.io/`))
       .map((data) => report.watch(new Setting('', data)));
   const [[root, other], configs] = [ofGroup('k0sctl'), ofGroup('k0s')];
-  const second = other ?? configs[MOST_CONFIGS];
+  const second = other ?? configs[MAX_CONFIGS];
   const fix = "Name one cluster's k0sctl.yaml.";
   if (!root) throw badSource(job.paths.join(', '), 'no document has apiVersion: k0sctl.k0sproject.io/v1beta1', fix);
   if (second?.place) throw badSource(second.place, 'another cluster starts here', fix);

@@ -1,8 +1,8 @@
 import { readCluster, type Variables } from '../ansible/cluster.ts';
 import { planHosts } from '../ansible/hosts.ts';
-import type { Job } from '../job.ts';
+import type { Setting } from '../core/setting.ts';
 import * as map from '../map/settings.ts';
-import type { Setting } from '../setting.ts';
+import type { Job } from '../read/job.ts';
 import { type Draft, defaultOf } from '../write/draft.ts';
 import type { HostPlan } from '../write/hosts.ts';
 

@@ -1,14 +1,14 @@
 import { readCluster, type Variables } from '../ansible/cluster.ts';
 import { planHosts } from '../ansible/hosts.ts';
 import type { Host } from '../ansible/inventory.ts';
-import type { Job } from '../job.ts';
+import { scalarData } from '../core/data.ts';
+import { Setting } from '../core/setting.ts';
 import type { TunedComponent } from '../map/flag-tables.ts';
 import { carryAudit, carryFlags, type Flag, flagsOf, joined } from '../map/flags.ts';
 import { carryKubeletConfig, carryKubeletField, carryKubeletFlags } from '../map/kubelet.ts';
 import { carryLabels, pairsOf } from '../map/labels.ts';
 import * as map from '../map/settings.ts';
-import { Setting } from '../setting.ts';
-import { scalarData } from '../read/data.ts';
+import type { Job } from '../read/job.ts';
 import { type Draft, defaultOf, type Key } from '../write/draft.ts';
 import { type HostPlan, sourced } from '../write/hosts.ts';
 

@@ -1,6 +1,6 @@
-import { quoted } from '../../site/field.ts';
-import { badSource } from '../bad-source.ts';
-import type { Job } from '../job.ts';
+import { quoted } from '../../util/words.ts';
+import { badSource } from '../core/bad-source.ts';
+import { firstSet, type Setting, UNSET } from '../core/setting.ts';
 import { carryCloudNetwork } from '../magnum/cloud-network.ts';
 import { type Documents, readMagnum } from '../magnum/documents.ts';
 import { carryMachines } from '../magnum/machines.ts';
@@ -9,7 +9,7 @@ import { DEFAULT, type Source } from '../magnum/source.ts';
 import { carryAsKey, carryFlags, flagsOf } from '../map/flags.ts';
 import { carryKubeletFlags } from '../map/kubelet.ts';
 import * as map from '../map/settings.ts';
-import { firstSet, type Setting, UNSET } from '../setting.ts';
+import type { Job } from '../read/job.ts';
 import { nearestName } from '../write/hosts.ts';
 
 /** Leaves room in a Node's name for the pool and the number. */

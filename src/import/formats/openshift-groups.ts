@@ -1,12 +1,12 @@
 import { BUILT_IN_GROUPS } from '../../cluster/node-layers.ts';
-import { quoted } from '../../site/field.ts';
+import { quoted } from '../../util/words.ts';
 import type { Variables } from '../ansible/cluster.ts';
-import { badSource } from '../bad-source.ts';
+import { badSource } from '../core/bad-source.ts';
+import { listOf } from '../core/data.ts';
+import type { Setting } from '../core/setting.ts';
 import type { Flag } from '../map/flags.ts';
 import { carryKubeletFlags } from '../map/kubelet.ts';
 import { carryLabels, pairsOf } from '../map/labels.ts';
-import { listOf } from '../read/data.ts';
-import type { Setting } from '../setting.ts';
 import type { Draft, Key } from '../write/draft.ts';
 import { nearestName } from '../write/hosts.ts';
 

@@ -1,12 +1,12 @@
+import { STARTING_KUBERNETES } from '../../versions/minors.ts';
 import { type AnsibleCluster, readCluster, type Variables } from '../ansible/cluster.ts';
 import { type HostDetails, planHosts } from '../ansible/hosts.ts';
-import { badSource } from '../bad-source.ts';
-import type { Job } from '../job.ts';
+import { badSource } from '../core/bad-source.ts';
 import { carryAudit, carryFlags, flagsOf } from '../map/flags.ts';
 import { carryKubeletFlags } from '../map/kubelet.ts';
 import { carryLabels, pairsOf } from '../map/labels.ts';
 import * as map from '../map/settings.ts';
-import { STARTING_KUBERNETES } from '../../versions/minors.ts';
+import type { Job } from '../read/job.ts';
 import { type Draft, defaultOf } from '../write/draft.ts';
 import { type HostPlan, sourced } from '../write/hosts.ts';
 import { NodeGroups } from './openshift-groups.ts';

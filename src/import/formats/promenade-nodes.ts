@@ -1,14 +1,14 @@
 import ipaddr from 'ipaddr.js';
-import type { Role } from '../../cluster/roles.ts';
-import { ipAddress } from '../../site/address-fields.ts';
-import { quoted } from '../../site/field.ts';
-import { badSource } from '../bad-source.ts';
+import { ipAddress } from '../../schema/fields/address-fields.ts';
+import type { Role } from '../../schema/roles.ts';
+import { quoted } from '../../util/words.ts';
+import { badSource } from '../core/bad-source.ts';
+import { dataAt, listOf } from '../core/data.ts';
+import { hasVariable } from '../core/marks.ts';
+import { firstSet, Setting, UNSET } from '../core/setting.ts';
 import type { Document } from '../deckhand/documents.ts';
 import type { Renderer } from '../deckhand/render.ts';
 import { carryLabels, type Pair, pairsOf } from '../map/labels.ts';
-import { hasVariable } from '../marks.ts';
-import { dataAt, listOf } from '../read/data.ts';
-import { firstSet, Setting, UNSET } from '../setting.ts';
 import { type Draft, defaultOf } from '../write/draft.ts';
 import type { HostPlan } from '../write/hosts.ts';
 

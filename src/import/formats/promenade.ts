@@ -1,14 +1,14 @@
-import { badSource } from '../bad-source.ts';
+import { badSource } from '../core/bad-source.ts';
+import { scalarData } from '../core/data.ts';
+import { firstSet, Setting, UNSET } from '../core/setting.ts';
 import { type Document, documentOf, titleOf } from '../deckhand/documents.ts';
 import { POLICY } from '../deckhand/lineage.ts';
 import { Renderer } from '../deckhand/render.ts';
-import type { Job } from '../job.ts';
 import { carryFlags, flagsOf } from '../map/flags.ts';
 import { carryKubeletConfig, carryKubeletFlags } from '../map/kubelet.ts';
 import * as map from '../map/settings.ts';
-import { scalarData } from '../read/data.ts';
 import { readDocuments } from '../read/documents.ts';
-import { firstSet, Setting, UNSET } from '../setting.ts';
+import type { Job } from '../read/job.ts';
 import { type Draft, defaultOf } from '../write/draft.ts';
 import type { HostPlan } from '../write/hosts.ts';
 import { type Named, PROVISIONING, planNodes } from './promenade-nodes.ts';

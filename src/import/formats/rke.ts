@@ -1,15 +1,15 @@
-import { isIp } from '../../cluster/ip.ts';
-import type { Role } from '../../cluster/roles.ts';
-import { quoted } from '../../site/field.ts';
-import { badSource } from '../bad-source.ts';
-import type { Job } from '../job.ts';
+import type { Role } from '../../schema/roles.ts';
+import { isIp } from '../../util/ip.ts';
+import { quoted } from '../../util/words.ts';
+import { badSource } from '../core/bad-source.ts';
+import { dataAt, listOf } from '../core/data.ts';
+import { firstSet, Setting } from '../core/setting.ts';
 import { carryAudit, carryFlags, type Flag, flagsOf } from '../map/flags.ts';
 import { carryKubeletField, carryKubeletFlags } from '../map/kubelet.ts';
 import { carryLabels, pairsOf } from '../map/labels.ts';
 import * as map from '../map/settings.ts';
-import { dataAt, listOf } from '../read/data.ts';
 import { readDocuments } from '../read/documents.ts';
-import { firstSet, Setting } from '../setting.ts';
+import type { Job } from '../read/job.ts';
 import { type Draft, defaultOf } from '../write/draft.ts';
 import { type HostPlan, sourced } from '../write/hosts.ts';
 

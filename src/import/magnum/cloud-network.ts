@@ -1,5 +1,5 @@
 import { DEFAULT_SUBNET } from '../../cluster/pools.ts';
-import { firstSet, type Origin } from '../setting.ts';
+import { firstSet, type Origin } from '../core/setting.ts';
 import { carryOrOpen, DEFAULT, isOn, type Source } from './source.ts';
 
 function carryBalancers({ draft, values, optional }: Source): void {

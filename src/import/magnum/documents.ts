@@ -1,10 +1,10 @@
-import { withCommas } from '../../site/limits.ts';
+import { withCommas } from '../../util/words.ts';
 import { parseLiteral } from '../ansible/literal.ts';
-import { badSource } from '../bad-source.ts';
-import type { Job } from '../job.ts';
-import { collectionData, type Data, isScalar, mapOf, openData, scalarData } from '../read/data.ts';
+import { badSource } from '../core/bad-source.ts';
+import { collectionData, type Data, isScalar, mapOf, openData, scalarData } from '../core/data.ts';
+import { Setting } from '../core/setting.ts';
 import { filesUnder, type Reading, readSource } from '../read/files.ts';
-import { Setting } from '../setting.ts';
+import type { Job } from '../read/job.ts';
 import { isParameter } from './names.ts';
 import { PRINT_AS_JSON, readPrinted } from './printed.ts';
 
@@ -17,7 +17,7 @@ export interface Documents {
 }
 
 const SECTIONS = ['parameters', 'parameter_defaults', 'labels'];
-const MOST_DOCUMENTS = 1000;
+const MAX_DOCUMENTS = 1000;
 const ONE_CLUSTER = "Name one cluster's files.";
 const FIX = 'Name a Heat environment, or what this prints: openstack coe cluster template show NAME -f json';
 
@@ -27,10 +27,10 @@ export async function readMagnum(job: Job): Promise<Documents> {
   let skipped: Error | undefined;
   for (const file of await filesUnder(job.paths, /\.(ya?ml|json|txt|env|sh)$|^[^.]*$/i, job)) {
     for (const printed of readPrinted(file, await readSource(file, job), job)) {
-      if (++count > MOST_DOCUMENTS)
+      if (++count > MAX_DOCUMENTS)
         throw badSource(
           printed.place,
-          `there are more documents than the limit of ${withCommas(MOST_DOCUMENTS)}`,
+          `there are more documents than the limit of ${withCommas(MAX_DOCUMENTS)}`,
           ONE_CLUSTER,
         );
       const names = new Set([...(mapOf(printed)?.keys() ?? [])].map((name) => name.trim().toLowerCase()));

@@ -1,6 +1,6 @@
-import { quoted } from '../../site/field.ts';
-import { badSource } from '../bad-source.ts';
-import { firstSet, type Setting } from '../setting.ts';
+import { quoted } from '../../util/words.ts';
+import { badSource } from '../core/bad-source.ts';
+import { firstSet, type Setting } from '../core/setting.ts';
 import { etcdSizeFor } from '../write/hosts.ts';
 import { carryOrOpen, DEFAULT, isOn, type Source } from './source.ts';
 

@@ -1,6 +1,6 @@
-import { mapOf } from '../read/data.ts';
-import type { Report } from '../report.ts';
-import { type Setting, UNSET } from '../setting.ts';
+import { mapOf } from '../core/data.ts';
+import type { Report } from '../core/report.ts';
+import { type Setting, UNSET } from '../core/setting.ts';
 import type { Documents } from './documents.ts';
 import { PARAMETER_OF, reasonToDrop } from './names.ts';
 

@@ -1,7 +1,7 @@
-import type { Place } from '../../site/problems.ts';
-import { placeFinder } from '../../site/places.ts';
-import { badSource } from '../bad-source.ts';
-import { collectionData, type Data, scalarData } from '../read/data.ts';
+import type { Place } from '../../errors/site-error.ts';
+import { placeFinder } from '../../yaml/places.ts';
+import { badSource } from '../core/bad-source.ts';
+import { collectionData, type Data, scalarData } from '../core/data.ts';
 import { type Reading, requireText } from '../read/files.ts';
 import { readYaml } from '../read/yaml.ts';
 

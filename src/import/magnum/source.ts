@@ -1,4 +1,4 @@
-import type { Setting } from '../setting.ts';
+import type { Setting } from '../core/setting.ts';
 import { type Draft, defaultOf } from '../write/draft.ts';
 import type { Parameters } from './parameters.ts';
 

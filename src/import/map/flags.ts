@@ -1,7 +1,7 @@
+import { type ComponentName, whyReserved } from '../../schema/fields/reserved-args.ts';
+import { listOf, mapOf } from '../core/data.ts';
+import type { Setting } from '../core/setting.ts';
 import { splitWords } from '../read/words.ts';
-import { type ComponentName, whyReserved } from '../../site/reserved-args.ts';
-import { listOf, mapOf } from '../read/data.ts';
-import type { Setting } from '../setting.ts';
 import type { Draft } from '../write/draft.ts';
 import { ADMISSION_PLUGINS, KEY_OF_FLAG, TUNING_FLAGS, type TunedComponent } from './flag-tables.ts';
 import { carryProxyMode } from './settings.ts';

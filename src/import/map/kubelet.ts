@@ -1,6 +1,6 @@
 import { KUBELET_FIELDS } from '../../render/edits/fields.ts';
-import { plainOf, whyOpen } from '../read/data.ts';
-import type { Setting } from '../setting.ts';
+import { plainOf, whyOpen } from '../core/data.ts';
+import type { Setting } from '../core/setting.ts';
 import type { Draft, Key, Plain } from '../write/draft.ts';
 import { FIELD_OF_FLAG, HOST_BOUND_FIELD } from './flag-tables.ts';
 import { carryAsKey, dropFlag, type Flag, OLD_GATES } from './flags.ts';

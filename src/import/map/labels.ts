@@ -1,7 +1,7 @@
-import { nodeLayer } from '../../site/node-schema.ts';
-import { hasVariable } from '../marks.ts';
-import { listOf, mapOf } from '../read/data.ts';
-import type { Setting } from '../setting.ts';
+import { nodeLayer } from '../../schema/node-schema.ts';
+import { listOf, mapOf } from '../core/data.ts';
+import { hasVariable } from '../core/marks.ts';
+import type { Setting } from '../core/setting.ts';
 import type { Draft, Key } from '../write/draft.ts';
 
 export interface Pair {

@@ -1,8 +1,8 @@
-import { quoted } from '../../site/field.ts';
-import { kubernetesVersion } from '../../site/value-fields.ts';
+import { kubernetesVersion } from '../../schema/fields/value-fields.ts';
+import { quoted } from '../../util/words.ts';
 import { STARTING_KUBERNETES } from '../../versions/minors.ts';
-import { hasVariable } from '../marks.ts';
-import { type Origin, type Setting, UNSET } from '../setting.ts';
+import { hasVariable } from '../core/marks.ts';
+import { type Origin, type Setting, UNSET } from '../core/setting.ts';
 import type { Draft, Key } from '../write/draft.ts';
 import { nearestName } from '../write/hosts.ts';
 

@@ -1,7 +1,7 @@
-import type { Job } from '../job.ts';
-import type { Data } from './data.ts';
+import type { Data } from '../core/data.ts';
 import { expandVariables } from './env.ts';
 import { filesUnder, readSource } from './files.ts';
+import type { Job } from './job.ts';
 import { readYaml } from './yaml.ts';
 
 /** The YAML documents of the job's files and folders. With `expands`, `$NAME` is filled in first. */

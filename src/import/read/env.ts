@@ -1,8 +1,8 @@
-import { badSource } from '../bad-source.ts';
-import type { Job } from '../job.ts';
-import { mark } from '../marks.ts';
-import { checkedSize } from './data.ts';
+import { badSource } from '../core/bad-source.ts';
+import { checkedSize } from '../core/data.ts';
+import { mark } from '../core/marks.ts';
 import { type Reading, readSource, requireText } from './files.ts';
+import type { Job } from './job.ts';
 
 const ASSIGNMENT = /^(?:export\s+)?([A-Za-z_]\w*)\s*=(.*)$/s;
 const REFERENCE = /\$(?:\$|([A-Za-z_]\w*)|\{([A-Za-z_]\w*)(?::?[-=]([^${}\n]*))?\})/g;

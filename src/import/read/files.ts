@@ -1,11 +1,11 @@
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { messageOf } from '../../errors.ts';
-import type { Place } from '../../site/problems.ts';
-import { NOT_UTF8, readText } from '../../site/read-text.ts';
-import { badSource } from '../bad-source.ts';
-import type { Budget } from '../limits.ts';
-import type { Report } from '../report.ts';
+import { messageOf } from '../../errors/error.ts';
+import type { Place } from '../../errors/site-error.ts';
+import { NOT_UTF8, readText } from '../../yaml/read-text.ts';
+import { badSource } from '../core/bad-source.ts';
+import type { Budget } from '../core/limits.ts';
+import type { Report } from '../core/report.ts';
 
 export interface Reading {
   budget: Budget;

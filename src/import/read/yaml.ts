@@ -1,10 +1,10 @@
-import { isAlias, isScalar, isSeq, type ParsedNode, type Scalar as YamlScalar, type YAMLMap } from 'yaml';
-import { unknownAnchor } from '../../site/aliases.ts';
-import { PASSED_LIMITS, parseDocuments } from '../../site/parse-yaml.ts';
-import { placeFinder } from '../../site/places.ts';
-import type { Place } from '../../site/problems.ts';
-import { badSource } from '../bad-source.ts';
-import { collectionData, type Data, listOf, mapOf, openData, type Scalar, scalarData } from './data.ts';
+import { isAlias, isScalar, isSeq, type ParsedNode, type YAMLMap, type Scalar as YamlScalar } from 'yaml';
+import type { Place } from '../../errors/site-error.ts';
+import { unknownAnchor } from '../../site/load/aliases.ts';
+import { PASSED_LIMITS, parseDocuments } from '../../yaml/parse-yaml.ts';
+import { placeFinder } from '../../yaml/places.ts';
+import { badSource } from '../core/bad-source.ts';
+import { collectionData, type Data, listOf, mapOf, openData, type Scalar, scalarData } from '../core/data.ts';
 import { type Reading, requireText } from './files.ts';
 
 interface Context extends Reading {
@@ -18,9 +18,10 @@ export function readYaml(file: string, text: string, { budget, report }: Reading
   requireText(text, placeAt);
   return parseDocuments(text).map((document) => {
     if (!Array.isArray(document)) return convert(document.contents, { budget, report, placeAt, anchors: new Map() });
-    const [offset = 0, complaint] = document[0] ?? [];
-    const fix = complaint && !PASSED_LIMITS.includes(complaint) ? complaint.fix : 'Check that this is the right file.';
-    throw badSource(placeAt(offset), complaint?.message ?? 'this is not valid YAML', fix);
+    const [offset = 0, diagnostic] = document[0] ?? [];
+    const fix =
+      diagnostic && !PASSED_LIMITS.includes(diagnostic) ? diagnostic.fix : 'Check that this is the right file.';
+    throw badSource(placeAt(offset), diagnostic?.message ?? 'this is not valid YAML', fix);
   });
 }
 

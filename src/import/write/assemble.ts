@@ -1,5 +1,5 @@
-import type { Place } from '../../site/problems.ts';
-import type { ListTree, MapTree, Tree } from '../../site/tree.ts';
+import type { Place } from '../../errors/site-error.ts';
+import type { ListTree, MapTree, Tree } from '../../site/tree/tree.ts';
 import type { Entry, Key, Plain } from './draft.ts';
 
 export interface Assembly {

@@ -1,12 +1,12 @@
-import { crossFieldProblems } from '../../site/check.ts';
-import { isSet } from '../../site/draft.ts';
-import { expandPools } from '../../site/expand-pools.ts';
-import type { Problem } from '../../site/problems.ts';
-import { siteSchema } from '../../site/schema.ts';
-import { schemaProblems } from '../../site/schema-problems.ts';
-import { plainValue } from '../../site/tree.ts';
-import { badSource } from '../bad-source.ts';
-import { hasVariable } from '../marks.ts';
+import type { Problem } from '../../errors/site-error.ts';
+import { siteSchema } from '../../schema/site-schema.ts';
+import { crossFieldProblems } from '../../site/checks/all.ts';
+import { expandPools } from '../../site/load/expand-pools.ts';
+import { schemaProblems } from '../../site/load/schema-problems.ts';
+import { isSet } from '../../site/tree/partial.ts';
+import { plainValue } from '../../site/tree/tree.ts';
+import { badSource } from '../core/bad-source.ts';
+import { hasVariable } from '../core/marks.ts';
 import { assemble } from './assemble.ts';
 import { type Draft, type Entry, shownPath } from './draft.ts';
 import { openRange } from './network.ts';
@@ -17,7 +17,7 @@ const ESSENTIAL = /^$|^(name|versions.*|hosts(\[\](\.(name|ip|roles.*|ssh\.addre
 const ESSENTIAL_TO_POOLS =
   /^openstack(\.(stack|image|keyName|externalNetwork|network|subnet|apiFrom.*|pools(\.\w+(\.(count|flavor|roles.*))?)?))?$/;
 const RANGE = /^(network\.(pods|services)|openstack\.subnetRange)$/;
-const MOST_ROUNDS = 12;
+const MAX_ROUNDS = 12;
 
 /**
  * Runs the checks of `validate` on the draft. What they refuse is taken out and reported, or is an error if the site
@@ -43,7 +43,7 @@ export function makeValid(draft: Draft, source: string): void {
       const isRange = RANGE.test(key);
       if (isRange && first && typeof first.value === 'string' && !hasVariable(first.value)) {
         openRange(draft, first, problem.message);
-      } else if (isRange || ESSENTIAL.test(key) || ESSENTIAL_TO_POOLS.test(key) || round === MOST_ROUNDS) {
+      } else if (isRange || ESSENTIAL.test(key) || ESSENTIAL_TO_POOLS.test(key) || round === MAX_ROUNDS) {
         const where = (path.length > 1 && first?.from.place) || source;
         fatal ??= badSource(where, `${problem.path}: ${problem.message}`, `In the source: ${problem.fix}`);
       } else {
@@ -52,7 +52,7 @@ export function makeValid(draft: Draft, source: string): void {
     }
     // It may be the echo of something that this round has mended.
     const isMended = refused.size > 0 || problems.some(({ path }) => RANGE.test(path));
-    if (fatal && (!isMended || round === MOST_ROUNDS)) throw fatal;
+    if (fatal && (!isMended || round === MAX_ROUNDS)) throw fatal;
     for (const [key, entry] of draft.entries) {
       const problem = refused.get(entry);
       if (!problem) continue;

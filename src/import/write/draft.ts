@@ -1,7 +1,7 @@
-import type { Budget } from '../limits.ts';
-import { mark } from '../marks.ts';
-import type { Report } from '../report.ts';
-import { type Origin, Setting } from '../setting.ts';
+import type { Budget } from '../core/limits.ts';
+import { mark } from '../core/marks.ts';
+import type { Report } from '../core/report.ts';
+import { type Origin, Setting } from '../core/setting.ts';
 
 export type Key = string | number;
 /** Text is split at its dots. */

@@ -1,11 +1,11 @@
-import { isIp } from '../../cluster/ip.ts';
-import { isControlPlane, isEtcd, isNode, ROLES, type Role } from '../../cluster/roles.ts';
-import { hostName, ipAddress } from '../../site/address-fields.ts';
-import { quoted } from '../../site/field.ts';
-import { badSource } from '../bad-source.ts';
-import { MAX_HOSTS, tooManyHosts } from '../limits.ts';
-import { hasVariable, variablesIn } from '../marks.ts';
-import { type Origin, type Setting, UNSET } from '../setting.ts';
+import { hostName, ipAddress } from '../../schema/fields/address-fields.ts';
+import { isControlPlane, isEtcd, isNode, ROLES, type Role } from '../../schema/roles.ts';
+import { isIp } from '../../util/ip.ts';
+import { quoted } from '../../util/words.ts';
+import { badSource } from '../core/bad-source.ts';
+import { MAX_HOSTS, tooManyHosts } from '../core/limits.ts';
+import { hasVariable, variablesIn } from '../core/marks.ts';
+import { type Origin, type Setting, UNSET } from '../core/setting.ts';
 import type { Draft, Key } from './draft.ts';
 
 export interface Sourced {

@@ -1,8 +1,8 @@
-import { isIp, nthAddress, overlap, rangesOf } from '../../cluster/ip.ts';
-import { isNode, type Role } from '../../cluster/roles.ts';
-import { ipAddress } from '../../site/address-fields.ts';
-import { network } from '../../site/network-schema.ts';
-import { hasVariable } from '../marks.ts';
+import { ipAddress } from '../../schema/fields/address-fields.ts';
+import { network } from '../../schema/network-schema.ts';
+import { isNode, type Role } from '../../schema/roles.ts';
+import { isIp, nthAddress, overlap, rangesOf } from '../../util/ip.ts';
+import { hasVariable } from '../core/marks.ts';
 import { type Draft, type Entry, OWN_DEFAULT } from './draft.ts';
 import { clusterFamilies } from './stand-ins.ts';
 

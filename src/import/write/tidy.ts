@@ -1,4 +1,4 @@
-import { isNode } from '../../cluster/roles.ts';
+import { isNode } from '../../schema/roles.ts';
 import { type Draft, type Entry, type Key, OWN_DEFAULT } from './draft.ts';
 import type { PlacedHost } from './hosts.ts';
 

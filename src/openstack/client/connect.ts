@@ -1,6 +1,6 @@
 import { openDispatcher } from '../../artifacts/upstream/dispatcher.ts';
-import { readText } from '../../site/read-text.ts';
-import type { Environment } from '../../site/variables.ts';
+import type { Environment } from '../../site/load/variables.ts';
+import { readText } from '../../yaml/read-text.ts';
 import type { Design } from '../template/design.ts';
 import { Heat } from './heat.ts';
 import { signIn } from './keystone.ts';

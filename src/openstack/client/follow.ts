@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { GarboardError } from '../../errors.ts';
+import { GarboardError } from '../../errors/error.ts';
 import { isBusy } from '../plan/stack.ts';
 import type { Heat, StackEvent, StackRef, StackState } from './heat.ts';
 

@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import { EXIT, GarboardError } from '../../errors.ts';
+import { EXIT, GarboardError } from '../../errors/error.ts';
 import type { Stack } from '../plan/stack.ts';
 import type { Template } from '../template/hot.ts';
-import { bodyOf, complaintOf, type Reply, type Request, redact, send, type Transport } from './http.ts';
+import { bodyOf, diagnosticOf, type Reply, type Request, redact, send, type Transport } from './http.ts';
 import { type Session, signIn } from './keystone.ts';
 import type { Login } from './login.ts';
 import type { CloudSettings } from './settings.ts';
@@ -148,13 +148,13 @@ export class Heat {
       reply = await ask();
     }
     // A proxy's 404 is not Heat's word that a stack is gone.
-    const isHeats = reply.status !== 404 || complaintOf(reply).type !== undefined;
+    const isHeats = reply.status !== 404 || diagnosticOf(reply).type !== undefined;
     if (reply.status < 300 || (expected.includes(reply.status) && isHeats)) return reply;
     throw this.#failure(reply, path === '/stacks');
   }
 
   #failure(reply: Reply, isCreation: boolean): GarboardError {
-    const { type = '', message } = complaintOf(reply);
+    const { type = '', message } = diagnosticOf(reply);
     if (INVALID.includes(type)) {
       return new GarboardError('stack-invalid', `Heat refuses the template: ${message}`, {
         fix: 'Check the names under openstack in the site file against what the cloud has.',

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Dispatcher, fetch } from 'undici';
 import * as z from 'zod';
-import { jsonOf } from '../../cluster/json.ts';
-import { GarboardError, messageOf } from '../../errors.ts';
+import { GarboardError, messageOf } from '../../errors/error.ts';
+import { jsonOf } from '../../util/json.ts';
 
 export interface Transport {
   /** @internal undici is bundled, so the published types cannot name it. */
@@ -86,7 +86,7 @@ export function bodyOf<Body>({ url, body }: Reply, schema: z.ZodType<Body>): Bod
 
 const errorSchema = z.object({ error: z.object({ type: z.string().optional(), message: z.string().nullish() }) });
 
-export function complaintOf({ status, body }: Reply): { type?: string; message: string } {
+export function diagnosticOf({ status, body }: Reply): { type?: string; message: string } {
   const { type, message } = errorSchema.safeParse(body).data?.error ?? {};
   return { type, message: redact(message ?? `HTTP ${status}${type ? ` (${type})` : ''}`) };
 }

@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import { GarboardError } from '../../errors.ts';
-import { listed } from '../../site/field.ts';
-import { bodyOf, complaintOf, send, type Transport } from './http.ts';
+import { GarboardError } from '../../errors/error.ts';
+import { listed } from '../../util/words.ts';
+import { bodyOf, diagnosticOf, send, type Transport } from './http.ts';
 import type { Login } from './login.ts';
 import { badSettings, type CloudSettings } from './settings.ts';
 
@@ -27,7 +27,7 @@ export async function signIn(transport: Transport, login: Login, { values, origi
   const token = reply.headers.get('x-subject-token');
   if (reply.status !== 201 || !token) {
     // Keystone's answer to a malformed login repeats it.
-    const why = reply.status === 400 ? 'HTTP 400' : complaintOf(reply).message;
+    const why = reply.status === 400 ? 'HTTP 400' : diagnosticOf(reply).message;
     throw new GarboardError('cloud-login', `Keystone at ${login.authUrl} gave no token: ${why}`, {
       fix: `Check ${reply.status === 401 ? 'the user, the password, the project and their domains' : 'auth_url'} in ${origin}.`,
     });

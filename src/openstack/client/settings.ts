@@ -2,10 +2,10 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { parseDocument } from 'yaml';
-import { EXIT, GarboardError } from '../../errors.ts';
-import { listed } from '../../site/field.ts';
-import { readText } from '../../site/read-text.ts';
-import type { Environment } from '../../site/variables.ts';
+import { EXIT, GarboardError } from '../../errors/error.ts';
+import type { Environment } from '../../site/load/variables.ts';
+import { listed } from '../../util/words.ts';
+import { readText } from '../../yaml/read-text.ts';
 
 /** A cloud's settings, flat, under their names in clouds.yaml. `OS_AUTH_URL` is `auth_url`. */
 export interface CloudSettings {

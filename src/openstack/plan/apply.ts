@@ -1,7 +1,7 @@
 import type { Observed } from '../../cluster/observed.ts';
-import { isCore } from '../../cluster/roles.ts';
-import type { Refusal } from '../../plan/step.ts';
-import { unlessAllowed } from '../../plan/waivers.ts';
+import type { Refusal } from '../../plan/core/step.ts';
+import { unlessAllowed } from '../../plan/core/waivers.ts';
+import { isCore } from '../../schema/roles.ts';
 import type { Template } from '../template/hot.ts';
 import { backupWarnings, dataRefusals, withDataLoss } from './data-loss.ts';
 import { type Draft, isBroken, isUpToDate, keeping } from './draft.ts';

@@ -1,8 +1,8 @@
 import type { Observed } from '../../cluster/observed.ts';
 import { STORAGE } from '../../cluster/paths.ts';
-import type { Refusal } from '../../plan/step.ts';
+import type { Refusal } from '../../plan/core/step.ts';
+import { unlessAllowed } from '../../plan/core/waivers.ts';
 import { localVolumesOn } from '../../plan/storage/checks.ts';
-import { unlessAllowed } from '../../plan/waivers.ts';
 import type { BuiltMachine } from './stack.ts';
 import type { StackStep } from './steps.ts';
 

@@ -1,6 +1,6 @@
 import type { Observed } from '../../cluster/observed.ts';
-import { count } from '../../plan/words.ts';
-import { unlessAllowed } from '../../plan/waivers.ts';
+import { unlessAllowed } from '../../plan/core/waivers.ts';
+import { count } from '../../util/words.ts';
 import { dataRefusals, withDataLoss } from './data-loss.ts';
 import { doubtRefusals, type Survey } from './guards.ts';
 import { presenceOf } from './presence.ts';

@@ -1,7 +1,7 @@
-import { same } from '../../cluster/compare.ts';
+import { same } from '../../util/compare.ts';
 import type { Design } from '../template/design.ts';
 import { referencesIn, type Template } from '../template/hot.ts';
-import { type Machine, machinePrint } from '../template/machine.ts';
+import { type Machine, machineFingerprint } from '../template/machine.ts';
 import { hostOutput, keyOf } from '../template/names.ts';
 import { templateOf } from '../template/template.ts';
 import { type BuiltMachine, hasFailed, machinesIn, type Stack } from './stack.ts';
@@ -26,7 +26,7 @@ export const isBroken = ({ isUnfinished, parts }: BuiltMachine): boolean =>
 export function draftOf(design: Design, stack: Stack | undefined): Draft {
   const built = machinesIn(stack);
   const machines = design.hosts.map((host): Machine => {
-    const print = machinePrint(design, host);
+    const print = machineFingerprint(design, host);
     const own = built.filter((machine) => machine.host === host.name);
     const fit = own.find((machine) => machine.print === print && !machine.isReleased && !isBroken(machine));
     const attempt = fit?.attempt ?? Math.max(0, ...own.map((machine) => machine.attempt)) + 1;

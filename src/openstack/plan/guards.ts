@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import type { Observed } from '../../cluster/observed.ts';
-import type { Refusal } from '../../plan/step.ts';
-import { unlessAllowed } from '../../plan/waivers.ts';
-import type { StackFile } from '../../site/stack-file.ts';
+import type { Refusal } from '../../plan/core/step.ts';
+import { unlessAllowed } from '../../plan/core/waivers.ts';
+import type { StackFile } from '../../schema/stack-file.ts';
 import type { Design } from '../template/design.ts';
 import { MARK, STACK_FORMAT } from '../template/names.ts';
 import type { Presence } from './presence.ts';
@@ -71,7 +71,7 @@ export function doubtRefusals(host: string, presence: Presence, observed: Observ
   if (presence !== 'unknown') return [];
   const why = observed.hosts[host]
     ? 'it has a record'
-    : `it did not answer (${observed.silent[host]?.reason ?? 'its address is unknown'})`;
+    : `it did not answer (${observed.unreachable[host]?.reason ?? 'its address is unknown'})`;
   const message = `${host} may be in the cluster: ${why}, and no etcd with a quorum says otherwise`;
   return unlessAllowed('abandon-hosts', allow, message, 'Check that garboard status reaches the hosts.');
 }

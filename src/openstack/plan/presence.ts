@@ -4,7 +4,7 @@ import type { BuiltMachine } from './stack.ts';
 /** `foreign`: it holds another cluster's record or data. */
 export type Presence = 'member' | 'foreign' | 'free' | 'unknown';
 
-/** Whether a machine is in use. Silence proves nothing, unless a cluster with a quorum does not know the host. */
+/** Whether a machine is in use. UnreachableHost proves nothing, unless a cluster with a quorum does not know the host. */
 export function presenceOf({ host, isUnfinished, isReleased }: BuiltMachine, observed: Observed): Presence {
   const { cluster, etcd, api } = observed;
   const names = [...(cluster?.record?.hosts ?? []), ...(etcd?.members ?? [])].map(({ name }) => name);

@@ -1,4 +1,4 @@
-import { byKey } from '../../cluster/compare.ts';
+import { byKey } from '../../util/compare.ts';
 import type { Template } from '../template/hot.ts';
 import { keyOf, type MachineId, readResourceName } from '../template/names.ts';
 

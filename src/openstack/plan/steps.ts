@@ -1,6 +1,6 @@
-import { same } from '../../cluster/compare.ts';
-import type { Refusal } from '../../plan/step.ts';
-import { count } from '../../plan/words.ts';
+import type { Refusal } from '../../plan/core/step.ts';
+import { same } from '../../util/compare.ts';
+import { count } from '../../util/words.ts';
 import type { Template } from '../template/hot.ts';
 import { keyOf, readResourceName } from '../template/names.ts';
 import type { Draft } from './draft.ts';

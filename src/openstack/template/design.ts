@@ -1,7 +1,7 @@
 import { type PoolHost, poolHostsOf, stackNameOf } from '../../cluster/pools.ts';
-import { EXIT, GarboardError } from '../../errors.ts';
-import type { OpenStack } from '../../site/openstack-schema.ts';
-import type { Site } from '../../site/site.ts';
+import { EXIT, GarboardError } from '../../errors/error.ts';
+import type { OpenStack } from '../../schema/openstack-schema.ts';
+import type { Site } from '../../schema/site.ts';
 import { type Network, networkOf } from './network.ts';
 
 /** All that a template is made from. */

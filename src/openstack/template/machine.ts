@@ -1,9 +1,9 @@
 import { type PoolHost, VOLUME_DEVICES } from '../../cluster/pools.ts';
-import { isControlPlane, isEtcd } from '../../cluster/roles.ts';
-import { balancerOf } from './balancers.ts';
+import { isControlPlane, isEtcd } from '../../schema/roles.ts';
 import type { Design } from './design.ts';
-import { attribute, ref, type Resources } from './hot.ts';
-import { keyOf, type MachineId, printOf } from './names.ts';
+import { attribute, type Resources, ref } from './hot.ts';
+import { loadBalancerOf } from './load-balancers.ts';
+import { fingerprintOf, keyOf, type MachineId } from './names.ts';
 import { floatingIp } from './network.ts';
 import { securityGroupsOf } from './security.ts';
 import { userDataOf } from './user-data.ts';
@@ -16,10 +16,10 @@ export interface Machine {
 }
 
 /** Of all that makes Heat replace, rebuild or restart a server or a volume. A stored format: see `STACK_FORMAT`. */
-export function machinePrint({ network }: Design, host: PoolHost): string {
+export function machineFingerprint({ network }: Design, host: PoolHost): string {
   const { image, flavor, keyName, zone, configDrive = false, etcdVolume, imagesVolume, serverGroup } = host;
   const volumes = [etcdVolume, imagesVolume].map((volume) => [volume?.size, volume?.type]);
-  return printOf(
+  return fingerprintOf(
     image,
     flavor,
     keyName,
@@ -114,7 +114,7 @@ export function machineResources(design: Design, machine: Machine): Resources {
   };
 
   for (const use of ['api', 'etcd'] as const) {
-    const balancer = (use === 'api' ? isControlPlane(host) : isEtcd(host)) && balancerOf(design, use);
+    const balancer = (use === 'api' ? isControlPlane(host) : isEtcd(host)) && loadBalancerOf(design, use);
     if (!balancer) continue;
     resources[name(`${use}-member`)] = {
       type: 'OS::Octavia::PoolMember',

@@ -1,10 +1,10 @@
-import { digestOf } from '../../cluster/digest.ts';
+import { digestOf } from '../../util/digest.ts';
 
 /**
  * What Heat cannot change without harm is digested into a resource's name. So no template alters such a resource, and
  * the list of a stack's resources says what each was made from, also after an update that failed half-way.
  */
-export const printOf = (...inputs: unknown[]): string => digestOf(JSON.stringify(inputs)).slice(0, 8);
+export const fingerprintOf = (...inputs: unknown[]): string => digestOf(JSON.stringify(inputs)).slice(0, 8);
 
 export interface MachineId {
   host: string;

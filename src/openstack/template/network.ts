@@ -1,7 +1,7 @@
 import { DEFAULT_SUBNET } from '../../cluster/pools.ts';
-import type { OpenStack } from '../../site/openstack-schema.ts';
-import { ref, type Resources } from './hot.ts';
-import { printOf } from './names.ts';
+import type { OpenStack } from '../../schema/openstack-schema.ts';
+import { type Resources, ref } from './hot.ts';
+import { fingerprintOf } from './names.ts';
 
 export interface Network {
   resources: Resources;
@@ -16,7 +16,7 @@ export interface Network {
 export function networkOf(stack: string, openstack: OpenStack): Network {
   const { network, subnet, subnetRange: range = DEFAULT_SUBNET, nameservers, externalNetwork } = openstack;
   if (network) return { resources: {}, network, subnet, needs: [] };
-  const name = (part: string): string => `${part}.${printOf(range)}`;
+  const name = (part: string): string => `${part}.${fingerprintOf(range)}`;
   return {
     network: ref(name('network')),
     subnet: ref(name('subnet')),

@@ -1,8 +1,8 @@
-import { familyOf, prefixOf } from '../../cluster/ip.ts';
 import type { PoolHost } from '../../cluster/pools.ts';
-import { isControlPlane, isEtcd } from '../../cluster/roles.ts';
+import { isControlPlane, isEtcd } from '../../schema/roles.ts';
+import { familyOf, prefixOf } from '../../util/ip.ts';
 import type { Design } from './design.ts';
-import { ref, type Resources } from './hot.ts';
+import { type Resources, ref } from './hot.ts';
 
 type Group = 'hosts' | 'api' | 'etcd';
 

@@ -1,8 +1,8 @@
-import { isControlPlane } from '../../cluster/roles.ts';
-import { EXIT, GarboardError } from '../../errors.ts';
-import { balancerOf } from './balancers.ts';
+import { EXIT, GarboardError } from '../../errors/error.ts';
+import { isControlPlane } from '../../schema/roles.ts';
 import type { Design } from './design.ts';
 import { attribute, type Template } from './hot.ts';
+import { loadBalancerOf } from './load-balancers.ts';
 import { addressesOf, type Machine, machineResources, portOf } from './machine.ts';
 import { hostOutput, MARK, STACK_FORMAT } from './names.ts';
 import { securityResources } from './security.ts';
@@ -12,7 +12,7 @@ const LIMITS = { bytes: 524_288, resources: 1000 };
 
 export function templateOf(design: Design, machines: Machine[]): Template {
   const { site, network, openstack } = design;
-  const [api, etcd] = [balancerOf(design, 'api'), balancerOf(design, 'etcd')];
+  const [api, etcd] = [loadBalancerOf(design, 'api'), loadBalancerOf(design, 'etcd')];
   const first = machines.find(({ host }) => isControlPlane(host));
   const port = machines[0] && portOf(machines[0]);
   // As in Magnum: the balancer's addresses, else those of the first control-plane host.

@@ -1,10 +1,10 @@
 import { quote } from 'shlex';
-import { EXIT, GarboardError } from '../../errors.ts';
+import { EXIT, GarboardError } from '../../errors/error.ts';
 import firstBoot from './first-boot.sh?raw';
 import { attribute, ref } from './hot.ts';
 
 /** Nova takes 65,535 bytes of base64. Past that, Heat fails in a way that can leave the stack undeletable. */
-const MOST_BYTES = 49_149;
+const MAX_BYTES = 49_149;
 /** For what Heat fills in: a URL, a token and two IDs. */
 const RESERVED_BYTES = 4096;
 
@@ -19,10 +19,10 @@ export function userDataOf(handle: string, volumes: [link: string, resource: str
     firstBoot,
   ].join('\n');
   const size = new TextEncoder().encode(template).length + RESERVED_BYTES;
-  if (size > MOST_BYTES) {
+  if (size > MAX_BYTES) {
     throw new GarboardError(
       'user-data-too-large',
-      `the user data could take ${size} bytes, and Nova allows ${MOST_BYTES}`,
+      `the user data could take ${size} bytes, and Nova allows ${MAX_BYTES}`,
       {
         fix: "Leave only the cloud's own CA in openstack.ca. Others go in trustedCas.",
         exitCode: EXIT.invalid,

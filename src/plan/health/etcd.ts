@@ -1,13 +1,13 @@
-import { namesOf } from '../../cluster/compare.ts';
-import { checkAgreement, DAMAGE, MEMBER_CHOICE } from '../agreement.ts';
-import { NO_SPACE_ADVICE } from '../alarms.ts';
-import { votersOf } from '../members.ts';
-import { majorityOf, tally } from '../quorum.ts';
-import type { Situation } from '../situation.ts';
+import { namesOf } from '../../util/compare.ts';
+import { checkAgreement, DAMAGE, MEMBER_CHOICE } from '../core/agreement.ts';
+import type { PlanContext } from '../core/context.ts';
+import { votersOf } from '../core/members.ts';
+import { majorityOf, tally } from '../core/quorum.ts';
+import { NO_SPACE_ADVICE } from '../etcd/alarms.ts';
 import { type HealthProblem, passing, problemsAmong } from './problem.ts';
 
 /** A member passes its probe only with a quorum, so that is known even where garboard's own request fails. */
-export function quorumOf({ observed, members }: Situation): 'yes' | 'no' | 'unknown' {
+export function quorumOf({ observed, members }: PlanContext): 'yes' | 'no' | 'unknown' {
   const voters = votersOf(members);
   if (observed.etcd || voters.some(({ healthy }) => healthy)) return 'yes';
   const unseen = voters.filter(({ name }) => !observed.hosts[name]);
@@ -17,14 +17,14 @@ export function quorumOf({ observed, members }: Situation): 'yes' | 'no' | 'unkn
     : 'no';
 }
 
-export function etcdProblems(situation: Situation): HealthProblem[] {
-  const { observed, members } = situation;
+export function etcdProblems(context: PlanContext): HealthProblem[] {
+  const { observed, members } = context;
   const { etcd } = observed;
   const split = checkAgreement(observed, members);
   const nameOf = (id: string): string => members.find((member) => member.id === id)?.name ?? id;
   return [
     ...problemsAmong([
-      ...quorumProblems(situation),
+      ...quorumProblems(context),
       split && `${split.message}. ${split.fix}`,
       ...(split ? [] : members).map(
         ({ name, damage, fate }) =>
@@ -32,7 +32,7 @@ export function etcdProblems(situation: Situation): HealthProblem[] {
           `etcd's data on ${name} ${DAMAGE[damage.kind]} (${damage.evidence})${fate === 'lost' ? ': apply moves it aside, and joins the member anew' : ''}`,
       ),
       ...members.map(({ name, isLearner }) => isLearner && `${name} is still a learner`),
-      ...(etcd?.alarms ?? []).map((alarm) => explainAlarm(situation, alarm)),
+      ...(etcd?.alarms ?? []).map((alarm) => explainAlarm(context, alarm)),
     ]),
     ...passing(
       problemsAmong([
@@ -45,10 +45,10 @@ export function etcdProblems(situation: Situation): HealthProblem[] {
   ];
 }
 
-function quorumProblems(situation: Situation): unknown[] {
-  const { observed, members } = situation;
+function quorumProblems(context: PlanContext): unknown[] {
+  const { observed, members } = context;
   const voters = votersOf(members);
-  const quorum = quorumOf(situation);
+  const quorum = quorumOf(context);
   if (quorum === 'unknown')
     return ['it is unknown whether etcd has a quorum, since too few of its hosts are reachable'];
   if (quorum === 'no') return [`etcd has no quorum: ${tally(voters)}`];
@@ -62,11 +62,11 @@ function quorumProblems(situation: Situation): unknown[] {
   ];
 }
 
-export function explainAlarm(situation: Situation, alarm: string): string {
-  return `etcd has raised the alarm ${alarm}, and takes no writes. ${alarm === 'NOSPACE' ? NO_SPACE_ADVICE : corruptionAdvice(situation)}`;
+export function explainAlarm(context: PlanContext, alarm: string): string {
+  return `etcd has raised the alarm ${alarm}, and takes no writes. ${alarm === 'NOSPACE' ? NO_SPACE_ADVICE : corruptionAdvice(context)}`;
 }
 
-export function corruptionAdvice({ observed, members }: Pick<Situation, 'observed' | 'members'>): string {
+export function corruptionAdvice({ observed, members }: Pick<PlanContext, 'observed' | 'members'>): string {
   const voters = votersOf(members);
   if (voters.length === 1 || checkAgreement(observed, members)) return MEMBER_CHOICE;
   const unseen = voters.filter(({ name }) => !observed.hosts[name]);

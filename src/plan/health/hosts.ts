@@ -1,17 +1,17 @@
 import { DAY_MS, renewalMarginOf } from '../../cluster/keys.ts';
 import type { HostState } from '../../cluster/observed.ts';
-import { isNode } from '../../cluster/roles.ts';
 import type { UnitName } from '../../cluster/units.ts';
-import type { SiteHost } from '../../site/site.ts';
-import { hasLapsed } from '../cluster-checks.ts';
-import { isOurs, type LiveHost, missedRestore, type Situation } from '../situation.ts';
-import type { Stage } from '../stage.ts';
+import { isNode } from '../../schema/roles.ts';
+import type { SiteHost } from '../../schema/site.ts';
+import { hasExpired } from '../checks/cluster-checks.ts';
+import { isOurs, type LiveHost, missedRestore, type PlanContext } from '../core/context.ts';
+import type { DesiredState } from '../hosts/desired-state.ts';
 import { type HealthProblem, passing, problemsAmong } from './problem.ts';
 
 export type UnitCondition = 'healthy' | 'unhealthy' | 'stopped' | 'missing';
 
-export const unitConditionsOf = (stage: Stage, host: LiveHost): [UnitName, UnitCondition][] =>
-  stage(host).units.map(({ name }) => [name, conditionOf(host.state, name)]);
+export const unitConditionsOf = (desiredState: DesiredState, host: LiveHost): [UnitName, UnitCondition][] =>
+  desiredState(host).units.map(({ name }) => [name, conditionOf(host.state, name)]);
 
 function conditionOf(state: HostState, name: UnitName): UnitCondition {
   const unit = state.units[name];
@@ -19,21 +19,21 @@ function conditionOf(state: HostState, name: UnitName): UnitCondition {
   return unit.healthy ? 'healthy' : unit.active ? 'unhealthy' : 'stopped';
 }
 
-export function hostProblems(situation: Situation, stage: Stage, host: LiveHost): HealthProblem[] {
-  const { observed, site, record } = situation;
+export function hostProblems(context: PlanContext, desiredState: DesiredState, host: LiveHost): HealthProblem[] {
+  const { observed, site, record } = context;
   const { name, state } = host;
-  if (!isOurs(situation, state))
+  if (!isOurs(context, state))
     return problemsAmong([`${name} ${state.record ? 'belongs to another cluster' : 'has not joined the cluster'}`]);
   if (missedRestore(record, name, state))
     return problemsAmong([`${name} has the cluster as it was before a restore: apply stops it, and joins it anew`]);
 
   const problems = problemsAmong([
     site.backup && state.backup?.error && `the last scheduled backup on ${name} failed: ${state.backup.error}`,
-    ...unitConditionsOf(stage, host).map(
+    ...unitConditionsOf(desiredState, host).map(
       ([unit, condition]) =>
         condition !== 'healthy' && `${unit} on ${name} is ${state.units[unit]?.hung ? 'hung' : condition}`,
     ),
-    !hasLapsed(situation) && certificateProblem(situation, host),
+    !hasExpired(context) && certificateProblem(context, host),
   ]);
   const [rejected, unanswered] = [credentialsOn(state, 'rejected'), credentialsOn(state, 'unanswered')];
   // These have a better explanation if anything else is wrong.
@@ -55,14 +55,14 @@ export const credentialsOn = ({ credentials = {}, files }: HostState, verdict: s
     .sort()
     .join(', ');
 
-export function nodeProblems({ observed: { api } }: Situation, host: SiteHost): HealthProblem[] {
+export function nodeProblems({ observed: { api } }: PlanContext, host: SiteHost): HealthProblem[] {
   const node = api?.nodes[host.name];
   return problemsAmong([
     api && isNode(host) && !node?.ready && `the Node ${host.name} is ${node ? 'not Ready' : 'not registered'}`,
   ]);
 }
 
-function certificateProblem({ observed: { now }, site }: Situation, { name, state }: LiveHost): string | undefined {
+function certificateProblem({ observed: { now }, site }: PlanContext, { name, state }: LiveHost): string | undefined {
   let soonest = { path: '', expires: now + renewalMarginOf(site.pki.certificateLifetime) };
   for (const path in state.files) {
     const expires = state.files[path]?.expires;

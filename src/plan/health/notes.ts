@@ -1,17 +1,17 @@
-import { namesOf } from '../../cluster/compare.ts';
-import { isControlPlane } from '../../cluster/roles.ts';
-import { ownCertificateWarnings } from '../own-credentials.ts';
-import { awaitedNotes } from '../script-hosts.ts';
-import { isIntact, isOurs, type Situation } from '../situation.ts';
-import { lacksCorruptionChecks } from '../stage.ts';
+import { isControlPlane } from '../../schema/roles.ts';
+import { namesOf } from '../../util/compare.ts';
+import { isIntact, isOurs, type PlanContext } from '../core/context.ts';
+import { lacksCorruptionChecks } from '../hosts/desired-state.ts';
+import { ownCertificateWarnings } from '../hosts/own-credentials.ts';
+import { awaitedNotes } from '../hosts/script-hosts.ts';
 import { strandedClaimNotes } from '../storage/local-volumes.ts';
 import { healingNotes } from '../storage/status.ts';
-import { explainAbandoned, unfinishedWork } from '../warnings.ts';
+import { explainAbandoned, unfinishedWork } from './warnings.ts';
 
 /** What the operator should know of a cluster that may well be healthy. */
-export function notesOf(situation: Situation): string[] {
-  const { live, departures, record, site, observed } = situation;
-  const ours = live.filter(({ state }) => isOurs(situation, state));
+export function notesOf(context: PlanContext): string[] {
+  const { live, departures, record, site, observed } = context;
+  const ours = live.filter(({ state }) => isOurs(context, state));
   const unrecorded = observed.cluster?.isRebuilt ? [] : ours.filter(({ state }) => !state.record);
   const unchecked = ours.filter(({ state }) => lacksCorruptionChecks(state));
   const untried = ours.filter((host) => site.backup && isControlPlane(host) && !host.state.backup);
@@ -29,11 +29,11 @@ export function notesOf(situation: Situation): string[] {
     untried.length > 0 &&
       `It is unknown whether backups work on ${namesOf(untried)}, since none has run yet: garboard apply tries one.`,
     ...(record?.abandoned ?? []).map(explainAbandoned),
-    ...awaitedNotes(situation),
-    ...unfinishedWork(situation),
-    ...ownCertificateWarnings(situation),
-    ...healingNotes(situation),
-    ...strandedClaimNotes(situation),
+    ...awaitedNotes(context),
+    ...unfinishedWork(context),
+    ...ownCertificateWarnings(context),
+    ...healingNotes(context),
+    ...strandedClaimNotes(context),
     record?.upgrade && 'An upgrade is unfinished. Finish it with: garboard apply',
   ].filter((note) => typeof note === 'string');
 }

@@ -1,66 +1,66 @@
 import { dnsServiceIp } from '../../cluster/addresses.ts';
-import { namesOf } from '../../cluster/compare.ts';
 import { objectKey } from '../../cluster/observed.ts';
-import { isControlPlane } from '../../cluster/roles.ts';
 import { addonsOf } from '../../render/addons/addon.ts';
 import { availableDnsReplicas, DNS_DEPLOYMENT } from '../../render/coredns.ts';
-import { addonProblem } from '../addons.ts';
-import { CA_EXPIRED, hasLapsed } from '../cluster-checks.ts';
-import { dnsReplicasToExpect } from '../dns.ts';
-import { isFounding, isRestoring, type Situation } from '../situation.ts';
-import { stageOf } from '../stage.ts';
+import { isControlPlane } from '../../schema/roles.ts';
+import { namesOf } from '../../util/compare.ts';
+import { CA_EXPIRED, hasExpired } from '../checks/cluster-checks.ts';
+import { isBootstrapping, isRestoring, type PlanContext } from '../core/context.ts';
+import { desiredStateOf } from '../hosts/desired-state.ts';
+import { addonProblem } from '../objects/addons.ts';
+import { dnsReplicasToExpect } from '../objects/dns.ts';
 import { storageProblems } from '../storage/status.ts';
 import { etcdProblems } from './etcd.ts';
 import { credentialsOn, hostProblems, nodeProblems } from './hosts.ts';
 import { type HealthProblem, passing, problemsAmong } from './problem.ts';
 
 /** The one judgement of health: a cluster is healthy if this finds nothing. `status`, `plan`, `apply` and `diagnose` use it. */
-export function problemsOf(situation: Situation): HealthProblem[] {
-  const { site, observed, record, live } = situation;
+export function problemsOf(context: PlanContext): HealthProblem[] {
+  const { site, observed, record, live } = context;
   const present = site.hosts.filter(({ name }) => !observed.awaited?.includes(name));
   const unreachable = present
     .filter(({ name }) => !observed.hosts[name])
-    .map(({ name }) => `${name} did not answer: ${observed.silent[name]?.reason}`);
+    .map(({ name }) => `${name} did not answer: ${observed.unreachable[name]?.reason}`);
   if (!record)
     return problemsAmong([live.length > 0 && 'no host that answered has a record of this cluster', ...unreachable]);
-  const stage = stageOf(situation);
+  const desiredState = desiredStateOf(context);
   return [
-    ...recordProblems(situation),
-    ...etcdProblems(situation),
+    ...recordProblems(context),
+    ...etcdProblems(context),
     ...problemsAmong([observed.errors.api && `the API does not answer (${observed.errors.api})`]),
-    ...dnsProblems(situation),
-    ...problemsAmong([...addonProblems(situation), ...unreachable]),
-    ...live.flatMap((host) => hostProblems(situation, stage, host)),
-    ...present.flatMap((host) => nodeProblems(situation, host)),
-    ...problemsAmong(storageProblems(situation)),
+    ...dnsProblems(context),
+    ...problemsAmong([...addonProblems(context), ...unreachable]),
+    ...live.flatMap((host) => hostProblems(context, desiredState, host)),
+    ...present.flatMap((host) => nodeProblems(context, host)),
+    ...problemsAmong(storageProblems(context)),
   ];
 }
 
 export type ApiCondition = 'up' | 'rejecting' | 'down' | 'unknown';
 
-export function apiConditionOf({ observed, live }: Situation): ApiCondition {
+export function apiConditionOf({ observed, live }: PlanContext): ApiCondition {
   if (live.some(({ state }) => credentialsOn(state, 'rejected'))) return 'rejecting';
   if (observed.api) return 'up';
   return observed.hasKeys && live.some(isControlPlane) ? 'down' : 'unknown';
 }
 
-function recordProblems(situation: Situation): HealthProblem[] {
-  const { observed, site } = situation;
+function recordProblems(context: PlanContext): HealthProblem[] {
+  const { observed, site } = context;
   return problemsAmong([
     observed.cluster?.name !== site.name && `these hosts run the cluster ${observed.cluster?.name}, not ${site.name}`,
     observed.cluster?.isRebuilt && 'no host that answered has a readable record of the cluster: apply writes it again',
     Object.values(observed.hosts).some(({ record }) => record?.resetting) && 'a reset was begun and not finished',
-    hasLapsed(situation) && `${CA_EXPIRED.message}. ${CA_EXPIRED.fix}`,
-    isFounding(situation) && 'founding was begun and not finished',
-    isRestoring(situation) && 'a restore or recovery was begun and not finished',
+    hasExpired(context) && `${CA_EXPIRED.message}. ${CA_EXPIRED.fix}`,
+    isBootstrapping(context) && 'founding was begun and not finished',
+    isRestoring(context) && 'a restore or recovery was begun and not finished',
     !observed.hasKeys && "no host that answered has the cluster's keys, so etcd and the API cannot be asked",
   ]);
 }
 
-function dnsProblems(situation: Situation): HealthProblem[] {
-  const { observed, live, site } = situation;
+function dnsProblems(context: PlanContext): HealthProblem[] {
+  const { observed, live, site } = context;
   if (!observed.api) return [];
-  const wanted = dnsReplicasToExpect(situation);
+  const wanted = dnsReplicasToExpect(context);
   const available = availableDnsReplicas(observed.api.objects[objectKey(DNS_DEPLOYMENT)]);
   if (available < wanted) return problemsAmong([`${available} of ${wanted} CoreDNS replicas are available`]);
 
@@ -72,7 +72,7 @@ function dnsProblems(situation: Situation): HealthProblem[] {
   return passing(problemsAmong([failing.length > 0 && counts && message]));
 }
 
-function addonProblems({ site, observed: { addons, api, errors } }: Situation): string[] {
+function addonProblems({ site, observed: { addons, api, errors } }: PlanContext): string[] {
   if (!addons || !api) return errors.addons ? [`the add-ons could not be read (${errors.addons})`] : [];
   return addonsOf(site).flatMap((addon) => addonProblem(addon, addons.installed[addon.name]) ?? []);
 }

@@ -1,17 +1,17 @@
-import type { StepDraft } from '../round-builder.ts';
-import type { LiveHost, Situation } from '../situation.ts';
-import type { Refusal } from '../step.ts';
-import { awaitHealDraft } from './healing.ts';
+import type { LiveHost, PlanContext } from '../core/context.ts';
+import type { StepSpec } from '../core/round-builder.ts';
+import type { Refusal } from '../core/step.ts';
+import { awaitHealStep } from './healing.ts';
 import { volumesOf } from './volumes.ts';
 
-const volumesOn = (situation: Situation, name: string): ReturnType<typeof volumesOf> =>
-  volumesOf(situation).filter(({ hosts }) => hosts.includes(name));
+const volumesOn = (context: PlanContext, name: string): ReturnType<typeof volumesOf> =>
+  volumesOf(context).filter(({ hosts }) => hosts.includes(name));
 
 /** For a host that is to be taken out for maintenance. */
-export function checkCopiesElsewhere(situation: Situation, name: string, warnings: string[]): Refusal[] {
-  const { observed, record } = situation;
+export function checkCopiesElsewhere(context: PlanContext, name: string, warnings: string[]): Refusal[] {
+  const { observed, record } = context;
   if (!observed.hosts[name]) return [];
-  return volumesOn(situation, name).flatMap(({ name: volume, hosts }) => {
+  return volumesOn(context, name).flatMap(({ name: volume, hosts }) => {
     if (hosts.length < 3) warnings.push(`Pods may lose the volume ${volume} while ${name} is down.`);
     const away = hosts.filter((other) => other !== name && (!observed.hosts[other] || record?.held?.includes(other)));
     const message = `${name} cannot be taken out, because the volume ${volume} already lacks its copy on ${away.join(', ')}`;
@@ -22,9 +22,9 @@ export function checkCopiesElsewhere(situation: Situation, name: string, warning
 }
 
 /** The host before this one may have come back a moment ago, and still lack what was written without it. */
-export function healWaitDrafts(situation: Situation, host: LiveHost): StepDraft[] {
-  return volumesOn(situation, host.name).flatMap(({ name, hosts }) => {
-    const other = hosts.find((each) => each !== host.name && situation.observed.hosts[each]);
-    return other ? awaitHealDraft(other, name, host.ip) : [];
+export function healWaitSteps(context: PlanContext, host: LiveHost): StepSpec[] {
+  return volumesOn(context, host.name).flatMap(({ name, hosts }) => {
+    const other = hosts.find((each) => each !== host.name && context.observed.hosts[each]);
+    return other ? awaitHealStep(other, name, host.ip) : [];
   });
 }

@@ -1,17 +1,17 @@
-import { perObject } from '../../cluster/memo.ts';
 import type { Observed } from '../../cluster/observed.ts';
-import type { Volume } from '../../cluster/record.ts';
 import { STORAGE } from '../../cluster/paths.ts';
-import { isNode, poolRoleOf } from '../../cluster/roles.ts';
+import type { Volume } from '../../cluster/record.ts';
 import { LOCAL_CLASS } from '../../cluster/storage.ts';
-import type { Departure, Situation } from '../situation.ts';
-import type { Refusal } from '../step.ts';
-import { isAllowed } from '../waivers.ts';
+import { isNode, poolRoleOf } from '../../schema/roles.ts';
+import { perObject } from '../../util/memo.ts';
+import type { Departure, PlanContext } from '../core/context.ts';
+import type { Refusal } from '../core/step.ts';
+import { isAllowed } from '../core/waivers.ts';
 import { poolsOf } from './pool.ts';
 import { claimOn, isListed, isLost, type PersistentVolume, persistentVolumeOf, volumesOf } from './volumes.ts';
 
 /** Edits that would leave a volume's data behind. */
-export function checkStorageEdits({ site, record }: Situation): Refusal[] {
+export function checkStorageEdits({ site, record }: PlanContext): Refusal[] {
   const retyped = (record?.volumes ?? []).flatMap(({ name, type }) => {
     const now = site.storage?.volumes[name]?.type ?? type;
     const message = `storage.volumes.${name}.type cannot change from ${type} to ${now}: the data is on the former hosts`;
@@ -40,20 +40,20 @@ interface Loss {
   fix?: string;
 }
 
-const lossesOf = perObject((situation: Situation): Loss[] => [
-  ...volumesOf(situation).flatMap((volume) => volumeLoss(situation, volume) ?? []),
-  ...localLosses(situation),
+const lossesOf = perObject((context: PlanContext): Loss[] => [
+  ...volumesOf(context).flatMap((volume) => volumeLoss(context, volume) ?? []),
+  ...localLosses(context),
 ]);
 
 /** A host that answers never leaves with the only copy. One that does not may be given up. */
-export function checkOnlyCopies(situation: Situation, departures: Departure[]): Refusal[] {
+export function checkOnlyCopies(context: PlanContext, departures: Departure[]): Refusal[] {
   if (departures.length === 0) return [];
-  const losses = lossesOf(situation).filter(({ leavers }) => leavers.some((leaver) => departures.includes(leaver)));
+  const losses = lossesOf(context).filter(({ leavers }) => leavers.some((leaver) => departures.includes(leaver)));
   return losses.flatMap(({ leavers, what, fix }): Refusal[] => {
     const names = leavers.map(({ host }) => host.name).join(', ');
     const message = `${names} cannot leave with ${what}`;
     if (fix && leavers.some(({ state }) => state)) return [{ code: 'only-copy', message, fix }];
-    if (isAllowed('abandon-hosts', situation.allow)) return [];
+    if (isAllowed('abandon-hosts', context.allow)) return [];
     return [
       {
         code: 'only-copy',
@@ -65,16 +65,14 @@ export function checkOnlyCopies(situation: Situation, departures: Departure[]): 
   });
 }
 
-function volumeLoss(situation: Situation, volume: Volume): Loss | undefined {
+function volumeLoss(context: PlanContext, volume: Volume): Loss | undefined {
   const { name, type, hosts } = volume;
-  const object = persistentVolumeOf(situation, name);
+  const object = persistentVolumeOf(context, name);
   const user = claimOn(object);
-  if (!isListed(situation, name) && !user) return undefined;
-  const leaving = situation.departures.filter(({ lostRoles }) => lostRoles.includes(type));
+  if (!isListed(context, name) && !user) return undefined;
+  const leaving = context.departures.filter(({ lostRoles }) => lostRoles.includes(type));
   // A host that answers without the volume has nothing left to lose.
-  const leavers = leaving.filter(
-    ({ host, state }) => hosts.includes(host.name) && !(state && isLost(situation, volume)),
-  );
+  const leavers = leaving.filter(({ host, state }) => hosts.includes(host.name) && !(state && isLost(context, volume)));
   const what = `the only copy of the volume ${name}`;
   const release = user ? `Delete the claim ${user}` : 'Take the volume out of the site file';
   if (type === 'nfs') {
@@ -87,12 +85,12 @@ function volumeLoss(situation: Situation, volume: Volume): Loss | undefined {
       : undefined;
   }
   if (leavers.length === 0) return undefined;
-  if (poolsOf(situation).some(({ role, staying }) => role === type && staying.length === 0))
+  if (poolsOf(context).some(({ role, staying }) => role === type && staying.length === 0))
     return { leavers, what, fix: `${release}, or give another host the role ${type}.` };
   // A write is taken once half of the copies have it.
-  const silent = leavers.filter(({ state }) => !state);
-  return silent.length * 2 >= hosts.length
-    ? { leavers: silent, what: `what may be the only copy of the last writes to the volume ${name}` }
+  const unreachable = leavers.filter(({ state }) => !state);
+  return unreachable.length * 2 >= hosts.length
+    ? { leavers: unreachable, what: `what may be the only copy of the last writes to the volume ${name}` }
     : undefined;
 }
 
@@ -107,7 +105,7 @@ export function localVolumesOn({ api }: Observed, host: string): PersistentVolum
   });
 }
 
-function localLosses({ site, observed, departures }: Situation): Loss[] {
+function localLosses({ site, observed, departures }: PlanContext): Loss[] {
   return departures.flatMap((departure) => {
     const { host, remains } = departure;
     const claims = localVolumesOn(observed, host.name).flatMap((object) => claimOn(object) ?? []);

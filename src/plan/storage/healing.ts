@@ -1,6 +1,6 @@
 import type { CopyHealth } from '../../cluster/storage.ts';
-import type { StepDraft } from '../round-builder.ts';
-import { count } from '../words.ts';
+import { count } from '../../util/words.ts';
+import type { StepSpec } from '../core/round-builder.ts';
 
 /** Why the copies cannot yet be trusted to hold the same, so that the one at `spared` can go. */
 export function whyNotHealed(copies: CopyHealth[], spared?: string): string | undefined {
@@ -13,7 +13,7 @@ export function whyNotHealed(copies: CopyHealth[], spared?: string): string | un
   return pending > 0 ? `${count(pending, 'file or folder', 'files and folders')} to pass on` : undefined;
 }
 
-export const awaitHealDraft = (host: string, volume: string, spared?: string): StepDraft => ({
+export const awaitHealStep = (host: string, volume: string, spared?: string): StepSpec => ({
   verb: `await-heal:${volume}`,
   host,
   summary: `wait for the copies of ${volume} to agree`,

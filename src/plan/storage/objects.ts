@@ -1,43 +1,43 @@
-import { contains } from '../../cluster/compare.ts';
 import { type KubeObject, type ObjectRef, objectKey } from '../../cluster/observed.ts';
 import type { Volume } from '../../cluster/record.ts';
-import { isNfs } from '../../cluster/roles.ts';
 import { LOCAL_CLASS } from '../../cluster/storage.ts';
 import { renderLocalClass, renderPersistentVolume } from '../../render/volumes.ts';
-import type { RoundBuilder, StepDraft } from '../round-builder.ts';
-import type { Situation } from '../situation.ts';
+import { isNfs } from '../../schema/roles.ts';
+import { contains } from '../../util/compare.ts';
+import type { PlanContext } from '../core/context.ts';
+import type { RoundBuilder, StepSpec } from '../core/round-builder.ts';
 import { claimOn, isListed, isLost, isMade, persistentVolumeOf, volumesOf } from './volumes.ts';
 
 /** The PersistentVolumes of the volumes that exist, and the node-local class. */
-export function planStorageObjects(situation: Situation, round: RoundBuilder): void {
-  const { site, observed } = situation;
+export function planStorageObjects(context: PlanContext, round: RoundBuilder): void {
+  const { site, observed } = context;
   const liveClass = observed.api?.objects[`StorageClass/${LOCAL_CLASS}`];
   const wantedClass = site.storage?.local && renderLocalClass(site.storage.local);
   round.addInOrder([
     wantedClass
-      ? !contains(liveClass, wantedClass) && applyDraft(wantedClass)
-      : liveClass && deleteDraft(liveClass, ', but none of its volumes'),
-    ...volumesOf(situation).map((volume) => volumeDraft(situation, volume, round.warnings)),
+      ? !contains(liveClass, wantedClass) && applyStep(wantedClass)
+      : liveClass && deleteStep(liveClass, ', but none of its volumes'),
+    ...volumesOf(context).map((volume) => volumeStep(context, volume, round.warnings)),
   ]);
 }
 
-function volumeDraft(situation: Situation, volume: Volume, warnings: string[]): StepDraft | undefined {
+function volumeStep(context: PlanContext, volume: Volume, warnings: string[]): StepSpec | undefined {
   const { name, hosts } = volume;
-  const live = persistentVolumeOf(situation, name);
+  const live = persistentVolumeOf(context, name);
   const user = claimOn(live);
-  const settings = isListed(situation, name) ? situation.site.storage?.volumes[name] : undefined;
+  const settings = isListed(context, name) ? context.site.storage?.volumes[name] : undefined;
   if (!settings) {
     if (user) warnings.push(`The volume ${name} has left the site file, and stays while the claim ${user} uses it.`);
-    return live && !user ? deleteDraft(live, `, and leave its data on ${hosts.join(', ')}`) : undefined;
+    return live && !user ? deleteStep(live, `, and leave its data on ${hosts.join(', ')}`) : undefined;
   }
-  if (!isMade(volume) || isLost(situation, volume) || live?.metadata.deletionTimestamp) return undefined;
+  if (!isMade(volume) || isLost(context, volume) || live?.metadata.deletionTimestamp) return undefined;
 
-  const server = volume.type === 'nfs' ? situation.site.hosts.find(isNfs)?.ip : undefined;
+  const server = volume.type === 'nfs' ? context.site.hosts.find(isNfs)?.ip : undefined;
   const { uid, namespace, name: claimName } = live?.spec.claimRef ?? {};
   const reserved = namespace && `${namespace}/${claimName}`;
   if (live && live.spec.nfs?.server !== server) {
     // To make it anew after a claim has had it would offer that claim's data to anyone.
-    if (!uid) return deleteDraft(live, ', to make it anew with the address of its host');
+    if (!uid) return deleteStep(live, ', to make it anew with the address of its host');
     warnings.push(
       `${objectKey(live)} names ${live.spec.nfs?.server}, which Kubernetes cannot change. Delete it and its claim, and apply again.`,
     );
@@ -49,17 +49,17 @@ function volumeDraft(situation: Situation, volume: Volume, warnings: string[]): 
     );
   const claim = uid ? reserved : settings.claim;
   const wanted = renderPersistentVolume(name, { ...settings, claim }, { nfsServer: server, claimUid: uid });
-  return contains(live, wanted) && claim === reserved ? undefined : applyDraft(wanted);
+  return contains(live, wanted) && claim === reserved ? undefined : applyStep(wanted);
 }
 
-const applyDraft = (object: KubeObject): StepDraft => ({
+const applyStep = (object: KubeObject): StepSpec => ({
   verb: `objects:${object.metadata.name}`,
   host: null,
   summary: `apply ${objectKey(object)}`,
   action: { kind: 'apply-objects', objects: [object] },
 });
 
-const deleteDraft = ({ apiVersion, kind, metadata: { name } }: ObjectRef, note: string): StepDraft => ({
+const deleteStep = ({ apiVersion, kind, metadata: { name } }: ObjectRef, note: string): StepSpec => ({
   verb: `delete-object:${name}`,
   host: null,
   summary: `delete ${kind}/${name}${note}`,

@@ -1,11 +1,11 @@
-import { byName } from '../../cluster/compare.ts';
-import { perObject } from '../../cluster/memo.ts';
 import { storageRolesOf } from '../../cluster/node-needs.ts';
 import type { HostState } from '../../cluster/observed.ts';
-import { POOL_ROLES, type PoolRole } from '../../cluster/roles.ts';
 import type { Copy, PoolView } from '../../cluster/storage.ts';
-import type { SiteHost } from '../../site/site.ts';
-import type { Departure, Situation } from '../situation.ts';
+import { POOL_ROLES, type PoolRole } from '../../schema/roles.ts';
+import type { SiteHost } from '../../schema/site.ts';
+import { byName } from '../../util/compare.ts';
+import { perObject } from '../../util/memo.ts';
+import type { Departure, PlanContext } from '../core/context.ts';
 
 /** A host of the pool that answered. */
 export interface PoolHost extends Required<PoolView> {
@@ -19,7 +19,7 @@ export interface Pool {
   /** The hosts that have the role in the site file. */
   staying: SiteHost[];
   /** Those of them that did not answer. */
-  silent: SiteHost[];
+  unreachable: SiteHost[];
   leaving: Departure[];
   /** Those that stay come first. */
   hosts: PoolHost[];
@@ -33,15 +33,15 @@ export function viewOf(name: string, { storage }: HostState): Required<PoolView>
   return { uuid, peers, volumes };
 }
 
-export const poolsOf = perObject((situation: Situation): Pool[] => {
-  const { site, departures } = situation;
+export const poolsOf = perObject((context: PlanContext): Pool[] => {
+  const { site, departures } = context;
   const isUsed = (role: PoolRole): boolean =>
     storageRolesOf(site.hosts).includes(role) || departures.some(({ lostRoles }) => lostRoles.includes(role));
-  return POOL_ROLES.filter(isUsed).map((role) => poolOf(situation, role));
+  return POOL_ROLES.filter(isUsed).map((role) => poolOf(context, role));
 });
 
-function poolOf(situation: Situation, role: PoolRole): Pool {
-  const { site, observed, departures } = situation;
+function poolOf(context: PlanContext, role: PoolRole): Pool {
+  const { site, observed, departures } = context;
   const staying = site.hosts.filter(({ roles }) => roles.includes(role));
   const leaving = departures.filter(({ lostRoles }) => lostRoles.includes(role));
   const hostOf = (
@@ -53,14 +53,14 @@ function poolOf(situation: Situation, role: PoolRole): Pool {
     ...staying.flatMap((host) => hostOf(host, observed.hosts[host.name], false)).sort(byName),
     ...leaving.flatMap(({ host, state }) => hostOf(host, state, true)),
   ];
-  const leader = leaderOf(situation, hosts);
-  const silent = staying.filter(({ name }) => !observed.hosts[name]);
+  const leader = leaderOf(context, hosts);
+  const unreachable = staying.filter(({ name }) => !observed.hosts[name]);
   const members = leader ? [leader.uuid, ...leader.peers] : [];
-  return { role, staying, silent, leaving, hosts, members, volumes: leader?.volumes ?? {} };
+  return { role, staying, unreachable, leaving, hosts, members, volumes: leader?.volumes ?? {} };
 }
 
 /** A host that was dropped while it was down comes back with a pool of its own, so the record's word counts first. */
-function leaderOf({ record }: Situation, hosts: PoolHost[]): PoolHost | undefined {
+function leaderOf({ record }: PlanContext, hosts: PoolHost[]): PoolHost | undefined {
   const held = ({ name, volumes }: PoolHost): number =>
     (record?.volumes ?? []).filter((volume) => volume.hosts.includes(name) && Object.hasOwn(volumes, volume.name))
       .length;
@@ -69,7 +69,7 @@ function leaderOf({ record }: Situation, hosts: PoolHost[]): PoolHost | undefine
   return hosts.toSorted((a, b) => held(b) - held(a) || changes(b) - changes(a) || b.peers.length - a.peers.length)[0];
 }
 
-/** Undefined where that machine is silent, or has been re-imaged. */
+/** Undefined where that machine is unreachable, or has been re-imaged. */
 export const hostWith = ({ hosts }: Pool, uuid: string): PoolHost | undefined =>
   hosts.find((host) => host.uuid === uuid);
 
@@ -77,10 +77,12 @@ export const copiesOf = ({ volumes }: Pool, volume: string): Copy[] =>
   Object.hasOwn(volumes, volume) ? (volumes[volume]?.copies ?? []) : [];
 
 /** The pool that a departing host must be taken out of, before it or its role can go. */
-export function poolAwaiting(situation: Situation, name: string): Pool | undefined {
-  return poolsOf(situation).find((pool) => {
+export function poolAwaiting(context: PlanContext, name: string): Pool | undefined {
+  return poolsOf(context).find((pool) => {
     if (pool.staying.length === 0 || !pool.leaving.some(({ host }) => host.name === name)) return false;
     const own = pool.hosts.find((host) => host.name === name);
-    return pool.silent.length > 0 || pool.members.some((uuid) => (own ? uuid === own.uuid : !hostWith(pool, uuid)));
+    return (
+      pool.unreachable.length > 0 || pool.members.some((uuid) => (own ? uuid === own.uuid : !hostWith(pool, uuid)))
+    );
   });
 }

@@ -1,10 +1,10 @@
-import { byName } from '../../cluster/compare.ts';
-import { perObject } from '../../cluster/memo.ts';
 import type { HostState, KubeObject } from '../../cluster/observed.ts';
 import type { Volume } from '../../cluster/record.ts';
-import { isNfs } from '../../cluster/roles.ts';
 import { persistentVolumeName } from '../../render/volumes.ts';
-import type { Situation } from '../situation.ts';
+import { isNfs } from '../../schema/roles.ts';
+import { byName } from '../../util/compare.ts';
+import { perObject } from '../../util/memo.ts';
+import type { PlanContext } from '../core/context.ts';
 import { copiesOf, hostWith, poolsOf } from './pool.ts';
 
 export interface PersistentVolume extends KubeObject {
@@ -18,22 +18,22 @@ export interface PersistentVolume extends KubeObject {
   status?: { phase?: string };
 }
 
-export const persistentVolumeOf = ({ observed }: Situation, volume: string): PersistentVolume | undefined =>
+export const persistentVolumeOf = ({ observed }: PlanContext, volume: string): PersistentVolume | undefined =>
   observed.api?.objects[`PersistentVolume/${persistentVolumeName(volume)}`] as PersistentVolume | undefined;
 
 /** `namespace/name` of the claim that uses it now. */
 export const claimOn = (object: PersistentVolume | undefined): string | undefined =>
   object?.status?.phase === 'Bound' ? `${object.spec.claimRef?.namespace}/${object.spec.claimRef?.name}` : undefined;
 
-export const isListed = ({ site }: Situation, volume: string): boolean =>
+export const isListed = ({ site }: PlanContext, volume: string): boolean =>
   Object.hasOwn(site.storage?.volumes ?? {}, volume);
 
 export const hasFolder = (state: HostState | undefined, volume: string): boolean =>
   state?.storage?.folders.includes(volume) === true;
 
 /** The volumes of the site file, and those that have left it but still have their PersistentVolume. */
-export const volumesOf = perObject((situation: Situation): Volume[] => {
-  const { site, record, observed } = situation;
+export const volumesOf = perObject((context: PlanContext): Volume[] => {
+  const { site, record, observed } = context;
   if (!site.storage && !record?.volumes) return [];
   const recorded = record?.volumes ?? [];
   const listed = Object.entries(site.storage?.volumes ?? {}).map(([name, { type, rootSquash = true }]) => ({
@@ -43,29 +43,29 @@ export const volumesOf = perObject((situation: Situation): Volume[] => {
     hosts: recorded.find((volume) => volume.name === name)?.hosts ?? [],
   }));
   const lingering = recorded.filter(
-    ({ name }) => !isListed(situation, name) && (!observed.api || persistentVolumeOf(situation, name)),
+    ({ name }) => !isListed(context, name) && (!observed.api || persistentVolumeOf(context, name)),
   );
   // One that is found nowhere keeps its former hosts, so that it is never taken for a new one.
   return [...listed, ...lingering]
     .map((volume) => {
-      const hosts = holdersOf(situation, volume);
+      const hosts = holdersOf(context, volume);
       return hosts?.length ? { ...volume, hosts } : volume;
     })
     .sort(byName);
 });
 
-/** The hosts that have a copy now. Undefined while a silent host that stays may have one. */
-function holdersOf(situation: Situation, { name, type }: Volume): string[] | undefined {
-  const { site, observed, departures } = situation;
+/** The hosts that have a copy now. Undefined while a unreachable host that stays may have one. */
+function holdersOf(context: PlanContext, { name, type }: Volume): string[] | undefined {
+  const { site, observed, departures } = context;
   if (type === 'nfs') {
     const server = site.hosts.find(isNfs);
     if (server && !observed.hosts[server.name]) return undefined;
     if (server && hasFolder(observed.hosts[server.name], name)) return [server.name];
     return departures.flatMap(({ host, state }) => (isNfs(host) && hasFolder(state, name) ? host.name : []));
   }
-  const pool = poolsOf(situation).find(({ role }) => role === type);
+  const pool = poolsOf(context).find(({ role }) => role === type);
   if (!pool) return [];
-  if (pool.silent.length > 0) return undefined;
+  if (pool.unreachable.length > 0) return undefined;
   const silentAt = (ip: string): string | undefined =>
     pool.leaving.find(({ host, state }) => !state && host.ip === ip)?.host.name;
   return copiesOf(pool, name)
@@ -75,8 +75,8 @@ function holdersOf(situation: Situation, { name, type }: Volume): string[] | und
 
 export const isMade = ({ hosts }: Volume): boolean => hosts.length > 0;
 
-export const isLost = (situation: Situation, volume: Volume): boolean =>
-  isMade(volume) && holdersOf(situation, volume)?.length === 0;
+export const isLost = (context: PlanContext, volume: Volume): boolean =>
+  isMade(volume) && holdersOf(context, volume)?.length === 0;
 
 export const explainLost = ({ name, hosts }: Volume): string =>
   `the volume ${name}, which was on ${hosts.join(', ')}, is on no host now`;

@@ -1,9 +1,9 @@
 import { parse } from 'yaml';
-import { byName } from '../../cluster/compare.ts';
-import { perObject } from '../../cluster/memo.ts';
-import { type Secret, textOf } from '../../cluster/secrets.ts';
-import type { AddonEntry } from '../../site/addon-schema.ts';
-import type { Site } from '../../site/site.ts';
+import type { AddonEntry } from '../../schema/addon-schema.ts';
+import type { Site } from '../../schema/site.ts';
+import { byName } from '../../util/compare.ts';
+import { perObject } from '../../util/memo.ts';
+import { type Secret, textOf } from '../../util/secret.ts';
 import { DATA_VOLUMES, entriesOf, presetNamesOf } from './presets.ts';
 import { HELM_YAML, mergeValues, type Values, valuesAt } from './values.ts';
 

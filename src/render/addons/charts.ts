@@ -1,7 +1,7 @@
-import { familyOf, prefixOf, rangesOf } from '../../cluster/ip.ts';
-import { PublicText, textOf } from '../../cluster/secrets.ts';
-import type { AddonEntry, ChartSettings } from '../../site/addon-schema.ts';
-import type { Site } from '../../site/site.ts';
+import type { AddonEntry, ChartSettings } from '../../schema/addon-schema.ts';
+import type { Site } from '../../schema/site.ts';
+import { familyOf, prefixOf, rangesOf } from '../../util/ip.ts';
+import { PublicText, textOf } from '../../util/secret.ts';
 import { minorOf } from '../../versions/minors.ts';
 import { recipeOf } from '../files.ts';
 import { MONITORING, PROMETHEUS_PORT } from './prometheus.ts';

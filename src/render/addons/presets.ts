@@ -1,5 +1,5 @@
-import type { AddonEntry } from '../../site/addon-schema.ts';
-import type { Site } from '../../site/site.ts';
+import type { AddonEntry } from '../../schema/addon-schema.ts';
+import type { Site } from '../../schema/site.ts';
 import { calico, cinder, flannel, grafana, headlamp, metricsServer, openstackController } from './charts.ts';
 import { prometheus } from './prometheus.ts';
 import { traefik } from './traefik.ts';

@@ -1,10 +1,10 @@
 import { PORTS } from '../../cluster/addresses.ts';
-import { hostPort } from '../../cluster/ip.ts';
 import type { KubeObject } from '../../cluster/observed.ts';
 import { FACTS } from '../../cluster/paths.ts';
-import { isControlPlane, isEtcd } from '../../cluster/roles.ts';
-import type { AddonEntry } from '../../site/addon-schema.ts';
-import type { Site, SiteHost } from '../../site/site.ts';
+import type { AddonEntry } from '../../schema/addon-schema.ts';
+import { isControlPlane, isEtcd } from '../../schema/roles.ts';
+import type { Site, SiteHost } from '../../schema/site.ts';
+import { hostPort } from '../../util/ip.ts';
 import { toYaml } from '../files.ts';
 import { alertsOf } from './alerts.ts';
 import { accountOf, containerOf, manifestOf, UNPRIVILEGED, WATCH, workloadOf } from './workload.ts';

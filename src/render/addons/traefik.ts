@@ -1,6 +1,6 @@
 import { PORTS } from '../../cluster/addresses.ts';
-import type { AddonEntry } from '../../site/addon-schema.ts';
-import type { Site } from '../../site/site.ts';
+import type { AddonEntry } from '../../schema/addon-schema.ts';
+import type { Site } from '../../schema/site.ts';
 import { accountOf, containerOf, manifestOf, WATCH, workloadOf } from './workload.ts';
 
 const NAME = 'traefik';

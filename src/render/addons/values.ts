@@ -1,5 +1,5 @@
 import type { ScalarTag, Tags } from 'yaml';
-import { merged } from '../../cluster/json.ts';
+import { merged } from '../../util/json.ts';
 
 export type Values = Record<string, unknown>;
 

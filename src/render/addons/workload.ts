@@ -1,6 +1,6 @@
 import type { KubeObject } from '../../cluster/observed.ts';
-import { PublicText } from '../../cluster/secrets.ts';
-import type { ProgramSettings } from '../../site/preset-schema.ts';
+import type { ProgramSettings } from '../../schema/preset-schema.ts';
+import { PublicText } from '../../util/secret.ts';
 import { clusterRole, clusterRoleBinding } from '../access.ts';
 import { toYaml } from '../files.ts';
 import { mergeValues, type Values } from './values.ts';

@@ -1,4 +1,4 @@
-import type { Edit } from '../../site/node-schema.ts';
+import type { Edit } from '../../schema/node-schema.ts';
 import { BadEdit } from './bad-edit.ts';
 import { conflictsIn } from './conflicts.ts';
 import { applyEdit, type Draft } from './one-edit.ts';

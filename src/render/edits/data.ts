@@ -1,4 +1,4 @@
-import { isMap } from '../../cluster/json.ts';
+import { isMap } from '../../util/json.ts';
 import type { Step } from './key.ts';
 
 export type Data = Record<string, unknown>;

@@ -1,4 +1,4 @@
-import { all, dictionary, list, owned, since, type Struct, struct } from './field-type.ts';
+import { all, dictionary, list, owned, type Struct, since, struct } from './field-type.ts';
 import {
   amount,
   cleanPath,

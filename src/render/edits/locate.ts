@@ -1,4 +1,4 @@
-import { nearest } from '../../cluster/suggest.ts';
+import { nearest } from '../../util/suggest.ts';
 import { BadEdit, shown } from './bad-edit.ts';
 import type { Dictionary, FieldType, Owned, Struct } from './field-type.ts';
 import { KUBELET_FIELDS } from './fields.ts';

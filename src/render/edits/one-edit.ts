@@ -1,5 +1,5 @@
-import { merged } from '../../cluster/json.ts';
-import type { Edit } from '../../site/node-schema.ts';
+import type { Edit } from '../../schema/node-schema.ts';
+import { merged } from '../../util/json.ts';
 import { BadEdit } from './bad-edit.ts';
 import { asList, asMap, type Data, same, valueAt, withValue } from './data.ts';
 import { ALL_OR_NOTHING_DEFAULTS } from './fields.ts';
@@ -97,7 +97,7 @@ function indexOfCurrent(items: unknown[], current: unknown, place: Place): numbe
     const wanted = typed(current, inside(place, 0));
     return items.findIndex((item) => same(item, wanted));
   } catch (error) {
-    // Otherwise it would read as a complaint about `value`.
+    // Otherwise it would read as a diagnostic about `value`.
     throw error instanceof BadEdit ? new BadEdit(`in current, ${error.message}`, error.fix) : error;
   }
 }

@@ -1,5 +1,5 @@
-import { isMap } from '../../cluster/json.ts';
-import { nearest } from '../../cluster/suggest.ts';
+import { isMap } from '../../util/json.ts';
+import { nearest } from '../../util/suggest.ts';
 import { BadEdit, shown } from './bad-edit.ts';
 import { type Data } from './data.ts';
 import { keyOf } from './key.ts';

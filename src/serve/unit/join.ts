@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
-import { joinsByScript } from '../../cluster/roles.ts';
-import { NOT_NOW } from '../../plan/script-join.ts';
+import { NOT_NOW } from '../../plan/commands/script-join.ts';
 import { scriptJoinJob } from '../../run/jobs.ts';
 import { execute } from '../../run/run.ts';
+import { joinsByScript } from '../../schema/roles.ts';
 import { requireJoinable } from '../admit.ts';
 import { openCluster } from '../cluster.ts';
 import { Rejection } from '../rejection.ts';

@@ -21,15 +21,15 @@ interface Job {
   finish: (output: string) => void;
 }
 
-export const PATIENCE = {
+export const RETRY_POLICY = {
   /** For a host to come for a job. */
   claimMs: 10_000,
   /** For an agent to be back, after it or this service has restarted. */
   returnMs: 8000,
 };
 
-const MOST_LINES = 4;
-const MOST_OUTPUT_BYTES = 32 * 2 ** 20;
+const MAX_LINES = 4;
+const MAX_OUTPUT_BYTES = 32 * 2 ** 20;
 
 /** Passes scripts to hosts that accept no connection, and their output back. It stores nothing. */
 export class Relay {
@@ -38,16 +38,16 @@ export class Relay {
   readonly #lastSeen = new Map<string, number>();
   readonly #arrivals = new EventEmitter().setMaxListeners(0);
   readonly #started = Date.now();
-  readonly #patience: typeof PATIENCE;
+  readonly #patience: typeof RETRY_POLICY;
 
-  constructor(patience = PATIENCE) {
+  constructor(patience = RETRY_POLICY) {
     this.#patience = patience;
   }
 
   /** Returns the function to call when the line has closed. */
   connect(key: string, line: Line): () => void {
     const lines = [line, ...(this.#lines.get(key) ?? [])];
-    for (const old of lines.splice(MOST_LINES)) old.hangUp();
+    for (const old of lines.splice(MAX_LINES)) old.hangUp();
     this.#lines.set(key, lines);
     // An agent that was being restarted never read the last offer.
     for (const job of this.#jobs) if (job.key === key && job.taken.size === 0) offer(job, line);
@@ -114,12 +114,10 @@ export class Relay {
     let size = 0;
     try {
       for await (const chunk of from as AsyncIterable<Buffer>) {
-        if ((size += chunk.length) > MOST_OUTPUT_BYTES) break;
+        if ((size += chunk.length) > MAX_OUTPUT_BYTES) break;
         chunks.push(chunk);
       }
-      job.finish(
-        size > MOST_OUTPUT_BYTES ? `${NO_RESULT}a command printed too much` : Buffer.concat(chunks).toString(),
-      );
+      job.finish(size > MAX_OUTPUT_BYTES ? `${NO_RESULT}a command printed too much` : Buffer.concat(chunks).toString());
     } catch {
       job.finish(`${NO_RESULT}the connection from its agent was lost`);
     }

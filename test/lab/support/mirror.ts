@@ -15,11 +15,11 @@ import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { create, extract } from 'tar';
-import { openArtifactStore } from '../../../src/artifacts/store.ts';
+import { openArtifactStore } from '../../../src/artifacts/store/open.ts';
 import { releaseOf } from '../../../src/artifacts/upstream/releases.ts';
 import { OWN_ARCH as arch } from '../../../src/system/arch.ts';
-import { COMPONENT_FILES } from '../../../src/versions/components.ts';
 import { resolveVersions } from '../../../src/versions/resolve.ts';
+import { SOFTWARE_FILES } from '../../../src/versions/software.ts';
 import { startRegistry } from '../../support/registry.ts';
 
 const REPOSITORIES = {
@@ -37,7 +37,7 @@ export async function startMirror(kubernetes: string) {
     (await store.fetch({ component, version: versions[component], arch, file })).path;
 
   for (const component of ['kubernetes', 'etcd', 'containerd', 'runc', 'cni'] as const) {
-    const files = COMPONENT_FILES[component];
+    const files = SOFTWARE_FILES[component];
     for (const file of component === 'kubernetes' ? files : files.slice(0, 1)) {
       const release = releaseOf({ component, version: versions[component], arch, file });
       const folder = join(root, release.folder);

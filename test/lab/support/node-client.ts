@@ -7,7 +7,7 @@ import type { TestLab } from './lab.ts';
 import { eventually, start } from './process.ts';
 
 const CONFIG_MAPS = '/api/v1/namespaces/default/configmaps';
-const MOST_RETRIES = 10;
+const MAX_RETRIES = 10;
 
 /**
  * Writes and reads all the time through one node's balancer, on one HTTP/2 connection, as client-go does. It repeats
@@ -55,7 +55,7 @@ export async function startNodeClient(lab: TestLab, node: string) {
       const { status, retryAfter, refused, text } = await attempt(method, url, body);
       if (status && status < 300) return text;
       const pause = refused ? 0 : !status && method === 'GET' ? 1 : retryAfter;
-      if (pause === undefined || retries === MOST_RETRIES) throw new Error(`${method}: ${status} ${text}`);
+      if (pause === undefined || retries === MAX_RETRIES) throw new Error(`${method}: ${status} ${text}`);
       await sleep(pause * 1000);
     }
   }

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { keepData } from '../../../src/addons/keep-data.ts';
 import { changesBetween, hiderOf, imagesIn, objectsIn, podDataLost, whyUnready } from '../../../src/addons/objects.ts';
 import { parseImageName } from '../../../src/artifacts/upstream/any-image.ts';
-import { objectDiffOf } from '../../../src/cli/plan-text.ts';
+import { objectDiffOf } from '../../../src/cli/output/plan-text.ts';
 
 const object = (kind: string, rest = '') => `apiVersion: v1\nkind: ${kind}\nmetadata:\n  name: a\n${rest}`;
 

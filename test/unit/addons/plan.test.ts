@@ -2,12 +2,12 @@ import { expect, test } from 'vitest';
 import type { AddonsState, InstalledAddon } from '../../../src/cluster/addons.ts';
 import { chartGate } from '../../../src/observe/chart-gate.ts';
 import { Observer } from '../../../src/observe/observer.ts';
-import { addonProblem } from '../../../src/plan/addons.ts';
-import { planApplyRound } from '../../../src/plan/apply.ts';
+import { planApplyRound } from '../../../src/plan/commands/apply.ts';
+import { NOT_BOOTSTRAPPED } from '../../../src/plan/core/context.ts';
 import { forecast } from '../../../src/plan/forecast.ts';
-import { UNFOUNDED } from '../../../src/plan/situation.ts';
-import { RELEASE } from '../../../src/release.ts';
-import { siteSchema } from '../../../src/site/schema.ts';
+import { addonProblem } from '../../../src/plan/objects/addons.ts';
+import { siteSchema } from '../../../src/schema/site-schema.ts';
+import { RELEASE } from '../../../src/util/release.ts';
 import { expectRefusal, idsOf } from '../../model/expectations.ts';
 import { Scenario } from '../../model/scenario.ts';
 import { Session } from '../../model/session.ts';
@@ -34,7 +34,7 @@ async function planOf(scenario: Scenario, keys: object, addons: AddonsState, lim
     versions: scenario.site.versions,
     timeouts: scenario.site.timeouts,
   };
-  const request = { site, allow, limit, release: RELEASE, fresh: UNFOUNDED };
+  const request = { site, allow, limit, release: RELEASE, fresh: NOT_BOOTSTRAPPED };
   const plan = forecast(planApplyRound, request, { ...observed, addons });
   const mayFetch = await chartGate(planApplyRound, request)(observer, { ...observed, addons });
   return { ...plan, mayFetch, ids: idsOf(plan).filter((id) => !id.startsWith('record')) };

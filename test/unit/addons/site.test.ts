@@ -4,9 +4,9 @@ import { expect, test } from 'vitest';
 import { objectsIn, podDataLost } from '../../../src/addons/objects.ts';
 import { withRunningPod } from '../../../src/addons/reload.ts';
 import { listenersOf } from '../../../src/cluster/listeners.ts';
-import { withoutSecrets } from '../../../src/cluster/secrets.ts';
 import { addonsOf } from '../../../src/render/addons/addon.ts';
 import { toYaml } from '../../../src/render/files.ts';
+import { withoutSecrets } from '../../../src/util/secret.ts';
 import { causes, folder, load, SITE } from '../site/helpers.ts';
 
 const WEB = 'repository: "https://charts.example.com", chart: web, version: 1.0.0';

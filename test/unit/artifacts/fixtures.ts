@@ -8,7 +8,9 @@ import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import { type FetchEvent, openArtifactStore, type StoreOptions } from '../../../src/artifacts/store.ts';
+import type { StoreOptions } from '../../../src/artifacts/artifact-store.ts';
+import type { FetchEvent } from '../../../src/artifacts/progress.ts';
+import { openArtifactStore } from '../../../src/artifacts/store/open.ts';
 
 export const sha256 = (content: string | Buffer) => createHash('sha256').update(content).digest('hex');
 

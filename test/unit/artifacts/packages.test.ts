@@ -4,12 +4,12 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { buildImage } from '../../../src/artifacts/images/build.ts';
 import { upstreamVersionOf } from '../../../src/artifacts/packages/debian.ts';
-import { openArtifactStore } from '../../../src/artifacts/store.ts';
-import type { ImageComponent } from '../../../src/versions/components.ts';
+import { openArtifactStore } from '../../../src/artifacts/store/open.ts';
+import type { ImageSoftware } from '../../../src/versions/software.ts';
 import { readImage, sha256, temporaryFolder } from './fixtures.ts';
 import { KUBELET } from './release-site.ts';
 
-async function build(component: ImageComponent, mode = 0o755, time = 1e9) {
+async function build(component: ImageSoftware, mode = 0o755, time = 1e9) {
   const folder = temporaryFolder();
   const [binary, path] = [join(folder, 'binary'), join(folder, 'image.tar')];
   writeFileSync(binary, 'a program', { mode });

@@ -6,7 +6,7 @@ import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import { PublicText } from '../../../src/cluster/secrets.ts';
+import { PublicText } from '../../../src/util/secret.ts';
 
 /** A CA, and the files of a certificate from it for 127.0.0.1. */
 export function privateCa(folder: string) {

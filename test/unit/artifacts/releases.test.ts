@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { publishedDigestOf } from '../../../src/artifacts/upstream/checksums.ts';
-import { ARCHITECTURES, COMPONENT_FILES } from '../../../src/versions/components.ts';
+import { ARCHITECTURES, SOFTWARE_FILES } from '../../../src/versions/software.ts';
 import { machine, sha256 } from './fixtures.ts';
 import { archive, KUBELET, KUBELET_PATH, program, RELEASED, releaseSite, sendThenHang } from './release-site.ts';
 
@@ -10,7 +10,7 @@ test.each(ARCHITECTURES)('fetches every program for %s, and each download once',
   const site = await releaseSite();
   const store = machine(`${site.url}/`).open();
   const refs = Object.entries(RELEASED).flatMap(([component, version]) =>
-    COMPONENT_FILES[component].map((file) => ({ component, version, arch, file })),
+    SOFTWARE_FILES[component].map((file) => ({ component, version, arch, file })),
   );
   const artifacts = await Promise.all([...refs, ...refs].map((ref) => store.fetch(ref)));
 

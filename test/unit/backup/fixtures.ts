@@ -6,7 +6,7 @@ import { buffer } from 'node:stream/consumers';
 import { Header } from 'tar/header';
 import { inject } from 'vitest';
 import { encrypt } from '../../../src/backup/age.ts';
-import { type ClusterKeys, keysText, printsOf } from '../../../src/cluster/keys.ts';
+import { type ClusterKeys, fingerprintsOf, keysText } from '../../../src/cluster/keys.ts';
 import { needsOf } from '../../../src/versions/minors.ts';
 
 /** Made for these tests. They protect nothing. */
@@ -50,7 +50,7 @@ export const RECORD = {
     abandoned: [],
     settings: { network: { pods: '10.244.0.0/16', services: '10.96.0.0/12', backend: 'vxlan' }, api: { port: 6443 } },
     versions: { ...needsOf('1.34.3').defaults, kubernetes: '1.34.3' },
-    keys: printsOf(KEYS),
+    keys: fingerprintsOf(KEYS),
   },
 };
 

@@ -5,7 +5,7 @@ import { buffer } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { openBackup } from '../../../src/backup/read.ts';
 import { scanSnapshot } from '../../../src/backup/snapshot-scan.ts';
-import { EXIT } from '../../../src/errors.ts';
+import { EXIT } from '../../../src/errors/error.ts';
 import { verifyBackup } from '../../../src/operations/backup.ts';
 import {
   backupOf,

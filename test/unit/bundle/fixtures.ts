@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { type BundleFile, writeBundle } from '../../../src/bundle/write.ts';
-import { loadSite } from '../../../src/site/load.ts';
+import { loadSite } from '../../../src/site/load/load.ts';
 import { temporaryFolder } from '../artifacts/fixtures.ts';
 
 export const ABOUT: Parameters<typeof writeBundle>[1] = {

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { openBundle } from '../../../src/bundle/read.ts';
+import { openBundle } from '../../../src/artifacts/bundle/read.ts';
 import { writeBundle } from '../../../src/bundle/write.ts';
 import { verifyBundle } from '../../../src/operations/bundle.ts';
 import { sha256, temporaryFolder } from '../artifacts/fixtures.ts';

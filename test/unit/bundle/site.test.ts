@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { apply } from '../../../src/operations/change.ts';
 import { requestOf } from '../../../src/operations/options.ts';
 import { observe, plan, status } from '../../../src/operations/read.ts';
-import { situationOf } from '../../../src/plan/situation.ts';
+import { planContextOf } from '../../../src/plan/core/context.ts';
 import { temporaryFolder } from '../artifacts/fixtures.ts';
 import { siteIn, smallBundle } from './fixtures.ts';
 
@@ -45,7 +45,7 @@ test.each([
 
 test("the planner aims for the bundle's versions", async () => {
   const loaded = await siteIn((await smallBundle()).folder, BUNDLED);
-  const { target } = situationOf(requestOf(loaded.site), await observe(loaded));
+  const { target } = planContextOf(requestOf(loaded.site), await observe(loaded));
   expect(target).toMatchObject({ etcd: '3.5.17', containerd: '1.7.24' });
 });
 

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { formatLock } from '../../../src/artifacts/lock-format.ts';
-import { openArtifactStore } from '../../../src/artifacts/store.ts';
+import { openArtifactStore } from '../../../src/artifacts/store/open.ts';
 import { machine, serve, sha256 } from '../artifacts/fixtures.ts';
 import { KUBELET } from '../artifacts/release-site.ts';
 import { ABOUT, smallBundle } from './fixtures.ts';

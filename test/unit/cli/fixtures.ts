@@ -1,5 +1,5 @@
+import type { Action } from '../../../src/plan/core/step.ts';
 import type { Plan, PlannedStep } from '../../../src/plan/forecast.ts';
-import type { Action } from '../../../src/plan/step.ts';
 
 export function step(host: string | null, summary: string, action: Action, more: Partial<PlannedStep> = {}) {
   return { id: `${host ?? 'cluster'}:${action.kind}`, host, summary, action, needs: [], allow: [], round: 1, ...more };

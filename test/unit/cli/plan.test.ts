@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
-import { commandLine } from '../../../src/cli/command-line.ts';
-import { planJson } from '../../../src/cli/plan-json.ts';
-import { diffOf, planText } from '../../../src/cli/plan-text.ts';
-import { plain } from '../../../src/cli/terminal.ts';
+import { planJson } from '../../../src/cli/output/plan-json.ts';
+import { diffOf, planText } from '../../../src/cli/output/plan-text.ts';
+import { plain } from '../../../src/cli/output/terminal.ts';
+import { commandLine } from '../../../src/cli/shared/command-line.ts';
+import type { FileChange, RunUnit } from '../../../src/plan/core/step.ts';
 import type { Plan } from '../../../src/plan/forecast.ts';
-import type { FileChange, RunUnit } from '../../../src/plan/step.ts';
 import { authorityKey, textFile } from '../../../src/render/files.ts';
 import { clusterWith } from '../render/fixtures.ts';
 import { planOf, step } from './fixtures.ts';
@@ -21,7 +21,7 @@ const restart = (changes: FileChange[]): RunUnit => ({
   interrupts: true,
   changes,
   digest: '',
-  canPutBack: true,
+  canRollBack: true,
 });
 const write = (...changes: FileChange[]) => ({ kind: 'write-files' as const, changes, readers: [] });
 

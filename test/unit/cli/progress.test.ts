@@ -1,8 +1,8 @@
 import { stripVTControlCharacters } from 'node:util';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { liveReporter } from '../../../src/cli/live-progress.ts';
-import { plainReporter } from '../../../src/cli/progress.ts';
-import { GarboardError } from '../../../src/errors.ts';
+import { liveReporter } from '../../../src/cli/output/live-progress.ts';
+import { plainReporter } from '../../../src/cli/output/progress.ts';
+import { GarboardError } from '../../../src/errors/error.ts';
 import type { RunEvent } from '../../../src/run/events.ts';
 import { step } from './fixtures.ts';
 

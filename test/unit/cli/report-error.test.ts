@@ -1,6 +1,6 @@
 import { expect, test, vi } from 'vitest';
-import { reportError } from '../../../src/cli/report-error.ts';
-import { EXIT, GarboardError } from '../../../src/errors.ts';
+import { reportError } from '../../../src/cli/output/report-error.ts';
+import { EXIT, GarboardError } from '../../../src/errors/error.ts';
 
 function report(error: unknown, json = false) {
   const spies = [process.stdout, process.stderr].map((stream) => vi.spyOn(stream, 'write').mockReturnValue(true));

@@ -1,10 +1,10 @@
 import { stripVTControlCharacters } from 'node:util';
 import { expect, test } from 'vitest';
 import { statusText } from '../../../src/cli/commands/status.ts';
-import { plain } from '../../../src/cli/terminal.ts';
+import { plain } from '../../../src/cli/output/terminal.ts';
 import { requestOf } from '../../../src/operations/options.ts';
-import { type HostStatus, type Status, statusOf } from '../../../src/plan/status.ts';
-import { siteOfRecord } from '../../../src/site/from-record.ts';
+import { type HostStatus, type Status, statusOf } from '../../../src/plan/health/status.ts';
+import { siteOfRecord } from '../../../src/site/load/from-record.ts';
 import { healthy, NOW } from '../diagnose/fixtures.ts';
 import { clusterWith } from '../render/fixtures.ts';
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { criticalPathOf, timelineSvg } from '../../../src/cli/timeline-svg.ts';
-import { spanRecorder } from '../../../src/cli/timeline.ts';
+import { criticalPathOf, timelineSvg } from '../../../src/cli/output/timeline-svg.ts';
+import { spanRecorder } from '../../../src/cli/shared/timeline.ts';
 import { Scenario } from '../../model/scenario.ts';
 import { STACKED } from '../../model/sites.ts';
 

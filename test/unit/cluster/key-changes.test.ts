@@ -6,7 +6,7 @@ import {
   withNewEtcdAuthority,
   withoutOld,
 } from '../../../src/cluster/key-changes.ts';
-import { type ClusterKeys, keysText, printsOf, trustBundle } from '../../../src/cluster/keys.ts';
+import { type ClusterKeys, fingerprintsOf, keysText, trustBundle } from '../../../src/cluster/keys.ts';
 import { renderKeyItem } from '../../../src/render/secrets.ts';
 
 function keysNamed(name: string): ClusterKeys {
@@ -66,7 +66,7 @@ test.each([
 });
 
 test.each(['ca', 'service-account-key', 'encryption-key'] as const)('each phase of %s has its own print', (what) => {
-  expect(new Set([OLD, ...phasesOf(what)].map((keys) => printsOf(keys).all)).size).toBe(4);
+  expect(new Set([OLD, ...phasesOf(what)].map((keys) => fingerprintsOf(keys).all)).size).toBe(4);
 });
 
 describe('a restore', () => {

@@ -19,7 +19,7 @@ const codesAfter = (...faults: Fault[]) => causesAfter(...faults).map(({ code })
 function silent(name: string, reason = 'Connection timed out'): Fault {
   return ({ observed }) => {
     delete observed.hosts[name];
-    observed.silent[name] = { reason, hostKeyChanged: false };
+    observed.unreachable[name] = { reason, hostKeyChanged: false };
   };
 }
 function section(name: string, ...parts: string[]): Fault {

@@ -80,7 +80,7 @@ export function healthy() {
     observed: {
       now: NOW,
       hosts: each((name) => hostWith(name, record)),
-      silent: {},
+      unreachable: {},
       formerAddresses: {},
       cluster: { uid: 'uid', name: 'prod', record },
       hasKeys: true,

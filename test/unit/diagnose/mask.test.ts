@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { changeOf, hiderOf } from '../../../src/addons/objects.ts';
-import { objectDiffOf } from '../../../src/cli/plan-text.ts';
-import { maskData, maskFile, maskLog } from '../../../src/diagnose/mask.ts';
+import { objectDiffOf } from '../../../src/cli/output/plan-text.ts';
 import { scrubberFor } from '../../../src/diagnose/scrub.ts';
+import { maskData, maskFile, maskLog } from '../../../src/util/masking/mask.ts';
 
 const scrub = scrubberFor([]);
 const MASKERS = Object.entries({

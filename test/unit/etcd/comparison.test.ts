@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { messageOf } from '../../../src/errors.ts';
+import { messageOf } from '../../../src/errors/error.ts';
 import { MemberComparer } from '../../../src/observe/etcd-checks.ts';
-import { damageOf, trustedOf } from '../../../src/plan/agreement.ts';
+import { damageOf, trustedOf } from '../../../src/plan/core/agreement.ts';
 
 const ETCD = { members: ['a', 'b', 'c'].map((id) => ({ id, isLearner: false })), alarms: [], dbBytes: 1 };
 

@@ -5,9 +5,9 @@ import { parseReport } from '../../../src/host/report.ts';
 import { draftOf } from '../../../src/openstack/plan/draft.ts';
 import { designOf } from '../../../src/openstack/template/design.ts';
 import { parseServedSite } from '../../../src/render/served-site.ts';
-import { siteOfRecord } from '../../../src/site/from-record.ts';
-import { loadSite } from '../../../src/site/load.ts';
-import { readStackFile } from '../../../src/site/stack-file.ts';
+import { readStackFile } from '../../../src/schema/stack-file.ts';
+import { siteOfRecord } from '../../../src/site/load/from-record.ts';
+import { loadSite } from '../../../src/site/load/load.ts';
 
 // The formats that garboard 0.2.0 added or changed, as it wrote them for site.yaml in the model, and for cloud.yaml. Never
 // make them anew.

@@ -2,8 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
+import { contentOf, openBundle } from '../../../src/artifacts/bundle/read.ts';
 import { openBackup } from '../../../src/backup/read.ts';
-import { contentOf, openBundle } from '../../../src/bundle/read.ts';
 import { IDENTITY, saved } from '../backup/fixtures.ts';
 
 // Each release's own code wrote these, around a few stand-in bytes for a snapshot or a binary. Never make them anew.

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { digestOf } from '../../../src/cluster/digest.ts';
-import { keysText, printsOf } from '../../../src/cluster/keys.ts';
+import { fingerprintsOf, keysText } from '../../../src/cluster/keys.ts';
 import { parseReport } from '../../../src/host/report.ts';
+import { digestOf } from '../../../src/util/digest.ts';
 import { walHead } from '../etcd/wal-head.ts';
 import { keysOf } from '../state/keys.ts';
 
@@ -90,7 +90,10 @@ test("keys travel beside the state, which holds only digests that match the reco
   const keys = keysOf('one');
   const { state, keys: found } = report(['keys', keysText(keys)], ['authority', keys.authorities.cluster.cert]);
   expect(found).toEqual(keys);
-  expect(state).toMatchObject({ keysDigest: printsOf(keys).all, trustedAuthorities: [printsOf(keys).cluster] });
+  expect(state).toMatchObject({
+    keysDigest: fingerprintsOf(keys).all,
+    trustedAuthorities: [fingerprintsOf(keys).cluster],
+  });
   expect(JSON.stringify(state)).not.toContain('very-secret');
   expect(report(['keys', '{'])).toMatchObject({ keys: undefined, state: { keysDigest: digestOf('{') } });
 });

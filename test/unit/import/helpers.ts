@@ -1,9 +1,9 @@
 import { mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { inject } from 'vitest';
-import { GarboardError } from '../../../src/errors.ts';
+import { GarboardError } from '../../../src/errors/error.ts';
 import { type ImportedSite, importSite } from '../../../src/import/import-site.ts';
-import { loadDesign } from '../../../src/site/load.ts';
+import { loadDesign } from '../../../src/site/load/load.ts';
 
 export type Files = Record<string, string | Uint8Array>;
 

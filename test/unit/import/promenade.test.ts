@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
+import { plainOf } from '../../../src/import/core/data.ts';
+import { Budget } from '../../../src/import/core/limits.ts';
+import { Report } from '../../../src/import/core/report.ts';
 import { documentOf } from '../../../src/import/deckhand/documents.ts';
 import { Renderer } from '../../../src/import/deckhand/render.ts';
-import { Budget } from '../../../src/import/limits.ts';
-import { plainOf } from '../../../src/import/read/data.ts';
 import { readYaml } from '../../../src/import/read/yaml.ts';
-import { Report } from '../../../src/import/report.ts';
 import { CORE_LABELS, document, POLICY, PROMENADE } from './fixtures.ts';
 import { imported, refusal } from './helpers.ts';
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { inventory } from '../../../src/inventory/inventory.ts';
-import { loadSite } from '../../../src/site/load.ts';
+import { loadSite } from '../../../src/site/load/load.ts';
 import { imported } from '../import/helpers.ts';
 import { write } from '../site/helpers.ts';
 import { SITE } from './fixtures.ts';

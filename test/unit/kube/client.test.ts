@@ -139,7 +139,7 @@ describe('patches to a Node', () => {
 
   async function markPatch(before: ApiNode, tainted = false) {
     const { kube, requests } = api([200, before], [200, {}]);
-    await kube.markNode('w1', { labels, tainted, taints: [], owned: [] });
+    await kube.setLabelsAndTaints('w1', { labels, tainted, taints: [], owned: [] });
     return requests[1];
   }
 
@@ -168,7 +168,7 @@ describe('patches to a Node', () => {
   });
 
   test('are not sent to a Node that is gone', async () => {
-    expect(await api([404, {}]).kube.markNode('w1', { labels, tainted: false })).toBe(false);
+    expect(await api([404, {}]).kube.setLabelsAndTaints('w1', { labels, tainted: false })).toBe(false);
   });
 
   test('a drain no longer counts once someone has lifted the cordon', async () => {

@@ -1,7 +1,7 @@
 import { stringify } from 'yaml';
 import { draftOf } from '../../../src/openstack/plan/draft.ts';
 import { designOf } from '../../../src/openstack/template/design.ts';
-import { loadDesign } from '../../../src/site/load.ts';
+import { loadDesign } from '../../../src/site/load/load.ts';
 import { HEAD, write } from '../site/helpers.ts';
 
 export const CORE = { count: 1, roles: ['control-plane', 'etcd'] };

@@ -4,7 +4,7 @@ import { planDestroy } from '../../../src/openstack/plan/destroy.ts';
 import { draftOf } from '../../../src/openstack/plan/draft.ts';
 import { fixedIn } from '../../../src/openstack/plan/fixed.ts';
 import { identityRefusals } from '../../../src/openstack/plan/guards.ts';
-import { WAIVERS } from '../../../src/plan/waivers.ts';
+import { WAIVERS } from '../../../src/plan/core/waivers.ts';
 import { CORE, design, template } from './helpers.ts';
 
 const NAMES = ['prod-cp-1', 'prod-w-1', 'prod-w-2'];
@@ -26,13 +26,13 @@ function clusterOf(members: string[]) {
   const hosts = members.map((name) => ({ name, roles: name.includes('cp') ? CORE.roles : ['worker'] }));
   return {
     hosts: Object.fromEntries(NAMES.map((name) => [name, members.includes(name) ? { record: { uid: 'u' } } : {}])),
-    silent: {},
+    unreachable: {},
     ...(members.length > 0 && { cluster: { uid: 'u', record: { hosts } }, etcd: { members: [] } }),
   };
 }
 
 const LIVE = clusterOf(NAMES);
-const SILENT = { hosts: {}, silent: Object.fromEntries(NAMES.map((name) => [name, { reason: 'timed out' }])) };
+const SILENT = { hosts: {}, unreachable: Object.fromEntries(NAMES.map((name) => [name, { reason: 'timed out' }])) };
 
 async function surveyOf({ workers = {}, settings = {}, ...rest }) {
   const wanted = await design({ ...VOLUME, ...workers }, { ...SETTINGS, ...settings });

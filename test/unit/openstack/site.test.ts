@@ -1,7 +1,7 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { loadDesign } from '../../../src/site/load.ts';
+import { loadDesign } from '../../../src/site/load/load.ts';
 import { causes, folder, load, write } from '../site/helpers.ts';
 import { CORE, siteText } from './helpers.ts';
 

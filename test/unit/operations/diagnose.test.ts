@@ -1,13 +1,13 @@
 import { expect, test } from 'vitest';
 import { trustingNew } from '../../../src/cluster/key-changes.ts';
-import { type ClusterKeys, printsOf } from '../../../src/cluster/keys.ts';
-import { withoutSecrets } from '../../../src/cluster/secrets.ts';
-import { GarboardError } from '../../../src/errors.ts';
+import { type ClusterKeys, fingerprintsOf } from '../../../src/cluster/keys.ts';
+import { GarboardError } from '../../../src/errors/error.ts';
 import type { Host } from '../../../src/host/host.ts';
 import { examine } from '../../../src/operations/diagnose.ts';
 import { pki } from '../../../src/pki/pki.ts';
-import { siteOfRecord } from '../../../src/site/from-record.ts';
-import { siteSchema } from '../../../src/site/schema.ts';
+import { siteSchema } from '../../../src/schema/site-schema.ts';
+import { siteOfRecord } from '../../../src/site/load/from-record.ts';
+import { withoutSecrets } from '../../../src/util/secret.ts';
 import { RECIPIENT } from '../backup/fixtures.ts';
 import { hostWith, journal, NOW, recordWith } from '../diagnose/fixtures.ts';
 import { worldOf } from './world.ts';
@@ -20,7 +20,7 @@ const { components, backup } = siteSchema.pick({ components: true, backup: true 
   components: { apiServer: { args: { 'oidc-client-secret': ARGUMENT } } },
   backup: { schedule: 'daily', recipients: [RECIPIENT], s3 },
 });
-const RECORD = { ...recordWith(), keys: printsOf(KEYS), operation: { kind: 'founding' as const, token: TOKEN } };
+const RECORD = { ...recordWith(), keys: fingerprintsOf(KEYS), operation: { kind: 'founding' as const, token: TOKEN } };
 RECORD.settings = { ...RECORD.settings, components, backup: withoutSecrets(backup) };
 const SITE = { ...siteOfRecord(RECORD), backup };
 

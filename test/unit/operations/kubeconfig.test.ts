@@ -1,17 +1,17 @@
 import { X509Certificate } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { DAY_MS, printsOf } from '../../../src/cluster/keys.ts';
+import { DAY_MS, fingerprintsOf } from '../../../src/cluster/keys.ts';
 import type { Host } from '../../../src/host/host.ts';
 import type { World } from '../../../src/observe/world.ts';
 import { issueKubeconfig, type KubeconfigOptions } from '../../../src/operations/kubeconfig.ts';
 import { pki } from '../../../src/pki/pki.ts';
-import { siteOfRecord } from '../../../src/site/from-record.ts';
+import { siteOfRecord } from '../../../src/site/load/from-record.ts';
 import { hostWith, recordWith } from '../diagnose/fixtures.ts';
 import { worldOf } from './world.ts';
 
 const KEYS = await pki.createKeys();
-const RECORD = { ...recordWith(), keys: printsOf(KEYS) };
+const RECORD = { ...recordWith(), keys: fingerprintsOf(KEYS) };
 const SITE = siteOfRecord(RECORD);
 const HOUR_MS = 3_600_000;
 

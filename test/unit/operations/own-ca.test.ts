@@ -4,14 +4,14 @@ import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { parse } from 'yaml';
 import { siteCommand } from '../../../src/cli/commands/backup.ts';
-import { printsOf } from '../../../src/cluster/keys.ts';
+import { fingerprintsOf } from '../../../src/cluster/keys.ts';
 import { Observer } from '../../../src/observe/observer.ts';
 import { ownAuthoritiesIn } from '../../../src/pki/origin.ts';
 import { pki } from '../../../src/pki/pki.ts';
-import { UNFOUNDED } from '../../../src/plan/situation.ts';
-import { RELEASE } from '../../../src/release.ts';
+import { NOT_BOOTSTRAPPED } from '../../../src/plan/core/context.ts';
 import { rotationJob } from '../../../src/run/jobs.ts';
-import { siteFromRecord } from '../../../src/site/from-record.ts';
+import { siteFromRecord } from '../../../src/site/load/from-record.ts';
+import { RELEASE } from '../../../src/util/release.ts';
 import { Session } from '../../model/session.ts';
 import { backupOf, KEYS, RECORD, saved } from '../backup/fixtures.ts';
 import { installedWith } from '../plan/settings.ts';
@@ -43,7 +43,7 @@ async function refusalsOfRotation(keys, { named = {}, allow = [] as string[] } =
   const observed = await new Observer(new Session(scenario.datacenter, 'reader'), site).observe();
   const job = rotationJob('ca');
   await job.keysAhead({ site, observed, keys, makeKeys: async () => OURS });
-  const request = { site, allow: ['restart-pods', ...allow], release: RELEASE, fresh: UNFOUNDED, runId: 'run' };
+  const request = { site, allow: ['restart-pods', ...allow], release: RELEASE, fresh: NOT_BOOTSTRAPPED, runId: 'run' };
   return job.planner(request, observed).refusals.map((refusal) => refusal.allow);
 }
 
@@ -65,7 +65,10 @@ test('rotate ca is refused while the site file does not name a CA of your own', 
 test('the site file from a backup names what it lacks', async () => {
   const keys = { ...KEYS, authorities: OWN.authorities };
   const file = saved(
-    backupOf({ keys, record: { cluster: { ...cluster, versions: RECORD.cluster.versions, keys: printsOf(keys) } } }),
+    backupOf({
+      keys,
+      record: { cluster: { ...cluster, versions: RECORD.cluster.versions, keys: fingerprintsOf(keys) } },
+    }),
   );
   const write = vi.spyOn(process.stdout, 'write').mockReturnValue(true);
   await siteCommand(file, {});

@@ -1,4 +1,4 @@
-import { GarboardError } from '../../../src/errors.ts';
+import { GarboardError } from '../../../src/errors/error.ts';
 import type { Host, HostReport } from '../../../src/host/host.ts';
 import type { World } from '../../../src/observe/world.ts';
 import { pki } from '../../../src/pki/pki.ts';

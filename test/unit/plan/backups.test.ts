@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { siteSchema } from '../../../src/site/schema.ts';
+import { siteSchema } from '../../../src/schema/site-schema.ts';
 import { stopUnit } from '../../model/drift.ts';
 import { expectConverges, matching } from '../../model/expectations.ts';
 import { type Result, Scenario } from '../../model/scenario.ts';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { objectDiffOf } from '../../../src/cli/plan-text.ts';
-import { objectChangesOf } from '../../../src/plan/step.ts';
+import { objectDiffOf } from '../../../src/cli/output/plan-text.ts';
+import { objectChangesOf } from '../../../src/plan/core/step.ts';
 import { expectConverges } from '../../model/expectations.ts';
 import { Scenario } from '../../model/scenario.ts';
 import { STACKED } from '../../model/sites.ts';

@@ -1,13 +1,13 @@
 import { expect, test } from 'vitest';
 import { isEvictedBy } from '../../../src/cluster/pods.ts';
 import { podStateOf } from '../../../src/kube/pods.ts';
-import { batchSizeOf } from '../../../src/plan/node-roll.ts';
-import { lossesOf } from '../../../src/plan/pod-data.ts';
+import { lossesOf } from '../../../src/plan/core/pod-data.ts';
+import { batchSizeOf } from '../../../src/plan/hosts/node-roll.ts';
 import { stopUnit } from '../../model/drift.ts';
 import { expectConverges, expectRefusal, expectRefused, expectSettled, warningsOf } from '../../model/expectations.ts';
 import type { Pod } from '../../model/pods.ts';
-import { type Result, REMOVALS, type RunOptions, Scenario } from '../../model/scenario.ts';
-import { hostOf, siteOf, STACKED } from '../../model/sites.ts';
+import { REMOVALS, type Result, type RunOptions, Scenario } from '../../model/scenario.ts';
+import { hostOf, STACKED, siteOf } from '../../model/sites.ts';
 
 const CONSENT = 'delete-pod-data';
 const OWNER = { kind: 'ReplicaSet', uid: 'cache' };

@@ -2,10 +2,10 @@ import { describe, expect, test } from 'vitest';
 import type { DiskState, HostState, Survey } from '../../../src/cluster/observed.ts';
 import { Observer } from '../../../src/observe/observer.ts';
 import { pathsToTry } from '../../../src/observe/paths.ts';
-import { planApplyRound } from '../../../src/plan/apply.ts';
-import { dnsSpecOf } from '../../../src/plan/dns.ts';
-import { situationOf, UNFOUNDED } from '../../../src/plan/situation.ts';
-import { RELEASE } from '../../../src/release.ts';
+import { planApplyRound } from '../../../src/plan/commands/apply.ts';
+import { NOT_BOOTSTRAPPED, planContextOf } from '../../../src/plan/core/context.ts';
+import { dnsSpecOf } from '../../../src/plan/objects/dns.ts';
+import { RELEASE } from '../../../src/util/release.ts';
 import { expectConverges, expectRefused, idsOf, matching, once } from '../../model/expectations.ts';
 import { Scenario } from '../../model/scenario.ts';
 import { Session } from '../../model/session.ts';
@@ -31,7 +31,7 @@ type Found = Partial<Omit<HostState, 'survey' | 'facts'>> & {
   facts?: Partial<HostState['facts']>;
 };
 
-const requestOf = ({ site }: Scenario) => ({ site, allow: [], release: RELEASE, fresh: UNFOUNDED });
+const requestOf = ({ site }: Scenario) => ({ site, allow: [], release: RELEASE, fresh: NOT_BOOTSTRAPPED });
 const observe = ({ datacenter, site }: Scenario) => new Observer(new Session(datacenter, 'reader'), site).observe();
 
 /** What the first round says of hosts that are fit but for `found`. A refusal is marked with a `!`. */
@@ -205,7 +205,7 @@ describe('the preflight', () => {
 test("CoreDNS forwards to the Nodes' resolvers only if each Node has one off loopback", async () => {
   const scenario = Scenario.blank(PAIR);
   const observed = await observe(scenario);
-  const upstreams = () => dnsSpecOf(situationOf(requestOf(scenario), observed)).upstreams;
+  const upstreams = () => dnsSpecOf(planContextOf(requestOf(scenario), observed)).upstreams;
   expect(upstreams()).toEqual(['/etc/resolv.conf']);
   observed.hosts.w1.facts.hasNameserver = false;
   expect(upstreams()).toEqual([]);

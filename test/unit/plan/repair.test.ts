@@ -24,7 +24,7 @@ import { faultsAfterKills } from '../../model/journeys.ts';
 import { changeNode } from '../../model/kubernetes.ts';
 import { unitPath } from '../../model/machine.ts';
 import { type Result, Scenario } from '../../model/scenario.ts';
-import { type Layout, SEPARATE, ONE_HOST, STACKED, THREE, withArgs } from '../../model/sites.ts';
+import { type Layout, ONE_HOST, SEPARATE, STACKED, THREE, withArgs } from '../../model/sites.ts';
 import { CRASH } from '../../model/unit-text.ts';
 import { surprises } from '../../model/verdicts.ts';
 

@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
-import { Secret } from '../../../src/cluster/secrets.ts';
 import { parseServedSite, servedSiteText } from '../../../src/render/served-site.ts';
 import { openCluster } from '../../../src/serve/cluster.ts';
 import { register } from '../../../src/serve/join-scripts.ts';
 import { setNodeLabels } from '../../../src/serve/node-labels.ts';
 import { applicantOf } from '../../../src/serve/parameters.ts';
+import { Secret } from '../../../src/util/secret.ts';
 import { expectRefusal, idsOf, matching, once, restartsIn } from '../../model/expectations.ts';
 import { REMOVALS, type Result, Scenario } from '../../model/scenario.ts';
 import { Session } from '../../model/session.ts';

@@ -2,11 +2,11 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseEnv } from 'node:util';
 import { describe, expect, test } from 'vitest';
-import { planText } from '../../../src/cli/plan-text.ts';
-import { plain } from '../../../src/cli/terminal.ts';
-import { withoutSecrets } from '../../../src/cluster/secrets.ts';
+import { planText } from '../../../src/cli/output/plan-text.ts';
+import { plain } from '../../../src/cli/output/terminal.ts';
 import { settingsOf } from '../../../src/cluster/settings.ts';
-import { siteOfRecord } from '../../../src/site/from-record.ts';
+import { siteOfRecord } from '../../../src/site/load/from-record.ts';
+import { withoutSecrets } from '../../../src/util/secret.ts';
 import {
   expectConverges,
   expectRefusal,

@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { Secret } from '../../../src/cluster/secrets.ts';
 import { savedPlanSchema, savePlan, whySiteMoved } from '../../../src/plan/saved-plan.ts';
 import { parseServedSite, servedSiteText } from '../../../src/render/served-site.ts';
+import { Secret } from '../../../src/util/secret.ts';
 import { expectConverges, restartsIn } from '../../model/expectations.ts';
 import { CRASH } from '../../model/unit-text.ts';
 import { privateCa } from '../artifacts/private-ca.ts';

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import type { Site } from '../../../src/site/site.ts';
+import type { Site } from '../../../src/schema/site.ts';
 import { tamperWithUnit } from '../../model/drift.ts';
 import { expectConverges, expectRefused, matching, once, warningsOf } from '../../model/expectations.ts';
 import { inUse } from '../../model/journeys.ts';
@@ -102,7 +102,10 @@ describe('hops', () => {
     scenario.site = withArgs(site, 'apiServer', { tuning: CRASH });
     const { error, calls, apiOutages } = await scenario.apply();
     expect(error).toMatchObject({ code: 'change-put-back', evidence: expect.stringContaining(CRASH) });
-    expect(matching(calls, /restart|putBack/)).toEqual(['cp1: restart kube-apiserver', 'cp1: putBack kube-apiserver']);
+    expect(matching(calls, /restart|rollBack/)).toEqual([
+      'cp1: restart kube-apiserver',
+      'cp1: rollBack kube-apiserver',
+    ]);
     expect([versionsOf(scenario, 'kube-apiserver'), apiOutages]).toEqual([['1.33.1', '1.33.1', '1.33.1'], []]);
     scenario.site = site;
     await expectConverges(scenario);

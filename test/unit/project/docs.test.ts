@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { type Shape, siteShape } from '../../../src/site/shape.ts';
+import { type Shape, siteShape } from '../../../src/schema/shape.ts';
 
 const ROOT = join(import.meta.dirname, '../../..');
 const docs = readdirSync(join(ROOT, 'docs'), { recursive: true, encoding: 'utf8' });

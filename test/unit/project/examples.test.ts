@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { loadSite } from '../../../src/site/load.ts';
+import { loadSite } from '../../../src/site/load/load.ts';
 
 const EXAMPLES = join(import.meta.dirname, '../../../examples');
 const sitesIn = (folder: string) =>

@@ -3,7 +3,7 @@ import { split } from 'shlex';
 import { expect, test, vi } from 'vitest';
 import { commandsOf, completionCommand } from '../../../src/cli/commands/completion.ts';
 import { buildProgram } from '../../../src/cli/program.ts';
-import { WAIVERS } from '../../../src/plan/waivers.ts';
+import { WAIVERS } from '../../../src/plan/core/waivers.ts';
 
 const PATHS = commandsOf(buildProgram()).map(([path]) => path);
 

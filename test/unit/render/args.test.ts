@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import type { UnitName } from '../../../src/cluster/units.ts';
 import { renderHost } from '../../../src/render/host.ts';
 import { unitPath } from '../../../src/render/unit-file.ts';
-import type { ComponentName } from '../../../src/site/site.ts';
+import type { ComponentName } from '../../../src/schema/site.ts';
 import { clusterWith, controlPlane } from './fixtures.ts';
 
 /** Reads ExecStart as systemd.service(5) says: words and quotes first, then specifiers, then variables. */

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { applyEdits, type Edited } from '../../../src/render/edits/apply.ts';
 import { KUBELET_FIELDS } from '../../../src/render/edits/fields.ts';
-import type { Edit } from '../../../src/site/node-schema.ts';
+import type { Edit } from '../../../src/schema/node-schema.ts';
 
 function frozen<Value>(value: Value): Value {
   if (typeof value === 'object' && value !== null) Object.values(Object.freeze(value)).forEach(frozen);

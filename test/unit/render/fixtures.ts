@@ -1,5 +1,5 @@
 import type { ClusterSpec, HostSpec } from '../../../src/render/desired.ts';
-import { siteSchema } from '../../../src/site/schema.ts';
+import { siteSchema } from '../../../src/schema/site-schema.ts';
 import { needsOf } from '../../../src/versions/minors.ts';
 
 const CONTROL_PLANE = [11, 12, 13].map((last, index) => ({ name: `cp${index + 1}`, ip: `192.0.2.${last}` }));

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { isoTime } from '../../../src/cluster/time.ts';
 import { Observer } from '../../../src/observe/observer.ts';
 import { historyEntriesOf, readCredentials, recordCredential } from '../../../src/run/credential-history.ts';
 import { historyHosts, readHistory } from '../../../src/run/history.ts';
+import { isoTime } from '../../../src/util/time.ts';
 import { expectConverges } from '../../model/expectations.ts';
 import { Scenario } from '../../model/scenario.ts';
 import { Session } from '../../model/session.ts';

@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import * as z from 'zod';
-import { siteJsonSchema } from '../../../src/site/json-schema.ts';
-import { siteReference } from '../../../src/site/reference.ts';
-import { LAYERING } from '../../../src/site/reference-prose.ts';
-import { starterSite } from '../../../src/site/starter.ts';
+import { siteJsonSchema } from '../../../src/site/reference/json-schema.ts';
+import { siteReference } from '../../../src/site/reference/reference.ts';
+import { LAYERING } from '../../../src/site/reference/reference-prose.ts';
+import { starterSite } from '../../../src/site/reference/starter.ts';
 import { load, SITE } from './helpers.ts';
 
 test('docs/site-file.md is what the schema says', async () => {

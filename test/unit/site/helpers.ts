@@ -1,8 +1,8 @@
 import { mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { inject } from 'vitest';
-import { loadSite } from '../../../src/site/load.ts';
-import { formatProblem, SiteError } from '../../../src/site/problems.ts';
+import { formatProblem, SiteError } from '../../../src/errors/site-error.ts';
+import { loadSite } from '../../../src/site/load/load.ts';
 
 export const folder = mkdtempSync(join(inject('scratch'), 'site-'));
 

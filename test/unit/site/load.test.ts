@@ -1,8 +1,8 @@
 import { join, relative } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { parseDuration } from '../../../src/site/duration.ts';
-import { loadSite } from '../../../src/site/load.ts';
+import { parseDuration } from '../../../src/schema/fields/duration.ts';
+import { loadSite } from '../../../src/site/load/load.ts';
 import { causes, folder, HEAD, load, report, SITE, write } from './helpers.ts';
 
 test('a minimal site gets every default', async () => {

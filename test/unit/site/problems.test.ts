@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { loadSite } from '../../../src/site/load.ts';
+import { loadSite } from '../../../src/site/load/load.ts';
 import { causes, HEAD, report, SITE, write } from './helpers.ts';
 
 test('the error carries a code, exit 3 and its problems as data', async () => {

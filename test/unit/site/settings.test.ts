@@ -2,8 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { loadSite } from '../../../src/site/load.ts';
-import { requireSecrets } from '../../../src/site/secrets.ts';
+import { loadSite } from '../../../src/site/load/load.ts';
+import { requireSecrets } from '../../../src/site/load/require-secrets.ts';
 import { privateCa } from '../artifacts/private-ca.ts';
 import { folder, HEAD, load, reportOn, write } from './helpers.ts';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { hostSsh } from '../../../src/site/ssh-schema.ts';
+import { hostSsh } from '../../../src/schema/ssh-schema.ts';
 
 test.each(['jump', 'ops@192.0.2.1:2222', 'ops@[2001:db8::1]:22', '2001:db8::1', 'none'])('bastion: %s', (bastion) => {
   expect(hostSsh.parse({ bastion })).toEqual({ bastion });

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { type BundleInputs, versionsToBundle } from '../../../src/versions/bundled.ts';
-import type { BundledVersions, Versions } from '../../../src/versions/components.ts';
-import { nextHop } from '../../../src/versions/hops.ts';
 import { resolveVersions } from '../../../src/versions/resolve.ts';
+import type { BundledVersions, Versions } from '../../../src/versions/software.ts';
+import { nextUpgradeStep } from '../../../src/versions/upgrade-path.ts';
 
 const pinned = { kubernetes: '1.34.3' };
 const held = (inputs: Partial<BundleInputs>) =>
@@ -28,7 +28,11 @@ test.each([
   const running = resolveVersions({ pinned: { kubernetes: '1.32.3' }, source });
   const target = resolveVersions({ pinned, running, source: 'bundle', bundled });
   const passed: string[] = [];
-  for (let at: Versions | undefined = running; at; at = nextHop(at, target, { source: 'bundle', via: [], bundled })) {
+  for (
+    let at: Versions | undefined = running;
+    at;
+    at = nextUpgradeStep(at, target, { source: 'bundle', via: [], bundled })
+  ) {
     passed.unshift(at.kubernetes);
   }
   expect(passed).toEqual(way);
@@ -37,7 +41,7 @@ test.each([
 test("a bundle that lacks a minor on the way names its own source's release", () => {
   const bundled = bundleOf({ source: 'packages' });
   const running = resolveVersions({ pinned: { kubernetes: '1.32.3' }, source: 'packages' });
-  expect(nextHop(running, { ...running, ...pinned }, { source: 'bundle', via: [], bundled })?.kubernetes).toBe(
+  expect(nextUpgradeStep(running, { ...running, ...pinned }, { source: 'bundle', via: [], bundled })?.kubernetes).toBe(
     '1.33.4',
   );
 });

@@ -1,0 +1,72 @@
+import { EXIT, GarboardError } from '../../errors/error.ts';
+import type { Site } from '../../schema/site.ts';
+import {
+  type Architecture,
+  type ArtifactRef,
+  type ExtraRef,
+  SOFTWARE,
+  type Software,
+} from '../../versions/software.ts';
+import { APT_SYSTEMS } from './apt-systems.ts';
+import { artifactPath, damaged, packagesPath } from './manifest.ts';
+import { type Bundle, type Member, openBundle } from './read.ts';
+
+/** For the commands that install from the site's bundle, so that a bad one stops them before any host is asked. */
+export async function requireBundle({ artifacts, versions }: Site): Promise<void> {
+  if (artifacts.bundle === undefined) return;
+  const bundle = await openBundle(artifacts.bundle);
+  for (const component of SOFTWARE) {
+    const pin = versions[component];
+    if (pin !== undefined) requireVersion(bundle, component, pin);
+  }
+}
+
+export function findArtifact(bundle: Bundle, ref: ArtifactRef): Member {
+  requireVersion(bundle, ref.component, ref.version);
+  requireArchitecture(bundle, ref.arch);
+  const member = bundle.members.get(artifactPath(ref));
+  if (!member) throw damaged(bundle.path, `it lacks ${artifactPath(ref)}`);
+  return member;
+}
+
+export function findExtra(bundle: Bundle, ref: ExtraRef): Member {
+  const member = bundle.members.get(artifactPath(ref));
+  if (member) return member;
+  throw lacks(bundle, `no ${artifactPath(ref)}`, 'Make a bundle from a site file that has these add-ons.');
+}
+
+/** The repository for rocky-9 serves rocky-9.4, unless that has its own. */
+export function findPackages(bundle: Bundle, system: string, arch: Architecture): Member {
+  requireArchitecture(bundle, arch);
+  const names = system.split('.').map((_, index, parts) => parts.slice(0, parts.length - index).join('.'));
+  const paths = names.flatMap((name) => [packagesPath(name, arch), packagesPath(name, 'all')]);
+  const member = paths.map((path) => bundle.members.get(path)).find(Boolean);
+  if (member) return member;
+  const flag = APT_SYSTEMS.has(system) ? `--system ${system}` : `--packages ${system}=DIR`;
+  const held = bundle.manifest.systems.join(', ') || 'none';
+  throw lacks(
+    bundle,
+    `no OS packages for ${system} on ${arch} (its systems: ${held})`,
+    `Make a bundle with ${flag}, or install the packages on the host yourself.`,
+  );
+}
+
+function requireVersion(bundle: Bundle, component: Software, version: string): void {
+  const held = bundle.manifest.versions[component];
+  if (held.includes(version)) return;
+  throw lacks(
+    bundle,
+    `${component} ${held.join(', ')}, not ${version}`,
+    `Make a bundle with this version: pin it under versions, or give --upgrade-from if an upgrade starts at it or passes through it. Or set versions.${component} to ${held[0]}.`,
+  );
+}
+
+function requireArchitecture(bundle: Bundle, arch: Architecture): void {
+  const held = bundle.manifest.architectures;
+  if (held.includes(arch)) return;
+  const flags = [...held, arch].map((each) => `--arch ${each}`).join(' ');
+  throw lacks(bundle, `files for ${held.join(', ')}, not for ${arch}`, `Make a bundle with ${flags}.`);
+}
+
+const lacks = ({ path }: Bundle, what: string, fix: string): GarboardError =>
+  new GarboardError('bundle-lacks', `the bundle ${path} has ${what}`, { fix, exitCode: EXIT.invalid });

@@ -1,0 +1,153 @@
+import { structuredPatch } from 'diff';
+import type { ObjectChange } from '../../cluster/addons.ts';
+import { type FileChange, fileChangesOf, isWait, objectChangesOf, type Refusal } from '../../plan/core/step.ts';
+import type { Plan, PlannedStep } from '../../plan/forecast.ts';
+import { maskFile } from '../../util/masking/mask.ts';
+import { count } from '../../util/words.ts';
+import { harmless, indent, type Paint, type Style } from './terminal.ts';
+
+const REMOVING = [
+  'remove-member',
+  'delete-node',
+  'clean-host',
+  'prune',
+  'stop-units',
+  'set-aside-etcd-data',
+  'restore-etcd',
+  'drain-node',
+  'archive-local-state',
+  'delete-object',
+  'remove-addon',
+];
+const ALTERING = [
+  'tend-etcd',
+  'run-command',
+  'reboot',
+  'restart-pods',
+  'renew-dns',
+  'rewrite-secrets',
+  'mount-disk',
+  'clear-alarm',
+];
+const REASONS: Record<(FileChange | ObjectChange)['reason'], string> = {
+  removed: 'removed',
+  kept: 'no longer in the chart, and kept',
+  new: 'new',
+  changed: 'changed',
+  edited: 'drift: edited',
+  deleted: 'drift: deleted',
+  expiring: 'expires soon',
+  expired: 'has expired',
+};
+
+/** Grouped by host. `verbose` adds the files that are new. */
+export function planText(plan: Plan, paint: Paint, verbose: boolean): string {
+  const groups = new Map<string | null, PlannedStep[]>();
+  for (const step of plan.steps) groups.set(step.host, [...(groups.get(step.host) ?? []), step]);
+  const rounds = plan.steps.at(-1)?.round ?? 0;
+  const blocks = [...groups]
+    .sort(([a], [b]) => (a === null ? 1 : b === null ? -1 : a.localeCompare(b, 'en', { numeric: true })))
+    .map(([host, steps]) =>
+      [
+        paint('bold', host ?? 'cluster'),
+        ...steps.map((step) => indent(stepText(step, paint, verbose, rounds > 1), 2)),
+      ].join('\n'),
+    );
+  return [...blocks, noticesText(plan, paint), paint('bold', summaryOf(plan))].filter(Boolean).join('\n\n');
+}
+
+export function noticesText(
+  { warnings, refusals, problems = [] }: Pick<Plan, 'warnings' | 'refusals' | 'problems'>,
+  paint: Paint,
+): string {
+  const refusal = ({ message, fix }: Refusal): string =>
+    `${paint('red', 'Refused:')} ${harmless(message)}\n  fix: ${harmless(fix)}`;
+  return [
+    ...warnings
+      .filter((warning) => !problems.includes(warning))
+      .map((warning) => `${paint('yellow', 'Warning:')} ${harmless(warning)}`),
+    ...problems.map((problem) => `${paint('red', 'Problem:')} ${harmless(problem)}`),
+    ...refusals.map(refusal),
+  ].join('\n');
+}
+
+export function restartOf({ action }: PlannedStep): string | undefined {
+  return action.kind === 'run-unit' && action.interrupts && action.how === 'restart' ? action.unit : undefined;
+}
+
+function summaryOf({ steps, refusals, unreachable, problems = [] }: Plan): string {
+  const silent = unreachable.length > 0 ? ` ${count(unreachable.length, 'host')} did not answer.` : '';
+  if (problems.length > 0 && !silent)
+    return 'The cluster is degraded, and apply has no repair for that. See garboard diagnose.';
+  if (steps.length === 0) {
+    if (refusals.length > 0) return `No plan: ${count(refusals.length, 'refusal')}.${silent}`;
+    return silent ? `Nothing to do on the hosts that answered.${silent}` : 'No changes. The hosts match the site file.';
+  }
+  const hosts = new Set(steps.flatMap(({ host }) => host ?? []));
+  const where = hosts.size > 0 ? count(hosts.size, 'host') : 'the cluster';
+  const size = `${count(steps.length, 'step')} on ${where} in ${count(steps.at(-1)?.round ?? 0, 'round')}`;
+  const effect = `${count(steps.flatMap(fileChangesOf).length, 'file')} to write, ${count(steps.filter(restartOf).length, 'restart')}`;
+  return `Plan: ${size}; ${effect}.${refusals.length > 0 ? ' Refused as it stands.' : ''}${silent}`;
+}
+
+function stepText(step: PlannedStep, paint: Paint, verbose: boolean, showRound: boolean): string {
+  const changes = fileChangesOf(step);
+  const [sign, style] = signOf(step, changes);
+  const notes = [...(showRound ? [`round ${step.round}`] : []), ...step.allow.map((waiver) => `--allow ${waiver}`)];
+  const head = `${paint(style, sign)} ${step.summary}${notes.length > 0 ? paint('dim', `  [${notes.join(', ')}]`) : ''}`;
+  const files = changes
+    .filter(({ reason }) => verbose || reason !== 'new')
+    .map((change) => indent(fileText(change, paint), 4));
+  const objects = objectChangesOf(step).map((change) => {
+    const diff = verbose || change.reason !== 'new' ? objectDiffOf(change) : [];
+    return indent(changeText(harmless(change.object), REASONS[change.reason], diff, paint), 4);
+  });
+  return [head, ...files, ...objects].join('\n');
+}
+
+function signOf(step: PlannedStep, changes: FileChange[]): [string, Style] {
+  const { action } = step;
+  if (isWait(step)) return ['.', 'dim'];
+  if (REMOVING.includes(action.kind)) return ['-', 'red'];
+  if (action.kind === 'tend-storage' && ['forget-pool', 'detach', 'drop-copy'].includes(action.chore))
+    return ['-', 'red'];
+  if (action.kind === 'tend-storage' && action.chore === 'set') return ['~', 'yellow'];
+  if (ALTERING.includes(action.kind)) return ['~', 'yellow'];
+  const alters =
+    (action.kind === 'run-unit' && action.interrupts) ||
+    [...changes, ...objectChangesOf(step)].some(({ reason }) => reason !== 'new');
+  return alters ? ['~', 'yellow'] : ['+', 'green'];
+}
+
+function fileText(change: FileChange, paint: Paint): string {
+  const { file, reason } = change;
+  const isSecret = !['text', 'link', 'artifact'].includes(file.content.kind);
+  return changeText(file.path, `${REASONS[reason]}${isSecret ? '; content masked' : ''}`, diffOf(change), paint);
+}
+
+function changeText(name: string, note: string, diff: string[], paint: Paint): string {
+  const color = (line: string): string => paint(line[0] === '+' ? 'green' : line[0] === '-' ? 'red' : 'dim', line);
+  return [`${name} ${paint('dim', `(${note})`)}`, ...diff.map((line) => `  ${color(line)}`)].join('\n');
+}
+
+export function diffOf({ file: { content }, reason, before }: FileChange): string[] {
+  if (content.kind === 'link' && before && before !== content.target)
+    return [` ${harmless(before)} -> ${content.target}`];
+  if (content.kind !== 'text' || reason === 'deleted') return [];
+  return maskedDiff(before, content.text);
+}
+
+export const objectDiffOf = ({ before, after }: ObjectChange): string[] =>
+  after === undefined ? [] : maskedDiff(before, harmless(after));
+
+/** Masked before it is compared, so that a secret shows on neither side. */
+function maskedDiff(before: string | undefined, after: string): string[] {
+  const { hunks } = structuredPatch('', '', maskFile(harmless(before ?? '')), maskFile(after), '', '', {
+    context: 2,
+  });
+  if (hunks.length === 0 && before !== after) return [' (only masked or invisible text differs)'];
+  return hunks.flatMap(({ lines }, index) => [
+    ...(index > 0 ? [' ...'] : []),
+    ...lines.filter((line) => !line.startsWith('\\')),
+  ]);
+}

@@ -1,0 +1,28 @@
+import { EXIT, type ExitCode, GarboardError, isSystemError, messageOf } from '../../errors/error.ts';
+import { formatProblem, SiteError } from '../../errors/site-error.ts';
+import { maskLog } from '../../util/masking/mask.ts';
+import { harmless, indent, painterFor, printJson, tell } from './terminal.ts';
+
+export function reportError(thrown: unknown, json: boolean): ExitCode {
+  // Node wraps the reason of an aborted wait.
+  const error = thrown instanceof Error && thrown.name === 'AbortError' ? (thrown.cause ?? thrown) : thrown;
+  const paint = painterFor(process.stderr);
+  if (!(error instanceof GarboardError)) {
+    const isFromSystem = isSystemError(error);
+    if (json) printJson({ error: { code: isFromSystem ? 'system' : 'bug', message: messageOf(error) } });
+    tell(
+      `${paint('red', 'error:')} ${isFromSystem ? error.message : `this is a bug in garboard.\n${error instanceof Error ? error.stack : messageOf(error)}`}`,
+    );
+    return EXIT.failed;
+  }
+  const { code, fix } = error;
+  const message = maskLog(error.message);
+  const evidence = error.evidence && maskLog(error.evidence);
+  const problems = error instanceof SiteError ? error.problems : undefined;
+  if (json) printJson({ error: { code, message, fix, evidence }, ...(problems && { valid: false, problems }) });
+  for (const problem of problems ?? []) tell(harmless(formatProblem(problem)));
+  tell(`${paint('red', 'error:')} ${harmless(message)}`);
+  if (evidence) tell(paint('dim', indent(harmless(evidence), 4)));
+  if (fix) tell(`  fix: ${harmless(fix)}`);
+  return error.exitCode;
+}

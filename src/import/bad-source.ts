@@ -1,9 +1,0 @@
-import { EXIT, GarboardError } from '../errors.ts';
-import type { Place } from '../site/problems.ts';
-import { withReferences } from './marks.ts';
-
-/** `where` is a place, or a path as the user gave it. */
-export function badSource(where: Place | string, message: string, fix: string): GarboardError {
-  const shown = typeof where === 'string' ? where : `${where.file}:${where.line}:${where.column}`;
-  return new GarboardError('invalid-import', withReferences(`${shown}: ${message}`), { fix, exitCode: EXIT.invalid });
-}

@@ -1,8 +1,0 @@
-import type { SiteHost } from '../site/site.ts';
-import type { Situation } from './situation.ts';
-
-/** A host that is on its way out counts until it has gone. */
-export function addressesOf({ site, record }: Situation, counts: (host: Pick<SiteHost, 'roles'>) => boolean): string[] {
-  const hosts = [...site.hosts.filter(counts), ...(record?.hosts.filter(counts) ?? [])];
-  return hosts.length === 0 ? [] : [...new Set(hosts.map(({ ip }) => ip))].sort();
-}

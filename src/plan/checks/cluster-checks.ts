@@ -1,0 +1,190 @@
+import gt from 'semver/functions/gt.js';
+import { rotateCommand } from '../../cluster/key-changes.ts';
+import { type Observed, SALVAGE } from '../../cluster/observed.ts';
+import type { ClusterRecord } from '../../cluster/record.ts';
+import { isCore, isEtcd } from '../../schema/roles.ts';
+import { namesOf, same } from '../../util/compare.ts';
+import { isBootstrapping, isRestoring, type PlanContext } from '../core/context.ts';
+import type { Refusal } from '../core/step.ts';
+import { unlessAllowed } from '../core/waivers.ts';
+import { checkWaysToJoin } from '../hosts/script-hosts.ts';
+import { checkStorageEdits } from '../storage/checks.ts';
+import { checkLocalVolumes } from '../storage/local-volumes.ts';
+import { checkFixedSettings } from './fixed-settings.ts';
+import { checkQuota } from './quota.ts';
+
+export const RESET_COMMAND = 'garboard reset --allow destroy-cluster';
+export const RESTORE_ADVICE = 'To bring it back from a backup, use garboard restore.';
+/** Only a listed host leads to the others, so a file that replaces them all looks like a cluster that was wiped. */
+const KEEP_ONE_ADVICE =
+  'If the file replaces every etcd and control-plane host, keep one of them listed until the new ones have joined.';
+
+/** What stops every command that changes hosts. */
+export function checkReadable(observed: Observed, release: string): Refusal[] {
+  const changedKeys = Object.entries(observed.unreachable).flatMap(([name, { reason, hostKeyChanged }]): Refusal[] =>
+    hostKeyChanged
+      ? [
+          {
+            code: 'host-key-changed',
+            message: `${name}: ${reason}`,
+            fix: 'If the host was re-imaged, drop its old key with ssh-keygen -R, and log in once to accept the new one. Otherwise find out who answers there.',
+          },
+        ]
+      : [],
+  );
+  const writer = observed.cluster?.record?.garboard ?? release;
+  if (
+    Object.values(observed.hosts).some(({ recordIsNewer }) => recordIsNewer) ||
+    (writer !== release && gt(writer, release))
+  ) {
+    return [
+      ...changedKeys,
+      {
+        code: 'newer-record',
+        message: `a later release than garboard ${release} manages this cluster`,
+        fix: 'Upgrade garboard.',
+      },
+    ];
+  }
+  return changedKeys;
+}
+
+/** Why the site file cannot be applied to this cluster as a whole. */
+export function checkCluster(context: PlanContext, { rebuilding = false } = {}): Refusal[] {
+  const { observed, record, site, allow } = context;
+  const { cluster } = observed;
+  if (Object.values(observed.hosts).some((state) => state.record?.resetting && state.record.uid === cluster?.uid)) {
+    return [
+      {
+        code: 'reset-unfinished',
+        message: 'a reset of this cluster was begun and not finished',
+        fix: `Finish it with: ${RESET_COMMAND}`,
+      },
+    ];
+  }
+  if (cluster && cluster.name !== site.name) {
+    const message = `these hosts run the cluster ${cluster.name}, but the site file is for ${site.name}`;
+    const refusals = unlessAllowed('rename-site', allow, message, 'Check that this is the right file.');
+    if (refusals.length > 0) return refusals;
+  }
+  if (!rebuilding && record?.operation?.kind === 'restoring' && !record.etcdClusterId) {
+    const command = record.operation.source === SALVAGE ? 'recover' : 'restore';
+    const message = `garboard ${command} was begun, and etcd's data is not in place yet`;
+    return [{ code: 'unfinished', message, fix: `Run the same garboard ${command} again.` }];
+  }
+  const founding = !rebuilding && isBootstrapping(context) ? checkBootstrap(context) : [];
+  if (!record || founding.length > 0) return founding;
+  if (!observed.hasKeys) {
+    const fix = 'Bring back a control-plane host, or the .garboard folder of anyone who has applied this site.';
+    return [{ code: 'keys-lost', message: "no host that answered has the cluster's keys, nor has local state", fix }];
+  }
+  return [
+    ...checkFixedSettings(site, record),
+    ...checkStorageEdits(context),
+    ...checkLocalVolumes(context),
+    ...(rebuilding ? [] : checkQuota(context)),
+    ...checkWaysToJoin(context),
+    ...checkDepartures(context),
+  ];
+}
+
+function checkBootstrap({ observed, record, site, allow, inScope }: PlanContext): Refusal[] {
+  const absent = site.hosts.filter((host) => isCore(host) && !(observed.hosts[host.name] && inScope(host)));
+  if (absent.length > 0) {
+    const message = record
+      ? `founding can only be finished with every etcd and control-plane host, and this run lacks ${namesOf(absent)}`
+      : `no cluster was found, but ${namesOf(absent)} may hold one: founding needs every etcd and control-plane host`;
+    return [
+      {
+        code: 'founding-needs-all',
+        message,
+        fix: 'Make them reachable, leave out --limit, and run the command again.',
+      },
+    ];
+  }
+  if (record) {
+    const core = (hosts: Pick<ClusterRecord['hosts'][number], 'name' | 'ip' | 'roles'>[]): unknown =>
+      hosts.filter(isCore).map((host) => [host.name, host.ip, isEtcd(host)]);
+    if (same(core(record.hosts), core(site.hosts))) return [];
+    const fix = `Finish founding with those hosts and change them afterwards, or start over with: ${RESET_COMMAND}`;
+    return [
+      {
+        code: 'founders-changed',
+        message: `founding began with ${namesOf(record.hosts.filter(isCore))}, and the site file has since changed them`,
+        fix,
+      },
+    ];
+  }
+  if (observed.cluster) {
+    const fix = `${KEEP_ONE_ADVICE} If they were wiped, the cluster's data is gone from them. ${RESTORE_ADVICE} To start over instead, run: ${RESET_COMMAND}`;
+    return [
+      {
+        code: 'data-lost',
+        message: `workers belong to the cluster ${observed.cluster.name}, but no etcd or control-plane host has its record`,
+        fix,
+      },
+    ];
+  }
+  if (!observed.rememberedUid) return [];
+  const message = `local state remembers the cluster ${site.name} (${observed.rememberedUid}), but no host does`;
+  return unlessAllowed(
+    'new-cluster',
+    allow,
+    message,
+    `${KEEP_ONE_ADVICE} If they were wiped, the cluster's data is gone from them. ${RESTORE_ADVICE}`,
+  );
+}
+
+function checkDepartures({ departures, allow, inScope, observed }: PlanContext): Refusal[] {
+  return departures
+    .filter(({ host }) => inScope(host))
+    .flatMap(({ host, remains, lostRoles, waiver }) => {
+      const message = remains
+        ? `${host.name} would lose the role ${lostRoles.join(', ')}`
+        : `${host.name} is in the cluster but not in the site file, so it would be removed`;
+      // The record lacks a host's own key file, which would make a live host look dead.
+      const isLockedOut = !remains && observed.unreachable[host.name]?.refusedLogin;
+      return [
+        ...unlessAllowed(waiver, allow, message, 'If the file is out of date, get the current one.'),
+        ...(isLockedOut
+          ? unlessAllowed(
+              'abandon-hosts',
+              allow,
+              `${host.name} is up but refuses the login, so it would be neither drained nor cleaned`,
+              'If it had an SSH key of its own, give that to your agent or your SSH configuration.',
+            )
+          : []),
+      ];
+    });
+}
+
+export const unfinished = (work: string, command: string): Refusal[] => [
+  { code: 'unfinished', message: `${work} is unfinished`, fix: `Finish it first, with: ${command}` },
+];
+
+/** For work that must not begin on a cluster that is half way through a restore or an upgrade. */
+export function checkSettled(context: PlanContext): Refusal[] {
+  if (isRestoring(context)) return unfinished('the rebuilding of etcd', 'garboard apply');
+  return context.record?.upgrade ? unfinished('an upgrade', 'garboard apply') : [];
+}
+
+/** For work in phases, of which each must be finished everywhere before the next. */
+export function checkEveryHost({ site, observed, inScope }: PlanContext, work: string): Refusal[] {
+  const absent = site.hosts.filter(
+    (host) => !observed.awaited?.includes(host.name) && (!observed.hosts[host.name] || !inScope(host)),
+  );
+  if (absent.length === 0) return [];
+  const message = `${work} needs every host, and this run lacks ${namesOf(absent)}`;
+  const fix =
+    'Make them reachable, release them if they are held, and leave out --limit. Remove those that are gone for good.';
+  return [{ code: 'hosts-missing', message, fix }];
+}
+
+export const hasExpired = ({ keys, observed }: PlanContext): boolean =>
+  keys.expires !== undefined && keys.expires <= observed.now;
+
+export const CA_EXPIRED: Refusal = {
+  code: 'ca-lapsed',
+  message: 'a CA has expired',
+  fix: `Replace it first, with: ${rotateCommand('ca')}`,
+};

@@ -1,0 +1,143 @@
+import { CNI_CONFIG, KUBERNETES } from '../../cluster/paths.ts';
+import { isEtcd, isNode } from '../../schema/roles.ts';
+import { namesOf } from '../../util/compare.ts';
+import { hasForeignData, isOurs, type LiveHost, type PlanContext } from '../core/context.ts';
+import type { Refusal, Round } from '../core/step.ts';
+import { unlessAllowed } from '../core/waivers.ts';
+import type { DesiredState } from '../hosts/desired-state.ts';
+import { checkDisks, pendingDisksOf } from '../hosts/disks.ts';
+import { textsOn } from '../record/rebuilt-record.ts';
+import { checkClocks, preflight } from './preflight.ts';
+
+/** Files that an operator may have put on a host of the cluster before the site file had keys for them. */
+const ONCE_BY_HAND = /^\/etc\/(containerd\/certs\.d\/|kubernetes\/(extra\/|cloud\.conf|audit-policy|admission))/;
+
+/** Adds why garboard must not touch the machines that the site file names, and what else is amiss with them. */
+export function checkHosts(context: PlanContext, desiredState: DesiredState, { refusals, warnings }: Round): void {
+  const twins = checkTwins(context.live);
+  if (twins.length > 0) return void refusals.push(...twins);
+  for (const host of context.live) {
+    const identity = checkIdentity(context, host);
+    if (identity) {
+      refusals.push(identity);
+      continue;
+    }
+    const found = preflight(context, host);
+    refusals.push(
+      ...checkOccupied(context, host, desiredState),
+      ...found.refusals,
+      ...checkDisks(context, host),
+      ...checkEtcdFolder(context, host),
+    );
+    warnings.push(...found.warnings);
+  }
+  const clocks = checkClocks(context);
+  refusals.push(...clocks.refusals);
+  warnings.push(...clocks.warnings);
+}
+
+function checkTwins(hosts: LiveHost[]): Refusal[] {
+  const byMachine = new Map<string, LiveHost>();
+  return hosts.flatMap((host): Refusal[] => {
+    const { machineId, bootId } = host.state.facts;
+    const twin = byMachine.get(machineId);
+    byMachine.set(machineId, twin ?? host);
+    if (!twin) return [];
+    const names = namesOf([twin, host]);
+    return twin.state.facts.bootId === bootId
+      ? [
+          {
+            code: 'same-machine',
+            message: `${names} are one machine, listed twice`,
+            fix: 'Keep one of them in the site file.',
+          },
+        ]
+      : [
+          {
+            code: 'cloned-machine',
+            message: `${names} have the same machine ID, so one is a clone`,
+            fix: 'Re-image the clone, or empty its /etc/machine-id and reboot it.',
+          },
+        ];
+  });
+}
+
+function checkIdentity(context: PlanContext, host: LiveHost): Refusal | undefined {
+  const { name, state } = host;
+  const { record } = state;
+  if (record && record.uid !== context.uid) {
+    const fix =
+      "Check the host's address. To free it, remove it from that cluster or reset that cluster, with that cluster's site file.";
+    return {
+      code: 'other-cluster',
+      message: `${name} belongs to another cluster (${record.site}, ${record.uid})`,
+      fix,
+    };
+  }
+  if (record && record.host.name !== name) {
+    const fix = `Call it ${record.host.name} in the site file. To rename a host, remove it, apply, and add it again. Re-image a clone.`;
+    return {
+      code: 'renamed-host',
+      message: `the machine listed as ${name} joined this cluster as ${record.host.name}`,
+      fix,
+    };
+  }
+  const former = context.observed.formerAddresses[name];
+  if (
+    former?.record?.uid === context.uid &&
+    former.record.host.name === name &&
+    former.facts.bootId !== state.facts.bootId
+  ) {
+    const fix = 'Power the old machine off, or list the new one under another name and remove the old.';
+    return {
+      code: 'host-still-there',
+      message: `${name} has a new address, but another machine still runs as ${name} at the old one`,
+      fix,
+    };
+  }
+  return undefined;
+}
+
+function checkOccupied(context: PlanContext, host: LiveHost, desiredState: DesiredState): Refusal[] {
+  const { name, state } = host;
+  const { record } = state;
+  if (state.occupied.length === 0) return [];
+  const isNew = !isOurs(context, state);
+  const gainsRole = record && host.roles.some((role) => !record.host.roles.includes(role));
+  const { files } = desiredState(host);
+  const wouldClaim = (path: string): boolean =>
+    files.has(path) && (isNew || (!state.files[path] && (gainsRole || ONCE_BY_HAND.test(path))));
+  const becomesNode = isNode(host) && (isNew || (record && !isNode(record.host)));
+  const inTheWay = state.occupied.filter(
+    (path) =>
+      wouldClaim(path.replace(/^(\/usr)?\/lib\/systemd/, '/etc/systemd')) ||
+      (isNew && path.startsWith(KUBERNETES)) ||
+      (becomesNode && path.startsWith(CNI_CONFIG)),
+  );
+  if (inTheWay.length === 0) return [];
+  if (isNew && inTheWay.some((path) => path in textsOn(state))) {
+    const message = `garboard has installed ${name}, but its record is lost, and its cluster's record or current keys are on no host of the site file`;
+    const fix = `List the cluster's etcd and control-plane hosts, and use the .garboard folder of whoever applied last. If that does not help, use garboard restore. To start over, re-image ${name}.`;
+    return [{ code: 'record-lost', message, fix }];
+  }
+  const fix =
+    'garboard overwrites only its own files. Check the address; then uninstall what put them there, or move them away.';
+  return [{ code: 'host-in-use', message: `${name} already has ${inTheWay.join(', ')}`, fix }];
+}
+
+function checkEtcdFolder(context: PlanContext, host: LiveHost): Refusal[] {
+  const { name, state } = host;
+  if (!isEtcd(host) || pendingDisksOf(context, host).some(([{ use }]) => use === 'etcd')) return [];
+  if (state.missingEtcdMount) {
+    const fix = "Mount it, or take it out of /etc/fstab. Without it, the member's data would seem to be lost.";
+    return [{ code: 'disk-not-mounted', message: `${state.missingEtcdMount} is not mounted on ${name}`, fix }];
+  }
+  if (!hasForeignData(context, state)) return [];
+  const message = `${context.site.etcd.dataDir} on ${name} holds the data of another etcd cluster (${state.etcdData?.clusterId})`;
+  return unlessAllowed(
+    'foreign-data',
+    context.allow,
+    message,
+    'Check that this is the right host; the data would be moved aside.',
+  );
+}

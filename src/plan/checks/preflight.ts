@@ -1,0 +1,178 @@
+import coerce from 'semver/functions/coerce.js';
+import lt from 'semver/functions/lt.js';
+import { ipsOf } from '../../cluster/addresses.ts';
+import { listenersOf } from '../../cluster/listeners.ts';
+import { OLDEST_KERNEL } from '../../cluster/node-needs.ts';
+import type { Survey } from '../../cluster/observed.ts';
+import { driverOf } from '../../render/firewall-rules.ts';
+import { CONTAINERD_DATA, KUBELET_DATA } from '../../schema/default-folders.ts';
+import { isControlPlane, isNode } from '../../schema/roles.ts';
+import { namesOf } from '../../util/compare.ts';
+import { hostPort } from '../../util/ip.ts';
+import { perObject } from '../../util/memo.ts';
+import type { LiveHost, PlanContext } from '../core/context.ts';
+import type { Refusal } from '../core/step.ts';
+import { missingToolsOf } from '../hosts/prepare-host.ts';
+
+/** It follows the host's name. One with no fix is only a warning. */
+type Finding = [problem: string, fix?: string] | false | undefined;
+
+const GIBIBYTE = 2 ** 30;
+const KNOWN_SYSTEMS = /^(debian|ubuntu|rhel|centos|rocky|almalinux|ol|fedora)-/;
+const CONTROLLERS = ['cpu', 'cpuset', 'memory', 'pids'];
+const NOTABLE_OFFSET_SECONDS = 15;
+/** Certificates are backdated by an hour. */
+const WORST_OFFSET_SECONDS = 3500;
+
+const gibibytes = (bytes: number): string => `${(bytes / GIBIBYTE).toFixed(1)} GiB`;
+const isTooOld = perObject(({ kernel }: LiveHost['state']['facts']) =>
+  lt(coerce(kernel) ?? OLDEST_KERNEL, OLDEST_KERNEL),
+);
+
+/** Everything about one host that would make its install fail, or that its operator should know. */
+export function preflight(context: PlanContext, host: LiveHost): { refusals: Refusal[]; warnings: string[] } {
+  const { survey, record } = host.state;
+  // A host that is in the cluster must stay open to repairs, whatever has become of it.
+  const isNew = !record && Object.keys(host.state.units).length === 0;
+  const findings = [
+    ...systemFindings(context, host),
+    ...(survey ? [...portFindings(context, host, survey), ...folderFindings(context, host, survey)] : []),
+    ...(survey && isNew ? [...sizeFindings(host, survey), ...newcomerFindings(host, survey)] : []),
+    ...(isNew ? pathFindings(host) : []),
+  ].filter((finding) => finding !== false && finding !== undefined);
+  return {
+    refusals: findings.flatMap(([problem, fix]) =>
+      fix ? { code: 'unfit-host', message: `${host.name} ${problem}`, fix } : [],
+    ),
+    warnings: findings.flatMap(([problem, fix]) => (fix ? [] : `${host.name} ${problem}.`)),
+  };
+}
+
+function systemFindings(context: PlanContext, host: LiveHost): Finding[] {
+  const { facts } = host.state;
+  const missing = missingToolsOf(context, host);
+  const driver = driverOf(context.site, facts.hasFirewalld);
+  return [
+    !facts.hasSystemd && ['does not run systemd', 'Use a distribution that does.'],
+    !facts.arch && ['is neither amd64 nor arm64', 'Use another machine.'],
+    ...ipsOf(host).map(
+      (ip): Finding =>
+        !facts.addresses.includes(ip) && [
+          `has no interface with the address ${ip}`,
+          `Set its ip to one of ${facts.addresses.join(', ')}. An address behind NAT goes in externalIp.`,
+        ],
+    ),
+    isNode(host) &&
+      isTooOld(facts) && [
+        `runs Linux ${facts.kernel}`,
+        `Boot ${OLDEST_KERNEL} or newer, which kube-proxy's nftables mode needs.`,
+      ],
+    missing.length > 0 &&
+      !facts.packageManager && [`lacks ${missing.join(', ')}, and has neither apt nor dnf`, 'Install them by hand.'],
+    driver === 'firewalld' &&
+      !facts.hasFirewalld && ['does not run firewalld', 'Start it, with SSH allowed, or set firewall.driver to auto.'],
+    driver === 'nftables' &&
+      facts.hasFirewalld && ["runs firewalld, which may block what garboard's nftables rules allow"],
+  ];
+}
+
+function portFindings({ site }: PlanContext, host: LiveHost, { listening }: Survey): Finding[] {
+  const isAny = (address = '::'): boolean => address === '::' || address === '0.0.0.0';
+  const taken = listenersOf(site, host).filter(
+    ({ unit, protocol, port, lastPort, address }) =>
+      !lastPort &&
+      !host.state.units[unit] &&
+      listening.some(
+        (other) =>
+          other.protocol === protocol &&
+          other.port === port &&
+          (isAny(address) || isAny(other.address) || other.address === address),
+      ),
+  );
+  return [...new Set(taken.map(({ protocol, port, what }) => `${port}/${protocol}, which is for ${what}`))].map(
+    (text) => [`already has something on port ${text}`, 'Stop it: ss -lntup names it.'],
+  );
+}
+
+/** Removing a host empties these folders, so one that the site file chose must hold nothing else. */
+function folderFindings({ site }: PlanContext, host: LiveHost, { usedFolders }: Survey): Finding[] {
+  if (!isNode(host) || host.state.units.containerd) return [];
+  const disk = host.state.disks?.images;
+  // A disk that is still to be mounted has a check of its own.
+  const isTheirs = (folder: string): boolean =>
+    disk && folder === site.nodes.containerdDir
+      ? disk.folder === 'mounted' && !disk.holds?.includes('LABEL=garboard-images')
+      : folder !== KUBELET_DATA && folder !== CONTAINERD_DATA;
+  return usedFolders
+    .filter(isTheirs)
+    .map((folder) => [`has files in ${folder}, which garboard would delete with the Node`, 'Choose an empty folder.']);
+}
+
+function sizeFindings(host: LiveHost, { cpus, memory, freeSpace }: Survey): Finding[] {
+  // A machine sold as 2 GiB shows less.
+  const [least, enough] = isControlPlane(host) ? [0.8, 1.6] : [0.3, 0.8];
+  const lacksMemory = `has ${gibibytes(memory)} of memory`;
+  const tight = Object.entries(freeSpace).filter(([, bytes]) => bytes < (isNode(host) ? 5 : 3) * GIBIBYTE);
+  return [
+    isControlPlane(host) && cpus < 2 && ['has one CPU, and a control-plane host should have two'],
+    memory < least * GIBIBYTE
+      ? [`${lacksMemory}, too little for its roles`, `Give it ${Math.ceil(enough)} GiB or more.`]
+      : memory < enough * GIBIBYTE && [`${lacksMemory}, and should have ${Math.ceil(enough)} GiB`],
+    ...tight.map(([folder, bytes]): Finding => {
+      const problem = `has only ${gibibytes(bytes)} free for ${folder}`;
+      return bytes < GIBIBYTE / 2 ? [problem, 'Make room, or give it a larger disk.'] : [problem];
+    }),
+  ];
+}
+
+function newcomerFindings(host: LiveHost, survey: Survey): Finding[] {
+  const { system = '', cgroupV2 } = host.state.facts;
+  const lacking = isNode(host) ? CONTROLLERS.filter((name) => !survey.controllers.includes(name)) : [];
+  const active = survey.leftovers.filter((path) => path.includes('/systemd/'));
+  const data = survey.leftovers.filter((path) => !active.includes(path));
+  return [
+    !KNOWN_SYSTEMS.test(system) && [`runs ${system || 'an unknown system'}, for which garboard was not written`],
+    lacking.length > 0 && [
+      `lacks the cgroup controllers ${lacking.join(', ')}`,
+      'Enable them on the kernel command line, as in cgroup_enable=memory, and reboot.',
+    ],
+    isNode(host) && !cgroupV2 && !host.state.facts.inContainer && ['uses cgroup v1, which Kubernetes is phasing out'],
+    isNode(host) && survey.hasSwap && ['has swap on. It stays on, and pods will not use it'],
+    survey.enforcesSelinux && ['enforces SELinux, under which garboard is untested. Pods will not be confined by it'],
+    active.length > 0 && [
+      `has another installer's ${active.join(', ')}`,
+      'Check the address. Then uninstall that cluster, or re-image the host.',
+    ],
+    data.length > 0 && [`has another installer's leftovers, which are left alone: ${data.join(', ')}`],
+  ];
+}
+
+function pathFindings({ state: { paths = [] } }: LiveHost): Finding[] {
+  const blocked = paths.filter(({ isOpen }) => !isOpen);
+  if (blocked.length === 0) return [];
+  const problem = `cannot reach ${blocked.map(({ name, ip, port }) => `${name} at ${hostPort(ip, port)}`).join(', ')}`;
+  return [blocked.length < paths.length ? [problem] : [problem, 'Check the routes, and the firewalls on the way.']];
+}
+
+/** Where every host is off by much the same, it is this machine's clock that is wrong. */
+export function checkClocks({ live }: PlanContext): { refusals: Refusal[]; warnings: string[] } {
+  const offsetOf = ({ state }: LiveHost): number => state.survey?.clockOffset ?? 0;
+  const off = live.filter((host) => Math.abs(offsetOf(host)) >= NOTABLE_OFFSET_SECONDS);
+  const [first] = off;
+  if (!first) return { refusals: [], warnings: [] };
+  const gap = (seconds: number): string => `${Math.abs(Math.round(seconds))} s ${seconds > 0 ? 'ahead of' : 'behind'}`;
+  const agree =
+    live.length > 1 && live.every((host) => Math.abs(offsetOf(host) - offsetOf(first)) < NOTABLE_OFFSET_SECONDS);
+  const warnings = agree
+    ? [`This machine's clock is ${gap(-offsetOf(first))} those of all the hosts.`]
+    : off.map(
+        (host) => `The clock of ${host.name} is ${gap(offsetOf(host))} this machine's. Set up time synchronisation.`,
+      );
+  const tooEarly = off.filter((host) => offsetOf(host) < -WORST_OFFSET_SECONDS && !host.state.record);
+  const refusal = {
+    code: 'unfit-host',
+    message: `by the clock of ${namesOf(tooEarly)}, a certificate made on this machine is not valid yet`,
+    fix: 'Set the clock that is wrong.',
+  };
+  return { refusals: tooEarly.length > 0 ? [refusal] : [], warnings };
+}

@@ -1,0 +1,80 @@
+import { KUBERNETES } from '../../cluster/paths.ts';
+import type { DesiredHost } from '../../render/desired.ts';
+import { NAMES_CORRUPTION_CHECK } from '../../render/etcd.ts';
+import { unitPath } from '../../render/unit-file.ts';
+import type { LiveHost, PlanContext } from '../core/context.ts';
+import type { Refusal } from '../core/step.ts';
+import { unlessAllowed } from '../core/waivers.ts';
+import type { DesiredState } from '../hosts/desired-state.ts';
+import { textsOn } from '../record/rebuilt-record.ts';
+import type { PersistentVolume } from '../storage/volumes.ts';
+
+const FLAG = /^\s+"?--(?!etcd-servers)/;
+/** The lines that hold the settings which the record would have guarded. */
+export const TELLING_LINES: Record<string, RegExp> = {
+  [unitPath('etcd')]: FLAG,
+  [unitPath('kube-apiserver')]: FLAG,
+  [unitPath('kube-controller-manager')]: FLAG,
+  [unitPath('kubelet')]: FLAG,
+  [`${KUBERNETES}/kubelet.yaml`]: /^[^#]/,
+  '/etc/containerd/config.toml': /^(root|snapshotter) =/,
+};
+
+/** With no record to judge an edit by, the site file must be the one that the hosts run. */
+export function checkRebuiltRecord(context: PlanContext, desiredState: DesiredState): Refusal[] {
+  const { observed, live, allow } = context;
+  if (!observed.cluster?.isRebuilt) return [];
+  const missing = hostsMissingFrom(context);
+  if (missing.length > 0) {
+    const message = `no host has a readable record of the cluster, and the site file lacks ${missing.join(', ')}`;
+    return [
+      { code: 'record-lost', message, fix: 'List them, even if they are dead, and apply. Remove them afterwards.' },
+    ];
+  }
+  const differences = live.flatMap((host) => differencesOn(host, desiredState(host)));
+  if (differences.length === 0) return [];
+  const message = `no host has a readable record of the cluster, and the site file differs from what runs: ${[...new Set(differences)].join('; ')}`;
+  const fix = 'Apply the file as it was last applied, which writes the record again, and change it afterwards.';
+  return unlessAllowed('rebuild-record', allow, message, fix);
+}
+
+/** A record without them could neither guard their data nor take the keys off them. */
+function hostsMissingFrom({ site, observed, live }: PlanContext): string[] {
+  const { api, etcd } = observed;
+  const nfsServers = Object.values(api?.objects ?? {}).flatMap((object) =>
+    object.kind === 'PersistentVolume' ? ((object as PersistentVolume).spec.nfs?.server ?? []) : [],
+  );
+  const bricks = live.flatMap(({ state }) =>
+    Object.values(state.storage?.gluster?.volumes ?? {}).flatMap(({ copies }) => copies),
+  );
+  const isListed = (host: string): boolean => site.hosts.some(({ name, ip }) => host === name || host === ip);
+  const hosts = [
+    ...Object.keys(api?.nodes ?? {}),
+    ...(etcd?.members ?? []).map(({ name, ip }) => name || ip),
+    ...nfsServers,
+    ...bricks.map(({ ip }) => ip),
+  ];
+  return [...new Set(hosts)].filter((host) => !isListed(host));
+}
+
+function differencesOn({ state }: LiveHost, desired: DesiredHost): string[] {
+  const texts = textsOn(state);
+  const lines = Object.entries(TELLING_LINES).flatMap(([path, telling]) => {
+    const [content, found] = [desired.files.get(path)?.content, texts[path]];
+    if (content?.kind !== 'text' || found === undefined) return [];
+    const [wanted = [], running = []] = [content.text, found].map((text) =>
+      text
+        .split('\n')
+        .filter((line) => telling.test(line) && !NAMES_CORRUPTION_CHECK.test(line))
+        .map((line) => line.replace(/ \\$/, '').trim()),
+    );
+    // Only the name: a value may be secret.
+    return [...wanted, ...running]
+      .filter((line) => wanted.includes(line) !== running.includes(line))
+      .map((line) => `${line.replace(/"|\s*[=:].*/g, '')} in ${path}`);
+  });
+  const hasRoutes = desired.units.some(({ name }) => name === 'garboard-routes');
+  return state.units.kubelet && hasRoutes !== Boolean(state.units['garboard-routes'])
+    ? [...lines, 'network.driver']
+    : lines;
+}

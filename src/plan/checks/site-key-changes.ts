@@ -1,0 +1,84 @@
+import { secretFile } from '../../render/files.ts';
+import { EXTRA_FOLDER, extraFiles, filesNamedIn } from '../../render/shipped-files.ts';
+import type { Site } from '../../schema/site.ts';
+import { same } from '../../util/compare.ts';
+import { isBootstrapping, type PlanContext } from '../core/context.ts';
+import type { Refusal } from '../core/step.ts';
+import { GUARDS } from './guarded-settings.ts';
+
+// Changes that no flag shows.
+
+const apiNamesOf = ({ api }: Partial<Site>): string[] => [api?.address ?? [], api?.extraNames ?? []].flat();
+
+export function keyWarnings(context: PlanContext): string[] {
+  const { site, record } = context;
+  if (!record || isBootstrapping(context)) {
+    const plugins = [...site.apiServer.admission.enable, site.components.apiServer.args['enable-admission-plugins']];
+    return plugins.some((names) => names?.includes('AlwaysPullImages'))
+      ? [
+          "With the admission plug-in AlwaysPullImages, CoreDNS starts only if a mirror for localhost in registries has garboard's images.",
+        ]
+      : [];
+  }
+  const was = record.settings as Partial<Site>;
+  const isLost = (name: string): boolean => !apiNamesOf(site).includes(name);
+  const lost = (key: string, names: string[], clients: string): string | false =>
+    names.length > 0 && `${key} no longer has ${names.join(', ')}: ${clients} that use it stop working.`;
+  const lifetime = was.pki?.certificateLifetime ?? site.pki.certificateLifetime;
+  return [
+    lost('api.address', [was.api?.address ?? []].flat().filter(isLost), 'kubeconfigs'),
+    lost('api.extraNames', (was.api?.extraNames ?? []).filter(isLost), 'kubeconfigs'),
+    lost(
+      'etcd.extraNames',
+      (was.etcd?.extraNames ?? []).filter((name) => !site.etcd.extraNames?.includes(name)),
+      'clients of etcd',
+    ),
+    was.etcd?.frontend &&
+      !site.etcd.frontend &&
+      'etcd.frontend is switched off: clients of etcd that use it stop working.',
+    was.backup &&
+      site.backup &&
+      was.backup.folder !== site.backup.folder &&
+      `backup.folder changes: the backups in ${was.backup.folder} stay there, hold the cluster's keys, and are no longer pruned.`,
+    was.apiServer?.podSecurity &&
+      site.apiServer.podSecurity &&
+      !same(was.apiServer.podSecurity, site.apiServer.podSecurity) &&
+      'apiServer.podSecurity changes: other pods may be let in, or kept from starting again.',
+    ...guardedFileWarnings(context),
+    lifetime !== site.pki.certificateLifetime &&
+      'pki.certificateLifetime holds for each certificate from its next renewal. To renew them all now, run: garboard rotate certificates',
+  ].filter((text) => typeof text === 'string');
+}
+
+/** What such a file holds matters as much as the flag, but garboard cannot judge it. */
+function guardedFileWarnings({ site, live }: PlanContext): string[] {
+  const changed = extraFiles(site).filter(({ path, recipe }) =>
+    live.some(({ state }) => (state.files[path]?.recipe ?? recipe) !== recipe),
+  );
+  return Object.entries(GUARDS).flatMap(([name, guards]) =>
+    Object.entries(site.components[name as keyof typeof GUARDS].args).flatMap(([flag, value]) => {
+      const guard = guards.find((each) => each.flag === flag && each.level !== 'warning');
+      return guard && filesNamedIn(value, changed).length > 0
+        ? `The file that components.${name}.args.${flag} names changes. Check it, since garboard cannot: ${guard.effect}.`
+        : [];
+    }),
+  );
+}
+
+/** Its reader would pass its restart, since the file is deleted only afterwards, and fail at the next. */
+export function checkRemovedFiles({ site, record }: PlanContext): Refusal[] {
+  const { components, nodes, groups, hosts, apiServer } = site;
+  const removed = Object.keys((record?.settings as Partial<Site> | undefined)?.apiServer?.files ?? {}).filter(
+    (name) => !Object.hasOwn(apiServer.files, name),
+  );
+  if (removed.length === 0) return [];
+  const settings = JSON.stringify([components, nodes.edits, groups, hosts.map(({ edits }) => edits)]);
+  const standIns = removed.map((name) => secretFile(`${EXTRA_FOLDER}/${name}`, ''));
+  return filesNamedIn(settings, [...extraFiles(site), ...standIns])
+    .filter((file) => standIns.includes(file))
+    .map(({ path }) => ({
+      code: 'file-in-use',
+      message: `${path} has left apiServer.files, but a flag, an edit or another of those files still names it`,
+      fix: 'Put it back, or also remove what names it.',
+    }));
+}

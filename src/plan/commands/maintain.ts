@@ -1,0 +1,206 @@
+import type { ClusterRecord } from '../../cluster/record.ts';
+import { CONTROL_PLANE_UNITS, type UnitName } from '../../cluster/units.ts';
+import { isControlPlane, isCore, isLoadBalancer, poolRoleOf } from '../../schema/roles.ts';
+import { digestOf } from '../../util/digest.ts';
+import { checkSettled } from '../checks/cluster-checks.ts';
+import type { LiveHost, PlanContext } from '../core/context.ts';
+import { votersOf } from '../core/members.ts';
+import type { RoundBuilder, StepId, StepSpec } from '../core/round-builder.ts';
+import type { Precondition, Refusal } from '../core/step.ts';
+import type { Planner } from '../forecast.ts';
+import type { DesiredState } from '../hosts/desired-state.ts';
+import { batchSizeOf } from '../hosts/node-roll.ts';
+import { drainStep, stopStep, unitsInService } from '../hosts/out-of-service.ts';
+import { handOverStep } from '../hosts/units.ts';
+import { addressMoveSteps, checkAddressSuccessor } from '../hosts/virtual-address.ts';
+import { planRound } from '../phases.ts';
+import { whyNot } from '../preconditions.ts';
+import { planRecords } from '../record/records.ts';
+import { checkCopiesElsewhere, healWaitSteps } from '../storage/absence.ts';
+
+export interface Maintenance {
+  hosts: string[];
+  /** Run as root, by bash, on each host while it is out. */
+  command?: string;
+  reboot?: boolean;
+  /** Leaves the hosts out afterwards. */
+  hold?: boolean;
+  /** Brings back hosts that are held, and does nothing else. */
+  release?: boolean;
+}
+
+/**
+ * A host is held in the record while it is out, so a run that is killed or fails leaves it to no other command. The
+ * ladder sees only the hosts that have had their turn, and brings them back.
+ */
+export function maintenancePlanner(work: Maintenance): Planner {
+  const { hosts, command, reboot = false, hold = false } = work;
+  const job = digestOf(JSON.stringify([hosts.toSorted(), command, reboot, hold])).slice(0, 16);
+  return (request, observed) => {
+    const record = observed.cluster?.record;
+    const isBegun = record?.maintenance?.job === job;
+    const isOver = work.release || record?.lastRun === request.runId;
+    const pending = isOver ? [] : isBegun ? (record.maintenance?.pending ?? []) : hosts;
+    const turn = { work, job, pending };
+    return planRound({ ...request, limit: hosts.filter((name) => !pending.includes(name)) }, observed, {
+      holds: hold,
+      check: (context) => [...checkNames(context, work), ...(work.release ? [] : checkSettled(context))],
+      first(context, desiredState, round) {
+        if (work.release) planRelease(context, desiredState, round, hosts);
+        else if (isBegun) planWork(context, desiredState, round, turn);
+        else if (!isOver) planNextBatch(context, desiredState, round, turn);
+      },
+      last: (context, desiredState, round) => (isBegun ? planNextBatch(context, desiredState, round, turn) : undefined),
+    });
+  };
+}
+
+interface Turn {
+  work: Maintenance;
+  job: string;
+  pending: string[];
+}
+
+function checkNames({ site, record, observed }: PlanContext, { hosts, command, reboot }: Maintenance): Refusal[] {
+  return hosts.flatMap((name): Refusal[] => {
+    if (![site.hosts, record?.hosts ?? []].every((list) => list.some((host) => host.name === name))) {
+      const fix = 'Check its spelling. A new host joins with garboard apply.';
+      return [{ code: 'no-such-host', message: `${name} is not a host of both the site file and the cluster`, fix }];
+    }
+    if (observed.hosts[name] || (command === undefined && !reboot)) return [];
+    const message = `${name} did not answer: ${observed.unreachable[name]?.reason}`;
+    return [
+      { code: 'hosts-missing', message, fix: 'Make it reachable. --hold alone also works on a host that is down.' },
+    ];
+  });
+}
+
+const listOrNothing = (names: string[]): string[] | undefined => (names.length > 0 ? names : undefined);
+
+function planRelease(context: PlanContext, desiredState: DesiredState, round: RoundBuilder, hosts: string[]): void {
+  const { held = [], maintenance } = context.record ?? {};
+  const abandonsJob = maintenance?.pending.some((name) => hosts.includes(name));
+  if (!abandonsJob && !held.some((name) => hosts.includes(name))) return;
+  const change = {
+    held: listOrNothing(held.filter((name) => !hosts.includes(name))),
+    maintenance: abandonsJob ? undefined : maintenance,
+  };
+  planRecords(context, desiredState, round, { change, summary: `record that ${hosts.join(', ')} may come back` });
+}
+
+/** Once `apply` has brought its hosts back, a job that was cut short must not make next month's run skip them. */
+export function planForgottenJob(context: PlanContext, desiredState: DesiredState, round: RoundBuilder): void {
+  const { maintenance, held = [] } = context.record ?? {};
+  if (!maintenance || context.limit || maintenance.pending.some((name) => held.includes(name))) return;
+  const summary = 'record that the unfinished maintenance is given up';
+  planRecords(context, desiredState, round, { change: { maintenance: undefined }, summary });
+}
+
+function planNextBatch(
+  context: PlanContext,
+  desiredState: DesiredState,
+  round: RoundBuilder,
+  { job, pending }: Turn,
+): void {
+  const { record, runId } = context;
+  if (pending.length === 0) {
+    const change = { maintenance: undefined, lastRun: runId };
+    return planRecords(context, desiredState, round, { change, summary: 'record the end of the maintenance' });
+  }
+  const batch = nextBatchOf(context, pending);
+  for (const name of batch)
+    round.refusals.push(
+      ...checkAbsence(context, name, round.warnings),
+      ...checkAddressSuccessor(context, name),
+      ...checkCopiesElsewhere(context, name, round.warnings),
+    );
+  const held = [...new Set([...(record?.held ?? []), ...batch])].sort();
+  const change: Partial<ClusterRecord> = { maintenance: { job, pending }, held };
+  planRecords(context, desiredState, round, {
+    change,
+    summary: `record that ${batch.join(', ')} is out for maintenance`,
+  });
+}
+
+/** Workers first, in batches. Then the other hosts one by one: those that are down first, and etcd's leader last. */
+function nextBatchOf({ site, members, observed }: PlanContext, pending: string[]): string[] {
+  const hosts = site.hosts.filter(({ name }) => pending.includes(name));
+  const workers = hosts.filter((host) => !isCore(host) && !isLoadBalancer(host) && !poolRoleOf(host));
+  const rank = ({ name }: { name: string }): number => {
+    const member = members.find((each) => each.name === name);
+    return member?.healthy ? 1 + Number(member.id === observed.etcd?.leaderId) : 0;
+  };
+  const batch =
+    workers.length > 0
+      ? workers.slice(0, batchSizeOf(site, workers))
+      : hosts.sort((a, b) => rank(a) - rank(b)).slice(0, 1);
+  return batch.map(({ name }) => name);
+}
+
+const checksFor = (host: string): Precondition[] => [
+  { kind: 'can-stop-member', host },
+  { kind: 'can-stop-api-server', host },
+];
+
+function checkAbsence({ site, observed, members }: PlanContext, name: string, warnings: string[]): Refusal[] {
+  const isOnly = (hosts: { name: string }[]): boolean => hosts.length === 1 && hosts[0]?.name === name;
+  if (isOnly(votersOf(members)) || [isControlPlane, isLoadBalancer].some((has) => isOnly(site.hosts.filter(has))))
+    warnings.push(`The API will pause while ${name} is out.`);
+  if (!observed.hosts[name])
+    warnings.push(
+      `${name} did not answer, so nothing on it is stopped or drained. It serves again as soon as it boots.`,
+    );
+  return checksFor(name).flatMap((check) => {
+    const objection = whyNot(check, site, observed);
+    const code = check.kind === 'can-stop-member' ? 'quorum' : 'last-api-server';
+    const fix = 'First bring back the hosts that are down or held.';
+    return objection ? [{ code, message: `${name} cannot be taken out, because ${objection}`, fix }] : [];
+  });
+}
+
+/** The work on the hosts that are out and have not had it yet. */
+function planWork(
+  context: PlanContext,
+  desiredState: DesiredState,
+  round: RoundBuilder,
+  { work, job, pending }: Turn,
+): void {
+  const held = context.record?.held ?? [];
+  const out = pending.filter((name) => held.includes(name));
+  if (out.length === 0) return;
+  const batch = nextBatchOf(context, out);
+  const after = context.live
+    .filter(({ name }) => batch.includes(name))
+    .map((host) => planHost(context, round, host, work));
+  const change = {
+    maintenance: { job, pending: pending.filter((name) => !batch.includes(name)) },
+    held: listOrNothing(held.filter((name) => work.hold || !batch.includes(name))),
+  };
+  planRecords(context, desiredState, round, { change, summary: `record that ${batch.join(', ')} had its turn`, after });
+}
+
+function planHost(context: PlanContext, round: RoundBuilder, host: LiveHost, { command, reboot }: Maintenance): StepId {
+  const { name, state } = host;
+  const voters = votersOf(context.members);
+  const member = voters.find((voter) => voter.name === name);
+  const [memberCheck, apiCheck] = checksFor(name);
+  const stop = (verb: string, all: UnitName[], check?: Precondition): StepSpec | false => {
+    const units = unitsInService(state, all);
+    return units.length > 0 && { ...stopStep(verb, name, units), check };
+  };
+  return round.addInOrder([
+    ...healWaitSteps(context, host),
+    ...addressMoveSteps(context, name),
+    drainStep(context, host, round),
+    member && handOverStep(context, voters, member),
+    stop('stop-control-plane', CONTROL_PLANE_UNITS, apiCheck),
+    stop('stop:etcd', ['etcd'], memberCheck),
+    command !== undefined && {
+      verb: 'run-command',
+      host: name,
+      summary: `run: ${command}`,
+      action: { kind: 'run-command', command },
+    },
+    reboot && { verb: 'reboot', host: name, summary: 'reboot, and wait for the host', action: { kind: 'reboot' } },
+  ]);
+}

@@ -1,0 +1,101 @@
+import type { HostState, Observed } from '../../cluster/observed.ts';
+import { type HostRecord, RECORD_VERSION } from '../../cluster/record.ts';
+import { namesOf } from '../../util/compare.ts';
+import { checkReadable } from '../checks/cluster-checks.ts';
+import { checkFixedSettings } from '../checks/fixed-settings.ts';
+import { holdsOurData, isOurs, type Request } from '../core/context.ts';
+import { RoundBuilder, type StepId } from '../core/round-builder.ts';
+import type { Round } from '../core/step.ts';
+import { isAllowed, unlessAllowed } from '../core/waivers.ts';
+
+interface Owned {
+  name: string;
+  state: HostState;
+}
+
+export function planResetRound({ site, allow, release }: Request, observed: Observed): Round {
+  const round = new RoundBuilder();
+  round.refusals.push(...checkReadable(observed, release));
+  if (round.refusals.length > 0) return round;
+
+  const { cluster, rememberedUid } = observed;
+  const silent = Object.keys(observed.unreachable);
+  if (silent.length > 0) {
+    const message = `${silent.join(', ')} did not answer, and would keep the cluster's keys and data`;
+    round.refusals.push(...unlessAllowed('abandon-hosts', allow, message, 'Make them reachable.'));
+    round.warnings.push(`Re-image ${silent.join(', ')} before using them again.`);
+  }
+  if (!cluster && !rememberedUid) return round;
+  if (cluster && cluster.name !== site.name) {
+    const message = `these hosts run the cluster ${cluster.name}, but the site file is for ${site.name}`;
+    return round.refuse({ code: 'other-cluster', message, fix: 'Reset a cluster with its own site file.' });
+  }
+  round.refusals.push(
+    // These say which folders are emptied.
+    ...(cluster?.record ? checkFixedSettings(site, cluster.record, /Dir$/) : []),
+    ...unlessAllowed(
+      'destroy-cluster',
+      allow,
+      `reset destroys the cluster ${site.name}, with everything in it`,
+      'There is no way back.',
+    ),
+  );
+
+  const waivers = ['destroy-cluster', ...(silent.length > 0 ? ['abandon-hosts'] : [])];
+  const identity = { uid: cluster?.uid ?? '', record: cluster?.record };
+  const all = Object.entries(observed.hosts).map(([name, state]) => ({ name, state }));
+  const owned = all.filter(({ state }) => isOurs(identity, state));
+  const strangers = all.filter((host) => host.state.record && !owned.includes(host));
+  if (strangers.length > 0) round.warnings.push(`Left alone, as part of another cluster: ${namesOf(strangers)}.`);
+
+  // Marked first, so that a killed reset is never mistaken for damage to mend.
+  const marks = owned
+    .filter(({ state }) => !state.record?.resetting)
+    .map(({ name, state }) => {
+      const known: HostRecord = state.record ?? {
+        version: RECORD_VERSION,
+        uid: identity.uid,
+        site: site.name,
+        host: { name, machineId: state.facts.machineId, roles: [] },
+      };
+      const action = { kind: 'write-record', record: { ...known, resetting: true }, keys: 'leave' } as const;
+      return round.add({
+        verb: 'mark-resetting',
+        host: name,
+        summary: 'record that the cluster is being reset',
+        action,
+        allow: waivers,
+      });
+    });
+  const archived =
+    rememberedUid &&
+    round.add({
+      verb: 'archive-state',
+      host: null,
+      summary: "archive the cluster's local state",
+      action: { kind: 'archive-local-state', uid: rememberedUid },
+      needs: marks,
+      allow: waivers,
+    });
+
+  const deleteKeptData = isAllowed('delete-data', allow);
+  const clean = ({ name, state }: Owned, needs: StepId[]): string => {
+    const hasData = holdsOurData(identity, state);
+    const summary = `remove pods, units, files and keys${hasData ? ", and delete etcd's data" : ''}${deleteKeptData ? ', volumes, snapshots, backups and data that was moved aside' : ''}`;
+    const deletes = deleteKeptData ? 'kept-data' : 'nothing';
+    const action = { kind: 'clean-host', etcdData: hasData ? 'delete' : 'leave', deletes } as const;
+    return round.add({
+      verb: 'clean',
+      host: name,
+      summary,
+      action,
+      needs,
+      allow: deleteKeptData ? [...waivers, 'delete-data'] : waivers,
+    });
+  };
+  // Core hosts go last: their records are how a rerun finds the others.
+  const first = archived ? [archived] : marks;
+  const workers = owned.filter(({ state }) => !state.record?.cluster).map((host) => clean(host, first));
+  for (const host of owned.filter(({ state }) => state.record?.cluster)) clean(host, [...first, ...workers]);
+  return round;
+}

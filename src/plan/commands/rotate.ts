@@ -1,0 +1,165 @@
+import { phasesOf, type Rotation, type RotationPhase, rotateCommand } from '../../cluster/key-changes.ts';
+import type { AuthorityName } from '../../cluster/keys.ts';
+import { isRestartable } from '../../cluster/pods.ts';
+import type { ClusterRecord } from '../../cluster/record.ts';
+import { CA_EXPIRED, checkEveryHost, checkSettled, hasExpired, unfinished } from '../checks/cluster-checks.ts';
+import type { PlanContext } from '../core/context.ts';
+import { consentOf, guardPods } from '../core/pod-data.ts';
+import type { RoundBuilder, StepId } from '../core/round-builder.ts';
+import type { Refusal } from '../core/step.ts';
+import { unlessAllowed } from '../core/waivers.ts';
+import type { Planner } from '../forecast.ts';
+import type { DesiredState } from '../hosts/desired-state.ts';
+import { planStop } from '../hosts/fence.ts';
+import { stopStep } from '../hosts/out-of-service.ts';
+import { checkOwnAuthorities } from '../hosts/own-credentials.ts';
+import { planSafetyBackup } from '../hosts/safety-backup.ts';
+import { planRound } from '../phases.ts';
+import { planRecords } from '../record/records.ts';
+
+/** The phase before which pods must have read the new CA, or got a new token. */
+const RESTARTS_PODS_BEFORE: Partial<Record<Rotation, RotationPhase>> = { ca: 'switch', 'service-account-key': 'drop' };
+
+const NEWS: Record<RotationPhase, string> = {
+  trust: 'accept both the old and the new',
+  switch: 'use the new',
+  drop: 'accept only the new',
+};
+
+/** API servers add every CA that they have had to this, and never take one out before it lapses. */
+const EXTENSION_TRUST = {
+  apiVersion: 'v1',
+  kind: 'ConfigMap',
+  metadata: { name: 'extension-apiserver-authentication', namespace: 'kube-system' },
+};
+
+/** The record names each phase's keys, and the ordinary ladder carries them to every host before the next. */
+export function rotationPlanner(what: Rotation, ownAuthorities: AuthorityName[] = []): Planner {
+  return (request, observed) =>
+    planRound({ ...request, rotating: true }, observed, {
+      check: (context) => [
+        ...checkRotation(context, what),
+        ...(what === 'ca' ? checkOwnAuthorities(context, ownAuthorities) : []),
+      ],
+      first: what === 'ca' ? planAfterExpiry : undefined,
+      last: (context, desiredState, round) => planPhase(context, desiredState, round, what),
+    });
+}
+
+function checkRotation(context: PlanContext, what: Rotation): Refusal[] {
+  const { record, allow, runId } = context;
+  if (record?.lastRun === runId && !record?.rotation) return [];
+  const isExpired = hasExpired(context);
+  const inTheWay = isExpired ? checkAfterExpiry(what) : checkTurn(context, what);
+  if (inTheWay.length > 0) return inTheWay;
+  const message = 'pods that use the API keep what they read at their start, so this rotation restarts them';
+  const restartsPods = RESTARTS_PODS_BEFORE[what] && (isExpired || record?.rotation?.phase !== 'drop');
+  return [
+    ...checkEveryHost(context, 'a rotation'),
+    ...(restartsPods ? unlessAllowed('restart-pods', allow, message, 'Disruption budgets are kept.') : []),
+  ];
+}
+
+function checkTurn(context: PlanContext, what: Rotation): Refusal[] {
+  const begun = context.record?.rotation?.what;
+  if (!begun) return checkSettled(context);
+  return begun === what ? [] : unfinished(`the rotation of the ${begun}`, rotateCommand(begun));
+}
+
+/** Nothing else can be finished under a CA that has expired, so its replacement waits for nothing. */
+const checkAfterExpiry = (what: Rotation): Refusal[] => (what === 'ca' ? [] : [CA_EXPIRED]);
+
+/**
+ * Under a CA that has expired nothing can take turns, so everything stops and starts again with the new CAs alone. The
+ * phases then have only the pods left to do.
+ */
+function planAfterExpiry(context: PlanContext, desiredState: DesiredState, round: RoundBuilder): void {
+  const { keysAhead, live, record } = context;
+  if (!hasExpired(context) || !keysAhead.drop) return;
+  round.warnings.push('A CA has expired, so the API is down until every host has the new ones.');
+  round.warnings.push(
+    'garboard makes each new CA that pki does not name, also in place of an expired one of your own.',
+  );
+  const other = record?.rotation?.what;
+  if (other && other !== 'ca')
+    round.warnings.push(`The rotation of the ${other} is called off. Afterwards, run: ${rotateCommand(other)}`);
+  const stopped = live.flatMap(({ name, state }) => [
+    planStop(round, name, state),
+    state.units.etcd?.active ? round.add(stopStep('stop:etcd', name, ['etcd'])) : undefined,
+  ]);
+  planRecords(context, desiredState, round, {
+    change: { rotation: { what: 'ca', phase: 'trust' }, keys: keysAhead.drop },
+    summary: 'record the new CAs',
+    allow: ['restart-pods'],
+    after: stopped,
+  });
+}
+
+function planPhase(context: PlanContext, desiredState: DesiredState, round: RoundBuilder, what: Rotation): void {
+  const { record, runId, keysAhead, keys } = context;
+  const rotation = record?.rotation;
+  if (!rotation && record?.lastRun === runId) return;
+  const phases = phasesOf(what);
+  const phase = phases[rotation ? phases.indexOf(rotation.phase) + 1 : 0];
+  if (!phase) {
+    const forget = what === 'ca' && {
+      verb: 'forget-old-ca',
+      host: null,
+      summary: 'take the old CAs out of what extension API servers trust',
+      action: { kind: 'delete-object', ref: EXTENSION_TRUST } as const,
+    };
+    const after = [round.addInOrder([forget])];
+    const summary = 'record the end of the rotation';
+    return planRecords(context, desiredState, round, {
+      change: { rotation: undefined, lastRun: runId },
+      summary,
+      after,
+    });
+  }
+
+  // After a lapse the last phase's keys are in place from the first.
+  const next = keys.all === keysAhead.drop?.all ? keys : keysAhead[phase];
+  const change: Partial<ClusterRecord> = { rotation: { what, phase }, keys: next ?? keys };
+  if (what === 'certificates') change.certificateSerial = (record?.certificateSerial ?? 0) + 1;
+  round.warnings.push(...warningsOf(context, what, phase));
+  planRecords(context, desiredState, round, {
+    change,
+    summary: what === 'certificates' ? 'record that every certificate is due' : `record the phase: ${NEWS[phase]}`,
+    after: [planGroundwork(context, round, what, phase)],
+  });
+}
+
+/** What must be true before a phase begins. A rerun does it again, which does no harm. */
+function planGroundwork(context: PlanContext, round: RoundBuilder, what: Rotation, phase: RotationPhase): StepId {
+  if (RESTARTS_PODS_BEFORE[what] === phase) {
+    return round.add({
+      verb: 'restart-pods',
+      host: null,
+      summary: 'restart the pods that use the API, one of each workload at a time',
+      action: { kind: 'restart-pods', consent: consentOf(context) },
+      allow: ['restart-pods', ...guardPods(context, round, 'restarting the pods that use the API', isRestartable)],
+    });
+  }
+  if (what !== 'encryption-key' || phase !== 'drop') return undefined;
+  const rewritten = round.add({
+    verb: 'rewrite-secrets',
+    host: null,
+    summary: 'store every Secret under the new key, and check that in etcd',
+    action: { kind: 'rewrite-secrets' },
+  });
+  return planSafetyBackup(context, round, 'before-dropping-the-encryption-key', [rewritten]);
+}
+
+function warningsOf({ keysAhead, keys }: PlanContext, what: Rotation, phase: RotationPhase): string[] {
+  if (phase !== 'trust' || !RESTARTS_PODS_BEFORE[what]) return [];
+  const kept = (['cluster', 'etcd', 'frontProxy'] as const).filter(
+    (name) => keysAhead.trust?.standby?.[name] === keys[name],
+  );
+  return [
+    'Pods of Jobs, and pods that no controller would bring back, are not restarted: restart those that use the API yourself.',
+    what === 'ca'
+      ? 'Kubeconfigs from before the rotation stop working half way through it.'
+      : 'Tokens that were saved in Secrets or outside the cluster stop working, and must be issued again.',
+    ...kept.map((name) => `pki.${name} names the CA that is in use, so that one stays.`),
+  ];
+}

@@ -1,0 +1,85 @@
+import { objectKey } from '../../cluster/observed.ts';
+import { admittedNodes, renderNodePolicy } from '../../render/access.ts';
+import { isControlPlane } from '../../schema/roles.ts';
+import { contains } from '../../util/compare.ts';
+import { checkHosts } from '../checks/host-checks.ts';
+import { type LiveHost, type PlanContext, planContextOf } from '../core/context.ts';
+import { RoundBuilder, type StepId } from '../core/round-builder.ts';
+import type { Refusal } from '../core/step.ts';
+import type { Planner } from '../forecast.ts';
+import { planLabelsAndTaints } from '../hosts/api-steps.ts';
+import { desiredStateOf } from '../hosts/desired-state.ts';
+import { planDisks } from '../hosts/disks.ts';
+import { planNodes } from '../hosts/node-roll.ts';
+import { prepareHost } from '../hosts/prepare-host.ts';
+import { isEstablished } from '../hosts/unit-work.ts';
+import { UnitPlanner } from '../hosts/units.ts';
+import { planOwnRecord } from '../record/records.ts';
+
+/** The code of a refusal that time, or another control-plane host, may lift. */
+export const NOT_NOW = 'not-now';
+
+/** What the join service on a control-plane host does for one worker: the steps that `apply` has for a new one. */
+export function scriptJoinPlanner(name: string): Planner {
+  return (request, observed) => {
+    const round = new RoundBuilder();
+    const context = planContextOf(request, observed);
+    const { record } = context;
+    const host = context.live.find((each) => each.name === name);
+    if (!host || !record) return round.refuse(notNow(observed.unreachable[name]?.reason ?? `${name} does not answer`));
+    const obstacle = whyNotNow(context) ?? checkArchitecture(context, host);
+    if (obstacle) return round.refuse(obstacle);
+
+    const desiredState = desiredStateOf(context);
+    const alone = { ...context, live: [host] };
+    checkHosts(alone, desiredState, round);
+    if (!round.isOpen) return round;
+    const node = observed.api?.nodes[name];
+    // Whatever else has changed since is for `apply`, which takes the hosts in turn and drains them.
+    if (node && desiredState(host).units.every((unit) => isEstablished(host, unit.name))) {
+      if (!node.cordonedBy) planLabelsAndTaints(context, round, host, { needs: [], drained: false });
+      return round;
+    }
+    planOwnRecord(context, round, host, record);
+    if (round.isOpen) planDisks(alone, round);
+    if (!round.isOpen) return round;
+
+    const prepared = prepareHost(host, desiredState(host), context, round);
+    new UnitPlanner(context, round, [prepared], false).plan('garboard-agent', () => []);
+    const nodePolicy = planAdmission(context, round, name);
+    const needs = { api: [], apiServers: [], controllers: [], access: undefined, restarted: undefined };
+    planNodes(context, round, [prepared], { ...needs, nodePolicy, settled: true });
+    return round;
+  };
+}
+
+const notNow = (message: string): Refusal => ({ code: NOT_NOW, message, fix: 'The script tries again.' });
+
+/** Work in phases counts on knowing every host that has joined. */
+function whyNotNow({ record, observed }: PlanContext): Refusal | undefined {
+  const work = [
+    record?.operation && 'being founded or restored',
+    record?.upgrade && 'being upgraded',
+    record?.rotation && 'rotating its keys',
+    Object.values(observed.hosts).some((state) => state.record?.cluster && state.record.resetting) && 'being reset',
+  ].find(Boolean);
+  if (work) return notNow(`the cluster is ${work}`);
+  return observed.api ? undefined : notNow('the API does not answer here');
+}
+
+function checkArchitecture({ live }: PlanContext, { name, state }: LiveHost): Refusal | undefined {
+  const own = live.find(isControlPlane)?.state.facts.arch;
+  if (!state.facts.arch || state.facts.arch === own) return undefined;
+  const message = `${name} is ${state.facts.arch}, and the control plane has binaries only for ${own}`;
+  return { code: 'unfit-host', message, fix: 'Install it over SSH.' };
+}
+
+/** It only adds a name, since this host's idea of the site may be older than the policy. */
+function planAdmission({ observed }: PlanContext, round: RoundBuilder, name: string): StepId {
+  const live = observed.api?.objects ?? {};
+  const names = [...new Set([...admittedNodes(live), name])].sort();
+  const objects = renderNodePolicy(names).filter((object) => !contains(live[objectKey(object)], object));
+  if (objects.length === 0) return undefined;
+  const action = { kind: 'apply-objects', objects } as const;
+  return round.add({ verb: 'objects:node-policy', host: null, summary: `let ${name} register`, action });
+}

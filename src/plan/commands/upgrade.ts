@@ -1,0 +1,146 @@
+import { rotateCommand } from '../../cluster/key-changes.ts';
+import type { UnitName } from '../../cluster/units.ts';
+import { isControlPlane, isEtcd, isNode } from '../../schema/roles.ts';
+import type { SiteHost } from '../../schema/site.ts';
+import { count } from '../../util/words.ts';
+import { minorOf } from '../../versions/minors.ts';
+import type { Software, Versions } from '../../versions/software.ts';
+import { compareMinors, compareVersions, movedBetween, nextUpgradeStep } from '../../versions/upgrade-path.ts';
+import { checkEveryHost } from '../checks/cluster-checks.ts';
+import type { PlanContext } from '../core/context.ts';
+import type { RoundBuilder, StepId } from '../core/round-builder.ts';
+import type { Refusal } from '../core/step.ts';
+import { unlessAllowed } from '../core/waivers.ts';
+import { type DesiredState, desiredStateOf } from '../hosts/desired-state.ts';
+import { diffFiles, linkedVersion } from '../hosts/prepare-host.ts';
+import { planSurplus } from '../hosts/retire.ts';
+import { planSafetyBackup } from '../hosts/safety-backup.ts';
+import { planRecords } from '../record/records.ts';
+
+/** The components that keep state, each with the unit whose last restart makes a new minor final. */
+const POINTS_OF_NO_RETURN: Partial<Record<Software, { unit: UnitName; runsOn: (host: SiteHost) => boolean }>> = {
+  kubernetes: { unit: 'kube-apiserver', runsOn: isControlPlane },
+  etcd: { unit: 'etcd', runsOn: isEtcd },
+  containerd: { unit: 'containerd', runsOn: isNode },
+};
+
+export function checkVersions(context: PlanContext): Refusal[] {
+  const { versions, target, allow } = context;
+  return movedBetween(versions, target)
+    .filter((component) => compareVersions(target[component], versions[component]) < 0)
+    .flatMap((component): Refusal[] => {
+      const [now, wanted] = [versions[component], target[component]];
+      if (canGoBack(context, component)) {
+        const message = `${component} would go back from ${now} to ${wanted}`;
+        return unlessAllowed('downgrade', allow, message, 'If the file is out of date, get the current one.');
+      }
+      const message = `${component} cannot go back from ${now} to ${wanted}: the cluster's data may already be in the form of ${minorOf(now)}`;
+      const fix = `Set versions.${component} back to ${now}. To return to ${minorOf(wanted)} and lose every change since, run garboard restore with a backup from before the upgrade.`;
+      return [{ code: 'minor-downgrade', message, fix }];
+    });
+}
+
+function canGoBack({ versions, target, record, site, observed }: PlanContext, component: Software): boolean {
+  const point = POINTS_OF_NO_RETURN[component];
+  if (!point || compareMinors(target[component], versions[component]) === 0) return true;
+  const from = record?.upgrade?.from[component];
+  if (from === undefined || compareMinors(target[component], from) !== 0) return false;
+  // A host that has the former link has never been healthy with the new minor.
+  return site.hosts.filter(point.runsOn).some(({ name }) => {
+    const state = observed.hosts[name];
+    return state !== undefined && linkedVersion(state, point.unit) === from;
+  });
+}
+
+/** A hop that fails would never settle, so a change of mind about it is recorded before anything else. */
+export function planTurn(context: PlanContext, desiredState: DesiredState, round: RoundBuilder): void {
+  const { record, versions, target } = context;
+  if (!record?.upgrade) return;
+  const { from } = record.upgrade;
+  const turned = { ...versions };
+  for (const component of movedBetween(from, versions)) {
+    const gap = POINTS_OF_NO_RETURN[component] ? compareMinors(target[component], versions[component]) : 0;
+    if (gap <= 0) turned[component] = gap === 0 ? target[component] : from[component];
+  }
+  if (movedBetween(versions, turned).length === 0) return;
+  round.refusals.push(...checkEveryHost(context, 'a change of versions'));
+  if (round.isOpen) planVersions(context, desiredState, round, { from, to: turned, after: [] });
+}
+
+/** On a cluster that has settled: ends the hop that it was in, or begins the next. */
+export function planUpgradeStep(context: PlanContext, desiredState: DesiredState, round: RoundBuilder): void {
+  const { record, versions, target, site } = context;
+  const isThere = movedBetween(versions, target).length === 0;
+  if (isThere && !record?.upgrade) return planSurplus(context, desiredState, round);
+
+  const missing = checkEveryHost(context, 'an upgrade');
+  // What is left of the last hop waits for those hosts, and is no reason to refuse other work.
+  if (isThere && missing.length > 0) return;
+  round.refusals.push(...missing);
+  if (record?.rotation) {
+    const message = `an upgrade cannot begin while the rotation of the ${record.rotation.what} is unfinished`;
+    round.refuse({ code: 'unfinished', message, fix: `Finish it with: ${rotateCommand(record.rotation.what)}` });
+  }
+  if (!round.isOpen) return;
+  if (record?.upgrade) {
+    const summary = `record that every host has ${describe(record.upgrade.from, versions) || 'its former versions'}`;
+    return planRecords(context, desiredState, round, { change: { upgrade: undefined }, summary });
+  }
+
+  const { bundled } = context.observed;
+  const next = nextUpgradeStep(versions, target, { source: site.artifacts.source, via: site.upgrade.via, bundled });
+  if (!next) {
+    const message = `no supported way is known from ${describe(target, versions)} to ${describe(versions, target)}`;
+    const fix = 'Name a patch release of each Kubernetes minor on the way in upgrade.via, or take smaller steps.';
+    return void round.refuse({ code: 'no-upgrade-path', message, fix });
+  }
+  round.warnings.push(...removedApiWarnings(context));
+  const staged = planStaging({ ...context, versions: next }, round);
+  const label = `before-${describe(versions, next).replace(/,? /g, '-')}`;
+  const saved = planSafetyBackup(context, round, label, staged);
+  planVersions(context, desiredState, round, { from: versions, to: next, after: [...staged, saved] });
+}
+
+function planVersions(
+  context: PlanContext,
+  desiredState: DesiredState,
+  round: RoundBuilder,
+  { from, to, after }: { from: Versions; to: Versions; after: StepId[] },
+): void {
+  const { versions } = context;
+  const goesBack = movedBetween(versions, to).some((each) => compareVersions(to[each], versions[each]) < 0);
+  planRecords(context, desiredState, round, {
+    change: { versions: to, upgrade: { from } },
+    summary: `record the move to ${describe(versions, to)}`,
+    allow: goesBack ? ['downgrade'] : [],
+    after,
+  });
+}
+
+/** Copies the next binaries into folders of their own, which nothing reads yet. */
+function planStaging(next: PlanContext, round: RoundBuilder): StepId[] {
+  const desiredState = desiredStateOf(next);
+  return next.live.map((host) => {
+    const changes = [...diffFiles(desiredState(host), host.state.files, next).values()].filter(
+      ({ file }) => file.content.kind === 'artifact',
+    );
+    if (changes.length === 0) return undefined;
+    return round.add({
+      verb: 'desiredState',
+      host: host.name,
+      summary: `desiredState ${count(changes.length, 'binary or image', 'binaries and images')}`,
+      action: { kind: 'push-artifacts', changes, readers: [] },
+    });
+  });
+}
+
+function removedApiWarnings({ observed, target }: PlanContext): string[] {
+  return (observed.api?.deprecatedApis ?? [])
+    .filter(({ removedIn }) => compareMinors(removedIn, target.kubernetes) <= 0)
+    .map(({ name, removedIn }) => `Clients still ask for ${name}, which Kubernetes ${removedIn} removes.`);
+}
+
+const describe = (from: Versions, to: Versions): string =>
+  movedBetween(from, to)
+    .map((component) => `${component} ${to[component]}`)
+    .join(', ');

@@ -1,0 +1,173 @@
+import type { RotationPhase } from '../../cluster/key-changes.ts';
+import type { KeyFingerprints } from '../../cluster/keys.ts';
+import { type HostState, type Observed, UNREADABLE } from '../../cluster/observed.ts';
+import type { ClusterRecord, RecordedHost } from '../../cluster/record.ts';
+import { wholeSite } from '../../cluster/served.ts';
+import type { Role } from '../../schema/roles.ts';
+import type { Site, SiteHost } from '../../schema/site.ts';
+import { memoized } from '../../util/memo.ts';
+import { resolveVersions } from '../../versions/resolve.ts';
+import type { Versions } from '../../versions/software.ts';
+import { type Member, membersOf } from './members.ts';
+
+export interface Request {
+  site: Site;
+  allow: readonly string[];
+  /** Narrows the run to these hosts. */
+  limit?: readonly string[];
+  /** garboard's own version. */
+  release: string;
+  /** The identity that a cluster gets if this run bootstraps it. */
+  fresh: { uid: string; keys: KeyFingerprints };
+  /** The keys that this run holds ready for later rounds. */
+  keysAhead?: KeysAhead<KeyFingerprints>;
+  /** By which a command that ends, such as a rotation, knows that it has. */
+  runId?: string;
+  rotating?: boolean;
+}
+
+/** `fencing` is `rebuilt` with a new etcd CA. */
+export type KeysAhead<Keys> = Partial<Record<RotationPhase | 'founding' | 'rebuilt' | 'fencing', Keys>>;
+
+export interface LiveHost extends SiteHost {
+  state: HostState;
+}
+
+/** A recorded host that the site file no longer lists, or lists with fewer roles. */
+export interface Departure {
+  host: RecordedHost;
+  lostRoles: Role[];
+  /** The host as the site file has it, if it stays. */
+  remains?: SiteHost;
+  /** Absent if the host is silent, or the machine there is no longer this host. */
+  state?: HostState;
+  waiver: string;
+}
+
+/** The request and the observation, joined once for every part of the planner. */
+export interface PlanContext extends Request {
+  /** The site as its file has it. `site` also has what came through `serve`. */
+  declared: Site;
+  observed: Observed;
+  uid: string;
+  keys: KeyFingerprints;
+  record: ClusterRecord | undefined;
+  keysAhead: KeysAhead<KeyFingerprints>;
+  /** What hosts are to run now. An upgrade takes it to `target`, hop by hop. */
+  versions: Versions;
+  target: Versions;
+  /** The site's hosts that answered. */
+  live: LiveHost[];
+  departures: Departure[];
+  members: Member[];
+  inScope: (host: { name: string }) => boolean;
+}
+
+const versionsOf = memoized(resolveVersions);
+
+export function planContextOf(request: Request, observed: Observed): PlanContext {
+  const { limit, fresh } = request;
+  const site = wholeSite(request.site, observed);
+  const record = observed.cluster?.record;
+  const target = versionsOf({
+    pinned: site.versions,
+    running: record?.versions,
+    locked: observed.lockedVersions,
+    bundled: observed.bundled,
+    source: site.artifacts.source,
+  });
+  const held = heldOf(site, record);
+  return {
+    observed,
+    ...request,
+    site,
+    declared: request.site,
+    record,
+    uid: observed.cluster?.uid ?? fresh.uid,
+    keys: record?.keys ?? fresh.keys,
+    keysAhead: request.keysAhead ?? {},
+    // Until a cluster is founded it has no data that a version could matter to.
+    versions: record && record.operation?.kind !== 'founding' ? record.versions : target,
+    target,
+    live: site.hosts
+      .map((host) => ({ state: observed.hosts[host.name], ...host }))
+      .filter((host): host is LiveHost => host.state !== undefined),
+    departures: departuresOf(site, observed),
+    members: membersOf(site, observed),
+    inScope: ({ name }) => (!limit || limit.includes(name)) && !held.includes(name),
+  };
+}
+
+/** A hold ends when its host leaves the site file. */
+export const heldOf = (site: Site, record: ClusterRecord | undefined): string[] =>
+  (record?.held ?? []).filter((name) => site.hosts.some((host) => host.name === name));
+
+function departuresOf(site: Site, observed: Observed): Departure[] {
+  const listed = new Map(site.hosts.map((host) => [host.name, host]));
+  return (observed.cluster?.record?.hosts ?? []).flatMap((host) => {
+    const remains = listed.get(host.name);
+    const lostRoles = host.roles.filter((role) => !remains?.roles.includes(role));
+    if (lostRoles.length === 0) return [];
+    const state = observed.hosts[host.name];
+    const cluster = { uid: observed.cluster?.uid ?? '', record: observed.cluster?.record };
+    const isThisHost =
+      remains || (state && isOurs(cluster, state) && (state.record?.host.name ?? host.name) === host.name);
+    return [
+      {
+        host,
+        lostRoles,
+        remains,
+        state: isThisHost ? state : undefined,
+        waiver: `${remains ? 'remove-role' : 'remove-host'}=${host.name}`,
+      },
+    ];
+  });
+}
+
+export const isBootstrapping = ({ record }: PlanContext): boolean => !record || record.operation?.kind === 'founding';
+
+export const isRestoring = ({ record }: PlanContext): boolean => record?.operation?.kind === 'restoring';
+
+/** A host is ours by its record, or, if that was lost, by the CA that it trusts. */
+export function isOurs({ uid, record }: Pick<PlanContext, 'uid' | 'record'>, state: HostState): boolean {
+  if (state.record) return state.record.uid === uid;
+  const ours = [record?.keys, record?.keys.standby].flatMap((keys) => [keys?.cluster, keys?.etcd]);
+  return state.trustedAuthorities.some((digest) => ours.includes(digest));
+}
+
+/** While founding or restoring there is no cluster ID yet. Data on a voter that got its record blank can then only be ours. */
+export function holdsOurData({ record, uid }: Pick<PlanContext, 'record' | 'uid'>, state: HostState): boolean {
+  if (!state.etcdData || !record) return false;
+  if (record.etcdClusterId) return state.etcdData.clusterId === record.etcdClusterId;
+  const isSeed = record.voters.some(({ name }) => name === state.record?.host.name) && !holdsFormerData(record, state);
+  return state.record?.uid === uid && isSeed;
+}
+
+/** Data of an etcd cluster that a restore has replaced. */
+export const holdsFormerData = (record: ClusterRecord | undefined, { etcdData }: HostState): boolean =>
+  etcdData !== undefined && record?.formerEtcdClusterIds?.includes(etcdData.clusterId) === true;
+
+export const missedRestore = (record: ClusterRecord | undefined, name: string, state: HostState): boolean =>
+  record?.fenced?.includes(name) === true || holdsFormerData(record, state);
+
+export function hasForeignData(context: PlanContext, state: HostState): boolean {
+  if (!state.etcdData || holdsOurData(context, state) || holdsFormerData(context.record, state)) return false;
+  // Where this cluster's member has run, a log that cannot be read is that member's.
+  return !(
+    state.etcdData.clusterId === UNREADABLE &&
+    state.record?.uid === context.uid &&
+    state.units.etcd?.healthyWith
+  );
+}
+
+/** None of garboard's files was edited or deleted by hand. */
+export const isIntact = (state: HostState | undefined): boolean =>
+  Object.values(state?.files ?? {}).every(({ condition }) => condition === 'intact');
+
+export const servesApi = (state: HostState | undefined): boolean => state?.units['kube-apiserver']?.healthy === true;
+
+/** Stands in for `fresh` where nothing will be founded. */
+export const NOT_BOOTSTRAPPED: Request['fresh'] = {
+  uid: 'new',
+  keys: { all: 'new', cluster: 'new', etcd: 'new', frontProxy: 'new', serviceAccount: 'new', encryption: 'new' },
+};

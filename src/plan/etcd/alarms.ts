@@ -1,0 +1,45 @@
+import { fits, quotaOf, runningQuotaOf } from '../checks/quota.ts';
+import { trustedOf } from '../core/agreement.ts';
+import { isRestoring, type PlanContext } from '../core/context.ts';
+import { votersOf } from '../core/members.ts';
+import type { RoundBuilder, StepSpec } from '../core/round-builder.ts';
+import type { DesiredState } from '../hosts/desired-state.ts';
+import { prepareHost } from '../hosts/prepare-host.ts';
+import { UnitPlanner } from '../hosts/units.ts';
+
+export const NO_SPACE_ADVICE = 'Run garboard etcd defrag. If the live data needs the room, raise etcd.quota and apply.';
+
+export const clearAlarmStep = (alarm: string): StepSpec => ({
+  verb: `disarm:${alarm}`,
+  host: null,
+  summary: `clear the ${alarm} alarm`,
+  action: { kind: 'clear-alarm', alarm },
+});
+
+/** Until an alarm is cleared the API takes no write, so this comes before the other work. Returns whether it added a step. */
+export function planAlarms(context: PlanContext, desiredState: DesiredState, round: RoundBuilder): boolean {
+  const { alarms = [] } = context.observed.etcd ?? {};
+  const before = round.steps.length;
+  if (alarms.includes('CORRUPT') && hasOutlivedCorruption(context)) round.add(clearAlarmStep('CORRUPT'));
+  if (alarms.includes('NOSPACE')) planRoom(context, desiredState, round);
+  return round.steps.length > before;
+}
+
+/** Every voter agrees. A lone one agrees with nobody, but for a restore, whose alarm is about the former members. */
+function hasOutlivedCorruption(context: PlanContext): boolean {
+  const voters = votersOf(context.members).length;
+  return trustedOf(context.observed.etcd)?.length === voters && (voters > 1 || isRestoring(context));
+}
+
+function planRoom(context: PlanContext, desiredState: DesiredState, round: RoundBuilder): void {
+  const { site, observed, live, members, inScope } = context;
+  const size = observed.etcd?.dbBytes ?? 0;
+  if (!fits(size, quotaOf(site))) return;
+  const hosts = live.filter((host) =>
+    votersOf(members).some(({ name, fate }) => name === host.name && fate === 'stays'),
+  );
+  if (hosts.every(({ state }) => fits(size, runningQuotaOf(state)) && state.units.etcd?.startedWith))
+    return void round.add(clearAlarmStep('NOSPACE'));
+  const prepared = hosts.filter(inScope).map((host) => prepareHost(host, desiredState(host), context, round));
+  new UnitPlanner(context, round, prepared, false).plan('etcd', () => []);
+}

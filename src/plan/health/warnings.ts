@@ -1,0 +1,82 @@
+import { type Rotation, rotateCommand } from '../../cluster/key-changes.ts';
+import { DAY_MS } from '../../cluster/keys.ts';
+import type { ClusterRecord } from '../../cluster/record.ts';
+import { isControlPlane, isCore, isEtcd } from '../../schema/roles.ts';
+import { namesOf } from '../../util/compare.ts';
+import { heldOf, type PlanContext } from '../core/context.ts';
+import { joinersOf } from '../etcd/join.ts';
+import { keptLoginWarnings, ownCertificateWarnings } from '../hosts/own-credentials.ts';
+import { awaitedNotes } from '../hosts/script-hosts.ts';
+import { explainAlarm } from './etcd.ts';
+
+const ABANDONED_WARNING_MS = 30 * DAY_MS;
+const AUTHORITY_WARNING_DAYS = 180;
+
+/** What the operator should know although no step follows from it. */
+export function standingWarnings(context: PlanContext): string[] {
+  const { observed, record, live, members, inScope } = context;
+  const joiners = joinersOf(context);
+  const heldBack = observed.etcd
+    ? live.filter(
+        (host) =>
+          isEtcd(host) &&
+          inScope(host) &&
+          !joiners.includes(host) &&
+          !members.some(({ ip, isLearner }) => ip === host.ip && !isLearner),
+      )
+    : [];
+  return [
+    ...(observed.etcd?.alarms ?? []).map((alarm) => explainAlarm(context, alarm)),
+    ...unfinishedWork(context),
+    ...awaitedNotes(context),
+    ...backupsLeftBehind(context),
+    ...keptLoginWarnings(context),
+    ...ownCertificateWarnings(context),
+    ...networkWarnings(context),
+    ...(record?.abandoned ?? []).filter(({ at }) => observed.now - at < ABANDONED_WARNING_MS).map(explainAbandoned),
+    ...(heldBack.length > 0
+      ? [`${namesOf(heldBack)} will join etcd together with the other new members, to keep their number odd.`]
+      : []),
+  ];
+}
+
+function networkWarnings({ record, site }: PlanContext): string[] {
+  const { backend, mtu } = record?.settings.network ?? site.network;
+  return [
+    backend !== site.network.backend &&
+      `Pods on different hosts lose each other until every node has changed from ${backend} to ${site.network.backend}. Running pods keep their MTU.`,
+    mtu !== site.network.mtu && 'Running pods keep their MTU until they are replaced.',
+  ].filter((text) => typeof text === 'string');
+}
+
+export function explainAbandoned(host: ClusterRecord['abandoned'][number]): string {
+  const rotations: Rotation[] = isControlPlane(host) ? ['ca', 'service-account-key', 'encryption-key'] : ['ca'];
+  const holds = isControlPlane(host) ? "the cluster's keys" : isCore(host) ? "etcd's data" : 'its credentials';
+  const keys = ` Its disk still holds ${holds}. Destroy the disk, or shut it out with: ${rotations.map(rotateCommand).join(' && ')}`;
+  const secrets = isControlPlane(host) ? ' If someone has had the disk, also change what your Secrets hold.' : '';
+  return `${host.name} (${host.ip}) was removed while it did not answer. If it comes back it cannot rejoin by itself: re-image it, or list it again and apply.${secrets}${keys}`;
+}
+
+/** What only another command can finish. */
+export function unfinishedWork({ record, site, observed, rotating, limit }: PlanContext): string[] {
+  const held = limit ? [] : heldOf(site, record);
+  const { expires = Number.POSITIVE_INFINITY } = record?.keys ?? {};
+  const daysLeft = Math.floor((expires - observed.now) / DAY_MS);
+  return [
+    !rotating &&
+      record?.rotation &&
+      `The rotation of the ${record.rotation.what} is unfinished. Finish it with: ${rotateCommand(record.rotation.what)}`,
+    !rotating &&
+      daysLeft < AUTHORITY_WARNING_DAYS &&
+      `A CA ${daysLeft < 0 ? 'has expired' : `expires in ${daysLeft} days`}. Replace it with: ${rotateCommand('ca')}`,
+    held.length > 0 &&
+      `Held for maintenance, and left alone: ${held.join(', ')}. End that with: garboard maintain ${held.join(' ')} --release`,
+  ].filter((text) => typeof text === 'string');
+}
+
+function backupsLeftBehind({ departures, site, inScope }: PlanContext): string[] {
+  if (site.backup?.recipients.length) return [];
+  return departures
+    .filter(({ host, lostRoles, state }) => inScope(host) && lostRoles.includes('control-plane') && state?.backup)
+    .map(({ host }) => `The scheduled backups on ${host.name} stay there, and hold the cluster's keys: delete them.`);
+}

@@ -1,0 +1,95 @@
+import { storageRolesOf } from '../../cluster/node-needs.ts';
+import { isControlPlane, isCore } from '../../schema/roles.ts';
+import { isRestoring, type PlanContext, servesApi } from '../core/context.ts';
+import type { RoundBuilder, StepId } from '../core/round-builder.ts';
+import { lacksPodNetwork } from '../objects/addons.ts';
+import { awaitDnsStep, lacksDnsReplicas, objectPlanner } from './api-steps.ts';
+import type { DesiredState } from './desired-state.ts';
+import { planDepartingFirewalls } from './host-setup.ts';
+import { planNodes } from './node-roll.ts';
+import { type PreparedHost, prepareHost } from './prepare-host.ts';
+import { planAgents, planServeRestarts, planSpentEntries } from './script-hosts.ts';
+import { isEstablished } from './unit-work.ts';
+import { UnitPlanner } from './units.ts';
+
+export interface ConvergeOptions {
+  /** Members are about to join. Only core hosts are touched, so that no broken worker delays that. */
+  joining: boolean;
+  /** No member or host is left to come or go, so the round ends by waiting for a healthy cluster. */
+  settled: boolean;
+}
+
+/** Brings the hosts that stay to what the desiredState says, given an etcd that has its quorum. */
+export function planConvergence(
+  context: PlanContext,
+  desiredState: DesiredState,
+  round: RoundBuilder,
+  { joining, settled }: ConvergeOptions,
+): void {
+  const { observed, members } = context;
+  const hosts = context.live
+    .filter((host) => context.inScope(host) && (!joining || isCore(host)))
+    .map((host) => prepareHost(host, desiredState(host), context, round));
+  planDepartingFirewalls(context, round);
+  const units = new UnitPlanner(context, round, hosts, joining);
+
+  const isVoter = ({ host }: PreparedHost): boolean =>
+    members.some(({ name, fate, isLearner }) => name === host.name && fate === 'stays' && !isLearner);
+  const finished = hosts
+    .filter((prepared) => prepared.host.state.hasEtcdBootstrap && isVoter(prepared))
+    .map(({ host }) => planBootstrapRemoval(host.name, round));
+  units.plan('etcd', (host) => (isVoter(host) ? [] : undefined));
+
+  // A new API server waits for the last join, since the members decide its flags.
+  const startsEarly = (prepared: PreparedHost): boolean =>
+    isRestoring(context) ? isVoter(prepared) : isEstablished(prepared.host, 'kube-apiserver');
+  const hasApiServer = (prepared: PreparedHost): boolean =>
+    isControlPlane(prepared.host) && (!joining || startsEarly(prepared));
+  units.plan('kube-apiserver', (host) => (hasApiServer(host) ? [...finished, ...units.stepsOf('etcd')] : undefined));
+  // The controllers exit without it, and its restart, as for a new address, may be waiting for a join.
+  const ownApiServer = (prepared: PreparedHost): StepId[] | undefined => {
+    const step = units.stepOf('kube-apiserver', prepared.host.name);
+    return hasApiServer(prepared) && (step || servesApi(prepared.host.state)) ? [step] : undefined;
+  };
+  units.plan('kube-controller-manager', ownApiServer);
+  units.plan('kube-scheduler', ownApiServer);
+  if (joining) return;
+
+  const apiSteps = units.stepsOf('kube-apiserver');
+  const apiIsUp = Object.values(observed.hosts).some(servesApi);
+  if (!apiIsUp && apiSteps.length === 0) return;
+  const api = apiIsUp ? [] : apiSteps;
+  const planGroup = objectPlanner(context, round);
+  const [access, nodePolicy] = [planGroup('access', api), planGroup('node-policy', api)];
+  units.plan('garboard-backup', () => []);
+  units.plan('garboard-health', () => []);
+  if (context.site.monitoring)
+    for (const unit of ['garboard-metrics', 'garboard-facts'] as const) units.plan(unit, () => []);
+  if (storageRolesOf(context.site.hosts).length > 0)
+    for (const unit of ['garboard-nfs', 'garboard-glusterfs'] as const) units.plan(unit, () => []);
+  if (context.site.storage?.local) units.plan('garboard-volumes', () => api);
+  // A balancer that is told of a new API server should find it ready.
+  units.plan('garboard-lb', () => apiSteps);
+  units.plan('garboard-vip', ({ host }) => [...api, units.stepOf('garboard-lb', host.name)]);
+  if (context.site.serve) planAgents(units);
+  const controllers = units.stepsOf('kube-controller-manager');
+  const needs = { api, apiServers: apiSteps, access, nodePolicy, controllers, restarted: units.lastRestart, settled };
+  const { ready, images } = planNodes(context, round, hosts, needs);
+  // Pods of a new CoreDNS could land on any Node, and none can pull its image.
+  const dns = planGroup('dns', context.record?.upgrade ? [...api, ...images] : api);
+  const isDue = dns ? !isRestoring(context) : settled && lacksDnsReplicas(context);
+  if (isDue && !lacksPodNetwork(context)) round.addInOrder([awaitDnsStep(context, null, [dns, ...ready])]);
+  if (!context.site.serve) return;
+  planServeRestarts(context, round, units);
+  planSpentEntries(context, round);
+}
+
+export function planBootstrapRemoval(host: string, round: RoundBuilder, after?: StepId): string {
+  return round.add({
+    verb: 'finish-bootstrap',
+    host,
+    summary: "remove etcd's one-use bootstrap file",
+    action: { kind: 'remove-etcd-bootstrap' },
+    needs: [after],
+  });
+}

@@ -1,0 +1,146 @@
+import type { HostState } from '../../cluster/observed.ts';
+import { settingsOf } from '../../cluster/settings.ts';
+import type { Backend, DesiredHost, HostSpec } from '../../render/desired.ts';
+import { NAMES_CORRUPTION_CHECK } from '../../render/etcd.ts';
+import { renderHost } from '../../render/host.ts';
+import { servedSiteText } from '../../render/served-site.ts';
+import { unitPath } from '../../render/unit-file.ts';
+import { isControlPlane, isCore, isLoadBalancer } from '../../schema/roles.ts';
+import type { Site, SiteHost } from '../../schema/site.ts';
+import { byName } from '../../util/compare.ts';
+import { memoized, perObject, remembered } from '../../util/memo.ts';
+import { secretsIn } from '../../util/secret.ts';
+import { addressesOf } from '../core/addresses.ts';
+import { type LiveHost, type PlanContext, servesApi } from '../core/context.ts';
+import { votersOf } from '../core/members.ts';
+import { whyNotStop } from '../core/quorum.ts';
+import { storageFindingsOf } from '../storage/host-storage.ts';
+import { keptLoginsOf, whyNotOwnCertificate } from './own-credentials.ts';
+
+export type DesiredState = (host: LiveHost) => DesiredHost;
+
+// Rendering is most of a plan's cost. The innermost table is unbounded, so that a site of any size fits in it.
+const tablesFor = memoized((_settings: string) => memoized((_stage: object) => new Map<string, DesiredHost>()));
+
+const fingerprintOf = (value: object): string =>
+  JSON.stringify([value, secretsIn(value).map(([, secret]) => secret.reveal())]);
+
+const cacheOf = perObject((site: Site) => ({
+  tableFor: tablesFor(fingerprintOf(settingsOf(site))),
+  hosts: new Map(site.hosts.map((host) => [host.name, hostFingerprintOf(host)])),
+}));
+const servedSiteOf = perObject(servedSiteText);
+const hostFingerprintOf = perObject((host: SiteHost) => fingerprintOf(host));
+
+/** What each host should have in this round, which differs from the final state while hosts come and go. */
+export function desiredStateOf(context: PlanContext): DesiredState {
+  const { site, record, versions, keys, members } = context;
+  const desiredState = {
+    certificateSerial: record?.certificateSerial,
+    versions,
+    keys,
+    apiServers: apiServersOf(context),
+    etcdVoters: site.etcd.frontend ? votersOf(members).map(backendOf).sort(byName) : [],
+    balancers: addressesOf(context, isLoadBalancer),
+    etcdClients: etcdClientsOf(context),
+    addonImages: context.observed.bundled?.images,
+  };
+  const cache = cacheOf(site);
+  const table = cache.tableFor(desiredState);
+  const asked = new Map<LiveHost, DesiredHost>();
+  const render = (host: LiveHost): DesiredHost => {
+    const found = findingsOf(context, host, desiredState.apiServers);
+    const key = `${cache.hosts.get(host.name)}${JSON.stringify(found)}`;
+    // Not spread: Node 20 would give each result a shape of its own, which slows every renderer.
+    const desired = remembered(table, key, () =>
+      renderHost(Object.assign(settingsOf(site), desiredState), Object.assign({}, host, found)),
+    );
+    asked.set(host, desired);
+    return desired;
+  };
+  return (host) => asked.get(host) ?? render(host);
+}
+
+/** The part of a host's specification that its entry in the site file does not settle. */
+function findingsOf(
+  context: PlanContext,
+  host: LiveHost,
+  apiServers: Backend[],
+): Omit<HostSpec, keyof SiteHost> & Pick<HostSpec, 'joinAddresses' | 'etcdCertificate'> {
+  const { site } = context;
+  const { arch = 'amd64', cgroupV2, inContainer, resolvConf, hasFirewalld, sshPort } = host.state.facts;
+  const isShutOut = (ip: string): boolean =>
+    site.hosts.some((other) => isControlPlane(other) && other.ip === ip) && !apiServers.some((each) => each.ip === ip);
+  return {
+    arch,
+    cgroupV2,
+    inContainer,
+    resolvConf,
+    hasFirewalld,
+    sshPorts: site.firewall ? [...new Set([22, sshPort ?? host.ssh.port ?? site.ssh.port ?? 22])] : [],
+    etcdServers: isControlPlane(host) ? etcdServersOf(context, host) : [],
+    defersCorruptionChecks: (lacksCorruptionChecks(host.state) && !canSpareMember(context)) || undefined,
+    keptLogins: keptLoginsOf(site, host.state),
+    service: site.serve && isControlPlane(host) ? serviceOf(context) : undefined,
+    joinAddresses: host.joinAddresses?.filter((ip) => !isShutOut(ip)),
+    etcdCertificate: whyNotOwnCertificate(context, host) ? undefined : host.etcdCertificate,
+    ...storageFindingsOf(context, host),
+  };
+}
+
+const ETCD_UNIT = unitPath('etcd');
+
+export function lacksCorruptionChecks({ files }: HostState): boolean {
+  const { text = '', condition } = files[ETCD_UNIT] ?? {};
+  return condition === 'intact' && !NAMES_CORRUPTION_CHECK.test(text);
+}
+
+function canSpareMember({ members }: PlanContext): boolean {
+  const voters = votersOf(members);
+  return voters.every((voter) => voter.healthy && !whyNotStop(voters, voter));
+}
+
+const serviceOf = ({ release, declared, observed }: PlanContext): HostSpec['service'] => ({
+  release,
+  site: servedSiteOf(declared),
+  systems: observed.bundled?.systems ?? [],
+});
+
+const backendOf = ({ name, ip }: Backend): Backend => ({ name, ip });
+
+/**
+ * A departing API server stays listed until one that stays can take over, and while `--limit` keeps it from leaving.
+ * One that missed a restore is not.
+ */
+function apiServersOf({ site, live, departures, record, observed, inScope }: PlanContext): Backend[] {
+  const takenOver = live.some((host) => isControlPlane(host) && host.state.units['kube-apiserver']?.healthyWith);
+  const departing = departures.filter(
+    ({ host, lostRoles, state }) =>
+      lostRoles.includes('control-plane') && (!inScope(host) || (!takenOver && servesApi(state))),
+  );
+  return [...site.hosts.filter(isControlPlane), ...departing.map(({ host }) => host)]
+    .filter(({ name }) => !(record?.fenced?.includes(name) && !observed.hosts[name]))
+    .map(backendOf)
+    .sort(byName);
+}
+
+/** Empty where no firewall could read it, since a list that changes has every host rendered again. */
+export function etcdClientsOf(context: PlanContext): string[] {
+  const { site, observed, members } = context;
+  const hasFirewall = ({ facts, units }: LiveHost['state']): unknown =>
+    facts.hasFirewalld || units['garboard-firewall'];
+  if (!site.firewall && !Object.values(observed.hosts).some(hasFirewall)) return [];
+  const hosts = addressesOf(context, (host) => isCore(host) || (site.etcd.frontend && isLoadBalancer(host)));
+  return [...new Set([...hosts, ...members.map(({ ip }) => ip)])].sort();
+}
+
+/**
+ * An API server beside a voter uses only that one: a dead remote member would stall a share of its requests, whereas
+ * a dead local one just takes it out of the balancers. Learners serve no requests, and are never listed.
+ */
+function etcdServersOf({ members, inScope }: PlanContext, host: LiveHost): string[] {
+  const voters = votersOf(members);
+  const staying = voters.filter((voter) => voter.fate !== 'leaves' || !inScope(voter));
+  if (staying.some(({ ip }) => ip === host.ip)) return [host.ip];
+  return (staying.length > 0 ? staying : voters).map(({ ip }) => ip).sort();
+}

@@ -1,0 +1,61 @@
+import { SETUP_UNITS, type SetupUnit } from '../../cluster/units.ts';
+import { etcdClientFiles } from '../../render/firewall.ts';
+import { unitPath } from '../../render/unit-file.ts';
+import type { PlanContext } from '../core/context.ts';
+import type { RoundBuilder, StepId } from '../core/round-builder.ts';
+import { etcdClientsOf } from './desired-state.ts';
+import type { PreparedHost } from './prepare-host.ts';
+import { unitWork } from './unit-work.ts';
+
+const PURPOSES: Record<SetupUnit, string> = {
+  'garboard-trust': "the site's CAs in the trust store",
+  'garboard-names': "the site's lines in /etc/hosts",
+  'garboard-firewall': "the site's firewall rules",
+};
+
+/** These interrupt nothing and the other units may need them, so they are set, and undone, on all hosts at once. */
+export function planSetup(prepared: PreparedHost, round: RoundBuilder): StepId[] {
+  const { host, desired } = prepared;
+  const steps: StepId[] = [];
+  for (const unit of SETUP_UNITS) {
+    const state = host.state.units[unit];
+    const work = unitWork(prepared, unit);
+    if (work) {
+      const isDrift = state?.healthyWith === work.action.digest && !state.healthy;
+      const summary = `set ${PURPOSES[unit]}${isDrift ? ' (drift: something else changed them)' : ''}`;
+      const action = { ...work.action, how: 'restart', interrupts: false } as const;
+      steps.push(round.add({ ...work, verb: `set:${unit}`, summary, action }));
+    } else if (state && !desired.units.some(({ name }) => name === unit)) {
+      const action = { kind: 'prune' as const, units: [unit], paths: [unitPath(unit)] };
+      steps.push(round.add({ verb: `undo:${unit}`, host: host.name, summary: `remove ${PURPOSES[unit]}`, action }));
+    }
+  }
+  return steps;
+}
+
+/** A member that is to leave still has to hear from those that join first. */
+export function planDepartingFirewalls(context: PlanContext, round: RoundBuilder): void {
+  for (const { host, state, remains } of context.departures) {
+    const unit = state?.units['garboard-firewall'];
+    if (!state || !unit?.active || remains || !context.inScope(host)) continue;
+    const changes = Object.values(etcdClientFiles(etcdClientsOf(context))).flatMap((file) => {
+      const { recipe = file.recipe, text } = state.files[file.path] ?? {};
+      return recipe === file.recipe ? [] : { file, reason: 'changed' as const, before: text };
+    });
+    if (changes.length === 0 && unit.startedWith) continue;
+    round.add({
+      verb: 'set:garboard-firewall',
+      host: host.name,
+      summary: 'let the hosts that stay through its firewall to etcd',
+      action: {
+        kind: 'run-unit',
+        unit: 'garboard-firewall',
+        how: 'reload',
+        interrupts: false,
+        changes,
+        digest: 'departing',
+        canRollBack: false,
+      },
+    });
+  }
+}

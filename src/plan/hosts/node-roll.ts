@@ -1,0 +1,203 @@
+import { BIN } from '../../cluster/paths.ts';
+import type { UnitName } from '../../cluster/units.ts';
+import { isControlPlane, isCore, isNode } from '../../schema/roles.ts';
+import type { Site, SiteHost } from '../../schema/site.ts';
+import { namesOf } from '../../util/compare.ts';
+import { compareMinors } from '../../versions/upgrade-path.ts';
+import { isRestoring, type LiveHost, type PlanContext } from '../core/context.ts';
+import type { RoundBuilder, StepId } from '../core/round-builder.ts';
+import { lacksPodNetwork } from '../objects/addons.ts';
+import { dnsNodesOf } from '../objects/dns.ts';
+import { awaitDnsStep, awaitNodeStep, planLabelsAndTaints, planNodeReturn } from './api-steps.ts';
+import { drainStep } from './out-of-service.ts';
+import { linkedVersion, type PreparedHost } from './prepare-host.ts';
+import { unitWork } from './unit-work.ts';
+import { rolls, UnitPlanner } from './units.ts';
+
+const NODE_UNITS: UnitName[] = [
+  'garboard-haproxy',
+  'containerd',
+  'kubelet',
+  'kube-proxy',
+  'garboard-routes',
+  'garboard-mounts',
+];
+
+export interface NodeNeeds {
+  /** Until these are done, no API server answers. */
+  api: StepId[];
+  apiServers: StepId[];
+  access: StepId;
+  nodePolicy: StepId;
+  controllers: StepId[];
+  /** The last restart of the control plane. */
+  restarted: StepId;
+  settled: boolean;
+}
+
+export interface NodeSteps {
+  ready: StepId[];
+  images: StepId[];
+}
+
+/** Nodes on which nothing that runs is interrupted go all at once. The others go in batches, each after the last. */
+export function planNodes(
+  context: PlanContext,
+  round: RoundBuilder,
+  prepared: PreparedHost[],
+  needs: NodeNeeds,
+): NodeSteps {
+  const steps: NodeSteps = { ready: [], images: [] };
+  const hosts = prepared.filter(({ host }) => isNode(host) && !waitsForApiServers(context, host, round.warnings));
+  const rootCa = planRootCa(context, round, hosts, [...needs.api, ...needs.controllers]);
+  const workOn = new Map(hosts.map((host) => [host, NODE_UNITS.flatMap((unit) => unitWork(host, unit) ?? [])]));
+  const rolling = hosts.filter((host) => workOn.get(host)?.some((work) => rolls(host, work)));
+  // A run that was cut short left it cordoned, or with a change that is not proved yet.
+  const isMidway = (host: PreparedHost): boolean =>
+    context.observed.api?.nodes[host.host.name]?.cordonedBy === 'garboard' ||
+    (workOn.get(host) ?? []).some((work) => !rolls(host, work) && work.action.canRollBack);
+  const isUnwell = ({ host, desired }: PreparedHost): boolean =>
+    desired.units.some(({ name }) => NODE_UNITS.includes(name) && !host.state.units[name]?.healthy);
+
+  const planEach = (batch: PreparedHost[], before: StepId[]): StepId[] => {
+    const first = round.steps.length;
+    for (const host of batch) planNode({ context, round, needs, rootCa, steps }, host, before);
+    return round.steps.slice(first).map(({ id }) => id);
+  };
+  const calm = hosts.filter((host) => !rolling.includes(host));
+  planEach(
+    calm.filter((host) => !isMidway(host)),
+    [],
+  );
+  let before = [needs.restarted, ...planEach(calm.filter(isMidway), [])];
+  const rank = (host: PreparedHost): number => (isMidway(host) ? 0 : isUnwell(host) ? 1 : isCore(host.host) ? 2 : 3);
+  for (const batch of batchesOf(
+    rolling.sort((a, b) => rank(a) - rank(b)),
+    batchSizeOf(
+      context.site,
+      rolling.map(({ host }) => host),
+    ),
+  ))
+    before = planEach(batch, before);
+  return steps;
+}
+
+/** The first host goes alone, to prove the change, and so does every core host. */
+function batchesOf(hosts: PreparedHost[], size: number): PreparedHost[][] {
+  const batches: PreparedHost[][] = [];
+  for (const host of hosts) {
+    const last = batches.length > 1 ? batches.at(-1) : undefined;
+    if (last && last.length < size && ![host, ...last].some((each) => isCore(each.host))) last.push(host);
+    else batches.push([host]);
+  }
+  return batches;
+}
+
+/** How many of these hosts may be out at once. A batch never takes all the Nodes that can run CoreDNS. */
+export function batchSizeOf(site: Site, hosts: SiteHost[]): number {
+  const { maxUnavailable } = site.upgrade;
+  const workers = site.hosts.filter((host) => !isCore(host)).length;
+  const size =
+    typeof maxUnavailable === 'number'
+      ? maxUnavailable
+      : Math.floor((workers * Number.parseFloat(maxUnavailable)) / 100);
+  const dnsNodes = dnsNodesOf(site);
+  const takesAll = dnsNodes.every((name) => hosts.some((host) => host.name === name && !isCore(host)));
+  return Math.max(1, takesAll ? Math.min(size, dnsNodes.length - 1) : size);
+}
+
+/** A kubelet is never newer than an API server, and one that this run cannot upgrade may come back. */
+function waitsForApiServers(context: PlanContext, { state }: LiveHost, warnings: string[]): boolean {
+  const { record, versions, site, observed, inScope } = context;
+  if (!record?.upgrade || compareMinors(record.upgrade.from.kubernetes, versions.kubernetes) >= 0) return false;
+  const behind = site.hosts.filter(isControlPlane).filter((host) => {
+    const other = observed.hosts[host.name];
+    // One that missed a restore is in no balancer.
+    if (!other) return !record.fenced?.includes(host.name);
+    return !inScope(host) && linkedVersion(other, 'kube-apiserver') !== versions.kubernetes;
+  });
+  if (behind.length === 0 || linkedVersion(state, 'kubelet') === versions.kubernetes) return false;
+  warnings.push(`Nodes are left as they are until ${namesOf(behind)} can be upgraded.`);
+  return true;
+}
+
+/** Restored data may hold the CAs from before a rotation, and a pod that starts on those keeps them. */
+function planRootCa(context: PlanContext, round: RoundBuilder, hosts: PreparedHost[], needs: StepId[]): StepId {
+  const startsKubelet = hosts.some(({ host }) => !host.state.units.kubelet?.active);
+  if (!isRestoring(context) || !startsKubelet) return undefined;
+  const summary = "wait for every namespace to have the cluster's CAs";
+  return round.add({ verb: 'await-root-ca', host: null, summary, action: { kind: 'await-root-ca' }, needs });
+}
+
+interface NodeRoll {
+  context: PlanContext;
+  round: RoundBuilder;
+  needs: NodeNeeds;
+  rootCa: StepId;
+  steps: NodeSteps;
+}
+
+function planNode(roll: NodeRoll, prepared: PreparedHost, before: StepId[]): void {
+  const { context, round, needs, rootCa, steps } = roll;
+  const { host } = prepared;
+  const { api } = needs;
+  const node = context.observed.api?.nodes[host.name];
+  const drains = changesMinor(context, prepared);
+  const drained = round.addInOrder([
+    drains && drainStep(context, host, round, { after: [...before, ...prepared.steps], api }),
+  ]);
+  const units = new UnitPlanner(context, round, [prepared], false);
+  const run = (unit: UnitName, after: StepId[]): StepId => {
+    units.plan(unit, () => [...before, drained, ...after]);
+    return units.stepOf(unit, host.name);
+  };
+  // A balancer that is told of a new API server should find it ready.
+  const balancer = run('garboard-haproxy', host.state.units['garboard-haproxy']?.active ? needs.apiServers : api);
+  const containerd = run('containerd', []);
+  const images = planImages(prepared, round, containerd);
+  const created = planNodeReturn(context, round, prepared);
+  const kubelet = run('kubelet', [...api, created, needs.nodePolicy, rootCa, balancer, containerd, images]);
+  const proxy = run('kube-proxy', [...api, needs.access, balancer, kubelet]);
+  const routes = run('garboard-routes', [...api, needs.access, balancer, kubelet]);
+  if (prepared.desired.units.some(({ name }) => name === 'garboard-mounts')) run('garboard-mounts', []);
+
+  const work = [kubelet, routes, containerd];
+  const isDisturbed = work.some((step) => step !== undefined);
+  const version = prepared.changes.has(`${BIN}/kubelet`) ? context.versions.kubernetes : undefined;
+  const ready = round.addInOrder([
+    (isDisturbed || (needs.settled && !node?.ready)) &&
+      !lacksPodNetwork(context) &&
+      awaitNodeStep(host.name, version, [...api, ...work]),
+  ]);
+  const isCordoned = drained !== undefined || node?.cordonedBy === 'garboard' || node?.drained === true;
+  const marked = planLabelsAndTaints(context, round, host, {
+    needs: isCordoned ? [...api, ...work, proxy, ready] : [...api, ...work],
+    drained: drained !== undefined,
+  });
+  // The next drain may take the other replica.
+  if (isCordoned && needs.settled) round.addInOrder([awaitDnsStep(context, host.name, [marked])]);
+  steps.ready.push(ready);
+  steps.images.push(images);
+}
+
+function changesMinor({ versions }: PlanContext, { host, changes }: PreparedHost): boolean {
+  const wanted = { kubelet: versions.kubernetes, containerd: versions.containerd };
+  return (['kubelet', 'containerd'] as const).some((unit) => {
+    const running = linkedVersion(host.state, unit);
+    const isReplaced = changes.has(`${BIN}/${unit}`) && host.state.units[unit]?.active;
+    return isReplaced && running !== undefined && compareMinors(running, wanted[unit]) !== 0;
+  });
+}
+
+function planImages({ host, desired, steps }: PreparedHost, round: RoundBuilder, containerd: StepId): StepId {
+  const images = desired.images.filter(({ name }) => !host.state.images?.includes(name));
+  if (images.length === 0) return undefined;
+  const summary = `load and pin images: ${images.map(({ name }) => name.replace(/.*\//, '')).join(', ')}`;
+  return round.add({
+    verb: 'images',
+    host: host.name,
+    summary,
+    action: { kind: 'load-images', images },
+    needs: [...steps, containerd],
+  });
+}

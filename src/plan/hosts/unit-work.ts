@@ -1,0 +1,80 @@
+import type { UnitState } from '../../cluster/observed.ts';
+import type { UnitName } from '../../cluster/units.ts';
+import type { LiveHost } from '../core/context.ts';
+import type { StepSpec } from '../core/round-builder.ts';
+import type { FileChange, RunUnit } from '../core/step.ts';
+import type { PreparedHost } from './prepare-host.ts';
+
+export interface UnitWork extends StepSpec {
+  action: RunUnit;
+  /** The unit runs and does not serve, so its restart need not wait for a turn. */
+  revives: boolean;
+}
+
+/** What one unit of one host needs, if anything. Its place among the other steps is the caller's to decide. */
+export function unitWork(prepared: PreparedHost, name: UnitName): UnitWork | undefined {
+  const { host, desired, changes } = prepared;
+  const unit = desired.units.find((candidate) => candidate.name === name);
+  if (!unit) return undefined;
+  const state = host.state.units[name];
+  const changed = changes.size === 0 ? [] : unit.inputs.filter((path) => changes.has(path));
+  const outdated = changed.length > 0 || state?.startedWith !== unit.digest;
+  const fault = state?.active && isEstablished(host, name) ? faultOf(prepared, name, state) : undefined;
+  if (!outdated && !fault && state.active && state.enabled && state.healthy && state.healthyWith === unit.digest)
+    return undefined;
+
+  const active = state?.active === true;
+  const established = isEstablished(host, name);
+  const reloads =
+    active &&
+    !fault &&
+    state.startedWith !== undefined &&
+    changed.length > 0 &&
+    changed.every((path) => unit.reloads.includes(path));
+  const how = outdated || fault ? (reloads ? 'reload' : 'restart') : active && state.enabled ? 'await' : 'start';
+  const own = established ? unit.ownInputs.flatMap((path) => changes.get(path) ?? []).filter(canWait) : [];
+  const verb = how === 'restart' && !active ? 'start' : how;
+  const stopped = how === 'start' && established ? ` (drift: it is ${active ? 'disabled' : 'stopped'})` : '';
+  return {
+    verb: `${verb}:${name}`,
+    host: host.name,
+    summary:
+      how === 'await'
+        ? `wait for ${name} to be healthy`
+        : `${verb} ${name}${fault ? ` (${fault})` : stopped}${driftNote(own)}`,
+    needs: prepared.steps,
+    revives: fault !== undefined && !outdated,
+    action: {
+      kind: 'run-unit',
+      unit: name,
+      how,
+      interrupts: (outdated || fault !== undefined) && active,
+      changes: own,
+      digest: unit.digest,
+      keep: unit.ownInputs,
+      canRollBack: prepared.canGoBack && established && state?.healthyWith !== unit.digest,
+    },
+  };
+}
+
+/** What only a restart cures in a unit that runs. Most units are also unhealthy while they wait for another. */
+function faultOf({ lacksNode }: PreparedHost, name: UnitName, { hung, healthy }: UnitState): string | undefined {
+  // The probe of the virtual address is answered by another program.
+  if (hung && name !== 'garboard-vip') return 'it is hung';
+  if (!healthy && (name === 'kubelet' || name === 'containerd')) return 'it fails its health check';
+  return name === 'kubelet' && lacksNode ? 'its Node was deleted' : undefined;
+}
+
+/** A lapsed certificate cannot wait for its unit's turn: without it nothing could tell when that turn is safe. */
+export const canWait = ({ reason }: FileChange): boolean => reason !== 'expired';
+
+/** A unit that has once been healthy takes its own files with its restart, so that they can be put back. */
+export const isEstablished = (host: LiveHost, unit: UnitName): boolean =>
+  host.state.units[unit]?.healthyWith !== undefined;
+
+export function driftNote(changes: FileChange[]): string {
+  const drifted = changes.filter(({ reason }) => reason === 'edited' || reason === 'deleted');
+  return drifted.length === 0
+    ? ''
+    : ` (drift: ${drifted.map(({ file, reason }) => `${file.path} was ${reason}`).join(', ')})`;
+}

@@ -1,0 +1,46 @@
+import type { HostState } from '../../cluster/observed.ts';
+import { isLoadBalancer } from '../../schema/roles.ts';
+import { namesOf } from '../../util/compare.ts';
+import type { LiveHost, PlanContext } from '../core/context.ts';
+import type { StepSpec } from '../core/round-builder.ts';
+import type { Refusal } from '../core/step.ts';
+
+const mayHold = (state: HostState | undefined): boolean => state?.units['garboard-vip']?.active === true;
+
+function successorOf({ live }: PlanContext, name: string): LiveHost | undefined {
+  return live.find(
+    (host) =>
+      host.name !== name && isLoadBalancer(host) && mayHold(host.state) && host.state.units['garboard-lb']?.healthy,
+  );
+}
+
+export function checkAddressSuccessor(context: PlanContext, name: string): Refusal[] {
+  const others = context.site.hosts.filter((host) => isLoadBalancer(host) && host.name !== name);
+  if (!mayHold(context.observed.hosts[name]) || others.length === 0 || successorOf(context, name)) return [];
+  return [
+    {
+      code: 'last-balancer',
+      message: `${name} cannot give up the virtual address, which ${namesOf(others)} could not take`,
+      fix: 'First bring back another lb host, or take the dead ones out of the site file.',
+    },
+  ];
+}
+
+/** A keepalived that stops tells its peers so, and one takes over at once. */
+export function addressMoveSteps(context: PlanContext, name: string, allow: string[] = []): StepSpec[] {
+  if (!mayHold(context.observed.hosts[name])) return [];
+  const successor = successorOf(context, name);
+  const release: StepSpec = {
+    verb: 'release-address',
+    host: name,
+    summary: `give up the virtual address${successor ? ', if it is here' : ', which no other host can take'}`,
+    action: { kind: 'stop-units', units: ['garboard-vip'] },
+    allow,
+  };
+  if (!successor) return [release];
+  const summary = 'wait for the API to answer at the virtual address';
+  return [
+    release,
+    { verb: `await-address-from-${name}`, host: successor.name, summary, action: { kind: 'await-address' } },
+  ];
+}

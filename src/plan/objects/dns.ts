@@ -1,0 +1,67 @@
+import { dnsServiceIp } from '../../cluster/addresses.ts';
+import { layersOf, type Taint, taintsOf } from '../../cluster/node-layers.ts';
+import type { ApiState } from '../../cluster/observed.ts';
+import { hasFinished, type PodState } from '../../cluster/pods.ts';
+import type { DnsSpec } from '../../render/coredns.ts';
+import { CONTROL_PLANE_TAINT } from '../../render/node.ts';
+import { isNode } from '../../schema/roles.ts';
+import type { Site, SiteHost } from '../../schema/site.ts';
+import { perObject } from '../../util/memo.ts';
+import type { PlanContext } from '../core/context.ts';
+
+export const UNINITIALIZED = {
+  key: 'node.cloudprovider.kubernetes.io/uninitialized',
+  value: 'true',
+  effect: 'NoSchedule',
+};
+
+/** CoreDNS keeps off tainted Nodes, unless that would leave too few. */
+const placementOf = perObject((site: Site): { nodes: SiteHost[]; tolerations: Taint[] } & Pick<DnsSpec, 'address'> => {
+  const { group, replicas } = site.dns;
+  const candidates = site.hosts.filter((host) => isNode(host) && (group === undefined || host.group === group));
+  const barsOn = (host: SiteHost): Taint[] =>
+    taintsOf(layersOf(site, host)).filter(({ effect }) => effect !== 'PreferNoSchedule');
+  const free = candidates.filter((host) => barsOn(host).length === 0);
+  const nodes = free.length >= replicas ? free : candidates;
+  const bars = new Map(nodes.flatMap(barsOn).map((taint) => [JSON.stringify(taint), taint]));
+  // The cloud controller, which lifts its taint, may itself need DNS.
+  const tolerations = [CONTROL_PLANE_TAINT, ...(site.cloudProvider ? [UNINITIALIZED] : []), ...bars.values()];
+  return { nodes, tolerations, address: dnsServiceIp(site) };
+});
+
+export function dnsSpecOf({ site, live, versions }: PlanContext): DnsSpec {
+  const { domain, group, replicas, upstreams } = site.dns;
+  const { nodes, tolerations, address } = placementOf(site);
+  // CoreDNS does not start if it is to forward and its node names no server.
+  const hasResolvers = live.every((host) => !isNode(host) || host.state.facts.hasNameserver);
+  return {
+    version: versions.coredns,
+    address,
+    domain,
+    replicas: Math.min(replicas, nodes.length),
+    upstreams: upstreams.length === 0 && hasResolvers ? ['/etc/resolv.conf'] : upstreams,
+    group,
+    tolerations,
+  };
+}
+
+/** A replica on a silent host takes minutes to move, so one is then enough. */
+export function dnsReplicasToExpect({ site, observed, inScope }: PlanContext): number {
+  const { nodes } = placementOf(site);
+  const usable = nodes.filter(
+    (host) => observed.hosts[host.name] && inScope(host) && observed.api?.nodes[host.name]?.cordonedBy !== 'operator',
+  );
+  return Math.min(usable.length, usable.length === nodes.length ? site.dns.replicas : 1);
+}
+
+export const dnsNodesOf = (site: Site): string[] => placementOf(site).nodes.map(({ name }) => name);
+
+/** Why this pod of CoreDNS must stay for now: it is the last that answers, and another can come. */
+export function whyDnsNeeds(pod: PodState, pods: PodState[], site: Site, nodes: ApiState['nodes']): string | undefined {
+  const others = pods.filter((other) => other.uid !== pod.uid && !hasFinished(other));
+  const isSpared = others.some(({ ready, terminating, node = '' }) => ready && !terminating && nodes[node]?.ready);
+  const hasRoom = dnsNodesOf(site).some((name) => nodes[name]?.ready && !nodes[name].cordonedBy);
+  return pod.ready && others.length > 0 && !isSpared && hasRoom
+    ? 'no other replica of CoreDNS is ready yet'
+    : undefined;
+}

@@ -1,0 +1,256 @@
+import type { HostState } from '../../cluster/observed.ts';
+import { type ClusterRecord, type HostRecord, RECORD_VERSION, type RecordedHost } from '../../cluster/record.ts';
+import { type Served, servedOf } from '../../cluster/served.ts';
+import { settingsOf } from '../../cluster/settings.ts';
+import { isControlPlane, isCore, isEtcd, joinsByScript, type Role } from '../../schema/roles.ts';
+import type { Site, SiteHost } from '../../schema/site.ts';
+import { byName, same } from '../../util/compare.ts';
+import { memoized, perObject } from '../../util/memo.ts';
+import { withoutSecrets } from '../../util/secret.ts';
+import {
+  type Departure,
+  hasForeignData,
+  holdsOurData,
+  isBootstrapping,
+  isOurs,
+  isRestoring,
+  type LiveHost,
+  type PlanContext,
+} from '../core/context.ts';
+import { votersOf } from '../core/members.ts';
+import type { RoundBuilder, StepId } from '../core/round-builder.ts';
+import type { DesiredState } from '../hosts/desired-state.ts';
+import { isRetired } from '../hosts/retire.ts';
+import { awaitedOf } from '../hosts/script-hosts.ts';
+import { recordedAddons } from '../objects/addons.ts';
+import { volumesOf } from '../storage/volumes.ts';
+
+const MAX_ABANDONED = 50;
+
+/** How a command moves on from one phase to the next. */
+export interface RecordUpdate {
+  change?: Partial<ClusterRecord>;
+  summary?: string;
+  allow?: string[];
+  after?: StepId[];
+}
+
+/**
+ * Brings every record up to date, and makes all other steps of the round wait for that. So the core hosts know of a
+ * host before anything is put on it, and a killed run leaves nothing that the next cannot find.
+ */
+export function planRecords(
+  context: PlanContext,
+  desiredState: DesiredState,
+  round: RoundBuilder,
+  update: RecordUpdate = {},
+): void {
+  const { after = [], change, summary } = update;
+  const retired = context.departures.filter((departure) => isRetired(context, desiredState, departure));
+  const cluster = desiredRecord(context, retired, change);
+  const allow = [...retired.map(({ waiver }) => waiver), ...(update.allow ?? [])];
+  if (context.observed.cluster && context.observed.cluster.name !== context.site.name) allow.push('rename-site');
+
+  const states = new Map<string, HostState | undefined>(context.live.map(({ name, state }) => [name, state]));
+  for (const { host, state } of context.departures) states.set(host.name, state);
+  const plan = (hosts: RecordedHost[], needs: StepId[]): Map<string, StepId> =>
+    new Map(
+      hosts.map((host) => [
+        host.name,
+        planRecord(context, round, { host, state: states.get(host.name), cluster, needs, allow, summary }),
+      ]),
+    );
+
+  // With new keys, the hosts that keep them go first: a record whose keys are nowhere would be of no use.
+  const isFirst = (host: RecordedHost): boolean =>
+    isBootstrapping(context) || change?.keys
+      ? isControlPlane(host)
+      : states.get(host.name)?.record?.cluster !== undefined;
+  const first = [
+    ...plan(
+      cluster.hosts.filter((host) => isCore(host) && isFirst(host)),
+      after,
+    ).values(),
+  ];
+  const core = [
+    ...first,
+    ...plan(
+      cluster.hosts.filter((host) => isCore(host) && !isFirst(host)),
+      [...after, ...first],
+    ).values(),
+  ];
+  const workers = plan(
+    cluster.hosts.filter((host) => !isCore(host) && context.inScope(host)),
+    [...after, ...core],
+  );
+  round.gate = (host) => {
+    const own = workers.get(host ?? '');
+    return own ? [own] : core;
+  };
+}
+
+/** For a host that the join service installs, which can write to no other. */
+export function planOwnRecord(context: PlanContext, round: RoundBuilder, host: LiveHost, cluster: ClusterRecord): void {
+  const task = { host: recordedHost(host, host.roles), state: host.state, cluster, needs: [], allow: [] };
+  const step = planRecord(context, round, task);
+  round.gate = () => [step];
+}
+
+interface RecordTask {
+  host: RecordedHost;
+  state: HostState | undefined;
+  cluster: ClusterRecord;
+  needs: StepId[];
+  allow: string[];
+  summary?: string;
+}
+
+function planRecord(
+  context: PlanContext,
+  round: RoundBuilder,
+  { host, state, cluster, needs, allow, summary }: RecordTask,
+): StepId {
+  if (!state) return undefined;
+  const { name, roles } = host;
+  const record: HostRecord = {
+    version: RECORD_VERSION,
+    uid: context.uid,
+    site: context.site.name,
+    host: { name, machineId: state.facts.machineId, roles },
+  };
+  if (isCore(host)) record.cluster = cluster;
+  const wantedKeys = isControlPlane(host) ? cluster.keys.all : undefined;
+  const keys = state.keysDigest === wantedKeys ? 'leave' : wantedKeys ? 'write' : 'remove';
+  const joinsEtcd = context.live.some((live) => live.name === name && isEtcd(live) && context.inScope(live));
+  const update = state.record ? (isCore(host) && summary) || 'update the record' : firstRecordSummary(context, state);
+  return round.addInOrder([
+    joinsEtcd &&
+      hasForeignData(context, state) && {
+        verb: 'set-aside-foreign',
+        host: name,
+        summary: `move another cluster's data aside in ${context.site.etcd.dataDir}`,
+        action: { kind: 'set-aside-etcd-data' },
+        needs,
+        allow: ['foreign-data'],
+      },
+    (keys !== 'leave' || !same(state.record, record)) && {
+      verb: 'record',
+      host: name,
+      summary:
+        update + { write: ", with the cluster's keys", remove: ", and remove the cluster's keys", leave: '' }[keys],
+      action: { kind: 'write-record', record, keys },
+      needs,
+      allow: isCore(host) ? allow : [],
+    },
+  ]);
+}
+
+function firstRecordSummary(context: PlanContext, state: HostState): string {
+  if (!context.record) return 'record the founding of the cluster';
+  return isOurs(context, state) ? 'write the record again, which is lost or damaged' : 'claim the host for the cluster';
+}
+
+function desiredRecord(context: PlanContext, retired: Departure[], change: RecordUpdate['change']): ClusterRecord {
+  const { record, site, observed } = context;
+  const hosts = recordedHosts(context, retired);
+  const lost = retired.filter(({ host, remains }) => !remains && observed.unreachable[host.name]);
+  const abandoned = [
+    ...(record?.abandoned ?? []),
+    ...lost.map(({ host: { name, ip, roles } }) => ({ name, ip, roles, at: observed.now })),
+  ];
+  const stillListed = (names: string[] = []): string[] | undefined => {
+    const kept = names.filter((each) => hosts.some((host) => host.name === each));
+    return kept.length > 0 ? kept : undefined;
+  };
+  const next: ClusterRecord = {
+    ...record,
+    held: stillListed(record?.held),
+    // One that answers has been stopped by now.
+    fenced: stillListed(record?.fenced?.filter((each) => !observed.hosts[each])),
+    epoch: record?.epoch ?? 1,
+    serial: record?.serial ?? 0,
+    // No restore can have raised the revision by more than it is.
+    revisionBumps: observed.cluster?.isRebuilt ? observed.etcd?.revision : record?.revisionBumps,
+    garboard: context.release,
+    ...etcdFields(context),
+    hosts,
+    abandoned: abandoned.filter((gone) => !hosts.some(({ ip }) => ip === gone.ip)).slice(-MAX_ABANDONED),
+    addons: recordedAddons(context),
+    volumes: volumesOf(context).length > 0 ? volumesOf(context) : undefined,
+    served: recordedEntries(context),
+    settings: recordedSettingsOf(site),
+    versions: context.versions,
+    keys: context.keys,
+    ...change,
+  };
+  return record && same(record, next) ? record : { ...next, serial: next.serial + 1 };
+}
+
+function recordedEntries({ site, declared, observed }: PlanContext): Served | undefined {
+  const served = site.serve || observed.cluster?.record?.served ? servedOf(declared, observed) : {};
+  return Object.keys(served).length > 0 ? served : undefined;
+}
+
+/** Founding ends when etcd has a quorum and every founder has its data. */
+export function isBootstrapDone(context: PlanContext): boolean {
+  return (
+    context.observed.etcd !== undefined &&
+    context.live.filter(isEtcd).every(({ state }) => holdsOurData(context, state))
+  );
+}
+
+function etcdFields(context: PlanContext): Pick<ClusterRecord, 'operation' | 'etcdClusterId' | 'voters'> {
+  const { record, site, observed, members, uid } = context;
+  const address = ({ name, ip }: { name: string; ip: string }): { name: string; ip: string } => ({ name, ip });
+  if (isBootstrapping(context) && !isBootstrapDone(context)) {
+    return {
+      operation: record?.operation ?? { kind: 'founding', token: `garboard-${uid}` },
+      voters: site.hosts.filter(isEtcd).map(address),
+    };
+  }
+  return {
+    operation: isRestoring(context) ? record?.operation : undefined,
+    etcdClusterId: record?.etcdClusterId ?? observed.etcd?.clusterId,
+    voters: votersOf(members).map(address).sort(byName),
+  };
+}
+
+function recordedHosts(context: PlanContext, retired: Departure[]): RecordedHost[] {
+  const hosts = new Map((context.record?.hosts ?? []).map((host) => [host.name, host]));
+  for (const { host, remains } of retired) {
+    if (remains) hosts.set(host.name, { ...host, roles: host.roles.filter((role) => remains.roles.includes(role)) });
+    else hosts.delete(host.name);
+  }
+  // A new host enters once it has answered, so that a mistyped address needs no waiver to be taken back.
+  for (const host of context.live.filter(context.inScope)) {
+    // One that was removed while it was silent still runs its former roles, which must be taken off like any other.
+    const own = host.state.record?.uid === context.uid ? host.state.record.host : undefined;
+    const former = (hosts.get(host.name) ?? own)?.roles ?? [];
+    hosts.set(host.name, recordedHost(host, [...new Set([...host.roles, ...former])].sort()));
+  }
+  // One that joins by script does so between two runs, and must be found if it has left the site file by then.
+  for (const host of awaitedOf(context)) hosts.set(host.name, recordedHost(host, host.roles));
+  return [...hosts.values()].sort(byName);
+}
+
+export function recordedHost(host: SiteHost & Partial<LiveHost>, roles: Role[]): RecordedHost {
+  const { name, ip, externalIp, roles: _roles, state, ssh, ...own } = host;
+  const { address, user, port, bastion } = ssh;
+  const settings = Object.keys(own).length > 0 ? withoutSecrets(own) : undefined;
+  const joined = state && joinsByScript(host) ? true : undefined;
+  return { name, ip, externalIp, roles, ssh: { address, user, port, bastion }, settings, joined };
+}
+
+// Equal settings share one object, which makes comparing records cheap.
+const shared = memoized((settings: object) => withoutSecrets(settings) as ClusterRecord['settings']);
+
+export const recordedSettingsOf = perObject((site: Site) => {
+  const { apiVersion, kind, upgrade, pki } = site;
+  return shared({
+    apiVersion,
+    kind,
+    ...settingsOf(site),
+    upgrade,
+    pki: { certificateLifetime: pki.certificateLifetime },
+  });
+});

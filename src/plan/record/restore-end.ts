@@ -1,0 +1,34 @@
+import { isNode } from '../../schema/roles.ts';
+import type { PlanContext } from '../core/context.ts';
+import type { RoundBuilder } from '../core/round-builder.ts';
+import type { DesiredState } from '../hosts/desired-state.ts';
+import { dnsReplicasToExpect } from '../objects/dns.ts';
+import { planRecords } from './records.ts';
+
+/** Restored data tells of Nodes and pods as they once were, so it is no proof of health until they have been replaced. */
+export function planRestoreEnd(context: PlanContext, desiredState: DesiredState, round: RoundBuilder): void {
+  const { observed, site, runId, limit } = context;
+  if (!observed.api || limit) return;
+  const gone = Object.keys(observed.api.nodes)
+    .filter((name) => !site.hosts.some((host) => host.name === name && isNode(host)))
+    .map((name) =>
+      round.add({
+        verb: 'delete-node',
+        host: name,
+        summary: 'delete the Node, which only the restored data has',
+        action: { kind: 'delete-node' },
+      }),
+    );
+  const dns = round.add({
+    verb: 'renew-dns',
+    host: null,
+    summary: "replace CoreDNS's pods, and wait for them",
+    action: { kind: 'renew-dns', replicas: dnsReplicasToExpect(context) },
+    needs: gone,
+  });
+  planRecords(context, desiredState, round, {
+    change: { operation: undefined, lastRun: runId },
+    summary: 'record that etcd is rebuilt',
+    after: [dns],
+  });
+}

@@ -1,0 +1,6 @@
+/** The defaults of three folders that the site file may move. */
+export const ETCD_DATA = '/var/lib/etcd';
+
+export const KUBELET_DATA = '/var/lib/kubelet';
+
+export const CONTAINERD_DATA = '/var/lib/containerd';

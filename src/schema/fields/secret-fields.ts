@@ -1,0 +1,71 @@
+import * as z from 'zod';
+import { Diagnostic } from '../../errors/diagnostic.ts';
+import type { Problem } from '../../errors/site-error.ts';
+import { Secret } from '../../util/secret.ts';
+import { complain } from './field.ts';
+import { CONTROL_CHARACTER } from './setting-fields.ts';
+
+/** A secret, or a file that the site names, as the loader found it. */
+export class WrittenSecret {
+  /** The secret as it was written, or the file's path. */
+  readonly source: string;
+  readonly value: string | undefined;
+  readonly problems: Problem[];
+
+  constructor(source: string, value: string | undefined, problems: Problem[] = []) {
+    this.source = source;
+    this.value = value;
+    this.problems = problems;
+  }
+}
+
+// A default is dropped, since it is a secret written out.
+const variableOf = (source: string): string | undefined =>
+  /^\$\{([A-Za-z_]\w*)(?::-[^}]*)?\}$/.exec(source.trim())?.[1];
+
+// No message repeats the value.
+const UNPRINTABLE = new Diagnostic('the secret holds a line break or another control character', 'Remove it.');
+const NOT_A_PROXY = new Diagnostic(
+  'this is not the URL of a proxy',
+  'Write it as in http://proxy.example.com:3128. In a login, write all but letters and digits as %40 and the like.',
+);
+
+interface SecretRules {
+  /** Spaces at its ends are a part of it. */
+  isPassword?: boolean;
+  check?: (value: string) => Diagnostic | undefined;
+  /** Whether the record may hold it as it was written. */
+  isPublic?: (source: string) => boolean;
+}
+
+/** `standIn` is the variable that the record names in place of a secret that the file writes out. */
+export function secretField(
+  standIn: string,
+  { isPassword, check, isPublic }: SecretRules = {},
+): z.ZodType<Secret, string> {
+  return z
+    .unknown()
+    .meta({ type: 'string', title: 'secret' })
+    .transform((input, context) => {
+      // Plain text comes from the record, where no variable has been filled in.
+      const written =
+        typeof input === 'string' ? new WrittenSecret(input, variableOf(input) ? undefined : input) : input;
+      if (!(written instanceof WrittenSecret)) return complain(context, UNPRINTABLE);
+      const { source, problems } = written;
+      const value = isPassword ? written.value : written.value?.trim();
+      const diagnostic = value === undefined ? undefined : CONTROL_CHARACTER.test(value) ? UNPRINTABLE : check?.(value);
+      if (diagnostic) return complain(context, diagnostic);
+      const reference = isPublic?.(source) ? source.trim() : `\${${variableOf(source) ?? standIn}}`;
+      return new Secret(reference, value, problems);
+    }) as z.ZodType<Secret, string>;
+}
+
+/** A secret only if it may hold a login. */
+export const proxyUrl = (standIn: string): z.ZodType<Secret, string> =>
+  secretField(standIn, {
+    isPublic: (source) => !/[@$]/.test(source),
+    check: (url) =>
+      /^https?:\/\/(?:(?:[\w.~!*+=:-]|%[\da-f]{2})+@)?[\w.:[\]-]+\/?$/i.test(url) && URL.canParse(url)
+        ? undefined
+        : NOT_A_PROXY,
+  });

@@ -1,0 +1,60 @@
+import { listenersOf } from '../../cluster/listeners.ts';
+import { appliesTo, type FirewallEntry } from '../../render/firewall-rules.ts';
+import { overlap } from '../../util/ip.ts';
+import { type Finding, fault, type ReadableSite } from '../tree/readable.ts';
+
+function covers({ port }: FirewallEntry, protocol: string, from: number, to = from): boolean {
+  const [first = 0, last = first] = port.match(/\d+/g)?.map(Number) ?? [];
+  return port.endsWith(protocol) && first <= to && from <= last;
+}
+
+export function firewallFindings(site: ReadableSite): Finding[] {
+  const { firewall, hosts } = site;
+  if (!firewall || firewall.driver === 'none') return [];
+  const { clusterSources, deny } = firewall;
+  const outside =
+    clusterSources.length > 0 && hosts.find(({ ip }) => !clusterSources.some((range) => overlap(ip, range)));
+  return [
+    ...fault(
+      outside,
+      ['firewall', 'clusterSources'],
+      `none of these holds ${outside ? `${outside.name} (${outside.ip})` : ''}`,
+      'Add its address, or a range with it.',
+    ),
+    ...deny.flatMap((entry, index) => denyFindings(site, entry, index).slice(0, 1)),
+  ];
+}
+
+function denyFindings(
+  { hosts, ssh, api, etcd, network }: ReadableSite,
+  entry: FirewallEntry,
+  index: number,
+): Finding[] {
+  const path = ['firewall', 'deny', index];
+  const shutOut = hosts.find(({ ip }) => entry.from.length === 0 || entry.from.some((range) => overlap(ip, range)));
+  return hosts
+    .filter((host) => appliesTo(entry, host))
+    .flatMap((host) => {
+      const sshPort = [22, host.ssh.port ?? ssh?.port ?? 22].find((port) => covers(entry, 'tcp', port));
+      const listeners = api && etcd && network && shutOut ? listenersOf({ api, etcd, network }, host) : [];
+      // The hosts that need etcd are let through before any entry is looked at.
+      const needed = listeners.find(
+        ({ clients, protocol, port, lastPort }) =>
+          clients && clients !== 'etcd-clients' && covers(entry, protocol, port, lastPort),
+      );
+      return [
+        ...fault(
+          sshPort,
+          path,
+          `this covers SSH (${sshPort}/tcp), which garboard always leaves open`,
+          'Leave that port out.',
+        ),
+        ...fault(
+          needed,
+          path,
+          `this would keep ${shutOut?.name} from ${needed?.what} (${needed?.port}/${needed?.protocol}) on ${host.name}`,
+          "Leave that port out, or name sources in from that hold none of the site's hosts.",
+        ),
+      ];
+    });
+}

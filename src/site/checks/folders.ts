@@ -1,0 +1,67 @@
+import { type Finding, fault, type ReadableSite } from '../tree/readable.ts';
+import type { Path } from '../tree/tree.ts';
+
+const SYSTEM_TREE =
+  /^\/(bin|boot|dev|etc|lib\d*|proc|run|sbin|sys|tmp|usr|var\/(run|tmp|lib\/garboard)|opt\/(garboard|cni))(\/|$)/;
+const SHARED_FOLDER = /^\/(home|media|mnt|opt|root|srv|var|var\/(lib|log|cache))$/;
+const holds = (folder: string, path: string): boolean => `${path}/`.startsWith(`${folder}/`);
+
+/** Removing a host empties the folders of its data, and moves etcd's aside. */
+export function folderFindings({ etcd, nodes, backup }: ReadableSite): Finding[] {
+  if (!etcd || !nodes) return [];
+  const folders: [string, string][] = [
+    ['etcd.dataDir', etcd.dataDir],
+    ['nodes.kubeletDir', nodes.kubeletDir],
+    ['nodes.containerdDir', nodes.containerdDir],
+  ];
+  const kept = folders.flatMap(([key, folder]) =>
+    fault(
+      SYSTEM_TREE.test(folder) || SHARED_FOLDER.test(folder),
+      key.split('.'),
+      `${folder} is the system's or garboard's`,
+      'Use a folder of its own, as in /srv/kubelet.',
+    ),
+  );
+  if (kept.length > 0) return kept;
+  return [
+    ...folders.flatMap(([key, path]) =>
+      folders.flatMap(([other, folder]) =>
+        fault(
+          key !== other && holds(folder, path) && (path !== folder || key > other),
+          key.split('.'),
+          `${path} lies in ${other}`,
+          'Use another folder.',
+        ),
+      ),
+    ),
+    ...folders.flatMap(([key, folder]) =>
+      fault(
+        backup && holds(folder, backup.folder),
+        ['backup', 'folder'],
+        `a backup in ${key} would be moved or lost with the data there`,
+        'Use another folder.',
+      ),
+    ),
+  ];
+}
+
+/** Root appends to a log and renames it, so a slip in its path must not reach another kind of file. */
+export function logFindings({ etcd, apiServer, nodes }: ReadableSite): Finding[] {
+  const dataFolders = [etcd?.dataDir, nodes?.kubeletDir, nodes?.containerdDir].filter((folder) => folder !== undefined);
+  const [etcdLog, auditLog] = [etcd?.log?.file, apiServer?.audit?.file];
+  const check = (file: string | undefined, path: Path, example: string): Finding[] =>
+    fault(
+      file &&
+        (!/.\/[^/]+\.(log|jsonl?)$/.test(file) ||
+          SYSTEM_TREE.test(file) ||
+          dataFolders.some((folder) => holds(folder, file))),
+      path,
+      `${file} is no place for a log`,
+      `Use a name that ends in .log or .json, in a folder for logs, as in ${example}.`,
+    );
+  return [
+    ...check(etcdLog, ['etcd', 'log', 'file'], '/var/log/etcd/etcd.log'),
+    ...check(auditLog, ['apiServer', 'audit', 'file'], '/var/log/kubernetes/audit.log'),
+    ...fault(etcdLog && etcdLog === auditLog, ['etcd', 'log', 'file'], 'the audit log has this file', 'Use another.'),
+  ];
+}

@@ -1,0 +1,99 @@
+import { exportIdOf } from '../../cluster/storage.ts';
+import { isNfs, POOL_ROLES, poolRoleOf } from '../../schema/roles.ts';
+import { familyOf } from '../../util/ip.ts';
+import { type Finding, fault, type ReadableSite } from '../tree/readable.ts';
+
+/** Each takes one port of a range on its hosts. */
+const MAX_VOLUMES = 64;
+
+/** GlusterFS's own command line takes these for its keywords. */
+const KEYWORDS = [
+  'volume',
+  'type',
+  'subvolumes',
+  'option',
+  'end-volume',
+  'all',
+  'description',
+  'force',
+  'snap-max-hard-limit',
+  'snap-max-soft-limit',
+  'auto-delete',
+  'activate-on-create',
+  'help',
+  'help-xml',
+];
+
+export const storageFindings = (site: ReadableSite): Finding[] => [...hostFindings(site), ...volumeFindings(site)];
+
+function hostFindings({ hosts }: ReadableSite): Finding[] {
+  const first = hosts.find(isNfs);
+  return hosts.flatMap((host) => {
+    const path = [...host.path, 'roles'];
+    return [
+      ...fault(
+        isNfs(host) && host !== first,
+        path,
+        `${first?.name} is the nfs host already`,
+        'A site has one at most.',
+      ),
+      ...fault(
+        POOL_ROLES.every((role) => host.roles.includes(role)),
+        path,
+        'a host can be in one GlusterFS pool only',
+        "Keep one of the two roles. A registry's volume may also be of the type glusterfs.",
+      ),
+      ...fault(
+        poolRoleOf(host) && familyOf(host.ip) === 6,
+        path,
+        'GlusterFS needs hosts with IPv4 addresses',
+        'Use nfs.',
+      ),
+    ];
+  });
+}
+
+function volumeFindings({ storage, hosts, hasAllHosts }: ReadableSite): Finding[] {
+  const volumes = Object.entries(storage?.volumes ?? {});
+  return volumes.flatMap(([name, { type, rootSquash }]) => {
+    const path = ['storage', 'volumes', name];
+    const alike = volumes.filter(([, other]) => other.type === type).map(([other]) => other);
+    const twin = type === 'nfs' && alike.find((other) => exportIdOf(other) === exportIdOf(name));
+    return [
+      ...fault(
+        hasAllHosts && !hosts.some(({ roles }) => roles.includes(type)),
+        [...path, 'type'],
+        `no host has the role ${type}`,
+        'Give a host that role. If the last such host is to leave, take its volumes out of the file too: their data stays on it.',
+      ),
+      ...fault(
+        twin && twin !== name,
+        path,
+        `this name gives the same NFS export number as ${twin}`,
+        'Rename the newer volume.',
+      ),
+      ...(type === 'nfs'
+        ? []
+        : [
+            ...fault(
+              rootSquash !== undefined,
+              [...path, 'rootSquash'],
+              'this does nothing on a volume that is not nfs',
+              'Remove it.',
+            ),
+            ...fault(
+              KEYWORDS.includes(name),
+              path,
+              `GlusterFS does not take ${name} as a volume's name`,
+              'Choose another.',
+            ),
+            ...fault(
+              alike.indexOf(name) === MAX_VOLUMES,
+              path,
+              `a pool takes ${MAX_VOLUMES} volumes at most`,
+              'Remove some.',
+            ),
+          ]),
+    ];
+  });
+}

@@ -1,0 +1,38 @@
+import { Diagnostic } from '../../errors/diagnostic.ts';
+import { hostSchema } from '../../schema/host-schema.ts';
+import type { Site, SiteHost } from '../../schema/site.ts';
+import { siteSchema } from '../../schema/site-schema.ts';
+import { validAt } from './partial.ts';
+import { childOf, nameOf, type Path, type Tree } from './tree.ts';
+
+export interface PlacedHost extends SiteHost {
+  path: Path;
+}
+
+/** The top-level keys and the hosts that have no problem of their own. */
+export interface ReadableSite extends Partial<Omit<Site, 'hosts'>> {
+  hosts: PlacedHost[];
+  /** If not, what seems to be missing among the hosts may be on one that was left out. */
+  hasAllHosts: boolean;
+}
+
+export type Finding = [path: Path, diagnostic: Diagnostic];
+
+/** One finding if the condition holds, else none. */
+export const fault = (condition: unknown, path: Path, message: string, fix: string): Finding[] =>
+  condition ? [[path, new Diagnostic(message, fix)]] : [];
+
+/** `site` is the whole of it, where that could be read. */
+export function readableSite(root: Tree, site: Site | undefined): ReadableSite {
+  const list = childOf(root, 'hosts');
+  const items = list?.kind === 'list' ? list.items : [];
+  const parsed = new Map(site?.hosts.map((host) => [host.name, host]));
+  const hosts = items.flatMap((item, index) => {
+    const host = parsed.get(nameOf(item) ?? '') ?? validAt(item, [], hostSchema);
+    return host ? { ...host, path: ['hosts', index] } : [];
+  });
+  const sections = Object.entries(siteSchema.shape).filter(([key]) => !site && key !== 'hosts');
+  const settings =
+    site ?? Object.fromEntries(sections.map(([key, schema]) => [key, validAt<unknown>(root, [key], schema)]));
+  return { ...settings, hosts, hasAllHosts: hosts.length > 0 && hosts.length === items.length };
+}

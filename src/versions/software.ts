@@ -1,0 +1,71 @@
+export const SOFTWARE = ['kubernetes', 'etcd', 'containerd', 'runc', 'cni', 'coredns', 'pause', 'busybox'] as const;
+export type Software = (typeof SOFTWARE)[number];
+
+/** Without a leading v. */
+export type Versions = Record<Software, string>;
+
+export const ARCHITECTURES = ['amd64', 'arm64'] as const;
+export type Architecture = (typeof ARCHITECTURES)[number];
+
+export const SOURCES = ['upstream', 'packages'] as const;
+export type SourceName = (typeof SOURCES)[number];
+
+/** A bundle only carries what one of the others supplied. */
+export const SITE_SOURCES = [...SOURCES, 'bundle'] as const;
+export type SiteSourceName = (typeof SITE_SOURCES)[number];
+
+/** For each component, the version that a bundle was made for, and then the others in it, newest first. */
+export type HeldVersions = Record<Software, string[]>;
+
+export interface BundledVersions {
+  /** What the bundle was made from. */
+  source: SourceName;
+  versions: HeldVersions;
+  /** The systems whose OS packages it has. */
+  systems?: string[];
+  /** The add-ons' images that it has. */
+  images?: string[];
+}
+
+export const IMAGE_FILE = 'image.tar';
+
+/** The files that every source supplies for each component. */
+export const SOFTWARE_FILES = {
+  kubernetes: ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kubelet', 'kube-proxy', 'kubectl'],
+  etcd: ['etcd', 'etcdctl', 'etcdutl'],
+  containerd: ['containerd', 'containerd-shim-runc-v2', 'ctr'],
+  runc: ['runc'],
+  cni: ['bridge', 'host-local', 'loopback', 'portmap'],
+  coredns: [IMAGE_FILE],
+  pause: [IMAGE_FILE],
+  busybox: [IMAGE_FILE],
+} as const satisfies Record<Software, readonly string[]>;
+
+export type ImageSoftware = 'coredns' | 'pause' | 'busybox';
+
+/** One file that a host needs. */
+export interface ArtifactRef {
+  component: Software;
+  version: string;
+  arch: Architecture;
+  file: string;
+}
+
+/** A file of the join service, which comes from this garboard, or an add-on's image, which only a bundle has. */
+export interface OwnRef extends Omit<ArtifactRef, 'component'> {
+  component: 'garboard' | 'image';
+}
+
+/** A file that no cluster has a version of. `arch` is a platform for Helm, and the place that it is from for a chart. */
+export interface ExtraRef extends Omit<ArtifactRef, 'component' | 'arch'> {
+  component: 'helm' | 'chart' | OwnRef['component'];
+  arch: string;
+}
+
+export const OWN_FILES = { node: 'node', program: 'serve.mjs' } as const;
+export const osPackagesFile = (system: string): string => `os-packages-${system}`;
+
+/** Images are loaded, never pulled, so they bear the same name whichever source made them. */
+export function imageName(component: ImageSoftware, version: string): string {
+  return `localhost/garboard/${component}:${version}`;
+}
