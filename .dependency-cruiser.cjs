@@ -1,4 +1,4 @@
-const PURE = '^src/(plan|render|cluster|versions|openstack/(plan|template))/';
+const PURE = '^src/(plan|desired|components|render|cluster|versions|util|errors|openstack/(plan|template))/';
 
 module.exports = {
   forbidden: [
@@ -10,7 +10,12 @@ module.exports = {
       from: { path: PURE },
       to: {
         dependencyTypesNot: ['type-only'],
-        pathNot: [PURE, '^src/errors\\.ts$', '^node_modules/(yaml|zod|semver|ipaddr\\.js|shlex|@noble/hashes)/'],
+        pathNot: [
+          PURE,
+          '^package\\.json$',
+          '^src/schema/(roles|default-folders)\\.ts$',
+          '^node_modules/(yaml|zod|semver|ipaddr\\.js|shlex|@noble/hashes)/',
+        ],
       },
     },
     {
@@ -30,6 +35,12 @@ module.exports = {
       severity: 'error',
       from: { path: '^src/', pathNot: '^src/(cli/|openstack/|operations/openstack\\.ts$|index\\.ts$)' },
       to: { path: '^src/openstack/' },
+    },
+    {
+      name: 'only-the-index-of-components',
+      severity: 'error',
+      from: { path: '^src/', pathNot: '^src/components/' },
+      to: { path: '^src/components/', pathNot: '^src/components/index\\.ts$' },
     },
     {
       name: 'no-cycles',

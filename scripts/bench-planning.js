@@ -15,7 +15,7 @@ export function benchPlanning() {
   const folder = mkdtempSync(join(tmpdir(), 'garboard-bench-planning-'));
   const outfile = join(folder, 'large-plan.mjs');
   try {
-    buildSync({ ...BUNDLING, entryPoints: ['test/model/large-plan.ts'], outfile });
+    buildSync({ ...BUNDLING, entryPoints: ['test/model/histories/large-plan.ts'], outfile });
     const [small, large] = SIZES.map((hosts) => {
       const runs = Array.from({ length: RUNS }, () =>
         JSON.parse(execFileSync(process.execPath, [outfile, String(hosts)])),

@@ -2,8 +2,8 @@ import { mkdir, readdir, stat, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import type { Workspace } from '../artifacts/source.ts';
 import { revealed } from '../artifacts/upstream/access.ts';
-import { EXIT, GarboardError, messageOf } from '../errors/error.ts';
-import type { ChartSource } from '../render/addons/addon.ts';
+import type { ChartSource } from '../desired/addons/addon.ts';
+import { GarboardError, messageOf } from '../errors/error.ts';
 import { toYaml } from '../render/files.ts';
 import type { Site } from '../schema/site.ts';
 import { sha256Of, sha256OfFile } from '../system/digest.ts';
@@ -85,7 +85,6 @@ export async function digestOfLocalChart(path: string, part: 'visible' | 'hidden
   } catch (error) {
     throw new GarboardError('chart-unreadable', `the chart cannot be read: ${messageOf(error)}`, {
       fix: 'Check its path.',
-      exitCode: EXIT.invalid,
     });
   }
 }

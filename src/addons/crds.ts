@@ -1,8 +1,8 @@
 import { CRD_OWNER } from '../cluster/addons.ts';
 import type { KubeObject } from '../cluster/observed.ts';
+import type { Addon } from '../desired/addons/addon.ts';
 import { GarboardError } from '../errors/error.ts';
 import type { AnyObjects } from '../kube/any-objects.ts';
-import type { Addon } from '../render/addons/addon.ts';
 import { contains, same } from '../util/compare.ts';
 import { merged } from '../util/json.ts';
 import { annotationOf, asStored, essenceOf, labelOf, objectsIn } from './objects.ts';

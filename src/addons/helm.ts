@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import type { ArtifactStore } from '../artifacts/artifact-store.ts';
 import { DEPTH_LABEL, HIDDEN_FILES_LABEL, RECIPE_LABEL } from '../cluster/addons.ts';
 import type { KubeObject } from '../cluster/observed.ts';
-import type { Addon } from '../render/addons/addon.ts';
+import type { Addon } from '../desired/addons/addon.ts';
 import type { Site } from '../schema/site.ts';
 import { sha256Of } from '../system/digest.ts';
 import { buildFolder } from '../system/runtime.ts';

@@ -1,8 +1,8 @@
 import { KEPT_KINDS } from '../cluster/addons.ts';
 import type { KubeObject } from '../cluster/observed.ts';
+import type { Addon } from '../desired/addons/addon.ts';
+import { ENFORCE_LABEL, privilegedNamespace } from '../desired/addons/workload.ts';
 import type { AnyObjects } from '../kube/any-objects.ts';
-import type { Addon } from '../render/addons/addon.ts';
-import { ENFORCE_LABEL, privilegedNamespace } from '../render/addons/workload.ts';
 import { annotationOf } from './objects.ts';
 import { hasForeignRelease, RELEASE_NAME, RELEASE_NAMESPACE } from './releases.ts';
 

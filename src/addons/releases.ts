@@ -2,9 +2,9 @@ import { gunzipSync } from 'node:zlib';
 import * as z from 'zod';
 import { DEPTH_LABEL, HIDDEN_FILES_LABEL, RECIPE_LABEL } from '../cluster/addons.ts';
 import type { KubeObject } from '../cluster/observed.ts';
+import type { Values } from '../desired/addons/values.ts';
 import { GarboardError } from '../errors/error.ts';
 import type { AnyObjects } from '../kube/any-objects.ts';
-import type { Values } from '../render/addons/values.ts';
 import { objectsIn } from './objects.ts';
 
 export const RELEASE_NAME = 'meta.helm.sh/release-name';

@@ -1,7 +1,7 @@
 import type { KubeObject } from '../cluster/observed.ts';
+import type { Addon } from '../desired/addons/addon.ts';
+import { CONFIG_ANNOTATION, MONITORING, PROMETHEUS, RELOADED, reloaderOf } from '../desired/addons/prometheus.ts';
 import type { AnyObjects } from '../kube/any-objects.ts';
-import type { Addon } from '../render/addons/addon.ts';
-import { CONFIG_ANNOTATION, MONITORING, PROMETHEUS, RELOADED, reloaderOf } from '../render/addons/prometheus.ts';
 import { toYaml } from '../render/files.ts';
 import { annotationOf, podTemplateOf } from './objects.ts';
 import type { Release } from './releases.ts';

@@ -1,9 +1,9 @@
 import type { AddonsState, InstalledAddon, WantedAddon } from '../cluster/addons.ts';
+import { type Addon, addonsOf } from '../desired/addons/addon.ts';
+import { DATA_VOLUMES } from '../desired/addons/presets.ts';
+import { keysOf } from '../desired/addons/values.ts';
 import { GarboardError } from '../errors/error.ts';
 import type { AnyObjects } from '../kube/any-objects.ts';
-import { type Addon, addonsOf } from '../render/addons/addon.ts';
-import { DATA_VOLUMES } from '../render/addons/presets.ts';
-import { keysOf } from '../render/addons/values.ts';
 import type { Site } from '../schema/site.ts';
 import { same } from '../util/compare.ts';
 import { isMap } from '../util/json.ts';

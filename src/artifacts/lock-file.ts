@@ -1,6 +1,6 @@
 import { join, parse } from 'node:path';
 import pLimit from 'p-limit';
-import { EXIT, GarboardError, messageOf } from '../errors/error.ts';
+import { GarboardError, messageOf } from '../errors/error.ts';
 import { readIfPresent, writeAtomically } from '../system/files.ts';
 import { type ArtifactRef, type ExtraRef, SOFTWARE, type SourceName, type Versions } from '../versions/software.ts';
 import { formatLock, type Lock, parseLock } from './lock-format.ts';
@@ -26,7 +26,6 @@ async function readLock(path: string): Promise<Lock | undefined> {
   const text = await readIfPresent(path).catch((cause: Error) => {
     throw new GarboardError('lock-file-unreadable', `cannot read the lock file ${path}: ${cause.message}`, {
       fix: 'Make it a file that this user may read.',
-      exitCode: EXIT.invalid,
       cause,
     });
   });

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { EXIT, GarboardError, messageOf } from '../errors/error.ts';
+import { GarboardError, messageOf } from '../errors/error.ts';
 import { SHA256 } from '../system/digest.ts';
 import { byKey } from '../util/compare.ts';
 import { SOFTWARE, SOURCES, type SourceName, type Versions } from '../versions/software.ts';
@@ -34,7 +34,7 @@ export function parseLock(text: string, path: string): Lock {
   const newer = newerSchema.safeParse(data);
   if (newer.success) {
     const message = `the lock file ${path} has format ${newer.data.format}, and this garboard reads format ${FORMAT}`;
-    throw new GarboardError('lock-file-newer', message, { fix: 'Upgrade garboard.', exitCode: EXIT.invalid });
+    throw new GarboardError('lock-file-newer', message, { fix: 'Upgrade garboard.' });
   }
   const lock = lockSchema.safeParse(data);
   if (lock.success) return lock.data;
@@ -52,6 +52,5 @@ function sorted(record: Record<string, string>): Record<string, string> {
 function damaged(path: string, reason: string): GarboardError {
   return new GarboardError('lock-file-damaged', `the lock file ${path} is damaged: ${reason}`, {
     fix: 'Restore it from version control, or delete it and garboard writes a new one.',
-    exitCode: EXIT.invalid,
   });
 }

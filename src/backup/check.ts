@@ -1,7 +1,8 @@
 import { buffer } from 'node:stream/consumers';
 import * as z from 'zod';
 import { type ClusterKeys, clusterKeysSchema, fingerprintsOf } from '../cluster/keys.ts';
-import { type ClusterRecord, type HostRecord, hostRecordSchema, RECORD_VERSION } from '../cluster/record.ts';
+import { readRecord } from '../cluster/read-record.ts';
+import { type ClusterRecord, type HostRecord, RECORD_VERSION } from '../cluster/record.ts';
 import { sha256Of } from '../system/digest.ts';
 import { BLOCK, spaceFor } from '../system/tar.ts';
 import { jsonOf } from '../util/json.ts';
@@ -76,7 +77,7 @@ export async function readHead(
 
   const recordJson = await readJson(archive, recordEntry);
   requireKnownVersion(label, 'record', recordJson, RECORD_VERSION);
-  const record = hostRecordSchema.safeParse(recordJson).data;
+  const { record } = readRecord(recordJson);
   if (!record?.cluster) throw altered(label, 'record.json is not the record of a cluster');
   if (
     record.uid !== manifest.cluster.uid ||

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { type FileHandle, open } from 'node:fs/promises';
 import type { Decrypter } from 'age-encryption';
-import { EXIT, GarboardError } from '../errors/error.ts';
+import { GarboardError } from '../errors/error.ts';
 import { AGE_MAGIC, decrypt } from './age.ts';
 import { Archive } from './archive.ts';
 import { type Contents, checkBackup, readHead } from './check.ts';
@@ -78,7 +78,6 @@ async function startReading(path: string, unlock: () => Promise<Decrypter>, sign
     if (!stats.isFile()) {
       throw new GarboardError('backup-unreadable', `${path} is not a regular file`, {
         fix: 'Name one backup file, not a folder or a pipe.',
-        exitCode: EXIT.invalid,
       });
     }
     const { buffer: start } = await file.read(Buffer.alloc(AGE_MAGIC.length), 0, AGE_MAGIC.length, 0).catch(fail);

@@ -1,10 +1,11 @@
-import { EXIT, GarboardError } from '../errors/error.ts';
+import type { ErrorCode } from '../errors/codes.ts';
+import { GarboardError } from '../errors/error.ts';
 import { whyUnreadable } from '../system/files.ts';
 
 const ANOTHER_COPY = 'Copy the file again, or use another backup.';
 
-export const refusal = (code: string, message: string, fix: string): GarboardError =>
-  new GarboardError(code, message, { fix, exitCode: EXIT.refused });
+export const refusal = (code: ErrorCode, message: string, fix: string): GarboardError =>
+  new GarboardError(code, message, { fix });
 
 export const cutShort = (label: string): GarboardError => refusal('backup-cut', `${label} is cut short`, ANOTHER_COPY);
 
@@ -26,9 +27,8 @@ export const tooNew = (label: string, what: string, version: number): GarboardEr
   );
 
 /** For a file of the operator's that the system would not open. */
-export function unreadable(code: string, what: string, cause: unknown): GarboardError {
+export function unreadable(code: ErrorCode, what: string, cause: unknown): GarboardError {
   return new GarboardError(code, `cannot read ${what}: ${whyUnreadable(cause)}`, {
     fix: 'Check the path and its permissions.',
-    exitCode: EXIT.invalid,
   });
 }

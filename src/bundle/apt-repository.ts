@@ -3,21 +3,21 @@ import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { type Apt, openApt, type Suite } from '../artifacts/packages/apt.ts';
 import type { Workspace } from '../artifacts/source.ts';
-import { OS_PACKAGES, type OsTool } from '../cluster/node-needs.ts';
+import type { OsPackage } from '../cluster/packages.ts';
 import { sha256OfFile } from '../system/digest.ts';
 import { exec } from '../system/exec.ts';
 import type { Architecture } from '../versions/software.ts';
 
-/** Makes a flat repository of these tools' packages, and returns its folder. */
+/** Makes a flat repository of these packages, and returns its folder. */
 export async function makeAptRepository(
   suite: Suite,
   arch: Architecture,
-  tools: OsTool[],
+  packages: OsPackage[],
   workspace: Workspace,
 ): Promise<string> {
   const { folder, signal } = workspace;
   const apt = await openApt(suite, arch, workspace);
-  const wanted = tools.map((tool) => OS_PACKAGES[tool].apt);
+  const wanted = packages.map(({ apt }) => apt);
   const controls = new Map<string, string>();
 
   async function download(names: string[]): Promise<void> {

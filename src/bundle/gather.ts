@@ -4,7 +4,7 @@ import { lockFileOf, openLockFile, sourceOfLockFile } from '../artifacts/lock-fi
 import type { FetchEvent } from '../artifacts/progress.ts';
 import { openArtifactStore } from '../artifacts/store/open.ts';
 import { registryOf } from '../artifacts/upstream/access.ts';
-import { EXIT, GarboardError } from '../errors/error.ts';
+import { GarboardError } from '../errors/error.ts';
 import { siteSchema } from '../schema/site-schema.ts';
 import type { LoadedSite } from '../site/load/load.ts';
 import { requireSecrets } from '../site/load/require-secrets.ts';
@@ -41,7 +41,6 @@ export async function sourceFor({ site, file }: LoadedSite): Promise<SourceName>
     'the site installs from a bundle, and no lock file says where its files come from',
     {
       fix: 'Add --source upstream, or --source packages.',
-      exitCode: EXIT.invalid,
     },
   );
 }
@@ -104,6 +103,5 @@ function checked(versions: Partial<Versions>): Partial<Versions> {
   if (data) return data;
   throw new GarboardError('invalid-version', `--upgrade-from: ${error.issues[0]?.message}`, {
     fix: `Give a release of Kubernetes, as in 1.32.3, or one of ${SOFTWARE.slice(1).join(', ')}, as in etcd=3.5.16.`,
-    exitCode: EXIT.invalid,
   });
 }

@@ -4,8 +4,8 @@ import { join } from 'node:path';
 import { APT_SYSTEMS } from '../artifacts/bundle/apt-systems.ts';
 import { packagesPath, SYSTEM } from '../artifacts/bundle/manifest.ts';
 import type { FetchEvent } from '../artifacts/progress.ts';
-import type { OsTool } from '../cluster/node-needs.ts';
-import { EXIT, GarboardError, messageOf } from '../errors/error.ts';
+import type { OsPackage } from '../cluster/packages.ts';
+import { GarboardError, messageOf } from '../errors/error.ts';
 import { type TarEntry, writeTar } from '../system/tar.ts';
 import { ARCHITECTURES, type Architecture } from '../versions/software.ts';
 import { makeAptRepository } from './apt-repository.ts';
@@ -26,15 +26,14 @@ interface Context {
 
 const INDEXES = ['repodata/repomd.xml', 'Packages', 'Packages.gz', 'Packages.xz'];
 
-const invalid = (message: string, fix: string): GarboardError =>
-  new GarboardError('invalid-system', message, { fix, exitCode: EXIT.invalid });
+const invalid = (message: string, fix: string): GarboardError => new GarboardError('invalid-system', message, { fix });
 
 /** Checks what the operator asked for, and fetches nothing. `folders` is by `SYSTEM` or `SYSTEM/ARCH`. */
 export async function planRepositories(
   systems: string[],
   folders: Record<string, string>,
   architectures: Architecture[],
-  tools: OsTool[],
+  packages: OsPackage[],
 ): Promise<Repository[]> {
   const own = await Promise.all(
     Object.entries(folders).map(([key, folder]) => ownRepository(key, folder, architectures)),
@@ -42,7 +41,7 @@ export async function planRepositories(
   const twice = own.find(({ system }) => systems.includes(system));
   if (twice) throw invalid(`${twice.system} is given to both --system and --packages`, 'Keep one.');
   return [
-    ...[...new Set(systems)].flatMap((system) => architectures.map((arch) => aptRepository(system, arch, tools))),
+    ...[...new Set(systems)].flatMap((system) => architectures.map((arch) => aptRepository(system, arch, packages))),
     ...own,
   ];
 }
@@ -55,7 +54,7 @@ export async function packRepository(repository: Repository, scratch: string, co
   return { path: packagesPath(repository.system, repository.arch), content: { from } };
 }
 
-function aptRepository(system: string, arch: Architecture, tools: OsTool[]): Repository {
+function aptRepository(system: string, arch: Architecture, packages: OsPackage[]): Repository {
   const suite = APT_SYSTEMS.get(system);
   if (!suite) {
     throw invalid(
@@ -69,7 +68,7 @@ function aptRepository(system: string, arch: Architecture, tools: OsTool[]): Rep
     async entries(folder, { signal, onProgress }) {
       const note = (name: string): void => onProgress({ name, state: 'note' });
       note(`Fetching the OS packages of ${system} ${arch}`);
-      return entriesIn(await makeAptRepository(suite, arch, tools, { folder, signal, note, progress() {} }));
+      return entriesIn(await makeAptRepository(suite, arch, packages, { folder, signal, note, progress() {} }));
     },
   };
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { CommanderError } from '@commander-js/extra-typings';
-import { EXIT } from '../errors/error.ts';
+import { EXIT } from '../errors/exit.ts';
 import { guardStdio } from './output/stdio.ts';
 import { buildProgram } from './program.ts';
 

@@ -21,6 +21,7 @@ import {
   yes,
 } from './definitions/shared.ts';
 import { defineUpkeep } from './definitions/upkeep.ts';
+import { codeLine } from './output/code-line.ts';
 import { writeStdout } from './output/stdio.ts';
 
 /** Only definitions live here, so that `--help` loads no command's code. */
@@ -31,7 +32,7 @@ export function buildProgram(): Command<[], { file?: string[] }> {
     .option('-f, --file <file>', 'the site file (default: site.yaml); may repeat, and later files win', collect)
     .configureOutput({ writeOut: writeStdout })
     .configureHelp({ showGlobalOptions: true })
-    .showHelpAfterError('Add --help for the usage.')
+    .showHelpAfterError(`  fix: Add --help for the usage.\n${codeLine('usage')}`)
     .exitOverride();
   const files = (): string[] => program.opts().file ?? ['site.yaml'];
   const command = (name: string, description: string, example: string): Command =>

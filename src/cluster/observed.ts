@@ -2,8 +2,9 @@ import type { Architecture, BundledVersions, Versions } from '../versions/softwa
 import type { AddonsState } from './addons.ts';
 import type { Disk } from './disks.ts';
 import type { Taint } from './node-layers.ts';
-import type { OsTool, PackageManager } from './node-needs.ts';
+import type { PackageManager } from './packages.ts';
 import type { PodState } from './pods.ts';
+import type { UnreadableRecord } from './read-record.ts';
 import type { ClusterRecord, HostRecord } from './record.ts';
 import type { Served } from './served.ts';
 import type { StorageState } from './storage.ts';
@@ -56,8 +57,8 @@ export interface KnownCluster {
 export interface HostState {
   facts: HostFacts;
   record?: HostRecord;
-  /** The record is in a format from a later release. */
-  recordIsNewer?: boolean;
+  /** There is a record, and it cannot be read. Such a host is never a blank one. */
+  unreadableRecord?: UnreadableRecord;
   keysDigest?: string;
   /** Digests of the CA certificates here, by which a host that lost its record is known. */
   trustedAuthorities: string[];
@@ -70,7 +71,8 @@ export interface HostState {
   /** Paths that an install would need, and that something already holds. */
   occupied: string[];
   units: Partial<Record<UnitName, UnitState>>;
-  missingTools: OsTool[];
+  /** Of all the tools that some component needs on some host. */
+  missingTools: string[];
   /** Modules that are not loaded, and sysctls and SELinux switches that are off. */
   kernelGaps: string[];
   /** From which the built-in network gives pods their addresses here. */

@@ -10,8 +10,6 @@ export const UNITS = '/etc/systemd/system';
 export const ETCD_BOOTSTRAP = `${CONFIG}/etcd-bootstrap.env`;
 /** The site as the join service on a control-plane host knows it. */
 export const SERVED_SITE = `${CONFIG}/served-site.json`;
-export const RELAY_SOCKET = '/run/garboard-serve/relay.sock';
-export const FACTS = '/run/garboard-facts';
 export const RECORD = '/var/lib/garboard/record.json';
 export const KEYS = '/var/lib/garboard/keys.json';
 export const HISTORY = '/var/lib/garboard/history.json';

@@ -5,7 +5,7 @@ import { ROTATION_PHASES, ROTATIONS } from './key-changes.ts';
 import { keyFingerprintsSchema } from './keys.ts';
 import { servedEntrySchema } from './served.ts';
 
-/** Version 2 added the role `lb`, storage, hosts that join by script, and more settings. A record of version 1 reads as one of version 2 without them. */
+/** Raise it, and add a migration, whenever a stored record would no longer pass the schema or an older release would misread it. */
 export const RECORD_VERSION = 2;
 
 const roles = z.array(z.enum(ROLES));
@@ -59,7 +59,7 @@ const clusterRecord = z.object({
   formerEtcdClusterIds: z.array(z.string()).optional(),
   /** By how much restores have raised etcd's revision in all, which the next one must exceed. */
   revisionBumps: z.number().optional(),
-  /** Hosts that missed a restore. They stay out of the balancers until they have been stopped. */
+  /** Hosts that missed a restore. They stay out of the load balancers until they have been stopped. */
   fenced: z.array(z.string()).optional(),
   /** etcd's voting members when last seen, for the times when etcd cannot be asked. */
   voters: z.array(z.object({ name: z.string(), ip: z.string() })),
@@ -87,7 +87,7 @@ const clusterRecord = z.object({
 });
 
 export const hostRecordSchema = z.object({
-  version: z.literal([1, RECORD_VERSION]),
+  version: z.literal(RECORD_VERSION),
   uid: z.string(),
   site: z.string(),
   host: z.object({ name: z.string(), machineId: z.string(), roles }),

@@ -27,7 +27,7 @@ export interface GlusterVolume {
   /** Rises with each change. */
   version: number;
   started: boolean;
-  copies: Copy[];
+  copies: Brick[];
   options: Record<string, string>;
   /** Whether a process serves this host's copy. */
   served: boolean;
@@ -36,7 +36,7 @@ export interface GlusterVolume {
 }
 
 /** GlusterFS calls it a brick. */
-export interface Copy {
+export interface Brick {
   ip: string;
   path: string;
   /** Its host's glusterd, which is another after a re-image. */
@@ -44,21 +44,21 @@ export interface Copy {
 }
 
 /** How one copy is doing, as the pool says. `pending` is absent while it is down. */
-export interface CopyHealth {
+export interface BrickHealth {
   ip: string;
   pending?: number;
 }
 
 /** None of these deletes or moves a volume's data. */
-export type StorageChore =
-  | { chore: 'make-folder' | 'start'; volume: string }
-  | { chore: 'forget-pool' }
-  | { chore: 'probe'; ip: string; uuid: string }
-  | { chore: 'detach'; uuid: string }
-  | { chore: 'create'; volume: string; on: Omit<Copy, 'path'>[] }
-  | { chore: 'set'; volume: string; options: Record<string, string> }
-  | { chore: 'add-copy'; volume: string; on: Omit<Copy, 'path'>; copies: number }
-  | { chore: 'drop-copy'; volume: string; copy: Copy; copies: number };
+export type StorageOperation =
+  | { operation: 'make-folder' | 'start'; volume: string }
+  | { operation: 'forget-pool' }
+  | { operation: 'probe'; ip: string; uuid: string }
+  | { operation: 'detach'; uuid: string }
+  | { operation: 'create'; volume: string; on: Omit<Brick, 'path'>[] }
+  | { operation: 'set'; volume: string; options: Record<string, string> }
+  | { operation: 'add-copy'; volume: string; on: Omit<Brick, 'path'>; copies: number }
+  | { operation: 'drop-copy'; volume: string; copy: Brick; copies: number };
 
 /** It is a part of every file handle that clients hold, so it follows from the name alone. */
 export const exportIdOf = (volume: string): number => 1 + (Number.parseInt(digestOf(volume).slice(0, 8), 16) % 65535);

@@ -6,3 +6,10 @@ export const API_USER: CertificateSpec = {
   group: 'system:masters',
   usages: ['client'],
 };
+
+/** Its rights come from a binding, which can be taken away, unlike those of `system:masters`. */
+export const ADMIN_USER = { commonName: 'kubernetes-admin', group: 'garboard:cluster-admins' };
+
+/** Each is followed by a host's name. They have no rights in Kubernetes, and mean something only to the join service. */
+export const AGENT_USER = 'garboard:agent:';
+export const JOINING_USER = 'garboard:joining:';

@@ -2,7 +2,8 @@ import { lstat, open, rm } from 'node:fs/promises';
 import { posix } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
-import { EXIT, GarboardError, messageOf } from '../errors/error.ts';
+import { GarboardError, messageOf } from '../errors/error.ts';
+import { EXIT } from '../errors/exit.ts';
 import { type TarEntry, tarChunks } from '../system/tar.ts';
 
 /** Texts by their path in the archive. */
@@ -27,7 +28,10 @@ export async function writeArchive<Result extends { contents: Contents }>(
   try {
     const result = await collect();
     if (!(await isOurs()))
-      throw new GarboardError('file-exists', `${path} was moved or replaced while the hosts were read`, { fix });
+      throw new GarboardError('file-exists', `${path} was moved or replaced while the hosts were read`, {
+        fix,
+        exitCode: EXIT.failed,
+      });
     await pipeline(tarChunks(entriesOf(result.contents)), createGzip(), file.createWriteStream());
     return result;
   } catch (error) {

@@ -1,6 +1,6 @@
+import { isBootstrap, restoreIn, unfinishedOperations } from '../cluster/in-progress.ts';
 import { rotateCommand } from '../cluster/key-changes.ts';
-import { type Observed, SALVAGE } from '../cluster/observed.ts';
-import { RESET_COMMAND } from '../plan/checks/cluster-checks.ts';
+import type { Observed } from '../cluster/observed.ts';
 import { checkAgreement, DAMAGE, damageOn } from '../plan/core/agreement.ts';
 import { holdsOurData } from '../plan/core/context.ts';
 import { membersOf } from '../plan/core/members.ts';
@@ -96,7 +96,7 @@ export function etcdCauses({ observed }: Evidence): Cause[] {
 
   const names = (record.voters.length > 0 ? record.voters : record.hosts.filter(isEtcd)).map(({ name }) => name);
   // An operation explains its own gaps, and a healthy member has a quorum although garboard could not ask it.
-  if (record.operation || names.some((name) => hosts[name]?.units.etcd?.healthy)) return [];
+  if (isBootstrap(record) || restoreIn(record) || names.some((name) => hosts[name]?.units.etcd?.healthy)) return [];
   // The data may well be on the disk that is not mounted.
   if (names.some((name) => hosts[name]?.missingEtcdMount)) return [];
   const holders = names.filter(
@@ -128,11 +128,7 @@ export function recordCauses({ observed: { cluster } }: Evidence): Cause[] {
 }
 
 export function operationCauses({ observed, history }: Evidence): Cause[] {
-  const { operation, upgrade, rotation, maintenance } = observed.cluster?.record ?? {};
   const last = history.at(-1);
-  const isResetting = Object.values(observed.hosts).some(({ record }) => record?.resetting);
-  const restore =
-    operation?.kind === 'restoring' && operation.source === SALVAGE ? 'garboard recover' : 'garboard restore FILE';
   const unfinished = (what: string, command: string, evidence?: string): Cause => ({
     code: 'unfinished-operation',
     host: null,
@@ -140,18 +136,7 @@ export function operationCauses({ observed, history }: Evidence): Cause[] {
     evidence,
     next: `Unless it is still running, run it again: ${command}`,
   });
-  const recorded = [
-    isResetting && unfinished('a reset', RESET_COMMAND),
-    operation?.kind === 'founding' && unfinished('founding', 'garboard apply'),
-    operation?.kind === 'restoring' && unfinished('rebuilding etcd', restore),
-    upgrade && unfinished(`an upgrade from Kubernetes ${upgrade.from.kubernetes}`, 'garboard apply'),
-    rotation && unfinished(`a rotation (${rotation.what})`, rotateCommand(rotation.what)),
-    maintenance?.pending[0] !== undefined &&
-      unfinished(
-        `the maintenance of ${maintenance.pending.join(', ')}`,
-        'garboard maintain, with the same hosts and flags',
-      ),
-  ].filter((cause) => typeof cause === 'object');
+  const recorded = unfinishedOperations(observed).map(({ what, command }) => unfinished(what, command));
   if (recorded.length > 0 || !last || !['unfinished', 'failed', 'interrupted'].includes(last.result)) return recorded;
   // The history leaves the operator's command out. Pasted as it is, the next flag would be run in its place.
   const command = last.command.replace(/ --run(?= |$)/, ' --run COMMAND');

@@ -1,5 +1,5 @@
 import type { HostState, Observed } from '../cluster/observed.ts';
-import { UNIT_NAMES } from '../cluster/units.ts';
+import { UNIT_NAMES } from '../desired/units.ts';
 import { damageOn } from '../plan/core/agreement.ts';
 import { hostPort } from '../util/ip.ts';
 import { count } from '../util/words.ts';

@@ -1,4 +1,4 @@
-/** What is wrong with a value, before its place is known. */
+/** What is wrong, and what to do about it. A refusal adds its code, and a problem in a site file its place. */
 export class Diagnostic {
   readonly message: string;
   readonly fix: string;
@@ -8,3 +8,6 @@ export class Diagnostic {
     this.fix = fix;
   }
 }
+
+/** With where it was found, such as an offset in a text or a path in the site. */
+export type DiagnosticAt<Place> = [place: Place, diagnostic: Diagnostic];

@@ -1,12 +1,12 @@
-export const EXIT = { done: 0, failed: 1, changesPending: 2, invalid: 3, refused: 4, locked: 5 } as const;
-
-export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
+import { ERRORS, type ErrorCode } from './codes.ts';
+import { EXIT, type ExitCode } from './exit.ts';
 
 export interface ErrorDetails {
   /** What the operator can do about it. */
   fix?: string;
   /** Lines that show the cause, such as a unit's log. */
   evidence?: string;
+  /** Where it is not the usual one for its code. */
   exitCode?: ExitCode;
   cause?: unknown;
 }
@@ -15,22 +15,21 @@ export interface ErrorDetails {
 export class GarboardError extends Error {
   override readonly name: string = 'GarboardError';
   /** Stable, for programs: `checksum-mismatch`, `locked`. */
-  readonly code: string;
+  readonly code: ErrorCode;
   readonly fix: string | undefined;
   readonly evidence: string | undefined;
   readonly exitCode: ExitCode;
 
-  constructor(code: string, message: string, details: ErrorDetails = {}) {
+  constructor(code: ErrorCode, message: string, details: ErrorDetails = {}) {
     super(message, { cause: details.cause });
     this.code = code;
     this.fix = details.fix;
     this.evidence = details.evidence;
-    this.exitCode = details.exitCode ?? EXIT.failed;
+    this.exitCode = details.exitCode ?? EXIT[ERRORS[code].exit[0]];
   }
 }
 
-export const usageError = (message: string, fix: string): GarboardError =>
-  new GarboardError('usage', message, { fix, exitCode: EXIT.invalid });
+export const usageError = (message: string, fix: string): GarboardError => new GarboardError('usage', message, { fix });
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);

@@ -1,4 +1,5 @@
-import { EXIT, GarboardError } from './error.ts';
+import { Diagnostic } from './diagnostic.ts';
+import { GarboardError } from './error.ts';
 
 export interface Place {
   /** As the user gave it. */
@@ -7,11 +8,9 @@ export interface Place {
   column: number;
 }
 
-export interface Problem extends Place {
+export interface Problem extends Diagnostic, Place {
   /** Such as `hosts[w1].ip`. Empty when the problem is with the file as a whole. */
   path: string;
-  message: string;
-  fix: string;
 }
 
 export class SiteError extends GarboardError {
@@ -23,9 +22,7 @@ export class SiteError extends GarboardError {
     const sorted = withoutRepeats(problems).sort(
       (a, b) => files.indexOf(a.file) - files.indexOf(b.file) || a.line - b.line || a.column - b.column,
     );
-    super('invalid-site', `the site has ${sorted.length} ${sorted.length === 1 ? 'problem' : 'problems'}`, {
-      exitCode: EXIT.invalid,
-    });
+    super('invalid-site', `the site has ${sorted.length} ${sorted.length === 1 ? 'problem' : 'problems'}`);
     this.problems = sorted;
   }
 }

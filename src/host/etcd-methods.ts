@@ -23,7 +23,8 @@ export type EtcdMethods = Pick<
   | 'stageSnapshot'
   | 'salvageEtcd'
   | 'restoreEtcd'
-  | 'tendEtcd'
+  | 'compactEtcd'
+  | 'defragmentEtcd'
 >;
 
 /** The part of a host that copies, rebuilds and tidies etcd's data. */
@@ -70,6 +71,7 @@ export function etcdMethods({ read, change }: ScriptRunner, target: HostTarget, 
       const peerUrl = httpsUrl(target.ip, site.etcd.peerPort);
       return change(etcd, [['restore_etcd', source, target.name, peerUrl, token, revisionBump]]);
     },
-    tendEtcd: (chore) => change(etcd, [[`${chore}_etcd`]]),
+    compactEtcd: () => change(etcd, [['compact_etcd']]),
+    defragmentEtcd: () => change(etcd, [['defragment_etcd']]),
   };
 }

@@ -2,12 +2,12 @@ import type { Writable } from 'node:stream';
 import type { Artifact } from '../artifacts/cache.ts';
 import type { Disk } from '../cluster/disks.ts';
 import type { ClusterKeys } from '../cluster/keys.ts';
-import type { PackageManager } from '../cluster/node-needs.ts';
 import type { HostState, NetworkPath } from '../cluster/observed.ts';
+import type { PackageManager } from '../cluster/packages.ts';
 import type { HostRecord } from '../cluster/record.ts';
-import type { CopyHealth, StorageChore } from '../cluster/storage.ts';
+import type { BrickHealth, StorageOperation } from '../cluster/storage.ts';
 import type { UnitName } from '../cluster/units.ts';
-import type { CleanHost, EtcdChore } from '../plan/core/step.ts';
+import type { CleanHost } from '../plan/core/step.ts';
 import type { DesiredFile, DesiredImage } from '../render/desired.ts';
 import type { SshTarget } from '../ssh/target.ts';
 
@@ -89,7 +89,7 @@ export interface Host {
   /** The one change that needs no lock. Lines that it does not name stay. */
   updateCredentials(add: string[], drop: string[]): Promise<void>;
   /** On a host of the volume's pool. */
-  copyHealth(volume: string): Promise<CopyHealth[]>;
+  brickHealth(volume: string): Promise<BrickHealth[]>;
   /** Logs and system state, as `diagnose.sh` prints them. */
   gather(): Promise<string>;
   /** On a control-plane host. It ends the sink. */
@@ -138,8 +138,9 @@ export interface Host {
   salvageEtcd(): Promise<void>;
   /** Turns the staged snapshot into the data of a one-member cluster. */
   restoreEtcd(restore: EtcdRestore): Promise<void>;
-  tendEtcd(chore: EtcdChore): Promise<void>;
-  tendStorage(chore: StorageChore): Promise<void>;
+  compactEtcd(): Promise<void>;
+  defragmentEtcd(): Promise<void>;
+  changeStorage(operation: StorageOperation): Promise<void>;
   /** Returns the end of what the operator's command printed. */
   runCommand(command: string): Promise<string>;
   /** Returns a moment before the host goes down. */

@@ -1,12 +1,13 @@
 import { dnsServiceIp } from '../cluster/addresses.ts';
-import { ALL_TOOLS, KERNEL_MODULES, SELINUX_SWITCHES, sysctlsOf } from '../cluster/node-needs.ts';
 import { ARTIFACTS, KUBERNETES } from '../cluster/paths.ts';
-import { UNIT_NAMES, type UnitName } from '../cluster/units.ts';
+import type { UnitName } from '../cluster/units.ts';
+import { UNIT_NAMES } from '../desired/units.ts';
 import { TELLING_LINES } from '../plan/checks/rebuilt-record-checks.ts';
 import type { Site } from '../schema/site.ts';
+import { needInspections } from './declarations.ts';
 import { dnsQueryOf } from './dns-query.ts';
 import type { HostTarget } from './host.ts';
-import { type Call, commandOf, sysctlPath } from './script.ts';
+import { type Call, commandOf } from './script.ts';
 
 const KUBECONFIGS = ['admin', 'controller-manager', 'scheduler', 'kubelet', 'kube-proxy'];
 
@@ -34,10 +35,7 @@ export function inspectionOf(
     ['inspect_unlisted', ...Object.keys(TELLING_LINES)],
     ['inspect_pod_ranges'],
     ['inspect_occupied', ...UNIT_NAMES],
-    ['inspect_tools', ...ALL_TOOLS],
-    ...Object.entries(KERNEL_MODULES).map(([name, path]): Call => ['inspect_kernel', name, path]),
-    ...sysctlsOf(network).map((name): Call => ['inspect_kernel', name, sysctlPath(name), '1']),
-    ...Object.values(SELINUX_SWITCHES).map((name): Call => ['inspect_boolean', name]),
+    ...needInspections(),
     ...disks.map(({ use, device, folder }): Call => ['inspect_disk', use, device, folder]),
     ['inspect_etcd'],
     ['inspect_storage'],

@@ -1,4 +1,4 @@
-import { RELAY_SOCKET } from '../cluster/paths.ts';
+import { RELAY_SOCKET } from '../components/index.ts';
 import { GarboardError } from '../errors/error.ts';
 import type { RunOptions } from '../ssh/connection.ts';
 import { Unreachable } from '../ssh/failures.ts';

@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import { type ClusterKeys, clusterKeysSchema } from '../cluster/keys.ts';
-import type { OsTool, PackageManager } from '../cluster/node-needs.ts';
 import type { FileState, HostFacts, HostState } from '../cluster/observed.ts';
-import { hostRecordSchema, RECORD_VERSION } from '../cluster/record.ts';
+import type { PackageManager } from '../cluster/packages.ts';
+import { readRecord } from '../cluster/read-record.ts';
 import { damageIn } from '../etcd/damage.ts';
 import { parseWalHead } from '../etcd/wal.ts';
 import { sha256Of } from '../system/digest.ts';
@@ -25,19 +25,17 @@ export function parseReport(output: string, interval: Interval): HostReport {
   const rows: Rows = (tag) => all.filter(([first]) => first === tag).map((row) => row.slice(1));
   const texts = (tag: string): string[] => rows(tag).map((fields) => fields.join('\t'));
   const [[recordText], [keysText], images, [wal]] = [texts('record'), texts('keys'), texts('images'), texts('wal')];
-  // A damaged record counts as a lost one, which the other hosts can make good, or else `rebuiltCluster`.
-  const record = jsonOf(recordText);
-  const ownRecord = valid(hostRecordSchema, record);
+  const { record, unreadable } = recordText === undefined ? {} : readRecord(jsonOf(recordText));
   // A run that was killed just after it wrote the record left that record's keys under their temporary name.
-  const named = texts('nextKeys').find((text) => sha256Of(text) === ownRecord?.cluster?.keys.all);
+  const named = texts('nextKeys').find((text) => sha256Of(text) === record?.cluster?.keys.all);
   const [source, revision, term] = texts('staged')[0]?.split(' ') ?? [];
   const survey = new Map(rows('survey').map(([name = '', ...text]) => [name, text.join('\t')]));
   const encryptionKeys = texts('encryption').map(encryptionKeysIn)[0];
   const unlisted = rows('unlisted').map(([path, ...text]) => [path, text.join('\t')]);
   const state: HostState = {
     facts: factsOf(rows, ipv6AddressesOf(survey.get('ipv6'))),
-    record: ownRecord,
-    recordIsNewer: Number((record as { version?: unknown } | undefined)?.version) > RECORD_VERSION,
+    record,
+    unreadableRecord: unreadable,
     keysDigest: keysText === undefined ? undefined : sha256Of(keysText),
     trustedAuthorities: digestsIn(texts('authority')),
     keysInUse: encryptionKeys && {
@@ -60,7 +58,7 @@ export function parseReport(output: string, interval: Interval): HostReport {
         },
       ]),
     ),
-    missingTools: texts('missing') as OsTool[],
+    missingTools: texts('missing'),
     kernelGaps: texts('gap'),
     images: images.length > 0 ? images.flatMap((names) => names.split(' ')).filter(Boolean) : undefined,
     etcdData: wal === undefined ? undefined : parseWalHead(Buffer.from(wal, 'base64')),

@@ -13,8 +13,6 @@ export function scriptOf(library: string, runId: string, calls: (Call | string)[
   return [common, library, `readonly RUN_ID=${quote(runId)}`, ...lines].join('\n');
 }
 
-export const sysctlPath = (name: string): string => `/proc/sys/${name.replaceAll('.', '/')}`;
-
 /** Runs calls of a library on one host. `change` first checks that the run still holds the lock there. */
 export interface ScriptRunner {
   read: (library: string, calls: (Call | string)[], options?: RunOptions) => Promise<string>;

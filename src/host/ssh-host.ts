@@ -1,22 +1,24 @@
 import { createReadStream } from 'node:fs';
 import { dirname } from 'node:path/posix';
 import { keysText } from '../cluster/keys.ts';
-import { KERNEL_MODULES } from '../cluster/node-needs.ts';
 import { ETCD_BOOTSTRAP, HISTORY, KEYS, RECORD, SAFETY_BACKUPS } from '../cluster/paths.ts';
-import { probeOf, UNIT_NAMES, type UnitName } from '../cluster/units.ts';
+import type { UnitName } from '../cluster/units.ts';
+import { GLUSTERFS_UNIT, MOUNTS_UNIT } from '../components/index.ts';
+import { DECLARED_UNITS, UNIT_NAMES, unitNamed } from '../desired/units.ts';
 import { GarboardError } from '../errors/error.ts';
 import type { Site } from '../schema/site.ts';
 import type { RunOptions } from '../ssh/connection.ts';
 import { lastLines } from '../system/exec.ts';
 import { digestOf } from '../util/digest.ts';
 import { hostPort } from '../util/ip.ts';
+import { kernelCall, probeText, TEARDOWNS } from './declarations.ts';
 import { etcdMethods } from './etcd-methods.ts';
 import type { ArtifactToPush, FileToWrite, Host, HostTarget } from './host.ts';
 import { inspectionOf } from './inspection.ts';
 import { takeLock } from './lock.ts';
 import { excerptOf } from './log-excerpt.ts';
 import { parseReport } from './report.ts';
-import { type Call, commandOf, counted, scriptOf, sysctlPath } from './script.ts';
+import { type Call, commandOf, counted, scriptOf } from './script.ts';
 import credentials from './scripts/credentials.sh?raw';
 import diagnose from './scripts/diagnose.sh?raw';
 import disks from './scripts/disks.sh?raw';
@@ -29,7 +31,7 @@ import survey from './scripts/survey.sh?raw';
 import system from './scripts/system.sh?raw';
 import units from './scripts/units.sh?raw';
 import type { Shell } from './shell.ts';
-import { callsFor, parseCopyHealth } from './storage.ts';
+import { callsFor, parseBrickHealth } from './storage.ts';
 
 /** Enough to reach back past a stack dump. */
 const LOG_LINES = 2000;
@@ -46,6 +48,8 @@ export function sshHost(target: HostTarget, ssh: Shell, site: Site, probeSeconds
     KUBELET_DATA: kubeletDir,
     CONTAINERD_DATA: containerdDir,
     SNAPSHOTTER: snapshotter,
+    GLUSTERFS_UNIT,
+    MOUNTS_UNIT,
   };
   const settings: Call = ['readonly', ...Object.entries(layout).map(([name, value]) => `${name}=${value}`)];
 
@@ -67,7 +71,8 @@ export function sshHost(target: HostTarget, ssh: Shell, site: Site, probeSeconds
     await read(library, [['begin_change'], ...calls], options);
   }
 
-  const probe = (unit: UnitName): string => probeOf(unit, target.ip, { ...site.api, port: target.apiPort });
+  const probe = (unit: UnitName): string =>
+    probeText(unitNamed(unit).probe({ ip: target.ip, api: { ...site.api, port: target.apiPort } }));
 
   return {
     async inspect(thorough = false) {
@@ -97,8 +102,11 @@ export function sshHost(target: HostTarget, ssh: Shell, site: Site, probeSeconds
       const call: Call = ['update_credentials', add.join('\n'), drop.join('\n')];
       await read(credentials, [call], { evenIfInterrupted: true, bounded: true });
     },
-    copyHealth: async (volume) => parseCopyHealth(await read(storage, [['copy_health', volume]])),
-    gather: () => read(diagnose, [['gather', ...UNIT_NAMES]], { bounded: true }),
+    brickHealth: async (volume) => parseBrickHealth(await read(storage, [['brick_health', volume]])),
+    gather: () =>
+      read(diagnose, [['gather', DECLARED_UNITS.flatMap(({ helpers = [] }) => helpers).join(' '), ...UNIT_NAMES]], {
+        bounded: true,
+      }),
 
     reconnect: () => ssh.reset(),
 
@@ -166,7 +174,7 @@ export function sshHost(target: HostTarget, ssh: Shell, site: Site, probeSeconds
     },
     runUnit: (unit, verb, digest) => change(units, [['run_unit', unit, verb, digest]]),
     keepInputs: (unit, digest, paths) => change(units, [['keep_inputs', unit, digest, ...paths]]),
-    rollBack: (unit) => change(units, [['put_back', unit]]),
+    rollBack: (unit) => change(units, [['roll_back', unit]]),
     stopUnits: (names, abruptly) => change(units, [[abruptly ? 'kill_units' : 'stop_units', ...names]]),
     pauseUnit: (unit, paused) => change('', [['systemctl', paused ? 'stop' : 'start', `${unit}.service`]]),
     setEtcdBootstrap: (text) =>
@@ -181,17 +189,17 @@ export function sshHost(target: HostTarget, ssh: Shell, site: Site, probeSeconds
       ),
     setAsideEtcdData: () => change('', [['set_aside_etcd_data']]),
     ...etcdMethods({ read, change }, target, site),
-    tendStorage: (chore) => change(storage, callsFor(chore)),
+    changeStorage: (operation) => change(storage, callsFor(operation)),
     runCommand: (command) => read(system, [['begin_change'], ['run_command', command]]),
     reboot: () => change(system, [['reboot_soon']]),
     listen: (port) => change(etcd, [port === null ? ['stop_listening'] : ['listen', hostPort(target.ip, port)]]),
     prune: (names, paths) =>
-      change(remove, [
+      change(remove + TEARDOWNS, [
         ['remove_units', ...names],
         ['remove_files', ...paths],
       ]),
     clean: ({ etcdData, deletes }) =>
-      change(remove, [
+      change(remove + TEARDOWNS, [
         ['remove_units', ...UNIT_NAMES],
         [{ delete: 'delete_etcd_data', 'set-aside': 'set_aside_etcd_data', leave: 'true' }[etcdData]],
         [{ nothing: 'true', 'safety-backups': 'delete_safety_backups', 'kept-data': 'delete_kept_data' }[deletes]],
@@ -199,11 +207,6 @@ export function sshHost(target: HostTarget, ssh: Shell, site: Site, probeSeconds
         ['remove_record'],
       ]),
   };
-}
-
-function kernelCall(gap: string): Call {
-  if (gap in KERNEL_MODULES) return ['modprobe', gap];
-  return gap.startsWith('net.') ? ['switch_on', sysctlPath(gap)] : ['setsebool', '-P', gap, 'on'];
 }
 
 function stageCall({ file: { path, mode, recipe, content }, text, expires }: FileToWrite): Call {

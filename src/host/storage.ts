@@ -1,10 +1,10 @@
 import { STORAGE } from '../cluster/paths.ts';
-import type { Copy, CopyHealth, GlusterVolume, StorageChore, StorageState } from '../cluster/storage.ts';
+import type { Brick, BrickHealth, GlusterVolume, StorageOperation, StorageState } from '../cluster/storage.ts';
 import type { Call } from './script.ts';
 
-/** The calls of `storage.sh` that do a chore. */
-export function callsFor(work: StorageChore): Call[] {
-  switch (work.chore) {
+/** The calls of `storage.sh` that do an operation. */
+export function callsFor(work: StorageOperation): Call[] {
+  switch (work.operation) {
     case 'make-folder':
       return [['make_folder', work.volume]];
     case 'forget-pool':
@@ -37,7 +37,7 @@ export function callsFor(work: StorageChore): Call[] {
   }
 }
 
-export const parseCopyHealth = (output: string): CopyHealth[] =>
+export const parseBrickHealth = (output: string): BrickHealth[] =>
   [...output.matchAll(/^(\S+) (?:(\d+)|-)$/gm)].map(([, ip = '', pending]) => ({
     ip,
     pending: pending === undefined ? undefined : Number(pending),
@@ -57,7 +57,7 @@ export function storageStateOf(rows: (tag: string) => string[][]): StorageState 
     const copies = rows('copy')
       .filter(([volume]) => volume === name)
       .map(([, text]) => fieldsOf(text))
-      .map(({ hostname = '', path = '', uuid: owner = '' }): Copy => ({ ip: hostname, path, uuid: owner }));
+      .map(({ hostname = '', path = '', uuid: owner = '' }): Brick => ({ ip: hostname, path, uuid: owner }));
     // Bricks that someone else laid out need not be copies of each other, and to drop one could lose data.
     const areCopies =
       copies.length === Number(fields.replica_count) && copies.every(({ path }) => path.startsWith(`${STORAGE}/`));

@@ -16,9 +16,9 @@ export interface KubeClient {
   any: AnyObjects;
   nodes(): Promise<Record<string, NodeState>>;
   node(name: string): Promise<NodeState | undefined>;
-  createNode(name: string, podRanges: string[], marks: LabelsAndTaints): Promise<void>;
+  createNode(name: string, podRanges: string[], labelsAndTaints: LabelsAndTaints): Promise<void>;
   /** Also lifts a cordon that garboard set. Returns false if there is no such Node. */
-  setLabelsAndTaints(name: string, marks: LabelsAndTaints): Promise<boolean>;
+  setLabelsAndTaints(name: string, labelsAndTaints: LabelsAndTaints): Promise<boolean>;
   /** Sets labels and takes off those that are null. `owned` is as in `LabelsAndTaints`. */
   labelNode(name: string, labels: LabelsAndTaints['labels'], owned: string[]): Promise<boolean>;
   /** What `serve` has left in the API. */
@@ -100,14 +100,15 @@ export function kubeClient(tunnel: Tunnel): KubeClient {
         await list('/api/v1/nodes', {}, (node: ApiNode) => [node.metadata.name, nodeStateOf(node)] as const),
       ),
     node: (name) => get<ApiNode>(`/api/v1/nodes/${name}`).then((node) => node && nodeStateOf(node)),
-    async createNode(name, podCIDRs, marks) {
-      const { labels, taints } = withLabelsAndTaints(undefined, marks);
+    async createNode(name, podCIDRs, labelsAndTaints) {
+      const { labels, taints } = withLabelsAndTaints(undefined, labelsAndTaints);
       await call('POST', '/api/v1/nodes', {
         metadata: { name, labels },
         spec: { podCIDR: podCIDRs[0], podCIDRs, taints },
       });
     },
-    setLabelsAndTaints: (name, marks) => patchNode(name, (node) => labelsAndTaintsPatch(node, marks)),
+    setLabelsAndTaints: (name, labelsAndTaints) =>
+      patchNode(name, (node) => labelsAndTaintsPatch(node, labelsAndTaints)),
     labelNode: (name, labels, owned) => patchNode(name, () => labelsPatch(labels, owned)),
     async served() {
       const path = `/api/v1/namespaces/${SERVED.namespace}/configmaps`;

@@ -36,16 +36,16 @@ export function nodeStateOf({ metadata, spec, status }: ApiNode): NodeState {
   };
 }
 
-export function labelsAndTaintsPatch(node: ApiNode, marks: LabelsAndTaints): object {
+export function labelsAndTaintsPatch(node: ApiNode, labelsAndTaints: LabelsAndTaints): object {
   const state = nodeStateOf(node);
-  const { labels, taints } = withLabelsAndTaints(state, marks);
+  const { labels, taints } = withLabelsAndTaints(state, labelsAndTaints);
   const gone = Object.keys(state.labels).filter((key) => !Object.hasOwn(labels, key));
   const retaints = !same(taints, state.taints);
   return {
     // Taints are replaced as a list, so a change that someone else made meanwhile must fail the patch.
     metadata: {
-      labels: { ...Object.fromEntries(gone.map((key) => [key, null])), ...marks.labels },
-      annotations: { [CORDON]: null, [DRAIN]: null, [OWNED]: marks.owned.join(',') || null },
+      labels: { ...Object.fromEntries(gone.map((key) => [key, null])), ...labelsAndTaints.labels },
+      annotations: { [CORDON]: null, [DRAIN]: null, [OWNED]: labelsAndTaints.owned.join(',') || null },
       ...(retaints && { resourceVersion: node.metadata.resourceVersion }),
     },
     spec: { ...(retaints && { taints }), ...(state.cordonedBy === 'garboard' && { unschedulable: null }) },

@@ -1,5 +1,5 @@
 import { rm, rmdir, statfs } from 'node:fs/promises';
-import { EXIT, GarboardError } from '../errors/error.ts';
+import { GarboardError } from '../errors/error.ts';
 import { stateDirectoryOf } from '../state/local-state.ts';
 import { exec } from '../system/exec.ts';
 import { writeAtomically } from '../system/files.ts';
@@ -46,7 +46,6 @@ function requireUsable(lab: Lab, taken: string | undefined): void {
   if (!problem) return;
   throw new GarboardError('lab-directory', `cannot keep a lab in ${lab.directory}: ${problem}`, {
     fix: 'Choose another folder, or a new one.',
-    exitCode: EXIT.invalid,
   });
 }
 

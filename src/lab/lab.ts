@@ -1,6 +1,6 @@
 import { mkdir, rmdir } from 'node:fs/promises';
 import { resolve } from 'node:path';
-import { EXIT, GarboardError } from '../errors/error.ts';
+import { GarboardError } from '../errors/error.ts';
 import { ensurePrograms, isOnPath } from '../system/apt.ts';
 import { exec } from '../system/exec.ts';
 import { namesOf } from '../util/compare.ts';
@@ -60,7 +60,6 @@ export async function labUp(directory: string, shape: LabShape, announce: (messa
   if (names !== hostNames(shape).join(', ')) {
     throw new GarboardError('lab-exists', `${directory} already holds a lab with other hosts: ${names}`, {
       fix: `Take it down first: garboard lab down ${directory}`,
-      exitCode: EXIT.invalid,
     });
   }
   await ensureSshAccess(lab);

@@ -1,5 +1,5 @@
 import { join, resolve } from 'node:path';
-import { EXIT, GarboardError } from '../errors/error.ts';
+import { GarboardError } from '../errors/error.ts';
 import { sha256Of } from '../system/digest.ts';
 import { readIfPresent, writeAtomically } from '../system/files.ts';
 
@@ -50,7 +50,6 @@ export async function openLab(directory: string): Promise<Lab> {
   if (lab) return lab;
   throw new GarboardError('no-lab', `there is no lab in ${directory}`, {
     fix: `Start one with: garboard lab up ${directory}`,
-    exitCode: EXIT.invalid,
   });
 }
 
@@ -59,7 +58,6 @@ export function hostNamed(lab: Lab, name: string): LabHost {
   if (host) return host;
   throw new GarboardError('no-such-host', `the lab has no host ${name}`, {
     fix: `Name one of: ${lab.hosts.map((known) => known.name).join(', ')}`,
-    exitCode: EXIT.invalid,
   });
 }
 

@@ -1,7 +1,7 @@
 import { type ApiState, type DeprecatedApi, type Observed, objectKey } from '../cluster/observed.ts';
 import { runsServe } from '../cluster/served.ts';
+import { OWNED_OBJECTS } from '../desired/objects.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { OWNED_OBJECTS } from '../render/objects.ts';
 import type { Site } from '../schema/site.ts';
 import { compareMinors } from '../versions/upgrade-path.ts';
 

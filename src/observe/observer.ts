@@ -1,11 +1,13 @@
 import { surveyAddons } from '../addons/survey.ts';
 import { disksOf } from '../cluster/disks.ts';
+import { isBootstrap } from '../cluster/in-progress.ts';
 import { type ClusterKeys, type FoundKeys, fingerprintsOf } from '../cluster/keys.ts';
 import { knownCluster } from '../cluster/known-cluster.ts';
 import type { HostState, Observed, UnreachableHost } from '../cluster/observed.ts';
 import type { RecordedHost } from '../cluster/record.ts';
 import { wholeSite } from '../cluster/served.ts';
 import type { UnitName } from '../cluster/units.ts';
+import { addonsOf } from '../desired/addons/addon.ts';
 import { GarboardError, messageOf } from '../errors/error.ts';
 import type { EtcdClient } from '../etcd/client.ts';
 import type { Host, HostReport, HostTarget } from '../host/host.ts';
@@ -13,7 +15,6 @@ import type { KubeClient } from '../kube/client.ts';
 import { holdsOurData, missedRestore } from '../plan/core/context.ts';
 import { lossesOf } from '../plan/core/pod-data.ts';
 import { candidateOf, rebuiltCluster } from '../plan/record/rebuilt-record.ts';
-import { addonsOf } from '../render/addons/addon.ts';
 import { isControlPlane, isCore, isEtcd, joinsByScript } from '../schema/roles.ts';
 import type { Site, SiteHost } from '../schema/site.ts';
 import { Unreachable } from '../ssh/failures.ts';
@@ -214,7 +215,7 @@ export class Observer {
     const survey = { site: this.#site, helm, mayFetch, settled: this.settledAddons };
     try {
       if (observed.api) observed.addons = await this.viaApi(({ any: api }) => surveyAddons({ ...survey, api }));
-      else if (!record || record.operation?.kind === 'founding') observed.addons = await surveyAddons(survey);
+      else if (isBootstrap(record)) observed.addons = await surveyAddons(survey);
     } catch (error) {
       // Whatever a chart has put in its release must not stop a repair.
       observed.errors.addons = error instanceof GarboardError ? this.#reasonOf(error) : messageOf(error);

@@ -1,4 +1,5 @@
 import type { HostState, NetworkPath } from '../cluster/observed.ts';
+import { FIREWALL_UNIT } from '../components/index.ts';
 import { isControlPlane, isEtcd } from '../schema/roles.ts';
 import type { Site, SiteHost } from '../schema/site.ts';
 
@@ -11,7 +12,7 @@ export function pathsToTry(
   return site.hosts.flatMap((to) => {
     const state = hosts[to.name];
     if (!state || to === from) return [];
-    const isGuarded = state.units['garboard-firewall'] !== undefined;
+    const isGuarded = state.units[FIREWALL_UNIT] !== undefined;
     if (state.facts.hasFirewalld && !isGuarded) return [];
     const ports = [
       isControlPlane(to) && from.roles.some((role) => role !== 'etcd') && site.api.port,

@@ -1,5 +1,6 @@
 import type { HostState, Observed, UnreachableHost } from '../cluster/observed.ts';
 import type { RecordedHost } from '../cluster/record.ts';
+import { JOIN_SERVICE_UNIT } from '../components/index.ts';
 import type { HostReport } from '../host/host.ts';
 import { joinsByScript } from '../schema/roles.ts';
 import type { Site, SiteHost } from '../schema/site.ts';
@@ -36,6 +37,11 @@ export function addScriptHosts(
 
 /** Anyone with a join script can send a report, so it gets no say in what the cluster is or where it is served. */
 function asWorker({ record, units, ...state }: HostState): HostState {
-  const { etcd: _etcd, 'kube-apiserver': _api, 'garboard-serve': _serve, ...own } = units;
-  return { ...state, units: own, record: record && { ...record, cluster: undefined }, recordIsNewer: false };
+  const { etcd: _etcd, 'kube-apiserver': _api, [JOIN_SERVICE_UNIT]: _serve, ...own } = units;
+  return {
+    ...state,
+    units: own,
+    record: record && { ...record, cluster: undefined },
+    unreadableRecord: state.unreadableRecord && { ...state.unreadableRecord, kind: 'invalid' },
+  };
 }

@@ -1,6 +1,7 @@
 import { type Disk, disksOf } from '../cluster/disks.ts';
 import type { Observed } from '../cluster/observed.ts';
 import type { RecordedHost } from '../cluster/record.ts';
+import { JOIN_SERVICE_UNIT } from '../components/index.ts';
 import type { HostTarget } from '../host/host.ts';
 import { isControlPlane, joinsByScript } from '../schema/roles.ts';
 import type { Site, SiteHost } from '../schema/site.ts';
@@ -62,7 +63,7 @@ export class Targets {
   #relays(): HostTarget[] {
     const stays = (name: string): boolean => isControlPlane(this.#listed.get(name) ?? { roles: [] });
     return Object.entries(this.#latest()?.hosts ?? {})
-      .filter(([name, { units }]) => stays(name) || units['garboard-serve']?.active)
+      .filter(([name, { units }]) => stays(name) || units[JOIN_SERVICE_UNIT]?.active)
       .sort(([a], [b]) => Number(stays(b)) - Number(stays(a)))
       .map(([name]) => this.get(name));
   }

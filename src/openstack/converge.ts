@@ -1,4 +1,4 @@
-import { EXIT, GarboardError } from '../errors/error.ts';
+import { GarboardError } from '../errors/error.ts';
 import type { Outcome } from '../run/loop.ts';
 import { removeStackFile, writeStackFile } from '../schema/stack-file.ts';
 import { loadSite } from '../site/load/load.ts';
@@ -33,7 +33,6 @@ export async function previewStack(run: StackRun): Promise<StackPlan> {
   if (!survey.stack || !isBusy(survey.stack)) return (await decide(run, survey)).plan;
   throw new GarboardError('locked', `the stack ${survey.stack.name} is ${survey.stack.status}`, {
     fix: 'Wait for it, or follow it with garboard openstack apply.',
-    exitCode: EXIT.locked,
   });
 }
 
@@ -120,7 +119,6 @@ async function send(run: StackRun, { stack, stackFile }: Survey, template: Templ
   if (now && (now.status !== stack.status || now.updated !== stack.updated)) {
     throw new GarboardError('locked', `another run has changed the stack ${stack.name} meanwhile`, {
       fix: 'Run the command again.',
-      exitCode: EXIT.locked,
     });
   }
   const sent = await heat.put(design.stack, stack, {

@@ -3,7 +3,7 @@ import { type OpenOptions, openBackup } from '../backup/read.ts';
 import { requireFreeOutput, saveBackup } from '../backup/save.ts';
 import type { Observed } from '../cluster/observed.ts';
 import type { ClusterRecord } from '../cluster/record.ts';
-import { EXIT, GarboardError } from '../errors/error.ts';
+import { GarboardError } from '../errors/error.ts';
 import { Observer } from '../observe/observer.ts';
 import { withRealWorld } from '../observe/real-world.ts';
 import { requireCluster } from '../observe/require-cluster.ts';
@@ -98,7 +98,6 @@ function checked(text: string, index: number): string {
   if (typeof recipient === 'string') return recipient;
   throw new GarboardError('invalid-recipient', `recipient ${index + 1}: ${recipient.message}`, {
     fix: recipient.fix,
-    exitCode: EXIT.invalid,
   });
 }
 

@@ -12,7 +12,8 @@ import { gatherArtifacts, sourceFor } from '../bundle/gather.ts';
 import { packRepository, planRepositories } from '../bundle/os-packages.ts';
 import { runtimeFiles } from '../bundle/runtime.ts';
 import { requireFreeOutput, type Written, writeBundle } from '../bundle/write.ts';
-import { bundledToolsOf, storageRolesOf } from '../cluster/node-needs.ts';
+import { bundledPackagesOf } from '../desired/needs.ts';
+import { storageRolesOf } from '../schema/roles.ts';
 import type { LoadedSite } from '../site/load/load.ts';
 import { sha256OfFile } from '../system/digest.ts';
 import { RUNTIME } from '../system/runtime.ts';
@@ -56,7 +57,7 @@ export async function bundle(loaded: LoadedSite, options: BundleOptions): Promis
     fetched,
     packages,
     architectures,
-    bundledToolsOf(storageRolesOf(loaded.site.hosts)),
+    bundledPackagesOf(storageRolesOf(loaded.site.hosts)),
   );
   const runtime = await runtimeFiles();
 

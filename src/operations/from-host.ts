@@ -47,11 +47,17 @@ export function parseHost(text: string): SshTarget {
 }
 
 /** The host that was asked is reached again in the way that worked, and the others with the same user and port. */
-export function siteOfHost({ record, recordIsNewer }: HostState, { address, ...shared }: SshTarget): Site {
+export function siteOfHost({ record, unreadableRecord }: HostState, { address, ...shared }: SshTarget): Site {
   const refuse = (why: string, fix: string): GarboardError =>
     new GarboardError('no-record', `${address} ${why}`, { fix });
   const another = 'Give --from a control-plane or etcd host of the cluster.';
-  if (recordIsNewer) throw refuse('has a record from a later release of garboard', 'Upgrade garboard.');
+  if (unreadableRecord?.kind === 'newer')
+    throw refuse('has a record from a later release of garboard', 'Upgrade garboard.');
+  if (unreadableRecord)
+    throw refuse(
+      `has a record that cannot be read: ${unreadableRecord.reason}`,
+      'Give --from another control-plane or etcd host, or use the site file.',
+    );
   if (!record) throw refuse('has no record of a cluster', another);
   if (!record.cluster)
     throw refuse(

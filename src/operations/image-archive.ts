@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { list } from 'tar/list';
-import { EXIT, GarboardError, messageOf } from '../errors/error.ts';
+import { GarboardError, messageOf } from '../errors/error.ts';
 import type { Payload } from '../host/host.ts';
 import { sha256OfFile } from '../system/digest.ts';
 
@@ -10,7 +10,6 @@ export async function openImageArchive(file: string, signal?: AbortSignal): Prom
   const invalid = (why: string): GarboardError =>
     new GarboardError('invalid-image-archive', `${file} ${why}`, {
       fix: 'Give a tar file as docker save, podman save, crane pull or ctr images export writes it.',
-      exitCode: EXIT.invalid,
     });
   let hasIndex = false;
   await list({

@@ -1,12 +1,12 @@
 import { once } from 'node:events';
 import type { AddressInfo } from 'node:net';
 import { hostname } from 'node:os';
-import { httpsUrl, PORTS } from '../cluster/addresses.ts';
+import { httpsUrl } from '../cluster/addresses.ts';
 import { fingerprintsOf } from '../cluster/keys.ts';
+import { JOIN_SERVICE_PORT, JOIN_SERVICE_UNIT, renderCloudConfig } from '../components/index.ts';
 import { GarboardError } from '../errors/error.ts';
 import { withRealWorld } from '../observe/real-world.ts';
 import { pki } from '../pki/pki.ts';
-import { renderCloudConfig } from '../render/join-script.ts';
 import { DAY } from '../schema/fields/duration.ts';
 import { requireJoinable } from '../serve/admit.ts';
 import type { Trust } from '../serve/callers.ts';
@@ -92,11 +92,11 @@ export async function joinScript(loaded: LoadedSite, options: JoinScriptOptions)
 
 /** Answers Promenade's API on this machine, reaching the cluster over SSH. It returns once the signal has stopped it. */
 export async function serve(loaded: LoadedSite, options: ServeOptions): Promise<void> {
-  const { address = '127.0.0.1', port = PORTS.serve, names = [], log, signal } = options;
+  const { address = '127.0.0.1', port = JOIN_SERVICE_PORT, names = [], log, signal } = options;
   requireSecrets(loaded, { serve: loaded.site.serve });
   const trust: Trust = { site: loaded.site, keys: await withCluster(loaded, { signal }, async ({ keys }) => keys) };
   const own = [...new Set([...names, address, hostname(), 'localhost', '127.0.0.1'])];
-  const spec = { authority: 'cluster', commonName: 'garboard-serve', names: own } as const;
+  const spec = { authority: 'cluster', commonName: JOIN_SERVICE_UNIT, names: own } as const;
   const lifetime = loaded.site.pki.certificateLifetime * 1000;
   const { cert, key } = options.tls ?? (await pki.issue(trust.keys, { ...spec, usages: ['server'] }, lifetime));
   const server = await startServer({

@@ -1,11 +1,11 @@
 import { httpsUrl } from '../cluster/addresses.ts';
 import { DAY_MS, trustBundle } from '../cluster/keys.ts';
-import { EXIT, GarboardError } from '../errors/error.ts';
+import { ADMIN_USER } from '../cluster/users.ts';
+import { GarboardError } from '../errors/error.ts';
 import { Observer } from '../observe/observer.ts';
 import { withRealWorld } from '../observe/real-world.ts';
 import { requireCluster } from '../observe/require-cluster.ts';
 import type { World } from '../observe/world.ts';
-import { ADMIN_USER } from '../render/access.ts';
 import { renderKubeconfig } from '../render/secrets.ts';
 import { recordCredential } from '../run/credential-history.ts';
 import { historyHosts } from '../run/history.ts';
@@ -75,7 +75,7 @@ export async function issueKubeconfig(world: World, site: Site, options: Kubecon
 
 function requireIssuable({ user, groups = [], ttl }: KubeconfigOptions): void {
   const invalid = (message: string, fix: string): GarboardError =>
-    new GarboardError('invalid-credential', message, { fix, exitCode: EXIT.invalid });
+    new GarboardError('invalid-credential', message, { fix });
   if (user === undefined && groups.length > 0) throw invalid('--group needs --user', 'Name the user too.');
   if (ttl !== undefined && !(ttl >= 1 && ttl * 1000 <= LONGEST_DAYS * DAY_MS))
     throw invalid('--ttl is out of range', `Give a time from 1s to ${LONGEST_DAYS}d.`);

@@ -1,4 +1,4 @@
-import { EXIT, GarboardError } from '../errors/error.ts';
+import { GarboardError } from '../errors/error.ts';
 import { NOT_BOOTSTRAPPED, type Request } from '../plan/core/context.ts';
 import { WAIVERS } from '../plan/core/waivers.ts';
 import type { Site } from '../schema/site.ts';
@@ -22,7 +22,6 @@ export function requestOf(site: Site, { allow = [], limit }: PlanOptions = {}): 
   if (unknown !== undefined) {
     throw new GarboardError('unknown-waiver', `--allow ${unknown} names no waiver`, {
       fix: `Use one of ${WAIVERS.join(', ')}. Some may name a host or a setting, as in remove-host=w3.`,
-      exitCode: EXIT.invalid,
     });
   }
   return { site, allow, limit, release: RELEASE, fresh: NOT_BOOTSTRAPPED };

@@ -3,18 +3,18 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject } from '../cluster/observed.ts';
 import type { PodState } from '../cluster/pods.ts';
 import { wholeSite } from '../cluster/served.ts';
-import { GarboardError } from '../errors/error.ts';
-import type { KubeClient } from '../kube/client.ts';
-import { Observer } from '../observe/observer.ts';
-import { withRealWorld } from '../observe/real-world.ts';
-import { requireCluster } from '../observe/require-cluster.ts';
 import {
   PROBE_SERVICE,
   type ProbeSetting,
   renderClientPod,
   renderProbeService,
   renderServerPod,
-} from '../render/probe-pods.ts';
+} from '../components/index.ts';
+import { GarboardError } from '../errors/error.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { Observer } from '../observe/observer.ts';
+import { withRealWorld } from '../observe/real-world.ts';
+import { requireCluster } from '../observe/require-cluster.ts';
 import { waitUntil } from '../run/wait.ts';
 import { isNode } from '../schema/roles.ts';
 import type { LoadedSite } from '../site/load/load.ts';

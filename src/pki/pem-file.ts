@@ -1,7 +1,7 @@
 import { createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
-import { EXIT, GarboardError, messageOf } from '../errors/error.ts';
+import { GarboardError, messageOf } from '../errors/error.ts';
 
 const MAX_BYTES = 1 << 20;
 const BLOCK = /-----BEGIN ([A-Z\d ]+)-----(.*?)-----END \1-----/gs;
@@ -12,7 +12,7 @@ const KEY_FORMATS: Record<string, 'pkcs1' | 'sec1' | 'pkcs8'> = {
 };
 
 export function invalidCa(message: string, fix: string): GarboardError {
-  return new GarboardError('invalid-ca', message, { fix, exitCode: EXIT.invalid });
+  return new GarboardError('invalid-ca', message, { fix });
 }
 
 /** At least one. Whatever else the file holds, such as a key or openssl's commentary, is passed over. */

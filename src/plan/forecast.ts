@@ -1,10 +1,10 @@
 import type { Observed } from '../cluster/observed.ts';
 import { wholeSite } from '../cluster/served.ts';
-import { EXIT, GarboardError } from '../errors/error.ts';
+import { GarboardError } from '../errors/error.ts';
+import { afterRound } from './after-round.ts';
 import { heldOf, type Request, servesApi } from './core/context.ts';
 import { POD_DATA_WAIVER } from './core/pod-data.ts';
 import type { Refusal, Round, Step } from './core/step.ts';
-import { afterRound } from './effects.ts';
 
 export type Planner = (request: Request, observed: Observed) => Round;
 
@@ -93,7 +93,6 @@ export function requireKnownLimit({ site, limit }: Request, observed: Observed):
   if (unknown === undefined) return;
   throw new GarboardError('no-such-host', `--limit ${unknown} names no host of the site file or the cluster`, {
     fix: 'Check its spelling.',
-    exitCode: EXIT.invalid,
   });
 }
 

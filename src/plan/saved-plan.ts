@@ -5,7 +5,8 @@ import { settingsOf } from '../cluster/settings.ts';
 import type { Site } from '../schema/site.ts';
 import { digestOf } from '../util/digest.ts';
 import { PublicText, secretsIn } from '../util/secret.ts';
-import { fileChangesOf, needsApproval, objectChangesOf, type Refusal, type Step } from './core/step.ts';
+import { needsApproval } from './actions.ts';
+import { fileChangesOf, objectChangesOf, type Refusal, type Step } from './core/step.ts';
 import { baseId, type Plan } from './forecast.ts';
 
 /** It holds digests and summaries only: no file content, and so no secret. */

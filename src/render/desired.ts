@@ -20,7 +20,7 @@ export interface ClusterSpec extends Settings {
   /** The members that the etcd frontend lists. */
   etcdVoters: Backend[];
   /** The addresses of the `lb` hosts. */
-  balancers: string[];
+  loadBalancers: string[];
   /** The addresses that a firewall lets through to etcd. */
   etcdClients: string[];
   /** The add-ons' images, where a bundle has them. */
@@ -30,7 +30,7 @@ export interface ClusterSpec extends Settings {
 /** What one host's files depend on besides. No other worker appears here, so adding one changes no other. */
 export interface HostSpec
   extends Omit<SiteHost, 'ssh' | 'disks'>,
-    Pick<HostFacts, 'cgroupV2' | 'inContainer' | 'resolvConf' | 'hasFirewalld'> {
+    Pick<HostFacts, 'cgroupV2' | 'inContainer' | 'resolvConf' | 'hasFirewalld' | 'hasAppArmor'> {
   arch: Architecture;
   sshPorts: number[];
   /** Addresses of the etcd members that this host's API server uses. */
@@ -75,15 +75,18 @@ export interface DesiredFile {
   content: FileContent;
 }
 
-/** What one component puts on a host. */
+/** The files that one component puts on a host. */
 export interface Part {
-  unit?: UnitName;
   /** What the unit reads, its own unit file included. */
   inputs: DesiredFile[];
   /** Files that no running unit depends on. */
   extras?: DesiredFile[];
   /** Inputs that the unit can take up without a restart. */
   reloads?: string[];
+}
+
+export interface UnitPart extends Part {
+  unit?: UnitName;
 }
 
 export interface DesiredUnit {

@@ -137,3 +137,7 @@ const file = memoized(
     recipe: recipeOf(JSON.stringify([path, mode, content, keyFingerprint])),
   }),
 );
+
+export function serviceAccountKey(cluster: ClusterSpec): DesiredFile {
+  return clusterKey(cluster, `${PKI}/sa.key`, { item: 'service-account-key' });
+}

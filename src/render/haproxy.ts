@@ -1,25 +1,19 @@
-import { PORTS } from '../cluster/addresses.ts';
+import { osPackage } from '../cluster/packages.ts';
 import { CONFIG } from '../cluster/paths.ts';
 import type { UnitName } from '../cluster/units.ts';
 import { hostPort } from '../util/ip.ts';
-import type { Backend, ClusterSpec, DesiredFile, HostSpec, Part } from './desired.ts';
+import type { Need } from './component.ts';
+import type { Backend, DesiredFile, Part } from './desired.ts';
 import { NOTICE, textFile } from './files.ts';
 import { unitFile } from './unit-file.ts';
 
 const HAPROXY = '/usr/sbin/haproxy';
 
-/** Each node's own way to the API servers, so that no outside balancer is needed. */
-export function renderHaproxy({ apiServers, api }: ClusterSpec, { joinAddresses = [] }: HostSpec): Part {
-  const chosen = joinAddresses.map((ip, index) => ({ name: `join${index + 1}`, ip }));
-  const sections = `frontend health
-  mode http
-  bind 127.0.0.1:${PORTS.balancerHealth}
-  monitor-uri /healthz
-
-${apiSections(`127.0.0.1:${PORTS.balancer}`, chosen.length > 0 ? chosen : apiServers, api.port)}`;
-  const description = 'Node-local balancer for the Kubernetes API';
-  return haproxyPart('garboard-haproxy', { description, name: 'haproxy', maxconn: 4000, sections, reads: [] });
-}
+export const HAPROXY_NEEDS: Need[] = [
+  { package: osPackage('haproxy') },
+  // Under SELinux it may otherwise use only the ports of a web server.
+  { selinuxBoolean: 'haproxy_connect_any' },
+];
 
 export function apiSections(bind: string, backends: Backend[], port: number): string {
   // The check asks whether a server is well, and clients check who it is. So a new CA needs no reload, which cuts connections.
@@ -48,7 +42,7 @@ export const pairForHaproxy = ([cert, key]: [DesiredFile, DesiredFile]): [cert: 
   { ...key, path: `${cert.path}.key` },
 ];
 
-interface Balancer {
+interface HaproxySpec {
   description: string;
   /** Of its configuration file. */
   name: string;
@@ -57,7 +51,7 @@ interface Balancer {
   reads: DesiredFile[];
 }
 
-export function haproxyPart(unit: UnitName, { description, name, maxconn, sections, reads }: Balancer): Part {
+export function haproxyPart(unit: UnitName, { description, name, maxconn, sections, reads }: HaproxySpec): Part {
   const config = textFile(
     `${CONFIG}/${name}.cfg`,
     `${NOTICE}global
@@ -91,5 +85,5 @@ ${sections}`,
       'OOMScoreAdjust=-999',
     ],
   });
-  return { unit, inputs: [service, config, ...reads], reloads: [config, ...reads].map(({ path }) => path) };
+  return { inputs: [service, config, ...reads], reloads: [config, ...reads].map(({ path }) => path) };
 }

@@ -42,46 +42,52 @@ export function renderLabelsAndTaints(site: LayeredSite, host: HasRoles & Layere
 
 type Marked = Required<Pick<NodeState, 'labels' | 'taints' | 'taintKeys' | 'owned'>>;
 
-/** The Node's labels and taints once it has the marks. Other people's stay. */
-export function withLabelsAndTaints(node: NodeState | undefined, marks: LabelsAndTaints): Marked {
+/** The Node's labels and taints once it has those of the site. Other people's stay. */
+export function withLabelsAndTaints(node: NodeState | undefined, labelsAndTaints: LabelsAndTaints): Marked {
   const former = node?.owned ?? [];
   const kept = Object.entries(node?.labels ?? {}).filter(([key]) => !former.includes(key));
-  const labels = Object.entries({ ...Object.fromEntries(kept), ...marks.labels }).filter(
+  const labels = Object.entries({ ...Object.fromEntries(kept), ...labelsAndTaints.labels }).filter(
     (entry): entry is [string, string] => entry[1] !== null,
   );
-  const wanted: Taint[] = [...(marks.tainted ? [CONTROL_PLANE_TAINT] : []), ...marks.taints];
+  const wanted: Taint[] = [...(labelsAndTaints.tainted ? [CONTROL_PLANE_TAINT] : []), ...labelsAndTaints.taints];
   const isOurs = (taint: Taint): boolean =>
-    taint.key === CONTROL_PLANE_TAINT.key || [...former, ...marks.owned].includes(taintId(taint));
+    taint.key === CONTROL_PLANE_TAINT.key || [...former, ...labelsAndTaints.owned].includes(taintId(taint));
   const taints = [...(node?.taints ?? []).filter((taint) => !isOurs(taint)), ...wanted];
-  return { labels: Object.fromEntries(labels), taints, taintKeys: taints.map(({ key }) => key), owned: marks.owned };
+  return {
+    labels: Object.fromEntries(labels),
+    taints,
+    taintKeys: taints.map(({ key }) => key),
+    owned: labelsAndTaints.owned,
+  };
 }
 
 const taintText = ({ key, value, effect }: Taint): string => `${key}${value ? `=${value}` : ''}:${effect}`;
 
 /** Such as `+tier=infra` and `-tier=infra:NoSchedule`. */
-export function labelAndTaintChanges(node: NodeState | undefined, marks: LabelsAndTaints): string[] {
+export function labelAndTaintChanges(node: NodeState | undefined, labelsAndTaints: LabelsAndTaints): string[] {
   const textsOf = ({ labels = {}, taints = [] }: Partial<Marked> = {}): string[] => [
     ...Object.entries(labels).map(([key, value]) => `${key}=${value}`),
     ...taints.map(taintText),
   ];
-  const [before, after] = [textsOf(node), textsOf(withLabelsAndTaints(node, marks))];
+  const [before, after] = [textsOf(node), textsOf(withLabelsAndTaints(node, labelsAndTaints))];
   return [
     ...before.filter((text) => !after.includes(text)).map((text) => `-${text}`),
     ...after.filter((text) => !before.includes(text)).map((text) => `+${text}`),
   ];
 }
 
-export function hasLabelsAndTaints(node: NodeState, marks: LabelsAndTaints): boolean {
-  for (const label in marks.labels) if ((node.labels[label] ?? null) !== marks.labels[label]) return false;
+export function hasLabelsAndTaints(node: NodeState, labelsAndTaints: LabelsAndTaints): boolean {
+  for (const label in labelsAndTaints.labels)
+    if ((node.labels[label] ?? null) !== labelsAndTaints.labels[label]) return false;
   return (
-    node.taintKeys.includes(CONTROL_PLANE_TAINT.key) === marks.tainted &&
-    same(node.owned ?? [], marks.owned) &&
-    marks.taints.every((taint) => node.taints?.some((other) => taintText(other) === taintText(taint)))
+    node.taintKeys.includes(CONTROL_PLANE_TAINT.key) === labelsAndTaints.tainted &&
+    same(node.owned ?? [], labelsAndTaints.owned) &&
+    labelsAndTaints.taints.every((taint) => node.taints?.some((other) => taintText(other) === taintText(taint)))
   );
 }
 
-/** The taints of the marks that the Node lacks, and that make Kubernetes delete pods. */
-export const evictingTaintsOf = ({ taints = [] }: NodeState, marks: LabelsAndTaints): Taint[] =>
-  marks.taints.filter(
+/** The wanted taints that the Node lacks, and that make Kubernetes delete pods. */
+export const evictingTaintsOf = ({ taints = [] }: NodeState, labelsAndTaints: LabelsAndTaints): Taint[] =>
+  labelsAndTaints.taints.filter(
     (taint) => taint.effect === 'NoExecute' && !taints.some((other) => taintText(other) === taintText(taint)),
   );

@@ -47,7 +47,7 @@ export function proxyVariables(
 }
 
 export function proxyFile(cluster: ClusterSpec, host: HostSpec): DesiredFile[] {
-  const peers = [...cluster.apiServers.map(({ ip }) => ip), ...cluster.balancers];
+  const peers = [...cluster.apiServers.map(({ ip }) => ip), ...cluster.loadBalancers];
   const lines = Object.entries(proxyVariables(cluster, host, peers)).map(([name, value]) => `${name}=${value}\n`);
   const text = NOTICE + lines.join('');
   return lines.length > 0 ? [(text.includes('@') ? secretFile : textFile)(PROXY_FILE, text)] : [];

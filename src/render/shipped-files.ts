@@ -3,7 +3,7 @@ import type { Settings } from '../cluster/settings.ts';
 import type { UnitName } from '../cluster/units.ts';
 import { isControlPlane } from '../schema/roles.ts';
 import { textOf } from '../util/secret.ts';
-import type { ClusterSpec, DesiredFile, HostSpec, Part } from './desired.ts';
+import type { ClusterSpec, DesiredFile, HostSpec, UnitPart } from './desired.ts';
 import { secretFile } from './files.ts';
 
 // The operator's own files, and which units read them.
@@ -52,7 +52,7 @@ export function filesNamedIn(text: string, files: DesiredFile[]): DesiredFile[] 
  * Makes each file an input of the units that name it, and only for those does it go to a host outside the control
  * plane. The API server comes with every extra file, and keeps those that nothing else names.
  */
-export function withShippedFiles(cluster: ClusterSpec, host: HostSpec, parts: Part[]): Part[] {
+export function withShippedFiles(cluster: ClusterSpec, host: HostSpec, parts: UnitPart[]): UnitPart[] {
   const extra = extraFiles(cluster);
   const files = [...extra, ...(isControlPlane(host) ? cloudConfigFile(cluster) : [])];
   if (files.length === 0) return parts;

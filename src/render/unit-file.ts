@@ -1,4 +1,4 @@
-import { BIN, UNITS } from '../cluster/paths.ts';
+import { ARTIFACTS, BIN, UNITS } from '../cluster/paths.ts';
 import type { UnitName } from '../cluster/units.ts';
 import { byKey } from '../util/compare.ts';
 import type { ClusterSpec, DesiredFile } from './desired.ts';
@@ -76,3 +76,5 @@ export function quoteArgument(text: string): string {
   if (/^[\w@+=:,./-]+$/.test(text)) return text;
   return `"${text.replace(/[\\"]/g, '\\$&').replace(/[%$]/g, '$&$&')}"`;
 }
+
+export const scriptPath = (unit: UnitName): string => `${ARTIFACTS}/${unit.replace('garboard-', '')}.sh`;

@@ -1,11 +1,12 @@
 import { evidenceIn } from '../addons/evidence.ts';
 import { type KubeObject, type ObjectRef, objectKey } from '../cluster/observed.ts';
 import { isEvictedBy, type PodState } from '../cluster/pods.ts';
-import { EXIT, GarboardError } from '../errors/error.ts';
+import { availableDnsReplicas, DNS_DEPLOYMENT, DNS_PODS } from '../components/index.ts';
+import { GarboardError } from '../errors/error.ts';
+import { EXIT } from '../errors/exit.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { checkPodData, type PodConsent } from '../plan/core/pod-data.ts';
 import type { Action } from '../plan/core/step.ts';
-import { availableDnsReplicas, DNS_DEPLOYMENT, DNS_PODS } from '../render/coredns.ts';
 import { evictingTaintsOf } from '../render/node.ts';
 import { compareVersions } from '../versions/upgrade-path.ts';
 import type { StepContext } from './context.ts';
@@ -23,27 +24,27 @@ export function applyObjects(context: StepContext, objects: KubeObject[]): Promi
 
 export function createNode(
   context: StepContext,
-  { podRanges, marks }: Extract<Action, { kind: 'create-node' }>,
+  { podRanges, labelsAndTaints }: Extract<Action, { kind: 'create-node' }>,
 ): Promise<void> {
   return onApi(context, { goal: 'the Node to be created' }, async (kube) => {
-    if (!(await kube.node(context.name))) await kube.createNode(context.name, podRanges, marks);
+    if (!(await kube.node(context.name))) await kube.createNode(context.name, podRanges, labelsAndTaints);
     return undefined;
   });
 }
 
 export function setLabelsAndTaints(
   context: StepContext,
-  { marks, consent }: Extract<Action, { kind: 'mark-node' }>,
+  { labelsAndTaints, consent }: Extract<Action, { kind: 'label-node' }>,
 ): Promise<void> {
   const { name } = context;
   const marking = onApi(context, { goal: 'the Node' }, async (kube) => {
     const node = consent && (await kube.node(name));
     if (node) {
-      const taints = evictingTaintsOf(node, marks);
+      const taints = evictingTaintsOf(node, labelsAndTaints);
       const pods = (await kube.pods({ node: name })).filter((pod) => taints.some((taint) => isEvictedBy(taint, pod)));
       requireConsent(`the new NoExecute taint of ${name}`, pods, consent);
     }
-    return (await kube.setLabelsAndTaints(name, marks)) ? undefined : NOT_REGISTERED;
+    return (await kube.setLabelsAndTaints(name, labelsAndTaints)) ? undefined : NOT_REGISTERED;
   });
   return withLog(context, 'kubelet', marking);
 }

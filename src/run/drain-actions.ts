@@ -1,10 +1,10 @@
 import pLimit from 'p-limit';
 import { isDrainable, labelOf, type PodState } from '../cluster/pods.ts';
+import { DNS_DEPLOYMENT, DNS_PODS } from '../components/index.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Observer } from '../observe/observer.ts';
 import type { PodConsent } from '../plan/core/pod-data.ts';
 import { whyDnsNeeds } from '../plan/objects/dns.ts';
-import { DNS_DEPLOYMENT, DNS_PODS } from '../render/coredns.ts';
 import { perObject } from '../util/memo.ts';
 import { onApi, requireConsent } from './api-actions.ts';
 import type { StepContext } from './context.ts';

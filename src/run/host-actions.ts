@@ -1,4 +1,3 @@
-import { OS_PACKAGES } from '../cluster/node-needs.ts';
 import { GarboardError } from '../errors/error.ts';
 import type { InstallPackages } from '../plan/core/step.ts';
 import { proxyVariables } from '../render/proxy.ts';
@@ -16,7 +15,7 @@ export function explained(message: string, fix: string): (error: unknown) => nev
 
 export async function installPackages(
   { host, name, site, world, observer }: StepContext,
-  { manager, tools, system, arch }: InstallPackages,
+  { manager, packages, system, arch }: InstallPackages,
 ): Promise<void> {
   const repository = await world.artifacts.osPackages(system, arch);
   const own = observer.site.hosts.find((each) => each.name === name);
@@ -27,7 +26,7 @@ export async function installPackages(
       ? 'Make a bundle for the release of the system that this host runs.'
       : "Check the host's package sources. Behind a proxy, set proxy in the site file. With no way out, use a bundle.",
   );
-  const names = tools.map((tool) => OS_PACKAGES[tool][manager]);
+  const names = packages.map((each) => each[manager]);
   await host().installPackages(manager, names, from).catch(explain);
 }
 

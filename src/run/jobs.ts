@@ -1,4 +1,5 @@
 import type { Backup } from '../backup/read.ts';
+import { rotationIn } from '../cluster/in-progress.ts';
 import {
   ableToRead,
   newestKeys,
@@ -121,7 +122,7 @@ export function rotationJob(what: Rotation): Job {
         ? ownAuthoritiesIn(keys).filter((name) => (keys.authorities[name].expires ?? Infinity) > observed.now)
         : [];
       if (!keys || what === 'certificates') return {};
-      const { rotation } = observed.cluster?.record ?? {};
+      const rotation = rotationIn(observed.cluster?.record);
       const phase = rotation?.what === what ? rotation.phase : undefined;
       const trust = phase ? keys : trustingNew(keys, what, await makeKeys(what === 'ca' ? site.pki : undefined));
       const switched = !phase || phase === 'trust' ? switchedToNew(trust, what) : keys;

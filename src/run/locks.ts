@@ -1,5 +1,5 @@
 import type { Observed } from '../cluster/observed.ts';
-import { EXIT, GarboardError } from '../errors/error.ts';
+import { GarboardError } from '../errors/error.ts';
 import type { Lease, LockHolder } from '../host/host.ts';
 import type { Observer } from '../observe/observer.ts';
 import { isCore } from '../schema/roles.ts';
@@ -71,7 +71,6 @@ export class Locks {
       `${name} is locked by ${operator ? `${operator}, running ${command} since ${since}` : command}`,
       {
         fix: 'Wait for that run. The lock ends with it, or within 30 s of it going silent.',
-        exitCode: EXIT.locked,
       },
     );
   }

@@ -1,13 +1,15 @@
+import { progressOf } from '../cluster/in-progress.ts';
 import type { Observed } from '../cluster/observed.ts';
 import { GarboardError } from '../errors/error.ts';
 import { withPods } from '../observe/pods.ts';
-import { fileChangesOf, needsApproval, type Step } from '../plan/core/step.ts';
+import { needsApproval, runsOnHost } from '../plan/actions.ts';
+import { fileChangesOf, type Step } from '../plan/core/step.ts';
 import { baseId, forecast, type Plan, type Planner, requireKnownLimit } from '../plan/forecast.ts';
 import { mayAllPass } from '../plan/health/problem.ts';
 import { HEALTH_WAIT, problemsFor, withProblems } from '../plan/verdict.ts';
 import { artifactsOf } from './file-actions.ts';
 import { runGraph } from './graph.ts';
-import { perform, runsOnHost } from './perform.ts';
+import { perform } from './perform.ts';
 import type { Run } from './run.ts';
 import { StepsFailed } from './steps-failed.ts';
 import { MEMBER_DAMAGED } from './unit-actions.ts';
@@ -99,18 +101,9 @@ async function runStep(run: Run, step: Step): Promise<void> {
 
 function requireProgress(seen: Map<string, number>, steps: Step[], observed: Observed): void {
   const ids = steps.map(({ id }) => id).join(', ');
-  const { versions, upgrade, rotation, maintenance, held, epoch, volumes, hosts } = observed.cluster?.record ?? {};
-  const phase = [
-    observed.etcd?.members.length,
-    versions,
-    upgrade,
-    rotation,
-    maintenance,
-    held,
-    epoch,
-    volumes,
-    hosts?.length,
-  ];
+  const record = observed.cluster?.record;
+  const { versions, held, epoch, volumes, hosts } = record ?? {};
+  const phase = [progressOf(record), observed.etcd?.members.length, versions, held, epoch, volumes, hosts?.length];
   const key = `${JSON.stringify(phase)} ${ids}`;
   const repeats = seen.get(key) ?? 0;
   seen.set(key, repeats + 1);

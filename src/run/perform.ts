@@ -1,4 +1,6 @@
-import type { Action } from '../plan/core/step.ts';
+import { VIRTUAL_ADDRESS_UNIT } from '../components/index.ts';
+import { runsOnHost } from '../plan/actions.ts';
+import type { Action, ActionOf } from '../plan/core/step.ts';
 import { awaitAddon, installAddon, removeAddon, repairAddon } from './addon-actions.ts';
 import {
   applyObjects,
@@ -29,144 +31,77 @@ import { awaitRootCa, renewDns, restartPods } from './pod-actions.ts';
 import { awaitHeal, awaitMounts } from './storage-actions.ts';
 import { awaitUnit, runUnit } from './unit-actions.ts';
 
-const OFF_HOST: Action['kind'][] = [
-  'add-learner',
-  'promote-learner',
-  'remove-member',
-  'hand-over-leadership',
-  'create-node',
-  'mark-node',
-  'drain-node',
-  'delete-node',
-  'await-node',
-  'await-dns',
-  'await-address',
-  'clear-alarm',
-];
+type Performer<Kind extends Action['kind']> = (context: StepContext, action: ActionOf<Kind>) => Promise<void>;
 
-/** The others concern a host but go through etcd or the API, so they also work when it is dead. */
-export const runsOnHost = (action: Action): boolean => !OFF_HOST.includes(action.kind);
+const PERFORMERS: { [Kind in Action['kind']]: Performer<Kind> } = {
+  'write-record': writeRecord,
+  'archive-local-state': ({ world }, { uid }) => world.localState.archive(uid),
+  'install-packages': installPackages,
+  'tune-kernel': ({ host }, { gaps }) => host().tuneKernel(gaps),
+  'mount-disk': ({ host }, { disk, formats }) => host().mountDisk(disk, formats),
+  'import-archive': importArchive,
+  'await-address': (context) => awaitUnit(context, VIRTUAL_ADDRESS_UNIT),
+  'push-artifacts': (context, { changes, readers }) => pushArtifacts(context, changes, readers),
+  'write-files': (context, { changes, readers }) => writeFiles(context, changes, readers),
+  'run-unit': runUnit,
+  'stop-units': ({ host }, { units, abruptly }) => host().stopUnits(units, abruptly),
+  'load-images': ({ host }, { images }) => host().loadImages(images),
+  'write-etcd-bootstrap': ({ host }, { text }) => host().setEtcdBootstrap(text),
+  'remove-etcd-bootstrap': ({ host }) => host().setEtcdBootstrap(null),
+  'set-aside-etcd-data': ({ host }) => host().setAsideEtcdData(),
+  snapshot: (context, { label }) => saveSnapshot(context, label),
+  'save-backup': (context, { file }) => saveSafetyBackup(context, file),
+  'copy-backups': (context, { from, files }) => copyBackups(context, from, files),
+  'try-backup': (context, { target }) => tryBackup(context, target),
+  'clear-alarm': (context, { alarm }) => clearAlarm(context, alarm),
+  'await-health': awaitHealth,
+  'stage-snapshot': stageSnapshot,
+  'salvage-etcd': salvage,
+  'restore-etcd': ({ host }, action) => host().restoreEtcd(action),
+  'compact-etcd': ({ host }) => host().compactEtcd(),
+  'defragment-etcd': ({ host }) => host().defragmentEtcd(),
+  'change-storage': ({ host }, action) => host().changeStorage(action),
+  'await-heal': (context, { volume, spared }) => awaitHeal(context, volume, spared),
+  'await-mounts': (context, { volumes }) => awaitMounts(context, volumes),
+  'run-command': (context, { command }) => runCommand(context, command),
+  reboot: reboot,
+  'restart-pods': (context, { consent }) => restartPods(context, consent),
+  'await-root-ca': awaitRootCa,
+  'renew-dns': (context, { replicas }) => renewDns(context, replicas),
+  'rewrite-secrets': rewriteSecrets,
+  'delete-object': (context, { ref }) => deleteObject(context, ref),
+  prune: ({ host }, { units, paths }) => host().prune(units, paths),
+  'clean-host': ({ host }, action) => host().clean(action),
+  'check-peers': (context, { ip, peers }) => checkPeers(context, ip, peers),
+  'add-learner': (context, { ip }) => addLearner(context, ip),
+  'promote-learner': (context, { ip }) => promoteLearner(context, ip),
+  'hand-over-leadership': (context, { memberId, successorId }) => handOverLeadership(context, memberId, successorId),
+  'remove-member': (context, { memberId }) => removeMember(context, memberId),
+  'await-etcd': awaitQuorum,
+  'apply-objects': (context, { objects }) => applyObjects(context, objects),
+  'install-addon': (context, { name }) => installAddon(context, name),
+  'repair-addon': (context, { name }) => repairAddon(context, name),
+  'await-addon': (context, { name }) => awaitAddon(context, name),
+  'remove-addon': (context, { name }) => removeAddon(context, name),
+  'create-node': createNode,
+  'label-node': setLabelsAndTaints,
+  'drain-node': (context, { consent }) => drainNode(context, consent),
+  'delete-node': (context, { consent }) => deleteNode(context, consent),
+  'await-node': (context, { version }) => awaitNode(context, version),
+  'await-dns': (context, { replicas }) => awaitDns(context, replicas),
+};
+
+const performerOf = <Kind extends Action['kind']>(action: ActionOf<Kind>): Performer<Kind> =>
+  PERFORMERS[action.kind as Kind];
 
 export async function perform(context: StepContext): Promise<void> {
   const { action } = context.step;
-  const { host, world } = context;
   // A change to etcd checks before each of its attempts instead.
   if (runsOnHost(action)) await awaitPrecondition(context);
-  switch (action.kind) {
-    case 'write-record':
-      return host().writeRecord(
-        action.record,
-        action.keys === 'write'
-          ? context.keys(action.record.cluster?.keys.all)
-          : action.keys === 'remove'
-            ? null
-            : undefined,
-      );
-    case 'archive-local-state':
-      return world.localState.archive(action.uid);
-    case 'install-packages':
-      return installPackages(context, action);
-    case 'tune-kernel':
-      return host().tuneKernel(action.gaps);
-    case 'mount-disk':
-      return host().mountDisk(action.disk, action.formats);
-    case 'import-archive':
-      return importArchive(context);
-    case 'await-address':
-      return awaitUnit(context, 'garboard-vip');
-    case 'push-artifacts':
-      return pushArtifacts(context, action.changes, action.readers);
-    case 'write-files':
-      return writeFiles(context, action.changes, action.readers);
-    case 'run-unit':
-      return runUnit(context, action);
-    case 'stop-units':
-      return host().stopUnits(action.units, action.abruptly);
-    case 'load-images':
-      return host().loadImages(action.images);
-    case 'write-etcd-bootstrap':
-      return host().setEtcdBootstrap(action.text);
-    case 'remove-etcd-bootstrap':
-      return host().setEtcdBootstrap(null);
-    case 'set-aside-etcd-data':
-      return host().setAsideEtcdData();
-    case 'snapshot':
-      return saveSnapshot(context, action.label);
-    case 'save-backup':
-      return saveSafetyBackup(context, action.file);
-    case 'copy-backups':
-      return copyBackups(context, action.from, action.files);
-    case 'try-backup':
-      return tryBackup(context, action.target);
-    case 'clear-alarm':
-      return clearAlarm(context, action.alarm);
-    case 'await-health':
-      return awaitHealth(context);
-    case 'stage-snapshot':
-      return stageSnapshot(context);
-    case 'salvage-etcd':
-      return salvage(context);
-    case 'restore-etcd':
-      return host().restoreEtcd(action);
-    case 'tend-etcd':
-      return host().tendEtcd(action.chore);
-    case 'tend-storage':
-      return host().tendStorage(action);
-    case 'await-heal':
-      return awaitHeal(context, action.volume, action.spared);
-    case 'await-mounts':
-      return awaitMounts(context, action.volumes);
-    case 'run-command':
-      return runCommand(context, action.command);
-    case 'reboot':
-      return reboot(context);
-    case 'restart-pods':
-      return restartPods(context, action.consent);
-    case 'await-root-ca':
-      return awaitRootCa(context);
-    case 'renew-dns':
-      return renewDns(context, action.replicas);
-    case 'rewrite-secrets':
-      return rewriteSecrets(context);
-    case 'delete-object':
-      return deleteObject(context, action.ref);
-    case 'prune':
-      return host().prune(action.units, action.paths);
-    case 'clean-host':
-      return host().clean(action);
-    case 'check-peers':
-      return checkPeers(context, action.ip, action.peers);
-    case 'add-learner':
-      return addLearner(context, action.ip);
-    case 'promote-learner':
-      return promoteLearner(context, action.ip);
-    case 'hand-over-leadership':
-      return handOverLeadership(context, action.memberId, action.successorId);
-    case 'remove-member':
-      return removeMember(context, action.memberId);
-    case 'await-etcd':
-      return awaitQuorum(context);
-    case 'apply-objects':
-      return applyObjects(context, action.objects);
-    case 'install-addon':
-      return installAddon(context, action.name);
-    case 'mend-addon':
-      return repairAddon(context, action.name);
-    case 'await-addon':
-      return awaitAddon(context, action.name);
-    case 'remove-addon':
-      return removeAddon(context, action.name);
-    case 'create-node':
-      return createNode(context, action);
-    case 'mark-node':
-      return setLabelsAndTaints(context, action);
-    case 'drain-node':
-      return drainNode(context, action.consent);
-    case 'delete-node':
-      return deleteNode(context, action.consent);
-    case 'await-node':
-      return awaitNode(context, action.version);
-    case 'await-dns':
-      return awaitDns(context, action.replicas);
-  }
+  await performerOf(action)(context, action);
+}
+
+function writeRecord(context: StepContext, { record, keys }: ActionOf<'write-record'>): Promise<void> {
+  if (keys === 'write') return context.host().writeRecord(record, context.keys(record.cluster?.keys.all));
+  return context.host().writeRecord(record, keys === 'remove' ? null : undefined);
 }

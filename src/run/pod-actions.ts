@@ -1,8 +1,8 @@
 import pLimit from 'p-limit';
 import { trustBundle } from '../cluster/keys.ts';
 import { isRestartable, labelOf, type PodState } from '../cluster/pods.ts';
+import { DNS_PODS } from '../components/index.ts';
 import type { PodConsent } from '../plan/core/pod-data.ts';
-import { DNS_PODS } from '../render/coredns.ts';
 import { remembered } from '../util/memo.ts';
 import { onApi, requireConsent } from './api-actions.ts';
 import type { StepContext } from './context.ts';

@@ -1,10 +1,11 @@
+import { MOUNTS_UNIT } from '../components/index.ts';
 import { whyNotHealed } from '../plan/storage/healing.ts';
 import type { StepContext } from './context.ts';
 import { awaitInStep, withLog } from './step-wait.ts';
 
 export function awaitHeal(context: StepContext, volume: string, spared: string | undefined): Promise<void> {
   return awaitInStep(context, { goal: `the copies of ${volume} to agree`, pauseMs: 2000 }, async () =>
-    whyNotHealed(await context.host().copyHealth(volume), spared),
+    whyNotHealed(await context.host().brickHealth(volume), spared),
   );
 }
 
@@ -14,5 +15,5 @@ export function awaitMounts(context: StepContext, volumes: string[]): Promise<vo
     const missing = volumes.filter((volume) => !storage?.mounts.includes(volume));
     return missing.length > 0 ? `not mounted yet: ${missing.join(', ')}` : undefined;
   });
-  return withLog(context, 'garboard-mounts', waiting);
+  return withLog(context, MOUNTS_UNIT, waiting);
 }

@@ -6,7 +6,6 @@ import { choice, type Field, field } from './fields/field.ts';
 import { auditPolicyFile, certificatesFile, secretFile } from './fields/file-fields.ts';
 import { cores, hostPath, line, mapOf, setOf, size, toggle, wholeNumber, word } from './fields/setting-fields.ts';
 import { count, duration } from './fields/value-fields.ts';
-import { componentOnPort } from './network-schema.ts';
 import { openstackAddons } from './preset-schema.ts';
 
 const rotation = {
@@ -16,8 +15,8 @@ const rotation = {
 };
 
 export const etcd = z.strictObject({
-  clientPort: port(componentOnPort).prefault(2379).describe('For the API servers and `etcdctl`.'),
-  peerPort: port(componentOnPort).prefault(2380).describe('For the other members.'),
+  clientPort: port().prefault(2379).describe('For the API servers and `etcdctl`.'),
+  peerPort: port().prefault(2380).describe('For the other members.'),
   dataDir: hostPath.prefault(ETCD_DATA).describe("The folder of a member's data."),
   extraPaths: setOf(hostPath)
     .unwrap()

@@ -1,5 +1,4 @@
 import * as z from 'zod';
-import { PORTS } from '../cluster/addresses.ts';
 import { Diagnostic } from '../errors/diagnostic.ts';
 import { hostPort } from '../util/ip.ts';
 import { quoted } from '../util/words.ts';
@@ -21,13 +20,6 @@ import { proxyUrl } from './fields/secret-fields.ts';
 import { line, setOf, toggle, wholeNumber, word } from './fields/setting-fields.ts';
 import { chartSettings } from './preset-schema.ts';
 import { ROLES } from './roles.ts';
-
-/** For the ports that the site file may choose. */
-export function componentOnPort(number: number): string | undefined {
-  if (number === PORTS.etcdHealth) return "etcd's health checks";
-  if (number === PORTS.balancer || number === PORTS.balancerHealth) return "each Node's API balancer";
-  return number >= 10248 && number <= 10259 ? 'the other Kubernetes components (10248 to 10259)' : undefined;
-}
 
 const FOR_DNS = 'cluster DNS takes the tenth address';
 
@@ -62,9 +54,9 @@ export const network = z.strictObject({
 });
 
 export const api = z.strictObject({
-  port: port(componentOnPort)
+  port: port()
     .prefault(6443)
-    .describe("The port of the API servers. Not one of etcd's, 7445, 7446 or 10248 to 10259."),
+    .describe('The port of the API servers. Not one that [another component takes](hosts.md#ports).'),
   address: ipOrDnsName({ wildcard: false })
     .optional()
     .describe(

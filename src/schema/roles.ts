@@ -1,3 +1,5 @@
+import { perObject } from '../util/memo.ts';
+
 /** Each is a GlusterFS pool of its own. */
 export const POOL_ROLES = ['glusterfs', 'glusterfs-registry'] as const;
 export type PoolRole = (typeof POOL_ROLES)[number];
@@ -27,3 +29,7 @@ export const isNode = (host: HasRoles): boolean => isControlPlane(host) || isWor
 /** Of a host in the site file or in the record. */
 export const joinsByScript = (host: { name: string; join?: string; settings?: { join?: unknown } }): boolean =>
   (host.join ?? host.settings?.join) === 'script';
+
+export const storageRolesOf = perObject((hosts: readonly { roles: readonly Role[] }[]): StorageRole[] =>
+  STORAGE_ROLES.filter((role) => hosts.some(({ roles }) => roles.includes(role))),
+);

@@ -1,7 +1,7 @@
 import { rm } from 'node:fs/promises';
 import { join, parse } from 'node:path';
 import * as z from 'zod';
-import { EXIT, GarboardError } from '../errors/error.ts';
+import { GarboardError } from '../errors/error.ts';
 import { readIfPresent, writeAtomically } from '../system/files.ts';
 import { ipAddress } from './fields/address-fields.ts';
 import { line } from './fields/setting-fields.ts';
@@ -37,7 +37,6 @@ export async function readStackFile(siteFile: string): Promise<StackFile | undef
   } catch {
     throw new GarboardError('stack-file-unreadable', `${path} is damaged, or is from a later release of garboard`, {
       fix: 'Upgrade garboard, or delete the file: garboard openstack apply writes it again from the stack.',
-      exitCode: EXIT.invalid,
     });
   }
 }

@@ -2,7 +2,7 @@ import { X509Certificate } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import type { TLSSocket } from 'node:tls';
 import { type ClusterKeys, trustedAuthorities } from '../cluster/keys.ts';
-import { ADMIN_USER } from '../render/access.ts';
+import { ADMIN_USER } from '../cluster/users.ts';
 import type { Site } from '../schema/site.ts';
 import { isoTime } from '../util/time.ts';
 import { checkHostToken, isHostToken } from './host-token.ts';

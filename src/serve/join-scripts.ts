@@ -1,9 +1,8 @@
 import { trustBundle } from '../cluster/keys.ts';
 import { EMPTY_ENTRY, servedObject, servedOf } from '../cluster/served.ts';
-import { JOINING_USER } from '../render/access.ts';
-import { hostCredential } from '../render/agent.ts';
+import { JOINING_USER } from '../cluster/users.ts';
+import { hostCredential, renderJoinScript } from '../components/index.ts';
 import type { Backend } from '../render/desired.ts';
-import { renderJoinScript } from '../render/join-script.ts';
 import type { Issuer } from '../run/credential-history.ts';
 import { isControlPlane } from '../schema/roles.ts';
 import { same } from '../util/compare.ts';

@@ -1,4 +1,4 @@
-import { EXIT, type ExitCode, GarboardError } from '../errors/error.ts';
+import { GarboardError } from '../errors/error.ts';
 
 /** By the code of the error. Any other failure is the cluster's, and gets 503. */
 const STATUSES = {
@@ -14,14 +14,12 @@ const STATUSES = {
 
 type Code = keyof typeof STATUSES;
 
-const EXITS: Partial<Record<Code, ExitCode>> = { forbidden: EXIT.refused, conflict: EXIT.refused };
-
 /** A request that is turned down, be it over HTTPS or on the command line. */
 export class Rejection extends GarboardError {
   readonly status: number;
 
   constructor(code: Code, message: string, fix?: string) {
-    super(code, message, { fix, exitCode: EXITS[code] ?? EXIT.invalid });
+    super(code, message, { fix });
     this.status = STATUSES[code];
   }
 }

@@ -2,7 +2,8 @@ import { mkdir, readdir, rename, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import * as z from 'zod';
 import { type ClusterKeys, clusterKeysSchema, type FoundKeys, keysText } from '../cluster/keys.ts';
-import { EXIT, GarboardError, messageOf } from '../errors/error.ts';
+import { GarboardError, messageOf } from '../errors/error.ts';
+import { EXIT } from '../errors/exit.ts';
 import { readIfPresent, writeAtomically } from '../system/files.ts';
 
 const stateSchema = z.object({

@@ -3,7 +3,7 @@ import type { Stats } from 'node:fs';
 import { lstat, mkdir, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { EXIT, GarboardError, messageOf } from '../errors/error.ts';
+import { GarboardError, messageOf } from '../errors/error.ts';
 
 /** A file that is larger is none of those that garboard recognizes by their text. */
 const MAX_TEXT_BYTES = 2 ** 26;
@@ -42,7 +42,6 @@ async function requireNoSpecialFile(path: string): Promise<void> {
   if (!stats || stats.isFile() || stats.isDirectory()) return;
   throw new GarboardError('not-a-file', `${path} is ${kindOf(stats)}, and garboard keeps a file under that name`, {
     fix: 'Move it away.',
-    exitCode: EXIT.invalid,
   });
 }
 

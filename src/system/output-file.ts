@@ -2,7 +2,8 @@ import { randomUUID } from 'node:crypto';
 import type { Stats } from 'node:fs';
 import { access, constants, type FileHandle, lstat, mkdir, open, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { EXIT, GarboardError, isSystemError } from '../errors/error.ts';
+import { GarboardError, isSystemError } from '../errors/error.ts';
+import { EXIT } from '../errors/exit.ts';
 import { kindOf, readRegularFile } from './files.ts';
 
 /** The fault lies with the operator's disk, so another host would do no better. */
@@ -80,7 +81,6 @@ function takenError({ path, what, replaces }: Output, stats?: Stats): OutputErro
   const detail = stats && !stats.isFile() ? `, and is ${kindOf(stats)}` : replaces ? `, and is not ${what}` : '';
   return new OutputError('output-exists', `${path} already exists${detail}`, {
     fix: `Name a new file: garboard ${replaces ? `replaces only ${what} or an empty file` : `never overwrites one with ${what}`}.`,
-    exitCode: EXIT.invalid,
   });
 }
 

@@ -1,4 +1,4 @@
-import { EXIT, GarboardError } from '../errors/error.ts';
+import { GarboardError } from '../errors/error.ts';
 import { COMPANIONS, needsOf, supports } from './minors.ts';
 import { resolveVersions } from './resolve.ts';
 import { type HeldVersions, SOFTWARE, type Software, type SourceName, type Versions } from './software.ts';
@@ -51,7 +51,6 @@ function wholeWay(start: Versions, target: Versions, route: Route): Versions[] {
     fix: goesBack
       ? 'Give --upgrade-from the release that runs now, and versions.kubernetes the one to go to.'
       : 'Name a patch release of each Kubernetes minor on the way in upgrade.via, or take smaller steps.',
-    exitCode: EXIT.invalid,
   });
 }
 

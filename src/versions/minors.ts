@@ -1,6 +1,6 @@
 import coerce from 'semver/functions/coerce.js';
 import satisfies from 'semver/functions/satisfies.js';
-import { EXIT, GarboardError } from '../errors/error.ts';
+import { GarboardError } from '../errors/error.ts';
 import { SOFTWARE, type Software, type Versions } from './software.ts';
 
 /** Everything whose version follows from the version of Kubernetes. */
@@ -87,7 +87,7 @@ export function needsOf(kubernetesVersion: string): MinorNeeds {
   const needs = SUPPORTED_MINORS.includes(minor) ? MINORS[minor] : undefined;
   if (needs) return needs;
   const { message, fix } = unsupportedMinor(kubernetesVersion);
-  throw new GarboardError('unsupported-version', message, { fix, exitCode: EXIT.invalid });
+  throw new GarboardError('unsupported-version', message, { fix });
 }
 
 export function supports(needs: MinorNeeds, component: Companion, version: string): boolean {

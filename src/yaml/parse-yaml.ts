@@ -1,11 +1,8 @@
 import { Composer, CST, type Document, isScalar, Lexer, type ParsedNode, Parser, type YAMLError } from 'yaml';
-import { Diagnostic } from '../errors/diagnostic.ts';
+import { Diagnostic, type DiagnosticAt } from '../errors/diagnostic.ts';
 import { withCommas } from '../util/words.ts';
 import { MAX_DEPTH, MAX_TOKENS } from './limits.ts';
 import { NOT_UTF8 } from './read-text.ts';
-
-/** A diagnostic at an offset in the text. */
-export type Flaw = [offset: number, diagnostic: Diagnostic];
 
 const NO_BREAK_FIX = 'Replace the no-break spaces (U+00A0) in this file with plain spaces.';
 const NOT_TEXT = new Diagnostic('the file is not UTF-8 text', 'Save it as UTF-8, and check that it is a site file.');
@@ -30,7 +27,7 @@ const TOO_MANY_TOKENS = new Diagnostic(
 export const PASSED_LIMITS = [TOO_DEEP, TOO_MANY_TOKENS];
 
 /** The root of the one document in `text`, or what keeps it from being read. */
-export function parseYaml(text: string): ParsedNode | Flaw[] {
+export function parseYaml(text: string): ParsedNode | DiagnosticAt<number>[] {
   const roots: ParsedNode[] = [];
   for (const document of parseDocuments(text)) {
     if (Array.isArray(document)) return document;
@@ -42,7 +39,7 @@ export function parseYaml(text: string): ParsedNode | Flaw[] {
 type FullDocument = Document.Parsed & { contents: ParsedNode };
 
 /** Each document that is not empty. The list ends at one that cannot be read, with its flaws. */
-export function parseDocuments(text: string): (FullDocument | Flaw[])[] {
+export function parseDocuments(text: string): (FullDocument | DiagnosticAt<number>[])[] {
   const notText = text.search(NOT_UTF8);
   if (notText >= 0) return [[[notText, NOT_TEXT]]];
 
@@ -78,10 +75,10 @@ function hasContent(document: Document.Parsed): document is FullDocument {
 }
 
 /** Feeds the parser by hand, so that a limit stops it before anything recurses or piles up. */
-function tokenize(text: string): { tokens: CST.Token[]; flaws: Flaw[] } {
+function tokenize(text: string): { tokens: CST.Token[]; flaws: DiagnosticAt<number>[] } {
   const parser = new Parser();
   const tokens: CST.Token[] = [];
-  const flaws: Flaw[] = [];
+  const flaws: DiagnosticAt<number>[] = [];
   let count = 0;
   let previous = '';
   for (const lexeme of new Lexer().lex(text)) {
@@ -102,7 +99,7 @@ function depthOf(stack: CST.Token[]): number {
 }
 
 /** What follows a syntax error is mostly its echo, so only tabs are reported beyond the first. */
-export function syntaxDiagnostics(errors: YAMLError[], text: string): Flaw[] {
+export function syntaxDiagnostics(errors: YAMLError[], text: string): DiagnosticAt<number>[] {
   const tabs = errors.filter(({ code }) => code === 'TAB_AS_INDENT');
   if (tabs.length > 0) return tabs.map(({ pos }) => [pos[0], TAB]);
   const { pos, message } = errors.reduce((first, error) => (error.pos[0] < first.pos[0] ? error : first));

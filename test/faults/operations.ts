@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect } from 'vitest';
 import type { startWriter } from '../lab/support/api.ts';
 import { CORE, WORKER } from '../lab/support/lab.ts';
-import type { Random } from '../model/random.ts';
+import type { Random } from '../model/histories/random.ts';
 import type { WatchedLab } from './watched-lab.ts';
 
 export const VERSIONS = ['1.32.3', '1.33.4', '1.34.3'];

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
-import type { Random } from '../model/random.ts';
+import type { Random } from '../model/histories/random.ts';
 import { expectHealthy, expectNoSecretPrinted, expectOneEtcd, secretsOf } from './checks.ts';
 import { FAULTS } from './faults.ts';
 import { type Cluster, membersOf, OPERATIONS, type Operation } from './operations.ts';

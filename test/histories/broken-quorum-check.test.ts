@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { runHistories } from '../model/history.ts';
+import { runHistories } from '../model/histories/history.ts';
 import { REMOVALS, Scenario } from '../model/scenario.ts';
 import { STACKED, withArgs } from '../model/sites.ts';
 

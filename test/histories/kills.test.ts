@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { authoritiesOn } from '../model/host.ts';
+import { differences } from '../model/rules/verdicts.ts';
 import { REMOVALS, type Result, type RunOptions, Scenario } from '../model/scenario.ts';
 import { ONE_HOST, SEPARATE, STACKED } from '../model/sites.ts';
-import { differences } from '../model/verdicts.ts';
 
 type Command = (scenario: Scenario, options: RunOptions) => Promise<Result>;
 

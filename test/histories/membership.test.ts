@@ -12,7 +12,7 @@ const AMOUNT = 10_000;
 test('10,000 histories keep the invariants, and converge or refuse for a true reason', async () => {
   // Bundled as the release is: through the test runner, every call between two modules is slower.
   const outfile = join(inject('scratch'), 'history-worker.mjs');
-  await build({ ...BUNDLING, entryPoints: ['test/model/history-worker.ts'], outfile });
+  await build({ ...BUNDLING, entryPoints: ['test/model/histories/history-worker.ts'], outfile });
   // With every core busy, the optimizer's deepest work costs more than it saves.
   setFlagsFromString('--max-inlined-bytecode-size-cumulative=200 --no-turbo-escape');
   const options = {

@@ -6,10 +6,10 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { beforeAll, describe, expect, inject, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
+import { AGENT_USER, JOINING_USER } from '../../src/cluster/users.ts';
+import { agent, hostCredential } from '../../src/components/agent/agent.ts';
+import { renderCloudConfig, renderJoinScript } from '../../src/components/agent/join-script.ts';
 import { jobOf, resultOf } from '../../src/host/relay-shell.ts';
-import { AGENT_USER, JOINING_USER } from '../../src/render/access.ts';
-import { hostCredential, renderAgent } from '../../src/render/agent.ts';
-import { renderCloudConfig, renderJoinScript } from '../../src/render/join-script.ts';
 import { agentRoutes, type Ending, type Joiner } from '../../src/serve/unit/agent-routes.ts';
 import { RETRY_POLICY, Relay } from '../../src/serve/unit/relay.ts';
 import { ensurePrograms } from '../../src/system/apt.ts';
@@ -17,12 +17,12 @@ import { sha256Of } from '../../src/system/digest.ts';
 import { tryExec } from '../../src/system/exec.ts';
 import { hostOf, siteOf } from '../model/sites.ts';
 import { ca, clientOf, keys, startService } from '../support/service.ts';
-import { clusterWith, worker } from '../unit/render/fixtures.ts';
+import { clusterWith, partOf, worker } from '../unit/render/fixtures.ts';
 
 const HOST = { name: 'w1', ip: '127.0.0.1' };
 const KEY = 'w1@127.0.0.1';
 const NEVER = new AbortController().signal;
-const [, { content }] = renderAgent(clusterWith(), worker).inputs;
+const [, { content }] = partOf(agent, clusterWith(), worker).inputs;
 const AGENT = 'text' in content ? content.text : '';
 
 beforeAll(() => ensurePrograms({ shellcheck: 'shellcheck', curl: 'curl' }, console.warn));

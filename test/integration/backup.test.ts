@@ -9,14 +9,15 @@ import { afterAll, beforeAll, beforeEach, expect, test, vi } from 'vitest';
 import { openBackup } from '../../src/backup/read.ts';
 import { saveBackup } from '../../src/backup/save.ts';
 import { fingerprintsOf, keysText } from '../../src/cluster/keys.ts';
-import { renderBackup } from '../../src/render/backup.ts';
+import { backup as backupScript } from '../../src/components/backup/backup.ts';
+import { backupSchedule } from '../../src/components/backup-schedule/backup-schedule.ts';
 import { ensurePrograms } from '../../src/system/apt.ts';
 import { type ExecResult, exec, tryExec } from '../../src/system/exec.ts';
 import { type BackupHost, startBackupHost } from '../support/backup-host.ts';
 import { freePort } from '../support/free-port.ts';
 import { type S3Server, startS3 } from '../support/s3.ts';
 import { IDENTITY, markOf, RECIPIENT, RECORD, saved } from '../unit/backup/fixtures.ts';
-import { clusterWith, controlPlane } from '../unit/render/fixtures.ts';
+import { clusterWith, controlPlane, partOf } from '../unit/render/fixtures.ts';
 
 const STATE = '/var/lib/garboard';
 const identities = [saved(IDENTITY)];
@@ -54,7 +55,11 @@ beforeEach(() => {
 
 /** Writes the rendered files, with the members' ports changed to those of the test. */
 function install(backup?: object, members = [etcd]): void {
-  const { inputs, extras = [] } = renderBackup(clusterWith(backup && { backup: { folder, ...backup } }), controlPlane);
+  const { inputs, extras = [] } = partOf(
+    [backupSchedule, backupScript],
+    clusterWith(backup && { backup: { folder, ...backup } }),
+    controlPlane,
+  );
   const urls = members.map((url) => JSON.stringify(url)).join();
   for (const { path, content } of [...inputs, ...extras]) {
     if ('text' in content) host.put(path, content.text.replace('"https://192.0.2.11:2379"', urls));

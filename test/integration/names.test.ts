@@ -1,7 +1,7 @@
 import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, inject, test } from 'vitest';
-import script from '../../src/render/scripts/names.sh?raw';
+import script from '../../src/components/names/names.sh?raw';
 import { tryExec } from '../../src/system/exec.ts';
 
 const OWN = '203.0.113.21 w1.example.com w1\n';

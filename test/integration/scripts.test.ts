@@ -2,13 +2,14 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { TEARDOWNS } from '../../src/host/declarations.ts';
 import { scriptOf } from '../../src/host/script.ts';
 import { userDataOf } from '../../src/openstack/template/user-data.ts';
 import { ensurePrograms } from '../../src/system/apt.ts';
 import { tryExec } from '../../src/system/exec.ts';
 
 const SCRIPTS = new URL('../../src/host/scripts/', import.meta.url);
-const INSTALLED = new URL('../../src/render/scripts/', import.meta.url);
+const INSTALLED = new URL('../../src/components/', import.meta.url);
 const CLEAN = { code: 0, stdout: '', stderr: '' };
 
 const shellcheck = (input: string, ...options: string[]) =>
@@ -20,10 +21,15 @@ test.each(readdirSync(SCRIPTS).filter((name) => name !== 'common.sh'))('%s is cl
   expect(await shellcheck(scriptOf(readFileSync(new URL(name, SCRIPTS), 'utf8'), 'run-id', []))).toEqual(CLEAN);
 });
 
-// These three are put together first, and `agent.test.ts` checks what comes of that.
-const PARTS = ['jobs.sh', 'agent.sh', 'join.sh'];
+test('the teardowns are clean as they are sent', async () => {
+  const library = readFileSync(new URL('remove.sh', SCRIPTS), 'utf8') + TEARDOWNS;
+  expect(await shellcheck(scriptOf(library, 'run-id', []))).toEqual(CLEAN);
+});
 
-test.each(readdirSync(INSTALLED).filter((name) => !PARTS.includes(name)))(
+// These are put together with others first. `agent.test.ts` checks what comes of the agent's.
+const PARTS = /^agent\/|teardown/;
+
+test.each(readdirSync(INSTALLED, { recursive: true }).filter((name) => name.endsWith('.sh') && !PARTS.test(name)))(
   '%s is clean as it is installed',
   async (name) => {
     expect(await shellcheck(readFileSync(new URL(name, INSTALLED), 'utf8'))).toEqual(CLEAN);

@@ -101,16 +101,16 @@ export function modelKube(session: Session, target: HostTarget, keys: ClusterKey
   return {
     nodes: () => read(({ nodes }) => nodes),
     node: (name) => read(({ nodes }) => nodes[name]),
-    createNode: (name, podRanges, marks) =>
+    createNode: (name, podRanges, labelsAndTaints) =>
       change('createNode', (api) =>
-        changeNode(api, name, { ready: false, podRanges, ...withLabelsAndTaints(undefined, marks) }),
+        changeNode(api, name, { ready: false, podRanges, ...withLabelsAndTaints(undefined, labelsAndTaints) }),
       ),
-    setLabelsAndTaints: (name, marks) =>
+    setLabelsAndTaints: (name, labelsAndTaints) =>
       change('setLabelsAndTaints', (api) => {
         const node = api.nodes[name];
         if (!node) return false;
         changeNode(api, name, {
-          ...withLabelsAndTaints(node, marks),
+          ...withLabelsAndTaints(node, labelsAndTaints),
           cordonedBy: node.cordonedBy === 'operator' ? 'operator' : undefined,
           drained: false,
           hasDrainNotes: false,

@@ -1,9 +1,9 @@
 import { expect } from 'vitest';
 import type { Plan } from '../../src/plan/forecast.ts';
-import { faultsAfter, type Journey } from './journeys.ts';
+import { faultsAfter, type Journey } from './histories/journeys.ts';
+import { differences } from './rules/verdicts.ts';
 import { REMOVALS, type Result, type RunOptions, type Scenario } from './scenario.ts';
 import type { Mishap, Saboteur } from './session.ts';
-import { differences } from './verdicts.ts';
 
 export const idsOf = ({ steps }: Plan): string[] => steps.map(({ id }) => id);
 export const matching = (texts: string[], pattern: RegExp): string[] => texts.filter((text) => pattern.test(text));

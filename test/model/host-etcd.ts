@@ -1,7 +1,6 @@
 import { SALVAGE, type StagedSnapshot } from '../../src/cluster/observed.ts';
 import type { EtcdMethods } from '../../src/host/etcd-methods.ts';
 import type { EtcdRestore, HostTarget } from '../../src/host/host.ts';
-import type { EtcdChore } from '../../src/plan/core/step.ts';
 import { type SavedBackup, snapshotOf, takeBackup } from './backups.ts';
 import type { Datacenter } from './datacenter.ts';
 import { EtcdCluster } from './etcd.ts';
@@ -65,9 +64,10 @@ export function etcdMethods(session: Session, target: HostTarget, change: Change
         changeData(machine, { salvaged: !machine.units.etcd?.process });
       }),
     restoreEtcd: (restore) => change('restoreEtcd', (machine) => restoreEtcd(datacenter, machine, restore)),
-    async tendEtcd(chore) {
-      await change(`${chore} etcd`, (machine) => tend(datacenter, machine, chore));
-      if (chore === 'defragment') await session.sleep(DEFRAGMENT_MS);
+    compactEtcd: () => change('compact etcd', (machine) => shrink(datacenter, machine, 'compact')),
+    async defragmentEtcd() {
+      await change('defragment etcd', (machine) => shrink(datacenter, machine, 'defragment'));
+      await session.sleep(DEFRAGMENT_MS);
     },
   };
 }
@@ -112,14 +112,14 @@ function restoreEtcd(datacenter: Datacenter, machine: Machine, { source, token, 
   machine.staged = undefined;
 }
 
-function tend(datacenter: Datacenter, machine: Machine, chore: EtcdChore): void {
+function shrink(datacenter: Datacenter, machine: Machine, operation: 'compact' | 'defragment'): void {
   const { now } = datacenter.clock;
   requireEtcdctl(machine, now);
   const cluster = datacenter.clusters.find(({ connected }) => connected.has(machine));
   const [member, process] = [cluster?.connected.get(machine), machine.units.etcd?.process];
   if (!cluster || !member || !process) throw failed(machine, 'etcdctl: context deadline exceeded');
-  if (chore === 'compact') cluster.hasOldRevisions = false;
-  if (chore === 'defragment') {
+  if (operation === 'compact') cluster.hasOldRevisions = false;
+  if (operation === 'defragment') {
     member.isFull &&= cluster.hasOldRevisions;
     // It serves nobody meanwhile.
     machine.busyUntil = now + DEFRAGMENT_MS;

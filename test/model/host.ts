@@ -206,7 +206,7 @@ function stateOf(datacenter: Datacenter, machine: Machine): HostState {
       addresses: otherIp ? [ip, otherIp] : [ip],
     },
     record: machine.record,
-    recordIsNewer: machine.recordIsNewer,
+    unreadableRecord: machine.record ? undefined : machine.unreadableRecord,
     keysDigest: machine.keys && digestOfKeys(machine.keys),
     trustedAuthorities: authoritiesOn(machine).map((name) => digestOfText(`${name}\n`)),
     keysInUse: keysInUseOn(machine),

@@ -1,6 +1,6 @@
 import type { ClusterKeys } from '../../src/cluster/keys.ts';
-import type { OsTool } from '../../src/cluster/node-needs.ts';
 import type { DeprecatedApi, EtcdData, HostState } from '../../src/cluster/observed.ts';
+import type { UnreadableRecord } from '../../src/cluster/read-record.ts';
 import type { HostRecord } from '../../src/cluster/record.ts';
 import type { UnitName } from '../../src/cluster/units.ts';
 import { GarboardError } from '../../src/errors/error.ts';
@@ -80,7 +80,7 @@ export interface Machine {
   /** A command may outlive its run, and the next run's lock waits for it. */
   busyUntil: number;
   record?: HostRecord;
-  recordIsNewer?: boolean;
+  unreadableRecord?: UnreadableRecord;
   keys?: ClusterKeys;
   history: string;
   credentials: string[];
@@ -89,7 +89,7 @@ export interface Machine {
   /** Other people's, on a host that has a record. */
   foreignFiles: string[];
   units: Partial<Record<UnitName, Unit>>;
-  missingTools: OsTool[];
+  missingTools: string[];
   kernelGaps: string[];
   disks?: HostState['disks'];
   storage?: Disk;
@@ -129,7 +129,7 @@ export function blankMachine(label: string, ip: string, machineId: string): Mach
     lock: undefined,
     busyUntil: 0,
     record: undefined,
-    recordIsNewer: false,
+    unreadableRecord: undefined,
     keys: undefined,
     history: '',
     credentials: [],

@@ -10,8 +10,8 @@ import { modelEtcd, modelKube } from './clients.ts';
 import type { Datacenter } from './datacenter.ts';
 import { fakePki } from './fake-pki.ts';
 import { modelHost } from './host.ts';
-import { type Intent, Invariants } from './invariants.ts';
 import { answers, type Machine, running } from './machine.ts';
+import { type Intent, Invariants } from './rules/invariants.ts';
 
 export const KILLED = new Error('killed');
 

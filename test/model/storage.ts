@@ -1,4 +1,4 @@
-import type { GlusterVolume, StorageChore, StorageState } from '../../src/cluster/storage.ts';
+import type { GlusterVolume, StorageOperation, StorageState } from '../../src/cluster/storage.ts';
 import type { Host } from '../../src/host/host.ts';
 import type { Datacenter } from './datacenter.ts';
 import { failed, type Machine } from './machine.ts';
@@ -40,11 +40,14 @@ export function storageOf(datacenter: Datacenter, machine: Machine): StorageStat
 
 type Access = (call: string, work: (machine: Machine) => void) => Promise<void>;
 
-export const storageMethods = (datacenter: Datacenter, change: Access): Pick<Host, 'tendStorage' | 'copyHealth'> => ({
-  tendStorage: (work) => change(`storage ${work.chore}`, (machine) => tend(datacenter, machine, work)),
+export const storageMethods = (
+  datacenter: Datacenter,
+  change: Access,
+): Pick<Host, 'changeStorage' | 'brickHealth'> => ({
+  changeStorage: (work) => change(`storage ${work.operation}`, (machine) => tend(datacenter, machine, work)),
   // Each look moves the healing on, so a run that never looks never has a second whole copy.
-  async copyHealth(volume) {
-    let health: Awaited<ReturnType<Host['copyHealth']>> = [];
+  async brickHealth(volume) {
+    let health: Awaited<ReturnType<Host['brickHealth']>> = [];
     await change('storage heal', (machine) => {
       const hosts = diskOf(machine).volumes[volume].copies.map(({ ip, uuid }) => ({
         ip,
@@ -60,14 +63,14 @@ export const storageMethods = (datacenter: Datacenter, change: Access): Pick<Hos
 });
 
 /** It refuses what GlusterFS refuses. To drop the last whole copy, which GlusterFS would let happen, is a bug. */
-function tend(datacenter: Datacenter, machine: Machine, work: StorageChore): void {
+function tend(datacenter: Datacenter, machine: Machine, work: StorageOperation): void {
   const disk = diskOf(machine);
-  if (work.chore === 'make-folder') return write(machine, { folders: [...disk.folders, work.volume] });
+  if (work.operation === 'make-folder') return write(machine, { folders: [...disk.folders, work.volume] });
   const refuseIf = (condition: unknown, why: string) => {
     if (condition) throw failed(machine, why);
   };
   refuseIf(!serves(machine), 'Connection failed');
-  if (work.chore === 'forget-pool') return write(machine, { members: [uuidOf(machine)], volumes: {} });
+  if (work.operation === 'forget-pool') return write(machine, { members: [uuidOf(machine)], volumes: {} });
   const isUp = (uuid: string) => datacenter.machines.some((each) => uuidOf(each) === uuid && serves(each));
   let { members, volumes } = disk;
   const isImpostor = ({ ip, uuid }: { ip: string; uuid: string }) =>
@@ -84,10 +87,10 @@ function tend(datacenter: Datacenter, machine: Machine, work: StorageChore): voi
     const host = datacenter.at(ip);
     refuseIf(!host || !serves(host) || !members.includes(uuidOf(host)), `Host ${ip} is not in 'Peer in Cluster' state`);
     const others = diskOf(host).whole.filter((name) => name !== work.volume);
-    write(host, { whole: work.chore === 'create' ? [...others, work.volume] : others });
+    write(host, { whole: work.operation === 'create' ? [...others, work.volume] : others });
     return { ip, uuid: uuidOf(host), path: `/${work.volume}` };
   };
-  if (work.chore === 'probe') {
+  if (work.operation === 'probe') {
     const peer = datacenter.at(work.ip);
     refuseIf(!peer || !serves(peer), 'Transport endpoint is not connected');
     refuseIf(
@@ -95,7 +98,7 @@ function tend(datacenter: Datacenter, machine: Machine, work: StorageChore): voi
       'it is part of another cluster',
     );
     members = [...members, uuidOf(peer)];
-  } else if (work.chore === 'detach') {
+  } else if (work.operation === 'detach') {
     refuseIf(work.uuid === uuidOf(machine), 'it is localhost');
     refuseIf(
       Object.values(volumes).some(({ copies }) => copies.some(({ uuid }) => uuid === work.uuid)),
@@ -103,20 +106,20 @@ function tend(datacenter: Datacenter, machine: Machine, work: StorageChore): voi
     );
     members = members.filter((uuid) => uuid !== work.uuid);
     if (isUp(work.uuid)) write(withUuid(datacenter, work.uuid), { members: [work.uuid], volumes: {} });
-  } else if (work.chore === 'create') {
+  } else if (work.operation === 'create') {
     refuseIf(old, 'it already exists');
     set({ started: false, served: false, healing: false, options: {}, copies: work.on.map(({ ip }) => copyAt(ip)) });
-  } else if (work.chore === 'set') set({ options: { ...old.options, ...work.options } });
-  else if (work.chore === 'start') {
+  } else if (work.operation === 'set') set({ options: { ...old.options, ...work.options } });
+  else if (work.operation === 'start') {
     if (!old.options['auth.allow']) throw new Error(`${work.volume} was started open to everyone`);
     set({ started: true, served: true });
-  } else if (work.chore === 'add-copy') {
+  } else if (work.operation === 'add-copy') {
     refuseIf(
       old.copies.some(({ uuid }) => !isUp(uuid)) || work.copies !== old.copies.length + 1,
       'a brick is down, or the count is wrong',
     );
     set({ copies: [...old.copies, copyAt(work.on.ip)] });
-  } else if (work.chore === 'drop-copy') {
+  } else if (work.operation === 'drop-copy') {
     const copies = old.copies.filter(({ uuid }) => uuid !== work.copy.uuid);
     refuseIf(copies.length === 0 || work.copies !== copies.length, 'the count is wrong');
     const isWhole = ({ uuid }: { uuid: string }) =>

@@ -1,5 +1,5 @@
 import { stringify } from 'yaml';
-import { Random } from '../model/random.ts';
+import { Random } from '../model/histories/random.ts';
 
 /** Each is tried after `=` in a section of variables. */
 export const INI_VALUES = String.raw`plain

@@ -9,7 +9,7 @@ import { openApiProxy } from '../../src/addons/api-proxy.ts';
 import { openHelm } from '../../src/addons/helm.ts';
 import { surveyAddons } from '../../src/addons/survey.ts';
 import { openArtifactStore } from '../../src/artifacts/store/open.ts';
-import { addonsOf } from '../../src/render/addons/addon.ts';
+import { addonsOf } from '../../src/desired/addons/addon.ts';
 import { installAddon, removeAddon, repairAddon } from '../../src/run/addon-actions.ts';
 import { temporaryFolder } from '../unit/artifacts/fixtures.ts';
 import { siteIn } from '../unit/bundle/fixtures.ts';

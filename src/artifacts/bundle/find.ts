@@ -1,4 +1,4 @@
-import { EXIT, GarboardError } from '../../errors/error.ts';
+import { GarboardError } from '../../errors/error.ts';
 import type { Site } from '../../schema/site.ts';
 import {
   type Architecture,
@@ -69,4 +69,4 @@ function requireArchitecture(bundle: Bundle, arch: Architecture): void {
 }
 
 const lacks = ({ path }: Bundle, what: string, fix: string): GarboardError =>
-  new GarboardError('bundle-lacks', `the bundle ${path} has ${what}`, { fix, exitCode: EXIT.invalid });
+  new GarboardError('bundle-lacks', `the bundle ${path} has ${what}`, { fix });

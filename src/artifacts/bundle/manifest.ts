@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { EXIT, GarboardError, messageOf } from '../../errors/error.ts';
+import { GarboardError, messageOf } from '../../errors/error.ts';
 import { SHA256, sha256Of } from '../../system/digest.ts';
 import {
   ARCHITECTURES,
@@ -59,7 +59,6 @@ export function parseManifest(text: string, bundle: string): Manifest {
     const message = `the bundle ${bundle} has format ${newer.data.format}, and this garboard reads format ${FORMAT}`;
     throw new GarboardError('bundle-newer', message, {
       fix: `Use the garboard inside it: tar xf ${bundle} garboard`,
-      exitCode: EXIT.invalid,
     });
   }
   const { data: manifest, error } = manifestSchema.safeParse(data);
@@ -76,6 +75,5 @@ export function checksumsOf(manifest: Buffer, files: ListedFile[]): string {
 export function damaged(bundle: string, reason: string): GarboardError {
   return new GarboardError('bundle-damaged', `the bundle ${bundle} is damaged: ${reason}`, {
     fix: 'Copy it again, or make a new one with garboard bundle.',
-    exitCode: EXIT.invalid,
   });
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
-import { EXIT, GarboardError, isSystemError } from '../../errors/error.ts';
+import { GarboardError, isSystemError } from '../../errors/error.ts';
 import { whyUnreadable } from '../../system/files.ts';
 import { BLOCK, fileHeaderIn, spaceFor } from '../../system/tar.ts';
 import {
@@ -85,7 +85,6 @@ async function readIndex(file: FileHandle, path: string): Promise<Bundle> {
       `${path} is not a bundle: it is no plain tar that starts with ${MANIFEST}`,
       {
         fix: 'Name a file that garboard bundle wrote. If it was compressed since, decompress it.',
-        exitCode: EXIT.invalid,
       },
     );
   }
@@ -110,7 +109,6 @@ function asUnreadable(path: string, error: unknown): unknown {
 
   return new GarboardError('bundle-unreadable', `cannot read the bundle ${path}: ${whyUnreadable(error)}`, {
     fix: 'Check the path, or make the file with garboard bundle.',
-    exitCode: EXIT.invalid,
     cause: error,
   });
 }

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { EXIT, GarboardError } from '../../errors/error.ts';
+import { GarboardError } from '../../errors/error.ts';
 import { sha256Of } from '../../system/digest.ts';
 import { once } from '../../util/once.ts';
 import { type ArtifactRef, type ExtraRef, SOFTWARE_FILES, type SourceName } from '../../versions/software.ts';
@@ -142,6 +142,5 @@ function checkRef({ component, version, file }: ArtifactRef): void {
   if (VERSION.test(version)) return;
   throw new GarboardError('invalid-version', `${JSON.stringify(version)} is not a version of ${component}`, {
     fix: `Set versions.${component} to a version such as 1.2.3, with no leading v.`,
-    exitCode: EXIT.invalid,
   });
 }

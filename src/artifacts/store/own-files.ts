@@ -1,6 +1,7 @@
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { EXIT, GarboardError, messageOf } from '../../errors/error.ts';
+import { GarboardError, messageOf } from '../../errors/error.ts';
+import { EXIT } from '../../errors/exit.ts';
 import { sha256OfFile } from '../../system/digest.ts';
 import { buildFolder, RUNTIME, usesSharedLibraries } from '../../system/runtime.ts';
 import { once } from '../../util/once.ts';

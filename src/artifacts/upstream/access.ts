@@ -1,4 +1,4 @@
-import { EXIT, GarboardError } from '../../errors/error.ts';
+import { GarboardError } from '../../errors/error.ts';
 import type { Secret } from '../../util/secret.ts';
 import type { RegistryEntry, UpstreamSettings } from '../artifact-store.ts';
 
@@ -37,6 +37,5 @@ export function baseOf(url: string, key: string): string {
   // The value is left out, since it may hold a password.
   throw new GarboardError('invalid-mirror', `artifacts.${key} is not an http or https URL without credentials`, {
     fix: `Set artifacts.${key} to a URL such as https://mirror.example.com/k8s.`,
-    exitCode: EXIT.invalid,
   });
 }

@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { rootCertificates } from 'node:tls';
 import ipaddr from 'ipaddr.js';
 import { Agent, type Dispatcher, EnvHttpProxyAgent } from 'undici';
-import { EXIT, GarboardError } from '../../errors/error.ts';
+import { GarboardError } from '../../errors/error.ts';
 
 export interface Trust {
   /** In PEM, besides the CAs that Node trusts. */
@@ -58,7 +58,6 @@ function proxyIn(variable: string): string {
   // The value is left out, since it may hold a password.
   throw new GarboardError('invalid-proxy', `${variable} is not the URL of an http or https proxy`, {
     fix: 'Write it as in http://proxy.example.com:3128. In a login, write all but letters and digits as %40 and the like.',
-    exitCode: EXIT.invalid,
   });
 }
 

@@ -1,6 +1,7 @@
 import { stringify } from 'yaml';
 import { openBackup } from '../../backup/read.ts';
-import { EXIT, type ExitCode, GarboardError, usageError } from '../../errors/error.ts';
+import { GarboardError, usageError } from '../../errors/error.ts';
+import { EXIT, type ExitCode } from '../../errors/exit.ts';
 import { type BackupSummary, backup, verifyBackup } from '../../operations/backup.ts';
 import { ownAuthoritiesIn } from '../../pki/origin.ts';
 import { omissionsOf, siteFromRecord } from '../../site/load/from-record.ts';
@@ -64,5 +65,10 @@ export function summaryText({ name, uid, created, host, versions, hosts, size, e
 /** What `restore` refuses is here only a check that failed. */
 function asFailure(error: unknown): never {
   if (!(error instanceof GarboardError) || error.exitCode !== EXIT.refused) throw error;
-  throw new GarboardError(error.code, error.message, { fix: error.fix, evidence: error.evidence, cause: error });
+  throw new GarboardError(error.code, error.message, {
+    fix: error.fix,
+    evidence: error.evidence,
+    cause: error,
+    exitCode: EXIT.failed,
+  });
 }

@@ -1,5 +1,6 @@
 import type { FetchEvent } from '../../artifacts/progress.ts';
-import { EXIT, type ExitCode, GarboardError, usageError } from '../../errors/error.ts';
+import { GarboardError, usageError } from '../../errors/error.ts';
+import { EXIT, type ExitCode } from '../../errors/exit.ts';
 import { type BundleSummary, bundle, verifyBundle } from '../../operations/bundle.ts';
 import { loadDesign } from '../../site/load/load.ts';
 import type { Architecture, SourceName } from '../../versions/software.ts';
@@ -73,5 +74,5 @@ function summaryText({
 /** What is invalid input to `apply` is here only a check that failed, as in `backup verify`. */
 function asFailure(error: unknown): never {
   if (!(error instanceof GarboardError) || error.code === 'bundle-unreadable') throw error;
-  throw new GarboardError(error.code, error.message, { fix: error.fix, cause: error });
+  throw new GarboardError(error.code, error.message, { fix: error.fix, cause: error, exitCode: EXIT.failed });
 }

@@ -1,4 +1,4 @@
-import type { ExitCode } from '../../errors/error.ts';
+import type { ExitCode } from '../../errors/exit.ts';
 import { apply, reset } from '../../operations/change.ts';
 import { whyClusterMoved, whySiteMoved } from '../../plan/saved-plan.ts';
 import type { Outcome } from '../../run/loop.ts';

@@ -1,4 +1,4 @@
-import { EXIT, type ExitCode } from '../../errors/error.ts';
+import { EXIT, type ExitCode } from '../../errors/exit.ts';
 import { type Diagnosis, diagnose } from '../../operations/diagnose.ts';
 import { harmless, interruption, type Paint, painterFor, print, printJson, tell } from '../output/terminal.ts';
 import { loadFrom, type SiteSource } from '../shared/site-source.ts';

@@ -1,4 +1,4 @@
-import { EXIT, type ExitCode } from '../../errors/error.ts';
+import { EXIT, type ExitCode } from '../../errors/exit.ts';
 import { history } from '../../operations/read.ts';
 import type { HistoryEntry } from '../../run/history.ts';
 import { loadSite } from '../../site/load/load.ts';

@@ -1,4 +1,4 @@
-import type { ExitCode } from '../../errors/error.ts';
+import type { ExitCode } from '../../errors/exit.ts';
 import { loadImages } from '../../operations/change.ts';
 import { type ChangeFlags, carryOut } from '../shared/carry-out.ts';
 import { loadWith } from '../shared/load.ts';

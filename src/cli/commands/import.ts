@@ -1,4 +1,4 @@
-import { EXIT, type ExitCode } from '../../errors/error.ts';
+import { EXIT, type ExitCode } from '../../errors/exit.ts';
 import { importSite } from '../../import/import-site.ts';
 import { importText } from '../output/import-text.ts';
 import { harmless, print, printJson, tell } from '../output/terminal.ts';

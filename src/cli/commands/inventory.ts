@@ -1,4 +1,4 @@
-import { EXIT, type ExitCode } from '../../errors/error.ts';
+import { EXIT, type ExitCode } from '../../errors/exit.ts';
 import { type InventoryOptions, inventory } from '../../inventory/inventory.ts';
 import { loadSite } from '../../site/load/load.ts';
 import { print } from '../output/terminal.ts';

@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { createSecureContext } from 'node:tls';
-import { EXIT, type ExitCode, messageOf, usageError } from '../../errors/error.ts';
+import { messageOf, usageError } from '../../errors/error.ts';
+import { EXIT, type ExitCode } from '../../errors/exit.ts';
 import { joinScript, type ServeOptions, serve } from '../../operations/join.ts';
 import { jsonLog } from '../../serve/server.ts';
 import { loadSite } from '../../site/load/load.ts';

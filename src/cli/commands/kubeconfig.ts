@@ -1,4 +1,4 @@
-import { EXIT, type ExitCode } from '../../errors/error.ts';
+import { EXIT, type ExitCode } from '../../errors/exit.ts';
 import { kubeconfig } from '../../operations/kubeconfig.ts';
 import { makeStdoutPrivate } from '../output/stdio.ts';
 import { interruption, print } from '../output/terminal.ts';

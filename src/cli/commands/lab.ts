@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { quote } from 'shlex';
-import { EXIT, type ExitCode, usageError } from '../../errors/error.ts';
+import { usageError } from '../../errors/error.ts';
+import { EXIT, type ExitCode } from '../../errors/exit.ts';
 import {
   type LabShape,
   labDown,

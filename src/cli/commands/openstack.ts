@@ -1,5 +1,5 @@
 import { stringify } from 'yaml';
-import { EXIT, type ExitCode } from '../../errors/error.ts';
+import { EXIT, type ExitCode } from '../../errors/exit.ts';
 import type { StackOutcome } from '../../openstack/converge.ts';
 import {
   openstackApply,

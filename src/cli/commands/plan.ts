@@ -1,4 +1,4 @@
-import { EXIT, type ExitCode } from '../../errors/error.ts';
+import { EXIT, type ExitCode } from '../../errors/exit.ts';
 import { plan } from '../../operations/read.ts';
 import { savePlan } from '../../plan/saved-plan.ts';
 import { loadSite } from '../../site/load/load.ts';

@@ -1,6 +1,7 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { basename, dirname, resolve } from 'node:path';
-import { EXIT, type ExitCode, GarboardError, usageError } from '../../errors/error.ts';
+import { GarboardError, usageError } from '../../errors/error.ts';
+import { EXIT, type ExitCode } from '../../errors/exit.ts';
 import { loadDesign } from '../../site/load/load.ts';
 import { siteJsonSchema } from '../../site/reference/json-schema.ts';
 import { starterSite } from '../../site/reference/starter.ts';
@@ -17,7 +18,6 @@ export async function init([file = '', ...more]: string[]): Promise<ExitCode> {
     if (error.code !== 'EEXIST') throw error;
     throw new GarboardError('file-exists', `${file} already exists`, {
       fix: 'Name another file with -f.',
-      exitCode: EXIT.invalid,
     });
   });
   print(`Wrote ${file}. Put in your hosts, then run: ${commandLine(['plan'], [file])}`);

@@ -1,4 +1,4 @@
-import { EXIT, type ExitCode } from '../../errors/error.ts';
+import { EXIT, type ExitCode } from '../../errors/exit.ts';
 import { status } from '../../operations/read.ts';
 import type { HostStatus, Status } from '../../plan/health/status.ts';
 import { count } from '../../util/words.ts';

@@ -1,5 +1,6 @@
 import type { Rotation } from '../../cluster/key-changes.ts';
-import { type ExitCode, usageError } from '../../errors/error.ts';
+import { usageError } from '../../errors/error.ts';
+import type { ExitCode } from '../../errors/exit.ts';
 import { defragment, maintain, recover, restore, rotate } from '../../operations/change.ts';
 import type { Plan } from '../../plan/forecast.ts';
 import { type ChangeFlags, carryOut } from '../shared/carry-out.ts';

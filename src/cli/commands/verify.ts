@@ -1,4 +1,4 @@
-import { EXIT, type ExitCode } from '../../errors/error.ts';
+import { EXIT, type ExitCode } from '../../errors/exit.ts';
 import { type Check, verify } from '../../operations/verify.ts';
 import { count } from '../../util/words.ts';
 import { harmless, interruption, painterFor, print, printJson, table, tell } from '../output/terminal.ts';

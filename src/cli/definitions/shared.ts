@@ -5,7 +5,7 @@ import {
   Option,
   type OptionValues,
 } from '@commander-js/extra-typings';
-import type { ExitCode } from '../../errors/error.ts';
+import type { ExitCode } from '../../errors/exit.ts';
 import { parseDuration } from '../../schema/fields/duration.ts';
 import type { ChangeFlags } from '../shared/carry-out.ts';
 import type { SiteSource } from '../shared/site-source.ts';

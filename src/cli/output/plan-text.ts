@@ -1,34 +1,21 @@
 import { structuredPatch } from 'diff';
 import type { ObjectChange } from '../../cluster/addons.ts';
-import { type FileChange, fileChangesOf, isWait, objectChangesOf, type Refusal } from '../../plan/core/step.ts';
+import { type Impact, impactOf } from '../../plan/actions.ts';
+import { type FileChange, fileChangesOf, objectChangesOf, type Refusal } from '../../plan/core/step.ts';
 import type { Plan, PlannedStep } from '../../plan/forecast.ts';
 import { maskFile } from '../../util/masking/mask.ts';
 import { count } from '../../util/words.ts';
+import { codeLine } from './code-line.ts';
 import { harmless, indent, type Paint, type Style } from './terminal.ts';
 
-const REMOVING = [
-  'remove-member',
-  'delete-node',
-  'clean-host',
-  'prune',
-  'stop-units',
-  'set-aside-etcd-data',
-  'restore-etcd',
-  'drain-node',
-  'archive-local-state',
-  'delete-object',
-  'remove-addon',
-];
-const ALTERING = [
-  'tend-etcd',
-  'run-command',
-  'reboot',
-  'restart-pods',
-  'renew-dns',
-  'rewrite-secrets',
-  'mount-disk',
-  'clear-alarm',
-];
+const SIGNS: Record<Impact, [sign: string, Style]> = {
+  wait: ['.', 'dim'],
+  bookkeeping: ['+', 'green'],
+  add: ['+', 'green'],
+  change: ['~', 'yellow'],
+  remove: ['-', 'red'],
+};
+
 const REASONS: Record<(FileChange | ObjectChange)['reason'], string> = {
   removed: 'removed',
   kept: 'no longer in the chart, and kept',
@@ -60,8 +47,8 @@ export function noticesText(
   { warnings, refusals, problems = [] }: Pick<Plan, 'warnings' | 'refusals' | 'problems'>,
   paint: Paint,
 ): string {
-  const refusal = ({ message, fix }: Refusal): string =>
-    `${paint('red', 'Refused:')} ${harmless(message)}\n  fix: ${harmless(fix)}`;
+  const refusal = ({ code, message, fix }: Refusal): string =>
+    `${paint('red', 'Refused:')} ${harmless(message)}\n  fix: ${harmless(fix)}\n${codeLine(code)}`;
   return [
     ...warnings
       .filter((warning) => !problems.includes(warning))
@@ -92,7 +79,7 @@ function summaryOf({ steps, refusals, unreachable, problems = [] }: Plan): strin
 
 function stepText(step: PlannedStep, paint: Paint, verbose: boolean, showRound: boolean): string {
   const changes = fileChangesOf(step);
-  const [sign, style] = signOf(step, changes);
+  const [sign, style] = signOf(step);
   const notes = [...(showRound ? [`round ${step.round}`] : []), ...step.allow.map((waiver) => `--allow ${waiver}`)];
   const head = `${paint(style, sign)} ${step.summary}${notes.length > 0 ? paint('dim', `  [${notes.join(', ')}]`) : ''}`;
   const files = changes
@@ -105,18 +92,10 @@ function stepText(step: PlannedStep, paint: Paint, verbose: boolean, showRound: 
   return [head, ...files, ...objects].join('\n');
 }
 
-function signOf(step: PlannedStep, changes: FileChange[]): [string, Style] {
-  const { action } = step;
-  if (isWait(step)) return ['.', 'dim'];
-  if (REMOVING.includes(action.kind)) return ['-', 'red'];
-  if (action.kind === 'tend-storage' && ['forget-pool', 'detach', 'drop-copy'].includes(action.chore))
-    return ['-', 'red'];
-  if (action.kind === 'tend-storage' && action.chore === 'set') return ['~', 'yellow'];
-  if (ALTERING.includes(action.kind)) return ['~', 'yellow'];
-  const alters =
-    (action.kind === 'run-unit' && action.interrupts) ||
-    [...changes, ...objectChangesOf(step)].some(({ reason }) => reason !== 'new');
-  return alters ? ['~', 'yellow'] : ['+', 'green'];
+function signOf(step: PlannedStep): [string, Style] {
+  const impact = impactOf(step);
+  const replaces = [...fileChangesOf(step), ...objectChangesOf(step)].some(({ reason }) => reason !== 'new');
+  return SIGNS[impact === 'add' && replaces ? 'change' : impact];
 }
 
 function fileText(change: FileChange, paint: Paint): string {

@@ -1,6 +1,9 @@
-import { EXIT, type ExitCode, GarboardError, isSystemError, messageOf } from '../../errors/error.ts';
+import type { ErrorCode } from '../../errors/codes.ts';
+import { GarboardError, isSystemError, messageOf } from '../../errors/error.ts';
+import { EXIT, type ExitCode } from '../../errors/exit.ts';
 import { formatProblem, SiteError } from '../../errors/site-error.ts';
 import { maskLog } from '../../util/masking/mask.ts';
+import { codeLine } from './code-line.ts';
 import { harmless, indent, painterFor, printJson, tell } from './terminal.ts';
 
 export function reportError(thrown: unknown, json: boolean): ExitCode {
@@ -9,10 +12,12 @@ export function reportError(thrown: unknown, json: boolean): ExitCode {
   const paint = painterFor(process.stderr);
   if (!(error instanceof GarboardError)) {
     const isFromSystem = isSystemError(error);
-    if (json) printJson({ error: { code: isFromSystem ? 'system' : 'bug', message: messageOf(error) } });
+    const code: ErrorCode = isFromSystem ? 'system' : 'bug';
+    if (json) printJson({ error: { code, message: messageOf(error) } });
     tell(
       `${paint('red', 'error:')} ${isFromSystem ? error.message : `this is a bug in garboard.\n${error instanceof Error ? error.stack : messageOf(error)}`}`,
     );
+    tell(codeLine(code));
     return EXIT.failed;
   }
   const { code, fix } = error;
@@ -24,5 +29,6 @@ export function reportError(thrown: unknown, json: boolean): ExitCode {
   tell(`${paint('red', 'error:')} ${harmless(message)}`);
   if (evidence) tell(paint('dim', indent(harmless(evidence), 4)));
   if (fix) tell(`  fix: ${harmless(fix)}`);
+  tell(codeLine(code));
   return error.exitCode;
 }

@@ -1,7 +1,9 @@
 import { closeSync, fchmodSync, fstatSync, writeFileSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { isatty } from 'node:tty';
-import { EXIT, GarboardError, messageOf } from '../../errors/error.ts';
+import { GarboardError, messageOf } from '../../errors/error.ts';
+import { EXIT } from '../../errors/exit.ts';
+import { codeLine } from './code-line.ts';
 
 const STDOUT = 1;
 /** The reader has gone, as `head` does once it has enough. */
@@ -12,7 +14,7 @@ const lostOutputs: string[] = [];
 
 /** For output that is lost while the command must go on. It is reported last, and makes the exit code 1. */
 export function failAtExit(message: string, fix?: string): void {
-  lostOutputs.push(`error: ${message}\n${fix ? `  fix: ${fix}\n` : ''}`);
+  lostOutputs.push(`error: ${message}\n${fix ? `  fix: ${fix}\n` : ''}${codeLine('output-incomplete')}\n`);
 }
 
 /** Never throws, so that it cannot end a run that is changing hosts. After a failure it writes nothing more. */

@@ -1,6 +1,7 @@
-import { EXIT, type ExitCode } from '../../errors/error.ts';
+import { EXIT, type ExitCode } from '../../errors/exit.ts';
 import type { ChangeOptions } from '../../operations/change.ts';
-import { isWait, type Refusal } from '../../plan/core/step.ts';
+import { isWait } from '../../plan/actions.ts';
+import type { Refusal } from '../../plan/core/step.ts';
 import type { Plan } from '../../plan/forecast.ts';
 import type { Outcome } from '../../run/loop.ts';
 import { count } from '../../util/words.ts';

@@ -1,5 +1,5 @@
 import { readFile } from 'node:fs/promises';
-import { EXIT, GarboardError, messageOf } from '../../errors/error.ts';
+import { GarboardError, messageOf } from '../../errors/error.ts';
 import { type SavedPlan, savedPlanSchema } from '../../plan/saved-plan.ts';
 import { type Output, requireFree, writeOutput } from '../../system/output-file.ts';
 
@@ -23,7 +23,6 @@ export async function readSavedPlan(path: string): Promise<SavedPlan> {
   const invalid = (cause: string): GarboardError =>
     new GarboardError('invalid-plan', `${path} ${cause}`, {
       fix: 'Save a plan with: garboard plan --out FILE',
-      exitCode: EXIT.invalid,
     });
   const bytes = await readFile(path).catch((error: unknown) => {
     throw invalid(`cannot be read: ${messageOf(error)}`);

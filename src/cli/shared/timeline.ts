@@ -1,5 +1,5 @@
-import { EXIT, GarboardError } from '../../errors/error.ts';
-import { isWait } from '../../plan/core/step.ts';
+import { GarboardError } from '../../errors/error.ts';
+import { isWait } from '../../plan/actions.ts';
 import type { RunEvent } from '../../run/events.ts';
 import { type Output, type OutputError, requireFree, writeOutput } from '../../system/output-file.ts';
 import { failAtExit } from '../output/stdio.ts';
@@ -59,7 +59,7 @@ export function withTimeline(path: string, title: string, run: Change['run']): C
   const output: Output = { path, what: 'a timeline', replaces: isTimeline };
   return async (hooks) => {
     await requireFree(output).catch(({ message, fix }: OutputError) => {
-      throw new GarboardError('invalid-output', message, { fix, exitCode: EXIT.invalid });
+      throw new GarboardError('invalid-output', message, { fix });
     });
     const recorder = spanRecorder(() => performance.now());
     const onEvent = (event: RunEvent): void => {

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # The scripts in this folder only define functions. garboard sends this one, one other, and a call.
-# Before the call it sets RUN_ID, ETCD_DATA, ETCD_PORT, KUBELET_DATA, CONTAINERD_DATA and SNAPSHOTTER.
+# Before the call it sets RUN_ID, ETCD_DATA, ETCD_PORT, KUBELET_DATA, CONTAINERD_DATA, SNAPSHOTTER, GLUSTERFS_UNIT and MOUNTS_UNIT.
 set -euo pipefail
 export LC_ALL=C PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 umask 022
@@ -74,12 +74,6 @@ stop_units() {
   done
 }
 
-# Its bricks outlive an ordinary stop.
-end_glusterfs() {
-  systemctl kill garboard-glusterfs.service 2> /dev/null || true
-  systemctl stop garboard-glusterfs.service 2> /dev/null || (($? == 5))
-}
-
 # It stays on the same file system, so the move is instant and needs no room.
 set_aside_etcd_data() {
   if is_our_unit etcd; then stop_units etcd; fi
@@ -90,13 +84,13 @@ set_aside_etcd_data() {
   sync "$ETCD_DATA"
 }
 
-# URL SECONDS, a script, a path, or cri:// and a socket. It asks whether the unit is well, not who it is, so no certificate is checked.
+# PROBE SECONDS: a URL, whose scheme is the kind of probe. It asks whether the unit is well, not who it is, so no certificate is checked.
 probe() {
   local address=${1#tcp://} size
-  if [[ $1 == /*.sh ]]; then
-    bash "$1" check &> /dev/null
-  elif [[ $1 == /* ]]; then
-    [[ -e $1 ]]
+  if [[ $1 == script://* ]]; then
+    bash "${1#script://}" check &> /dev/null
+  elif [[ $1 == file://* ]]; then
+    [[ -e ${1#file://} ]]
   elif [[ $1 == cri://* ]]; then
     # An empty gRPC request for the version, which the runtime answers only once it can run pods.
     size=$(printf '\0\0\0\0\0' | curl -q --silent --noproxy '*' --max-time "$2" --unix-socket "${1#cri://}" --http2-prior-knowledge \

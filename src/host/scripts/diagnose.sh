@@ -20,17 +20,17 @@ section() {
   outputs+=("$output")
 }
 
-# UNIT...: prints sections. Each is a name, a tab and any text, and ends in a NUL.
+# HELPERS UNIT...: prints sections. Each is a name, a tab and any text, and ends in a NUL.
 gather() {
   local unit output outputs=() journal=(journalctl --no-pager --quiet --output=short-iso --utc)
   section clock date +%s.%N
-  for unit in "$@"; do
+  for unit in "${@:2}"; do
     is_our_unit "$unit" || continue
     section "logs/$unit" "${journal[@]}" --lines="$GATHER_LINES" --unit="$unit.service"
     section "units/$unit" systemctl show "$unit.service" \
       --property=LoadState,ActiveState,SubState,Result,NRestarts,ExecMainStatus,ExecMainStartTimestamp,MemoryCurrent
   done
-  section logs/garboard-backup-run "${journal[@]}" --lines="$GATHER_LINES" --unit=garboard-backup-run.service
+  for unit in $1; do section "logs/$unit" "${journal[@]}" --lines="$GATHER_LINES" --unit="$unit.service"; done
   section logs/kernel "${journal[@]}" --lines="$GATHER_LINES" --dmesg
   section logs/coredns bash -c 'tail -n 40 /var/log/pods/kube-system_coredns-*/coredns/*.log 2> /dev/null'
   section failed-units systemctl --no-pager --plain --failed

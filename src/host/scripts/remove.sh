@@ -28,53 +28,22 @@ remove_folders() {
   done
 }
 
-pod_mounts() {
-  mounts_beneath "$KUBELET_DATA" "$CONTAINERD_DATA" /run/containerd
-  mounts_beneath /run/netns | grep /cni- || true
+# WHEN UNIT: garboard defines a function of this name for each teardown that a component declares.
+tear_down() {
+  if declare -F "$1:$2" > /dev/null; then "$1:$2" >&2; fi
 }
 
-remove_pods() {
-  local target
-  stop_units kubelet kube-proxy garboard-routes
-  systemctl kill --signal KILL kubepods.slice 2> /dev/null || true
-  # The shims outlive an ordinary stop.
-  systemctl kill --signal KILL containerd.service 2> /dev/null || true
-  stop_units containerd
-  systemctl stop kubepods.slice 2> /dev/null || (($? == 5))
-  pod_mounts | while read -r target; do umount --lazy --no-canonicalize "$(printf '%b' "$target")" 2> /dev/null || true; done
-  rm -f /run/netns/cni-*
-  rmdir /usr/libexec/kubernetes/{kubelet-plugins/{volume/{exec,},},} /opt/containerd/{bin,lib,} 2> /dev/null || true
-  remove_folders "$KUBELET_DATA" "$CONTAINERD_DATA" /run/containerd /run/garboard-cni /var/lib/cni /var/log/pods /var/log/containers
-}
-
-remove_pod_network() {
-  local link family table command rules
-  rm -f /etc/cni/net.d/{10-{garboard,flannel,calico}.conflist,calico-kubeconfig}
-  for link in cni0 garboard.vx flannel.1 flannel-v6.1 vxlan.calico vxlan-v6.calico; do [[ ! -e /sys/class/net/$link ]] || ip link delete "$link"; done
-  for family in -4 -6; do ip "$family" route flush proto 171 2> /dev/null || true; done
-  for table in 'ip garboard' 'ip6 garboard' 'ip kube-proxy' 'ip6 kube-proxy'; do nft "delete table $table" 2> /dev/null || true; done
-  for command in iptables ip6tables; do
-    rules=$("$command-save" 2> /dev/null) || true
-    [[ ! $rules =~ CNI-HOSTPORT-|KUBE-SERVICES ]] || grep -Ev 'CNI-(HOSTPORT|DN)-|KUBE-' <<< "$rules" | "$command-restore"
-  done
-}
-
-# UNIT...
+# UNIT...: in the order in which they start.
 remove_units() {
-  local unit script ours=()
+  local unit ours=()
   for unit in "$@"; do
-    if is_our_unit "$unit"; then ours=("$unit" "${ours[@]}"); fi
+    is_our_unit "$unit" || continue
+    ours=("$unit" "${ours[@]}")
+    tear_down beforeStop "$unit"
   done
-  if [[ " ${ours[*]} " =~ \ (kubelet|containerd)\  ]]; then
-    remove_pods
-    remove_pod_network
-  fi
-  if [[ " ${ours[*]} " == *' garboard-glusterfs '* ]]; then end_glusterfs; fi
   stop_units "${ours[@]}"
   for unit in "${ours[@]}"; do
-    [[ $unit != etcd ]] || rm -f "$ETCD_BOOTSTRAP"
-    script=/opt/garboard/${unit#garboard-}.sh
-    if [[ $unit =~ ^garboard-(trust|names|firewall|mounts)$ && -e $script ]]; then bash "$script" undo >&2; fi
+    tear_down afterStop "$unit"
     rm -rf "$STATE/units/$unit" "$UNIT_FOLDER/$unit.service"
     systemctl reset-failed "$unit.service" 2> /dev/null || true
   done

@@ -8,7 +8,7 @@ inspect_storage() {
   local path name
   for path in "$STORAGE"/nfs/*/; do [[ ! -d $path ]] || report folder "$(basename "$path")"; done
   for path in "$STORAGE"/local/*/; do [[ ! -d $path ]] || report localFolder "${path%/}"; done
-  for path in /run/garboard-mounts/*.ready; do [[ ! -e $path ]] || report mount "$(basename "$path" .ready)"; done
+  for path in /run/"$MOUNTS_UNIT"/*.ready; do [[ ! -e $path ]] || report mount "$(basename "$path" .ready)"; done
   for name in local nfs glusterfs; do ! compgen -G "$STORAGE/$name/*" > /dev/null || report data "$name"; done
   [[ -d $POOL ]] || return 0
   report pool "$(sed -n 's/^UUID=//p' "$POOL/glusterd.info" 2> /dev/null)"
@@ -66,10 +66,12 @@ make_folder() {
 
 # Starts glusterd again with no peer and no volume. What it knew is moved aside.
 forget_pool() {
-  end_glusterfs
+  # Its bricks outlive an ordinary stop.
+  systemctl kill "$GLUSTERFS_UNIT.service" 2> /dev/null || true
+  systemctl stop "$GLUSTERFS_UNIT.service"
   mkdir -p "$STORAGE/aside"
   mv "$POOL" "$(mktemp -d "$STORAGE/aside/$(date -u +%Y%m%dT%H%M%SZ).XXXX")"
-  systemctl start garboard-glusterfs.service
+  systemctl start "$GLUSTERFS_UNIT.service"
   until command gluster --mode=script pool list &> /dev/null; do
     ((SECONDS < 90)) || { echo 'glusterd did not come back' >&2 && exit 1; }
     sleep 0.5
@@ -114,7 +116,7 @@ add_copy() {
 }
 
 # VOLUME: prints each copy's address and what it has yet to pass on, with - for one that is down.
-copy_health() {
+brick_health() {
   await_dead_peers
   command gluster --mode=script volume heal "$1" &> /dev/null || true
   { command gluster --mode=script volume heal "$1" info summary || true; } |

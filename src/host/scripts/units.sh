@@ -50,7 +50,7 @@ keep_inputs() {
 }
 
 # UNIT
-put_back() {
+roll_back() {
   local copy=$STATE/units/$1/healthy path
   save "$STATE/units/$1/started" ''
   update_ledger < "$copy/files"

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { EXIT, GarboardError } from '../../errors/error.ts';
+import { GarboardError } from '../../errors/error.ts';
 import type { Stack } from '../plan/stack.ts';
 import type { Template } from '../template/hot.ts';
 import { bodyOf, diagnosticOf, type Reply, type Request, redact, send, type Transport } from './http.ts';
@@ -158,13 +158,11 @@ export class Heat {
     if (INVALID.includes(type)) {
       return new GarboardError('stack-invalid', `Heat refuses the template: ${message}`, {
         fix: 'Check the names under openstack in the site file against what the cloud has.',
-        exitCode: EXIT.invalid,
       });
     }
     if (reply.status === 409)
       return new GarboardError('locked', `another run is changing the stack: ${message}`, {
         fix: 'Run the command again.',
-        exitCode: EXIT.locked,
       });
     const fix =
       isCreation && reply.status === 500 && this.#login.isApplicationCredential

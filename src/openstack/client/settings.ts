@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { parseDocument } from 'yaml';
-import { EXIT, GarboardError } from '../../errors/error.ts';
+import { GarboardError } from '../../errors/error.ts';
 import type { Environment } from '../../site/load/variables.ts';
 import { listed } from '../../util/words.ts';
 import { readText } from '../../yaml/read-text.ts';
@@ -17,7 +17,7 @@ export interface CloudSettings {
 type Values = CloudSettings['values'];
 
 export const badSettings = (message: string, fix: string): GarboardError =>
-  new GarboardError('invalid-cloud', message, { fix, exitCode: EXIT.invalid });
+  new GarboardError('invalid-cloud', message, { fix });
 
 /** A named cloud takes only a missing password and region from the variables, which may be another cloud's. */
 export async function readCloudSettings(named: string | undefined, env: Environment): Promise<CloudSettings> {

@@ -1,5 +1,5 @@
 import { type PoolHost, poolHostsOf, stackNameOf } from '../../cluster/pools.ts';
-import { EXIT, GarboardError } from '../../errors/error.ts';
+import { GarboardError } from '../../errors/error.ts';
 import type { OpenStack } from '../../schema/openstack-schema.ts';
 import type { Site } from '../../schema/site.ts';
 import { type Network, networkOf } from './network.ts';
@@ -18,7 +18,6 @@ export function designOf(site: Site): Design {
   if (!openstack) {
     throw new GarboardError('no-pools', 'the site file has no openstack key', {
       fix: 'Describe the machines there, as docs/openstack.md shows.',
-      exitCode: EXIT.invalid,
     });
   }
   const stack = stackNameOf(name, openstack);

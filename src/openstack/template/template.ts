@@ -1,4 +1,4 @@
-import { EXIT, GarboardError } from '../../errors/error.ts';
+import { GarboardError } from '../../errors/error.ts';
 import { isControlPlane } from '../../schema/roles.ts';
 import type { Design } from './design.ts';
 import { attribute, type Template } from './hot.ts';
@@ -53,6 +53,6 @@ export function templateOf(design: Design, machines: Machine[]): Template {
   throw new GarboardError(
     'stack-too-large',
     `the template has ${text.length} bytes and ${resources} resources, and Heat allows ${LIMITS.bytes} and ${LIMITS.resources}`,
-    { fix: 'Use fewer, larger machines. Each also carries a copy of openstack.ca.', exitCode: EXIT.invalid },
+    { fix: 'Use fewer, larger machines. Each also carries a copy of openstack.ca.' },
   );
 }

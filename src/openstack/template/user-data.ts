@@ -1,5 +1,5 @@
 import { quote } from 'shlex';
-import { EXIT, GarboardError } from '../../errors/error.ts';
+import { GarboardError } from '../../errors/error.ts';
 import firstBoot from './first-boot.sh?raw';
 import { attribute, ref } from './hot.ts';
 
@@ -25,7 +25,6 @@ export function userDataOf(handle: string, volumes: [link: string, resource: str
       `the user data could take ${size} bytes, and Nova allows ${MAX_BYTES}`,
       {
         fix: "Leave only the cloud's own CA in openstack.ca. Others go in trustedCas.",
-        exitCode: EXIT.invalid,
       },
     );
   }

@@ -1,10 +1,11 @@
 import gt from 'semver/functions/gt.js';
+import { conflictWith, RESET_COMMAND, restoreIn } from '../../cluster/in-progress.ts';
 import { rotateCommand } from '../../cluster/key-changes.ts';
 import { type Observed, SALVAGE } from '../../cluster/observed.ts';
 import type { ClusterRecord } from '../../cluster/record.ts';
 import { isCore, isEtcd } from '../../schema/roles.ts';
 import { namesOf, same } from '../../util/compare.ts';
-import { isBootstrapping, isRestoring, type PlanContext } from '../core/context.ts';
+import { isBootstrapping, type PlanContext } from '../core/context.ts';
 import type { Refusal } from '../core/step.ts';
 import { unlessAllowed } from '../core/waivers.ts';
 import { checkWaysToJoin } from '../hosts/script-hosts.ts';
@@ -13,7 +14,6 @@ import { checkLocalVolumes } from '../storage/local-volumes.ts';
 import { checkFixedSettings } from './fixed-settings.ts';
 import { checkQuota } from './quota.ts';
 
-export const RESET_COMMAND = 'garboard reset --allow destroy-cluster';
 export const RESTORE_ADVICE = 'To bring it back from a backup, use garboard restore.';
 /** Only a listed host leads to the others, so a file that replaces them all looks like a cluster that was wiped. */
 const KEEP_ONE_ADVICE =
@@ -34,7 +34,7 @@ export function checkReadable(observed: Observed, release: string): Refusal[] {
   );
   const writer = observed.cluster?.record?.garboard ?? release;
   if (
-    Object.values(observed.hosts).some(({ recordIsNewer }) => recordIsNewer) ||
+    Object.values(observed.hosts).some(({ unreadableRecord }) => unreadableRecord?.kind === 'newer') ||
     (writer !== release && gt(writer, release))
   ) {
     return [
@@ -53,22 +53,16 @@ export function checkReadable(observed: Observed, release: string): Refusal[] {
 export function checkCluster(context: PlanContext, { rebuilding = false } = {}): Refusal[] {
   const { observed, record, site, allow } = context;
   const { cluster } = observed;
-  if (Object.values(observed.hosts).some((state) => state.record?.resetting && state.record.uid === cluster?.uid)) {
-    return [
-      {
-        code: 'reset-unfinished',
-        message: 'a reset of this cluster was begun and not finished',
-        fix: `Finish it with: ${RESET_COMMAND}`,
-      },
-    ];
-  }
+  const [reset] = checkConflicts('any change', observed);
+  if (reset) return [{ ...reset, code: 'reset-unfinished' }];
   if (cluster && cluster.name !== site.name) {
     const message = `these hosts run the cluster ${cluster.name}, but the site file is for ${site.name}`;
     const refusals = unlessAllowed('rename-site', allow, message, 'Check that this is the right file.');
     if (refusals.length > 0) return refusals;
   }
-  if (!rebuilding && record?.operation?.kind === 'restoring' && !record.etcdClusterId) {
-    const command = record.operation.source === SALVAGE ? 'recover' : 'restore';
+  const restore = restoreIn(record);
+  if (!rebuilding && restore && !restore.hasData) {
+    const command = restore.source === SALVAGE ? 'recover' : 'restore';
     const message = `garboard ${command} was begun, and etcd's data is not in place yet`;
     return [{ code: 'unfinished', message, fix: `Run the same garboard ${command} again.` }];
   }
@@ -158,14 +152,16 @@ function checkDepartures({ departures, allow, inScope, observed }: PlanContext):
     });
 }
 
-export const unfinished = (work: string, command: string): Refusal[] => [
-  { code: 'unfinished', message: `${work} is unfinished`, fix: `Finish it first, with: ${command}` },
-];
-
-/** For work that must not begin on a cluster that is half way through a restore or an upgrade. */
-export function checkSettled(context: PlanContext): Refusal[] {
-  if (isRestoring(context)) return unfinished('the rebuilding of etcd', 'garboard apply');
-  return context.record?.upgrade ? unfinished('an upgrade', 'garboard apply') : [];
+export function checkConflicts(work: Parameters<typeof conflictWith>[0], observed: Observed): Refusal[] {
+  const other = conflictWith(work, observed);
+  if (!other) return [];
+  return [
+    {
+      code: 'unfinished',
+      message: `${other.what} was begun and not finished`,
+      fix: `Finish it first, with: ${other.command}`,
+    },
+  ];
 }
 
 /** For work in phases, of which each must be finished everywhere before the next. */

@@ -1,10 +1,10 @@
-import { CNI_CONFIG, KUBERNETES } from '../../cluster/paths.ts';
+import { CNI_CONFIG, KUBERNETES, RECORD } from '../../cluster/paths.ts';
 import { isEtcd, isNode } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
 import { hasForeignData, isOurs, type LiveHost, type PlanContext } from '../core/context.ts';
 import type { Refusal, Round } from '../core/step.ts';
 import { unlessAllowed } from '../core/waivers.ts';
-import type { DesiredState } from '../hosts/desired-state.ts';
+import { desiredStateOf } from '../hosts/desired-state.ts';
 import { checkDisks, pendingDisksOf } from '../hosts/disks.ts';
 import { textsOn } from '../record/rebuilt-record.ts';
 import { checkClocks, preflight } from './preflight.ts';
@@ -13,7 +13,7 @@ import { checkClocks, preflight } from './preflight.ts';
 const ONCE_BY_HAND = /^\/etc\/(containerd\/certs\.d\/|kubernetes\/(extra\/|cloud\.conf|audit-policy|admission))/;
 
 /** Adds why garboard must not touch the machines that the site file names, and what else is amiss with them. */
-export function checkHosts(context: PlanContext, desiredState: DesiredState, { refusals, warnings }: Round): void {
+export function checkHosts(context: PlanContext, { refusals, warnings }: Round): void {
   const twins = checkTwins(context.live);
   if (twins.length > 0) return void refusals.push(...twins);
   for (const host of context.live) {
@@ -24,7 +24,7 @@ export function checkHosts(context: PlanContext, desiredState: DesiredState, { r
     }
     const found = preflight(context, host);
     refusals.push(
-      ...checkOccupied(context, host, desiredState),
+      ...checkOccupied(context, host),
       ...found.refusals,
       ...checkDisks(context, host),
       ...checkEtcdFolder(context, host),
@@ -64,7 +64,15 @@ function checkTwins(hosts: LiveHost[]): Refusal[] {
 
 function checkIdentity(context: PlanContext, host: LiveHost): Refusal | undefined {
   const { name, state } = host;
-  const { record } = state;
+  const { record, unreadableRecord } = state;
+  // Where the host trusts this cluster's CA, the record can only be this cluster's, and is written again.
+  if (unreadableRecord && !isOurs(context, state)) {
+    return {
+      code: 'record-lost',
+      message: `${name} belongs to some cluster, but its record ${RECORD} cannot be read: ${unreadableRecord.reason}`,
+      fix: `If it is this cluster's host, list all etcd and control-plane hosts and use the .garboard folder of whoever applied last, or use garboard restore. To start over, re-image ${name}.`,
+    };
+  }
   if (record && record.uid !== context.uid) {
     const fix =
       "Check the host's address. To free it, remove it from that cluster or reset that cluster, with that cluster's site file.";
@@ -98,13 +106,13 @@ function checkIdentity(context: PlanContext, host: LiveHost): Refusal | undefine
   return undefined;
 }
 
-function checkOccupied(context: PlanContext, host: LiveHost, desiredState: DesiredState): Refusal[] {
+function checkOccupied(context: PlanContext, host: LiveHost): Refusal[] {
   const { name, state } = host;
   const { record } = state;
   if (state.occupied.length === 0) return [];
   const isNew = !isOurs(context, state);
   const gainsRole = record && host.roles.some((role) => !record.host.roles.includes(role));
-  const { files } = desiredState(host);
+  const { files } = desiredStateOf(context)(host);
   const wouldClaim = (path: string): boolean =>
     files.has(path) && (isNew || (!state.files[path] && (gainsRole || ONCE_BY_HAND.test(path))));
   const becomesNode = isNode(host) && (isNew || (record && !isNode(record.host)));

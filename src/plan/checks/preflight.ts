@@ -1,10 +1,10 @@
 import coerce from 'semver/functions/coerce.js';
 import lt from 'semver/functions/lt.js';
 import { ipsOf } from '../../cluster/addresses.ts';
-import { listenersOf } from '../../cluster/listeners.ts';
-import { OLDEST_KERNEL } from '../../cluster/node-needs.ts';
 import type { Survey } from '../../cluster/observed.ts';
-import { driverOf } from '../../render/firewall-rules.ts';
+import { driverOf, OLDEST_KERNEL } from '../../components/index.ts';
+import { missingPackagesOf } from '../../desired/needs.ts';
+import { listenersOf } from '../../desired/ports.ts';
 import { CONTAINERD_DATA, KUBELET_DATA } from '../../schema/default-folders.ts';
 import { isControlPlane, isNode } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
@@ -12,7 +12,6 @@ import { hostPort } from '../../util/ip.ts';
 import { perObject } from '../../util/memo.ts';
 import type { LiveHost, PlanContext } from '../core/context.ts';
 import type { Refusal } from '../core/step.ts';
-import { missingToolsOf } from '../hosts/prepare-host.ts';
 
 /** It follows the host's name. One with no fix is only a warning. */
 type Finding = [problem: string, fix?: string] | false | undefined;
@@ -50,7 +49,7 @@ export function preflight(context: PlanContext, host: LiveHost): { refusals: Ref
 
 function systemFindings(context: PlanContext, host: LiveHost): Finding[] {
   const { facts } = host.state;
-  const missing = missingToolsOf(context, host);
+  const missing = missingPackagesOf(context.site, host, host.state).map(({ tool }) => tool);
   const driver = driverOf(context.site, facts.hasFirewalld);
   return [
     !facts.hasSystemd && ['does not run systemd', 'Use a distribution that does.'],
@@ -169,7 +168,7 @@ export function checkClocks({ live }: PlanContext): { refusals: Refusal[]; warni
         (host) => `The clock of ${host.name} is ${gap(offsetOf(host))} this machine's. Set up time synchronisation.`,
       );
   const tooEarly = off.filter((host) => offsetOf(host) < -WORST_OFFSET_SECONDS && !host.state.record);
-  const refusal = {
+  const refusal: Refusal = {
     code: 'unfit-host',
     message: `by the clock of ${namesOf(tooEarly)}, a certificate made on this machine is not valid yet`,
     fix: 'Set the clock that is wrong.',

@@ -1,3 +1,4 @@
+import { isBootstrap, restoreIn } from '../../cluster/in-progress.ts';
 import type { HostState } from '../../cluster/observed.ts';
 import { flagsIn, unitPath } from '../../render/unit-file.ts';
 import type { Site } from '../../schema/site.ts';
@@ -29,7 +30,7 @@ export function checkQuota({ site, live, observed, record }: PlanContext): Refus
   const running = Math.max(
     ...live.filter(({ state }) => state.units.etcd?.healthyWith).map(({ state }) => runningQuotaOf(state)),
   );
-  if (quotaOf(site) >= running || !record || record.operation) return [];
+  if (quotaOf(site) >= running || isBootstrap(record) || restoreIn(record)) return [];
   if (observed.etcd)
     return checkRoom(
       site,

@@ -1,11 +1,12 @@
-import { KUBERNETES } from '../../cluster/paths.ts';
+import { KUBERNETES, RECORD } from '../../cluster/paths.ts';
+import { NAMES_CORRUPTION_CHECK, ROUTES_UNIT } from '../../components/index.ts';
 import type { DesiredHost } from '../../render/desired.ts';
-import { NAMES_CORRUPTION_CHECK } from '../../render/etcd.ts';
 import { unitPath } from '../../render/unit-file.ts';
+import { isCore } from '../../schema/roles.ts';
 import type { LiveHost, PlanContext } from '../core/context.ts';
 import type { Refusal } from '../core/step.ts';
-import { unlessAllowed } from '../core/waivers.ts';
-import type { DesiredState } from '../hosts/desired-state.ts';
+import { isAllowed, unlessAllowed } from '../core/waivers.ts';
+import { desiredStateOf } from '../hosts/desired-state.ts';
 import { textsOn } from '../record/rebuilt-record.ts';
 import type { PersistentVolume } from '../storage/volumes.ts';
 
@@ -21,7 +22,7 @@ export const TELLING_LINES: Record<string, RegExp> = {
 };
 
 /** With no record to judge an edit by, the site file must be the one that the hosts run. */
-export function checkRebuiltRecord(context: PlanContext, desiredState: DesiredState): Refusal[] {
+export function checkRebuiltRecord(context: PlanContext): Refusal[] {
   const { observed, live, allow } = context;
   if (!observed.cluster?.isRebuilt) return [];
   const missing = hostsMissingFrom(context);
@@ -31,7 +32,13 @@ export function checkRebuiltRecord(context: PlanContext, desiredState: DesiredSt
       { code: 'record-lost', message, fix: 'List them, even if they are dead, and apply. Remove them afterwards.' },
     ];
   }
-  const differences = live.flatMap((host) => differencesOn(host, desiredState(host)));
+  // A rebuilt record lacks holds, abandoned hosts and the phase of a rotation, all of which that one still has.
+  const invalid = live.find((host) => isCore(host) && host.state.unreadableRecord?.kind === 'invalid');
+  if (invalid && !isAllowed('rebuild-record', allow)) {
+    const message = `no host has a readable record of the cluster. That on ${invalid.name} is invalid: ${invalid.state.unreadableRecord?.reason}`;
+    return unlessAllowed('rebuild-record', allow, message, `Correct ${RECORD} there, so that nothing in it is lost.`);
+  }
+  const differences = live.flatMap((host) => differencesOn(host, desiredStateOf(context)(host)));
   if (differences.length === 0) return [];
   const message = `no host has a readable record of the cluster, and the site file differs from what runs: ${[...new Set(differences)].join('; ')}`;
   const fix = 'Apply the file as it was last applied, which writes the record again, and change it afterwards.';
@@ -73,8 +80,6 @@ function differencesOn({ state }: LiveHost, desired: DesiredHost): string[] {
       .filter((line) => wanted.includes(line) !== running.includes(line))
       .map((line) => `${line.replace(/"|\s*[=:].*/g, '')} in ${path}`);
   });
-  const hasRoutes = desired.units.some(({ name }) => name === 'garboard-routes');
-  return state.units.kubelet && hasRoutes !== Boolean(state.units['garboard-routes'])
-    ? [...lines, 'network.driver']
-    : lines;
+  const hasRoutes = desired.units.some(({ name }) => name === ROUTES_UNIT);
+  return state.units.kubelet && hasRoutes !== Boolean(state.units[ROUTES_UNIT]) ? [...lines, 'network.driver'] : lines;
 }

@@ -19,14 +19,14 @@ import { checkRemovedFiles, keyWarnings } from './site-key-changes.ts';
 // The record is written before a change reaches a host, and keeps it when that host rolls it back. So a change is
 // judged against what the hosts have been healthy with, and against the record only where they cannot tell.
 
-interface Software {
+interface Guarded {
   name: keyof typeof GUARDS;
   unit: UnitName;
   runsOn: (host: Pick<SiteHost, 'roles'>) => boolean;
   file?: string;
 }
 
-const SOFTWARE: Software[] = [
+const GUARDED: Guarded[] = [
   { name: 'apiServer', unit: 'kube-apiserver', runsOn: isControlPlane, file: `${KUBERNETES}/authentication.yaml` },
   { name: 'etcd', unit: 'etcd', runsOn: isEtcd },
   { name: 'controllerManager', unit: 'kube-controller-manager', runsOn: isControlPlane },
@@ -45,23 +45,22 @@ interface Transition {
 }
 
 /** Refuses, or warns of, each change that would cut the cluster off. `backup` is the record of one to be restored. */
-export function checkSettingChanges(
-  context: PlanContext,
-  desiredState: DesiredState,
-  round: RoundBuilder,
-  backup?: ClusterRecord,
-): void {
+export function checkSettingChanges(context: PlanContext, round: RoundBuilder, backup?: ClusterRecord): void {
   const record = backup ?? context.record;
   round.warnings.push(...keyWarnings(context));
   if (!record || isBootstrapping(context)) return;
   round.refusals.push(...checkRemovedFiles(context));
-  let recordedStage: DesiredState | undefined;
-  const recorded: DesiredState = (host) => (recordedStage ??= stageOfRecord(context, record))(host);
+  let ofRecord: DesiredState | undefined;
+  const recorded: DesiredState = (host) => (ofRecord ??= desiredStateOfRecord(context, record))(host);
   // The hosts' files say nothing of the data that a restore brings.
   const trustsHosts = !backup && !isRestoring(context);
-  for (const component of SOFTWARE) {
+  for (const component of GUARDED) {
     const judged = new Set<string>();
-    for (const transition of transitionsOf(context, component, { desiredState, recorded, trustsHosts }))
+    for (const transition of transitionsOf(context, component, {
+      desiredState: desiredStateOf(context),
+      recorded,
+      trustsHosts,
+    }))
       for (const guard of GUARDS[component.name]) {
         const change = changeOf(context.site, component, guard, transition);
         if (!change || judged.has(change.key)) continue;
@@ -73,7 +72,7 @@ export function checkSettingChanges(
 
 function transitionsOf(
   context: PlanContext,
-  component: Software,
+  component: Guarded,
   { desiredState, recorded, trustsHosts }: { desiredState: DesiredState; recorded: DesiredState; trustsHosts: boolean },
 ): Transition[] {
   const { unit, runsOn } = component;
@@ -107,7 +106,7 @@ function transitionsOf(
 }
 
 /** An install that stopped at this unit: every host that should run it has its files, and it was never healthy. */
-function hasNeverRun({ record, observed, live }: PlanContext, { unit, runsOn }: Software): boolean {
+function hasNeverRun({ record, observed, live }: PlanContext, { unit, runsOn }: Guarded): boolean {
   // A kubelet has not been healthy before an API server, which may have been on a host that was re-imaged since.
   if (unit === 'kube-apiserver' && live.some((host) => isEstablished(host, 'kubelet'))) return false;
   return (
@@ -121,7 +120,7 @@ function hasNeverRun({ record, observed, live }: PlanContext, { unit, runsOn }: 
 
 const configOf = memoized((unit: string, file: string): Config => ({ flags: flagsIn(unit), file: parse(file) }));
 
-function renderedConfig({ unit, file }: Software, { files }: DesiredHost): Config {
+function renderedConfig({ unit, file }: Guarded, { files }: DesiredHost): Config {
   const textAt = (path = ''): string => {
     const content = files.get(path)?.content;
     return content?.kind === 'text' ? content.text : '';
@@ -130,7 +129,7 @@ function renderedConfig({ unit, file }: Software, { files }: DesiredHost): Confi
 }
 
 /** Undefined unless the host's files are garboard's, and those with which the unit was healthy. */
-function installedConfig({ unit, file }: Software, { state }: LiveHost): Config | undefined {
+function installedConfig({ unit, file }: Guarded, { state }: LiveHost): Config | undefined {
   const { healthyWith, startedWith = healthyWith } = state.units[unit] ?? {};
   const textAt = (path: string): string | undefined =>
     state.files[path]?.condition === 'intact' ? state.files[path].text : undefined;
@@ -140,7 +139,7 @@ function installedConfig({ unit, file }: Software, { state }: LiveHost): Config 
 }
 
 /** Today's hosts, with the guarded settings as a record has them. An early record lacks some sections. */
-function stageOfRecord(context: PlanContext, { settings, hosts: recordedHosts }: ClusterRecord): DesiredState {
+function desiredStateOfRecord(context: PlanContext, { settings, hosts: recordedHosts }: ClusterRecord): DesiredState {
   const { site } = context;
   const { components, apiServer, nodes, groups = {} } = settings as Partial<Site>;
   const {
@@ -184,7 +183,7 @@ interface Change {
   now: Value;
 }
 
-function changeOf(site: Site, { name }: Software, guard: Guard, { from, to }: Transition): Change | undefined {
+function changeOf(site: Site, { name }: Guarded, guard: Guard, { from, to }: Transition): Change | undefined {
   const { flag = '', field, when = () => true } = guard;
   const isInArgs = Object.hasOwn(site.components[name].args, flag);
   const now = valueOf(guard, to);

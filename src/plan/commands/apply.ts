@@ -5,29 +5,24 @@ import type { Round } from '../core/step.ts';
 import { forecast, type Plan, requireKnownLimit } from '../forecast.ts';
 import { planBackupTrials } from '../hosts/backup-trial.ts';
 import { planAddons } from '../objects/addons.ts';
-import { planRound } from '../phases.ts';
+import { CHECK, onceSettled, type Phase, PREPARE, planRound, RECONCILE, refusing } from '../phases.ts';
 import { planMountWaits, planStorage } from '../storage/phases.ts';
 import { problemsFor, withProblems } from '../verdict.ts';
 import { planForgottenJob } from './maintain.ts';
-import { checkVersions, planTurn, planUpgradeStep } from './upgrade.ts';
+import { checkVersions, planChangedTarget, planUpgradeStep } from './upgrade.ts';
 
-/** The next round of `apply`, the one command that bootstraps a cluster or changes its versions. */
-export function planApplyRound(request: Request, observed: Observed): Round {
-  return planRound(request, observed, {
-    bootstraps: true,
-    // No certificate that apply could issue would be accepted.
-    check: (context) => (hasExpired(context) && !observed.api ? [CA_EXPIRED] : checkVersions(context)),
-    first: planTurn,
-    last(context, desiredState, round) {
-      planStorage(context, round);
-      if (round.isOpen) planUpgradeStep(context, desiredState, round);
-      if (round.isOpen) planForgottenJob(context, desiredState, round);
-      if (round.isOpen) planAddons(context, round);
-      if (round.isOpen) planMountWaits(context, round);
-      if (round.isOpen) planBackupTrials(context, round);
-    },
-  });
-}
+/** `apply` is the one command that bootstraps a cluster or changes its versions. */
+const PHASES: Phase[] = [
+  ...CHECK,
+  // No certificate that apply could issue would be accepted.
+  refusing((context) => (hasExpired(context) && !context.observed.api ? CA_EXPIRED : checkVersions(context))),
+  ...PREPARE,
+  { plan: planChangedTarget },
+  ...RECONCILE,
+  ...onceSettled(planStorage, planUpgradeStep, planForgottenJob, planAddons, planMountWaits, planBackupTrials),
+];
+
+export const planApplyRound = (request: Request, observed: Observed): Round => planRound(request, observed, PHASES);
 
 /** All that `apply` would do. */
 export function planApply(request: Request, observed: Observed): Plan {

@@ -1,21 +1,25 @@
 import type { Observed } from '../../cluster/observed.ts';
-import type { PlanContext, Request } from '../core/context.ts';
+import { type PlanContext, type Request, withNoHostInScope } from '../core/context.ts';
 import { type Member, votersOf } from '../core/members.ts';
 import { whyNotStop } from '../core/quorum.ts';
 import type { RoundBuilder, StepSpec } from '../core/round-builder.ts';
-import type { EtcdChore, Round } from '../core/step.ts';
+import type { Round } from '../core/step.ts';
 import { clearAlarmStep } from '../etcd/alarms.ts';
-import type { DesiredState } from '../hosts/desired-state.ts';
 import { handOverStep } from '../hosts/units.ts';
-import { planRound } from '../phases.ts';
+import { CHECK, PREPARE, planRound, REQUIRE_CLUSTER } from '../phases.ts';
 import { planRecords } from '../record/records.ts';
 
 /** It changes nothing that the site file describes, so it works on a cluster that can take no write. */
 export function planDefragRound(request: Request, observed: Observed): Round {
-  return planRound({ ...request, limit: [] }, observed, { first: planChores, only: true });
+  return planRound(withNoHostInScope(request), observed, [
+    REQUIRE_CLUSTER,
+    ...CHECK,
+    ...PREPARE,
+    { plan: planDefragmentation },
+  ]);
 }
 
-function planChores(context: PlanContext, desiredState: DesiredState, round: RoundBuilder): void {
+function planDefragmentation(context: PlanContext, round: RoundBuilder): void {
   const { observed, record, runId } = context;
   const { etcd } = observed;
   if (record?.lastRun === runId) return;
@@ -35,22 +39,22 @@ function planChores(context: PlanContext, desiredState: DesiredState, round: Rou
     return void round.refuse({ code: 'quorum', message, fix });
   }
   if (voters.length === 1) round.warnings.push(`The API will pause while ${first.name} is defragmented.`);
-  const chore = (name: EtcdChore, host: string, summary: string): StepSpec => ({
-    verb: name,
+  const step = (verb: 'compact' | 'defragment', host: string, summary: string): StepSpec => ({
+    verb,
     host,
     summary,
-    action: { kind: 'tend-etcd', chore: name },
+    action: { kind: `${verb}-etcd` },
   });
   const last = round.addInOrder([
-    isFull && chore('compact', first.name, "drop etcd's former revisions"),
+    isFull && step('compact', first.name, "compact etcd's history"),
     ...members.flatMap((member) => [
       handOverStep(context, voters, member),
       {
-        ...chore('defragment', member.name, "give the member's free space back"),
+        ...step('defragment', member.name, 'defragment etcd'),
         check: isFull ? undefined : ({ kind: 'can-stop-member', host: member.name } as const),
       },
     ]),
     isFull && clearAlarmStep('NOSPACE'),
   ]);
-  planRecords(context, desiredState, round, { change: { lastRun: runId }, summary: 'record the run', after: [last] });
+  planRecords(context, round, { change: { lastRun: runId }, summary: 'record the run', after: [last] });
 }

@@ -2,18 +2,27 @@ import type { ClusterRecord } from '../../cluster/record.ts';
 import { CONTROL_PLANE_UNITS, type UnitName } from '../../cluster/units.ts';
 import { isControlPlane, isCore, isLoadBalancer, poolRoleOf } from '../../schema/roles.ts';
 import { digestOf } from '../../util/digest.ts';
-import { checkSettled } from '../checks/cluster-checks.ts';
+import { checkConflicts } from '../checks/cluster-checks.ts';
 import type { LiveHost, PlanContext } from '../core/context.ts';
 import { votersOf } from '../core/members.ts';
 import type { RoundBuilder, StepId, StepSpec } from '../core/round-builder.ts';
 import type { Precondition, Refusal } from '../core/step.ts';
 import type { Planner } from '../forecast.ts';
-import type { DesiredState } from '../hosts/desired-state.ts';
 import { batchSizeOf } from '../hosts/node-roll.ts';
 import { drainStep, stopStep, unitsInService } from '../hosts/out-of-service.ts';
 import { handOverStep } from '../hosts/units.ts';
 import { addressMoveSteps, checkAddressSuccessor } from '../hosts/virtual-address.ts';
-import { planRound } from '../phases.ts';
+import {
+  CHECK,
+  onceSettled,
+  type Phase,
+  PREPARE,
+  planRound,
+  RECONCILE,
+  REFUSE_HELD_QUORUM,
+  REQUIRE_CLUSTER,
+  refusing,
+} from '../phases.ts';
 import { whyNot } from '../preconditions.ts';
 import { planRecords } from '../record/records.ts';
 import { checkCopiesElsewhere, healWaitSteps } from '../storage/absence.ts';
@@ -31,7 +40,7 @@ export interface Maintenance {
 
 /**
  * A host is held in the record while it is out, so a run that is killed or fails leaves it to no other command. The
- * ladder sees only the hosts that have had their turn, and brings them back.
+ * ordinary phases see only the hosts whose work is done, and bring them back.
  */
 export function maintenancePlanner(work: Maintenance): Planner {
   const { hosts, command, reboot = false, hold = false } = work;
@@ -41,21 +50,29 @@ export function maintenancePlanner(work: Maintenance): Planner {
     const isBegun = record?.maintenance?.job === job;
     const isOver = work.release || record?.lastRun === request.runId;
     const pending = isOver ? [] : isBegun ? (record.maintenance?.pending ?? []) : hosts;
-    const turn = { work, job, pending };
-    return planRound({ ...request, limit: hosts.filter((name) => !pending.includes(name)) }, observed, {
-      holds: hold,
-      check: (context) => [...checkNames(context, work), ...(work.release ? [] : checkSettled(context))],
-      first(context, desiredState, round) {
-        if (work.release) planRelease(context, desiredState, round, hosts);
-        else if (isBegun) planWork(context, desiredState, round, turn);
-        else if (!isOver) planNextBatch(context, desiredState, round, turn);
-      },
-      last: (context, desiredState, round) => (isBegun ? planNextBatch(context, desiredState, round, turn) : undefined),
-    });
+    const current = { work, job, pending };
+    const planHosts: Phase['plan'] = (context, round) => {
+      if (work.release) planRelease(context, round, hosts);
+      else if (isBegun) planWork(context, round, current);
+      else if (!isOver) planNextBatch(context, round, current);
+    };
+    return planRound({ ...request, limit: hosts.filter((name) => !pending.includes(name)) }, observed, [
+      REQUIRE_CLUSTER,
+      ...CHECK,
+      refusing((context) => [
+        ...checkNames(context, work),
+        ...(work.release ? [] : checkConflicts('maintenance', observed)),
+      ]),
+      ...PREPARE,
+      { plan: planHosts },
+      // A hold is meant to leave hosts out, even the only member.
+      ...RECONCILE.filter((phase) => !hold || phase !== REFUSE_HELD_QUORUM),
+      ...(isBegun ? onceSettled((context, round) => planNextBatch(context, round, current)) : []),
+    ]);
   };
 }
 
-interface Turn {
+interface Job {
   work: Maintenance;
   job: string;
   pending: string[];
@@ -77,7 +94,7 @@ function checkNames({ site, record, observed }: PlanContext, { hosts, command, r
 
 const listOrNothing = (names: string[]): string[] | undefined => (names.length > 0 ? names : undefined);
 
-function planRelease(context: PlanContext, desiredState: DesiredState, round: RoundBuilder, hosts: string[]): void {
+function planRelease(context: PlanContext, round: RoundBuilder, hosts: string[]): void {
   const { held = [], maintenance } = context.record ?? {};
   const abandonsJob = maintenance?.pending.some((name) => hosts.includes(name));
   if (!abandonsJob && !held.some((name) => hosts.includes(name))) return;
@@ -85,27 +102,22 @@ function planRelease(context: PlanContext, desiredState: DesiredState, round: Ro
     held: listOrNothing(held.filter((name) => !hosts.includes(name))),
     maintenance: abandonsJob ? undefined : maintenance,
   };
-  planRecords(context, desiredState, round, { change, summary: `record that ${hosts.join(', ')} may come back` });
+  planRecords(context, round, { change, summary: `record that ${hosts.join(', ')} may come back` });
 }
 
 /** Once `apply` has brought its hosts back, a job that was cut short must not make next month's run skip them. */
-export function planForgottenJob(context: PlanContext, desiredState: DesiredState, round: RoundBuilder): void {
+export function planForgottenJob(context: PlanContext, round: RoundBuilder): void {
   const { maintenance, held = [] } = context.record ?? {};
   if (!maintenance || context.limit || maintenance.pending.some((name) => held.includes(name))) return;
   const summary = 'record that the unfinished maintenance is given up';
-  planRecords(context, desiredState, round, { change: { maintenance: undefined }, summary });
+  planRecords(context, round, { change: { maintenance: undefined }, summary });
 }
 
-function planNextBatch(
-  context: PlanContext,
-  desiredState: DesiredState,
-  round: RoundBuilder,
-  { job, pending }: Turn,
-): void {
+function planNextBatch(context: PlanContext, round: RoundBuilder, { job, pending }: Job): void {
   const { record, runId } = context;
   if (pending.length === 0) {
     const change = { maintenance: undefined, lastRun: runId };
-    return planRecords(context, desiredState, round, { change, summary: 'record the end of the maintenance' });
+    return planRecords(context, round, { change, summary: 'record the end of the maintenance' });
   }
   const batch = nextBatchOf(context, pending);
   for (const name of batch)
@@ -116,7 +128,7 @@ function planNextBatch(
     );
   const held = [...new Set([...(record?.held ?? []), ...batch])].sort();
   const change: Partial<ClusterRecord> = { maintenance: { job, pending }, held };
-  planRecords(context, desiredState, round, {
+  planRecords(context, round, {
     change,
     summary: `record that ${batch.join(', ')} is out for maintenance`,
   });
@@ -159,12 +171,7 @@ function checkAbsence({ site, observed, members }: PlanContext, name: string, wa
 }
 
 /** The work on the hosts that are out and have not had it yet. */
-function planWork(
-  context: PlanContext,
-  desiredState: DesiredState,
-  round: RoundBuilder,
-  { work, job, pending }: Turn,
-): void {
+function planWork(context: PlanContext, round: RoundBuilder, { work, job, pending }: Job): void {
   const held = context.record?.held ?? [];
   const out = pending.filter((name) => held.includes(name));
   if (out.length === 0) return;
@@ -176,7 +183,7 @@ function planWork(
     maintenance: { job, pending: pending.filter((name) => !batch.includes(name)) },
     held: listOrNothing(held.filter((name) => work.hold || !batch.includes(name))),
   };
-  planRecords(context, desiredState, round, { change, summary: `record that ${batch.join(', ')} had its turn`, after });
+  planRecords(context, round, { change, summary: `record that ${batch.join(', ')} had its turn`, after });
 }
 
 function planHost(context: PlanContext, round: RoundBuilder, host: LiveHost, { command, reboot }: Maintenance): StepId {

@@ -1,3 +1,4 @@
+import { type Restore, restoreIn } from '../../cluster/in-progress.ts';
 import type { Observed } from '../../cluster/observed.ts';
 import type { ClusterRecord } from '../../cluster/record.ts';
 import { isControlPlane, isCore, isEtcd } from '../../schema/roles.ts';
@@ -10,14 +11,14 @@ import { RoundBuilder, type StepId } from '../core/round-builder.ts';
 import type { Round } from '../core/step.ts';
 import { unlessAllowed } from '../core/waivers.ts';
 import { checkMajority, planAwaitQuorum } from '../etcd/etcd-start.ts';
-import { type DesiredState, desiredStateOf } from '../hosts/desired-state.ts';
+import { desiredStateOf } from '../hosts/desired-state.ts';
 import { planSetAside, planStop } from '../hosts/fence.ts';
 import { prepareHost } from '../hosts/prepare-host.ts';
 import { UnitPlanner } from '../hosts/units.ts';
-import { planRound } from '../phases.ts';
+import { CHECK, PREPARE, planRound, RECONCILE, REQUIRE_CLUSTER } from '../phases.ts';
 import { planRecords } from '../record/records.ts';
 
-// What `restore` and `recover` share: one snapshot becomes a one-member etcd, and the ordinary ladder grows it.
+// What `restore` and `recover` share: one snapshot becomes a one-member etcd, and the ordinary phases grow it.
 
 /** More than a busy cluster writes in a week. */
 export const LEAST_REVISION_BUMP = 1e9;
@@ -26,41 +27,39 @@ export const LEAST_REVISION_BUMP = 1e9;
 export function continueRebuild(request: Request, observed: Observed, source: string): Round | undefined {
   const context = planContextOf(request, observed);
   const { record, live, runId } = context;
-  const operation = record?.operation;
-  const ladder = (): Round => planRound(request, observed, {});
-  if (operation?.kind !== 'restoring') return record && record.lastRun === runId ? ladder() : undefined;
-  if (operation.source !== source || !observed.hasKeys) return undefined;
-  if (record?.etcdClusterId) return checkMajority(context) ? undefined : ladder();
+  const restore = restoreIn(record);
+  const reconcile = (): Round => planRound(request, observed, [REQUIRE_CLUSTER, ...CHECK, ...PREPARE, ...RECONCILE]);
+  if (!restore) return record && record.lastRun === runId ? reconcile() : undefined;
+  if (restore.source !== source || !observed.hasKeys) return undefined;
+  if (restore.hasData) return checkMajority(context) ? undefined : reconcile();
 
   const seed = live.find(
     (host) => isEtcd(host) && record?.voters.some(({ name, ip }) => name === host.name && ip === host.ip),
   );
   if (!seed || !(holdsOurData(context, seed.state) || seed.state.staged?.source === source)) return undefined;
   const round = new RoundBuilder();
-  const desiredState = desiredStateOf(context);
   round.refusals.push(...checkReadable(observed, request.release));
-  checkHosts(context, desiredState, round);
+  checkHosts(context, round);
   const unfenced = absentCoreOf(context).filter(
     ({ name }) => observed.unreachable[name] && !record?.fenced?.includes(name),
   );
   if (unfenced.length > 0) return undefined;
   if (round.isBlocked) return round;
-  planRecords(context, desiredState, round);
-  if (!observed.etcd) planSeed(context, desiredState, round, seed, operation);
+  planRecords(context, round);
+  if (!observed.etcd) planSeed(context, round, seed, restore);
   return round;
 }
 
 function planSeed(
   context: PlanContext,
-  desiredState: DesiredState,
   round: RoundBuilder,
   seed: LiveHost,
-  { source, token, revisionBump }: { source: string; token: string; revisionBump: number },
+  { source, token, revisionBump }: Restore,
 ): void {
   const ours = Object.entries(context.observed.hosts).filter(([, state]) => isOurs(context, state));
   const stopped = ours.map(([name, state]) => planStop(round, name, state));
   const cleared = ours.map(([name, state]) => planSetAside(context, round, name, state, stopped));
-  const prepared = prepareHost(seed, desiredState(seed), context, round);
+  const prepared = prepareHost(seed, desiredStateOf(context)(seed), context, round);
   prepared.steps.push(...stopped, ...cleared);
   if (!holdsOurData(context, seed.state)) {
     prepared.steps.push(
@@ -90,7 +89,7 @@ function absentCoreOf({ site, record, observed }: PlanContext): { name: string }
 }
 
 /** Adds why no rebuild may begin. Nothing has been stopped yet. */
-export function checkRebuild(context: PlanContext, desiredState: DesiredState, round: RoundBuilder): void {
+export function checkRebuild(context: PlanContext, round: RoundBuilder): void {
   const { live, allow } = context;
   const lacking = !live.some(isEtcd) ? 'etcd' : !live.some(isControlPlane) ? 'control-plane' : undefined;
   if (lacking) {
@@ -99,10 +98,10 @@ export function checkRebuild(context: PlanContext, desiredState: DesiredState, r
   }
   const absent = absentCoreOf(context);
   const message = `${namesOf(absent)} did not answer, and may still run the cluster as it was`;
-  checkHosts(context, desiredState, round);
+  checkHosts(context, round);
   round.refusals.push(
     ...checkCluster(context, { rebuilding: true }),
-    ...checkRebuiltRecord(context, desiredState),
+    ...checkRebuiltRecord(context),
     ...(absent.length > 0 ? unlessAllowed('abandon-hosts', allow, message, 'Bring them back, or power them off.') : []),
   );
 }
@@ -118,12 +117,7 @@ export interface Rebuild {
 }
 
 /** From this record on, the former data counts for nothing, wherever it turns up. */
-export function planRebuildRecord(
-  context: PlanContext,
-  desiredState: DesiredState,
-  round: RoundBuilder,
-  rebuild: Rebuild,
-): void {
+export function planRebuildRecord(context: PlanContext, round: RoundBuilder, rebuild: Rebuild): void {
   const { observed, record, keysAhead, uid } = context;
   const { seed, source, revisionBump, summary, after } = rebuild;
   const absent = absentCoreOf(context);
@@ -141,7 +135,7 @@ export function planRebuildRecord(
   }
   if (record?.held) round.warnings.push(`${record.held.join(', ')} will no longer be held for maintenance.`);
   const fenced = absent.map(({ name }) => name).filter((name) => observed.unreachable[name]);
-  planRecords(context, desiredState, round, {
+  planRecords(context, round, {
     change: {
       epoch,
       operation: { kind: 'restoring', token: `garboard-${uid}-${epoch}`, source, revisionBump },

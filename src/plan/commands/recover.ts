@@ -17,7 +17,6 @@ import { RoundBuilder } from '../core/round-builder.ts';
 import type { Refusal, Round } from '../core/step.ts';
 import { checkMajority } from '../etcd/etcd-start.ts';
 import type { Planner } from '../forecast.ts';
-import { desiredStateOf } from '../hosts/desired-state.ts';
 import { stopStep } from '../hosts/out-of-service.ts';
 import { checkRebuild, continueRebuild, LEAST_REVISION_BUMP, planRebuildRecord } from './rebuild.ts';
 
@@ -35,13 +34,12 @@ function planRecoveryRound(request: Request, observed: Observed, chosen: string[
   if (continued) return continued;
 
   const context = planContextOf(request, observed);
-  const desiredState = desiredStateOf(context);
   const all = survivorsOf(context);
   const survivors = chosen.length > 0 ? chosen : all;
   const objection = checkRecovery(context, all, chosen);
   if (objection) round.refuse(objection);
-  else checkRebuild(context, desiredState, round);
-  if (!round.isBlocked) checkSettingChanges(context, desiredState, round);
+  else checkRebuild(context, round);
+  if (!round.isBlocked) checkSettingChanges(context, round);
   if (round.isBlocked) return round;
   const hosts = context.live.filter(({ name }) => survivors.includes(name));
   const isSalvaged = ({ state: { staged, etcdData, units } }: LiveHost): boolean =>
@@ -53,7 +51,7 @@ function planRecoveryRound(request: Request, observed: Observed, chosen: string[
   const lead = ({ state: { staged: a } }: LiveHost, { state: { staged: b } }: LiveHost): number =>
     (a?.term ?? 0) - (b?.term ?? 0) || (a?.revision ?? 0) - (b?.revision ?? 0);
   const seed = hosts.reduce((best, host) => (lead(host, best) > 0 ? host : best));
-  planRebuildRecord(context, desiredState, round, {
+  planRebuildRecord(context, round, {
     seed,
     source: SALVAGE,
     revisionBump: LEAST_REVISION_BUMP,

@@ -48,6 +48,9 @@ export function planResetRound({ site, allow, release }: Request, observed: Obse
   const strangers = all.filter((host) => host.state.record && !owned.includes(host));
   if (strangers.length > 0) round.warnings.push(`Left alone, as part of another cluster: ${namesOf(strangers)}.`);
 
+  const unknown = all.filter((host) => host.state.unreadableRecord && !owned.includes(host));
+  if (unknown.length > 0) round.warnings.push(`Left alone, since their record cannot be read: ${namesOf(unknown)}.`);
+
   // Marked first, so that a killed reset is never mistaken for damage to mend.
   const marks = owned
     .filter(({ state }) => !state.record?.resetting)

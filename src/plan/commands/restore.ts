@@ -13,7 +13,6 @@ import { RoundBuilder } from '../core/round-builder.ts';
 import type { Refusal, Round } from '../core/step.ts';
 import { unlessAllowed } from '../core/waivers.ts';
 import type { Planner } from '../forecast.ts';
-import { desiredStateOf } from '../hosts/desired-state.ts';
 import { planDisks } from '../hosts/disks.ts';
 import { planLastCopy } from '../hosts/safety-backup.ts';
 import { checkRebuild, continueRebuild, LEAST_REVISION_BUMP, planRebuildRecord } from './rebuild.ts';
@@ -72,10 +71,9 @@ function beginRestore(request: Request, observed: Observed, backup: BackupFacts,
     record,
   };
   const context = planContextOf(request, { ...observed, cluster, hasKeys: true, etcd: undefined, api: undefined });
-  const desiredState = desiredStateOf(context);
-  checkRebuild(context, desiredState, round);
+  checkRebuild(context, round);
   round.refusals.push(...checkRoom(request.site, "the backup's database", backup.size));
-  if (!round.isBlocked) checkSettingChanges(context, desiredState, round, backup.record);
+  if (!round.isBlocked) checkSettingChanges(context, round, backup.record);
   if (round.isOpen) planDisks(context, round);
   const merit = (host: LiveHost): number => Number(isControlPlane(host)) + 2 * Number(host.state.record !== undefined);
   const [seed] = context.live.filter(isEtcd).sort((a, b) => merit(b) - merit(a));
@@ -94,7 +92,7 @@ function beginRestore(request: Request, observed: Observed, backup: BackupFacts,
     );
   }
   const present = planContextOf(request, observed);
-  const saved = planLastCopy(present, desiredStateOf(present), round);
+  const saved = planLastCopy(present, round);
   const staged = round.addInOrder([
     seed.state.staged?.source !== backup.digest && {
       verb: 'send-snapshot',
@@ -118,7 +116,7 @@ function beginRestore(request: Request, observed: Observed, backup: BackupFacts,
   const { rotation } = [today ?? backup.record, backup.record].find(hasTheKeys) ?? {};
   if (!hasTheKeys(backup.record))
     round.warnings.push('The keys were rotated after this backup was made. The cluster keeps the newer ones.');
-  planRebuildRecord(context, desiredState, round, {
+  planRebuildRecord(context, round, {
     seed,
     source: backup.digest,
     revisionBump,

@@ -2,25 +2,24 @@ import { phasesOf, type Rotation, type RotationPhase, rotateCommand } from '../.
 import type { AuthorityName } from '../../cluster/keys.ts';
 import { isRestartable } from '../../cluster/pods.ts';
 import type { ClusterRecord } from '../../cluster/record.ts';
-import { CA_EXPIRED, checkEveryHost, checkSettled, hasExpired, unfinished } from '../checks/cluster-checks.ts';
+import { CA_EXPIRED, checkConflicts, checkEveryHost, hasExpired } from '../checks/cluster-checks.ts';
 import type { PlanContext } from '../core/context.ts';
 import { consentOf, guardPods } from '../core/pod-data.ts';
 import type { RoundBuilder, StepId } from '../core/round-builder.ts';
 import type { Refusal } from '../core/step.ts';
 import { unlessAllowed } from '../core/waivers.ts';
 import type { Planner } from '../forecast.ts';
-import type { DesiredState } from '../hosts/desired-state.ts';
 import { planStop } from '../hosts/fence.ts';
 import { stopStep } from '../hosts/out-of-service.ts';
 import { checkOwnAuthorities } from '../hosts/own-credentials.ts';
 import { planSafetyBackup } from '../hosts/safety-backup.ts';
-import { planRound } from '../phases.ts';
+import { CHECK, onceSettled, PREPARE, planRound, RECONCILE, REQUIRE_CLUSTER, refusing } from '../phases.ts';
 import { planRecords } from '../record/records.ts';
 
 /** The phase before which pods must have read the new CA, or got a new token. */
 const RESTARTS_PODS_BEFORE: Partial<Record<Rotation, RotationPhase>> = { ca: 'switch', 'service-account-key': 'drop' };
 
-const NEWS: Record<RotationPhase, string> = {
+const PHASE_SUMMARIES: Record<RotationPhase, string> = {
   trust: 'accept both the old and the new',
   switch: 'use the new',
   drop: 'accept only the new',
@@ -33,24 +32,32 @@ const EXTENSION_TRUST = {
   metadata: { name: 'extension-apiserver-authentication', namespace: 'kube-system' },
 };
 
-/** The record names each phase's keys, and the ordinary ladder carries them to every host before the next. */
+/** The record names each phase's keys, and the ordinary phases carry them to every host before the next. */
 export function rotationPlanner(what: Rotation, ownAuthorities: AuthorityName[] = []): Planner {
   return (request, observed) =>
-    planRound({ ...request, rotating: true }, observed, {
-      check: (context) => [
+    planRound({ ...request, rotating: true }, observed, [
+      REQUIRE_CLUSTER,
+      ...CHECK,
+      refusing((context) => [
         ...checkRotation(context, what),
         ...(what === 'ca' ? checkOwnAuthorities(context, ownAuthorities) : []),
-      ],
-      first: what === 'ca' ? planAfterExpiry : undefined,
-      last: (context, desiredState, round) => planPhase(context, desiredState, round, what),
-    });
+      ]),
+      ...PREPARE,
+      ...(what === 'ca' ? [{ plan: planAfterExpiry }] : []),
+      ...RECONCILE,
+      ...onceSettled((context, round) => planPhase(context, round, what)),
+    ]);
 }
 
 function checkRotation(context: PlanContext, what: Rotation): Refusal[] {
   const { record, allow, runId } = context;
   if (record?.lastRun === runId && !record?.rotation) return [];
   const isExpired = hasExpired(context);
-  const inTheWay = isExpired ? checkAfterExpiry(what) : checkTurn(context, what);
+  const inTheWay = isExpired
+    ? checkAfterExpiry(what)
+    : record?.rotation?.what === what
+      ? []
+      : checkConflicts('rotation', context.observed);
   if (inTheWay.length > 0) return inTheWay;
   const message = 'pods that use the API keep what they read at their start, so this rotation restarts them';
   const restartsPods = RESTARTS_PODS_BEFORE[what] && (isExpired || record?.rotation?.phase !== 'drop');
@@ -60,12 +67,6 @@ function checkRotation(context: PlanContext, what: Rotation): Refusal[] {
   ];
 }
 
-function checkTurn(context: PlanContext, what: Rotation): Refusal[] {
-  const begun = context.record?.rotation?.what;
-  if (!begun) return checkSettled(context);
-  return begun === what ? [] : unfinished(`the rotation of the ${begun}`, rotateCommand(begun));
-}
-
 /** Nothing else can be finished under a CA that has expired, so its replacement waits for nothing. */
 const checkAfterExpiry = (what: Rotation): Refusal[] => (what === 'ca' ? [] : [CA_EXPIRED]);
 
@@ -73,7 +74,7 @@ const checkAfterExpiry = (what: Rotation): Refusal[] => (what === 'ca' ? [] : [C
  * Under a CA that has expired nothing can take turns, so everything stops and starts again with the new CAs alone. The
  * phases then have only the pods left to do.
  */
-function planAfterExpiry(context: PlanContext, desiredState: DesiredState, round: RoundBuilder): void {
+function planAfterExpiry(context: PlanContext, round: RoundBuilder): void {
   const { keysAhead, live, record } = context;
   if (!hasExpired(context) || !keysAhead.drop) return;
   round.warnings.push('A CA has expired, so the API is down until every host has the new ones.');
@@ -87,7 +88,7 @@ function planAfterExpiry(context: PlanContext, desiredState: DesiredState, round
     planStop(round, name, state),
     state.units.etcd?.active ? round.add(stopStep('stop:etcd', name, ['etcd'])) : undefined,
   ]);
-  planRecords(context, desiredState, round, {
+  planRecords(context, round, {
     change: { rotation: { what: 'ca', phase: 'trust' }, keys: keysAhead.drop },
     summary: 'record the new CAs',
     allow: ['restart-pods'],
@@ -95,7 +96,7 @@ function planAfterExpiry(context: PlanContext, desiredState: DesiredState, round
   });
 }
 
-function planPhase(context: PlanContext, desiredState: DesiredState, round: RoundBuilder, what: Rotation): void {
+function planPhase(context: PlanContext, round: RoundBuilder, what: Rotation): void {
   const { record, runId, keysAhead, keys } = context;
   const rotation = record?.rotation;
   if (!rotation && record?.lastRun === runId) return;
@@ -110,7 +111,7 @@ function planPhase(context: PlanContext, desiredState: DesiredState, round: Roun
     };
     const after = [round.addInOrder([forget])];
     const summary = 'record the end of the rotation';
-    return planRecords(context, desiredState, round, {
+    return planRecords(context, round, {
       change: { rotation: undefined, lastRun: runId },
       summary,
       after,
@@ -122,9 +123,10 @@ function planPhase(context: PlanContext, desiredState: DesiredState, round: Roun
   const change: Partial<ClusterRecord> = { rotation: { what, phase }, keys: next ?? keys };
   if (what === 'certificates') change.certificateSerial = (record?.certificateSerial ?? 0) + 1;
   round.warnings.push(...warningsOf(context, what, phase));
-  planRecords(context, desiredState, round, {
+  planRecords(context, round, {
     change,
-    summary: what === 'certificates' ? 'record that every certificate is due' : `record the phase: ${NEWS[phase]}`,
+    summary:
+      what === 'certificates' ? 'record that every certificate is due' : `record the phase: ${PHASE_SUMMARIES[phase]}`,
     after: [planGroundwork(context, round, what, phase)],
   });
 }

@@ -1,5 +1,6 @@
+import { conflictWith } from '../../cluster/in-progress.ts';
 import { objectKey } from '../../cluster/observed.ts';
-import { admittedNodes, renderNodePolicy } from '../../render/access.ts';
+import { admittedNodes, renderNodePolicy } from '../../render/node-policy.ts';
 import { isControlPlane } from '../../schema/roles.ts';
 import { contains } from '../../util/compare.ts';
 import { checkHosts } from '../checks/host-checks.ts';
@@ -12,6 +13,7 @@ import { desiredStateOf } from '../hosts/desired-state.ts';
 import { planDisks } from '../hosts/disks.ts';
 import { planNodes } from '../hosts/node-roll.ts';
 import { prepareHost } from '../hosts/prepare-host.ts';
+import { planServices } from '../hosts/services.ts';
 import { isEstablished } from '../hosts/unit-work.ts';
 import { UnitPlanner } from '../hosts/units.ts';
 import { planOwnRecord } from '../record/records.ts';
@@ -30,13 +32,12 @@ export function scriptJoinPlanner(name: string): Planner {
     const obstacle = whyNotNow(context) ?? checkArchitecture(context, host);
     if (obstacle) return round.refuse(obstacle);
 
-    const desiredState = desiredStateOf(context);
     const alone = { ...context, live: [host] };
-    checkHosts(alone, desiredState, round);
+    checkHosts(alone, round);
     if (!round.isOpen) return round;
     const node = observed.api?.nodes[name];
     // Whatever else has changed since is for `apply`, which takes the hosts in turn and drains them.
-    if (node && desiredState(host).units.every((unit) => isEstablished(host, unit.name))) {
+    if (node && desiredStateOf(context)(host).units.every((unit) => isEstablished(host, unit.name))) {
       if (!node.cordonedBy) planLabelsAndTaints(context, round, host, { needs: [], drained: false });
       return round;
     }
@@ -44,26 +45,21 @@ export function scriptJoinPlanner(name: string): Planner {
     if (round.isOpen) planDisks(alone, round);
     if (!round.isOpen) return round;
 
-    const prepared = prepareHost(host, desiredState(host), context, round);
-    new UnitPlanner(context, round, [prepared], false).plan('garboard-agent', () => []);
+    const prepared = prepareHost(host, desiredStateOf(context)(host), context, round);
+    const services = new UnitPlanner(context, round, [prepared], false);
+    const steps = { api: [], apiServers: [], access: undefined };
+    planServices(services, steps);
     const nodePolicy = planAdmission(context, round, name);
-    const needs = { api: [], apiServers: [], controllers: [], access: undefined, restarted: undefined };
-    planNodes(context, round, [prepared], { ...needs, nodePolicy, settled: true });
+    planNodes(context, round, [prepared], { ...steps, nodePolicy, controllers: [], services, settled: true });
     return round;
   };
 }
 
 const notNow = (message: string): Refusal => ({ code: NOT_NOW, message, fix: 'The script tries again.' });
 
-/** Work in phases counts on knowing every host that has joined. */
-function whyNotNow({ record, observed }: PlanContext): Refusal | undefined {
-  const work = [
-    record?.operation && 'being founded or restored',
-    record?.upgrade && 'being upgraded',
-    record?.rotation && 'rotating its keys',
-    Object.values(observed.hosts).some((state) => state.record?.cluster && state.record.resetting) && 'being reset',
-  ].find(Boolean);
-  if (work) return notNow(`the cluster is ${work}`);
+function whyNotNow({ observed }: PlanContext): Refusal | undefined {
+  const other = conflictWith('join by script', observed);
+  if (other) return notNow(`${other.what} is in progress`);
   return observed.api ? undefined : notNow('the API does not answer here');
 }
 

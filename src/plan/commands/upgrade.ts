@@ -1,4 +1,3 @@
-import { rotateCommand } from '../../cluster/key-changes.ts';
 import type { UnitName } from '../../cluster/units.ts';
 import { isControlPlane, isEtcd, isNode } from '../../schema/roles.ts';
 import type { SiteHost } from '../../schema/site.ts';
@@ -6,12 +5,12 @@ import { count } from '../../util/words.ts';
 import { minorOf } from '../../versions/minors.ts';
 import type { Software, Versions } from '../../versions/software.ts';
 import { compareMinors, compareVersions, movedBetween, nextUpgradeStep } from '../../versions/upgrade-path.ts';
-import { checkEveryHost } from '../checks/cluster-checks.ts';
+import { checkConflicts, checkEveryHost } from '../checks/cluster-checks.ts';
 import type { PlanContext } from '../core/context.ts';
 import type { RoundBuilder, StepId } from '../core/round-builder.ts';
 import type { Refusal } from '../core/step.ts';
 import { unlessAllowed } from '../core/waivers.ts';
-import { type DesiredState, desiredStateOf } from '../hosts/desired-state.ts';
+import { desiredStateOf } from '../hosts/desired-state.ts';
 import { diffFiles, linkedVersion } from '../hosts/prepare-host.ts';
 import { planSurplus } from '../hosts/retire.ts';
 import { planSafetyBackup } from '../hosts/safety-backup.ts';
@@ -53,7 +52,7 @@ function canGoBack({ versions, target, record, site, observed }: PlanContext, co
 }
 
 /** A hop that fails would never settle, so a change of mind about it is recorded before anything else. */
-export function planTurn(context: PlanContext, desiredState: DesiredState, round: RoundBuilder): void {
+export function planChangedTarget(context: PlanContext, round: RoundBuilder): void {
   const { record, versions, target } = context;
   if (!record?.upgrade) return;
   const { from } = record.upgrade;
@@ -64,27 +63,23 @@ export function planTurn(context: PlanContext, desiredState: DesiredState, round
   }
   if (movedBetween(versions, turned).length === 0) return;
   round.refusals.push(...checkEveryHost(context, 'a change of versions'));
-  if (round.isOpen) planVersions(context, desiredState, round, { from, to: turned, after: [] });
+  if (round.isOpen) planVersions(context, round, { from, to: turned, after: [] });
 }
 
 /** On a cluster that has settled: ends the hop that it was in, or begins the next. */
-export function planUpgradeStep(context: PlanContext, desiredState: DesiredState, round: RoundBuilder): void {
+export function planUpgradeStep(context: PlanContext, round: RoundBuilder): void {
   const { record, versions, target, site } = context;
   const isThere = movedBetween(versions, target).length === 0;
-  if (isThere && !record?.upgrade) return planSurplus(context, desiredState, round);
+  if (isThere && !record?.upgrade) return planSurplus(context, round);
 
   const missing = checkEveryHost(context, 'an upgrade');
   // What is left of the last hop waits for those hosts, and is no reason to refuse other work.
   if (isThere && missing.length > 0) return;
-  round.refusals.push(...missing);
-  if (record?.rotation) {
-    const message = `an upgrade cannot begin while the rotation of the ${record.rotation.what} is unfinished`;
-    round.refuse({ code: 'unfinished', message, fix: `Finish it with: ${rotateCommand(record.rotation.what)}` });
-  }
+  round.refusals.push(...missing, ...checkConflicts('upgrade', context.observed));
   if (!round.isOpen) return;
   if (record?.upgrade) {
     const summary = `record that every host has ${describe(record.upgrade.from, versions) || 'its former versions'}`;
-    return planRecords(context, desiredState, round, { change: { upgrade: undefined }, summary });
+    return planRecords(context, round, { change: { upgrade: undefined }, summary });
   }
 
   const { bundled } = context.observed;
@@ -98,18 +93,17 @@ export function planUpgradeStep(context: PlanContext, desiredState: DesiredState
   const staged = planStaging({ ...context, versions: next }, round);
   const label = `before-${describe(versions, next).replace(/,? /g, '-')}`;
   const saved = planSafetyBackup(context, round, label, staged);
-  planVersions(context, desiredState, round, { from: versions, to: next, after: [...staged, saved] });
+  planVersions(context, round, { from: versions, to: next, after: [...staged, saved] });
 }
 
 function planVersions(
   context: PlanContext,
-  desiredState: DesiredState,
   round: RoundBuilder,
   { from, to, after }: { from: Versions; to: Versions; after: StepId[] },
 ): void {
   const { versions } = context;
   const goesBack = movedBetween(versions, to).some((each) => compareVersions(to[each], versions[each]) < 0);
-  planRecords(context, desiredState, round, {
+  planRecords(context, round, {
     change: { versions: to, upgrade: { from } },
     summary: `record the move to ${describe(versions, to)}`,
     allow: goesBack ? ['downgrade'] : [],
@@ -126,9 +120,9 @@ function planStaging(next: PlanContext, round: RoundBuilder): StepId[] {
     );
     if (changes.length === 0) return undefined;
     return round.add({
-      verb: 'desiredState',
+      verb: 'stage',
       host: host.name,
-      summary: `desiredState ${count(changes.length, 'binary or image', 'binaries and images')}`,
+      summary: `stage ${count(changes.length, 'binary or image', 'binaries and images')}`,
       action: { kind: 'push-artifacts', changes, readers: [] },
     });
   });

@@ -1,3 +1,4 @@
+import { isBootstrap, restoreIn } from '../../cluster/in-progress.ts';
 import type { RotationPhase } from '../../cluster/key-changes.ts';
 import type { KeyFingerprints } from '../../cluster/keys.ts';
 import { type HostState, type Observed, UNREADABLE } from '../../cluster/observed.ts';
@@ -87,7 +88,7 @@ export function planContextOf(request: Request, observed: Observed): PlanContext
     keys: record?.keys ?? fresh.keys,
     keysAhead: request.keysAhead ?? {},
     // Until a cluster is founded it has no data that a version could matter to.
-    versions: record && record.operation?.kind !== 'founding' ? record.versions : target,
+    versions: record && !isBootstrap(record) ? record.versions : target,
     target,
     live: site.hosts
       .map((host) => ({ state: observed.hosts[host.name], ...host }))
@@ -124,9 +125,9 @@ function departuresOf(site: Site, observed: Observed): Departure[] {
   });
 }
 
-export const isBootstrapping = ({ record }: PlanContext): boolean => !record || record.operation?.kind === 'founding';
+export const isBootstrapping = ({ record }: PlanContext): boolean => isBootstrap(record);
 
-export const isRestoring = ({ record }: PlanContext): boolean => record?.operation?.kind === 'restoring';
+export const isRestoring = ({ record }: PlanContext): boolean => restoreIn(record) !== undefined;
 
 /** A host is ours by its record, or, if that was lost, by the CA that it trusts. */
 export function isOurs({ uid, record }: Pick<PlanContext, 'uid' | 'record'>, state: HostState): boolean {
@@ -171,3 +172,6 @@ export const NOT_BOOTSTRAPPED: Request['fresh'] = {
   uid: 'new',
   keys: { all: 'new', cluster: 'new', etcd: 'new', frontProxy: 'new', serviceAccount: 'new', encryption: 'new' },
 };
+
+/** For a command that changes nothing that the site file describes. */
+export const withNoHostInScope = (request: Request): Request => ({ ...request, limit: [] });

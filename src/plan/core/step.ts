@@ -1,10 +1,12 @@
 import type { ObjectChange } from '../../cluster/addons.ts';
 import type { Disk } from '../../cluster/disks.ts';
-import type { OsTool, PackageManager } from '../../cluster/node-needs.ts';
 import type { KubeObject, ObjectRef } from '../../cluster/observed.ts';
+import type { OsPackage, PackageManager } from '../../cluster/packages.ts';
 import type { HostRecord } from '../../cluster/record.ts';
-import type { StorageChore } from '../../cluster/storage.ts';
+import type { StorageOperation } from '../../cluster/storage.ts';
 import type { UnitName } from '../../cluster/units.ts';
+import type { ErrorCode } from '../../errors/codes.ts';
+import { Diagnostic } from '../../errors/diagnostic.ts';
 import type { DesiredFile, DesiredImage } from '../../render/desired.ts';
 import type { LabelsAndTaints } from '../../render/node.ts';
 import type { Architecture } from '../../versions/software.ts';
@@ -65,14 +67,13 @@ export interface CleanHost {
 export interface InstallPackages {
   kind: 'install-packages';
   manager: PackageManager;
-  tools: OsTool[];
+  packages: OsPackage[];
   /** These choose among a bundle's repositories. */
   system: string;
   arch: Architecture;
 }
 
-export type EtcdChore = 'compact' | 'defragment';
-
+/** `plan/actions.ts` declares each kind, and `run/perform.ts` does it. */
 export type Action =
   | { kind: 'write-record'; record: HostRecord; keys: 'write' | 'leave' | 'remove' }
   | { kind: 'archive-local-state'; uid: string }
@@ -99,8 +100,8 @@ export type Action =
   | { kind: 'stage-snapshot'; source: string }
   | { kind: 'salvage-etcd' }
   | { kind: 'restore-etcd'; source: string; token: string; revisionBump: number }
-  | { kind: 'tend-etcd'; chore: EtcdChore }
-  | ({ kind: 'tend-storage' } & StorageChore)
+  | { kind: 'compact-etcd' | 'defragment-etcd' }
+  | ({ kind: 'change-storage' } & StorageOperation)
   /** `spared` is the address of a copy that is about to go, or to stop. */
   | { kind: 'await-heal'; volume: string; spared?: string }
   | { kind: 'await-mounts'; volumes: string[] }
@@ -114,11 +115,11 @@ export type Action =
   | { kind: 'apply-objects'; objects: KubeObject[]; diff?: ObjectChange[] }
   /** The runner finds the add-on by its name, since its values may be secret. */
   | { kind: 'install-addon'; name: string; namespace: string; objects: ObjectChange[] }
-  | { kind: 'mend-addon'; name: string; objects: ObjectChange[] }
+  | { kind: 'repair-addon'; name: string; objects: ObjectChange[] }
   | { kind: 'await-addon' | 'remove-addon'; name: string }
-  | { kind: 'create-node'; podRanges: string[]; marks: LabelsAndTaints }
+  | { kind: 'create-node'; podRanges: string[]; labelsAndTaints: LabelsAndTaints }
   /** These two have `consent` where they delete pods. */
-  | { kind: 'mark-node'; marks: LabelsAndTaints; consent?: PodConsent }
+  | { kind: 'label-node'; labelsAndTaints: LabelsAndTaints; consent?: PodConsent }
   | { kind: 'delete-node'; consent?: PodConsent }
   | { kind: 'await-etcd' | 'await-root-ca' | 'await-address' | 'await-health' }
   | { kind: 'await-node'; version?: string }
@@ -126,11 +127,10 @@ export type Action =
   | { kind: 'prune'; units: UnitName[]; paths: string[] }
   | CleanHost;
 
-export interface Refusal {
-  /** Stable, for programs. */
-  code: string;
-  message: string;
-  fix: string;
+export type ActionOf<Kind extends Action['kind']> = Action & { kind: Kind };
+
+export interface Refusal extends Diagnostic {
+  code: ErrorCode;
   /** The waiver that lifts it, if there is one. */
   allow?: string;
 }
@@ -141,21 +141,11 @@ export interface Round {
   warnings: string[];
 }
 
-export function isWait({ action }: Step): boolean {
-  return action.kind.startsWith('await-') || (action.kind === 'run-unit' && action.how === 'await');
-}
-
-/** Waits and garboard's own bookkeeping may be added to a run without asking again. */
-export function needsApproval(step: Step): boolean {
-  const bookkeeping = ['write-record', 'remove-etcd-bootstrap', 'hand-over-leadership'].includes(step.action.kind);
-  return step.allow.length > 0 || !(bookkeeping || isWait(step));
-}
-
 export function fileChangesOf({ action }: Step): FileChange[] {
   return 'changes' in action ? action.changes : [];
 }
 
 export function objectChangesOf({ action }: Step): ObjectChange[] {
   if (action.kind === 'apply-objects') return action.diff ?? [];
-  return action.kind === 'install-addon' || action.kind === 'mend-addon' ? action.objects : [];
+  return action.kind === 'install-addon' || action.kind === 'repair-addon' ? action.objects : [];
 }

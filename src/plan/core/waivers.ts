@@ -1,3 +1,4 @@
+import type { ErrorCode } from '../../errors/codes.ts';
 import type { Refusal } from './step.ts';
 
 export const WAIVERS = [
@@ -14,7 +15,7 @@ export const WAIVERS = [
   'rebuild-record',
   'destroy-cluster',
   'delete-data',
-] as const;
+] as const satisfies ErrorCode[];
 
 /** `remove-host` covers `remove-host=w3`, but not the other way round. */
 export function isAllowed(waiver: string, allowed: readonly string[]): boolean {
@@ -31,7 +32,7 @@ export function unlessAllowed(
   if (isAllowed(waiver, allowed)) return [];
   return [
     {
-      code: waiver.replace(/=.*/, ''),
+      code: waiver.replace(/=.*/, '') as (typeof WAIVERS)[number],
       message,
       fix: `${otherwise} To go ahead, add --allow ${waiver}.`,
       allow: waiver,

@@ -3,7 +3,7 @@ import { trustedOf } from '../core/agreement.ts';
 import { isRestoring, type PlanContext } from '../core/context.ts';
 import { votersOf } from '../core/members.ts';
 import type { RoundBuilder, StepSpec } from '../core/round-builder.ts';
-import type { DesiredState } from '../hosts/desired-state.ts';
+import { desiredStateOf } from '../hosts/desired-state.ts';
 import { prepareHost } from '../hosts/prepare-host.ts';
 import { UnitPlanner } from '../hosts/units.ts';
 
@@ -16,13 +16,11 @@ export const clearAlarmStep = (alarm: string): StepSpec => ({
   action: { kind: 'clear-alarm', alarm },
 });
 
-/** Until an alarm is cleared the API takes no write, so this comes before the other work. Returns whether it added a step. */
-export function planAlarms(context: PlanContext, desiredState: DesiredState, round: RoundBuilder): boolean {
+/** Until an alarm is cleared the API takes no write, so this comes before the other work. */
+export function planAlarms(context: PlanContext, round: RoundBuilder): void {
   const { alarms = [] } = context.observed.etcd ?? {};
-  const before = round.steps.length;
   if (alarms.includes('CORRUPT') && hasOutlivedCorruption(context)) round.add(clearAlarmStep('CORRUPT'));
-  if (alarms.includes('NOSPACE')) planRoom(context, desiredState, round);
-  return round.steps.length > before;
+  if (alarms.includes('NOSPACE')) planRoom(context, round);
 }
 
 /** Every voter agrees. A lone one agrees with nobody, but for a restore, whose alarm is about the former members. */
@@ -31,7 +29,7 @@ function hasOutlivedCorruption(context: PlanContext): boolean {
   return trustedOf(context.observed.etcd)?.length === voters && (voters > 1 || isRestoring(context));
 }
 
-function planRoom(context: PlanContext, desiredState: DesiredState, round: RoundBuilder): void {
+function planRoom(context: PlanContext, round: RoundBuilder): void {
   const { site, observed, live, members, inScope } = context;
   const size = observed.etcd?.dbBytes ?? 0;
   if (!fits(size, quotaOf(site))) return;
@@ -40,6 +38,8 @@ function planRoom(context: PlanContext, desiredState: DesiredState, round: Round
   );
   if (hosts.every(({ state }) => fits(size, runningQuotaOf(state)) && state.units.etcd?.startedWith))
     return void round.add(clearAlarmStep('NOSPACE'));
-  const prepared = hosts.filter(inScope).map((host) => prepareHost(host, desiredState(host), context, round));
+  const prepared = hosts
+    .filter(inScope)
+    .map((host) => prepareHost(host, desiredStateOf(context)(host), context, round));
   new UnitPlanner(context, round, prepared, false).plan('etcd', () => []);
 }

@@ -1,28 +1,26 @@
-import type { ClusterRecord } from '../../cluster/record.ts';
-import { renderEtcdBootstrap } from '../../render/etcd.ts';
+import { bootstrapTokenIn, RESET_COMMAND } from '../../cluster/in-progress.ts';
+import { renderEtcdBootstrap } from '../../components/index.ts';
 import { isEtcd } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
-import { RESET_COMMAND, RESTORE_ADVICE } from '../checks/cluster-checks.ts';
+import { RESTORE_ADVICE } from '../checks/cluster-checks.ts';
 import { damageOn } from '../core/agreement.ts';
 import { heldOf, holdsOurData, type PlanContext } from '../core/context.ts';
 import { votersOf } from '../core/members.ts';
 import { majorityOf, tally } from '../core/quorum.ts';
 import type { RoundBuilder, StepId } from '../core/round-builder.ts';
 import type { Refusal } from '../core/step.ts';
-import type { DesiredState } from '../hosts/desired-state.ts';
+import { desiredStateOf } from '../hosts/desired-state.ts';
 import { prepareHost } from '../hosts/prepare-host.ts';
 import { canWait } from '../hosts/unit-work.ts';
 import { UnitPlanner } from '../hosts/units.ts';
 
-/** Starts every founder at once, with the members and token that the record holds. */
-export function planEtcdBootstrap(
-  context: PlanContext,
-  desiredState: DesiredState,
-  round: RoundBuilder,
-  record: ClusterRecord,
-): void {
-  const text = renderEtcdBootstrap(record.voters, context.site.etcd.peerPort, record.operation?.token);
-  const hosts = context.live.filter(isEtcd).map((host) => prepareHost(host, desiredState(host), context, round));
+/** Starts every first member at once, with the members and token that the record holds. */
+export function planEtcdBootstrap(context: PlanContext, round: RoundBuilder): void {
+  const { record, site } = context;
+  const text = renderEtcdBootstrap(record?.voters ?? [], site.etcd.peerPort, bootstrapTokenIn(record));
+  const hosts = context.live
+    .filter(isEtcd)
+    .map((host) => prepareHost(host, desiredStateOf(context)(host), context, round));
   for (const { host, steps } of hosts.filter(
     ({ host }) => !holdsOurData(context, host.state) && !host.state.hasEtcdBootstrap,
   )) {
@@ -41,7 +39,7 @@ export function planEtcdBootstrap(
 }
 
 /** Without a quorum nothing is decided: whoever has the cluster's data is started, all at once. */
-export function planQuorumReturn(context: PlanContext, desiredState: DesiredState, round: RoundBuilder): void {
+export function planQuorumReturn(context: PlanContext, round: RoundBuilder): void {
   const { observed, members } = context;
   const hosts = context.live
     .filter(
@@ -50,7 +48,7 @@ export function planQuorumReturn(context: PlanContext, desiredState: DesiredStat
         members.some(({ name, fate, damage }) => name === host.name && fate === 'stays' && !damage) &&
         holdsOurData(context, host.state),
     )
-    .map((host) => prepareHost(host, desiredState(host), context, round));
+    .map((host) => prepareHost(host, desiredStateOf(context)(host), context, round));
   // etcd rereads its certificates, so renewing lapsed ones can bring the quorum back, and a restart would cost it again.
   const renews = hosts.some(({ changes }) => ![...changes.values()].every(canWait));
   const units = new UnitPlanner(context, round, hosts, true);

@@ -1,11 +1,11 @@
-import { renderEtcdBootstrap } from '../../render/etcd.ts';
+import { renderEtcdBootstrap } from '../../components/index.ts';
 import { isEtcd } from '../../schema/roles.ts';
 import type { LiveHost, PlanContext } from '../core/context.ts';
 import { votersOf } from '../core/members.ts';
 import { whyNotAdd } from '../core/quorum.ts';
 import type { RoundBuilder } from '../core/round-builder.ts';
 import { planBootstrapRemoval } from '../hosts/converge.ts';
-import type { DesiredState } from '../hosts/desired-state.ts';
+import { desiredStateOf } from '../hosts/desired-state.ts';
 import { diffFiles } from '../hosts/prepare-host.ts';
 
 /** The hosts that are to become voters, in order: a learner that a killed run left goes first. */
@@ -21,7 +21,7 @@ export function joinersOf({ live, members, inScope }: PlanContext): LiveHost[] {
 }
 
 /** One join, learner first. Whatever part a killed run did is left out. */
-export function planJoin(context: PlanContext, desiredState: DesiredState, round: RoundBuilder, host: LiveHost): void {
+export function planJoin(context: PlanContext, round: RoundBuilder, host: LiveHost): void {
   const { name, ip, state } = host;
   const voters = votersOf(context.members);
   const objection = whyNotAdd(voters);
@@ -34,7 +34,7 @@ export function planJoin(context: PlanContext, desiredState: DesiredState, round
   const learner = context.members.find((member) => member.ip === ip);
   const isFirstStart = !learner || !state.etcdData;
   const peers = voters.map((voter) => ({ name: voter.name, ip: voter.ip }));
-  const desired = desiredState(host);
+  const desired = desiredStateOf(context)(host);
   const unit = desired.units.find((candidate) => candidate.name === 'etcd');
   const changes = [...diffFiles(desired, state.files, context).values()].filter(({ file }) =>
     unit?.ownInputs.includes(file.path),

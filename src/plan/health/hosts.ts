@@ -5,13 +5,13 @@ import { isNode } from '../../schema/roles.ts';
 import type { SiteHost } from '../../schema/site.ts';
 import { hasExpired } from '../checks/cluster-checks.ts';
 import { isOurs, type LiveHost, missedRestore, type PlanContext } from '../core/context.ts';
-import type { DesiredState } from '../hosts/desired-state.ts';
+import { desiredStateOf } from '../hosts/desired-state.ts';
 import { type HealthProblem, passing, problemsAmong } from './problem.ts';
 
 export type UnitCondition = 'healthy' | 'unhealthy' | 'stopped' | 'missing';
 
-export const unitConditionsOf = (desiredState: DesiredState, host: LiveHost): [UnitName, UnitCondition][] =>
-  desiredState(host).units.map(({ name }) => [name, conditionOf(host.state, name)]);
+export const unitConditionsOf = (context: PlanContext, host: LiveHost): [UnitName, UnitCondition][] =>
+  desiredStateOf(context)(host).units.map(({ name }) => [name, conditionOf(host.state, name)]);
 
 function conditionOf(state: HostState, name: UnitName): UnitCondition {
   const unit = state.units[name];
@@ -19,7 +19,7 @@ function conditionOf(state: HostState, name: UnitName): UnitCondition {
   return unit.healthy ? 'healthy' : unit.active ? 'unhealthy' : 'stopped';
 }
 
-export function hostProblems(context: PlanContext, desiredState: DesiredState, host: LiveHost): HealthProblem[] {
+export function hostProblems(context: PlanContext, host: LiveHost): HealthProblem[] {
   const { observed, site, record } = context;
   const { name, state } = host;
   if (!isOurs(context, state))
@@ -29,7 +29,7 @@ export function hostProblems(context: PlanContext, desiredState: DesiredState, h
 
   const problems = problemsAmong([
     site.backup && state.backup?.error && `the last scheduled backup on ${name} failed: ${state.backup.error}`,
-    ...unitConditionsOf(desiredState, host).map(
+    ...unitConditionsOf(context, host).map(
       ([unit, condition]) =>
         condition !== 'healthy' && `${unit} on ${name} is ${state.units[unit]?.hung ? 'hung' : condition}`,
     ),

@@ -1,3 +1,4 @@
+import { upgradingFrom } from '../../cluster/in-progress.ts';
 import { isControlPlane } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
 import { isIntact, isOurs, type PlanContext } from '../core/context.ts';
@@ -34,6 +35,6 @@ export function notesOf(context: PlanContext): string[] {
     ...ownCertificateWarnings(context),
     ...healingNotes(context),
     ...strandedClaimNotes(context),
-    record?.upgrade && 'An upgrade is unfinished. Finish it with: garboard apply',
+    upgradingFrom(record) && 'An upgrade is unfinished. Finish it with: garboard apply',
   ].filter((note) => typeof note === 'string');
 }

@@ -1,12 +1,12 @@
 import { dnsServiceIp } from '../../cluster/addresses.ts';
+import { unfinishedOperations } from '../../cluster/in-progress.ts';
 import { objectKey } from '../../cluster/observed.ts';
-import { addonsOf } from '../../render/addons/addon.ts';
-import { availableDnsReplicas, DNS_DEPLOYMENT } from '../../render/coredns.ts';
+import { availableDnsReplicas, DNS_DEPLOYMENT } from '../../components/index.ts';
+import { addonsOf } from '../../desired/addons/addon.ts';
 import { isControlPlane } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
 import { CA_EXPIRED, hasExpired } from '../checks/cluster-checks.ts';
-import { isBootstrapping, isRestoring, type PlanContext } from '../core/context.ts';
-import { desiredStateOf } from '../hosts/desired-state.ts';
+import type { PlanContext } from '../core/context.ts';
 import { addonProblem } from '../objects/addons.ts';
 import { dnsReplicasToExpect } from '../objects/dns.ts';
 import { storageProblems } from '../storage/status.ts';
@@ -22,15 +22,21 @@ export function problemsOf(context: PlanContext): HealthProblem[] {
     .filter(({ name }) => !observed.hosts[name])
     .map(({ name }) => `${name} did not answer: ${observed.unreachable[name]?.reason}`);
   if (!record)
-    return problemsAmong([live.length > 0 && 'no host that answered has a record of this cluster', ...unreachable]);
-  const desiredState = desiredStateOf(context);
+    return problemsAmong([
+      live.length > 0 && 'no reachable host has a readable record of this cluster',
+      ...live.map(
+        ({ name, state: { unreadableRecord } }) =>
+          unreadableRecord && `the record on ${name} cannot be read: ${unreadableRecord.reason}`,
+      ),
+      ...unreachable,
+    ]);
   return [
     ...recordProblems(context),
     ...etcdProblems(context),
     ...problemsAmong([observed.errors.api && `the API does not answer (${observed.errors.api})`]),
     ...dnsProblems(context),
     ...problemsAmong([...addonProblems(context), ...unreachable]),
-    ...live.flatMap((host) => hostProblems(context, desiredState, host)),
+    ...live.flatMap((host) => hostProblems(context, host)),
     ...present.flatMap((host) => nodeProblems(context, host)),
     ...problemsAmong(storageProblems(context)),
   ];
@@ -49,10 +55,10 @@ function recordProblems(context: PlanContext): HealthProblem[] {
   return problemsAmong([
     observed.cluster?.name !== site.name && `these hosts run the cluster ${observed.cluster?.name}, not ${site.name}`,
     observed.cluster?.isRebuilt && 'no host that answered has a readable record of the cluster: apply writes it again',
-    Object.values(observed.hosts).some(({ record }) => record?.resetting) && 'a reset was begun and not finished',
     hasExpired(context) && `${CA_EXPIRED.message}. ${CA_EXPIRED.fix}`,
-    isBootstrapping(context) && 'founding was begun and not finished',
-    isRestoring(context) && 'a restore or recovery was begun and not finished',
+    ...unfinishedOperations(observed).map(
+      ({ kind, what }) => ['reset', 'bootstrap', 'restore'].includes(kind) && `${what} was begun and not finished`,
+    ),
     !observed.hasKeys && "no host that answered has the cluster's keys, so etcd and the API cannot be asked",
   ]);
 }

@@ -1,14 +1,13 @@
 import { DAY_MS } from '../../cluster/keys.ts';
 import { type Observed, objectKey } from '../../cluster/observed.ts';
 import type { UnitName } from '../../cluster/units.ts';
-import { addonsOf } from '../../render/addons/addon.ts';
-import { availableDnsReplicas, DNS_DEPLOYMENT } from '../../render/coredns.ts';
+import { availableDnsReplicas, DNS_DEPLOYMENT } from '../../components/index.ts';
+import { addonsOf } from '../../desired/addons/addon.ts';
 import type { Role } from '../../schema/roles.ts';
 import type { SiteHost } from '../../schema/site.ts';
 import { isoTime } from '../../util/time.ts';
 import type { Versions } from '../../versions/software.ts';
 import { type PlanContext, planContextOf, type Request } from '../core/context.ts';
-import { type DesiredState, desiredStateOf } from '../hosts/desired-state.ts';
 import { type VolumesStatus, volumesStatusOf } from '../storage/status.ts';
 import { quorumOf } from './etcd.ts';
 import { type UnitCondition, unitConditionsOf } from './hosts.ts';
@@ -73,8 +72,7 @@ export function statusOf(request: Request, observed: Observed): Status {
   const context = planContextOf(request, observed);
   const { site, record, members } = context;
   const { etcd, api } = observed;
-  const desiredState = desiredStateOf(context);
-  const hosts = site.hosts.map((host) => hostStatus(context, desiredState, host));
+  const hosts = site.hosts.map((host) => hostStatus(context, host));
   const dnsReplicas = api ? availableDnsReplicas(api.objects[objectKey(DNS_DEPLOYMENT)]) : null;
   const problems = problemsOf(context).map(({ message }) => message);
   const volumes = volumesStatusOf(context);
@@ -128,7 +126,7 @@ function backupStatus({ live, site, observed }: PlanContext): Status['backup'] {
   };
 }
 
-function hostStatus(context: PlanContext, desiredState: DesiredState, host: SiteHost): HostStatus {
+function hostStatus(context: PlanContext, host: SiteHost): HostStatus {
   const { name, ip, roles } = host;
   const { hosts, api, now } = context.observed;
   const [state, node] = [hosts[name], api?.nodes[name]];
@@ -145,7 +143,7 @@ function hostStatus(context: PlanContext, desiredState: DesiredState, host: Site
     node: node
       ? { ready: node.ready, cordoned: node.cordonedBy !== undefined, kubeletVersion: node.kubeletVersion }
       : null,
-    units: state ? Object.fromEntries(unitConditionsOf(desiredState, { ...host, state })) : {},
+    units: state ? Object.fromEntries(unitConditionsOf(context, { ...host, state })) : {},
     certificates: certificates.sort((a, b) => a.daysLeft - b.daysLeft),
   };
 }

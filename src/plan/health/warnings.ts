@@ -1,3 +1,4 @@
+import { rotationIn } from '../../cluster/in-progress.ts';
 import { type Rotation, rotateCommand } from '../../cluster/key-changes.ts';
 import { DAY_MS } from '../../cluster/keys.ts';
 import type { ClusterRecord } from '../../cluster/record.ts';
@@ -61,11 +62,12 @@ export function explainAbandoned(host: ClusterRecord['abandoned'][number]): stri
 export function unfinishedWork({ record, site, observed, rotating, limit }: PlanContext): string[] {
   const held = limit ? [] : heldOf(site, record);
   const { expires = Number.POSITIVE_INFINITY } = record?.keys ?? {};
+  const rotation = rotationIn(record);
   const daysLeft = Math.floor((expires - observed.now) / DAY_MS);
   return [
     !rotating &&
-      record?.rotation &&
-      `The rotation of the ${record.rotation.what} is unfinished. Finish it with: ${rotateCommand(record.rotation.what)}`,
+      rotation &&
+      `The rotation of the ${rotation.what} is unfinished. Finish it with: ${rotateCommand(rotation.what)}`,
     !rotating &&
       daysLeft < AUTHORITY_WARNING_DAYS &&
       `A CA ${daysLeft < 0 ? 'has expired' : `expires in ${daysLeft} days`}. Replace it with: ${rotateCommand('ca')}`,

@@ -1,13 +1,13 @@
 import { objectKey } from '../../cluster/observed.ts';
 import { isEvictedBy, type PodState } from '../../cluster/pods.ts';
-import { availableDnsReplicas, DNS_DEPLOYMENT } from '../../render/coredns.ts';
+import { availableDnsReplicas, COMPONENTS, DNS_DEPLOYMENT, type DnsSpec } from '../../components/index.ts';
+import { type ObjectGroups, renderObjects } from '../../desired/objects.ts';
 import {
   evictingTaintsOf,
   hasLabelsAndTaints,
   labelAndTaintChanges,
   renderLabelsAndTaints,
 } from '../../render/node.ts';
-import { type ObjectGroups, renderObjects } from '../../render/objects.ts';
 import { isNode } from '../../schema/roles.ts';
 import type { Site } from '../../schema/site.ts';
 import { contains } from '../../util/compare.ts';
@@ -22,7 +22,12 @@ import type { PreparedHost } from './prepare-host.ts';
 const labelsAndTaintsOf = perObject(
   (site: Site) => new Map(site.hosts.map((host) => [host.name, renderLabelsAndTaints(site, host)])),
 );
-const objectsOf = memoized(renderObjects);
+const componentsOf = perObject((site: Site) =>
+  COMPONENTS.filter(({ runsOn }) => site.hosts.some((host) => runsOn(host, site))),
+);
+const objectsOf = perObject((site: Site) =>
+  memoized((nodeNames: string[], dns: DnsSpec) => renderObjects(componentsOf(site), nodeNames, dns)),
+);
 
 export function objectPlanner(
   context: PlanContext,
@@ -32,7 +37,7 @@ export function objectPlanner(
   const nodes = site.hosts.filter(isNode).map(({ name }) => name);
   // `--limit` must not shut out a Node that it leaves alone, nor let one in again that is already deleted.
   const kept = departures.flatMap(({ host }) => (!inScope(host) && observed.api?.nodes[host.name] ? host.name : []));
-  const groups = objectsOf([...new Set([...nodes, ...kept])].sort(), dnsSpecOf(context));
+  const groups = objectsOf(site)([...new Set([...nodes, ...kept])].sort(), dnsSpecOf(context));
   return (group, needs) => {
     const objects = groups[group].filter((object) => !contains(observed.api?.objects[objectKey(object)], object));
     if (objects.length === 0) return undefined;
@@ -47,6 +52,25 @@ export function objectPlanner(
   };
 }
 
+/** A component's objects stay until its unit has gone from every host, so a host that is unreachable keeps them. */
+export function planSurplusObjects({ site, observed, limit }: PlanContext, round: RoundBuilder): void {
+  if (limit || Object.keys(observed.unreachable).length > 0) return;
+  for (const component of COMPONENTS) {
+    const { objects, unit } = component;
+    if (!objects || componentsOf(site).includes(component)) continue;
+    if (unit && Object.values(observed.hosts).some(({ units }) => units[unit.name])) continue;
+    for (const ref of objects.filter((object) => observed.api?.objects[objectKey(object)])) {
+      const key = objectKey(ref);
+      round.add({
+        verb: `delete:${key}`,
+        host: null,
+        summary: `delete ${key}, which nothing uses`,
+        action: { kind: 'delete-object', ref },
+      });
+    }
+  }
+}
+
 /** A kubelet that registered a deleted Node by itself would get other addresses, which cuts off the pods that still run. */
 export function planNodeReturn(
   { site, observed }: PlanContext,
@@ -59,13 +83,13 @@ export function planNodeReturn(
     node.podRanges?.some((range) => podRanges.includes(range)),
   );
   if (isTaken) return undefined;
-  const marks = renderLabelsAndTaints(site, host);
-  const taints = site.cloudProvider ? [...marks.taints, UNINITIALIZED] : marks.taints;
+  const labelsAndTaints = renderLabelsAndTaints(site, host);
+  const taints = site.cloudProvider ? [...labelsAndTaints.taints, UNINITIALIZED] : labelsAndTaints.taints;
   return round.add({
     verb: 'create-node',
     host: host.name,
     summary: `create the Node again, with its former pod addresses ${podRanges.join(', ')}`,
-    action: { kind: 'create-node', podRanges, marks: { ...marks, taints } },
+    action: { kind: 'create-node', podRanges, labelsAndTaints: { ...labelsAndTaints, taints } },
   });
 }
 
@@ -78,9 +102,9 @@ export function planLabelsAndTaints(
 ): StepId {
   const { site, observed } = context;
   const node = observed.api?.nodes[host.name];
-  const marks = labelsAndTaintsOf(site).get(host.name) ?? renderLabelsAndTaints(site, host);
+  const labelsAndTaints = labelsAndTaintsOf(site).get(host.name) ?? renderLabelsAndTaints(site, host);
   const isCordoned = drained || node?.drained || node?.cordonedBy === 'garboard';
-  if (node && hasLabelsAndTaints(node, marks) && !isCordoned && !node.hasDrainNotes) return undefined;
+  if (node && hasLabelsAndTaints(node, labelsAndTaints) && !isCordoned && !node.hasDrainNotes) return undefined;
   const summary = !isCordoned
     ? node?.hasDrainNotes
       ? 'take the notes of an earlier drain off the Node'
@@ -88,16 +112,17 @@ export function planLabelsAndTaints(
     : node?.cordonedBy === 'operator'
       ? 'leave the Node cordoned, as its operator had it'
       : `uncordon the Node${drained || node?.drained ? '' : ', which an earlier run left cordoned'}`;
-  const changes = marks.owned.length > 0 || node?.owned?.length ? labelAndTaintChanges(node, marks) : [];
+  const changes =
+    labelsAndTaints.owned.length > 0 || node?.owned?.length ? labelAndTaintChanges(node, labelsAndTaints) : [];
   const detail = changes.length > 0 ? `: ${changes.join(', ')}` : '';
-  const evicting = node ? evictingTaintsOf(node, marks) : [];
+  const evicting = node ? evictingTaintsOf(node, labelsAndTaints) : [];
   const isEvicted = (pod: PodState): boolean =>
     pod.node === host.name && evicting.some((taint) => isEvictedBy(taint, pod));
   return round.add({
     verb: 'mark-node',
     host: host.name,
     summary: summary + detail,
-    action: { kind: 'mark-node', marks, consent: evicting.length > 0 ? consentOf(context) : undefined },
+    action: { kind: 'label-node', labelsAndTaints, consent: evicting.length > 0 ? consentOf(context) : undefined },
     allow: guardPods(context, round, `the new NoExecute taint of ${host.name}`, isEvicted),
     needs,
   });

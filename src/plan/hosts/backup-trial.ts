@@ -1,4 +1,4 @@
-import { backupTargetOf } from '../../render/backup.ts';
+import { backupTargetOf } from '../../components/index.ts';
 import { isControlPlane } from '../../schema/roles.ts';
 import type { PlanContext } from '../core/context.ts';
 import type { RoundBuilder } from '../core/round-builder.ts';

@@ -1,16 +1,20 @@
-import { storageRolesOf } from '../../cluster/node-needs.ts';
+import { upgradingFrom } from '../../cluster/in-progress.ts';
+import { componentsWith } from '../../desired/units.ts';
 import { isControlPlane, isCore } from '../../schema/roles.ts';
 import { isRestoring, type PlanContext, servesApi } from '../core/context.ts';
 import type { RoundBuilder, StepId } from '../core/round-builder.ts';
 import { lacksPodNetwork } from '../objects/addons.ts';
 import { awaitDnsStep, lacksDnsReplicas, objectPlanner } from './api-steps.ts';
-import type { DesiredState } from './desired-state.ts';
+import { desiredStateOf } from './desired-state.ts';
 import { planDepartingFirewalls } from './host-setup.ts';
 import { planNodes } from './node-roll.ts';
 import { type PreparedHost, prepareHost } from './prepare-host.ts';
-import { planAgents, planServeRestarts, planSpentEntries } from './script-hosts.ts';
+import { planSpentEntries } from './script-hosts.ts';
+import { planRelayRestarts, planServices } from './services.ts';
 import { isEstablished } from './unit-work.ts';
 import { UnitPlanner } from './units.ts';
+
+const CONTROLLERS = componentsWith('controller');
 
 export interface ConvergeOptions {
   /** Members are about to join. Only core hosts are touched, so that no broken worker delays that. */
@@ -19,17 +23,16 @@ export interface ConvergeOptions {
   settled: boolean;
 }
 
-/** Brings the hosts that stay to what the desiredState says, given an etcd that has its quorum. */
+/** Brings the hosts that stay to their desired state, given an etcd that has its quorum. */
 export function planConvergence(
   context: PlanContext,
-  desiredState: DesiredState,
   round: RoundBuilder,
   { joining, settled }: ConvergeOptions,
 ): void {
   const { observed, members } = context;
   const hosts = context.live
     .filter((host) => context.inScope(host) && (!joining || isCore(host)))
-    .map((host) => prepareHost(host, desiredState(host), context, round));
+    .map((host) => prepareHost(host, desiredStateOf(context)(host), context, round));
   planDepartingFirewalls(context, round);
   const units = new UnitPlanner(context, round, hosts, joining);
 
@@ -51,8 +54,7 @@ export function planConvergence(
     const step = units.stepOf('kube-apiserver', prepared.host.name);
     return hasApiServer(prepared) && (step || servesApi(prepared.host.state)) ? [step] : undefined;
   };
-  units.plan('kube-controller-manager', ownApiServer);
-  units.plan('kube-scheduler', ownApiServer);
+  for (const { unit } of CONTROLLERS) units.plan(unit.name, ownApiServer);
   if (joining) return;
 
   const apiSteps = units.stepsOf('kube-apiserver');
@@ -61,27 +63,17 @@ export function planConvergence(
   const api = apiIsUp ? [] : apiSteps;
   const planGroup = objectPlanner(context, round);
   const [access, nodePolicy] = [planGroup('access', api), planGroup('node-policy', api)];
-  units.plan('garboard-backup', () => []);
-  units.plan('garboard-health', () => []);
-  if (context.site.monitoring)
-    for (const unit of ['garboard-metrics', 'garboard-facts'] as const) units.plan(unit, () => []);
-  if (storageRolesOf(context.site.hosts).length > 0)
-    for (const unit of ['garboard-nfs', 'garboard-glusterfs'] as const) units.plan(unit, () => []);
-  if (context.site.storage?.local) units.plan('garboard-volumes', () => api);
-  // A balancer that is told of a new API server should find it ready.
-  units.plan('garboard-lb', () => apiSteps);
-  units.plan('garboard-vip', ({ host }) => [...api, units.stepOf('garboard-lb', host.name)]);
-  if (context.site.serve) planAgents(units);
+  const steps = { api, apiServers: apiSteps, access };
+  planServices(units, steps);
   const controllers = units.stepsOf('kube-controller-manager');
-  const needs = { api, apiServers: apiSteps, access, nodePolicy, controllers, restarted: units.lastRestart, settled };
+  const needs = { ...steps, nodePolicy, controllers, services: units, settled };
   const { ready, images } = planNodes(context, round, hosts, needs);
   // Pods of a new CoreDNS could land on any Node, and none can pull its image.
-  const dns = planGroup('dns', context.record?.upgrade ? [...api, ...images] : api);
+  const dns = planGroup('dns', upgradingFrom(context.record) ? [...api, ...images] : api);
   const isDue = dns ? !isRestoring(context) : settled && lacksDnsReplicas(context);
   if (isDue && !lacksPodNetwork(context)) round.addInOrder([awaitDnsStep(context, null, [dns, ...ready])]);
-  if (!context.site.serve) return;
-  planServeRestarts(context, round, units);
-  planSpentEntries(context, round);
+  planRelayRestarts(context, round, units);
+  if (context.site.serve) planSpentEntries(context, round);
 }
 
 export function planBootstrapRemoval(host: string, round: RoundBuilder, after?: StepId): string {

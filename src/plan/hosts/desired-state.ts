@@ -1,9 +1,9 @@
 import type { HostState } from '../../cluster/observed.ts';
 import { settingsOf } from '../../cluster/settings.ts';
+import { FIREWALL_UNIT, NAMES_CORRUPTION_CHECK } from '../../components/index.ts';
+import { renderHost } from '../../desired/host.ts';
+import { servedSiteText } from '../../desired/served-site.ts';
 import type { Backend, DesiredHost, HostSpec } from '../../render/desired.ts';
-import { NAMES_CORRUPTION_CHECK } from '../../render/etcd.ts';
-import { renderHost } from '../../render/host.ts';
-import { servedSiteText } from '../../render/served-site.ts';
 import { unitPath } from '../../render/unit-file.ts';
 import { isControlPlane, isCore, isLoadBalancer } from '../../schema/roles.ts';
 import type { Site, SiteHost } from '../../schema/site.ts';
@@ -33,7 +33,7 @@ const servedSiteOf = perObject(servedSiteText);
 const hostFingerprintOf = perObject((host: SiteHost) => fingerprintOf(host));
 
 /** What each host should have in this round, which differs from the final state while hosts come and go. */
-export function desiredStateOf(context: PlanContext): DesiredState {
+export const desiredStateOf = perObject((context: PlanContext): DesiredState => {
   const { site, record, versions, keys, members } = context;
   const desiredState = {
     certificateSerial: record?.certificateSerial,
@@ -41,7 +41,7 @@ export function desiredStateOf(context: PlanContext): DesiredState {
     keys,
     apiServers: apiServersOf(context),
     etcdVoters: site.etcd.frontend ? votersOf(members).map(backendOf).sort(byName) : [],
-    balancers: addressesOf(context, isLoadBalancer),
+    loadBalancers: addressesOf(context, isLoadBalancer),
     etcdClients: etcdClientsOf(context),
     addonImages: context.observed.bundled?.images,
   };
@@ -59,7 +59,7 @@ export function desiredStateOf(context: PlanContext): DesiredState {
     return desired;
   };
   return (host) => asked.get(host) ?? render(host);
-}
+});
 
 /** The part of a host's specification that its entry in the site file does not settle. */
 function findingsOf(
@@ -68,7 +68,7 @@ function findingsOf(
   apiServers: Backend[],
 ): Omit<HostSpec, keyof SiteHost> & Pick<HostSpec, 'joinAddresses' | 'etcdCertificate'> {
   const { site } = context;
-  const { arch = 'amd64', cgroupV2, inContainer, resolvConf, hasFirewalld, sshPort } = host.state.facts;
+  const { arch = 'amd64', cgroupV2, inContainer, resolvConf, hasFirewalld, hasAppArmor, sshPort } = host.state.facts;
   const isShutOut = (ip: string): boolean =>
     site.hosts.some((other) => isControlPlane(other) && other.ip === ip) && !apiServers.some((each) => each.ip === ip);
   return {
@@ -77,6 +77,7 @@ function findingsOf(
     inContainer,
     resolvConf,
     hasFirewalld,
+    hasAppArmor,
     sshPorts: site.firewall ? [...new Set([22, sshPort ?? host.ssh.port ?? site.ssh.port ?? 22])] : [],
     etcdServers: isControlPlane(host) ? etcdServersOf(context, host) : [],
     defersCorruptionChecks: (lacksCorruptionChecks(host.state) && !canSpareMember(context)) || undefined,
@@ -127,8 +128,7 @@ function apiServersOf({ site, live, departures, record, observed, inScope }: Pla
 /** Empty where no firewall could read it, since a list that changes has every host rendered again. */
 export function etcdClientsOf(context: PlanContext): string[] {
   const { site, observed, members } = context;
-  const hasFirewall = ({ facts, units }: LiveHost['state']): unknown =>
-    facts.hasFirewalld || units['garboard-firewall'];
+  const hasFirewall = ({ facts, units }: LiveHost['state']): unknown => facts.hasFirewalld || units[FIREWALL_UNIT];
   if (!site.firewall && !Object.values(observed.hosts).some(hasFirewall)) return [];
   const hosts = addressesOf(context, (host) => isCore(host) || (site.etcd.frontend && isLoadBalancer(host)));
   return [...new Set([...hosts, ...members.map(({ ip }) => ip)])].sort();

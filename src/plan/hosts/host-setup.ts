@@ -1,5 +1,5 @@
-import { SETUP_UNITS, type SetupUnit } from '../../cluster/units.ts';
-import { etcdClientFiles } from '../../render/firewall.ts';
+import { etcdClientFiles, FIREWALL_UNIT } from '../../components/index.ts';
+import { componentsWith } from '../../desired/units.ts';
 import { unitPath } from '../../render/unit-file.ts';
 import type { PlanContext } from '../core/context.ts';
 import type { RoundBuilder, StepId } from '../core/round-builder.ts';
@@ -7,27 +7,26 @@ import { etcdClientsOf } from './desired-state.ts';
 import type { PreparedHost } from './prepare-host.ts';
 import { unitWork } from './unit-work.ts';
 
-const PURPOSES: Record<SetupUnit, string> = {
-  'garboard-trust': "the site's CAs in the trust store",
-  'garboard-names': "the site's lines in /etc/hosts",
-  'garboard-firewall': "the site's firewall rules",
-};
+const SETUP = componentsWith('setup');
 
 /** These interrupt nothing and the other units may need them, so they are set, and undone, on all hosts at once. */
 export function planSetup(prepared: PreparedHost, round: RoundBuilder): StepId[] {
   const { host, desired } = prepared;
   const steps: StepId[] = [];
-  for (const unit of SETUP_UNITS) {
+  for (const {
+    docs,
+    unit: { name: unit },
+  } of SETUP) {
     const state = host.state.units[unit];
     const work = unitWork(prepared, unit);
     if (work) {
       const isDrift = state?.healthyWith === work.action.digest && !state.healthy;
-      const summary = `set ${PURPOSES[unit]}${isDrift ? ' (drift: something else changed them)' : ''}`;
+      const summary = `set ${docs.job}${isDrift ? ' (drift: something else changed them)' : ''}`;
       const action = { ...work.action, how: 'restart', interrupts: false } as const;
       steps.push(round.add({ ...work, verb: `set:${unit}`, summary, action }));
     } else if (state && !desired.units.some(({ name }) => name === unit)) {
       const action = { kind: 'prune' as const, units: [unit], paths: [unitPath(unit)] };
-      steps.push(round.add({ verb: `undo:${unit}`, host: host.name, summary: `remove ${PURPOSES[unit]}`, action }));
+      steps.push(round.add({ verb: `undo:${unit}`, host: host.name, summary: `remove ${docs.job}`, action }));
     }
   }
   return steps;
@@ -36,7 +35,7 @@ export function planSetup(prepared: PreparedHost, round: RoundBuilder): StepId[]
 /** A member that is to leave still has to hear from those that join first. */
 export function planDepartingFirewalls(context: PlanContext, round: RoundBuilder): void {
   for (const { host, state, remains } of context.departures) {
-    const unit = state?.units['garboard-firewall'];
+    const unit = state?.units[FIREWALL_UNIT];
     if (!state || !unit?.active || remains || !context.inScope(host)) continue;
     const changes = Object.values(etcdClientFiles(etcdClientsOf(context))).flatMap((file) => {
       const { recipe = file.recipe, text } = state.files[file.path] ?? {};
@@ -44,12 +43,12 @@ export function planDepartingFirewalls(context: PlanContext, round: RoundBuilder
     });
     if (changes.length === 0 && unit.startedWith) continue;
     round.add({
-      verb: 'set:garboard-firewall',
+      verb: `set:${FIREWALL_UNIT}`,
       host: host.name,
       summary: 'let the hosts that stay through its firewall to etcd',
       action: {
         kind: 'run-unit',
-        unit: 'garboard-firewall',
+        unit: FIREWALL_UNIT,
         how: 'reload',
         interrupts: false,
         changes,

@@ -1,5 +1,6 @@
+import { upgradingFrom } from '../../cluster/in-progress.ts';
 import { BIN } from '../../cluster/paths.ts';
-import type { UnitName } from '../../cluster/units.ts';
+import { componentsWith } from '../../desired/units.ts';
 import { isControlPlane, isCore, isNode } from '../../schema/roles.ts';
 import type { Site, SiteHost } from '../../schema/site.ts';
 import { namesOf } from '../../util/compare.ts';
@@ -11,27 +12,18 @@ import { dnsNodesOf } from '../objects/dns.ts';
 import { awaitDnsStep, awaitNodeStep, planLabelsAndTaints, planNodeReturn } from './api-steps.ts';
 import { drainStep } from './out-of-service.ts';
 import { linkedVersion, type PreparedHost } from './prepare-host.ts';
+import { type ApiSteps, prerequisitesOf } from './prerequisites.ts';
 import { unitWork } from './unit-work.ts';
 import { rolls, UnitPlanner } from './units.ts';
 
-const NODE_UNITS: UnitName[] = [
-  'garboard-haproxy',
-  'containerd',
-  'kubelet',
-  'kube-proxy',
-  'garboard-routes',
-  'garboard-mounts',
-];
+const NODE_COMPONENTS = componentsWith('node');
+const NODE_UNITS = NODE_COMPONENTS.map(({ unit }) => unit.name);
 
-export interface NodeNeeds {
-  /** Until these are done, no API server answers. */
-  api: StepId[];
-  apiServers: StepId[];
-  access: StepId;
+export interface NodeNeeds extends ApiSteps {
   nodePolicy: StepId;
   controllers: StepId[];
-  /** The last restart of the control plane. */
-  restarted: StepId;
+  /** Has planned the control plane and the services, whose restarts come first. */
+  services: UnitPlanner;
   settled: boolean;
 }
 
@@ -69,7 +61,7 @@ export function planNodes(
     calm.filter((host) => !isMidway(host)),
     [],
   );
-  let before = [needs.restarted, ...planEach(calm.filter(isMidway), [])];
+  let before = [needs.services.lastRestart, ...planEach(calm.filter(isMidway), [])];
   const rank = (host: PreparedHost): number => (isMidway(host) ? 0 : isUnwell(host) ? 1 : isCore(host.host) ? 2 : 3);
   for (const batch of batchesOf(
     rolling.sort((a, b) => rank(a) - rank(b)),
@@ -109,11 +101,12 @@ export function batchSizeOf(site: Site, hosts: SiteHost[]): number {
 /** A kubelet is never newer than an API server, and one that this run cannot upgrade may come back. */
 function waitsForApiServers(context: PlanContext, { state }: LiveHost, warnings: string[]): boolean {
   const { record, versions, site, observed, inScope } = context;
-  if (!record?.upgrade || compareMinors(record.upgrade.from.kubernetes, versions.kubernetes) >= 0) return false;
+  const from = upgradingFrom(record);
+  if (!from || compareMinors(from.kubernetes, versions.kubernetes) >= 0) return false;
   const behind = site.hosts.filter(isControlPlane).filter((host) => {
     const other = observed.hosts[host.name];
     // One that missed a restore is in no balancer.
-    if (!other) return !record.fenced?.includes(host.name);
+    if (!other) return !record?.fenced?.includes(host.name);
     return !inScope(host) && linkedVersion(other, 'kube-apiserver') !== versions.kubernetes;
   });
   if (behind.length === 0 || linkedVersion(state, 'kubelet') === versions.kubernetes) return false;
@@ -147,21 +140,24 @@ function planNode(roll: NodeRoll, prepared: PreparedHost, before: StepId[]): voi
     drains && drainStep(context, host, round, { after: [...before, ...prepared.steps], api }),
   ]);
   const units = new UnitPlanner(context, round, [prepared], false);
-  const run = (unit: UnitName, after: StepId[]): StepId => {
-    units.plan(unit, () => [...before, drained, ...after]);
-    return units.stepOf(unit, host.name);
-  };
-  // A balancer that is told of a new API server should find it ready.
-  const balancer = run('garboard-haproxy', host.state.units['garboard-haproxy']?.active ? needs.apiServers : api);
-  const containerd = run('containerd', []);
-  const images = planImages(prepared, round, containerd);
-  const created = planNodeReturn(context, round, prepared);
-  const kubelet = run('kubelet', [...api, created, needs.nodePolicy, rootCa, balancer, containerd, images]);
-  const proxy = run('kube-proxy', [...api, needs.access, balancer, kubelet]);
-  const routes = run('garboard-routes', [...api, needs.access, balancer, kubelet]);
-  if (prepared.desired.units.some(({ name }) => name === 'garboard-mounts')) run('garboard-mounts', []);
+  let images: StepId;
+  const work: StepId[] = [];
+  const all: StepId[] = [];
+  for (const component of NODE_COMPONENTS) {
+    const { name, affectsReadiness } = component.unit;
+    const own = name === 'kubelet' ? [planNodeReturn(context, round, prepared), needs.nodePolicy, rootCa, images] : [];
+    units.plan(name, () => [
+      ...before,
+      drained,
+      ...prerequisitesOf(component, prepared, needs, units, needs.services),
+      ...own,
+    ]);
+    const step = units.stepOf(name, host.name);
+    if (name === 'containerd') images = planImages(prepared, round, step);
+    all.push(step);
+    if (affectsReadiness) work.push(step);
+  }
 
-  const work = [kubelet, routes, containerd];
   const isDisturbed = work.some((step) => step !== undefined);
   const version = prepared.changes.has(`${BIN}/kubelet`) ? context.versions.kubernetes : undefined;
   const ready = round.addInOrder([
@@ -171,7 +167,7 @@ function planNode(roll: NodeRoll, prepared: PreparedHost, before: StepId[]): voi
   ]);
   const isCordoned = drained !== undefined || node?.cordonedBy === 'garboard' || node?.drained === true;
   const marked = planLabelsAndTaints(context, round, host, {
-    needs: isCordoned ? [...api, ...work, proxy, ready] : [...api, ...work],
+    needs: isCordoned ? [...api, ...all, ready] : [...api, ...work],
     drained: drained !== undefined,
   });
   // The next drain may take the other replica.

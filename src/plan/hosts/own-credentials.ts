@@ -1,6 +1,7 @@
+import { rotationIn } from '../../cluster/in-progress.ts';
 import { type AuthorityName, DAY_MS } from '../../cluster/keys.ts';
 import type { HostState } from '../../cluster/observed.ts';
-import { loginFiles, loginPath } from '../../render/registries.ts';
+import { loginFiles, loginPath } from '../../components/index.ts';
 import type { Site, SiteHost } from '../../schema/site.ts';
 import { namesOf } from '../../util/compare.ts';
 import { digestOf } from '../../util/digest.ts';
@@ -38,7 +39,7 @@ export function keptLoginWarnings({ site, live }: PlanContext): string[] {
 
 /** A rotation makes each CA that the site file does not name. Once it has begun, its CAs are chosen. */
 export function checkOwnAuthorities({ site, record, allow, runId }: PlanContext, own: AuthorityName[]): Refusal[] {
-  if (record?.rotation?.what === 'ca' || record?.lastRun === runId) return [];
+  if (rotationIn(record)?.what === 'ca' || record?.lastRun === runId) return [];
   return own
     .filter((name) => !site.pki[name])
     .flatMap((name) =>

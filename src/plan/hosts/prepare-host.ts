@@ -1,21 +1,9 @@
 import { renewalMarginOf } from '../../cluster/keys.ts';
-import {
-  BALANCER_TOOLS,
-  KERNEL_MODULES,
-  NODE_TOOLS,
-  OS_PACKAGES,
-  type OsTool,
-  SELINUX_SWITCHES,
-  STORAGE_TOOLS,
-  storageRolesOf,
-  sysctlsOf,
-} from '../../cluster/node-needs.ts';
 import type { FileState, HostState } from '../../cluster/observed.ts';
 import { ARTIFACTS, BIN } from '../../cluster/paths.ts';
 import type { UnitName } from '../../cluster/units.ts';
+import { kernelGapsOf, missingPackagesOf } from '../../desired/needs.ts';
 import type { DesiredFile, DesiredHost } from '../../render/desired.ts';
-import { driverOf } from '../../render/firewall-rules.ts';
-import { isControlPlane, isEtcd, isLoadBalancer, isNode } from '../../schema/roles.ts';
 import { perObject } from '../../util/memo.ts';
 import { count } from '../../util/words.ts';
 import { isRestoring, type LiveHost, type PlanContext } from '../core/context.ts';
@@ -46,7 +34,7 @@ export function prepareHost(
 ): PreparedHost {
   const changes = diffFiles(desired, host.state.files, context);
   const packages = planPackages(context, host, round);
-  const kernelGaps = kernelGapsOf(context, host);
+  const kernelGaps = kernelGapsOf(context.site, host, host.state);
   const kernel =
     kernelGaps.length > 0
       ? round.add({
@@ -69,38 +57,6 @@ export function prepareHost(
   return prepared;
 }
 
-function kernelGapsOf({ site }: PlanContext, host: LiveHost): string[] {
-  if (host.state.kernelGaps.length === 0) return [];
-  const needed = [
-    ...(isNode(host) ? [...Object.keys(KERNEL_MODULES), ...sysctlsOf(site.network), SELINUX_SWITCHES.haproxy] : []),
-    ...(isEtcd(host) && site.monitoring ? [SELINUX_SWITCHES.haproxy] : []),
-    ...(isLoadBalancer(host) ? Object.values(SELINUX_SWITCHES) : []),
-  ];
-  return host.state.kernelGaps.filter((gap) => needed.includes(gap));
-}
-
-export function missingToolsOf({ site }: PlanContext, host: LiveHost): OsTool[] {
-  const { missingTools, facts, disks = {} } = host.state;
-  if (missingTools.length === 0) return missingTools;
-  const needed: (OsTool | false | undefined)[] = [
-    'curl',
-    ...(isNode(host) ? NODE_TOOLS : []),
-    ...(isLoadBalancer(host) ? BALANCER_TOOLS : []),
-    ...storageRolesOf(site.hosts).flatMap((role) => [
-      ...(host.roles.includes(role) ? STORAGE_TOOLS[role].server : []),
-      ...(isNode(host) ? STORAGE_TOOLS[role].client : []),
-    ]),
-    isEtcd(host) && site.monitoring && 'haproxy',
-    isControlPlane(host) && (site.backup?.recipients.length ?? 0) > 0 && 'age',
-    // Where the kernel has AppArmor, containerd starts no container without it.
-    isNode(host) && facts.hasAppArmor && 'apparmor_parser',
-    driverOf(site, facts.hasFirewalld) === 'nftables' && 'nft',
-    site.trustedCas.length > 0 && 'ca-certificates',
-    Object.values(disks).some(({ device }) => device === 'blank') && 'mkfs.ext4',
-  ];
-  return missingTools.filter((tool) => needed.includes(tool));
-}
-
 /** The version that a unit's program has on a host, as its link tells. */
 export function linkedVersion(state: HostState, unit: UnitName): string | undefined {
   const target = state.files[`${BIN}/${unit}`]?.text;
@@ -108,15 +64,15 @@ export function linkedVersion(state: HostState, unit: UnitName): string | undefi
 }
 
 export function planPackages(context: PlanContext, host: LiveHost, round: RoundBuilder): StepId {
-  const tools = missingToolsOf(context, host);
+  const packages = missingPackagesOf(context.site, host, host.state);
   const { packageManager: manager, system = 'unknown', arch = 'amd64' } = host.state.facts;
-  if (tools.length === 0 || !manager) return undefined;
-  const summary = `install with ${manager}: ${tools.map((tool) => OS_PACKAGES[tool][manager]).join(', ')}`;
+  if (packages.length === 0 || !manager) return undefined;
+  const summary = `install with ${manager}: ${packages.map((each) => each[manager]).join(', ')}`;
   return round.add({
     verb: 'packages',
     host: host.name,
     summary,
-    action: { kind: 'install-packages', manager, tools, system, arch },
+    action: { kind: 'install-packages', manager, packages, system, arch },
   });
 }
 

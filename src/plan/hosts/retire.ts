@@ -1,4 +1,4 @@
-import { UNIT_NAMES } from '../../cluster/units.ts';
+import { UNIT_NAMES } from '../../desired/units.ts';
 import { isControlPlane, isEtcd, isNode } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
 import { count } from '../../util/words.ts';
@@ -8,13 +8,14 @@ import type { RoundBuilder, StepSpec } from '../core/round-builder.ts';
 import type { Action, Refusal, Round } from '../core/step.ts';
 import { checkOnlyCopies } from '../storage/checks.ts';
 import { poolAwaiting } from '../storage/pool.ts';
-import type { DesiredState } from './desired-state.ts';
+import { planSurplusObjects } from './api-steps.ts';
+import { desiredStateOf } from './desired-state.ts';
 import { bareDrainStep } from './out-of-service.ts';
 
 const leavesNodes = ({ host, remains }: Departure): boolean => isNode(host) && !(remains && isNode(remains));
 
 /** Whether nothing is left of the host or role, so that the record may forget it. */
-export function isRetired(context: PlanContext, desiredState: DesiredState, departure: Departure): boolean {
+export function isRetired(context: PlanContext, departure: Departure): boolean {
   const { host, remains, state, lostRoles } = departure;
   const { etcd, api } = context.observed;
   if (!etcd || !api || !context.inScope(host)) return false;
@@ -24,7 +25,7 @@ export function isRetired(context: PlanContext, desiredState: DesiredState, depa
   if (!remains) return !state;
   return (
     state !== undefined &&
-    !surplusOf(context, desiredState, departure.host) &&
+    !surplusOf(context, departure.host) &&
     !(lostRoles.includes('etcd') && holdsOurData(context, state))
   );
 }
@@ -71,16 +72,11 @@ export function drainSteps(context: PlanContext, round: Round, departures: Depar
 }
 
 /** For hosts that have left etcd: delete the Node, and take off the host what it no longer needs. */
-export function planRetirement(
-  context: PlanContext,
-  desiredState: DesiredState,
-  round: RoundBuilder,
-  departure: Departure,
-): void {
+export function planRetirement(context: PlanContext, round: RoundBuilder, departure: Departure): void {
   const { remains, state, waiver } = departure;
   const step = { host: departure.host.name, allow: [waiver] };
   const hasData = state !== undefined && holdsOurData(context, state);
-  const surplus = surplusOf(context, desiredState, departure.host);
+  const surplus = surplusOf(context, departure.host);
   const check = departure.lostRoles.includes('control-plane')
     ? ({ kind: 'can-stop-api-server', host: step.host } as const)
     : undefined;
@@ -120,16 +116,17 @@ function deleteNodeStep(context: PlanContext, round: Round, { host, state, waive
 }
 
 /** Takes away what the hosts that stay no longer need, such as the binaries from before an upgrade. */
-export function planSurplus(context: PlanContext, desiredState: DesiredState, round: RoundBuilder): void {
+export function planSurplus(context: PlanContext, round: RoundBuilder): void {
   const { live, departures, inScope } = context;
   for (const host of live.filter((each) => inScope(each) && !departures.some(({ host }) => host.name === each.name))) {
-    const surplus = surplusOf(context, desiredState, host);
+    const surplus = surplusOf(context, host);
     // A unit that has yet to restart still runs, and may go back to, what it had.
-    const isCurrent = desiredState(host).units.every(
+    const isCurrent = desiredStateOf(context)(host).units.every(
       ({ name, digest }) => host.state.units[name]?.healthyWith === digest,
     );
     if (surplus && isCurrent) round.add(pruneStep(host.name, surplus));
   }
+  planSurplusObjects(context, round);
 }
 
 function pruneStep(host: string, action: Extract<Action, { kind: 'prune' }>): StepSpec {
@@ -141,14 +138,10 @@ function pruneStep(host: string, action: Extract<Action, { kind: 'prune' }>): St
   };
 }
 
-function surplusOf(
-  context: PlanContext,
-  desiredState: DesiredState,
-  host: { name: string },
-): Extract<Action, { kind: 'prune' }> | undefined {
+function surplusOf(context: PlanContext, host: { name: string }): Extract<Action, { kind: 'prune' }> | undefined {
   const live = context.live.find(({ name }) => name === host.name);
   if (!live) return undefined;
-  const desired = desiredState(live);
+  const desired = desiredStateOf(context)(live);
   const units = UNIT_NAMES.filter(
     (name) => live.state.units[name] && !desired.units.some((unit) => unit.name === name),
   );

@@ -1,5 +1,6 @@
 import type { HostState } from '../../cluster/observed.ts';
 import { SAFETY_BACKUPS, SNAPSHOTS } from '../../cluster/paths.ts';
+import { missingPackagesOf } from '../../desired/needs.ts';
 import type { DesiredHost } from '../../render/desired.ts';
 import { isControlPlane } from '../../schema/roles.ts';
 import { isoTime } from '../../util/time.ts';
@@ -14,8 +15,8 @@ import {
   servesApi,
 } from '../core/context.ts';
 import { RoundBuilder, type StepId, type StepSpec } from '../core/round-builder.ts';
-import type { DesiredState } from './desired-state.ts';
-import { diffFiles, missingToolsOf, planFiles } from './prepare-host.ts';
+import { desiredStateOf } from './desired-state.ts';
+import { diffFiles, planFiles } from './prepare-host.ts';
 
 const COPIES = 2;
 
@@ -28,12 +29,13 @@ export function planSafetyBackup(context: PlanContext, round: RoundBuilder, labe
 }
 
 /** Of the cluster that a restore is about to replace, if any member of its etcd answers. Any part of it may be broken. */
-export function planLastCopy(context: PlanContext, desiredState: DesiredState, round: RoundBuilder): StepId {
+export function planLastCopy(context: PlanContext, round: RoundBuilder): StepId {
   const { observed, members } = context;
   const label = 'before-restore';
   const isSound = !checkAgreement(observed, members) && !observed.cluster?.isRebuilt && observed.etcd;
   const keeper = keepersOf(context).find(
-    (host) => isIntact(host.state) && !missingToolsOf(context, host).includes('age'),
+    (host) =>
+      isIntact(host.state) && !missingPackagesOf(context.site, host, host.state).some(({ tool }) => tool === 'age'),
   );
   if (isSound && keeper) return round.add(backupStep(keeper.name, fileNameOf(context, label)));
 
@@ -46,7 +48,7 @@ export function planLastCopy(context: PlanContext, desiredState: DesiredState, r
   if (!name) return undefined;
   // A snapshot needs etcdctl and its certificate, which may have been deleted or have expired.
   const host = observed.hasKeys && context.live.find((each) => each.name === name);
-  const repairs = host ? planRepairs(context, desiredState(host), host, round) : [];
+  const repairs = host ? planRepairs(context, desiredStateOf(context)(host), host, round) : [];
   return round.add({ ...snapshotStep('snapshot', name, label), needs: repairs });
 }
 

@@ -3,10 +3,8 @@ import { joinsByScript } from '../../schema/roles.ts';
 import type { SiteHost } from '../../schema/site.ts';
 import { namesOf } from '../../util/compare.ts';
 import type { PlanContext } from '../core/context.ts';
-import type { RoundBuilder, StepId } from '../core/round-builder.ts';
+import type { RoundBuilder } from '../core/round-builder.ts';
 import type { Refusal } from '../core/step.ts';
-import type { PreparedHost } from './prepare-host.ts';
-import type { UnitPlanner } from './units.ts';
 
 export const awaitedOf = ({ site, observed: { awaited } }: PlanContext): SiteHost[] =>
   awaited ? site.hosts.filter(({ name }) => awaited.includes(name)) : [];
@@ -30,22 +28,6 @@ export function checkWaysToJoin({ site, record }: PlanContext): Refusal[] {
       message: `${name} was installed over SSH, and cannot change to join: script`,
       fix: 'Remove it from the site file, apply, and add it again.',
     }));
-}
-
-const isRunning = ({ host }: PreparedHost): boolean => host.state.units['garboard-serve']?.active === true;
-
-/** An agent that is told of a new control-plane host should find the service there. */
-export function planAgents(units: UnitPlanner): void {
-  units.plan('garboard-serve', (host) => (isRunning(host) ? undefined : []));
-  const started = units.stepsOf('garboard-serve');
-  units.plan('garboard-agent', () => started);
-}
-
-/** A restart of the service would cut the commands that pass through it, so it comes after them all. */
-export function planServeRestarts({ live }: PlanContext, round: RoundBuilder, units: UnitPlanner): void {
-  const relayed = new Set(live.filter(joinsByScript).map(({ name }) => name));
-  const before: StepId[] = round.steps.filter(({ host }) => relayed.has(host ?? '')).map(({ id }) => id);
-  units.plan('garboard-serve', (host) => (isRunning(host) ? before : undefined));
 }
 
 /** Else a host that the site file has taken over would come back once it was deleted from the file. */

@@ -1,5 +1,6 @@
 import type { UnitState } from '../../cluster/observed.ts';
 import type { UnitName } from '../../cluster/units.ts';
+import { unitNamed } from '../../desired/units.ts';
 import type { LiveHost } from '../core/context.ts';
 import type { StepSpec } from '../core/round-builder.ts';
 import type { FileChange, RunUnit } from '../core/step.ts';
@@ -57,11 +58,11 @@ export function unitWork(prepared: PreparedHost, name: UnitName): UnitWork | und
   };
 }
 
-/** What only a restart cures in a unit that runs. Most units are also unhealthy while they wait for another. */
+/** What only a restart cures in a unit that runs. */
 function faultOf({ lacksNode }: PreparedHost, name: UnitName, { hung, healthy }: UnitState): string | undefined {
-  // The probe of the virtual address is answered by another program.
-  if (hung && name !== 'garboard-vip') return 'it is hung';
-  if (!healthy && (name === 'kubelet' || name === 'containerd')) return 'it fails its health check';
+  const { restartsWhen = 'hung' } = unitNamed(name);
+  if (hung && restartsWhen !== 'never') return 'it is hung';
+  if (!healthy && restartsWhen === 'unhealthy') return 'it fails its health check';
   return name === 'kubelet' && lacksNode ? 'its Node was deleted' : undefined;
 }
 

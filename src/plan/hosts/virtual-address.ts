@@ -1,16 +1,20 @@
 import type { HostState } from '../../cluster/observed.ts';
+import { LOAD_BALANCER_UNIT, VIRTUAL_ADDRESS_UNIT } from '../../components/index.ts';
 import { isLoadBalancer } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
 import type { LiveHost, PlanContext } from '../core/context.ts';
 import type { StepSpec } from '../core/round-builder.ts';
 import type { Refusal } from '../core/step.ts';
 
-const mayHold = (state: HostState | undefined): boolean => state?.units['garboard-vip']?.active === true;
+const mayHold = (state: HostState | undefined): boolean => state?.units[VIRTUAL_ADDRESS_UNIT]?.active === true;
 
 function successorOf({ live }: PlanContext, name: string): LiveHost | undefined {
   return live.find(
     (host) =>
-      host.name !== name && isLoadBalancer(host) && mayHold(host.state) && host.state.units['garboard-lb']?.healthy,
+      host.name !== name &&
+      isLoadBalancer(host) &&
+      mayHold(host.state) &&
+      host.state.units[LOAD_BALANCER_UNIT]?.healthy,
   );
 }
 
@@ -34,7 +38,7 @@ export function addressMoveSteps(context: PlanContext, name: string, allow: stri
     verb: 'release-address',
     host: name,
     summary: `give up the virtual address${successor ? ', if it is here' : ', which no other host can take'}`,
-    action: { kind: 'stop-units', units: ['garboard-vip'] },
+    action: { kind: 'stop-units', units: [VIRTUAL_ADDRESS_UNIT] },
     allow,
   };
   if (!successor) return [release];

@@ -1,7 +1,7 @@
 import { type AddonsState, CRD_OWNER, type InstalledAddon, type WantedAddon } from '../../cluster/addons.ts';
 import type { Observed } from '../../cluster/observed.ts';
-import { type Addon, addonsOf, describeSource } from '../../render/addons/addon.ts';
-import { networkAddonOf } from '../../render/addons/presets.ts';
+import { type Addon, addonsOf, describeSource } from '../../desired/addons/addon.ts';
+import { networkAddonOf } from '../../desired/addons/presets.ts';
 import type { PlanContext } from '../core/context.ts';
 import { POD_DATA_WAIVER } from '../core/pod-data.ts';
 import type { RoundBuilder, StepId, StepSpec } from '../core/round-builder.ts';
@@ -76,7 +76,8 @@ function draftFor(context: PlanContext, addon: Addon, round: RoundBuilder): Step
   const found = observed.addons?.installed[name];
   const own = found?.namespace === namespace ? found : undefined;
   const draft = (summary: string, action: Action): StepSpec => ({
-    verb: `${action.kind}:${name}`,
+    // Step ids never change.
+    verb: `${action.kind === 'repair-addon' ? 'mend-addon' : action.kind}:${name}`,
     host: null,
     summary,
     action,
@@ -94,7 +95,7 @@ function draftFor(context: PlanContext, addon: Addon, round: RoundBuilder): Step
   }
   if (own.drift.length > 0) {
     const drift = own.drift.map(({ object, reason }) => `${object} was ${reason}`).join(', ');
-    return draft(`mend the add-on ${name} (drift: ${drift})`, { kind: 'mend-addon', name, objects: own.drift });
+    return draft(`repair the add-on ${name} (drift: ${drift})`, { kind: 'repair-addon', name, objects: own.drift });
   }
   return own.unready && hasEveryHost(observed)
     ? draft(`wait for the add-on ${name}: ${own.unready}`, { kind: 'await-addon', name })

@@ -2,7 +2,7 @@ import { dnsServiceIp } from '../../cluster/addresses.ts';
 import { layersOf, type Taint, taintsOf } from '../../cluster/node-layers.ts';
 import type { ApiState } from '../../cluster/observed.ts';
 import { hasFinished, type PodState } from '../../cluster/pods.ts';
-import type { DnsSpec } from '../../render/coredns.ts';
+import type { DnsSpec } from '../../components/index.ts';
 import { CONTROL_PLANE_TAINT } from '../../render/node.ts';
 import { isNode } from '../../schema/roles.ts';
 import type { Site, SiteHost } from '../../schema/site.ts';

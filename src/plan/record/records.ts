@@ -19,7 +19,6 @@ import {
 } from '../core/context.ts';
 import { votersOf } from '../core/members.ts';
 import type { RoundBuilder, StepId } from '../core/round-builder.ts';
-import type { DesiredState } from '../hosts/desired-state.ts';
 import { isRetired } from '../hosts/retire.ts';
 import { awaitedOf } from '../hosts/script-hosts.ts';
 import { recordedAddons } from '../objects/addons.ts';
@@ -39,14 +38,9 @@ export interface RecordUpdate {
  * Brings every record up to date, and makes all other steps of the round wait for that. So the core hosts know of a
  * host before anything is put on it, and a killed run leaves nothing that the next cannot find.
  */
-export function planRecords(
-  context: PlanContext,
-  desiredState: DesiredState,
-  round: RoundBuilder,
-  update: RecordUpdate = {},
-): void {
+export function planRecords(context: PlanContext, round: RoundBuilder, update: RecordUpdate = {}): void {
   const { after = [], change, summary } = update;
-  const retired = context.departures.filter((departure) => isRetired(context, desiredState, departure));
+  const retired = context.departures.filter((departure) => isRetired(context, departure));
   const cluster = desiredRecord(context, retired, change);
   const allow = [...retired.map(({ waiver }) => waiver), ...(update.allow ?? [])];
   if (context.observed.cluster && context.observed.cluster.name !== context.site.name) allow.push('rename-site');
@@ -83,17 +77,13 @@ export function planRecords(
     cluster.hosts.filter((host) => !isCore(host) && context.inScope(host)),
     [...after, ...core],
   );
-  round.gate = (host) => {
-    const own = workers.get(host ?? '');
-    return own ? [own] : core;
-  };
+  round.barrier(core, workers);
 }
 
 /** For a host that the join service installs, which can write to no other. */
 export function planOwnRecord(context: PlanContext, round: RoundBuilder, host: LiveHost, cluster: ClusterRecord): void {
   const task = { host: recordedHost(host, host.roles), state: host.state, cluster, needs: [], allow: [] };
-  const step = planRecord(context, round, task);
-  round.gate = () => [step];
+  round.barrier([planRecord(context, round, task)]);
 }
 
 interface RecordTask {

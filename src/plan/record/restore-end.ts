@@ -1,12 +1,11 @@
 import { isNode } from '../../schema/roles.ts';
 import type { PlanContext } from '../core/context.ts';
 import type { RoundBuilder } from '../core/round-builder.ts';
-import type { DesiredState } from '../hosts/desired-state.ts';
 import { dnsReplicasToExpect } from '../objects/dns.ts';
 import { planRecords } from './records.ts';
 
 /** Restored data tells of Nodes and pods as they once were, so it is no proof of health until they have been replaced. */
-export function planRestoreEnd(context: PlanContext, desiredState: DesiredState, round: RoundBuilder): void {
+export function planRestoreEnd(context: PlanContext, round: RoundBuilder): void {
   const { observed, site, runId, limit } = context;
   if (!observed.api || limit) return;
   const gone = Object.keys(observed.api.nodes)
@@ -26,7 +25,7 @@ export function planRestoreEnd(context: PlanContext, desiredState: DesiredState,
     action: { kind: 'renew-dns', replicas: dnsReplicasToExpect(context) },
     needs: gone,
   });
-  planRecords(context, desiredState, round, {
+  planRecords(context, round, {
     change: { operation: undefined, lastRun: runId },
     summary: 'record that etcd is rebuilt',
     after: [dns],

@@ -12,14 +12,14 @@ import { claimOn, isListed, isLost, type PersistentVolume, persistentVolumeOf, v
 
 /** Edits that would leave a volume's data behind. */
 export function checkStorageEdits({ site, record }: PlanContext): Refusal[] {
-  const retyped = (record?.volumes ?? []).flatMap(({ name, type }) => {
+  const retyped: Refusal[] = (record?.volumes ?? []).flatMap(({ name, type }) => {
     const now = site.storage?.volumes[name]?.type ?? type;
     const message = `storage.volumes.${name}.type cannot change from ${type} to ${now}: the data is on the former hosts`;
     return now === type
       ? []
       : { code: 'fixed-setting', message, fix: `Set it back to ${type}, and add a volume with another name.` };
   });
-  const moved = (record?.hosts ?? []).flatMap((was) => {
+  const moved: Refusal[] = (record?.hosts ?? []).flatMap((was) => {
     const host = poolRoleOf(was) && site.hosts.find(({ name }) => name === was.name);
     if (!host || !poolRoleOf(host) || (poolRoleOf(host) === poolRoleOf(was) && host.ip === was.ip)) return [];
     const message = `${host.name} cannot change its ${host.ip === was.ip ? 'pool' : 'address'} while it is in the ${poolRoleOf(was)} pool`;
@@ -113,7 +113,7 @@ function localLosses({ site, observed, departures }: PlanContext): Loss[] {
     const what = `the only copy of the ${LOCAL_CLASS} data of ${claims.join(', ')}`;
     const fix =
       site.openstack && !remains
-        ? `Copy what you need from ${STORAGE}/local on that host, and delete those claims. If the host is a pool's, the data is then deleted with its machine.`
+        ? `Brick what you need from ${STORAGE}/local on that host, and delete those claims. If the host is a pool's, the data is then deleted with its machine.`
         : `Delete those claims. Their data stays in ${STORAGE}/local on that host.`;
     return { leavers: [departure], what, fix };
   });

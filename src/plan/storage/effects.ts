@@ -1,6 +1,6 @@
 import type { HostState, Observed } from '../../cluster/observed.ts';
 import { STORAGE } from '../../cluster/paths.ts';
-import type { Copy, GlusterVolume, PoolView, StorageChore, StorageState } from '../../cluster/storage.ts';
+import type { Brick, GlusterVolume, PoolView, StorageOperation, StorageState } from '../../cluster/storage.ts';
 import { viewOf } from './pool.ts';
 
 export const withStorage = ({ storage }: HostState, change: Partial<StorageState>): StorageState => ({
@@ -10,21 +10,21 @@ export const withStorage = ({ storage }: HostState, change: Partial<StorageState
   ...change,
 });
 
-/** Puts into `hosts` what is expected of them once a chore has run on the host of that name. */
-export function onStorage(work: StorageChore, name: string, hosts: Observed['hosts']): void {
+/** Puts into `hosts` what is expected of them once an operation has run on the host of that name. */
+export function onStorage(work: StorageOperation, name: string, hosts: Observed['hosts']): void {
   const runner = hosts[name];
   if (!runner) return;
   const change = (host: string, state: HostState, what: Partial<StorageState>): void => {
     hosts[host] = { ...state, storage: withStorage(state, what) };
   };
-  if (work.chore === 'make-folder')
+  if (work.operation === 'make-folder')
     return change(name, runner, { folders: [...(runner.storage?.folders ?? []), work.volume] });
   const view = viewOf(name, runner);
   const alone = (uuid: string): Partial<StorageState> => ({ gluster: { uuid, peers: [], volumes: {} } });
-  if (work.chore === 'forget-pool') return change(name, runner, alone(view.uuid));
+  if (work.operation === 'forget-pool') return change(name, runner, alone(view.uuid));
 
-  const detached = work.chore === 'detach' ? work.uuid : undefined;
-  const members = [view.uuid, ...view.peers, ...(work.chore === 'probe' ? [work.uuid] : [])].filter(
+  const detached = work.operation === 'detach' ? work.uuid : undefined;
+  const members = [view.uuid, ...view.peers, ...(work.operation === 'probe' ? [work.uuid] : [])].filter(
     (uuid) => uuid !== detached,
   );
   const volumes =
@@ -34,7 +34,7 @@ export function onStorage(work: StorageChore, name: string, hosts: Observed['hos
     const begins = (volume: string): boolean =>
       'volume' in work &&
       work.volume === volume &&
-      (work.chore === 'start' || (work.chore === 'add-copy' && work.on.uuid === own.uuid));
+      (work.operation === 'start' || (work.operation === 'add-copy' && work.on.uuid === own.uuid));
     const seen: PoolView['volumes'] = Object.fromEntries(
       Object.entries(volumes).map(([volume, each]) => [
         volume,
@@ -51,10 +51,10 @@ export function onStorage(work: StorageChore, name: string, hosts: Observed['hos
 
 const NEW: GlusterVolume = { version: 0, started: false, copies: [], options: {}, served: false, healing: false };
 
-function changed(work: Extract<StorageChore, { volume: string }>, before = NEW): GlusterVolume {
+function changed(work: Extract<StorageOperation, { volume: string }>, before = NEW): GlusterVolume {
   const volume = { ...before, version: before.version + 1 };
-  const copyOn = (host: Omit<Copy, 'path'>): Copy => ({ ...host, path: `${STORAGE}/glusterfs/${work.volume}` });
-  switch (work.chore) {
+  const copyOn = (host: Omit<Brick, 'path'>): Brick => ({ ...host, path: `${STORAGE}/glusterfs/${work.volume}` });
+  switch (work.operation) {
     case 'create':
       return { ...NEW, version: 1, copies: work.on.map(copyOn) };
     case 'set':

@@ -1,9 +1,9 @@
-import type { CopyHealth } from '../../cluster/storage.ts';
+import type { BrickHealth } from '../../cluster/storage.ts';
 import { count } from '../../util/words.ts';
 import type { StepSpec } from '../core/round-builder.ts';
 
 /** Why the copies cannot yet be trusted to hold the same, so that the one at `spared` can go. */
-export function whyNotHealed(copies: CopyHealth[], spared?: string): string | undefined {
+export function whyNotHealed(copies: BrickHealth[], spared?: string): string | undefined {
   if (copies.length === 0) return 'GlusterFS does not report on its copies';
   const down = copies.filter(({ pending }) => pending === undefined);
   // Every write reached a majority, so the others have it. They would never finish passing it to this one.

@@ -33,7 +33,7 @@ export function strandedClaimNotes(context: PlanContext): string[] {
   return context.live.flatMap((host) =>
     strandedClaimsOn(context, host).map(
       (claim) =>
-        `The data of the claim ${claim} is not on ${host.name}, so its pod cannot start. Copy it there, or delete the claim.`,
+        `The data of the claim ${claim} is not on ${host.name}, so its pod cannot start. Brick it there, or delete the claim.`,
     ),
   );
 }

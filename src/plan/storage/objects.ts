@@ -1,7 +1,7 @@
 import { type KubeObject, type ObjectRef, objectKey } from '../../cluster/observed.ts';
 import type { Volume } from '../../cluster/record.ts';
 import { LOCAL_CLASS } from '../../cluster/storage.ts';
-import { renderLocalClass, renderPersistentVolume } from '../../render/volumes.ts';
+import { renderLocalClass, renderPersistentVolume } from '../../render/persistent-volumes.ts';
 import { isNfs } from '../../schema/roles.ts';
 import { contains } from '../../util/compare.ts';
 import type { PlanContext } from '../core/context.ts';

@@ -3,7 +3,7 @@ import type { LiveHost, PlanContext } from '../core/context.ts';
 import type { RoundBuilder } from '../core/round-builder.ts';
 import { planStorageObjects } from './objects.ts';
 import { copiesOf, poolsOf } from './pool.ts';
-import { choreStep, planPool } from './pool-changes.ts';
+import { planPool, storageStep } from './pool-changes.ts';
 import { explainLost, isLost, isMade, volumesOf } from './volumes.ts';
 
 /** Comes after all work on etcd and the Nodes, so that no volume can hold up a repair. */
@@ -19,7 +19,7 @@ export function planStorage(context: PlanContext, round: RoundBuilder): void {
   for (const { name } of volumes.filter((volume) => volume.type === 'nfs' && !isMade(volume)))
     if (server)
       round.add(
-        choreStep(server.name, `make the folder of the volume ${name}`, { chore: 'make-folder', volume: name }),
+        storageStep(server.name, `make the folder of the volume ${name}`, { operation: 'make-folder', volume: name }),
       );
   for (const pool of poolsOf(context)) {
     if (pool.staying.length === 2)

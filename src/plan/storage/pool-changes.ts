@@ -1,4 +1,5 @@
-import { type Copy, type GlusterVolume, MAX_COPIES, type StorageChore } from '../../cluster/storage.ts';
+import { type Brick, type GlusterVolume, MAX_COPIES, type StorageOperation } from '../../cluster/storage.ts';
+import { GLUSTERFS_UNIT } from '../../components/index.ts';
 import { isNode } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
 import { addressesOf } from '../core/addresses.ts';
@@ -16,18 +17,18 @@ interface Tending {
   runner: PoolHost;
 }
 
-export function choreStep(host: string, summary: string, chore: StorageChore, allow?: string[]): StepSpec {
+export function storageStep(host: string, summary: string, operation: StorageOperation, allow?: string[]): StepSpec {
   const about = [
-    'volume' in chore && chore.volume,
-    'ip' in chore && chore.ip,
-    'copy' in chore && chore.copy.ip,
-    chore.chore === 'detach' && chore.uuid,
+    'volume' in operation && operation.volume,
+    'ip' in operation && operation.ip,
+    'copy' in operation && operation.copy.ip,
+    operation.operation === 'detach' && operation.uuid,
   ];
   return {
-    verb: [chore.chore, ...about].filter(Boolean).join(':'),
+    verb: [operation.operation, ...about].filter(Boolean).join(':'),
     host,
     summary,
-    action: { kind: 'tend-storage', ...chore },
+    action: { kind: 'change-storage', ...operation },
     allow,
   };
 }
@@ -63,9 +64,9 @@ const nameAt = ({ staying, leaving }: Pool, ip: string): string =>
 const waiversAt = ({ leaving }: Pool, ip: string): string[] =>
   leaving.filter(({ host }) => host.ip === ip).map(({ waiver }) => waiver);
 
-function dropStep({ pool, runner }: Tending, volume: string, copy: Copy, copies: number): StepSpec {
+function dropStep({ pool, runner }: Tending, volume: string, copy: Brick, copies: number): StepSpec {
   const summary = `stop using the copy of ${volume} on ${nameAt(pool, copy.ip)}, and leave its data as it is`;
-  return choreStep(runner.name, summary, { chore: 'drop-copy', volume, copy, copies }, waiversAt(pool, copy.ip));
+  return storageStep(runner.name, summary, { operation: 'drop-copy', volume, copy, copies }, waiversAt(pool, copy.ip));
 }
 
 /** GlusterFS adds no copy while a peer that has one is away, so hosts that will not come back go first. */
@@ -82,8 +83,8 @@ function goneSteps(tending: Tending): StepSpec[] {
   const detaches = gone
     .filter((uuid) => !kept.some((copy) => copy.uuid === uuid))
     .map((uuid) =>
-      choreStep(knowerOf(tending, uuid), `take a host that is gone out of the ${pool.role} pool`, {
-        chore: 'detach',
+      storageStep(knowerOf(tending, uuid), `take a host that is gone out of the ${pool.role} pool`, {
+        operation: 'detach',
         uuid,
       }),
     );
@@ -91,10 +92,10 @@ function goneSteps(tending: Tending): StepSpec[] {
   // At a former member's address, a new glusterd passes for that member, and turns every change down.
   const pauses = strangersOf(pool).map(
     ({ name }): StepSpec => ({
-      verb: 'stop:garboard-glusterfs',
+      verb: `stop:${GLUSTERFS_UNIT}`,
       host: name,
-      summary: 'stop garboard-glusterfs, until the pool has forgotten the hosts that are gone',
-      action: { kind: 'stop-units', units: ['garboard-glusterfs'] },
+      summary: `stop ${GLUSTERFS_UNIT}, until the pool has forgotten the hosts that are gone`,
+      action: { kind: 'stop-units', units: [GLUSTERFS_UNIT] },
     }),
   );
   return [...pauses, ...drops.map(({ draft }) => draft), ...detaches];
@@ -107,7 +108,7 @@ const knowerOf = ({ pool, runner }: Tending, peer: string): string =>
 const goneMembersOf = (pool: Pool): string[] => pool.members.filter((uuid) => !hostWith(pool, uuid));
 const strangersOf = ({ hosts, members }: Pool): PoolHost[] =>
   hosts.filter(({ uuid, leaves }) => !leaves && !members.includes(uuid));
-const allCopiesOf = ({ volumes }: Pool): Copy[] => Object.values(volumes).flatMap(({ copies }) => copies);
+const allCopiesOf = ({ volumes }: Pool): Brick[] => Object.values(volumes).flatMap(({ copies }) => copies);
 const hasCopyAt = (pool: Pool, { ip }: PoolHost): boolean => allCopiesOf(pool).some((copy) => copy.ip === ip);
 const hasCopies = (pool: Pool, uuid: string): boolean => allCopiesOf(pool).some((copy) => copy.uuid === uuid);
 
@@ -119,9 +120,9 @@ function joinSteps({ pool, runner }: Tending): StepSpec[] {
     const forgetting = `make it forget its former pool${former.length > 0 ? `, and leave its copies of ${former.join(', ')} as they are` : ''}`;
     return [
       ...(former.length + peers.length > 0
-        ? [choreStep(name, forgetting, { chore: 'forget-pool' }, former.length > 0 ? ['foreign-data'] : [])]
+        ? [storageStep(name, forgetting, { operation: 'forget-pool' }, former.length > 0 ? ['foreign-data'] : [])]
         : []),
-      choreStep(runner.name, `add ${name} to the ${pool.role} pool`, { chore: 'probe', ip, uuid }),
+      storageStep(runner.name, `add ${name} to the ${pool.role} pool`, { operation: 'probe', ip, uuid }),
     ];
   });
 }
@@ -140,7 +141,7 @@ function optionSteps({ context, pool, runner }: Tending): StepSpec[] {
     const changed = Object.entries(wanted).filter(([name, value]) => options[name] !== value);
     const summary = `set ${changed.map(([name]) => name).join(', ')} of ${volume}`;
     return changed.length > 0
-      ? choreStep(runner.name, summary, { chore: 'set', volume, options: Object.fromEntries(changed) })
+      ? storageStep(runner.name, summary, { operation: 'set', volume, options: Object.fromEntries(changed) })
       : [];
   });
 }
@@ -164,7 +165,11 @@ function creationSteps({ context, pool, runner }: Tending): StepSpec[] {
     planned.push(...homes);
     const on = homes.map(({ ip, uuid }) => ({ ip, uuid }));
     return on.length > 0
-      ? choreStep(runner.name, `create the volume ${name} on ${namesOf(homes)}`, { chore: 'create', volume: name, on })
+      ? storageStep(runner.name, `create the volume ${name} on ${namesOf(homes)}`, {
+          operation: 'create',
+          volume: name,
+          on,
+        })
       : [];
   });
 }
@@ -189,7 +194,7 @@ function startSteps({ context, pool, runner }: Tending): StepSpec[] {
       : isWanted(name) || volume.copies.some(({ uuid }) => hostWith(pool, uuid)?.leaves);
     const drift = volume.started ? ` (drift: its copy on ${namesOf(idle)} is down)` : '';
     return isDue && isReachable(pool, volume)
-      ? choreStep(runner.name, `start the volume ${name}${drift}`, { chore: 'start', volume: name })
+      ? storageStep(runner.name, `start the volume ${name}${drift}`, { operation: 'start', volume: name })
       : [];
   });
 }
@@ -206,13 +211,13 @@ function copySteps(tending: Tending): StepSpec[] {
     const [first] = leaving;
     if (home && copies.length - leaving.length < MAX_COPIES && copies.length <= MAX_COPIES) {
       planned.push(home);
-      const chore = {
-        chore: 'add-copy',
+      const operation = {
+        operation: 'add-copy',
         volume,
         on: { ip: home.ip, uuid: home.uuid },
         copies: copies.length + 1,
       } as const;
-      const adding = choreStep(runner.name, `add a copy of ${volume} on ${home.name}`, chore);
+      const adding = storageStep(runner.name, `add a copy of ${volume} on ${home.name}`, operation);
       return [adding, awaitHealStep(runner.name, volume, first?.ip)];
     }
     if (!first || leaving.length === copies.length) return [];
@@ -225,10 +230,10 @@ function leaveSteps(tending: Tending): StepSpec[] {
   return pool.hosts
     .filter(({ uuid, leaves }) => leaves && !runner.leaves && pool.members.includes(uuid) && !hasCopies(pool, uuid))
     .map(({ name, ip, uuid }) =>
-      choreStep(
+      storageStep(
         knowerOf(tending, uuid),
         `take ${name} out of the ${pool.role} pool`,
-        { chore: 'detach', uuid },
+        { operation: 'detach', uuid },
         waiversAt(pool, ip),
       ),
     );

@@ -1,7 +1,6 @@
-import { storageRolesOf } from '../../cluster/node-needs.ts';
 import type { HostState } from '../../cluster/observed.ts';
-import type { Copy, PoolView } from '../../cluster/storage.ts';
-import { POOL_ROLES, type PoolRole } from '../../schema/roles.ts';
+import type { Brick, PoolView } from '../../cluster/storage.ts';
+import { POOL_ROLES, type PoolRole, storageRolesOf } from '../../schema/roles.ts';
 import type { SiteHost } from '../../schema/site.ts';
 import { byName } from '../../util/compare.ts';
 import { perObject } from '../../util/memo.ts';
@@ -73,7 +72,7 @@ function leaderOf({ record }: PlanContext, hosts: PoolHost[]): PoolHost | undefi
 export const hostWith = ({ hosts }: Pool, uuid: string): PoolHost | undefined =>
   hosts.find((host) => host.uuid === uuid);
 
-export const copiesOf = ({ volumes }: Pool, volume: string): Copy[] =>
+export const copiesOf = ({ volumes }: Pool, volume: string): Brick[] =>
   Object.hasOwn(volumes, volume) ? (volumes[volume]?.copies ?? []) : [];
 
 /** The pool that a departing host must be taken out of, before it or its role can go. */

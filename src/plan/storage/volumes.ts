@@ -1,6 +1,6 @@
 import type { HostState, KubeObject } from '../../cluster/observed.ts';
 import type { Volume } from '../../cluster/record.ts';
-import { persistentVolumeName } from '../../render/volumes.ts';
+import { persistentVolumeName } from '../../render/persistent-volumes.ts';
 import { isNfs } from '../../schema/roles.ts';
 import { byName } from '../../util/compare.ts';
 import { perObject } from '../../util/memo.ts';
@@ -54,7 +54,7 @@ export const volumesOf = perObject((context: PlanContext): Volume[] => {
     .sort(byName);
 });
 
-/** The hosts that have a copy now. Undefined while a unreachable host that stays may have one. */
+/** The hosts that have a copy now. Undefined while an unreachable host that stays may have one. */
 function holdersOf(context: PlanContext, { name, type }: Volume): string[] | undefined {
   const { site, observed, departures } = context;
   if (type === 'nfs') {

@@ -137,12 +137,8 @@ export function readPort(text: string): number | Diagnostic {
     : new Diagnostic(`${quoted(text)} is not a port`, 'Use a whole number from 1 to 65535.');
 }
 
-export function port(takenBy: (port: number) => string | undefined = () => undefined): Field<number> {
-  return field({ title: 'port', type: 'integer', minimum: 1, maximum: 65535 }, (text) => {
-    const number = readPort(text);
-    const owner = typeof number === 'number' && takenBy(number);
-    return owner ? new Diagnostic(`port ${Number(text)} is taken by ${owner}`, 'Use another port.') : number;
-  });
+export function port(): Field<number> {
+  return field({ title: 'port', type: 'integer', minimum: 1, maximum: 65535 }, readPort);
 }
 
 /** `host`, `host:port` or `[address]:port`, as it begins the name of an image. */

@@ -2,10 +2,10 @@ import { randomUUID } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Readable } from 'node:stream';
 import { stripVTControlCharacters } from 'node:util';
+import { AGENT_USER, JOINING_USER } from '../../cluster/users.ts';
 import { GarboardError } from '../../errors/error.ts';
 import { agentKey, jobOf, resultOf } from '../../host/relay-shell.ts';
 import type { Shell } from '../../host/shell.ts';
-import { AGENT_USER, JOINING_USER } from '../../render/access.ts';
 import { maskLog } from '../../util/masking/mask.ts';
 import { type Peer, peerOf, requireCurrent } from '../callers.ts';
 import { Rejection } from '../rejection.ts';
@@ -34,7 +34,7 @@ interface Identity extends Pick<Joiner, 'name' | 'ip' | 'isKnown'> {
   peer: Peer;
 }
 
-/** The other end of `render/scripts/jobs.sh`. These paths are not part of the public API. */
+/** The other end of `components/agent/jobs.sh`. These paths are not part of the public API. */
 export function agentRoutes(
   relay: Relay,
   { trust, log }: Pick<Service, 'trust' | 'log'>,

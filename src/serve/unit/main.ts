@@ -1,6 +1,5 @@
 import { readFile } from 'node:fs/promises';
-import { PORTS } from '../../cluster/addresses.ts';
-import { RELAY_SOCKET } from '../../cluster/paths.ts';
+import { JOIN_SERVICE_PORT, RELAY_SOCKET } from '../../components/index.ts';
 import { openCluster } from '../cluster.ts';
 import { jsonLog, startServer } from '../server.ts';
 import { agentRoutes } from './agent-routes.ts';
@@ -9,7 +8,7 @@ import { readTrust, withLocalWorld } from './local-world.ts';
 import { Relay } from './relay.ts';
 import { listenForOperators } from './relay-socket.ts';
 
-// The program of the unit garboard-serve. `render/serve.ts` gives it these arguments.
+// The program of the join service's unit. `components/join-service/join-service.ts` gives it these arguments.
 const [self = '', address = '', certFile = '', keyFile = ''] = process.argv.slice(2);
 
 const relay = new Relay();
@@ -18,7 +17,7 @@ const log = jsonLog((line) => process.stdout.write(`${line}\n`));
 await listenForOperators(relay, RELAY_SOCKET);
 await startServer({
   address,
-  port: PORTS.serve,
+  port: JOIN_SERVICE_PORT,
   cert: await readFile(certFile, 'utf8'),
   key: await readFile(keyFile, 'utf8'),
   trust: readTrust,

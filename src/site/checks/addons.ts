@@ -1,11 +1,12 @@
-import { presetNamesOf } from '../../render/addons/presets.ts';
+import { presetNamesOf } from '../../desired/addons/presets.ts';
+import type { DiagnosticAt } from '../../errors/diagnostic.ts';
 import type { AddonEntry } from '../../schema/addon-schema.ts';
 import { isNode } from '../../schema/roles.ts';
 import { nearest } from '../../util/suggest.ts';
-import { type Finding, fault, type ReadableSite } from '../tree/readable.ts';
+import { fault, type ReadableSite } from '../tree/readable.ts';
 import type { Path } from '../tree/tree.ts';
 
-export function addonFindings(site: ReadableSite): Finding[] {
+export function addonFindings(site: ReadableSite): DiagnosticAt<Path>[] {
   const addons = new Map(Object.entries(site.addons ?? {}));
   const presets = presetNamesOf(site);
   const known = [...addons.keys(), ...presets];
@@ -34,7 +35,7 @@ function presetFindings({
   openstack,
   hosts,
   hasAllHosts,
-}: ReadableSite): Finding[] {
+}: ReadableSite): DiagnosticAt<Path>[] {
   const { driver, chart, addon = '' } = network ?? {};
   const pods = addons && Object.hasOwn(addons, addon) ? addons[addon] : undefined;
   return [
@@ -72,12 +73,12 @@ function presetFindings({
   ];
 }
 
-function sourceFindings(addon: AddonEntry, path: Path): Finding[] {
+function sourceFindings(addon: AddonEntry, path: Path): DiagnosticAt<Path>[] {
   const { chart, repository, version, manifests } = addon;
   if ([chart, addon.path, manifests].filter(Boolean).length !== 1)
     return fault(true, path, 'an add-on needs one of chart, path and manifests', 'Give exactly one.');
   const isOci = chart?.startsWith('oci://');
-  const idle = (key: keyof AddonEntry, isIdle: unknown, beside: string): Finding[] =>
+  const idle = (key: keyof AddonEntry, isIdle: unknown, beside: string): DiagnosticAt<Path>[] =>
     fault(isIdle && addon[key], [...path, key], `this does nothing beside ${beside}`, 'Remove it.');
   const source = manifests ? 'manifests' : chart ? 'an oci:// chart' : 'path';
   return [

@@ -1,9 +1,11 @@
 import { createPrivateKey } from 'node:crypto';
+import type { DiagnosticAt } from '../../errors/diagnostic.ts';
 import { certificatesIn } from '../../schema/fields/file-fields.ts';
 import { isIp } from '../../util/ip.ts';
-import { type Finding, fault, type PlacedHost, type ReadableSite } from '../tree/readable.ts';
+import { fault, type PlacedHost, type ReadableSite } from '../tree/readable.ts';
+import type { Path } from '../tree/tree.ts';
 
-export function etcdFindings({ etcd, api, hosts }: ReadableSite): Finding[] {
+export function etcdFindings({ etcd, api, hosts }: ReadableSite): DiagnosticAt<Path>[] {
   const { heartbeatMs = 100, electionMs = 1000, frontend } = etcd ?? {};
   return [
     ...fault(
@@ -18,7 +20,10 @@ export function etcdFindings({ etcd, api, hosts }: ReadableSite): Finding[] {
 
 const [SERVER_AUTH, CLIENT_AUTH] = ['1.3.6.1.5.5.7.3.1', '1.3.6.1.5.5.7.3.2'];
 
-function certificateFindings({ etcdCertificate, path, ip }: PlacedHost, frontend: string | undefined): Finding[] {
+function certificateFindings(
+  { etcdCertificate, path, ip }: PlacedHost,
+  frontend: string | undefined,
+): DiagnosticAt<Path>[] {
   const [leaf, issuer] = certificatesIn(etcdCertificate?.cert.reveal() ?? '');
   const key = etcdCertificate?.key.reveal();
   if (!leaf) return [];

@@ -1,14 +1,16 @@
-import { listenersOf } from '../../cluster/listeners.ts';
-import { appliesTo, type FirewallEntry } from '../../render/firewall-rules.ts';
+import { appliesTo, type FirewallEntry } from '../../components/index.ts';
+import { listenersOf } from '../../desired/ports.ts';
+import type { DiagnosticAt } from '../../errors/diagnostic.ts';
 import { overlap } from '../../util/ip.ts';
-import { type Finding, fault, type ReadableSite } from '../tree/readable.ts';
+import { fault, type ReadableSite, withDefaults } from '../tree/readable.ts';
+import type { Path } from '../tree/tree.ts';
 
 function covers({ port }: FirewallEntry, protocol: string, from: number, to = from): boolean {
   const [first = 0, last = first] = port.match(/\d+/g)?.map(Number) ?? [];
   return port.endsWith(protocol) && first <= to && from <= last;
 }
 
-export function firewallFindings(site: ReadableSite): Finding[] {
+export function firewallFindings(site: ReadableSite): DiagnosticAt<Path>[] {
   const { firewall, hosts } = site;
   if (!firewall || firewall.driver === 'none') return [];
   const { clusterSources, deny } = firewall;
@@ -25,18 +27,16 @@ export function firewallFindings(site: ReadableSite): Finding[] {
   ];
 }
 
-function denyFindings(
-  { hosts, ssh, api, etcd, network }: ReadableSite,
-  entry: FirewallEntry,
-  index: number,
-): Finding[] {
+function denyFindings(site: ReadableSite, entry: FirewallEntry, index: number): DiagnosticAt<Path>[] {
+  const { hosts, ssh, api, etcd, network } = site;
+  const settings = withDefaults(site);
   const path = ['firewall', 'deny', index];
   const shutOut = hosts.find(({ ip }) => entry.from.length === 0 || entry.from.some((range) => overlap(ip, range)));
   return hosts
     .filter((host) => appliesTo(entry, host))
     .flatMap((host) => {
       const sshPort = [22, host.ssh.port ?? ssh?.port ?? 22].find((port) => covers(entry, 'tcp', port));
-      const listeners = api && etcd && network && shutOut ? listenersOf({ api, etcd, network }, host) : [];
+      const listeners = api && etcd && network && shutOut ? listenersOf(settings, host) : [];
       // The hosts that need etcd are let through before any entry is looked at.
       const needed = listeners.find(
         ({ clients, protocol, port, lastPort }) =>

@@ -1,11 +1,16 @@
+import type { DiagnosticAt } from '../../errors/diagnostic.ts';
 import type { ComponentName } from '../../schema/fields/reserved-args.ts';
 import { flagsDroppedBy } from '../../versions/dropped-flags.ts';
-import { type Finding, fault, type ReadableSite } from '../tree/readable.ts';
+import { fault, type ReadableSite } from '../tree/readable.ts';
+import type { Path } from '../tree/tree.ts';
 
-export const flagFindings = (site: ReadableSite): Finding[] => [...doubledFindings(site), ...droppedFindings(site)];
+export const flagFindings = (site: ReadableSite): DiagnosticAt<Path>[] => [
+  ...doubledFindings(site),
+  ...droppedFindings(site),
+];
 
 /** A flag wins over a key, which would then do nothing. */
-function doubledFindings({ components, etcd, apiServer, network }: ReadableSite): Finding[] {
+function doubledFindings({ components, etcd, apiServer, network }: ReadableSite): DiagnosticAt<Path>[] {
   const keys: [ComponentName, RegExp, string, unknown][] = [
     ['etcd', /^quota-backend-bytes$/, 'etcd.quota', etcd?.quota],
     ['etcd', /^heartbeat-interval$/, 'etcd.heartbeatMs', etcd?.heartbeatMs],
@@ -31,7 +36,7 @@ function doubledFindings({ components, etcd, apiServer, network }: ReadableSite)
   );
 }
 
-function droppedFindings({ components, versions }: ReadableSite): Finding[] {
+function droppedFindings({ components, versions }: ReadableSite): DiagnosticAt<Path>[] {
   if (!components || !versions) return [];
   return flagsDroppedBy(versions.kubernetes).flatMap(({ minor, component, flags }) =>
     flags.flatMap((flag) =>

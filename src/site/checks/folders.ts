@@ -1,4 +1,5 @@
-import { type Finding, fault, type ReadableSite } from '../tree/readable.ts';
+import type { DiagnosticAt } from '../../errors/diagnostic.ts';
+import { fault, type ReadableSite } from '../tree/readable.ts';
 import type { Path } from '../tree/tree.ts';
 
 const SYSTEM_TREE =
@@ -7,7 +8,7 @@ const SHARED_FOLDER = /^\/(home|media|mnt|opt|root|srv|var|var\/(lib|log|cache))
 const holds = (folder: string, path: string): boolean => `${path}/`.startsWith(`${folder}/`);
 
 /** Removing a host empties the folders of its data, and moves etcd's aside. */
-export function folderFindings({ etcd, nodes, backup }: ReadableSite): Finding[] {
+export function folderFindings({ etcd, nodes, backup }: ReadableSite): DiagnosticAt<Path>[] {
   if (!etcd || !nodes) return [];
   const folders: [string, string][] = [
     ['etcd.dataDir', etcd.dataDir],
@@ -46,10 +47,10 @@ export function folderFindings({ etcd, nodes, backup }: ReadableSite): Finding[]
 }
 
 /** Root appends to a log and renames it, so a slip in its path must not reach another kind of file. */
-export function logFindings({ etcd, apiServer, nodes }: ReadableSite): Finding[] {
+export function logFindings({ etcd, apiServer, nodes }: ReadableSite): DiagnosticAt<Path>[] {
   const dataFolders = [etcd?.dataDir, nodes?.kubeletDir, nodes?.containerdDir].filter((folder) => folder !== undefined);
   const [etcdLog, auditLog] = [etcd?.log?.file, apiServer?.audit?.file];
-  const check = (file: string | undefined, path: Path, example: string): Finding[] =>
+  const check = (file: string | undefined, path: Path, example: string): DiagnosticAt<Path>[] =>
     fault(
       file &&
         (!/.\/[^/]+\.(log|jsonl?)$/.test(file) ||

@@ -1,9 +1,10 @@
 import { apiServiceIp } from '../../cluster/addresses.ts';
+import type { DiagnosticAt } from '../../errors/diagnostic.ts';
 import { api, network } from '../../schema/network-schema.ts';
 import { isNode } from '../../schema/roles.ts';
 import { type Family, familyOf, isIp, nthAddress, overlap, prefixOf, rangesOf } from '../../util/ip.ts';
 import { type DraftHost, isSet, validAt } from '../tree/partial.ts';
-import { type Finding, fault, type ReadableSite } from '../tree/readable.ts';
+import { fault, type ReadableSite } from '../tree/readable.ts';
 import type { Path, Tree } from '../tree/tree.ts';
 
 interface Range {
@@ -23,7 +24,7 @@ interface Address {
 /** The controller manager divides a range into no more than this many bits' worth of shares. */
 const MAX_SHARE_BITS = 16;
 
-export function rangeFindings(root: Tree, hosts: DraftHost[]): Finding[] {
+export function rangeFindings(root: Tree, hosts: DraftHost[]): DiagnosticAt<Path>[] {
   const [pods, services] = [rangesAt(root, 'pods'), rangesAt(root, 'services')];
   const addresses = addressesOf(root, hosts);
   return [
@@ -52,13 +53,13 @@ function addressesOf(root: Tree, hosts: DraftHost[]): Address[] {
   return ip && isIp(ip) ? [...addresses, { ip, path, owner: 'api.address' }] : addresses;
 }
 
-function overlapFindings(root: Tree, pods: Range, services: Range): Finding[] {
+function overlapFindings(root: Tree, pods: Range, services: Range): DiagnosticAt<Path>[] {
   const [blamed, other] = isSet(root, services.path) ? [services, pods] : [pods, services];
   const fix = 'Choose network.pods and network.services that share no address.';
   return fault(overlap(pods.text, services.text), blamed.path, `${blamed.label} overlaps ${other.label}`, fix);
 }
 
-function capacityFindings(root: Tree, pods: Range, hosts: DraftHost[]): Finding[] {
+function capacityFindings(root: Tree, pods: Range, hosts: DraftHost[]): DiagnosticAt<Path>[] {
   const key = familyOf(pods.text) === 4 ? 'nodePrefix' : 'nodePrefix6';
   const share = validAt(root, ['network', key], network.shape[key]);
   if (share === undefined) return [];
@@ -83,7 +84,7 @@ function capacityFindings(root: Tree, pods: Range, hosts: DraftHost[]): Finding[
 }
 
 /** One address inside a range may be a slip in the address. Several are one mistake, in the range. */
-function coveredFindings(root: Tree, range: Range, addresses: Address[]): Finding[] {
+function coveredFindings(root: Tree, range: Range, addresses: Address[]): DiagnosticAt<Path>[] {
   const [first, ...others] = addresses.filter(({ ip }) => overlap(ip, range.text));
   if (!first) return [];
   const more = others.length > 0 ? ` and ${others.length} more of the site's addresses` : '';
@@ -97,7 +98,7 @@ const familiesOf = (ranges: string): string =>
     .map((range) => `IPv${familyOf(range)}`)
     .join(' and ');
 
-export function familyFindings({ network: ranges, hosts }: ReadableSite): Finding[] {
+export function familyFindings({ network: ranges, hosts }: ReadableSite): DiagnosticAt<Path>[] {
   const sixes = hosts.filter(({ ip }) => familyOf(ip) === 6).length;
   const family: Family = sixes * 2 > hosts.length ? 6 : 4;
   const strays = hosts.flatMap(({ ip, path }) =>
@@ -147,7 +148,7 @@ export function familyFindings({ network: ranges, hosts }: ReadableSite): Findin
   ];
 }
 
-export function dnsAddressFindings({ network: ranges, dns }: ReadableSite): Finding[] {
+export function dnsAddressFindings({ network: ranges, dns }: ReadableSite): DiagnosticAt<Path>[] {
   if (!ranges || !dns?.address) return [];
   const [range = ''] = rangesOf(ranges.services);
   return fault(

@@ -1,16 +1,17 @@
 import { BUILT_IN_GROUPS, labelsOf, layersOf } from '../../cluster/node-layers.ts';
+import { editableSettings } from '../../components/index.ts';
+import type { DiagnosticAt } from '../../errors/diagnostic.ts';
 import { applyEdits } from '../../render/edits/apply.ts';
-import { editableSettings } from '../../render/kubelet.ts';
 import { nodeLayer } from '../../schema/node-schema.ts';
 import { isControlPlane, isEtcd, isNode, isStorage, joinsByScript } from '../../schema/roles.ts';
 import { nearest } from '../../util/suggest.ts';
 import { listed } from '../../util/words.ts';
-import { type Finding, fault, type PlacedHost, type ReadableSite } from '../tree/readable.ts';
+import { fault, type PlacedHost, type ReadableSite } from '../tree/readable.ts';
 import type { Path } from '../tree/tree.ts';
 
 const NODE_KEYS = [...nodeLayer.keyof().options, 'joinAddresses', 'kubectl'] as const;
 
-export function nodeFindings(site: ReadableSite): Finding[] {
+export function nodeFindings(site: ReadableSite): DiagnosticAt<Path>[] {
   const others = new Map(site.hosts.filter((host) => !isControlPlane(host)).map(({ ip, name }) => [ip, name]));
   return [
     ...groupFindings(site),
@@ -30,9 +31,9 @@ export function nodeFindings(site: ReadableSite): Finding[] {
   ];
 }
 
-function roleFindings(host: PlacedHost): Finding[] {
+function roleFindings(host: PlacedHost): DiagnosticAt<Path>[] {
   const { path, disks = {}, etcdCertificate } = host;
-  const idle = (isSet: unknown, keys: Path, role: string): Finding[] =>
+  const idle = (isSet: unknown, keys: Path, role: string): DiagnosticAt<Path>[] =>
     fault(isSet, [...path, ...keys], `this does nothing on a host that is not ${role}`, 'Remove it.');
   return [
     ...(isNode(host) ? [] : NODE_KEYS.flatMap((key) => idle(host[key], [key], 'a Node'))),
@@ -54,10 +55,10 @@ function roleFindings(host: PlacedHost): Finding[] {
   ];
 }
 
-function groupFindings({ groups, hosts, hasAllHosts, dns, firewall, openstack }: ReadableSite): Finding[] {
+function groupFindings({ groups, hosts, hasAllHosts, dns, firewall, openstack }: ReadableSite): DiagnosticAt<Path>[] {
   if (!groups) return [];
   const known = [...new Set([...BUILT_IN_GROUPS, ...Object.keys(groups)])];
-  const unknown = (name: string | undefined, path: Path): Finding[] => {
+  const unknown = (name: string | undefined, path: Path): DiagnosticAt<Path>[] => {
     if (name === undefined || known.includes(name)) return [];
     const near = nearest(name, known);
     return fault(
@@ -86,7 +87,7 @@ function groupFindings({ groups, hosts, hasAllHosts, dns, firewall, openstack }:
   ];
 }
 
-function dnsLabelFindings({ nodes, groups, dns, hosts }: ReadableSite): Finding[] {
+function dnsLabelFindings({ nodes, groups, dns, hosts }: ReadableSite): DiagnosticAt<Path>[] {
   if (!nodes || !groups || !dns?.group) return [];
   return hosts.flatMap((host) =>
     fault(
@@ -99,7 +100,7 @@ function dnsLabelFindings({ nodes, groups, dns, hosts }: ReadableSite): Finding[
 }
 
 /** Each group is tried also by itself, so that its edits are checked before any host is put in it. */
-function editFindings({ nodes, groups, dns, network, versions, hosts }: ReadableSite): Finding[] {
+function editFindings({ nodes, groups, dns, network, versions, hosts }: ReadableSite): DiagnosticAt<Path>[] {
   if (!nodes || !groups || !dns || !network || !versions) return [];
   const subjects: Partial<PlacedHost>[] = [
     ...Object.keys(groups).map((group) => ({ group })),

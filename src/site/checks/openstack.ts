@@ -1,14 +1,15 @@
 import { DEFAULT_SUBNET, hasPublicApi, isOwnBalancer } from '../../cluster/pools.ts';
+import type { DiagnosticAt } from '../../errors/diagnostic.ts';
 import type { OpenStack, Pool } from '../../schema/openstack-schema.ts';
 import { isEtcd, isLoadBalancer, isNode, isStorage } from '../../schema/roles.ts';
 import { overlap, rangesOf } from '../../util/ip.ts';
-import { type Finding, fault, type ReadableSite } from '../tree/readable.ts';
+import { fault, type ReadableSite } from '../tree/readable.ts';
 import type { Path } from '../tree/tree.ts';
 
 /** The token with which a machine reports lasts as long as any of Keystone's. */
 const LONGEST_BOOT = 3600;
 
-export function openstackFindings(site: ReadableSite): Finding[] {
+export function openstackFindings(site: ReadableSite): DiagnosticAt<Path>[] {
   const { openstack, name = '' } = site;
   if (!openstack) return [];
   const findings = [
@@ -32,7 +33,7 @@ export function openstackFindings(site: ReadableSite): Finding[] {
   return findings.map(([path, diagnostic]) => [['openstack', ...path], diagnostic]);
 }
 
-function poolFindings(openstack: OpenStack, name: string, pool: Pool): Finding[] {
+function poolFindings(openstack: OpenStack, name: string, pool: Pool): DiagnosticAt<Path>[] {
   const at = (key: string): Path => ['pools', name, key];
   return [
     ...(['image', 'flavor'] as const).flatMap((key) =>
@@ -51,7 +52,7 @@ function poolFindings(openstack: OpenStack, name: string, pool: Pool): Finding[]
   ];
 }
 
-function networkFindings(openstack: OpenStack, { network: ranges }: ReadableSite): Finding[] {
+function networkFindings(openstack: OpenStack, { network: ranges }: ReadableSite): DiagnosticAt<Path>[] {
   const { network, subnet, subnetRange = DEFAULT_SUBNET, externalNetwork, pools } = openstack;
   const floats =
     hasPublicApi(openstack) || Object.values(pools).some((pool) => pool.floatingIps ?? openstack.floatingIps);
@@ -86,9 +87,9 @@ function networkFindings(openstack: OpenStack, { network: ranges }: ReadableSite
   ];
 }
 
-function idleFindings(openstack: OpenStack): Finding[] {
+function idleFindings(openstack: OpenStack): DiagnosticAt<Path>[] {
   const { network, securityGroup, apiBalancer, etcdBalancer } = openstack;
-  const idle = (isSet: unknown, path: Path, other: string): Finding[] =>
+  const idle = (isSet: unknown, path: Path, other: string): DiagnosticAt<Path>[] =>
     fault(isSet, path, `this does nothing beside ${other}`, 'Remove it.');
   return [
     ...idle(network && openstack.subnetRange, ['subnetRange'], 'network'),

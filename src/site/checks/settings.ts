@@ -1,13 +1,14 @@
-import { PORTS } from '../../cluster/addresses.ts';
-import { DOCKER_HUB } from '../../render/registries.ts';
-import { isLoadBalancer } from '../../schema/roles.ts';
+import { DOCKER_HUB } from '../../components/index.ts';
+import { listenersOf } from '../../desired/ports.ts';
+import type { DiagnosticAt } from '../../errors/diagnostic.ts';
+import { isCore, isLoadBalancer } from '../../schema/roles.ts';
 import { familyOf, isIp } from '../../util/ip.ts';
-import { type Finding, fault, type ReadableSite } from '../tree/readable.ts';
+import { fault, type ReadableSite, withDefaults } from '../tree/readable.ts';
 import type { Path } from '../tree/tree.ts';
 import { etcdFindings } from './etcd.ts';
 import { folderFindings, logFindings } from './folders.ts';
 
-export function settingFindings(site: ReadableSite): Finding[] {
+export function settingFindings(site: ReadableSite): DiagnosticAt<Path>[] {
   return [
     balancerFindings,
     portFindings,
@@ -19,11 +20,11 @@ export function settingFindings(site: ReadableSite): Finding[] {
   ].flatMap((check) => check(site));
 }
 
-function balancerFindings({ api, etcd, hosts, hasAllHosts }: ReadableSite): Finding[] {
+function balancerFindings({ api, etcd, hosts, hasAllHosts }: ReadableSite): DiagnosticAt<Path>[] {
   const balancer = hosts.find(isLoadBalancer);
   if (!api) return [];
   if (!balancer) {
-    const idle = (isSet: unknown, path: Path): Finding[] =>
+    const idle = (isSet: unknown, path: Path): DiagnosticAt<Path>[] =>
       fault(isSet && hasAllHosts, path, 'no host has the role lb', 'Give that role to two hosts, or remove this key.');
     return [...idle(api.routerId, ['api', 'routerId']), ...idle(etcd?.frontend, ['etcd', 'frontend'])];
   }
@@ -42,10 +43,16 @@ function balancerFindings({ api, etcd, hosts, hasAllHosts }: ReadableSite): Find
   ];
 }
 
-function portFindings({ api, etcd, hosts }: ReadableSite): Finding[] {
+function portFindings(site: ReadableSite): DiagnosticAt<Path>[] {
+  const { api, etcd, hosts } = site;
   if (!api || !etcd) return [];
-  const taken = new Map<number, string>(
-    hosts.some(isLoadBalancer) ? [[PORTS.lbHealth, "the lb hosts' health checks"]] : [],
+  const settings = withDefaults(site);
+  // The site's own ports are taken only on these hosts.
+  const listeners = hosts
+    .filter((host) => isCore(host) || isLoadBalancer(host))
+    .flatMap((host) => listenersOf(settings, host));
+  const taken = new Map(
+    listeners.flatMap(({ setting, protocol, port, what }) => (!setting && protocol === 'tcp' ? [[port, what]] : [])),
   );
   const ports: [Path, port: number, usual: number, user: string][] = [
     [['etcd', 'clientPort'], etcd.clientPort, 2379, 'etcd'],
@@ -63,7 +70,7 @@ function portFindings({ api, etcd, hosts }: ReadableSite): Finding[] {
     });
 }
 
-function admissionFindings({ apiServer }: ReadableSite): Finding[] {
+function admissionFindings({ apiServer }: ReadableSite): DiagnosticAt<Path>[] {
   const { enable = [], disable = [] } = apiServer?.admission ?? {};
   const needed = new Map([
     ...enable.map((name) => [name, 'enable lists it too'] as const),
@@ -82,7 +89,7 @@ function admissionFindings({ apiServer }: ReadableSite): Finding[] {
   );
 }
 
-function accessFindings({ registries = {}, proxy, serve }: ReadableSite): Finding[] {
+function accessFindings({ registries = {}, proxy, serve }: ReadableSite): DiagnosticAt<Path>[] {
   return [
     ...fault(
       serve?.keystone && serve.keystone.projectId === undefined,

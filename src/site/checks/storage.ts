@@ -1,7 +1,9 @@
 import { exportIdOf } from '../../cluster/storage.ts';
+import type { DiagnosticAt } from '../../errors/diagnostic.ts';
 import { isNfs, POOL_ROLES, poolRoleOf } from '../../schema/roles.ts';
 import { familyOf } from '../../util/ip.ts';
-import { type Finding, fault, type ReadableSite } from '../tree/readable.ts';
+import { fault, type ReadableSite } from '../tree/readable.ts';
+import type { Path } from '../tree/tree.ts';
 
 /** Each takes one port of a range on its hosts. */
 const MAX_VOLUMES = 64;
@@ -24,9 +26,12 @@ const KEYWORDS = [
   'help-xml',
 ];
 
-export const storageFindings = (site: ReadableSite): Finding[] => [...hostFindings(site), ...volumeFindings(site)];
+export const storageFindings = (site: ReadableSite): DiagnosticAt<Path>[] => [
+  ...hostFindings(site),
+  ...volumeFindings(site),
+];
 
-function hostFindings({ hosts }: ReadableSite): Finding[] {
+function hostFindings({ hosts }: ReadableSite): DiagnosticAt<Path>[] {
   const first = hosts.find(isNfs);
   return hosts.flatMap((host) => {
     const path = [...host.path, 'roles'];
@@ -53,7 +58,7 @@ function hostFindings({ hosts }: ReadableSite): Finding[] {
   });
 }
 
-function volumeFindings({ storage, hosts, hasAllHosts }: ReadableSite): Finding[] {
+function volumeFindings({ storage, hosts, hasAllHosts }: ReadableSite): DiagnosticAt<Path>[] {
   const volumes = Object.entries(storage?.volumes ?? {});
   return volumes.flatMap(([name, { type, rootSquash }]) => {
     const path = ['storage', 'volumes', name];

@@ -1,8 +1,7 @@
 import { type Alias, isAlias, isMap, isSeq, type ParsedNode } from 'yaml';
-import { Diagnostic } from '../../errors/diagnostic.ts';
+import { Diagnostic, type DiagnosticAt } from '../../errors/diagnostic.ts';
 import { quoted, withCommas } from '../../util/words.ts';
 import { MAX_ALIASES, MAX_BYTES, MAX_MEBIBYTES } from '../../yaml/limits.ts';
-import type { Flaw } from '../../yaml/parse-yaml.ts';
 
 /** An alias is absent when its anchor is not complete before it. */
 export type AliasTargets = Map<Alias, ParsedNode>;
@@ -22,11 +21,11 @@ export function unknownAnchor(alias: Alias): Diagnostic {
 }
 
 /** One pass that expands nothing. The library's own look-up scans the document for each alias. */
-export function resolveAliases(root: ParsedNode): AliasTargets | Flaw[] {
+export function resolveAliases(root: ParsedNode): AliasTargets | DiagnosticAt<number>[] {
   const targets: AliasTargets = new Map();
   const anchors = new Map<string, { node: ParsedNode; size: number }>();
   let expandedSize = root.range[1];
-  let passed: Flaw | undefined;
+  let passed: DiagnosticAt<number> | undefined;
 
   function visit(node: ParsedNode | null): void {
     if (!node || passed) return;

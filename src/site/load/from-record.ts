@@ -1,7 +1,7 @@
 import lte from 'semver/functions/lte.js';
 import type { AuthorityName } from '../../cluster/keys.ts';
 import type { ClusterRecord } from '../../cluster/record.ts';
-import { EXIT, GarboardError } from '../../errors/error.ts';
+import { GarboardError } from '../../errors/error.ts';
 import type { Site } from '../../schema/site.ts';
 import { siteSchema } from '../../schema/site-schema.ts';
 import { secretsIn } from '../../util/secret.ts';
@@ -44,7 +44,6 @@ export function siteOfRecord(record: ClusterRecord): Site {
   throw new GarboardError('record-without-site', "the cluster's record does not hold a site that this release reads", {
     fix: 'Use the site file, with -f. The next apply brings the record up to date.',
     evidence: error.issues.map(({ path, message }) => `${path.join('.')}: ${message}`).join('\n'),
-    exitCode: EXIT.refused,
   });
 }
 

@@ -1,13 +1,13 @@
 import { dirname, resolve } from 'node:path';
 import * as z from 'zod';
-import type { Diagnostic } from '../../errors/diagnostic.ts';
+import type { Diagnostic, DiagnosticAt } from '../../errors/diagnostic.ts';
 import { type Problem, SiteError } from '../../errors/site-error.ts';
 import { hostSchema } from '../../schema/host-schema.ts';
 import { lazySiteShape } from '../../schema/shape.ts';
 import type { Site } from '../../schema/site.ts';
 import { siteSchema } from '../../schema/site-schema.ts';
 import { readStackFile, type StackFile } from '../../schema/stack-file.ts';
-import { type Flaw, parseYaml } from '../../yaml/parse-yaml.ts';
+import { parseYaml } from '../../yaml/parse-yaml.ts';
 import { placeFinder } from '../../yaml/places.ts';
 import { readText } from '../../yaml/read-text.ts';
 import { crossFieldProblems } from '../checks/all.ts';
@@ -104,7 +104,7 @@ async function treeOf(
 ): Promise<MapTree | undefined> {
   const { problems } = context;
   const placeAt = placeFinder(file, typeof text === 'string' ? text : '');
-  const giveUp = (flaws: Flaw[]): undefined => {
+  const giveUp = (flaws: DiagnosticAt<number>[]): undefined => {
     for (const [offset, diagnostic] of flaws) problems.push(problemAt(placeAt(offset), '', diagnostic));
   };
   if (typeof text !== 'string') return giveUp([[0, text]]);

@@ -87,7 +87,7 @@ function reservedTable(): string {
   const rows = COMPONENT_NAMES.flatMap((component) =>
     RESERVED_ARGS[component].map(({ flags, because }) => [code(component), flags.map(code).join(', '), because]),
   );
-  return table(['Software', 'Flags', 'Why'], rows);
+  return table(['Component', 'Flags', 'Why'], rows);
 }
 
 function limitTable(): string {

@@ -1,4 +1,5 @@
-import { Diagnostic } from '../../errors/diagnostic.ts';
+import { SETTING_KEYS, type Settings } from '../../cluster/settings.ts';
+import { Diagnostic, type DiagnosticAt } from '../../errors/diagnostic.ts';
 import { hostSchema } from '../../schema/host-schema.ts';
 import type { Site, SiteHost } from '../../schema/site.ts';
 import { siteSchema } from '../../schema/site-schema.ts';
@@ -16,10 +17,8 @@ export interface ReadableSite extends Partial<Omit<Site, 'hosts'>> {
   hasAllHosts: boolean;
 }
 
-export type Finding = [path: Path, diagnostic: Diagnostic];
-
 /** One finding if the condition holds, else none. */
-export const fault = (condition: unknown, path: Path, message: string, fix: string): Finding[] =>
+export const fault = (condition: unknown, path: Path, message: string, fix: string): DiagnosticAt<Path>[] =>
   condition ? [[path, new Diagnostic(message, fix)]] : [];
 
 /** `site` is the whole of it, where that could be read. */
@@ -36,3 +35,9 @@ export function readableSite(root: Tree, site: Site | undefined): ReadableSite {
     site ?? Object.fromEntries(sections.map(([key, schema]) => [key, validAt<unknown>(root, [key], schema)]));
   return { ...settings, hosts, hasAllHosts: hosts.length > 0 && hosts.length === items.length };
 }
+
+/** With the default in place of each section that could not be read. */
+export const withDefaults = (site: ReadableSite): Settings =>
+  Object.fromEntries(
+    SETTING_KEYS.map((key) => [key, site[key] ?? siteSchema.shape[key].safeParse(undefined).data]),
+  ) as Settings;

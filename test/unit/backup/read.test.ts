@@ -5,7 +5,7 @@ import { buffer } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { openBackup } from '../../../src/backup/read.ts';
 import { scanSnapshot } from '../../../src/backup/snapshot-scan.ts';
-import { EXIT } from '../../../src/errors/error.ts';
+import { EXIT } from '../../../src/errors/exit.ts';
 import { verifyBackup } from '../../../src/operations/backup.ts';
 import {
   backupOf,
@@ -44,7 +44,7 @@ test.each([
 ])('opens %s backup, and streams its snapshot more than once', async (_, bytes, isEncrypted) => {
   const backup = await openBackup(saved(bytes), { identities });
   expect(backup).toMatchObject({ created: 1_800_000_000_000, host: 'cp1', encrypted: isEncrypted, keys: KEYS });
-  expect(backup.record).toEqual(RECORD);
+  expect(backup.record).toEqual({ ...RECORD, version: 2 });
   expect(backup.snapshot).toMatchObject({ size: SNAPSHOT.length, sha256: sha256(SNAPSHOT), encryptionKeys: [KEY] });
   for await (const chunk of backup.snapshot.read()) if (chunk) break;
   expect(sha256(await buffer(backup.snapshot.read()))).toBe(sha256(SNAPSHOT));

@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
-import { renderBackup } from '../../../src/render/backup.ts';
-import type { DesiredFile, Part } from '../../../src/render/desired.ts';
-import { clusterWith, withoutEtcd } from '../render/fixtures.ts';
+import { backup as backupScript } from '../../../src/components/backup/backup.ts';
+import { backupSchedule } from '../../../src/components/backup-schedule/backup-schedule.ts';
+import type { DesiredFile } from '../../../src/render/desired.ts';
+import { clusterWith, partOf, withoutEtcd } from '../render/fixtures.ts';
 import { RECIPIENT } from './fixtures.ts';
 
 const s3 = {
@@ -13,7 +14,8 @@ const s3 = {
 };
 const full = { schedule: 'Mon..Fri 02:30 UTC', keep: 3, folder: '/mnt/my $(backups) %h', recipients: [RECIPIENT], s3 };
 
-const render = (backup?: object): Part => renderBackup(clusterWith(backup && { backup }), withoutEtcd);
+const render = (backup?: object) =>
+  partOf([backupSchedule, backupScript], clusterWith(backup && { backup }), withoutEtcd);
 
 function fileText({ path, mode, content }: DesiredFile): string {
   const text = 'text' in content && !path.endsWith('.sh') ? content.text : '';

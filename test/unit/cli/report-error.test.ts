@@ -1,6 +1,7 @@
 import { expect, test, vi } from 'vitest';
 import { reportError } from '../../../src/cli/output/report-error.ts';
-import { EXIT, GarboardError } from '../../../src/errors/error.ts';
+import { GarboardError } from '../../../src/errors/error.ts';
+import { EXIT } from '../../../src/errors/exit.ts';
 
 function report(error: unknown, json = false) {
   const spies = [process.stdout, process.stderr].map((stream) => vi.spyOn(stream, 'write').mockReturnValue(true));
@@ -17,7 +18,7 @@ test('an error shows its cause, evidence and fix on standard error, and sets the
   expect(report(new GarboardError('locked', 'cp1 is locked', details))).toEqual({
     code: 5,
     stdout: '',
-    stderr: 'error: cp1 is locked\n    one\n    two\n  fix: Wait.\n',
+    stderr: 'error: cp1 is locked\n    one\n    two\n  fix: Wait.\n  code: locked\n',
   });
 });
 
@@ -26,17 +27,19 @@ test("a unit's log loses its secrets and keeps its causes, in text and JSON", ()
   const masked = 'FLAG: --client-secret=(masked) --v=2\nGet https://ops:(masked)@mirror/x\nno token: timed out';
   const { stdout, stderr } = report(new GarboardError('timeout', 'not healthy', { evidence }), true);
   expect(JSON.parse(stdout)).toEqual({ error: { code: 'timeout', message: 'not healthy', evidence: masked } });
-  expect(stderr.replaceAll('    ', '')).toBe(`error: not healthy\n${masked}\n`);
+  expect(stderr.replaceAll('    ', '')).toBe(`error: not healthy\n${masked}\n  code: timeout\n`);
 });
 
 test('an aborted wait is reported by its reason', () => {
-  expect(report(aborted(new GarboardError('interrupted', 'interrupted'))).stderr).toBe('error: interrupted\n');
+  expect(report(aborted(new GarboardError('interrupted', 'interrupted'))).stderr).toBe(
+    'error: interrupted\n  code: interrupted\n',
+  );
   expect(report(aborted()).stderr).toContain('aborted');
 });
 
 test("the system's refusal is no bug, and anything else is one, with its stack", () => {
   const system = report(Object.assign(new Error('ENOSPC: no space left'), { syscall: 'write' }), true);
-  expect(system).toMatchObject({ code: 1, stderr: 'error: ENOSPC: no space left\n' });
+  expect(system).toMatchObject({ code: 1, stderr: 'error: ENOSPC: no space left\n  code: system\n' });
   expect(JSON.parse(system.stdout).error.code).toBe('system');
   const bug = report(new TypeError('oops'), true);
   expect(bug).toMatchObject({ code: 1, stderr: expect.stringMatching(/bug in garboard\.\nTypeError: oops\n +at /) });

@@ -152,14 +152,15 @@ test('a peer that is down is not also blamed on the network', () => {
   expect(codesAfter(etcdLog(journal(10, PEER)), silent('cp2'))).toEqual(['ssh-timeout']);
 });
 
-const restoring = (source: string) =>
-  recorded({ operation: { kind: 'restoring', token: 't', source, revisionBump: 1 } });
+const restoring = (source: string, etcdClusterId?: string) =>
+  recorded({ etcdClusterId, operation: { kind: 'restoring', token: 't', source, revisionBump: 1 } });
 
 test.each<[string, ...Fault[]]>([
   ['apply', recorded({ operation: { kind: 'founding', token: 't' } })],
   ['apply', ({ record }) => (record.upgrade = { from: record.versions })],
   ['restore FILE', restoring('digest')],
   ['recover', restoring(SALVAGE)],
+  ['apply', restoring('digest', 'restored')],
   ['rotate ca --allow restart-pods', recorded({ rotation: { what: 'ca', phase: 'trust' } })],
   ['rotate encryption-key', recorded({ rotation: { what: 'encryption-key', phase: 'switch' } })],
   ['maintain, with the same hosts and flags', recorded({ maintenance: { job: 'j', pending: ['cp2'] } })],

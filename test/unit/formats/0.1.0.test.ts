@@ -29,8 +29,8 @@ test('its site file means the same', () => {
 });
 
 test.each(['record.cp1.json', 'record.w1.json'])('%s is read whole', (name) => {
-  expect(reportOf('record', name).state).toMatchObject({ recordIsNewer: false });
-  expect(reportOf('record', name).state.record).toEqual(jsonOf(name));
+  expect(reportOf('record', name).state).toMatchObject({ record: { version: 2 }, unreadableRecord: undefined });
+  expect(reportOf('record', name).state.record).toEqual({ ...jsonOf(name), version: 2 });
 });
 
 test('its record stands in for the site file', () => {

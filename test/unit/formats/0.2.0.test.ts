@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { parseServedSite } from '../../../src/desired/served-site.ts';
 import { parseReport } from '../../../src/host/report.ts';
 import { draftOf } from '../../../src/openstack/plan/draft.ts';
 import { designOf } from '../../../src/openstack/template/design.ts';
-import { parseServedSite } from '../../../src/render/served-site.ts';
 import { readStackFile } from '../../../src/schema/stack-file.ts';
 import { siteOfRecord } from '../../../src/site/load/from-record.ts';
 import { loadSite } from '../../../src/site/load/load.ts';

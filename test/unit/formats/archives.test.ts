@@ -14,7 +14,7 @@ const jsonOf = (archive: string, name: string) => JSON.parse(String(entryOf(arch
 test.each(['cluster.backup', 'cluster.backup.age'])('%s of 0.1.0 is read whole', async (name) => {
   const plain = '0.1.0/cluster.backup';
   const { record, keys, snapshot } = await openBackup(pathOf(`0.1.0/${name}`), { identities: [saved(IDENTITY)] });
-  expect(record).toEqual(jsonOf(plain, 'record.json'));
+  expect(record).toEqual({ ...jsonOf(plain, 'record.json'), version: 2 });
   expect(keys).toEqual(jsonOf(plain, 'keys.json'));
   expect(await buffer(snapshot.read())).toEqual(entryOf(plain, 'snapshot.db'));
 });

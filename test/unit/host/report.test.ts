@@ -43,7 +43,7 @@ test('a blank host has facts and nothing else', () => {
         hasFirewalld: false,
         hasAppArmor: false,
       },
-      recordIsNewer: false,
+      unreadableRecord: undefined,
       trustedAuthorities: [],
       files: {},
       units: {},
@@ -77,13 +77,15 @@ test('a processor without binaries has no architecture', () => {
 });
 
 test.each([
-  [JSON.stringify(RECORD, null, '\t'), RECORD, false],
-  [JSON.stringify({ ...RECORD, version: 3 }), undefined, true],
-  ['{"version":1,"ui', undefined, false],
-  ['{"version":1}', undefined, false],
-  ['null', undefined, false],
-])('record %# is read, lost or newer', (text, record, recordIsNewer) => {
-  expect(stateOf(['record', text])).toMatchObject({ record, recordIsNewer });
+  [JSON.stringify(RECORD, null, '\t'), { ...RECORD, version: 2 }, undefined],
+  [JSON.stringify({ ...RECORD, version: 3 }), undefined, 'newer'],
+  ['{"version":1,"ui', undefined, 'damaged'],
+  ['', undefined, 'damaged'],
+  ['{"version":1}', undefined, 'invalid'],
+  [JSON.stringify({ ...RECORD, version: 0 }), undefined, 'invalid'],
+  ['null', undefined, 'damaged'],
+])('record %# is read, or known to be unreadable', (text, record, kind) => {
+  expect(stateOf(['record', text])).toMatchObject({ record, unreadableRecord: kind && { kind } });
 });
 
 test("keys travel beside the state, which holds only digests that match the record's", () => {

@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
+import { OWNED_OBJECTS } from '../../../src/desired/objects.ts';
 import { kubeClient } from '../../../src/kube/client.ts';
 import type { ApiNode } from '../../../src/kube/nodes.ts';
 import { type ApiPod, podStateOf } from '../../../src/kube/pods.ts';
 import { CONTROL_PLANE_TAINT } from '../../../src/render/node.ts';
-import { OWNED_OBJECTS } from '../../../src/render/objects.ts';
 import { fakeTunnel } from '../ssh/fake-tunnel.ts';
 
 function api(...replies: Parameters<typeof fakeTunnel>) {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { Invariants } from '../../model/invariants.ts';
 import { changeUnit, spawn } from '../../model/machine.ts';
+import { Invariants } from '../../model/rules/invariants.ts';
 import { Scenario } from '../../model/scenario.ts';
 import { ipOf, ONE_HOST, STACKED } from '../../model/sites.ts';
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { runHistories } from '../../model/history.ts';
-import { runUpkeepHistory } from '../../model/upkeep-history.ts';
+import { runHistories } from '../../model/histories/history.ts';
+import { runUpkeepHistory } from '../../model/histories/upkeep-history.ts';
 
 test('random histories keep the invariants, and converge or refuse for a true reason', async () => {
   const endings = await runHistories(10_000, 200);

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { faultsAfterKills, JOURNEYS } from '../../model/journeys.ts';
+import { faultsAfterKills, JOURNEYS } from '../../model/histories/journeys.ts';
 
 // test/histories kills every command at every call.
 test.each([

@@ -3,14 +3,14 @@ import { SALVAGE } from '../../../src/cluster/observed.ts';
 import type { UnitName } from '../../../src/cluster/units.ts';
 import { snapshotOf } from '../../model/backups.ts';
 import type { Datacenter } from '../../model/datacenter.ts';
-import { stopUnit } from '../../model/drift.ts';
 import { EtcdCluster } from '../../model/etcd.ts';
-import { Invariants } from '../../model/invariants.ts';
-import { inUse } from '../../model/journeys.ts';
+import { stopUnit } from '../../model/histories/drift.ts';
+import { inUse } from '../../model/histories/journeys.ts';
 import type { File } from '../../model/key-files.ts';
 import { changeNode } from '../../model/kubernetes.ts';
 import { startUnit } from '../../model/machine.ts';
-import { restoreFault, waysToReplaced } from '../../model/restore-rules.ts';
+import { Invariants } from '../../model/rules/invariants.ts';
+import { restoreFault, waysToReplaced } from '../../model/rules/restore-rules.ts';
 import { STACKED } from '../../model/sites.ts';
 import { PATHS } from '../../model/tls.ts';
 

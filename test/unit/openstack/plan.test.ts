@@ -127,7 +127,7 @@ describe('apply', () => {
     expect((await decide({ workers, observed: { ...others, etcd: undefined } })).codes).toEqual(['abandon-hosts']);
   });
 
-  test.each([{ record: { uid: 'another' } }, { etcdData: {} }, { recordIsNewer: true }])(
+  test.each([{ record: { uid: 'another' } }, { etcdData: {} }, { unreadableRecord: { kind: 'newer' } }])(
     'a machine with %j is never deleted',
     async (state) => {
       const observed = { ...clusterOf(['prod-cp-1']), hosts: { 'prod-w-2': state } };

@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { DAY_MS } from '../../../src/cluster/keys.ts';
 import type { Site } from '../../../src/schema/site.ts';
 import { Datacenter } from '../../model/datacenter.ts';
+import { expectConverges, once } from '../../model/expectations.ts';
 import {
   alterData,
   changeFile,
@@ -11,9 +12,8 @@ import {
   raiseAlarm,
   rollBackData,
   stopUnit,
-} from '../../model/drift.ts';
-import { expectConverges, once } from '../../model/expectations.ts';
-import { inUse } from '../../model/journeys.ts';
+} from '../../model/histories/drift.ts';
+import { inUse } from '../../model/histories/journeys.ts';
 import { commandsIn, runCommandLine } from '../../model/operator.ts';
 import { Scenario } from '../../model/scenario.ts';
 import { type Layout, ONE_HOST, STACKED, THREE } from '../../model/sites.ts';

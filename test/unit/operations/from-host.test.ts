@@ -43,7 +43,7 @@ const worker: HostRecord = {
 
 test.each<[string, Partial<HostState>]>([
   ['there has no record of a cluster', { record: undefined }],
-  ['there has a record from a later release', { record: undefined, recordIsNewer: true }],
+  ['there has a record from a later release', { record: undefined, unreadableRecord: { kind: 'newer' } }],
   ['there is a worker of prod', { record: worker }],
   ['does not hold a site that this release reads', hostWith('cp1', { ...recordWith(), hosts: [] })],
 ])('it says: %s', (message, state) => {

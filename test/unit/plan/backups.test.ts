@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
 import { siteSchema } from '../../../src/schema/site-schema.ts';
-import { stopUnit } from '../../model/drift.ts';
 import { expectConverges, matching } from '../../model/expectations.ts';
+import { stopUnit } from '../../model/histories/drift.ts';
+import { differences, surprises } from '../../model/rules/verdicts.ts';
 import { type Result, Scenario } from '../../model/scenario.ts';
 import { ONE_HOST, STACKED, THREE } from '../../model/sites.ts';
-import { differences, surprises } from '../../model/verdicts.ts';
 
 const holdersOfBackups = ({ datacenter }: Scenario) =>
   datacenter.machines.filter(({ backups }) => backups.length > 0).map(({ label }) => label);

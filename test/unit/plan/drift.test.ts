@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { DAY_MS } from '../../../src/cluster/keys.ts';
-import { changeFile, stopUnit, tamperWithUnit } from '../../model/drift.ts';
 import { expectConverges, expectRefused, idsOf, matching, once, restartsIn } from '../../model/expectations.ts';
+import { changeFile, stopUnit, tamperWithUnit } from '../../model/histories/drift.ts';
 import { unitPath } from '../../model/machine.ts';
 import { Scenario } from '../../model/scenario.ts';
 import { ONE_HOST, STACKED, withArgs } from '../../model/sites.ts';

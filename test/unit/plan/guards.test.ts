@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { changeFile } from '../../model/drift.ts';
 import { expectConverges, expectRefused, idsOf, matching, once } from '../../model/expectations.ts';
+import { changeFile } from '../../model/histories/drift.ts';
 import { REMOVALS, Scenario } from '../../model/scenario.ts';
 import { ipOf, ONE_HOST, SEPARATE, STACKED, THREE } from '../../model/sites.ts';
 

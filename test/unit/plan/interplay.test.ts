@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { DAY_MS } from '../../../src/cluster/keys.ts';
-import { stopUnit } from '../../model/drift.ts';
 import { expectConverges, expectRefusal, expectSettled, matching, once } from '../../model/expectations.ts';
-import { inUse } from '../../model/journeys.ts';
+import { stopUnit } from '../../model/histories/drift.ts';
+import { inUse } from '../../model/histories/journeys.ts';
 import { changeNode } from '../../model/kubernetes.ts';
 import { Scenario } from '../../model/scenario.ts';
 import { SEPARATE, STACKED, THREE } from '../../model/sites.ts';
@@ -17,7 +17,7 @@ describe('one command after another that was cut short', () => {
   test('maintain waits for an upgrade', async () => {
     const scenario = await midUpgrade();
     const work = { hosts: ['w1', 'w2'], reboot: true };
-    expect(await expectRefusal(scenario.maintain(work), 'unfinished')).toMatch('an upgrade is unfinished');
+    expect(await expectRefusal(scenario.maintain(work), 'unfinished')).toMatch('upgrade');
   });
 
   test('rotate and maintain wait for a restore', async () => {

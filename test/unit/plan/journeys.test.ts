@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { expectSettled, warningsOf } from '../../model/expectations.ts';
-import { JOURNEYS } from '../../model/journeys.ts';
-import { surprises } from '../../model/verdicts.ts';
+import { JOURNEYS } from '../../model/histories/journeys.ts';
+import { surprises } from '../../model/rules/verdicts.ts';
 
 /** What a plan cannot know. Anything else that runs is in it, and anything in it runs. */
 const UNKNOWABLE: [journey: RegExp, steps: RegExp][] = [

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { stopUnit } from '../../model/drift.ts';
 import { expectConverges, expectRefusal, expectSettled, matching, once, warningsOf } from '../../model/expectations.ts';
+import { stopUnit } from '../../model/histories/drift.ts';
+import { inUse } from '../../model/histories/journeys.ts';
 import { FAILING_COMMAND } from '../../model/host.ts';
-import { inUse } from '../../model/journeys.ts';
 import { changeNode } from '../../model/kubernetes.ts';
 import type { Result, Scenario } from '../../model/scenario.ts';
 import { ONE_HOST, STACKED, THREE, withArgs } from '../../model/sites.ts';

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { DAY_MS } from '../../../src/cluster/keys.ts';
 import { expectConverges, expectRefusal, expectRefused, expectSettled, once } from '../../model/expectations.ts';
-import { inUse, JOURNEYS } from '../../model/journeys.ts';
+import { inUse, JOURNEYS } from '../../model/histories/journeys.ts';
 import type { RunOptions, Scenario } from '../../model/scenario.ts';
 import { ONE_HOST, THREE } from '../../model/sites.ts';
 import { PATHS } from '../../model/tls.ts';

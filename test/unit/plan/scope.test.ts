@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { savePlan, whyClusterMoved, whySiteMoved } from '../../../src/plan/saved-plan.ts';
-import { changeFile, stopUnit } from '../../model/drift.ts';
 import { expectConverges, expectRefused, matching, restartsIn } from '../../model/expectations.ts';
 import { SECRET } from '../../model/fake-pki.ts';
+import { changeFile, stopUnit } from '../../model/histories/drift.ts';
 import { REMOVALS, Scenario } from '../../model/scenario.ts';
 import { STACKED, withArgs } from '../../model/sites.ts';
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { parseServedSite, servedSiteText } from '../../../src/render/served-site.ts';
+import { parseServedSite, servedSiteText } from '../../../src/desired/served-site.ts';
 import { openCluster } from '../../../src/serve/cluster.ts';
 import { register } from '../../../src/serve/join-scripts.ts';
 import { setNodeLabels } from '../../../src/serve/node-labels.ts';
@@ -102,7 +102,7 @@ describe('a join', () => {
   test('waits for a rotation to end', async () => {
     const scenario = await Scenario.installed(LAYOUT);
     await scenario.rotate('certificates', { saboteur: once(/restart etcd/, 'kill-before') });
-    expect(await expectRefusal(scenario.join('w1'), 'not-now')).toContain('rotating its keys');
+    expect(await expectRefusal(scenario.join('w1'), 'not-now')).toContain('rotation');
   });
 });
 

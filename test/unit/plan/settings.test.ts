@@ -18,8 +18,8 @@ import {
 } from '../../model/expectations.ts';
 import { changeNode } from '../../model/kubernetes.ts';
 import { unitsOf } from '../../model/machine.ts';
+import { surprises } from '../../model/rules/verdicts.ts';
 import { Scenario } from '../../model/scenario.ts';
-import { surprises } from '../../model/verdicts.ts';
 import { privateCa } from '../artifacts/private-ca.ts';
 import { folder } from '../site/helpers.ts';
 import { installedWith, type Keys, siteWith } from './settings.ts';

@@ -1,8 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { parseServedSite, servedSiteText } from '../../../src/desired/served-site.ts';
 import { savedPlanSchema, savePlan, whySiteMoved } from '../../../src/plan/saved-plan.ts';
-import { parseServedSite, servedSiteText } from '../../../src/render/served-site.ts';
 import { Secret } from '../../../src/util/secret.ts';
 import { expectConverges, restartsIn } from '../../model/expectations.ts';
 import { CRASH } from '../../model/unit-text.ts';

@@ -132,11 +132,11 @@ describe.each(CHANGES)('when %s', (_name, changes, hosts, prepare) => {
     return scenario.edit(changes);
   };
 
-  test('the plan foretells each chore, and the copies end on the hosts that stay', async () => {
+  test('the plan foretells each operation, and the copies end on the hosts that stay', async () => {
     const scenario = start();
     const result = await expectConverges(scenario);
     const foretold = result.shown[0].steps.flatMap(({ action }) =>
-      action.kind === 'tend-storage' ? action.chore : [],
+      action.kind === 'change-storage' ? action.operation : [],
     );
     expect(choresIn(result)).toEqual(foretold);
     expect(await hostsOf(scenario)).toEqual(hosts);

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import type { Plan } from '../../../src/plan/forecast.ts';
-import { changeFile, stopUnit } from '../../model/drift.ts';
 import { once } from '../../model/expectations.ts';
+import { changeFile, stopUnit } from '../../model/histories/drift.ts';
 import { REMOVALS, Scenario } from '../../model/scenario.ts';
 import { describeHosts, type Layout, ONE_HOST, STACKED, withArgs } from '../../model/sites.ts';
 

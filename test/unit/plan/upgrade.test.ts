@@ -1,13 +1,13 @@
 import { describe, expect, test } from 'vitest';
 import type { Site } from '../../../src/schema/site.ts';
-import { tamperWithUnit } from '../../model/drift.ts';
 import { expectConverges, expectRefused, matching, once, warningsOf } from '../../model/expectations.ts';
-import { inUse } from '../../model/journeys.ts';
+import { tamperWithUnit } from '../../model/histories/drift.ts';
+import { inUse } from '../../model/histories/journeys.ts';
 import { changeNode } from '../../model/kubernetes.ts';
+import { differences } from '../../model/rules/verdicts.ts';
 import { type Result, type RunOptions, Scenario } from '../../model/scenario.ts';
 import { STACKED, THREE, withArgs } from '../../model/sites.ts';
 import { CRASH } from '../../model/unit-text.ts';
-import { differences } from '../../model/verdicts.ts';
 
 const [OLD, NEW] = [{ kubernetes: '1.33.1' }, { kubernetes: '1.34.3' }];
 const DOWNGRADE = { allow: ['downgrade'] };

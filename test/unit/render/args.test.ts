@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import type { UnitName } from '../../../src/cluster/units.ts';
-import { renderHost } from '../../../src/render/host.ts';
+import { renderHost } from '../../../src/desired/host.ts';
 import { unitPath } from '../../../src/render/unit-file.ts';
 import type { ComponentName } from '../../../src/schema/site.ts';
 import { clusterWith, controlPlane } from './fixtures.ts';

@@ -1,4 +1,6 @@
-import type { ClusterSpec, HostSpec } from '../../../src/render/desired.ts';
+import { componentsOn } from '../../../src/desired/units.ts';
+import type { Component } from '../../../src/render/component.ts';
+import type { ClusterSpec, HostSpec, UnitPart } from '../../../src/render/desired.ts';
 import { siteSchema } from '../../../src/schema/site-schema.ts';
 import { needsOf } from '../../../src/versions/minors.ts';
 
@@ -21,7 +23,7 @@ export function clusterWith({ versions = {}, ...settings }: Record<string, objec
     apiServers: CONTROL_PLANE,
     etcdVoters: CONTROL_PLANE,
     etcdClients: CONTROL_PLANE.map(({ ip }) => ip),
-    balancers: CONTROL_PLANE.slice(0, 2).map(({ ip }) => ip),
+    loadBalancers: CONTROL_PLANE.slice(0, 2).map(({ ip }) => ip),
   };
 }
 
@@ -43,3 +45,14 @@ export const withoutEtcd: HostSpec = {
   roles: ['control-plane'],
   etcdServers: ['192.0.2.31', '192.0.2.32', '192.0.2.33'],
 };
+
+/** The files of some components on a host, as one part. */
+export function partOf(components: Component | Component[], cluster: ClusterSpec, host: HostSpec): UnitPart {
+  const neighbours = componentsOn(cluster, host);
+  const parts = [components].flat().flatMap(({ files, unit }) => {
+    const part = files?.(cluster, host, neighbours);
+    return part ? { unit: unit?.name, ...part } : [];
+  });
+  const [inputs, extras] = [parts.flatMap((part) => part.inputs), parts.flatMap((part) => part.extras ?? [])];
+  return { ...parts[0], inputs, extras };
+}

@@ -1,5 +1,5 @@
 import type { CertificateSpec } from '../../../src/cluster/keys.ts';
-import type { DesiredFile, DesiredHost, FileContent, Part } from '../../../src/render/desired.ts';
+import type { DesiredFile, DesiredHost, FileContent, UnitPart } from '../../../src/render/desired.ts';
 import { toYaml } from '../../../src/render/files.ts';
 
 function certificateText({ authority, commonName, group, usages, names }: CertificateSpec) {
@@ -28,11 +28,12 @@ function contentText(content: FileContent) {
 }
 
 function fileText({ path, mode, content }: DesiredFile) {
+  // The label is kept as the golden files have it. Each script lies in its component's folder.
   const body = path.endsWith('.sh') ? `the text of src/render/scripts/${path.split('/').at(-1)}` : contentText(content);
   return `${mode.toString(8)} ${path}\n${body.replace(/^/gm, '    ')}`;
 }
 
-export function partText({ unit, inputs, extras = [], reloads = [] }: Part) {
+export function partText({ unit, inputs, extras = [], reloads = [] }: UnitPart) {
   return [
     ...(unit ? [`## Read by ${unit}`, ...inputs.map(fileText)] : []),
     ...(reloads.length > 0 ? ['## Taken up without a restart', ...reloads] : []),

@@ -1,31 +1,35 @@
 import { expect, test } from 'vitest';
 import type { ClusterKeys } from '../../../src/cluster/keys.ts';
-import { renderApiServer } from '../../../src/render/api-server.ts';
-import { renderContainerd } from '../../../src/render/containerd.ts';
-import { renderControllerManager, renderScheduler } from '../../../src/render/controllers.ts';
-import { renderEtcd, renderEtcdBootstrap } from '../../../src/render/etcd.ts';
-import { renderFirewall } from '../../../src/render/firewall.ts';
-import { renderGlusterd } from '../../../src/render/glusterfs.ts';
-import { renderHaproxy } from '../../../src/render/haproxy.ts';
-import { renderHealthCheck } from '../../../src/render/health.ts';
-import { renderHost } from '../../../src/render/host.ts';
-import { renderNames } from '../../../src/render/host-setup.ts';
-import { renderKubeProxy } from '../../../src/render/kube-proxy.ts';
-import { renderKubelet } from '../../../src/render/kubelet.ts';
-import { renderBalancer, renderVirtualAddress } from '../../../src/render/lb.ts';
-import { renderKernelSettings, renderRoutes } from '../../../src/render/network.ts';
-import { renderNfs } from '../../../src/render/nfs.ts';
+import { apiServer } from '../../../src/components/api-server/api-server.ts';
+import { bootSettings } from '../../../src/components/boot-settings/boot-settings.ts';
+import { containerd } from '../../../src/components/containerd/containerd.ts';
+import { controllerManager } from '../../../src/components/controller-manager/controller-manager.ts';
+import { etcd } from '../../../src/components/etcd/etcd.ts';
+import { firewall } from '../../../src/components/firewall/firewall.ts';
+import { glusterfs } from '../../../src/components/glusterfs/glusterfs.ts';
+import { healthCheck } from '../../../src/components/health-check/health-check.ts';
+import { COMPONENTS, renderEtcdBootstrap } from '../../../src/components/index.ts';
+import { kubeProxy } from '../../../src/components/kube-proxy/kube-proxy.ts';
+import { kubelet } from '../../../src/components/kubelet/kubelet.ts';
+import { loadBalancer } from '../../../src/components/load-balancer/load-balancer.ts';
+import { localLoadBalancer } from '../../../src/components/local-load-balancer/local-load-balancer.ts';
+import { names } from '../../../src/components/names/names.ts';
+import { nfs } from '../../../src/components/nfs/nfs.ts';
+import { renderClientPod, renderProbeService, renderServerPod } from '../../../src/components/probe-pods/probe-pods.ts';
+import { routes } from '../../../src/components/routes/routes.ts';
+import { scheduler } from '../../../src/components/scheduler/scheduler.ts';
+import { virtualAddress } from '../../../src/components/virtual-address/virtual-address.ts';
+import { renderHost } from '../../../src/desired/host.ts';
+import { renderObjects } from '../../../src/desired/objects.ts';
 import { CONTROL_PLANE_TAINT } from '../../../src/render/node.ts';
-import { renderObjects } from '../../../src/render/objects.ts';
-import { renderClientPod, renderProbeService, renderServerPod } from '../../../src/render/probe-pods.ts';
+import { renderLocalClass, renderPersistentVolume } from '../../../src/render/persistent-volumes.ts';
 import { renderKeyItem, renderKubeconfig } from '../../../src/render/secrets.ts';
-import { renderLocalClass, renderPersistentVolume } from '../../../src/render/volumes.ts';
-import { clusterWith, controlPlane, etcdOnly, withoutEtcd, worker } from './fixtures.ts';
+import { clusterWith, controlPlane, etcdOnly, partOf, withoutEtcd, worker } from './fixtures.ts';
 import { hostText, objectsText, partText } from './golden-text.ts';
 
 const cluster = clusterWith();
 const container = { ...worker, inContainer: true };
-const objects = renderObjects(['cp1', 'w1'], {
+const objects = renderObjects(COMPONENTS, ['cp1', 'w1'], {
   version: '1.12.1',
   address: '10.96.0.10',
   domain: 'cluster.local',
@@ -94,28 +98,29 @@ const fittedHost = {
   zone: 'a',
 };
 const fittedGoldens = Object.entries({
-  etcd: renderEtcd,
-  'api-server': renderApiServer,
-  'controller-manager': renderControllerManager,
-  containerd: renderContainerd,
-  kubelet: renderKubelet,
-  health: renderHealthCheck,
-  names: renderNames,
-  lb: renderBalancer,
-  vip: renderVirtualAddress,
-  nftables: renderFirewall,
-  firewalld: (site, host) => renderFirewall(site, { ...host, hasFirewalld: true }),
-}).map(([name, render]) => [`fitted-${name}`, () => partText(render(fitted, fittedHost))]);
+  etcd,
+  'api-server': apiServer,
+  'controller-manager': controllerManager,
+  containerd,
+  kubelet,
+  health: healthCheck,
+  names,
+  lb: loadBalancer,
+  vip: virtualAddress,
+  nftables: firewall,
+}).map(([name, component]) => [`fitted-${name}`, () => partText(partOf(component, fitted, fittedHost))]);
 
 const GOLDENS: Record<string, () => string> = {
   ...Object.fromEntries(fittedGoldens),
-  etcd: () => partText(renderEtcd(cluster, controlPlane)),
+  'fitted-firewalld': () => partText(partOf(firewall, fitted, { ...fittedHost, hasFirewalld: true })),
+  etcd: () => partText(partOf(etcd, cluster, controlPlane)),
   'etcd-founding': () => renderEtcdBootstrap(cluster.apiServers, 2380, 'token'),
   'etcd-joining': () => renderEtcdBootstrap(cluster.apiServers, 2380),
-  'api-server': () => partText(renderApiServer(cluster, controlPlane)),
+  'api-server': () => partText(partOf(apiServer, cluster, controlPlane)),
   'api-server-1.32-separate-etcd-outside-names': () =>
     partText(
-      renderApiServer(
+      partOf(
+        apiServer,
         clusterWith({
           versions: { kubernetes: '1.32.9' },
           network: { services: '172.20.0.0/16' },
@@ -124,42 +129,42 @@ const GOLDENS: Record<string, () => string> = {
         { ...withoutEtcd, externalIp: '203.0.113.11' },
       ),
     ),
-  'controller-manager': () => partText(renderControllerManager(cluster, controlPlane)),
-  scheduler: () => partText(renderScheduler(cluster, controlPlane)),
-  haproxy: () => partText(renderHaproxy(cluster, worker)),
+  'controller-manager': () => partText(partOf(controllerManager, cluster, controlPlane)),
+  scheduler: () => partText(partOf(scheduler, cluster, controlPlane)),
+  haproxy: () => partText(partOf(localLoadBalancer, cluster, worker)),
   'containerd-1-in-container': () =>
-    partText(renderContainerd(clusterWith({ versions: { containerd: '1.7.24' } }), container)),
-  'containerd-2-arm64': () => partText(renderContainerd(cluster, { ...worker, arch: 'arm64' })),
-  'kubelet-control-plane': () => partText(renderKubelet(cluster, controlPlane)),
+    partText(partOf(containerd, clusterWith({ versions: { containerd: '1.7.24' } }), container)),
+  'containerd-2-arm64': () => partText(partOf(containerd, cluster, { ...worker, arch: 'arm64' })),
+  'kubelet-control-plane': () => partText(partOf(kubelet, cluster, controlPlane)),
   'kubelet-1.35-cgroup-v1': () =>
     partText(
-      renderKubelet(clusterWith({ versions: { kubernetes: '1.35.2' } }), {
+      partOf(kubelet, clusterWith({ versions: { kubernetes: '1.35.2' } }), {
         ...worker,
         cgroupV2: false,
         resolvConf: '/run/systemd/resolve/resolv.conf',
       }),
     ),
-  'kube-proxy': () => partText(renderKubeProxy(cluster, worker)),
-  'kube-proxy-in-container': () => partText(renderKubeProxy(cluster, container)),
-  'routes-vxlan': () => partText(renderRoutes(cluster, worker)),
-  'routes-host-gw': () => partText(renderRoutes(clusterWith({ network: { backend: 'host-gw' } }), worker)),
+  'kube-proxy': () => partText(partOf(kubeProxy, cluster, worker)),
+  'kube-proxy-in-container': () => partText(partOf(kubeProxy, cluster, container)),
+  'routes-vxlan': () => partText(partOf(routes, cluster, worker)),
+  'routes-host-gw': () => partText(partOf(routes, clusterWith({ network: { backend: 'host-gw' } }), worker)),
   nfs: () => {
     const exports = [
       { name: 'files', rootSquash: true },
       { name: 'homes', rootSquash: false },
     ];
     return partText(
-      renderNfs(cluster, { ...worker, storage: { nfs: { exports, clients: ['192.0.2.11', '192.0.2.21'] } } }),
+      partOf(nfs, cluster, { ...worker, storage: { nfs: { exports, clients: ['192.0.2.11', '192.0.2.21'] } } }),
     );
   },
-  glusterd: () => partText(renderGlusterd(cluster, { ...worker, roles: ['glusterfs'] })),
+  glusterd: () => partText(partOf(glusterfs, cluster, { ...worker, roles: ['glusterfs'] })),
   'objects-storage': () =>
     objectsText([
       renderPersistentVolume('files', { type: 'nfs', size: 2 ** 40, claim: 'app/files' }, { nfsServer: '192.0.2.31' }),
       renderPersistentVolume('shared', { type: 'glusterfs', size: 1536 * 2 ** 20 }),
       renderLocalClass({ default: false }),
     ]),
-  kernel: () => partText(renderKernelSettings(cluster)),
+  kernel: () => partText(partOf(bootSettings, cluster, worker)),
   'host-control-plane': () => hostText(renderHost(cluster, controlPlane)),
   'host-worker': () => hostText(renderHost(cluster, worker)),
   'host-etcd': () => hostText(renderHost(cluster, etcdOnly)),

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { UNIT_NAMES } from '../../../src/cluster/units.ts';
-import { renderNodePolicy } from '../../../src/render/access.ts';
-import { renderCoreDns } from '../../../src/render/coredns.ts';
+import { renderCoreDns } from '../../../src/components/coredns/coredns.ts';
+import { renderHost } from '../../../src/desired/host.ts';
+import { UNIT_NAMES } from '../../../src/desired/units.ts';
 import type { DesiredHost, HostSpec } from '../../../src/render/desired.ts';
-import { renderHost } from '../../../src/render/host.ts';
+import { renderNodePolicy } from '../../../src/render/node-policy.ts';
 import { clusterWith, controlPlane, etcdOnly, withoutEtcd, worker } from './fixtures.ts';
 
 const cluster = clusterWith();

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import type { HistoryEntry } from '../../../src/run/history.ts';
-import { stopUnit } from '../../model/drift.ts';
 import { expectConverges, idsOf, matching, once } from '../../model/expectations.ts';
+import { stopUnit } from '../../model/histories/drift.ts';
 import { REMOVALS, type Result, type RunOptions, Scenario } from '../../model/scenario.ts';
 import { ONE_HOST, STACKED, withArgs } from '../../model/sites.ts';
 

@@ -57,7 +57,7 @@ versions: { kubernetes: 1.31.0, etcd: "3.6", pause: 3.10 }
 artifacts: { source: bundle, mirror: "https://me:secret@mirror.example.com", imageMirror: mirror.example.com }
 ssh: { user: -oProxyCommand=x, port: 22.5, configFile: ~ops/config, identityFile: "" }
 network: { pods: 10.244.1.0/16, services: 10.0.0.0/8, driver: cilium, backend: hostgw }
-api: { port: 2381, address: "https://k8s.example.com", extraNames: [010.1.1.1, "fe80::1"] }
+api: { port: 6444, address: "https://k8s.example.com", extraNames: [010.1.1.1, "fe80::1"] }
 timeouts: { wait: soon }
 components:
   kube-apiserver: {}
@@ -108,8 +108,6 @@ hosts:
       fix: Use builtin, flannel, calico or none.
     site.yaml:7:71: network.backend: unknown backend "hostgw"
       fix: Did you mean host-gw?
-    site.yaml:8:8: api.port: port 2381 is taken by etcd's health checks
-      fix: Use another port.
     site.yaml:8:20: api.address: "https://k8s.example.com" is neither an IP address nor a DNS name
       fix: Write the address or name alone, with no scheme or port, as in k8s.example.com.
     site.yaml:8:69: api.extraNames[0]: "010.1.1.1" is not an IPv4 address
@@ -190,7 +188,7 @@ test.each([
     'api: { address: 10.96.0.5 }',
     '8:8: api.address: the default Service range 10.96.0.0/12 holds 10.96.0.5 (api.address)',
   ],
-  ['api: { port: 10259 }', '8:8: api.port: port 10259 is taken by the other Kubernetes components (10248 to 10259)'],
+  ['api: { port: 10259 }', '8:8: api.port: port 10259 is taken by kube-scheduler'],
   [
     'artifacts: { source: packages, mirror: "http://m.example.com" }',
     '8:32: artifacts.mirror: a mirror does nothing when artifacts.source is packages',

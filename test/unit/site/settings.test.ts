@@ -113,7 +113,8 @@ test('bad balancers and firewalls are refused', () =>
 
 test('bad settings of etcd and the API server are refused', () =>
   expectRefusals('control-plane', [
-    'etcd: { clientPort: 2381, peerPort: 10250, quota: 1Mi, cpu: 0, memory: lots, frontend: 1 }',
+    'etcd: { clientPort: 2381, peerPort: 10250 }',
+    'etcd: { quota: 1Mi, cpu: 0, memory: lots, frontend: 1 }',
     'etcd: { clientPort: 2380 }',
     'etcd: { peerPort: 6443 }',
     'etcd: { heartbeatMs: 500 }',

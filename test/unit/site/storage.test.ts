@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { ALL_TOOLS, bundledToolsOf } from '../../../src/cluster/node-needs.ts';
 import { exportIdOf } from '../../../src/cluster/storage.ts';
+import { ALL_NEEDS, bundledPackagesOf } from '../../../src/desired/needs.ts';
 import { HEAD, load, report, SITE } from './helpers.ts';
 
 const host = (name: string, number: number, keys: string) => `  - { name: ${name}, ip: 192.0.2.${number}, ${keys} }\n`;
@@ -49,6 +49,8 @@ test.each([
 });
 
 test("a bundle has the packages of the site's storage roles, and of no others", () => {
-  expect(bundledToolsOf(['nfs', 'glusterfs-registry'])).toEqual(ALL_TOOLS);
-  expect(ALL_TOOLS.filter((tool) => !bundledToolsOf(['nfs']).includes(tool))).toEqual(['glusterfs', 'glusterd']);
+  const toolsFor = (roles) => bundledPackagesOf(roles).map(({ tool }) => tool);
+  const all = [...ALL_NEEDS.values()].flatMap((need) => need.package?.tool ?? []);
+  expect(toolsFor(['nfs', 'glusterfs-registry'])).toEqual(all);
+  expect(all.filter((tool) => !toolsFor(['nfs']).includes(tool))).toEqual(['glusterfs', 'glusterd']);
 });

@@ -1,0 +1,60 @@
+import type { CertificateSpec } from '../../cluster/keys.ts';
+import { PKI } from '../../cluster/paths.ts';
+import { AGENT_USER } from '../../cluster/users.ts';
+import type { Component } from '../../render/component.ts';
+import type { Backend, ClusterSpec, HostSpec, Part } from '../../render/desired.ts';
+import { authorityCert, keyPair, textFile } from '../../render/files.ts';
+import { environment, scriptPath, unitFile } from '../../render/unit-file.ts';
+import { joinsByScript } from '../../schema/roles.ts';
+import { hostPort } from '../../util/ip.ts';
+import { JOIN_SERVICE_PORT, JOIN_SERVICE_UNIT } from '../join-service/join-service.ts';
+import agentScript from './agent.sh?raw';
+import jobsScript from './jobs.sh?raw';
+
+export const agent: Component = {
+  docs: {
+    hosts: 'hosts that joined by script',
+    job: "[runs garboard's commands](joining.md#afterwards) in place of sshd. No other unit needs it",
+  },
+  runsOn: joinsByScript,
+  files: renderAgent,
+  unit: {
+    name: 'garboard-agent',
+    rollout: 'serial',
+    // One that is told of a new control-plane host should find the service there.
+    after: [{ onEveryHost: JOIN_SERVICE_UNIT }],
+    probe: () => ({ kind: 'file', path: '/run/garboard-agent' }),
+  },
+};
+
+/** Without the extension, `.crt` or `.key`. */
+export const AGENT_PAIR = `${PKI}/agent`;
+
+/** The join service takes it only from the address in it. */
+export const hostCredential = (user: string, { name, ip }: Backend): CertificateSpec => ({
+  authority: 'cluster',
+  commonName: user + name,
+  usages: ['client'],
+  names: [ip],
+});
+
+export const serveAddress = ({ ip }: Backend): string => hostPort(ip, JOIN_SERVICE_PORT);
+
+/** It calls the control-plane hosts, and runs what garboard sends through them. */
+function renderAgent(cluster: ClusterSpec, host: HostSpec): Part {
+  const script = textFile(scriptPath('garboard-agent'), jobsScript + agentScript, 0o755);
+  const ca = authorityCert(cluster, 'cluster');
+  const [cert, key] = keyPair(cluster, 'agent', hostCredential(AGENT_USER, host));
+  const unit = unitFile('garboard-agent', {
+    description: "Runs garboard's commands on a host that has no SSH",
+    command: ['/bin/sh', script.path, ...cluster.apiServers.map(serveAddress)],
+    service: [
+      'RuntimeDirectory=garboard-agent',
+      // A command must outlive the agent, since it may be the one that restarts or removes it.
+      'KillMode=process',
+      ...environment({ NODE_IP: host.ip, CA_FILE: ca.path, CERT_FILE: cert.path, KEY_FILE: key.path }),
+    ],
+  });
+  // It reads the certificates for each call.
+  return { inputs: [unit, script], extras: [ca, cert, key] };
+}

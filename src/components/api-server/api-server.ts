@@ -1,0 +1,172 @@
+import { apiServiceIp, httpsUrl } from '../../cluster/addresses.ts';
+import { KUBERNETES, PKI } from '../../cluster/paths.ts';
+import type { Settings } from '../../cluster/settings.ts';
+import { ADMIN_USER } from '../../cluster/users.ts';
+import type { Component } from '../../render/component.ts';
+import type { ClusterSpec, HostSpec, Part } from '../../render/desired.ts';
+import {
+  authorityCert,
+  authorityKey,
+  clusterKey,
+  keyPair,
+  kubeconfigFile,
+  program,
+  serviceAccountKey,
+} from '../../render/files.ts';
+import { clusterRoleBinding } from '../../render/rbac.ts';
+import { cloudConfigFile } from '../../render/shipped-files.ts';
+import { noProxy, unitFile } from '../../render/unit-file.ts';
+import { isControlPlane } from '../../schema/roles.ts';
+import { LOCAL_API_URL } from '../local-load-balancer/local-load-balancer.ts';
+import { policiesOf } from './policies.ts';
+
+const KUBELET_CLIENT_USER = 'kube-apiserver-kubelet-client';
+const FRONT_PROXY_USER = 'front-proxy-client';
+
+export const apiServer: Component = {
+  docs: {
+    hosts: 'control-plane hosts',
+    job: 'the API, with RBAC, NodeRestriction, and Secrets encrypted with secretbox. Anonymous callers get only the health paths',
+  },
+  runsOn: isControlPlane,
+  files: renderApiServer,
+  unit: {
+    name: 'kube-apiserver',
+    rollout: 'api-server',
+    probe: ({ ip, api }) => ({ kind: 'http', url: `${httpsUrl(ip, api.port)}/readyz` }),
+    liveness: ({ ip, api }) => `${httpsUrl(ip, api.port)}/livez?exclude=etcd`,
+  },
+  ports: ({ api }, { ip }) => [
+    { what: 'the API', protocol: 'tcp', port: api.port, setting: 'api.port', address: ip, clients: 'anyone' },
+  ],
+  objects: [
+    clusterRoleBinding('garboard:cluster-admins', 'cluster-admin', { kind: 'Group', name: ADMIN_USER.group }),
+    clusterRoleBinding('garboard:kubelet-api', 'system:kubelet-api-admin', { kind: 'User', name: KUBELET_CLIENT_USER }),
+  ],
+};
+
+function renderApiServer(cluster: ClusterSpec, host: HostSpec): Part {
+  const [ca, etcdCa, frontProxyCa] = [
+    authorityCert(cluster, 'cluster'),
+    authorityCert(cluster, 'etcd'),
+    authorityCert(cluster, 'frontProxy'),
+  ];
+  const serving = keyPair(cluster, 'apiserver', {
+    authority: 'cluster',
+    commonName: 'kube-apiserver',
+    usages: ['server'],
+    names: servingNames(cluster, host),
+  });
+  const toEtcd = keyPair(cluster, 'apiserver-etcd-client', {
+    authority: 'etcd',
+    commonName: 'kube-apiserver-etcd-client',
+    usages: ['client'],
+  });
+  const toKubelet = keyPair(cluster, 'apiserver-kubelet-client', {
+    authority: 'cluster',
+    commonName: KUBELET_CLIENT_USER,
+    usages: ['client'],
+  });
+  const toExtensions = keyPair(cluster, 'front-proxy-client', {
+    authority: 'frontProxy',
+    commonName: FRONT_PROXY_USER,
+    usages: ['client'],
+  });
+  const tokenKey = serviceAccountKey(cluster);
+  const tokenPublicKey = clusterKey(cluster, `${PKI}/sa.pub`, { item: 'service-account-public-key' });
+  const encryption = clusterKey(cluster, `${KUBERNETES}/encryption.yaml`, { item: 'encryption-config' });
+  const policies = policiesOf(cluster);
+  const unit = unitFile('kube-apiserver', {
+    description: 'Kubernetes API server',
+    after: ['etcd'],
+    service: ['OOMScoreAdjust=-997'],
+    flags: {
+      'advertise-address': host.ip,
+      'bind-address': host.ip,
+      'secure-port': cluster.api.port,
+      'service-cluster-ip-range': cluster.network.services,
+      'authorization-mode': 'Node,RBAC',
+      ...policies.flags,
+      'encryption-provider-config': encryption.path,
+      profiling: false,
+      'client-ca-file': ca.path,
+      'tls-cert-file': serving[0].path,
+      'tls-private-key-file': serving[1].path,
+      'etcd-servers': host.etcdServers.map((ip) => httpsUrl(ip, cluster.etcd.clientPort)).join(','),
+      'etcd-cafile': etcdCa.path,
+      'etcd-certfile': toEtcd[0].path,
+      'etcd-keyfile': toEtcd[1].path,
+      'kubelet-certificate-authority': ca.path,
+      'kubelet-client-certificate': toKubelet[0].path,
+      'kubelet-client-key': toKubelet[1].path,
+      'kubelet-preferred-address-types': 'InternalIP',
+      'service-account-issuer': `https://kubernetes.default.svc.${cluster.dns.domain}`,
+      'service-account-key-file': tokenPublicKey.path,
+      'service-account-signing-key-file': tokenKey.path,
+      'requestheader-client-ca-file': frontProxyCa.path,
+      'requestheader-allowed-names': FRONT_PROXY_USER,
+      'requestheader-username-headers': 'X-Remote-User',
+      'requestheader-group-headers': 'X-Remote-Group',
+      'requestheader-extra-headers-prefix': 'X-Remote-Extra-',
+      'proxy-client-cert-file': toExtensions[0].path,
+      'proxy-client-key-file': toExtensions[1].path,
+      // It fails /readyz and goes on serving for this long, so the balancers take it out before it stops.
+      'shutdown-delay-duration': '3s',
+      // Without this, open watches hold a stopping server for a minute.
+      'shutdown-watch-termination-grace-period': '1s',
+      'shutdown-send-retry-after': true,
+      v: cluster.logLevel,
+      ...cluster.components.apiServer.args,
+    },
+  });
+  return {
+    inputs: [
+      unit,
+      ...program(cluster, host, 'kubernetes', 'kube-apiserver'),
+      ...policies.files,
+      encryption,
+      ca,
+      etcdCa,
+      frontProxyCa,
+      tokenKey,
+      tokenPublicKey,
+      ...serving,
+      ...toEtcd,
+      ...toKubelet,
+      ...toExtensions,
+    ],
+    extras: [
+      ...program(cluster, host, 'kubernetes', 'kubectl'),
+      ...program(cluster, host, 'etcd', 'etcdctl'),
+      kubeconfigFile(cluster, 'admin', LOCAL_API_URL, ADMIN_USER),
+      authorityKey(cluster, 'etcd'),
+      authorityKey(cluster, 'frontProxy'),
+      noProxy('kube-apiserver'),
+      ...cloudConfigFile(cluster),
+    ],
+  };
+}
+
+export function servingNames(
+  { api, dns, network }: Settings,
+  host: Pick<HostSpec, 'name' | 'ip' | 'externalIp'>,
+): string[] {
+  const service = [
+    'kubernetes',
+    'kubernetes.default',
+    'kubernetes.default.svc',
+    `kubernetes.default.svc.${dns.domain}`,
+  ];
+  const names = [
+    host.name,
+    host.ip,
+    host.externalIp,
+    'localhost',
+    '127.0.0.1',
+    ...service,
+    apiServiceIp(network.services),
+    api.address,
+    ...api.extraNames.toSorted(),
+  ];
+  return [...new Set(names.filter((name) => name !== undefined))];
+}

@@ -1,0 +1,36 @@
+# shellcheck shell=bash
+# Ends every pod, and takes away what any of the pod networks left. The functions of host/scripts/remove.sh are at hand.
+
+pod_mounts() {
+  mounts_beneath "$KUBELET_DATA" "$CONTAINERD_DATA" /run/containerd
+  mounts_beneath /run/netns | grep /cni- || true
+}
+
+remove_pods() {
+  local target
+  stop_units kubelet kube-proxy garboard-routes
+  systemctl kill --signal KILL kubepods.slice 2> /dev/null || true
+  # The shims outlive an ordinary stop.
+  systemctl kill --signal KILL containerd.service 2> /dev/null || true
+  stop_units containerd
+  systemctl stop kubepods.slice 2> /dev/null || (($? == 5))
+  pod_mounts | while read -r target; do umount --lazy --no-canonicalize "$(printf '%b' "$target")" 2> /dev/null || true; done
+  rm -f /run/netns/cni-*
+  rmdir /usr/libexec/kubernetes/{kubelet-plugins/{volume/{exec,},},} /opt/containerd/{bin,lib,} 2> /dev/null || true
+  remove_folders "$KUBELET_DATA" "$CONTAINERD_DATA" /run/containerd /run/garboard-cni /var/lib/cni /var/log/pods /var/log/containers
+}
+
+remove_pod_network() {
+  local link family table command rules
+  rm -f /etc/cni/net.d/{10-{garboard,flannel,calico}.conflist,calico-kubeconfig}
+  for link in cni0 garboard.vx flannel.1 flannel-v6.1 vxlan.calico vxlan-v6.calico; do [[ ! -e /sys/class/net/$link ]] || ip link delete "$link"; done
+  for family in -4 -6; do ip "$family" route flush proto 171 2> /dev/null || true; done
+  for table in 'ip garboard' 'ip6 garboard' 'ip kube-proxy' 'ip6 kube-proxy'; do nft "delete table $table" 2> /dev/null || true; done
+  for command in iptables ip6tables; do
+    rules=$("$command-save" 2> /dev/null) || true
+    [[ ! $rules =~ CNI-HOSTPORT-|KUBE-SERVICES ]] || grep -Ev 'CNI-(HOSTPORT|DN)-|KUBE-' <<< "$rules" | "$command-restore"
+  done
+}
+
+remove_pods
+remove_pod_network

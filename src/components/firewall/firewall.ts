@@ -1,0 +1,131 @@
+import { NFTABLES } from '../../cluster/packages.ts';
+import { CONFIG } from '../../cluster/paths.ts';
+import type { Component } from '../../render/component.ts';
+import type { ClusterSpec, DesiredFile, HostSpec, Part } from '../../render/desired.ts';
+import { NOTICE, textFile } from '../../render/files.ts';
+import { setupPart, setupUnit } from '../../render/setup-unit.ts';
+import { isNode } from '../../schema/roles.ts';
+import { type Family, familyOf, rangesOf } from '../../util/ip.ts';
+import firewallScript from './firewall.sh?raw';
+import { driverOf, type Rule, rulesOf } from './rules.ts';
+
+const FOLDER = `${CONFIG}/firewall`;
+const NFT_CLIENTS = `${FOLDER}/etcd-clients.nft`;
+const FAMILIES = [4, 6] as const;
+const VRRP = 112;
+
+export const FIREWALL_UNIT = 'garboard-firewall';
+
+export const firewall: Component = {
+  docs: { hosts: 'hosts with firewalld, or of a site with `firewall`', job: "the site's firewall rules" },
+  runsOn: () => true,
+  files: renderFirewall,
+  unit: setupUnit(FIREWALL_UNIT),
+  needs: [{ package: NFTABLES, when: (site, facts) => driverOf(site, facts.hasFirewalld) === 'nftables' }],
+};
+
+function renderFirewall(cluster: ClusterSpec, host: HostSpec, neighbours: readonly Component[]): Part | undefined {
+  const driver = driverOf(cluster, host.hasFirewalld);
+  if (driver === 'none') return undefined;
+  const rules = rulesOf(
+    cluster,
+    host,
+    neighbours.flatMap(({ ports }) => ports?.(cluster, host) ?? []),
+  );
+  const guardsEtcd = rules.some(({ from }) => from === 'etcd-clients');
+  const files = [
+    ...(driver === 'nftables'
+      ? [nftablesFile(cluster, host, rules, guardsEtcd)]
+      : firewalldFiles(cluster, host, rules)),
+    ...(guardsEtcd ? [etcdClientFiles(cluster.etcdClients)[driver]] : []),
+  ];
+  const order = [
+    "Description=The site's firewall rules",
+    // Debian's nftables.service flushes every table, ours too.
+    'After=nftables.service firewalld.service',
+    'ReloadPropagatedFrom=nftables.service',
+    'Before=etcd.service kubelet.service',
+  ];
+  const list = textFile(`${FOLDER}/files`, files.map(({ path }) => `${path.slice(FOLDER.length + 1)}\n`).join(''));
+  return setupPart(FIREWALL_UNIT, firewallScript, order, [list, ...files]);
+}
+
+/** Who may reach etcd. It is a file apart, so that a host that has left the site file can still be given it. */
+export function etcdClientFiles(ips: string[]): Record<'nftables' | 'firewalld', DesiredFile> {
+  const family = familyOf(ips[0] ?? '') === 4 ? 'inet' : 'inet6';
+  const entries = [`<option name="family" value="${family}"/>`, ...ips.map((ip) => `<entry>${ip}</entry>`)];
+  return {
+    nftables: textFile(NFT_CLIENTS, `${NOTICE}define etcd_clients = { ${ips.join(', ')} }\n`),
+    firewalld: xmlFile('garboard-etcd', 'ipset', ' type="hash:ip"', entries),
+  };
+}
+
+/** A rule with sources of both families becomes two. */
+function byFamily({ from }: Rule, host: HostSpec): { family?: Family; from: Rule['from'] }[] {
+  if (from === 'etcd-clients') return [{ family: familyOf(host.ip), from }];
+  if (from.length === 0) return [{ from }];
+  return FAMILIES.map((family) => ({ family, from: from.filter((each) => familyOf(each) === family) })).filter(
+    (part) => part.from.length > 0,
+  );
+}
+
+function nftablesFile({ firewall }: ClusterSpec, host: HostSpec, rules: Rule[], guardsEtcd: boolean): DesiredFile {
+  const lines = rules.flatMap((rule) => {
+    const { protocol, ports, verdict, why } = rule;
+    const what = ports ? `${protocol} dport ${ports} ` : protocol ? `meta l4proto ${VRRP} ` : '';
+    return byFamily(rule, host).map(({ family, from }) => {
+      const sources = from === 'etcd-clients' ? '$etcd_clients' : `{ ${from.join(', ')} }`;
+      return `    ${family ? `ip${family === 6 ? 6 : ''} saddr ${sources} ` : ''}${what}${verdict} # ${why}.\n`;
+    });
+  });
+  return textFile(
+    `${FOLDER}/rules.nft`,
+    `${NOTICE}${guardsEtcd ? `include "${NFT_CLIENTS}"\n` : ''}table inet garboard-firewall
+flush table inet garboard-firewall
+table inet garboard-firewall {
+  chain incoming {
+    # Before destination NAT, which takes NodePorts and host ports past the input hook.
+    type filter hook prerouting priority -110
+    iif lo accept
+    ct state established,related accept
+    fib daddr type unicast accept # It only passes through.
+    meta l4proto { icmp, ipv6-icmp } accept
+    udp dport { 68, 546 } accept # DHCP.
+${lines.join('')}${firewall?.otherPorts === 'open' ? '' : '    drop\n'}  }
+}
+`,
+  );
+}
+
+function firewalldFiles({ network }: ClusterSpec, host: HostSpec, rules: Rule[]): DesiredFile[] {
+  // firewalld sorts rules by priority alone. Those below 0 come before the zones.
+  const richRules = rules.flatMap((rule, index) => {
+    const { protocol, ports, verdict } = rule;
+    const what = ports ? `<port port="${ports}" protocol="${protocol}"/>` : `<protocol value="${VRRP}"/>`;
+    if (!protocol) return [];
+    return byFamily(rule, host).flatMap(({ family, from }) => {
+      const sources = from === 'etcd-clients' ? ['ipset="garboard-etcd"'] : from.map((each) => `address="${each}"`);
+      const head = `<rule${family ? ` family="ipv${family}"` : ''} priority="${index - 30000}">`;
+      const tail = `${what}<${verdict}/></rule>`;
+      return family ? sources.map((source) => `${head}<source ${source}/>${tail}`) : head + tail;
+    });
+  });
+  const policy = (name: string, target: string, to: string, body: string[]): DesiredFile =>
+    xmlFile(name, 'policy', ` priority="-100" target="${target}"`, [
+      '<ingress-zone name="ANY"/>',
+      `<egress-zone name="${to}"/>`,
+      ...body,
+    ]);
+  const sources = rangesOf(network.pods).map((range) => `<source address="${range}"/>`);
+  const forPods = [
+    xmlFile('garboard-pods', 'zone', ' target="ACCEPT"', sources),
+    policy('garboard-to-pods', 'ACCEPT', 'garboard-pods', []),
+  ];
+  return [policy('garboard-host', 'CONTINUE', 'HOST', richRules), ...(isNode(host) ? forPods : [])];
+}
+
+function xmlFile(name: string, tag: string, attributes: string, lines: string[]): DesiredFile {
+  const body = lines.map((line) => `  ${line}\n`).join('');
+  const head = `<?xml version="1.0" encoding="utf-8"?>\n<!-- ${NOTICE.slice(2, -1)} -->\n`;
+  return textFile(`${FOLDER}/${name}.xml`, `${head}<${tag}${attributes}>\n${body}</${tag}>\n`);
+}

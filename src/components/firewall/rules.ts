@@ -1,0 +1,79 @@
+import type { Port } from '../../render/component.ts';
+import type { ClusterSpec, HostSpec } from '../../render/desired.ts';
+import { isLoadBalancer, isNode } from '../../schema/roles.ts';
+import type { Site, SiteHost } from '../../schema/site.ts';
+import { rangesOf } from '../../util/ip.ts';
+
+type Firewall = NonNullable<Site['firewall']>;
+export type FirewallEntry = Firewall['allow'][number];
+
+/** The first that matches a new connection to the host decides. */
+export interface Rule {
+  verdict: 'accept' | 'drop';
+  why: string;
+  /** With no `ports`, the whole protocol. With neither, all traffic. */
+  protocol?: string;
+  ports?: string;
+  /** Empty for every source. */
+  from: string[] | 'etcd-clients';
+}
+
+export function driverOf(
+  { firewall }: Pick<Site, 'firewall'>,
+  hasFirewalld = false,
+): 'nftables' | 'firewalld' | 'none' {
+  if (firewall && firewall.driver !== 'auto') return firewall.driver;
+  return hasFirewalld ? 'firewalld' : firewall ? 'nftables' : 'none';
+}
+
+export function appliesTo({ when, roles, groups }: FirewallEntry, host: Pick<SiteHost, 'roles' | 'group'>): boolean {
+  const hasRole = roles.length === 0 || roles.some((role) => host.roles.includes(role));
+  return when && hasRole && (groups.length === 0 || groups.includes(host.group ?? ''));
+}
+
+export function rulesOf(cluster: ClusterSpec, host: HostSpec, listeners: Port[]): Rule[] {
+  const { firewall, network, components } = cluster;
+  const sources = firewall?.clusterSources ?? [];
+  const pods = isNode(host) ? rangesOf(network.pods) : [];
+  const accept = (why: string, protocol: string, ports?: number | string, from: Rule['from'] = []): Rule => ({
+    verdict: 'accept',
+    why,
+    protocol,
+    ports: ports?.toString(),
+    from,
+  });
+  const inner = [
+    ...listeners.flatMap(({ what, protocol, port, lastPort, clients }) => {
+      if (clients === 'etcd-clients') return accept(what, protocol, port, clients);
+      const ports = lastPort ? `${port}-${lastPort}` : port;
+      return clients === 'cluster'
+        ? accept(what, protocol, ports, sources.length > 0 ? [...sources, ...pods] : [])
+        : [];
+    }),
+    ...(isLoadBalancer(host) ? [accept('the virtual address', 'vrrp', undefined, sources)] : []),
+  ];
+  const own = (verdict: Rule['verdict'], entries: FirewallEntry[] = []): Rule[] =>
+    entries
+      .filter((entry) => appliesTo(entry, host))
+      .map(({ port, from, service = 'from the site file' }) => {
+        const [ports, protocol] = port.split('/');
+        return { verdict, why: service, protocol, ports, from };
+      });
+  const nodePorts = components.apiServer.args['service-node-port-range']?.match(/^\d+-\d+$/)?.[0] ?? '30000-32767';
+  const rules: Rule[] = [
+    ...(firewall ? host.sshPorts.map((port) => accept('SSH', 'tcp', port)) : []),
+    ...inner.filter(({ from }) => from.length > 0),
+    ...own('drop', firewall?.deny),
+    ...own('accept', firewall?.allow),
+    // Without the key, whoever else was let in to these ports stays so.
+    ...inner.flatMap((rule): Rule[] =>
+      rule.from.length === 0 ? [rule] : firewall ? [{ ...rule, verdict: 'drop', from: [] }] : [],
+    ),
+    ...listeners.flatMap(({ what, protocol, port, clients }) =>
+      clients === 'anyone' ? accept(what, protocol, port) : [],
+    ),
+    ...(isNode(host) ? ['tcp', 'udp'].map((protocol) => accept('NodePort Services', protocol, nodePorts)) : []),
+    ...(pods.length > 0 ? [{ verdict: 'accept', why: 'pods', from: pods } as const] : []),
+  ];
+  return [...new Map(rules.map((rule) => [JSON.stringify(rule), rule])).values()];
+}

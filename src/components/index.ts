@@ -1,0 +1,97 @@
+import type { Component } from '../render/component.ts';
+import { agent } from './agent/agent.ts';
+import { apiServer } from './api-server/api-server.ts';
+import { backup } from './backup/backup.ts';
+import { backupSchedule } from './backup-schedule/backup-schedule.ts';
+import { bootSettings } from './boot-settings/boot-settings.ts';
+import { containerd } from './containerd/containerd.ts';
+import { controllerManager } from './controller-manager/controller-manager.ts';
+import { coreDns } from './coredns/coredns.ts';
+import { etcd } from './etcd/etcd.ts';
+import { facts } from './facts/facts.ts';
+import { firewall } from './firewall/firewall.ts';
+import { glusterfs } from './glusterfs/glusterfs.ts';
+import { healthCheck } from './health-check/health-check.ts';
+import { ingress } from './ingress/ingress.ts';
+import { joinService } from './join-service/join-service.ts';
+import { kernel } from './kernel/kernel.ts';
+import { kubeProxy } from './kube-proxy/kube-proxy.ts';
+import { kubelet } from './kubelet/kubelet.ts';
+import { loadBalancer } from './load-balancer/load-balancer.ts';
+import { localLoadBalancer } from './local-load-balancer/local-load-balancer.ts';
+import { localVolumes } from './local-volumes/local-volumes.ts';
+import { metrics } from './metrics/metrics.ts';
+import { mounts } from './mounts/mounts.ts';
+import { names } from './names/names.ts';
+import { networkAddon } from './network-addon/network-addon.ts';
+import { nfs } from './nfs/nfs.ts';
+import { probePods } from './probe-pods/probe-pods.ts';
+import { routes } from './routes/routes.ts';
+import { scheduler } from './scheduler/scheduler.ts';
+import { trust } from './trust/trust.ts';
+import { virtualAddress } from './virtual-address/virtual-address.ts';
+
+/** Within one rollout, units start in this order and stop in its reverse. It is also the order of the firewall's rules. */
+export const COMPONENTS: readonly Component[] = [
+  trust,
+  names,
+  firewall,
+  etcd,
+  apiServer,
+  controllerManager,
+  scheduler,
+  backupSchedule,
+  backup,
+  joinService,
+  localVolumes,
+  healthCheck,
+  kernel,
+  bootSettings,
+  localLoadBalancer,
+  containerd,
+  coreDns,
+  probePods,
+  kubelet,
+  kubeProxy,
+  facts,
+  routes,
+  networkAddon,
+  ingress,
+  metrics,
+  nfs,
+  glusterfs,
+  mounts,
+  loadBalancer,
+  virtualAddress,
+  agent,
+];
+
+// What the hand-written rules of other folders know of single components.
+export { hostCredential } from './agent/agent.ts';
+export { renderCloudConfig, renderJoinScript } from './agent/join-script.ts';
+export { backupTargetOf } from './backup/backup.ts';
+export { DOCKER_HUB, loginFiles, loginPath } from './containerd/registries.ts';
+export { availableDnsReplicas, DNS_DEPLOYMENT, DNS_PODS, type DnsSpec, renderCoreDns } from './coredns/coredns.ts';
+export { renderEtcdBootstrap } from './etcd/bootstrap.ts';
+export { NAMES_CORRUPTION_CHECK } from './etcd/etcd.ts';
+export { FACTS, NODE_EXPORTER_PORT } from './facts/facts.ts';
+export { etcdClientFiles, FIREWALL_UNIT } from './firewall/firewall.ts';
+export { appliesTo, driverOf, type FirewallEntry } from './firewall/rules.ts';
+export { GLUSTERFS_UNIT } from './glusterfs/glusterfs.ts';
+export { INGRESS_PORTS } from './ingress/ingress.ts';
+export { JOIN_SERVICE_PORT, JOIN_SERVICE_UNIT, RELAY_SOCKET } from './join-service/join-service.ts';
+export { OLDEST_KERNEL } from './kernel/kernel.ts';
+export { editableSettings, KUBELET_PORT } from './kubelet/kubelet.ts';
+export { LOAD_BALANCER_UNIT } from './load-balancer/load-balancer.ts';
+export { METRICS_PORT } from './metrics/metrics.ts';
+export { MOUNTS_UNIT } from './mounts/mounts.ts';
+export {
+  PROBE_SERVICE,
+  type ProbeSetting,
+  type ProbeTarget,
+  renderClientPod,
+  renderProbeService,
+  renderServerPod,
+} from './probe-pods/probe-pods.ts';
+export { ROUTES_UNIT } from './routes/routes.ts';
+export { VIRTUAL_ADDRESS_UNIT } from './virtual-address/virtual-address.ts';

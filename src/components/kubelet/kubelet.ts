@@ -1,0 +1,108 @@
+import { dnsServiceIp, ipsOf } from '../../cluster/addresses.ts';
+import { labelsOf, layersOf, taintsOf } from '../../cluster/node-layers.ts';
+import { CONTAINERD_SOCKET, KUBERNETES } from '../../cluster/paths.ts';
+import { type Component, loopbackPort, loopbackProbe } from '../../render/component.ts';
+import type { ClusterSpec, HostSpec, Part } from '../../render/desired.ts';
+import { applyEdits } from '../../render/edits/apply.ts';
+import { authorityCert, keyPair, kubeconfigFile, program, yamlFile } from '../../render/files.ts';
+import { CONTROL_PLANE_TAINT, isTainted } from '../../render/node.ts';
+import { noProxy, unitFile } from '../../render/unit-file.ts';
+import { KUBELET_DATA } from '../../schema/default-folders.ts';
+import type { NodeLayer } from '../../schema/node-schema.ts';
+import { isNode } from '../../schema/roles.ts';
+import type { Site } from '../../schema/site.ts';
+import { needsOf } from '../../versions/minors.ts';
+import { LOCAL_API_URL, LOCAL_LOAD_BALANCER_UNIT } from '../local-load-balancer/local-load-balancer.ts';
+
+export const KUBELET_PORT = 10250;
+const HEALTH_PORT = 10248;
+
+export const kubelet: Component = {
+  docs: { hosts: 'Nodes', job: "Kubernetes' node agent" },
+  runsOn: isNode,
+  files: renderKubelet,
+  unit: {
+    name: 'kubelet',
+    rollout: 'node',
+    after: ['api', LOCAL_LOAD_BALANCER_UNIT, 'containerd'],
+    probe: () => loopbackProbe(HEALTH_PORT, '/healthz'),
+    restartsWhen: 'unhealthy',
+    affectsReadiness: true,
+  },
+  ports: () => [
+    { what: 'the kubelet', protocol: 'tcp', port: KUBELET_PORT, clients: 'cluster' },
+    loopbackPort("the kubelet's health checks", HEALTH_PORT),
+  ],
+};
+
+function renderKubelet(cluster: ClusterSpec, host: HostSpec): Part {
+  const user = { commonName: `system:node:${host.name}`, group: 'system:nodes' };
+  const ca = authorityCert(cluster, 'cluster');
+  const kubeconfig = kubeconfigFile(cluster, 'kubelet', LOCAL_API_URL, user);
+  const [cert, key] = keyPair(cluster, 'kubelet', {
+    ...user,
+    authority: 'cluster',
+    usages: ['server'],
+    names: [host.name, ...ipsOf(host)],
+  });
+  const { kubernetes } = cluster.versions;
+  const layers = layersOf(cluster, host);
+  const taints = [...(isTainted(host) ? [CONTROL_PLANE_TAINT] : []), ...taintsOf(layers)];
+  const { clusterDNS, ...reserved } = editableSettings(cluster, layers);
+  const unedited = {
+    apiVersion: 'kubelet.config.k8s.io/v1beta1',
+    kind: 'KubeletConfiguration',
+    authentication: { anonymous: { enabled: false }, webhook: { enabled: true }, x509: { clientCAFile: ca.path } },
+    authorization: { mode: 'Webhook' },
+    tlsCertFile: cert.path,
+    tlsPrivateKeyFile: key.path,
+    healthzPort: HEALTH_PORT,
+    containerRuntimeEndpoint: `unix://${CONTAINERD_SOCKET}`,
+    cgroupDriver: 'systemd',
+    clusterDNS,
+    clusterDomain: cluster.dns.domain,
+    resolvConf: host.resolvConf,
+    // The host may swap and pods may not, so swap that returns at a reboot cannot stop the kubelet.
+    failSwapOn: false,
+    ...(!host.cgroupV2 && needsOf(kubernetes).refusesCgroupV1ByDefault && { failCgroupV1: false }),
+    ...(taints.length > 0 && { registerWithTaints: taints }),
+    ...reserved,
+  };
+  // Validation has passed the edits for the site's version. On the way up to it, a field that is too new waits.
+  const edits = layers.flatMap((layer) => layer.edits ?? []);
+  const config = yamlFile(`${KUBERNETES}/kubelet.yaml`, applyEdits(unedited, edits, kubernetes).config);
+  const labels = Object.entries(labelsOf(layers).static).map(([name, value]) => `${name}=${value}`);
+  const { kubeletDir } = cluster.nodes;
+  const unit = unitFile('kubelet', {
+    description: 'Kubernetes node agent',
+    after: ['containerd', LOCAL_LOAD_BALANCER_UNIT],
+    unit: kubeletDir === KUBELET_DATA ? [] : [`RequiresMountsFor=${kubeletDir}`],
+    flags: {
+      config: config.path,
+      kubeconfig: kubeconfig.path,
+      'hostname-override': host.name,
+      'node-ip': ipsOf(host).join(','),
+      'root-dir': kubeletDir === KUBELET_DATA ? undefined : kubeletDir,
+      'cloud-provider': cluster.cloudProvider && 'external',
+      v: cluster.logLevel,
+      ...cluster.components.kubelet.args,
+      'node-labels': [cluster.components.kubelet.args['node-labels'], ...labels].filter(Boolean).join(',') || undefined,
+    },
+  });
+  return {
+    inputs: [unit, ...program(cluster, host, 'kubernetes', 'kubelet'), config, kubeconfig, ca, cert, key],
+    extras: [noProxy('kubelet'), ...(host.kubectl ? program(cluster, host, 'kubernetes', 'kubectl') : [])],
+  };
+}
+
+/** The lists and maps of the configuration that edits may build on. */
+export function editableSettings(site: Pick<Site, 'dns' | 'network'>, layers: NodeLayer[]): Record<string, unknown> {
+  const reserved = (['kube', 'system'] as const).flatMap((who) => {
+    const last = (what: 'cpu' | 'memory'): number | undefined =>
+      layers.map((layer) => layer.reserved?.[who]?.[what]).findLast((amount) => amount !== undefined);
+    const [cpu, memory] = [last('cpu'), last('memory')];
+    const amounts = { ...(cpu && { cpu: `${Math.round(cpu * 1000)}m` }), ...(memory && { memory: String(memory) }) };
+    return cpu || memory ? [[`${who}Reserved`, amounts] as const] : [];
+  });
+  return { clusterDNS: [dnsServiceIp(site)], ...Object.fromEntries(reserved) };
+}

@@ -1,0 +1,80 @@
+import { type Component, loopbackPort, loopbackProbe, type Port } from '../../render/component.ts';
+import type { ClusterSpec, DesiredFile, Part } from '../../render/desired.ts';
+import { keyPair } from '../../render/files.ts';
+import { apiSections, HAPROXY_NEEDS, haproxyPart, pairForHaproxy } from '../../render/haproxy.ts';
+import { isLoadBalancer } from '../../schema/roles.ts';
+import { hostPort } from '../../util/ip.ts';
+
+export const LOAD_BALANCER_UNIT = 'garboard-lb';
+export const LOAD_BALANCER_HEALTH_PORT = 7447;
+
+export const loadBalancer: Component = {
+  docs: { hosts: '`lb` hosts', job: 'HAProxy, the load balancer at [the virtual address](network.md#lb-hosts)' },
+  runsOn: isLoadBalancer,
+  files: renderLoadBalancer,
+  unit: {
+    name: LOAD_BALANCER_UNIT,
+    rollout: 'serial',
+    after: ['api-servers'],
+    probe: () => loopbackProbe(LOAD_BALANCER_HEALTH_PORT, '/healthz'),
+  },
+  ports({ api, etcd }) {
+    const shared = { protocol: 'tcp', address: api.address } as const;
+    const frontend: Port = {
+      what: 'etcd',
+      ...shared,
+      port: etcd.clientPort,
+      setting: 'etcd.clientPort',
+      clients: 'etcd-clients',
+    };
+    return [
+      { what: 'the API', ...shared, port: api.port, setting: 'api.port', clients: 'anyone' },
+      loopbackPort("the lb hosts' health checks", LOAD_BALANCER_HEALTH_PORT),
+      ...(etcd.frontend ? [frontend] : []),
+    ];
+  },
+  needs: HAPROXY_NEEDS,
+};
+
+/** `transparent` lets it listen on the address while another host holds that. */
+const bindOf = ({ api }: ClusterSpec, port: number): string => `${hostPort(api.address ?? '', port)} transparent`;
+
+function renderLoadBalancer(cluster: ClusterSpec): Part {
+  const etcd = cluster.etcd.frontend ? etcdFrontend(cluster) : undefined;
+  const sections = `frontend health
+  mode http
+  bind 127.0.0.1:${LOAD_BALANCER_HEALTH_PORT}
+  monitor-uri /healthz
+  http-request return status 200 if { nbsrv(api) gt 0 }
+
+${apiSections(bindOf(cluster, cluster.api.port), cluster.apiServers, cluster.api.port)}${etcd?.text ?? ''}`;
+  const description = 'Balancer at the virtual address';
+  return haproxyPart(LOAD_BALANCER_UNIT, {
+    description,
+    name: 'lb',
+    maxconn: 9000,
+    sections,
+    reads: etcd?.files ?? [],
+  });
+}
+
+/** TLS passes through, so a client still needs a certificate of its own. */
+function etcdFrontend(cluster: ClusterSpec): { text: string; files: DesiredFile[] } {
+  const { clientPort } = cluster.etcd;
+  const [cert, key] = pairForHaproxy(
+    keyPair(cluster, 'etcd/lb-client', {
+      authority: 'etcd',
+      commonName: LOAD_BALANCER_UNIT,
+      usages: ['client'],
+    }),
+  );
+  const servers = cluster.etcdVoters.map(({ name, ip }) => `  server ${name} ${hostPort(ip, clientPort)}\n`);
+  const text = `
+listen etcd
+  bind ${bindOf(cluster, clientPort)}
+  option httpchk GET /health?exclude=NOSPACE
+  http-check expect status 200
+  default-server check check-ssl verify none crt ${cert.path} inter 2s rise 2 fall 3 on-marked-down shutdown-sessions
+${servers.join('')}`;
+  return { text, files: [cert, key] };
+}

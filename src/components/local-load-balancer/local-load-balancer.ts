@@ -1,0 +1,44 @@
+import { httpsUrl } from '../../cluster/addresses.ts';
+import { type Component, loopbackPort, loopbackProbe } from '../../render/component.ts';
+import type { ClusterSpec, HostSpec, Part } from '../../render/desired.ts';
+import { apiSections, HAPROXY_NEEDS, haproxyPart } from '../../render/haproxy.ts';
+import { isNode } from '../../schema/roles.ts';
+
+const PORT = 7445;
+const HEALTH_PORT = 7446;
+
+export const LOCAL_LOAD_BALANCER_UNIT = 'garboard-haproxy';
+export const LOCAL_API_URL = httpsUrl('127.0.0.1', PORT);
+
+/** Each Node's own way to the API servers, so that no outside load balancer is needed. */
+export const localLoadBalancer: Component = {
+  docs: {
+    hosts: 'Nodes',
+    job: 'a load balancer on loopback for every API server whose `/readyz` passes. One that is shutting down gets no new connection',
+  },
+  runsOn: isNode,
+  files: renderHaproxy,
+  unit: {
+    name: LOCAL_LOAD_BALANCER_UNIT,
+    rollout: 'node',
+    after: ['api-servers'],
+    probe: () => loopbackProbe(HEALTH_PORT, '/healthz'),
+  },
+  ports: () => [
+    loopbackPort("each Node's API load balancer", PORT),
+    loopbackPort("the health checks of each Node's API load balancer", HEALTH_PORT),
+  ],
+  needs: HAPROXY_NEEDS,
+};
+
+function renderHaproxy({ apiServers, api }: ClusterSpec, { joinAddresses = [] }: HostSpec): Part {
+  const chosen = joinAddresses.map((ip, index) => ({ name: `join${index + 1}`, ip }));
+  const sections = `frontend health
+  mode http
+  bind 127.0.0.1:${HEALTH_PORT}
+  monitor-uri /healthz
+
+${apiSections(`127.0.0.1:${PORT}`, chosen.length > 0 ? chosen : apiServers, api.port)}`;
+  const description = 'Node-local balancer for the Kubernetes API';
+  return haproxyPart(LOCAL_LOAD_BALANCER_UNIT, { description, name: 'haproxy', maxconn: 4000, sections, reads: [] });
+}

@@ -1,0 +1,60 @@
+import type { HostState } from '../cluster/observed.ts';
+import { type OsPackage, osPackage } from '../cluster/packages.ts';
+import { COMPONENTS } from '../components/index.ts';
+import type { Need } from '../render/component.ts';
+import { type StorageRole, storageRolesOf } from '../schema/roles.ts';
+import type { Site, SiteHost } from '../schema/site.ts';
+import { componentsOn } from './units.ts';
+
+/** garboard's own scripts need these: the first on every host, and the second for a blank disk. */
+const CURL = osPackage('curl');
+const MKFS = osPackage('mkfs.ext4', 'e2fsprogs');
+
+const NEEDS: Need[] = [{ package: CURL }, { package: MKFS }, ...COMPONENTS.flatMap(({ needs = [] }) => needs)];
+
+const nameOf = (need: Need): string =>
+  'package' in need
+    ? need.package.tool
+    : 'module' in need
+      ? need.module
+      : 'sysctl' in need
+        ? need.sysctl
+        : need.selinuxBoolean;
+
+/** What an inspection looks for on every host, by the name under which it reports what is lacking. */
+export const ALL_NEEDS: ReadonlyMap<string, Need> = new Map(NEEDS.map((need) => [nameOf(need), need]));
+
+const isForStorage = ({ forStorage }: Need, roles: StorageRole[]): boolean =>
+  forStorage?.some((role) => roles.includes(role)) ?? true;
+
+const packagesIn = (needs: Need[]): OsPackage[] => [
+  ...new Map(needs.flatMap((need) => ('package' in need ? [[need.package.tool, need.package] as const] : []))).values(),
+];
+
+export const bundledPackagesOf = (roles: StorageRole[]): OsPackage[] =>
+  packagesIn(NEEDS.filter((need) => isForStorage(need, roles)));
+
+function needsOn(site: Site, host: SiteHost, { facts }: HostState): Need[] {
+  return componentsOn(site, host)
+    .flatMap(({ needs = [] }) => needs)
+    .filter((need) => isForStorage(need, storageRolesOf(site.hosts)) && (need.when?.(site, facts) ?? true));
+}
+
+export function missingPackagesOf(site: Site, host: SiteHost, state: HostState): OsPackage[] {
+  const { missingTools, disks = {} } = state;
+  if (missingTools.length === 0) return [];
+  const hasBlankDisk = Object.values(disks).some(({ device }) => device === 'blank');
+  const needed = packagesIn([
+    { package: CURL },
+    ...(hasBlankDisk ? [{ package: MKFS }] : []),
+    ...needsOn(site, host, state),
+  ]);
+  return needed.filter(({ tool }) => missingTools.includes(tool));
+}
+
+/** The modules, sysctls and SELinux booleans that the host needs and lacks. */
+export function kernelGapsOf(site: Site, host: SiteHost, state: HostState): string[] {
+  if (state.kernelGaps.length === 0) return [];
+  const needed = needsOn(site, host, state).map(nameOf);
+  return state.kernelGaps.filter((gap) => needed.includes(gap));
+}

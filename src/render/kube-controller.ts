@@ -1,0 +1,63 @@
+import { httpsUrl } from '../cluster/addresses.ts';
+import { isControlPlane } from '../schema/roles.ts';
+import { type Component, loopbackPort } from './component.ts';
+import type { ClusterSpec, DesiredFile, HostSpec, Part } from './desired.ts';
+import { keyPair, kubeconfigFile, program } from './files.ts';
+import { type Flags, noProxy, unitFile } from './unit-file.ts';
+
+type Name = 'controller-manager' | 'scheduler';
+
+/** What the controller manager and the scheduler have in common. */
+export function kubeController(name: Name, port: number): Pick<Component, 'runsOn' | 'unit' | 'ports'> {
+  const url = `${httpsUrl('127.0.0.1', port)}/healthz`;
+  return {
+    runsOn: isControlPlane,
+    unit: {
+      name: `kube-${name}`,
+      rollout: 'controller',
+      probe: () => ({ kind: 'http', url }),
+      liveness: () => url,
+      metrics: { job: `kube-${name}`, port, tls: true },
+    },
+    ports: () => [loopbackPort(`kube-${name}`, port)],
+  };
+}
+
+export function kubeControllerPart(
+  cluster: ClusterSpec,
+  host: HostSpec,
+  role: Name,
+  inputs: DesiredFile[],
+  flags: Flags,
+): Part {
+  const name = `kube-${role}` as const;
+  // Its own host's API server, not the balancer: the skew rules forbid it to reach an older one.
+  const kubeconfig = kubeconfigFile(cluster, role, httpsUrl(host.ip, cluster.api.port), {
+    commonName: `system:${name}`,
+  });
+  const [cert, key] = keyPair(cluster, role, {
+    authority: 'cluster',
+    commonName: name,
+    usages: ['server'],
+    names: ['localhost', '127.0.0.1'],
+  });
+  const unit = unitFile(name, {
+    description: `Kubernetes ${role.replace('-', ' ')}`,
+    after: ['kube-apiserver'],
+    flags: {
+      kubeconfig: kubeconfig.path,
+      'authentication-kubeconfig': kubeconfig.path,
+      'authorization-kubeconfig': kubeconfig.path,
+      'bind-address': '127.0.0.1',
+      'tls-cert-file': cert.path,
+      'tls-private-key-file': key.path,
+      profiling: false,
+      v: cluster.logLevel,
+      ...flags,
+    },
+  });
+  return {
+    inputs: [unit, ...program(cluster, host, 'kubernetes', name), kubeconfig, cert, key, ...inputs],
+    extras: [noProxy(name)],
+  };
+}

@@ -1,0 +1,12 @@
+import type { KubeObject } from '../cluster/observed.ts';
+
+const RBAC = 'rbac.authorization.k8s.io';
+
+export function clusterRole(name: string, rules: object[]): KubeObject {
+  return { apiVersion: `${RBAC}/v1`, kind: 'ClusterRole', metadata: { name }, rules };
+}
+
+export function clusterRoleBinding(name: string, role: string, subject: object): KubeObject {
+  const roleRef = { apiGroup: RBAC, kind: 'ClusterRole', name: role };
+  return { apiVersion: `${RBAC}/v1`, kind: 'ClusterRoleBinding', metadata: { name }, roleRef, subjects: [subject] };
+}

@@ -1,0 +1,134 @@
+import { randomUUID } from 'node:crypto';
+import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { openHelm } from '../../../src/addons/helm.ts';
+import { surveyAddons } from '../../../src/addons/survey.ts';
+import { openArtifactStore } from '../../../src/artifacts/store/open.ts';
+import { gatherAddons } from '../../../src/bundle/addons.ts';
+import { addonsOf } from '../../../src/desired/addons/addon.ts';
+import { addonImageRef } from '../../../src/render/files.ts';
+import { helm, startChartRepository, writeChart } from '../../support/charts.ts';
+import { startRegistry } from '../../support/registry.ts';
+import { readImage, temporaryFolder } from '../../unit/artifacts/fixtures.ts';
+import { privateCa } from '../../unit/artifacts/private-ca.ts';
+import { publishedImage } from '../../unit/artifacts/published-image.ts';
+import { siteIn, smallBundle } from '../../unit/bundle/fixtures.ts';
+import { folder as keys } from '../../unit/site/helpers.ts';
+
+const HTPASSWD = 'ada:$2b$04$cW8NQYUcZRtiTHKrbAuTCucjc8bg7wB1tvgCJWnXqQHBV6XvXBxnu';
+// The machine's cache may have a chart from an earlier server on the same port.
+const CHARTS = randomUUID();
+const signal = new AbortController().signal;
+const { tls } = privateCa(keys);
+const image = publishedImage('app', 'oci').amd64;
+let repository: Awaited<ReturnType<typeof startChartRepository>>;
+let plain: Awaited<ReturnType<typeof startRegistry>>;
+let guarded: typeof plain;
+
+beforeAll(async () => {
+  repository = await startChartRepository(['1.0.0'], 'ada:hunter2');
+  plain = await startRegistry();
+  await helm('push', repository.archiveOf('1.0.0'), `${plain.url.replace('http', 'oci')}/${CHARTS}`, '--plain-http');
+  for (const blob of [image.config, ...image.layers]) await plain.pushBlob('team/app', blob);
+  await plain.pushManifest('team/app', '1', image.manifest);
+  guarded = await startRegistry({ tls, htpasswd: HTPASSWD, storage: plain.storage });
+});
+afterAll(async () => {
+  repository?.stop();
+  await guarded?.stop();
+  await plain?.stop();
+});
+
+/** Each call is another command. */
+async function open(text: string, folder = temporaryFolder()) {
+  const loaded = await siteIn(folder, text.includes('artifacts:') ? text : `artifacts: { source: packages }\n${text}`);
+  const { site } = loaded;
+  const lockFile = join(folder, 'site.lock.json');
+  const store = openArtifactStore({ ...site.artifacts, lockFile, onProgress() {} });
+  const charts = openHelm(site, store, temporaryFolder(), signal);
+  const wanted = async () => (await surveyAddons({ site, helm: charts, settled: new Set() })).wanted?.web;
+  return { loaded, store, charts, wanted, lockFile, addon: addonsOf(site)[0] };
+}
+
+const OBJECTS = ['Secret', 'ConfigMap', 'Service', 'Deployment'].map((kind) => ({
+  object: `${kind} web`,
+  reason: 'new',
+}));
+const loginAt = (host: string, password = 'hunter2') =>
+  `registries: { "${host}": { username: ada, password: ${password}, ca: ${join(keys, 'ca.crt')} } }`;
+const fromRepository = (more = '') =>
+  `addons: { web: { repository: "${repository.url}", chart: web, version: 1.0.0${more} } }`;
+
+test('a repository that refuses the login, or lacks the version, is named with the cause', async () => {
+  expect((await (await open(`${loginAt(repository.host, 'wrong')}\n${fromRepository()}`)).wanted())?.error).toMatch(
+    /could not fetch the chart web 1\.0\.0[^]*401/,
+  );
+  const missing = await open(`${loginAt(repository.host)}\n${fromRepository().replace('1.0.0', '9.0.0')}`);
+  expect((await missing.wanted())?.error).toMatch(/"web" matching 9\.0\.0 not found/);
+});
+
+test('a chart comes from a repository with a login, once, and is held to the lock file', async () => {
+  const [text, folder] = [`${loginAt(repository.host)}\n${fromRepository()}`, temporaryFolder()];
+  const first = await open(text, folder);
+  expect(await first.wanted()).toMatchObject({ isCurrent: false, changes: OBJECTS });
+  const requests = repository.requests.length;
+  expect((await (await open(text, folder)).wanted())?.changes).toHaveLength(4);
+  expect(repository.requests).toHaveLength(requests);
+  writeFileSync(
+    first.lockFile,
+    readFileSync(first.lockFile, 'utf8').replace(/(web\.tgz": ")\w+/, `$1${'0'.repeat(64)}`),
+  );
+  expect((await (await open(text, folder)).wanted())?.error).toContain('is not the file that');
+});
+
+test('a chart comes from an OCI registry with a login and a private CA', async () => {
+  const { host } = new URL(guarded.url);
+  const addon = `addons: { web: { chart: "oci://${host}/${CHARTS}/web", version: 1.0.0 } }`;
+  expect((await (await open(addon)).wanted())?.error).toContain('certificate');
+  expect(await (await open(`${loginAt(host)}\n${addon}`)).wanted()).toMatchObject({ changes: OBJECTS });
+});
+
+test('a local chart is known by its files, and its faults are shown with no secret', async () => {
+  const chart = writeChart('1.0.0');
+  const text = `addons: { web: { path: ${chart}, secretValues: { password: open-sesame } } }`;
+  const recipe = async () => open(text).then(({ charts, addon }) => charts.recipeOf(addon));
+  const before = await recipe();
+  writeFileSync(join(chart, '.values.yaml.swp'), '');
+  expect(await recipe()).toBe(before);
+  appendFileSync(join(chart, 'templates/all.yaml'), '{{ fail (print "bad " .Values.password) }}');
+  expect(await recipe()).not.toBe(before);
+  expect((await (await open(text)).wanted())?.error).toMatch(/could not render web.*all\.yaml.*bad \(masked\)/);
+});
+
+test("a bundle carries Helm, the chart and the pods' images, and then needs no server", async () => {
+  const addons = fromRepository(', values: { image: "registry.example.com/team/app:1" }');
+  const mirror = `"registry.example.com": { mirrors: ["${plain.url}"] }, "${repository.host}"`;
+  const { loaded, store } = await open(
+    `${loginAt(repository.host).replace(`"${repository.host}"`, mirror)}\n${addons}`,
+  );
+  const gathering = {
+    source: 'packages' as const,
+    architectures: ['amd64' as const],
+    upgradeFrom: undefined,
+    signal,
+    onProgress() {},
+  };
+  const { files, images } = await gatherAddons(loaded, store, { ...gathering, scratch: temporaryFolder() });
+  expect(images).toEqual(['registry.example.com/team/app:1']);
+
+  const { path } = await smallBundle({ images }, files);
+  const requests = repository.requests.length;
+  const beyond = await open(`artifacts: { bundle: ${path} }\n${addons}`);
+  expect(await beyond.wanted()).toMatchObject({ changes: OBJECTS });
+  expect(repository.requests).toHaveLength(requests);
+  const archive = await beyond.store.fetchExtra(addonImageRef('registry.example.com/team/app:1', 'amd64'), () =>
+    Promise.reject(new Error('fetched')),
+  );
+  expect(readImage(archive.path)).toMatchObject({
+    name: images?.[0],
+    layers: image.layers.map(({ content }) => content),
+  });
+  const other = await open(`artifacts: { bundle: ${path} }\n${addons.replace('1.0.0', '1.1.0')}`);
+  expect((await other.wanted())?.error).toMatch(/has no artifacts\/chart\/1\.1\.0/);
+});
