@@ -16,7 +16,8 @@ if (
   process.exit(1);
 }
 
-if (project.some((name) => ['lab', 'upkeep', 'sites', 'vm', 'faults'].includes(name))) build();
+if (project.some((name) => ['contract', 'smoke', 'journeys', 'upkeep', 'sites', 'vm', 'faults'].includes(name)))
+  build();
 else installDependencies();
 
 const { startVitest } = await import('vitest/node');

@@ -9,8 +9,8 @@ import { dataDirectory, LAB_USER, type Lab } from './layout.ts';
 import {
   isTaken,
   knownHostsOf,
-  namesOf,
   ownFilesOf,
+  reservedPathsOf,
   SITE_NAME,
   siteFileOf,
   sshConfigOf,
@@ -25,7 +25,7 @@ components:
 
 /** `down` deletes the lab's files, so none of them may be the user's own. */
 export function requireUsableDirectory(lab: Lab): void {
-  requireUsable(lab, namesOf(lab).find(isTaken));
+  requireUsable(lab, reservedPathsOf(lab).find(isTaken));
 }
 
 /** For a lab that exists: its folder may have been deleted since, and made again for something else. */
@@ -105,5 +105,5 @@ export async function removeAccessFiles(lab: Lab): Promise<string[]> {
   if (isTaken(state)) await exec('find', [state, '-type', 'd', '-empty', '-delete']);
   // It stays if the user keeps other files there.
   await rmdir(lab.directory).catch(() => {});
-  return namesOf(lab).filter(isTaken);
+  return reservedPathsOf(lab).filter(isTaken);
 }

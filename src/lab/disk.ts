@@ -18,12 +18,12 @@ export async function generateSshKey(path: string): Promise<void> {
 /** Gives a host that has no disk a blank one: an empty layer over the base, with an identity of its own. */
 export async function ensureDisk(lab: Lab, host: LabHost): Promise<void> {
   if (existsSync(hostDirectory(lab, host))) return;
-  const draft = `${hostDirectory(lab, host)}.partial`;
-  await rm(draft, { recursive: true, force: true });
-  for (const folder of ['upper', 'work', 'root']) await mkdir(join(draft, folder), { recursive: true });
-  await symlink(lab.base, join(draft, 'base'));
-  await writeIdentity(lab, host, join(draft, 'upper'));
-  await rename(draft, hostDirectory(lab, host));
+  const partial = `${hostDirectory(lab, host)}.partial`;
+  await rm(partial, { recursive: true, force: true });
+  for (const folder of ['upper', 'work', 'root']) await mkdir(join(partial, folder), { recursive: true });
+  await symlink(lab.base, join(partial, 'base'));
+  await writeIdentity(lab, host, join(partial, 'upper'));
+  await rename(partial, hostDirectory(lab, host));
 }
 
 async function writeIdentity(lab: Lab, host: LabHost, root: string): Promise<void> {

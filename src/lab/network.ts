@@ -12,18 +12,25 @@ export const switchName = (id: string): string => `${namePrefix(id)}-switch`;
 const uplinkName = (id: string): string => `gblab${id}`;
 const hasNamespace = (name: string): boolean => existsSync(`${NAMESPACES}/${name}`);
 
-/** A /24 that this machine does not already route. */
-export async function freeSubnet(id: string): Promise<string> {
+async function routedRanges(): Promise<[ipaddr.IPv4, number][]> {
   const routes: { dst: string }[] = JSON.parse(await exec('ip', ['-4', '-json', 'route', 'show', 'table', 'all']));
-  const taken = routes
+  return routes
     .filter(({ dst }) => dst !== 'default')
     .map(({ dst }) => ipaddr.IPv4.parseCIDR(dst.includes('/') ? dst : `${dst}/32`));
+}
+
+const isOutside = (subnet: string, ranges: [ipaddr.IPv4, number][]): boolean =>
+  ranges.every(([network, bits]) => !ipaddr.IPv4.parse(`${subnet}.0`).match(network, Math.min(bits, 24)));
+
+export const isSubnetFree = async (subnet: string): Promise<boolean> => isOutside(subnet, await routedRanges());
+
+/** A /24 that this machine does not already route. */
+export async function freeSubnet(id: string): Promise<string> {
+  const taken = await routedRanges();
   const start = Number.parseInt(id.slice(0, 2), 16);
   const subnet = SUBNET_BLOCKS.flatMap((block) =>
     Array.from({ length: 256 }, (_, step) => `${block}.${(start + step) % 256}`),
-  ).find((candidate) =>
-    taken.every(([network, bits]) => !ipaddr.IPv4.parse(`${candidate}.0`).match(network, Math.min(bits, 24))),
-  );
+  ).find((candidate) => isOutside(candidate, taken));
   if (subnet) return subnet;
   throw new GarboardError('no-free-subnet', `this machine routes every /24 in ${SUBNET_BLOCKS.join(', ')}`, {
     fix: 'Disconnect the network that claims them, such as a VPN, and try again.',
@@ -64,7 +71,7 @@ export async function plugIn(lab: Lab, host: LabHost): Promise<void> {
 export async function unplug(lab: Lab, host: LabHost): Promise<void> {
   await tryExec('ip', ['-n', switchName(lab.id), 'link', 'delete', host.name]);
   await removeNamespace(machineName(lab, host));
-  await mend(lab, host);
+  await reconnect(lab, host);
 }
 
 /** Drops the host's frames in the switch. With `peersOnly`, this machine still reaches it. */
@@ -83,7 +90,7 @@ table bridge cut_${host.name} {
   );
 }
 
-export async function mend(lab: Lab, host: LabHost): Promise<void> {
+export async function reconnect(lab: Lab, host: LabHost): Promise<void> {
   if (hasNamespace(switchName(lab.id))) await nft(lab, forget(host));
 }
 

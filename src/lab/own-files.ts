@@ -28,7 +28,7 @@ export const sshFilesOf = (lab: Lab): string[] => [
 ];
 
 /** Every name that the lab uses in its folder. */
-export function namesOf(lab: Lab): string[] {
+export function reservedPathsOf(lab: Lab): string[] {
   const site = siteFileOf(lab);
   return [...toolsOf(lab), site, lockFileOf(site), stateDirectoryOf(site), ...sshFilesOf(lab)];
 }

@@ -1,7 +1,7 @@
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { startWriter } from '../lab/support/api.ts';
+import { startWriter } from '../lab/api.ts';
 import { Random } from '../model/histories/random.ts';
 import { type Cluster, FIRST_ROLES, VERSIONS } from './operations.ts';
 import { playRound } from './round.ts';

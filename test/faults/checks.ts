@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { eventually } from '../lab/support/process.ts';
+import { eventually } from '../lab/process.ts';
 import { type Cluster, membersOf } from './operations.ts';
 
 /** Asks each member by itself, so that two clusters could not pass for one. Returns the cluster's ID. */

@@ -2,7 +2,7 @@ import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { hostNamed, machineName, openLab, runcRoot } from '../../src/lab/layout.ts';
-import { run, type start } from '../lab/support/process.ts';
+import { run, type start } from '../lab/process.ts';
 import type { WatchedLab } from './watched-lab.ts';
 
 interface Scene {

@@ -1,8 +1,8 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import type { startWriter } from '../lab/support/api.ts';
-import { CORE, WORKER } from '../lab/support/lab.ts';
+import type { startWriter } from '../lab/api.ts';
+import { CORE, WORKER } from '../lab/lab.ts';
 import type { Random } from '../model/histories/random.ts';
 import type { WatchedLab } from './watched-lab.ts';
 

@@ -1,6 +1,6 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { TestLab } from '../lab/support/lab.ts';
+import { TestLab } from '../lab/lab.ts';
 
 // The lab's hosts share the machine's disk, which no test may fill. So each gets one of its own for /var/lib and /opt.
 const OWN_DISK = `export DEBIAN_FRONTEND=noninteractive

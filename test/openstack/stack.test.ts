@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { beforeAll, expect, inject, onTestFinished, test } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { loadSite } from '../../src/site/load/load.ts';
-import { start } from '../lab/support/process.ts';
+import { start } from '../lab/process.ts';
 import { buildCli } from '../support/cli.ts';
 import { boot, inCloud, inventory, LOGIN, signIn, useCloud } from './cloud.ts';
 

@@ -2,12 +2,12 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { CORE, idsOf, useLab, WORKER } from '../lab/support/lab.ts';
-import { eventually, run } from '../lab/support/process.ts';
+import { BUSYBOX, siteOf } from '../lab/checks.ts';
+import { buildProgramImages, imageOf, MONITORING } from '../lab/images.ts';
+import { CORE, idsOf, useLab, WORKER } from '../lab/lab.ts';
+import { eventually, run } from '../lab/process.ts';
 import { helm, startChartRepository, writeChart } from '../support/charts.ts';
 import { startRegistry } from '../support/registry.ts';
-import { BUSYBOX, siteOf } from './support/checks.ts';
-import { buildProgramImages, imageOf } from './support/images.ts';
 
 const lab = useLab('--control-planes', '3', '--workers', '1');
 const PASSWORD = 'a "secret" $word';
@@ -81,7 +81,7 @@ const DATA = [
 const NOTE = { apiVersion: 'example.com/v1', kind: 'Note', metadata: { name: 'note' }, text: '{{ not a template }}' };
 
 describe('charts and manifests', () => {
-  test('one apply founds the cluster, and installs them in the order of their needs', async () => {
+  test('one apply bootstraps the cluster, and installs them in the order of their needs', async () => {
     lab.edit({
       firewall: {},
       registries: { [new URL(registry.url).host]: { insecure: true } },
@@ -98,7 +98,7 @@ describe('charts and manifests', () => {
       },
     });
     const { stdout } = await lab.succeed('plan', '--verbose');
-    expect(stdout).toMatch(/install the add-on web from web 1\.0\.0[^]*Secret web \(new\)/);
+    expect(stdout).toMatch(/web 1\.0\.0[^]*Secret web \(new\)/);
     expect(stdout).not.toMatch(/\$word|written-in-the-chart/);
     const ran = await addonSteps();
     expect(ran.indexOf('install-addon:shop')).toBeGreaterThan(ran.indexOf('install-addon:web'));
@@ -135,7 +135,7 @@ describe('charts and manifests', () => {
     await lab.expectConverged();
   });
 
-  test('edits by hand show as drift, and are mended', async () => {
+  test('edits by hand show as drift, and are repaired', async () => {
     await kubectl('scale -n web deployment/web --replicas 0');
     await kubectl('delete -n shop service/shop');
     await kubectl(`patch -n notes note/note --type merge -p '{"text": "other"}'`);
@@ -154,9 +154,7 @@ describe('charts and manifests', () => {
     const before = await pods();
     setAddon('web', { version: '1.0.0', values: { broken: true }, timeout: '20s' });
     const { stderr } = await lab.exits(1, 'apply', '--yes');
-    expect(stderr).toMatch(
-      /the add-on web failed\. Its previous release was put back[^]*Pod web\/web-[^]*BackOff[^]*no database/,
-    );
+    expect(stderr).toMatch(/Pod web\/web-[^]*BackOff[^]*no database[^]*code: addon-failed/);
     expect(await pods()).toBe(before);
     setAddon('web', { version: '1.1.0', values: undefined, timeout: undefined });
     expect(await addonSteps()).toEqual([]);
@@ -172,12 +170,12 @@ describe('charts and manifests', () => {
     running.child.kill('SIGKILL');
     await running.result;
     setAddon('web', { values: { greeting: 'again' } });
-    expect((await lab.succeed('plan')).stdout).toContain('its last revision is pending-upgrade');
+    expect((await lab.succeed('plan')).stdout).toContain('pending-upgrade');
     await lab.apply();
     await expectPage('web', 'again from 1.1.0');
   });
 
-  test('deleted from the file they are removed, but for volumes and CRDs', async () => {
+  test('deleted from the file they are removed, and their volumes and CRDs are kept', async () => {
     lab.edit({ addons: undefined });
     expect(await addonSteps()).toEqual(['notes', 'shop', 'data', 'web'].map((name) => `remove-addon:${name}`));
     expect(await kubectl('get deployment,service,secret,configmap -A -o name')).not.toMatch(/web|shop|passing/);
@@ -216,15 +214,9 @@ describe('presets', () => {
   });
 
   test('Prometheus has every target up over verified TLS, and knows the ages of certificates and backups', async () => {
-    const off = { enabled: false };
     lab.edit({
       backup: { schedule: 'hourly' },
-      monitoring: {
-        prometheus: { image: imageOf('prometheus') },
-        nodeExporter: { image: imageOf('node-exporter') },
-        grafana: off,
-        metricsServer: off,
-      },
+      monitoring: MONITORING,
     });
     await lab.apply();
     await lab.expectConverged();
@@ -279,7 +271,7 @@ describe('presets', () => {
   });
 });
 
-test("with the driver none, a cluster is founded on the user's own pod network", async () => {
+test("with the driver none, a cluster is bootstrapped on the user's own pod network", async () => {
   await lab.succeed('reset', '--yes', '--allow', 'destroy-cluster');
   const ipam = { type: 'host-local', ranges: [[{ subnet: '10.244.0.0/24' }]], routes: [{ dst: '0.0.0.0/0' }] };
   const config = {

@@ -1,8 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { CORE, useLab, WORKER } from '../lab/support/lab.ts';
-import { holdersOf, nodeOf, reaches, siteOf } from './support/checks.ts';
+import { holdersOf, nodeOf, reaches, siteOf } from '../lab/checks.ts';
+import { CORE, useLab, WORKER } from '../lab/lab.ts';
 
 const lab = useLab('--control-planes', '1', '--workers', '1');
 const SIXES = { cp1: 'fd00:1ab::11', w1: 'fd00:1ab::12' };

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { CORE, idsOf, useLab, WORKER } from '../lab/support/lab.ts';
-import { eventually } from '../lab/support/process.ts';
-import { buildProgramImages, imageOf } from './support/images.ts';
+import { buildProgramImages, MONITORING } from '../lab/images.ts';
+import { CORE, idsOf, useLab, WORKER } from '../lab/lab.ts';
+import { eventually } from '../lab/process.ts';
 
 const lab = useLab('--control-planes', '1', '--workers', '1');
 const kubectl = (args: string) => lab.kubectl('cp1', args);
@@ -15,19 +15,11 @@ const apiServersAt = async (time: number) =>
     .map(({ metric }) => metric.instance)
     .sort();
 
-const off = { enabled: false };
-const monitoring = {
-  prometheus: { image: imageOf('prometheus') },
-  nodeExporter: { image: imageOf('node-exporter') },
-  grafana: off,
-  metricsServer: off,
-};
-
 test('Prometheus reloads a change of the core hosts and of its rules, and keeps its history', async () => {
   const [archives] = await Promise.all([buildProgramImages(), lab.apply()]);
   for (const archive of archives.filter((path) => !path.includes('traefik')))
     await lab.succeed('image', 'load', archive, '--yes');
-  lab.edit({ monitoring });
+  lab.edit({ monitoring: MONITORING });
   await lab.apply();
   await eventually(async () => expect(await apiServersAt(Date.now() / 1000)).toEqual(['cp1']), 60);
   const [earlier, pod] = [Date.now() / 1000, await podField('metadata.uid')];
@@ -46,6 +38,6 @@ test('Prometheus reloads a change of the core hosts and of its rules, and keeps 
 });
 
 test('a change that would replace its pod needs consent', async () => {
-  lab.edit({ monitoring: { ...monitoring, prometheus: { ...monitoring.prometheus, args: ['--log.level=warn'] } } });
+  lab.edit({ monitoring: { ...MONITORING, prometheus: { ...MONITORING.prometheus, args: ['--log.level=warn'] } } });
   expect((await lab.json(4, 'plan')).refusals).toMatchObject([{ allow: 'delete-pod-data' }]);
 });

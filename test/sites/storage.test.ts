@@ -1,8 +1,9 @@
 import { expect, test } from 'vitest';
-import { CORE, idsOf, useLab } from '../lab/support/lab.ts';
-import { eventually } from '../lab/support/process.ts';
-import { siteOf } from './support/checks.ts';
-import { createClaim, startPod } from './support/volumes.ts';
+import { siteOf } from '../lab/checks.ts';
+import { CORE, idsOf, useLab } from '../lab/lab.ts';
+import { eventually } from '../lab/process.ts';
+import { done, started } from '../lab/progress.ts';
+import { createClaim, startPod } from '../lab/volumes.ts';
 
 const lab = useLab('--control-planes', '1', '--workers', '2', '--spare', '3');
 const DATA = '/var/lib/garboard-storage';
@@ -85,9 +86,9 @@ test('a pod writes to GlusterFS, a storage host loses its power, and a pod on an
 });
 
 test('maintenance waits for the copies: it is refused while one is away, and goes on once that has caught up', async () => {
-  expect((await lab.garboard('maintain', 'w1', '--yes', '--run', 'true')).all).toContain(
-    'already lacks its copy on spare1',
-  );
+  expect((await lab.json(4, 'maintain', 'w1', '--yes', '--run', 'true')).refusals).toMatchObject([
+    { message: expect.stringContaining('spare1') },
+  ]);
   await lab.act('start', 'spare1');
   const ran = idsOf(
     await lab.json(0, 'maintain', 'spare1', '--yes', '--run', `grep meanwhile ${DATA}/glusterfs/shared.*/data/late`),
@@ -96,16 +97,16 @@ test('maintenance waits for the copies: it is refused while one is away, and goe
   await lab.expectConverged();
 });
 
-test('a brick that died and an option that was changed by hand are mended', async () => {
+test('a brick that died and an option that was changed by hand are repaired', async () => {
   await lab.ssh('w2', 'gluster volume set shared auth.allow "*"; kill -KILL "$(cat /run/gluster/vols/shared/*.pid)"');
-  expect((await lab.garboard('status')).all).toContain('the copy of shared on w2 is down');
+  expect((await lab.json(1, 'status')).problems).toContainEqual(expect.stringMatching(/shared.*w2/));
   expect(idsOf(await lab.apply()).map((id) => id.split(':')[0])).toEqual(['set', 'start']);
   await lab.expectConverged();
 });
 
 test('a storage host is replaced while pods use the volume, a killed run is finished, and its data stays', async () => {
   setRoles({ spare1: undefined, spare3: ['glusterfs'] });
-  await lab.killApplyAt(/wait for the copies of shared/, '--allow', 'remove-host');
+  await lab.killApplyAt(started('await-heal:shared'), '--allow', 'remove-host');
   await lab.apply('--allow', 'remove-host');
   await lab.expectConverged();
   expect(await hostsOf('shared')).toEqual(['spare3', 'w1', 'w2']);
@@ -173,11 +174,12 @@ test('no host may leave with the only copy', async () => {
   setRoles({ cp1: CORE, w1: [...roles.w1, 'nfs'], w2: undefined });
   setVolumes({ images: undefined });
   const refusals = await refusalsOf('--allow', 'remove-host', '--allow', 'remove-role', '--allow', 'abandon-hosts');
-  expect(refusals.map(({ message }) => message)).toEqual([
-    'cp1 cannot leave with the only copy of the volume files',
-    'cp1 cannot leave with the only copy of the volume images',
-    'w2 cannot leave with the only copy of the node-local data of default/scratch',
-  ]);
+  expect(refusals).toMatchObject(
+    [/cp1.*files/, /cp1.*images/, /w2.*default\/scratch/].map((names) => ({
+      code: 'only-copy',
+      message: expect.stringMatching(names),
+    })),
+  );
   setRoles(before);
   lab.edit({ storage });
   await lab.expectConverged();

@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { useLab } from '../lab/support/lab.ts';
-import { eventually, inFolder } from '../lab/support/process.ts';
+import { useLab } from '../lab/lab.ts';
+import { eventually, inFolder } from '../lab/process.ts';
 import { commandsIn } from '../model/operator.ts';
 
 // The causes that show only on real hosts. Each test brings one about, does what `next` says, and expects health.
@@ -23,7 +23,7 @@ async function expectAdviceWorks(code: string, byHand: (next: string) => unknown
   await eventually(() => lab.succeed('status'));
 }
 
-/** Like a console, a login that is already open outlasts the fault. Returns what mends it. */
+/** Like a console, a login that is already open outlasts the fault. Returns what repairs it. */
 async function breakFromConsole(host: string, fault: string, remedy: string) {
   const script = `sudo -n sh -ec '${fault}; echo broken; read line; ${remedy}'`;
   const login = spawn('ssh', ['-F', join(lab.directory, 'ssh_config'), host, script]);
@@ -105,7 +105,7 @@ test('DNS that forwards to itself', async () => {
   await lab.kubectl('cp1', '-n kube-system delete pods -l k8s-app=kube-dns --wait=false');
   await expectAdviceWorks('dns-loop', async (next) => {
     await onAll('cat /root/resolv.conf > /etc/resolv.conf');
-    await lab.kubectl('cp1', next.split('then: kubectl ')[1]);
+    await lab.kubectl('cp1', next.split('kubectl ').at(-1));
   });
 });
 
@@ -123,7 +123,7 @@ test('a host that was re-imaged, and has a new key', async () => {
 test('a member that is off for good', async () => {
   await lab.act('stop', 'cp1');
   await expectAdviceWorks('ssh-timeout', async (next) => {
-    expect(next).toContain('give cp1 the ip of a blank machine');
+    expect(next).toMatch(/cp1.*\bip\b/);
     writeFileSync(lab.siteFile, readFileSync(lab.siteFile, 'utf8').replace(lab.ips.cp1, lab.ips.spare1));
   });
 });

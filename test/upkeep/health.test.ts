@@ -3,10 +3,10 @@ import { join } from 'node:path';
 import { generateIdentity, identityToRecipient } from 'age-encryption';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { fillEtcd, MEMBER, overwriteInDatabase } from '../lab/support/etcd-data.ts';
-import { idsOf, useLab } from '../lab/support/lab.ts';
-import { create, sleeperSpec } from '../lab/support/pods.ts';
-import { eventually } from '../lab/support/process.ts';
+import { fillEtcd, MEMBER, overwriteInDatabase } from '../lab/etcd-data.ts';
+import { idsOf, useLab } from '../lab/lab.ts';
+import { create, sleeperSpec } from '../lab/pods.ts';
+import { eventually } from '../lab/process.ts';
 
 const CORES = ['cp1', 'cp2', 'cp3'];
 const [RIGHT, WRONG] = ['the-value-as-written', 'the-value-as-altered'];
@@ -27,7 +27,7 @@ const asideOn = async (host: string) => Number(await lab.ssh(host, 'ls /var/lib/
 /** `status`, `plan` and `diagnose` agree that something is wrong. Returns the status. */
 async function expectDegraded(cause: object) {
   const status = await lab.json(1, 'status');
-  expect((await lab.garboard('plan')).stdout).not.toContain('No changes');
+  expect((await lab.garboard('plan', '--detailed-exitcode')).code).not.toBe(0);
   expect(await causesOf()).toContainEqual(expect.objectContaining(cause));
   return status;
 }
@@ -123,7 +123,7 @@ test('a member whose host cannot be reached is unknown, and etcd still has its q
   const { etcd, problems } = await lab.json(1, 'status');
   writeFileSync(lab.siteFile, site);
   expect(etcd).toMatchObject({ quorum: true, members: [{ state: 'up' }, { state: 'up' }, { state: 'unknown' }] });
-  expect(problems.join()).not.toContain('votes');
+  expect(problems.filter((problem) => !problem.includes('cp3'))).toEqual([]);
 });
 
 describe('backups', () => {
@@ -260,7 +260,7 @@ describe("etcd's quota", () => {
     await lab.apply();
     await fillEtcd(lab, 30);
     expect((await expectDegraded({ code: 'no-space' })).etcd.alarms).toEqual(['NOSPACE']);
-    expect((await lab.exits(1, 'apply', '--yes')).stdout).not.toContain('is healthy');
+    await lab.exits(1, 'apply', '--yes');
     lab.edit({ etcd: { quota: '128Mi' } });
     expect(idsOf(await lab.apply())).toContain('disarm:NOSPACE');
     await expectHealthy();

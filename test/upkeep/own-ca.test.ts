@@ -1,11 +1,12 @@
-import 'reflect-metadata';
 import { KeyObject, X509Certificate } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { BasicConstraintsExtension, KeyUsageFlags, KeyUsagesExtension, X509CertificateGenerator } from '@peculiar/x509';
 import { expect, test } from 'vitest';
-import { useLab } from '../lab/support/lab.ts';
-import { eventually } from '../lab/support/process.ts';
+import { useLab } from '../lab/lab.ts';
+import { eventually } from '../lab/process.ts';
+import { done, inOrder } from '../lab/progress.ts';
+import 'reflect-metadata';
 
 const LIFETIME_SECONDS = 180;
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
@@ -44,7 +45,7 @@ async function saveIntermediate(name: string, root) {
 const subjectOf = async (file: string) =>
   new X509Certificate(await lab.ssh('cp1', `cat /etc/kubernetes/pki/${file}`)).subject;
 
-test("a cluster is founded on the operator's own intermediates", async () => {
+test("a cluster is bootstrapped on the operator's own intermediates", async () => {
   const root = await authority('root', 86_400);
   lab.edit({ pki: { cluster: await saveIntermediate('ours', root), etcd: await saveIntermediate('our-etcd', root) } });
   await lab.apply();
@@ -55,7 +56,7 @@ test("a cluster is founded on the operator's own intermediates", async () => {
 
 test('once they have expired, rotate ca replaces them over SSH alone, although another rotation is unfinished', async () => {
   const rotateTokens = ['rotate', 'service-account-key', '--yes', '--allow', 'restart-pods'];
-  await lab.killAt(/record the phase: use the new.*: done/, ...rotateTokens);
+  await lab.killAt(inOrder(done('record'), done('restart:kube-apiserver'), done('record')), ...rotateTokens);
   const list = () => lab.trySsh('cp1', 'kubectl --kubeconfig /etc/kubernetes/admin.conf get nodes');
   await eventually(async () => expect((await list()).stderr).toContain('expired'), LIFETIME_SECONDS + 30);
   lab.edit({ pki: undefined });

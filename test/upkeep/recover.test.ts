@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { MEMBER } from '../lab/support/etcd-data.ts';
-import { CORE, useLab } from '../lab/support/lab.ts';
+import { MEMBER } from '../lab/etcd-data.ts';
+import { CORE, useLab } from '../lab/lab.ts';
 
 const HOSTS = ['cp1', 'cp2', 'cp3'];
 const lab = useLab('--workers', '0');

@@ -1,11 +1,12 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
-import { apiClient } from '../lab/support/api.ts';
-import { CORE, idsOf, useLab, WORKER } from '../lab/support/lab.ts';
-import { startNodeClient } from '../lab/support/node-client.ts';
-import { eventually, run } from '../lab/support/process.ts';
-import { deployWorkload } from '../lab/support/workload.ts';
+import { apiClient } from '../lab/api.ts';
+import { CORE, idsOf, useLab, WORKER } from '../lab/lab.ts';
+import { startNodeClient } from '../lab/node-client.ts';
+import { eventually, run } from '../lab/process.ts';
+import { done, inOrder, started } from '../lab/progress.ts';
+import { deployWorkload } from '../lab/workload.ts';
 
 const CONTROL_PLANES = ['cp1', 'cp2', 'cp3'];
 const ALL = [...CONTROL_PLANES, 'w1'];
@@ -24,7 +25,7 @@ async function expectUndisturbed() {
   await workload.expectUndisturbed();
 }
 
-describe("with a client on a node's balancer, and a Service with a disruption budget", () => {
+describe("with a client on a Node's load balancer, and a Service with a disruption budget", () => {
   test('Kubernetes 1.32 to begin with', async () => {
     lab.setHosts({ cp1: CORE, cp2: CORE, cp3: [...CORE, ...WORKER], w1: WORKER });
     await lab.apply();
@@ -33,13 +34,11 @@ describe("with a client on a node's balancer, and a Service with a disruption bu
     await expectUndisturbed();
   });
 
-  test('an upgrade with a bad flag stops at the first host, puts it back, and shows its log', async () => {
+  test('an upgrade with a bad flag stops at the first host, rolls it back, and shows its log', async () => {
     const before = await lab.invocations(ALL);
     lab.edit({ versions: { kubernetes: '1.34.3' } });
     lab.setArgs('apiServer', { 'no-such-flag': 'true' });
-    expect((await lab.exits(1, 'apply', '--yes')).stderr).toMatch(
-      /put back, and it is healthy again[\s\S]*no-such-flag/,
-    );
+    expect((await lab.exits(1, 'apply', '--yes')).stderr).toMatch(/no-such-flag[^]*code: change-put-back/);
     expect(await lab.restartedSince(before, ['cp2', 'cp3', 'w1'])).toEqual([]);
     await expectUndisturbed();
   });
@@ -79,8 +78,10 @@ describe("with a client on a node's balancer, and a Service with a disruption bu
     const former = await apiClient(lab);
     expect((await lab.json(4, 'rotate', 'ca', '--yes')).refusals).toMatchObject([{ allow: 'restart-pods' }]);
     const rotate = ['rotate', 'ca', '--yes', '--allow', 'restart-pods'];
-    for (const phase of ['accept both', 'use the new', 'accept only'])
-      await lab.killAt(new RegExp(`record the phase: ${phase}[\\s\\S]*restart kube-scheduler.*: done`), ...rotate);
+    for (const phase of ['trust', 'switch', 'drop']) {
+      await lab.killAt(inOrder(done('record'), done('restart:kube-scheduler')), ...rotate);
+      expect(JSON.parse(await lab.ssh('cp1', 'cat /var/lib/garboard/record.json')).cluster.rotation.phase).toBe(phase);
+    }
     await lab.succeed(...rotate);
     await expectUndisturbed();
 
@@ -129,13 +130,15 @@ describe('disasters', () => {
   const revision = async () =>
     JSON.parse(await lab.etcdctl('cp1', 'endpoint status -w json'))[0].Status.header.revision;
 
-  test('a cut backup, and a host that does not answer, are refused before anything stops', async () => {
+  test('a cut backup, and an unreachable host, are refused before anything stops', async () => {
     await lab.succeed('backup', '--output', inLab('second.backup'));
     await run('cp', [inLab('second.backup'), inLab('cut.backup')]);
     await run('truncate', ['--size', '-4000', inLab('cut.backup')]);
     await lab.act('stop', 'cp2');
     const before = await lab.invocations(['cp1', 'cp3', 'w1']);
-    expect((await lab.garboard('restore', inLab('cut.backup'), '--yes', ...ABANDON)).stderr).toContain('cut');
+    expect((await lab.garboard('restore', inLab('cut.backup'), '--yes', ...ABANDON)).stderr).toContain(
+      'code: backup-cut',
+    );
     expect((await lab.json(4, 'restore', inLab('second.backup'), '--yes')).refusals).toMatchObject([
       { allow: 'abandon-hosts' },
     ]);
@@ -154,7 +157,7 @@ describe('disasters', () => {
     const watch = `/api/v1/namespaces/default/configmaps?watch=1&resourceVersion=${seen}`;
     const watching = api.send('cp1', 'GET', watch, undefined, undefined, 600_000).catch(() => undefined);
 
-    await lab.killAt(/into a new etcd cluster.*\.\.\./, 'restore', inLab('second.backup'), '--yes', ...ABANDON);
+    await lab.killAt(started('restore-etcd'), 'restore', inLab('second.backup'), '--yes', ...ABANDON);
     await change('restore', inLab('second.backup'), ...ABANDON);
     await watching;
     expect(await lab.ssh('cp1', 'ls /var/lib/garboard/safety-backups')).toContain('-before-restore.backup');
@@ -164,9 +167,7 @@ describe('disasters', () => {
     expect(await lab.ssh('w1', 'cat /etc/garboard/haproxy.cfg')).not.toContain('cp2');
 
     await lab.act('start', 'cp2');
-    expect((await lab.json(1, 'status')).problems.join('\n')).toContain(
-      'cp2 has the cluster as it was before a restore',
-    );
+    expect((await lab.json(1, 'status')).problems.join('\n')).toMatch(/cp2.*restore/);
     await lab.apply();
     const statuses = JSON.parse(
       await lab.etcdctl('cp2', 'endpoint status --cluster -w json | sed -E \'s/:([0-9]{15,})/:"\\1"/g\''),
@@ -237,12 +238,12 @@ describe('disasters', () => {
     await lab.kubectl('cp2', 'create configmap room-again');
   });
 
-  test('when every certificate has lapsed, apply renews them over SSH alone', async () => {
-    const lapsed = async () =>
+  test('when every certificate has expired, apply renews them over SSH alone', async () => {
+    const expired = async () =>
       (await lab.json(1, 'status')).hosts
         .flatMap(({ certificates }) => certificates)
         .every(({ daysLeft }) => daysLeft < 0);
-    await eventually(async () => expect(await lapsed()).toBe(true), 400);
+    await eventually(async () => expect(await expired()).toBe(true), 400);
     expect((await lab.trySsh('cp1', 'kubectl --kubeconfig /etc/kubernetes/admin.conf get nodes')).stderr).toContain(
       'expired',
     );

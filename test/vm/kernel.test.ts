@@ -1,10 +1,10 @@
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { CORE, TestLab } from '../lab/support/lab.ts';
-import { eventually } from '../lab/support/process.ts';
-import { editHost } from '../sites/support/checks.ts';
-import { createClaim, startPod } from '../sites/support/volumes.ts';
+import { editHost } from '../lab/checks.ts';
+import { CORE, TestLab } from '../lab/lab.ts';
+import { eventually } from '../lab/process.ts';
+import { createClaim, startPod } from '../lab/volumes.ts';
 import { createQemuHost } from './qemu-host.ts';
 
 // Without KVM the guest is some twenty times slower than a real machine.

@@ -13,8 +13,9 @@ import {
   wipeHost,
 } from '../../lab/lab.ts';
 import { hostNamed, type Lab, type LabHost, openLab } from '../../lab/layout.ts';
-import { cut, mend } from '../../lab/network.ts';
+import { cut, reconnect } from '../../lab/network.ts';
 import { powerOff } from '../../lab/power.ts';
+import { saveLabTo, startSavedLab } from '../../lab/saved.ts';
 import { minorOf, SUPPORTED_MINORS } from '../../versions/minors.ts';
 import { print, printJson, table, tell } from '../output/terminal.ts';
 
@@ -25,13 +26,29 @@ const ACTIONS = {
   disk: async (lab, host) => print(await plugInDisk(lab, host)),
   cut: (lab, host) => cut(lab, host, false),
   cutFromPeers: (lab, host) => cut(lab, host, true),
-  mend,
+  mend: reconnect,
 } satisfies Record<string, (lab: Lab, host: LabHost) => Promise<void>>;
 
 export async function up(directory: string, options: LabShape & { json?: boolean }): Promise<ExitCode> {
   const shape = { ...options, kubernetes: options.kubernetes.replace(/^v/, '') };
   checkShape(shape);
-  const hosts = await listHosts(await labUp(directory, shape, tell));
+  return showHosts(await labUp(directory, shape, tell), directory, options);
+}
+
+export async function save(directory: string, folder: string): Promise<ExitCode> {
+  await saveLabTo(await openLab(directory), folder);
+  print(
+    `The lab is saved in ${folder}, and its hosts are off. Start a copy with: garboard lab load DIR ${quote(folder)}`,
+  );
+  return EXIT.done;
+}
+
+export async function load(directory: string, folder: string, options: { json?: boolean }): Promise<ExitCode> {
+  return showHosts(await startSavedLab(directory, folder, tell), directory, options);
+}
+
+async function showHosts(lab: Lab, directory: string, options: { json?: boolean }): Promise<ExitCode> {
+  const hosts = await listHosts(lab);
   const path = (name: string): string => quote(join(directory, name));
   if (options.json) printJson(hosts);
   else {

@@ -42,6 +42,17 @@ export function defineLab({ command }: Definer): void {
     .option('--peers', 'only from other hosts, so that this machine still reaches it')
     .action(async (dir, host, { peers }) => finish((await commands()).act(peers ? 'cutFromPeers' : 'cut', dir, host)));
   lab
+    .command('save <dir> <saved>')
+    .description("cut the power, and copy the hosts' disks and the lab's files to a new folder")
+    .addHelpText(...exampleOf('lab save ./lab ./installed'))
+    .action(async (dir, saved) => finish((await commands()).save(dir, saved)));
+  lab
+    .command('load <dir> <saved>')
+    .description('start a new lab from a saved one')
+    .addHelpText(...exampleOf('lab load ./lab ./installed'))
+    .addOption(json)
+    .action(async (dir, saved, options) => finish((await commands()).load(dir, saved, options)));
+  lab
     .command('down <dir>')
     .description('remove every trace of the lab')
     .addHelpText(...exampleOf('lab down ./lab'))

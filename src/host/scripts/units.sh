@@ -26,7 +26,7 @@ watch_unit() {
   else
     address=${2#*://} address=${address%%/*} address=${address//[][]/}
     # Trying the port first saves starting curl.
-    until { [[ $2 == /* || $2 == cri://* ]] || : 2> /dev/null <> "/dev/tcp/${address%:*}/${address##*:}"; } && probe "$2" "$3" && verdict=healthy; do
+    until { [[ ! $2 =~ ^(https?|tcp):// ]] || : 2> /dev/null <> "/dev/tcp/${address%:*}/${address##*:}"; } && probe "$2" "$3" && verdict=healthy; do
       ((SECONDS < end)) || break
       sleep 0.3
     done

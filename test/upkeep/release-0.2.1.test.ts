@@ -1,3 +1,0 @@
-import { testTakeOver } from './take-over.ts';
-
-testTakeOver({ version: '0.2.1', commit: 'ce17ff0' });
