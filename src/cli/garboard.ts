@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { CommanderError } from '@commander-js/extra-typings';
+import { codeLine } from '../errors/code-line.ts';
 import { EXIT } from '../errors/exit.ts';
 import { guardStdio } from './output/stdio.ts';
 import { buildProgram } from './program.ts';
@@ -13,9 +14,12 @@ try {
   if (!(error instanceof CommanderError)) {
     process.exitCode = (await import('./output/report-error.ts')).reportError(error, json);
   } else if (error.exitCode !== 0) {
-    // Commander has told the operator already, but a program that asked for JSON expects some.
-    const usage = { code: 'usage', message: error.message.replace(/^error: /, '') };
-    if (json) (await import('./output/terminal.ts')).printJson({ error: usage });
+    // Commander has printed the error already, or only the help if the command is missing.
+    const lacksCommand = error.code === 'commander.help';
+    const message = lacksCommand ? 'missing command' : error.message.replace(/^error: /, '');
+    if (lacksCommand)
+      process.stderr.write(`\nerror: ${message}\n  fix: Add one of the commands above.\n${codeLine('usage')}\n`);
+    if (json) (await import('./output/terminal.ts')).printJson({ error: { code: 'usage', message } });
     process.exitCode = EXIT.invalid;
   }
 }

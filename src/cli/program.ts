@@ -1,9 +1,10 @@
 import { Argument, Command, Option } from '@commander-js/extra-typings';
+import { codeLine } from '../errors/code-line.ts';
 import { RELEASE } from '../util/release.ts';
 import { defineBundle } from './definitions/bundle.ts';
 import { defineJoining } from './definitions/joining.ts';
 import { defineLab } from './definitions/lab.ts';
-import { defineMoving } from './definitions/moving.ts';
+import { defineMigration } from './definitions/migration.ts';
 import { defineOpenstack } from './definitions/openstack.ts';
 import {
   allow,
@@ -21,7 +22,6 @@ import {
   yes,
 } from './definitions/shared.ts';
 import { defineUpkeep } from './definitions/upkeep.ts';
-import { codeLine } from './output/code-line.ts';
 import { writeStdout } from './output/stdio.ts';
 
 /** Only definitions live here, so that `--help` loads no command's code. */
@@ -32,7 +32,7 @@ export function buildProgram(): Command<[], { file?: string[] }> {
     .option('-f, --file <file>', 'the site file (default: site.yaml); may repeat, and later files win', collect)
     .configureOutput({ writeOut: writeStdout })
     .configureHelp({ showGlobalOptions: true })
-    .showHelpAfterError(`  fix: Add --help for the usage.\n${codeLine('usage')}`)
+    .showHelpAfterError(`  fix: Add --help to see the usage.\n${codeLine('usage')}`)
     .exitOverride();
   const files = (): string[] => program.opts().file ?? ['site.yaml'];
   const command = (name: string, description: string, example: string): Command =>
@@ -61,7 +61,7 @@ export function buildProgram(): Command<[], { file?: string[] }> {
     .addOption(json)
     .action(async (options) => finish((await import('./commands/plan.ts')).planCommand(files(), options)));
   command('apply', 'make the cluster match the site file', 'apply --allow remove-host=w3')
-    .addOption(new Option('--plan <file>', 'do what a saved plan says, without asking, and no more').conflicts('limit'))
+    .addOption(new Option('--plan <file>', 'apply exactly this saved plan, without asking').conflicts('limit'))
     .option('--timeline <file>', 'draw the run as an SVG, with its critical path')
     .addOption(yes)
     .addOption(allow)
@@ -75,12 +75,12 @@ export function buildProgram(): Command<[], { file?: string[] }> {
     .addOption(sshConfig)
     .addOption(json)
     .action(async (options) => finish((await import('./commands/status.ts')).statusCommand(source(options), options)));
-  command('verify', 'prove that pods, Services and DNS work across hosts', 'verify --timeout 2m')
+  command('verify', 'test that pods, Services and DNS work across hosts', 'verify --timeout 2m')
     .addOption(timeout)
     .addOption(json)
     .action(async (options) => finish((await import('./commands/verify.ts')).verifyCommand(files(), options)));
   command('kubeconfig', 'print a kubeconfig, for an admin or a user', 'kubeconfig --user ada --group dev --ttl 8h')
-    .option('--user <name>', 'the user to issue it to, in no group but those given')
+    .option('--user <name>', 'the user to issue it to, who gets only the groups given with --group')
     .option('--group <name>', 'a group of that user; may repeat', collect)
     .option('--ttl <time>', 'how long it is valid, such as 30m or 7d (default with --user: 8h)', lifetime)
     .addOption(from)
@@ -88,7 +88,11 @@ export function buildProgram(): Command<[], { file?: string[] }> {
     .action(async (options) =>
       finish((await import('./commands/kubeconfig.ts')).kubeconfigCommand(source(options), options)),
     );
-  command('diagnose', 'gather logs and configs into an archive, and name likely causes', 'diagnose --from ops@cp1')
+  command(
+    'diagnose',
+    'collect logs and configuration into an archive, and report likely causes',
+    'diagnose --from ops@cp1',
+  )
     .option('--output <file>', 'the archive to write (default: garboard-SITE-TIME.tar.gz)')
     .addOption(from)
     .addOption(sshConfig)
@@ -100,14 +104,14 @@ export function buildProgram(): Command<[], { file?: string[] }> {
     .addOption(json)
     .action(async (options) => finish((await import('./commands/history.ts')).historyCommand(files(), options)));
   defineUpkeep({ command, files, source });
-  command('reset', 'take garboard and the cluster off the hosts', 'reset --allow destroy-cluster')
+  command('reset', 'destroy the cluster, and remove garboard from the hosts', 'reset --allow destroy-cluster')
     .addOption(yes)
     .addOption(allow)
     .addOption(json)
     .action(async (options) => finish((await import('./commands/change.ts')).resetCommand(files(), options)));
   defineBundle({ command, files, source });
   defineJoining({ command, files, source });
-  defineMoving({ command, files, source });
+  defineMigration({ command, files, source });
   defineOpenstack({ command, files, source });
   defineLab({ command, files, source });
   command(

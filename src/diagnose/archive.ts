@@ -28,7 +28,7 @@ export async function writeArchive<Result extends { contents: Contents }>(
   try {
     const result = await collect();
     if (!(await isOurs()))
-      throw new GarboardError('file-exists', `${path} was moved or replaced while the hosts were read`, {
+      throw new GarboardError('file-exists', `${path} was moved or replaced while garboard was reading the hosts`, {
         fix,
         exitCode: EXIT.failed,
       });

@@ -1,4 +1,4 @@
-import { authorityCauses, etcdCauses, operationCauses, recordCauses, silenceCauses } from './cluster-causes.ts';
+import { authorityCauses, etcdCauses, operationCauses, recordCauses, unreachableCauses } from './cluster-causes.ts';
 import type { Cause, Evidence } from './evidence.ts';
 import { HOST_RULES } from './host-causes.ts';
 
@@ -13,7 +13,7 @@ export function findCauses(evidence: Evidence): Cause[] {
       return { name, state, sections, clockOffset, now: observed.now + clockOffset, isHeld: held.includes(name) };
     });
   return [
-    ...silenceCauses(evidence),
+    ...unreachableCauses(evidence),
     ...authorityCauses(evidence),
     ...recordCauses(evidence),
     ...etcdCauses(evidence),

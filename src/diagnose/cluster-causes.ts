@@ -9,7 +9,7 @@ import { corruptionAdvice } from '../plan/health/etcd.ts';
 import { isEtcd, isWorker, poolRoleOf } from '../schema/roles.ts';
 import type { Cause, Evidence } from './evidence.ts';
 
-const SILENCES: [sign: RegExp, code: string, what: string, next?: string][] = [
+const SSH_FAILURES: [sign: RegExp, code: string, what: string, next?: string][] = [
   [
     /host key/i,
     'host-key',
@@ -19,31 +19,40 @@ const SILENCES: [sign: RegExp, code: string, what: string, next?: string][] = [
   [
     /sudo/,
     'no-sudo',
-    'lets the SSH user in, but not become root',
-    'Give the user sudo, and set ssh.sudoPassword if it asks.',
+    'accepts the SSH login, but the user cannot become root with sudo',
+    'Give the user sudo, and set ssh.sudoPassword if sudo asks for a password.',
   ],
-  [/Permission denied/, 'ssh-denied', 'turns the SSH login down', 'Check ssh.user, and that your key is in the agent.'],
+  [
+    /Permission denied/,
+    'ssh-denied',
+    'rejects the SSH login',
+    'Check ssh.user, and that your key is loaded in ssh-agent.',
+  ],
   [/Connection refused/, 'ssh-refused', 'refuses SSH connections', 'Start sshd from its console, or correct ssh.port.'],
-  [/timed out|no answer within|No route to host|is unreachable/i, 'ssh-timeout', 'is off, hung or cut off'],
+  [
+    /timed out|No route to host|is unreachable/i,
+    'ssh-timeout',
+    'is unreachable: it is powered off, hung or disconnected from the network',
+  ],
 ];
 
-export function silenceCauses({ observed }: Evidence): Cause[] {
+export function unreachableCauses({ observed }: Evidence): Cause[] {
   const held = observed.cluster?.record?.held ?? [];
   return Object.entries(observed.unreachable).map(([host, { reason }]) => {
-    const [, code = 'silent-host', what = 'does not answer', next = deadHostAdvice(observed, host)] =
-      SILENCES.find(([sign]) => sign.test(reason)) ?? [];
+    const [, code = 'silent-host', what = 'is unreachable', next = failedHostAdvice(observed, host)] =
+      SSH_FAILURES.find(([sign]) => sign.test(reason)) ?? [];
     const message = `${host}${held.includes(host) ? ', which is held for maintenance,' : ''} ${what}`;
     return { code, host, message, evidence: reason, next };
   });
 }
 
 /** A host's roles may be needed, as etcd's odd number is, so only a worker among others can simply be dropped. */
-function deadHostAdvice({ cluster }: Observed, name: string): string {
+function failedHostAdvice({ cluster }: Observed, name: string): string {
   const hosts = cluster?.record?.hosts ?? [];
   const host = hosts.find((each) => each.name === name);
-  const first = 'Check its power and network, with ssh -v. If it is gone for good,';
+  const first = 'Check its power and network, and try ssh -v. If it is permanently lost,';
   if (host?.roles.join() === 'worker' && hosts.some((other) => other !== host && isWorker(other)))
-    return `${first} take it out of the site file, then: garboard apply --allow remove-host=${name}`;
+    return `${first} remove it from the site file, then: garboard apply --allow remove-host=${name}`;
   const elsewhere = host && poolRoleOf(host) ? '' : `, or give ${name} the ip of a blank machine in the site file`;
   return `${first} put a blank machine at its address${elsewhere}, then: garboard apply`;
 }
@@ -52,7 +61,7 @@ export function authorityCauses({ observed: { cluster, now } }: Evidence): Cause
   const expires = cluster?.record?.keys.expires;
   if (expires === undefined || expires > now) return [];
   const message = `a CA of the cluster expired on ${new Date(expires).toISOString()}`;
-  const next = `Check this machine's clock. If it is right: ${rotateCommand('ca')}`;
+  const next = `Check this machine's clock. If the clock is correct, run: ${rotateCommand('ca')}`;
   return [{ code: 'ca-lapsed', host: null, message, next }];
 }
 
@@ -63,8 +72,8 @@ export function etcdCauses({ observed }: Evidence): Cause[] {
   if (!cluster?.record) {
     if (Object.keys(unreachable).length > 0) return [];
     return cluster || rememberedUid
-      ? cause('no-data', 'no control-plane or etcd host has a record of the cluster any more', restore)
-      : cause('not-installed', 'no host has a cluster', 'garboard apply');
+      ? cause('no-data', "the cluster's record is missing from every control-plane and etcd host", restore)
+      : cause('not-installed', 'no cluster is installed on any host', 'garboard apply');
   }
   const { uid, record } = cluster;
   const members = membersOf(record, observed);
@@ -84,10 +93,14 @@ export function etcdCauses({ observed }: Evidence): Cause[] {
     );
     const alarms = etcd.alarms.flatMap((alarm) =>
       alarm === 'NOSPACE'
-        ? cause('no-space', "etcd's database has reached its quota, and takes no writes", NO_SPACE_ADVICE)
+        ? cause(
+            'no-space',
+            "etcd's database has reached its quota (NOSPACE alarm), so etcd rejects writes",
+            NO_SPACE_ADVICE,
+          )
         : cause(
             'corrupt',
-            'etcd has found that its members differ, and takes no writes',
+            "the data of etcd's members is inconsistent (CORRUPT alarm), so etcd rejects writes",
             corruptionAdvice({ observed, members }),
           ),
     );
@@ -106,24 +119,24 @@ export function etcdCauses({ observed }: Evidence): Cause[] {
   if (holders.length > names.length / 2) {
     const held = holders.filter((name) => record.held?.includes(name));
     if (holders.length - held.length > names.length / 2) return [];
-    const message = `etcd has no quorum while maintenance holds ${held.join(' and ')}`;
+    const message = `etcd has no quorum, because these members are held for maintenance: ${held.join(', ')}`;
     return cause('quorum-held', message, `garboard maintain ${held.join(' ')} --release`);
   }
   if (holders.length === 0 && unknown.length === 0)
-    return cause('no-data', "no host has etcd's data undamaged", restore);
-  // Silent members may be running well, out of this machine's sight.
+    return cause('no-data', "etcd's data is missing or damaged on every host", restore);
+  // Members that this machine cannot reach may still be healthy.
   if (holders.length === 0) return [];
   return cause(
     'quorum-lost',
-    `etcd has lost its quorum: of ${names.length} members, only ${holders.join(' and ')} can be seen to have its data`,
+    `etcd has lost quorum: only ${holders.length} of ${names.length} members ${holders.length > 1 ? 'are' : 'is'} reachable with intact data (${holders.join(', ')})`,
     unknown.length > 0
-      ? `Bring back ${unknown.join(', ')} if you can. If not: garboard recover --allow abandon-hosts`
+      ? `Bring ${unknown.join(', ')} back online if you can. If you cannot, run: garboard recover --allow abandon-hosts`
       : 'garboard recover',
   );
 }
 
 export function recordCauses({ observed: { cluster } }: Evidence): Cause[] {
-  const message = "the cluster's record is lost or damaged on every host that answers, and etcd's data is not";
+  const message = "the cluster's record is missing or damaged on every reachable host, but etcd's data is intact";
   return cluster?.isRebuilt ? [{ code: 'record-lost', host: null, message, next: 'garboard apply' }] : [];
 }
 
@@ -132,7 +145,7 @@ export function operationCauses({ observed, history }: Evidence): Cause[] {
   const unfinished = (what: string, command: string, evidence?: string): Cause => ({
     code: 'unfinished-operation',
     host: null,
-    message: `${what} was begun and not finished`,
+    message: `${what} was started but has not finished`,
     evidence,
     next: `Unless it is still running, run it again: ${command}`,
   });

@@ -6,7 +6,7 @@ import type { Contents } from './archive.ts';
 import type { Cause, Evidence } from './evidence.ts';
 import type { Scrubber } from './scrub.ts';
 
-export interface Findings extends Evidence {
+export interface Collected extends Evidence {
   causes: Cause[];
   status: Status | undefined;
   plan: Plan | undefined;
@@ -15,8 +15,8 @@ export interface Findings extends Evidence {
 }
 
 /** The archive's files. Each goes in through the scrubber. */
-export function contentsOf(findings: Findings, scrub: Scrubber): Contents {
-  const { observed, gathered, history, causes, status, plan, gaps } = findings;
+export function contentsOf(collected: Collected, scrub: Scrubber): Contents {
+  const { observed, gathered, history, causes, status, plan, gaps } = collected;
   const { hosts, unreachable, etcd, api, errors, now } = observed;
   const contents: Contents = new Map();
   const addJson = (path: string, value: object | undefined): void => {

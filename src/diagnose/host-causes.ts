@@ -15,8 +15,8 @@ interface HostEvidence extends Gathered {
   isHeld: boolean;
 }
 
-type Finding = Omit<Cause, 'host'>;
-type Rule = (host: HostEvidence, observed: Observed) => Finding[];
+type HostCause = Omit<Cause, 'host'>;
+type Rule = (host: HostEvidence, observed: Observed) => HostCause[];
 
 const MINUTE_MS = 60_000;
 const HOUR_MS = 60 * MINUTE_MS;
@@ -32,18 +32,18 @@ const PORT_IN_USE = /address already in use/i;
 
 const diskFull: Rule = ({ name, sections }) =>
   (['disk', 'inodes'] as const).flatMap((kind) =>
-    (sections[kind] ?? '').split('\n').flatMap((line): Finding[] => {
+    (sections[kind] ?? '').split('\n').flatMap((line): HostCause[] => {
       const [, percent, mount = ''] = /\s(\d+)% +(\/.*)$/.exec(line) ?? [];
       if (!OUR_MOUNTS.test(mount) || Number(percent) < FULL_PERCENT) return [];
       const message = `${mount} on ${name} has used ${percent}% of its ${kind === 'disk' ? 'space' : 'inodes'}`;
-      return [{ code: 'disk-full', message, evidence: line, next: 'Make room there, then: garboard apply' }];
+      return [{ code: 'disk-full', message, evidence: line, next: 'Free some space there, then: garboard apply' }];
     }),
   );
 
 const diskUnmounted: Rule = ({ name, state: { missingEtcdMount: mount } }) =>
   when(mount, {
     code: 'disk-unmounted',
-    message: `${mount} on ${name} should hold etcd's data, and is not mounted`,
+    message: `${mount} on ${name} should hold etcd's data, but is not mounted`,
     next: 'Mount it, then: garboard apply',
   });
 
@@ -51,45 +51,46 @@ const clockOff: Rule = ({ name, clockOffset }) =>
   when(Math.abs(clockOffset) > MAX_SKEW_MS, {
     code: 'clock-off',
     message: `the clock of ${name} is ${Math.round(Math.abs(clockOffset) / 1000)} s ${clockOffset > 0 ? 'ahead of' : 'behind'} this machine's`,
-    next: 'On whichever is wrong: timedatectl set-ntp true',
+    next: 'On the machine whose clock is wrong, run: timedatectl set-ntp true',
   });
 
 const expiredCertificates: Rule = ({ name, state }, { now }) => {
-  const lapsed = Object.entries(state.files).filter(([, { expires }]) => expires !== undefined && expires <= now);
-  return when(lapsed.length > 0, {
+  const expired = Object.entries(state.files).filter(([, { expires }]) => expires !== undefined && expires <= now);
+  return when(expired.length > 0, {
     code: 'certificates-lapsed',
-    message: `${count(lapsed.length, 'certificate')} on ${name} expired`,
-    evidence: lapsed.map(([path]) => path).join(', '),
+    message: `${count(expired.length, 'certificate')} on ${name} expired`,
+    evidence: expired.map(([path]) => path).join(', '),
     next: 'garboard apply',
   });
 };
 
 const unitDown: Rule = ({ name, state, sections, now, isHeld }) =>
-  UNIT_NAMES.flatMap((unit): Finding[] => {
+  UNIT_NAMES.flatMap((unit): HostCause[] => {
     const status = state.units[unit];
     if (!status || status.healthy || isHeld || (unit === 'etcd' && damageOn(state))) return [];
     const run = lastRun(sections[`logs/${unit}`], now);
     const find = (sign: RegExp): string | undefined => run.findLast((line) => sign.test(line));
     const [flag, port, exit] = [find(BAD_FLAG), find(PORT_IN_USE), find(/Main process exited/)];
-    const found = (code: string, what: string, evidence: string | undefined, next: string): Finding[] => [
+    const found = (code: string, what: string, evidence: string | undefined, next: string): HostCause[] => [
       { code, message: `${unit} on ${name} ${what}`, evidence, next },
     ];
     if (flag)
       return found(
         'bad-flag',
-        'exits on a bad flag',
+        'exits because of an invalid flag',
         flag,
         'Correct it under components in the site file, then: garboard apply',
       );
     if (port)
       return found(
         'port-in-use',
-        'cannot have its port',
+        'cannot listen on its port: the address is already in use',
         port,
-        'Stop what holds it (ss -ltnp there), then: garboard apply',
+        'Stop the process that uses the port (find it with ss -ltnp on that host), then: garboard apply',
       );
-    if (status.hung) return found('unit-hung', 'runs, and answers no request', undefined, 'garboard apply');
-    const read = `Read hosts/${name}/logs/${unit}.txt in the archive, remove the cause, then: garboard apply`;
+    if (status.hung)
+      return found('unit-hung', 'is running, but does not respond to requests', undefined, 'garboard apply');
+    const read = `Read hosts/${name}/logs/${unit}.txt in the archive, fix the cause, then: garboard apply`;
     if (exit && !find(/systemd\[1\]: Stopping /)) {
       const own = run.slice(0, run.lastIndexOf(exit)).filter((line) => !line.includes('systemd[1]:'));
       const lastWords = own.find((line) => /: (panic|fatal error): /.test(line)) ?? own.at(-1);
@@ -105,7 +106,7 @@ const drift: Rule = ({ name, state }) => {
     code: 'drift',
     message: `files on ${name} were changed by hand`,
     evidence: changed.map(([path, { condition }]) => `${path} (${condition})`).join(', '),
-    next: 'garboard plan shows how, and garboard apply puts them back.',
+    next: 'garboard plan shows the changes, and garboard apply reverts them.',
   });
 };
 
@@ -128,7 +129,7 @@ const slowDisk: Rule = ({ name, sections, now }) => {
     code: 'slow-disk',
     message: `the disk under etcd on ${name} was too slow ${slow.length} times within the last hour`,
     evidence: slow.at(-1),
-    next: 'Give etcd a fast disk of its own, or stop what else writes there.',
+    next: 'Give etcd a fast disk of its own, or stop other processes that write to this disk.',
   });
 };
 
@@ -145,7 +146,7 @@ const peersUnreachable: Rule = ({ name, sections, now }, { cluster, hosts }) => 
     const evidence = failures.findLast((line) => line.includes(`dial tcp ${hostPort(peer.ip, peerPort)}`));
     return when(evidence, {
       code: 'peer-unreachable',
-      message: `etcd on ${name} cannot reach ${peer.name}, although etcd runs there`,
+      message: `etcd on ${name} cannot reach ${peer.name}, although etcd is running there`,
       evidence,
       next: `Open TCP ports ${clientPort} and ${peerPort} from ${name} to ${peer.ip}, and check the routes between them.`,
     });
@@ -158,7 +159,7 @@ const dnsLoop: Rule = ({ name, state, sections }) => {
     code: 'dns-loop',
     message: `CoreDNS on ${name} forwards queries to itself`,
     evidence,
-    next: `Name a real DNS server in ${state.facts.resolvConf} there, then: kubectl -n kube-system rollout restart deployment coredns`,
+    next: `Set an upstream DNS server in ${state.facts.resolvConf} on that host, then: kubectl -n kube-system rollout restart deployment coredns`,
   });
 };
 
@@ -167,13 +168,13 @@ const backupFailing: Rule = ({ name, state }) =>
     code: 'backup-failing',
     message: `the last scheduled backup on ${name} failed`,
     evidence: state.backup?.error,
-    next: 'Repair its target, or correct backup in the site file. To try it again: garboard apply',
+    next: 'Repair the backup target, or correct the key backup in the site file. To try it again: garboard apply',
   });
 
 const nodeDeleted: Rule = ({ name, state, isHeld }, { api }) =>
   when(api && !api.nodes[name] && state.units.kubelet?.healthy && !isHeld, {
     code: 'node-missing',
-    message: `the kubelet on ${name} runs, and the API has no Node of that name`,
+    message: `the kubelet on ${name} is running, but the API has no Node with that name`,
     next: 'garboard apply',
   });
 
@@ -193,6 +194,6 @@ export const HOST_RULES: Rule[] = [
   backupFailing,
 ];
 
-function when(sign: boolean | string | undefined, finding: Finding): Finding[] {
-  return sign ? [finding] : [];
+function when(sign: boolean | string | undefined, cause: HostCause): HostCause[] {
+  return sign ? [cause] : [];
 }

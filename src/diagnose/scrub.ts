@@ -12,7 +12,7 @@ export interface Scrubber {
 }
 
 /** Anything shorter would blank out ordinary words, and show by the gaps what it is. */
-const SHORTEST_LITERAL = 6;
+const MIN_SECRET_LENGTH = 6;
 const NAME = `(?:${SECRET_NAME}|signature|access[-_]?key(?:[-_]?id)?)`;
 
 /** A YAML value that lies on the lines below its name. */
@@ -42,7 +42,7 @@ const SHAPES = [
 /** Masks what looks like a secret, and the known secrets wherever they stand. */
 export function scrubberFor(secrets: string[]): Scrubber {
   const literals = [...new Set(secrets.flatMap(spellingsOf))]
-    .filter(({ length }) => length >= SHORTEST_LITERAL)
+    .filter(({ length }) => length >= MIN_SECRET_LENGTH)
     .sort((a, b) => b.length - a.length);
   const known = (text: string): string => literals.reduce((rest, literal) => rest.replaceAll(literal, MASK), text);
   const log = (text: string): string =>
@@ -82,6 +82,6 @@ function spellingsOf(secret: string): string[] {
     ...secret.split('\n').filter((line) => !line.startsWith('-----')),
     JSON.stringify(secret).slice(1, -1),
     ...['+', '%20'].map((space) => new URLSearchParams({ '': secret }).toString().slice(1).replaceAll('+', space)),
-    ...(secret.length >= SHORTEST_LITERAL ? [Buffer.from(secret).toString('base64')] : []),
+    ...(secret.length >= MIN_SECRET_LENGTH ? [Buffer.from(secret).toString('base64')] : []),
   ];
 }

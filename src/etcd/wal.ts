@@ -7,7 +7,7 @@ const RECORD = { metadata: 1n, entry: 2n, state: 3n, checksum: 4n, snapshot: 5n 
 const FRAME_HEADER = 8;
 const SECTOR = 512;
 /** Of the bytes that a torn write may leave after the last whole record. etcd takes requests of up to 1.5 MiB. */
-const LONGEST_WRITE = 2 ** 21;
+const MAX_WRITE_BYTES = 2 ** 21;
 
 interface Frame {
   fields: Fields;
@@ -61,7 +61,7 @@ export function commitWholeLog(name: string, file: Buffer): LogEnding {
     if (type === RECORD.snapshot && second > last.term && last.term > 0n) last = { index: first, term: second };
   }
   // A damaged length would else hide all the entries after it.
-  if (offset === 0 || file.subarray(offset + LONGEST_WRITE).some(Boolean)) throw damaged(name, offset);
+  if (offset === 0 || file.subarray(offset + MAX_WRITE_BYTES).some(Boolean)) throw damaged(name, offset);
   // An entry is written just before the state that has its term.
   const term = larger(state.term, last.term);
   const data = messageFrom([term, term === state.term ? state.vote : 0n, larger(state.commit, last.index)]);

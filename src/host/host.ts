@@ -81,7 +81,7 @@ export interface Host {
   watchUnit(unit: UnitName, seconds: number): Promise<UnitReading>;
   unitLog(unit: UnitName): Promise<string>;
   canReach(ip: string, port: number): Promise<boolean>;
-  /** Whether the way to each port is open, be there a listener or not. */
+  /** Whether each port is reachable, even if nothing listens on it. */
   tryPaths(paths: Omit<NetworkPath, 'isOpen'>[]): Promise<NetworkPath[]>;
   readHistory(): Promise<string>;
   /** A line for each credential that was issued. */

@@ -6,20 +6,18 @@ import type { Shell } from './shell.ts';
 
 const HEARTBEAT_MS = 3000;
 /** With the heartbeat's period, a holder that is cut off loses the lock within 30 s. */
-const SILENCE_SECONDS = 25;
+const LEASE_SECONDS = 25;
 const BUSY = { heldBy: { command: 'a command that an earlier run left running' } };
 
 export async function takeLock(ssh: Shell, holder: LockHolder): ReturnType<Host['lock']> {
   if (!ssh.open) return takeOver(ssh, holder);
-  const channel = await ssh.open(
-    scriptOf(lock, holder.runId, [['hold_lock', JSON.stringify(holder), SILENCE_SECONDS]]),
-  );
+  const channel = await ssh.open(scriptOf(lock, holder.runId, [['hold_lock', JSON.stringify(holder), LEASE_SECONDS]]));
   if (channel.firstLine !== 'locked') {
     await channel.close();
     if (channel.firstLine === 'busy') return BUSY;
     if (channel.firstLine.startsWith('held '))
       return { heldBy: JSON.parse(channel.firstLine.slice('held '.length) || '{}') };
-    throw new GarboardError('command-failed', `could not take the lock: ${channel.firstLine}`);
+    throw new GarboardError('command-failed', `could not acquire the lock: ${channel.firstLine}`);
   }
   const heartbeat = setInterval(() => channel.send('\n'), HEARTBEAT_MS).unref();
   return {
@@ -33,8 +31,9 @@ export async function takeLock(ssh: Shell, holder: LockHolder): ReturnType<Host[
 
 /** The core hosts' locks keep two runs apart. This shuts out an earlier run, and so needs no release. */
 async function takeOver(shell: Shell, { runId }: LockHolder): ReturnType<Host['lock']> {
-  const { stdout, stderr } = await shell.run(scriptOf(lock, runId, [['take_over', SILENCE_SECONDS]]));
+  const { stdout, stderr } = await shell.run(scriptOf(lock, runId, [['take_over', LEASE_SECONDS]]));
   if (stdout === 'busy\n') return BUSY;
-  if (stdout !== 'locked\n') throw new GarboardError('command-failed', 'could not take the lock', { evidence: stderr });
+  if (stdout !== 'locked\n')
+    throw new GarboardError('command-failed', 'could not acquire the lock', { evidence: stderr });
   return { isHeld: () => true, release: async () => {} };
 }

@@ -51,7 +51,7 @@ export function relayShell(target: HostTarget, shellOf: (relay: HostTarget) => S
     throw new Unreachable(
       relays.length > 0
         ? `its agent is not connected to ${namesOf(relays)}`
-        : 'it is reached through the control-plane hosts, and none of those answers',
+        : 'it can be reached only through the control-plane hosts, and all of them are unreachable',
     );
   }
 
@@ -62,7 +62,7 @@ export function relayShell(target: HostTarget, shellOf: (relay: HostTarget) => S
         ...limits,
         payload: jobOf(script, payload),
       });
-      if (code !== 0) throw new Unreachable(`the join service broke off: ${lastLines(stderr, 1)}`);
+      if (code !== 0) throw new Unreachable(`the connection to the join service was lost: ${lastLines(stderr, 1)}`);
       return resultOf(stdout);
     },
     reset: async () => {},

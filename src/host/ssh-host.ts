@@ -62,7 +62,7 @@ export function sshHost(target: HostTarget, ssh: Shell, site: Site, probeSeconds
       });
     throw new GarboardError(
       code === EXIT_DAMAGED ? 'artifact-damaged' : 'command-failed',
-      `a command on ${target.name} exited with ${code}`,
+      `a command on ${target.name} failed with exit code ${code}`,
       { evidence: lastLines(stderr) },
     );
   }

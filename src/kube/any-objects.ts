@@ -43,7 +43,10 @@ export function anyObjects(call: Call, list: AnyObjects['list']): AnyObjects {
   async function requirePath(object: KubeObject, namespace: string): Promise<string> {
     const path = await pathOf(object, namespace);
     if (path) return path;
-    throw new GarboardError('api-refused', `the API has no ${object.kind} in ${object.apiVersion}`);
+    throw new GarboardError(
+      'api-refused',
+      `the API server does not serve the kind ${object.kind} in ${object.apiVersion}`,
+    );
   }
 
   return {

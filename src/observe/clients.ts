@@ -16,7 +16,7 @@ import { openTunnel, type Tunnel, type TunnelOptions } from '../ssh/tunnel.ts';
 import { remembered } from '../util/memo.ts';
 import type { World } from './world.ts';
 
-// garboard issues itself short-lived credentials, so it gets in even when every certificate on the hosts has lapsed.
+// garboard issues itself short-lived credentials, so it gets in even when every certificate on the hosts has expired.
 const ETCD_USER: CertificateSpec = { authority: 'etcd', commonName: 'garboard', usages: ['client'] };
 /** A health probe gets a fraction of a request's time, because every look at a hung unit waits for it. */
 export const probeSecondsOf = ({ timeouts }: Site): number => Math.ceil(timeouts.request / 6);

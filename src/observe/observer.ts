@@ -23,6 +23,7 @@ import { isUpgradeAhead, readApi, readDeprecatedApis } from './api.ts';
 import type { ChartGate } from './chart-gate.ts';
 import { MemberComparer, type Voter } from './etcd-checks.ts';
 import { pathsToTry } from './paths.ts';
+import { KEYS_NOT_FOUND } from './require-cluster.ts';
 import { addScriptHosts, scriptHostsOf } from './script-hosts.ts';
 import { Targets } from './targets.ts';
 import type { World } from './world.ts';
@@ -48,16 +49,16 @@ export class Observer {
   readonly #site: Site;
   readonly #targets: Targets;
   readonly #formerHosts: RecordedHost[];
-  /** The script hosts that have answered in this run. */
-  readonly #heard = new Set<string>();
+  /** The script hosts that were reachable at some time in this run. */
+  readonly #reached = new Set<string>();
   readonly #withCharts: boolean;
   readonly #mayFetch: ObserverOptions['mayFetch'];
   readonly #comparer = new MemberComparer((error) => this.#reasonOf(error));
   #latest: Observed | undefined;
   #foundKeys: FoundKeys[] = [];
   #encryptionKeys: ClusterKeys['encryption'] = [];
-  #keys: { keys: ClusterKeys; print: string } | undefined;
-  /** The add-ons that this run has installed or mended. */
+  #keys: { keys: ClusterKeys; fingerprint: string } | undefined;
+  /** The add-ons that this run has installed or repaired. */
   readonly settledAddons = new Set<string>();
 
   constructor(world: World, site: Site, { formerHosts = [], withCharts = false, mayFetch }: ObserverOptions = {}) {
@@ -135,10 +136,10 @@ export class Observer {
       const candidates = this.#foundKeys.map(({ keys }) => candidateOf(keys));
       cluster = rebuiltCluster(site, { hosts, cluster, now, lockedVersions }, candidates, RELEASE) ?? cluster;
     }
-    const print = cluster?.record?.keys.all;
-    if (print !== this.#keys?.print) {
-      const keys = this.#foundKeys.find((each) => fingerprintsOf(each.keys).all === print)?.keys;
-      this.#keys = keys && print ? { keys, print } : undefined;
+    const fingerprint = cluster?.record?.keys.all;
+    if (fingerprint !== this.#keys?.fingerprint) {
+      const keys = this.#foundKeys.find((each) => fingerprintsOf(each.keys).all === fingerprint)?.keys;
+      this.#keys = keys && fingerprint ? { keys, fingerprint } : undefined;
     }
 
     const unreachable = Object.fromEntries(
@@ -212,10 +213,10 @@ export class Observer {
     const helm = this.#withCharts ? charts.helm : undefined;
     const mayFetch = async (addons: Observed['addons']): Promise<boolean> =>
       this.#mayFetch?.(this, { ...observed, addons }) ?? true;
-    const survey = { site: this.#site, helm, mayFetch, settled: this.settledAddons };
+    const options = { site: this.#site, helm, mayFetch, settled: this.settledAddons };
     try {
-      if (observed.api) observed.addons = await this.viaApi(({ any: api }) => surveyAddons({ ...survey, api }));
-      else if (isBootstrap(record)) observed.addons = await surveyAddons(survey);
+      if (observed.api) observed.addons = await this.viaApi(({ any: api }) => surveyAddons({ ...options, api }));
+      else if (isBootstrap(record)) observed.addons = await surveyAddons(options);
     } catch (error) {
       // Whatever a chart has put in its release must not stop a repair.
       observed.errors.addons = error instanceof GarboardError ? this.#reasonOf(error) : messageOf(error);
@@ -229,7 +230,7 @@ export class Observer {
     const targets = scriptHostsOf(site, observed).map((host) =>
       this.#targets.add(host, 'join' in host ? disksOf(site, host) : []),
     );
-    addScriptHosts(site, observed, await this.#inspect(targets, true), this.#heard);
+    addScriptHosts(site, observed, await this.#inspect(targets, true), this.#reached);
   }
 
   async #surveyPaths(hosts: Observed['hosts']): Promise<void> {
@@ -257,7 +258,7 @@ export class Observer {
       return state && holdsOurData(identity, state);
     });
     try {
-      observed.etcd = await firstAnswer(holders, 'no member is healthy', (name) => this.etcd(name).state());
+      observed.etcd = await firstAnswer(holders, 'no etcd member is healthy', (name) => this.etcd(name).state());
     } catch (error) {
       observed.errors.etcd = this.#reasonOf(error);
       return;
@@ -290,7 +291,7 @@ export class Observer {
   }
 
   async #inspect(targets: HostTarget[], thorough = false): Promise<Map<string, HostReport | UnreachableHost>> {
-    const silence = (error: unknown): UnreachableHost => ({
+    const asUnreachable = (error: unknown): UnreachableHost => ({
       reason: this.#reasonOf(error),
       hostKeyChanged: error instanceof Unreachable && error.hostKeyChanged,
       refusedLogin: error instanceof Unreachable && error.refusedLogin,
@@ -298,7 +299,8 @@ export class Observer {
     return new Map(
       await Promise.all(
         targets.map(
-          async (target) => [target.name, await this.#world.host(target).inspect(thorough).catch(silence)] as const,
+          async (target) =>
+            [target.name, await this.#world.host(target).inspect(thorough).catch(asUnreachable)] as const,
         ),
       ),
     );
@@ -310,7 +312,7 @@ export class Observer {
 
   #requireKeys(): ClusterKeys {
     if (this.keys) return this.keys;
-    throw new GarboardError('keys-lost', "no host that answered has the cluster's keys, nor has local state");
+    throw new GarboardError('keys-lost', KEYS_NOT_FOUND);
   }
 
   #reasonOf(error: unknown): string {

@@ -12,12 +12,12 @@ export function scriptHostsOf(site: Site, { cluster }: Observed): (SiteHost | Re
   return [...site.hosts, ...departed].filter(joinsByScript);
 }
 
-/** `heard` gathers, over a run, the hosts that have answered. */
+/** `reached` gathers, over a run, the hosts that were reachable. */
 export function addScriptHosts(
   site: Site,
   observed: Observed,
   reports: Map<string, HostReport | UnreachableHost>,
-  heard: Set<string>,
+  reached: Set<string>,
 ): void {
   const joined = new Set(observed.cluster?.record?.hosts.flatMap((host) => (host.joined ? host.name : [])));
   const listed = new Set(site.hosts.map(({ name }) => name));
@@ -25,10 +25,10 @@ export function addScriptHosts(
     const hasNode = Object.hasOwn(observed.api?.nodes ?? {}, name);
     if ('state' in report) {
       observed.hosts[name] = asWorker(report.state);
-      heard.add(name);
+      reached.add(name);
     } else if (!hasNode && !joined.has(name)) {
       observed.awaited = [...(observed.awaited ?? []), name];
-    } else if (hasNode || listed.has(name) || !heard.has(name)) {
+    } else if (hasNode || listed.has(name) || !reached.has(name)) {
       // What is left is a host that this run has cleaned, of its agent too.
       observed.unreachable[name] = report;
     }

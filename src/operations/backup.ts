@@ -51,11 +51,11 @@ export async function backup(loaded: LoadedSite, options: BackupOptions): Promis
     const split = checkAgreement(observed, members);
     if (split) throw new GarboardError('backup-failed', split.message, { fix: split.fix });
     const reasons = Object.entries(observed.unreachable).map(
-      ([name, { reason }]) => `${name} did not answer: ${reason}`,
+      ([name, { reason }]) => `${name} is unreachable: ${reason}`,
     );
     // The script of an earlier release takes its own host's member, whatever that holds.
-    const isSound = (name: string): boolean => !members.some((member) => member.name === name && member.damage);
-    for (const name of sourcesOf(observed).sort((a, b) => Number(isSound(b)) - Number(isSound(a)))) {
+    const isIntact = (name: string): boolean => !members.some((member) => member.name === name && member.damage);
+    for (const name of sourcesOf(observed).sort((a, b) => Number(isIntact(b)) - Number(isIntact(a)))) {
       try {
         const saving = { output, recipients, signal, label: `the backup from ${name}` };
         const saved = await saveBackup((sink) => observer.host(name).makeBackup(sink), saving);
@@ -68,12 +68,12 @@ export async function backup(loaded: LoadedSite, options: BackupOptions): Promis
     }
     throw new GarboardError('backup-failed', 'no control-plane host could make a backup', {
       evidence: reasons.join('\n') || "no control-plane host has the cluster's current record",
-      fix: 'See garboard status. A backup needs an etcd quorum and a control-plane host that apply has finished.',
+      fix: 'See garboard status. A backup needs etcd quorum, and a control-plane host on which apply has finished.',
     });
   });
 }
 
-/** Proves that a backup opens and is whole. It contacts no host. */
+/** Checks that a backup can be read and is intact. It contacts no host. */
 export async function verifyBackup(path: string, options: OpenOptions = {}): Promise<BackupSummary> {
   return summaryOf(await openBackup(path, options));
 }

@@ -31,7 +31,7 @@ export interface BundleOptions extends ReadOptions {
   packages?: Record<string, string>;
   /** By default the site's, or if that is a bundle, the lock file's. */
   source?: SourceName;
-  /** What the cluster runs now. The bundle then also holds that, and every version on the way from it. */
+  /** What the cluster runs now. The bundle then also holds that, and every intermediate version. */
   upgradeFrom?: Partial<Versions>;
   onFetch?: (event: FetchEvent) => void;
 }
@@ -83,7 +83,7 @@ export async function bundle(loaded: LoadedSite, options: BundleOptions): Promis
   }
 }
 
-/** Proves that a bundle is whole: every file in it is listed, and has its digest. */
+/** Checks a bundle's integrity: every file in it is listed, and has its digest. */
 export async function verifyBundle(path: string, { signal }: ReadOptions = {}): Promise<BundleSummary> {
   const opened = await openBundle(path);
   for (const member of opened.members.values()) {

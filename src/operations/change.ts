@@ -40,7 +40,7 @@ export async function apply(loaded: LoadedSite, options: ChangeOptions): Promise
 
 /** Takes garboard off the hosts. It needs the waiver `destroy-cluster`. */
 export async function reset(loaded: LoadedSite, options: WholeCluster): Promise<Outcome> {
-  return withoutTheSilent(await change('reset', loaded, options, resetJob));
+  return ignoringUnreachable(await change('reset', loaded, options, resetJob));
 }
 
 /** Replaces certificates or keys, phase by phase, or finishes doing so. */
@@ -49,7 +49,7 @@ export async function rotate(loaded: LoadedSite, options: WholeCluster & { what:
   return change(`rotate ${options.what}`, loaded, options, rotationJob(options.what));
 }
 
-/** Puts the cluster back as a backup has it. The whole file is checked before any host is contacted. */
+/** Restores the cluster from a backup. The whole file is checked before any host is contacted. */
 export async function restore(
   loaded: LoadedSite,
   options: WholeCluster & { file: string; identities?: string[] },
@@ -57,7 +57,7 @@ export async function restore(
   requireSecrets(loaded);
   await requireBundle(loaded.site);
   const backup = await openBackup(options.file, options);
-  return withoutTheSilent(await change(`restore ${options.file}`, loaded, options, restoreJob(backup)));
+  return ignoringUnreachable(await change(`restore ${options.file}`, loaded, options, restoreJob(backup)));
 }
 
 /** Rebuilds an etcd that has lost its quorum for good, from the survivor with the newest log, or the newest of `members`. */
@@ -65,10 +65,10 @@ export async function recover(loaded: LoadedSite, options: WholeCluster & { memb
   requireSecrets(loaded);
   const { members = [] } = options;
   const command = ['recover', ...members.map((name) => `--member ${name}`)].join(' ');
-  return withoutTheSilent(await change(command, loaded, options, recoveryJob(members)));
+  return ignoringUnreachable(await change(command, loaded, options, recoveryJob(members)));
 }
 
-/** Defragments etcd's members in turn, and clears a NOSPACE alarm. */
+/** Defragments etcd's members one at a time, and clears a NOSPACE alarm. */
 export function defragment(loaded: LoadedSite, options: WholeCluster): Promise<Outcome> {
   return change('etcd defrag', loaded, options, defragJob);
 }
@@ -84,7 +84,7 @@ export async function maintain(loaded: LoadedSite, options: WholeCluster & Maint
   const job = maintenanceJob({ hosts, command, reboot, hold, release });
   const outcome = await change(['maintain', ...hosts, ...flags].join(' '), loaded, options, job);
   const { cluster, unreachable } = outcome.plan;
-  return cluster === null || unreachable.some((name) => hosts.includes(name)) ? outcome : withoutTheSilent(outcome);
+  return cluster === null || unreachable.some((name) => hosts.includes(name)) ? outcome : ignoringUnreachable(outcome);
 }
 
 /** Puts the images of an archive on every Node, and pins them against garbage collection. */
@@ -93,8 +93,8 @@ export async function loadImages(loaded: LoadedSite, options: ChangeOptions & { 
   return change(`image load ${options.file}`, loaded, options, imageLoadJob(options.file, archive));
 }
 
-/** For a command that got past its planner only because it can do without the hosts that did not answer. */
-const withoutTheSilent = (outcome: Outcome): Outcome =>
+/** For a command that got past its planner only because it can do without the unreachable hosts. */
+const ignoringUnreachable = (outcome: Outcome): Outcome =>
   outcome.status === 'incomplete' ? { ...outcome, status: 'done' } : outcome;
 
 async function change(verb: string, loaded: LoadedSite, options: ChangeOptions, job: Job): Promise<Outcome> {

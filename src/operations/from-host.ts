@@ -50,18 +50,18 @@ export function parseHost(text: string): SshTarget {
 export function siteOfHost({ record, unreadableRecord }: HostState, { address, ...shared }: SshTarget): Site {
   const refuse = (why: string, fix: string): GarboardError =>
     new GarboardError('no-record', `${address} ${why}`, { fix });
-  const another = 'Give --from a control-plane or etcd host of the cluster.';
+  const another = 'Use --from with a control-plane or etcd host of the cluster.';
   if (unreadableRecord?.kind === 'newer')
-    throw refuse('has a record from a later release of garboard', 'Upgrade garboard.');
+    throw refuse('has a record from a newer release of garboard', 'Upgrade garboard.');
   if (unreadableRecord)
     throw refuse(
       `has a record that cannot be read: ${unreadableRecord.reason}`,
-      'Give --from another control-plane or etcd host, or use the site file.',
+      'Use --from with another control-plane or etcd host, or use the site file.',
     );
   if (!record) throw refuse('has no record of a cluster', another);
   if (!record.cluster)
     throw refuse(
-      `is ${isCore(record.host) ? 'a host' : 'a worker'} of ${record.site}, and does not have the whole record`,
+      `is ${isCore(record.host) ? 'a host' : 'a worker'} of ${record.site}, and does not store the full cluster record`,
       another,
     );
   const site = siteOfRecord(record.cluster);

@@ -9,7 +9,7 @@ import { sha256OfFile } from '../system/digest.ts';
 export async function openImageArchive(file: string, signal?: AbortSignal): Promise<Payload> {
   const invalid = (why: string): GarboardError =>
     new GarboardError('invalid-image-archive', `${file} ${why}`, {
-      fix: 'Give a tar file as docker save, podman save, crane pull or ctr images export writes it.',
+      fix: 'Give a tar file written by docker save, podman save, crane pull or ctr images export.',
     });
   let hasIndex = false;
   await list({
@@ -21,7 +21,7 @@ export async function openImageArchive(file: string, signal?: AbortSignal): Prom
   }).catch((error: unknown) => {
     throw invalid(`cannot be read as an archive: ${messageOf(error)}`);
   });
-  if (!hasIndex) throw invalid('holds no image: it has neither index.json nor manifest.json');
+  if (!hasIndex) throw invalid('contains no image: it has neither index.json nor manifest.json');
   const [{ size }, sha256] = await Promise.all([stat(file), sha256OfFile(file, signal)]);
   return { size, sha256, read: () => createReadStream(file, { highWaterMark: 1 << 20 }) };
 }

@@ -65,12 +65,16 @@ export async function joinScript(loaded: LoadedSite, options: JoinScriptOptions)
     requireJoinable(cluster, name);
     const host = cluster.site.hosts.find((each) => each.name === name);
     if (!host && form !== 'token')
-      throw new Rejection('not-found', `the site has no host ${name}`, 'List it with join: script, and apply.');
+      throw new Rejection(
+        'not-found',
+        `the site has no host ${name}`,
+        'Add it to the site file with join: script, and run garboard apply.',
+      );
     const isApplied = cluster.record.hosts.some((each) => each.name === name && each.ip === host?.ip);
     if (!isApplied && loaded.site.hosts.some((each) => each.name === name))
       throw new Rejection(
         'conflict',
-        `the cluster does not know ${name} at ${host?.ip} yet`,
+        `${name} at ${host?.ip} is not in the cluster's record yet`,
         'Run garboard apply first.',
       );
     requireService(cluster);
@@ -110,7 +114,9 @@ export async function serve(loaded: LoadedSite, options: ServeOptions): Promise<
       withCluster(loaded, { signal }, (cluster) => {
         // Else a certificate from before a rotation would go on getting scripts.
         if (fingerprintsOf(cluster.keys).cluster !== fingerprintsOf(trust.keys).cluster)
-          throw new GarboardError('keys-changed', 'the cluster has a new CA', { fix: 'Restart garboard serve.' });
+          throw new GarboardError('keys-changed', "the cluster's CA has changed since this service started", {
+            fix: 'Restart garboard serve.',
+          });
         return work(cluster);
       }),
   });

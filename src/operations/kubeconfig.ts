@@ -4,7 +4,7 @@ import { ADMIN_USER } from '../cluster/users.ts';
 import { GarboardError } from '../errors/error.ts';
 import { Observer } from '../observe/observer.ts';
 import { withRealWorld } from '../observe/real-world.ts';
-import { requireCluster } from '../observe/require-cluster.ts';
+import { KEYS_NOT_FOUND, requireCluster } from '../observe/require-cluster.ts';
 import type { World } from '../observe/world.ts';
 import { renderKubeconfig } from '../render/secrets.ts';
 import { recordCredential } from '../run/credential-history.ts';
@@ -27,7 +27,7 @@ export interface KubeconfigOptions extends ReadOptions {
 }
 
 const USER_TTL_SECONDS = 8 * 3600;
-const LONGEST_DAYS = 3650;
+const MAX_DAYS = 3650;
 /** X.509's bound on a common name and on an organization. */
 const MAX_CHARACTERS = 64;
 const ILLEGIBLE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]|^\s|\s$/u;
@@ -47,8 +47,8 @@ export async function issueKubeconfig(world: World, site: Site, options: Kubecon
   requireCluster(site.name, observed);
   const { keys } = observer;
   if (!keys)
-    throw new GarboardError('keys-lost', "no host that answered has the cluster's keys, nor has local state", {
-      fix: 'Bring back a control-plane host.',
+    throw new GarboardError('keys-lost', KEYS_NOT_FOUND, {
+      fix: 'Bring a control-plane host back online.',
     });
   const url = (address: string): string => httpsUrl(address, site.api.port);
   const ready = observer.serving('kube-apiserver', true);
@@ -77,18 +77,18 @@ function requireIssuable({ user, groups = [], ttl }: KubeconfigOptions): void {
   const invalid = (message: string, fix: string): GarboardError =>
     new GarboardError('invalid-credential', message, { fix });
   if (user === undefined && groups.length > 0) throw invalid('--group needs --user', 'Name the user too.');
-  if (ttl !== undefined && !(ttl >= 1 && ttl * 1000 <= LONGEST_DAYS * DAY_MS))
-    throw invalid('--ttl is out of range', `Give a time from 1s to ${LONGEST_DAYS}d.`);
+  if (ttl !== undefined && !(ttl >= 1 && ttl * 1000 <= MAX_DAYS * DAY_MS))
+    throw invalid('--ttl is out of range', `Give a time from 1s to ${MAX_DAYS}d.`);
   for (const name of user === undefined ? [] : [user, ...groups]) {
     if (name === '' || Array.from(name).length > MAX_CHARACTERS || ILLEGIBLE.test(name))
       throw invalid(
-        `a certificate cannot hold the name ${quoted(name)}`,
+        `${quoted(name)} is not a valid user or group name for a certificate`,
         `Use 1 to ${MAX_CHARACTERS} visible characters, with no space at either end.`,
       );
     if (BEYOND_RBAC.test(name))
       throw invalid(
-        `garboard issues no kubeconfig for ${name}: RBAC cannot take its rights away, and a certificate cannot be revoked`,
-        `Use a name that you bind to a role. For full rights, add --group ${ADMIN_USER.group}.`,
+        `cannot issue a kubeconfig for ${name}: RBAC cannot restrict its permissions, and a certificate cannot be revoked`,
+        `Use a name that you bind to a role. For full permissions, add --group ${ADMIN_USER.group}.`,
       );
   }
 }

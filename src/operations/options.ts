@@ -20,7 +20,7 @@ const TARGETED = /^(remove-host|remove-role|change-setting|delete-data)=.+$/;
 export function requestOf(site: Site, { allow = [], limit }: PlanOptions = {}): Request {
   const unknown = allow.find((waiver) => !TARGETED.test(waiver) && !WAIVERS.some((known) => known === waiver));
   if (unknown !== undefined) {
-    throw new GarboardError('unknown-waiver', `--allow ${unknown} names no waiver`, {
+    throw new GarboardError('unknown-waiver', `--allow ${unknown} is not a known waiver`, {
       fix: `Use one of ${WAIVERS.join(', ')}. Some may name a host or a setting, as in remove-host=w3.`,
     });
   }

@@ -10,11 +10,11 @@ import {
   renderProbeService,
   renderServerPod,
 } from '../components/index.ts';
-import { GarboardError } from '../errors/error.ts';
+
 import type { KubeClient } from '../kube/client.ts';
 import { Observer } from '../observe/observer.ts';
 import { withRealWorld } from '../observe/real-world.ts';
-import { requireCluster } from '../observe/require-cluster.ts';
+import { apiUnreachable, requireCluster } from '../observe/require-cluster.ts';
 import { waitUntil } from '../run/wait.ts';
 import { isNode } from '../schema/roles.ts';
 import type { LoadedSite } from '../site/load/load.ts';
@@ -55,12 +55,7 @@ export function verify(loaded: LoadedSite, { signal, onProgress }: VerifyOptions
     const observed = await observer.observe('all');
     requireCluster(site.name, observed);
     const { api } = observed;
-    if (!api)
-      throw new GarboardError(
-        'no-answer',
-        `the API does not answer: ${observed.errors.api ?? 'its keys were not found'}`,
-        { fix: 'See garboard status.' },
-      );
+    if (!api) throw apiUnreachable(observed);
 
     const names = wholeSite(site, observed)
       .hosts.filter((host) => isNode(host) && !observed.awaited?.includes(host.name))
@@ -91,7 +86,7 @@ export function verify(loaded: LoadedSite, { signal, onProgress }: VerifyOptions
     };
     const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: setting.namespace } };
     try {
-      await create(ask, 'a namespace for the test', [
+      await create(ask, 'the test namespace to be created', [
         namespace,
         { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'default', namespace: setting.namespace } },
       ]);
@@ -110,7 +105,7 @@ export function verify(loaded: LoadedSite, { signal, onProgress }: VerifyOptions
 
 async function probe(ask: Ask, setting: ProbeSetting, nodes: string[], trySeconds: number): Promise<Check[]> {
   const service = renderProbeService(setting);
-  await create(ask, 'the API to take a Service and a server pod for each Node', [
+  await create(ask, 'a Service and one server pod per Node to be created', [
     service,
     ...nodes.map((node) => renderServerPod(setting, node)),
   ]);
@@ -124,7 +119,7 @@ async function probe(ask: Ask, setting: ProbeSetting, nodes: string[], trySecond
   let serviceIp = '';
   await ask("the Service's address", async (kube) => {
     serviceIp = ((await kube.get(service))?.spec as { clusterIP?: string } | undefined)?.clusterIP ?? '';
-    return serviceIp ? undefined : 'it has none';
+    return serviceIp ? undefined : 'it has no cluster IP yet';
   });
 
   const dnsName = `${PROBE_SERVICE}.${setting.namespace}.svc.${setting.domain}`;
@@ -144,7 +139,7 @@ async function probe(ask: Ask, setting: ProbeSetting, nodes: string[], trySecond
   };
   await create(
     ask,
-    'the API to take a client pod for each Node',
+    'one client pod per Node to be created',
     nodes.map((node) => renderClientPod(setting, node, targetsOf(node), trySeconds)),
   );
   const clients = await awaitPods(
@@ -157,11 +152,14 @@ async function probe(ask: Ask, setting: ProbeSetting, nodes: string[], trySecond
 
   let logs: string[] = [];
   // This also proves that the API server trusts each kubelet's serving certificate.
-  await ask('their logs', async (kube) => void (logs = await Promise.all(clients.map((pod) => kube.podLog(pod)))));
+  await ask(
+    'the logs of the client pods',
+    async (kube) => void (logs = await Promise.all(clients.map((pod) => kube.podLog(pod)))),
+  );
   return clients.flatMap(({ node: from = '' }, index) =>
     targetsOf(from).map(({ id, kind, to }) => {
       const line = logs[index]?.split('\n').find((each) => each.startsWith(`${id} `));
-      const detail = line?.slice(id.length + 1) || 'no answer';
+      const detail = line?.slice(id.length + 1) || 'no response';
       return {
         from,
         kind,

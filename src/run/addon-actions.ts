@@ -36,7 +36,7 @@ export async function installAddon(context: StepContext, name: string): Promise<
   const former = await releaseOf(context, name);
   const [helm, addon] = [helmOf(context), withRunningPod(addonOf(context, name), former)];
   const undo = async (release: Release): Promise<void> => {
-    emit({ type: 'step-waiting', step, reason: `its last revision is ${release.status}; undoing that` });
+    emit({ type: 'step-waiting', step, reason: `its last Helm revision is ${release.status}; rolling it back` });
     await helm.undo(release, await observer.kubeconfig(), addon.seconds);
   };
   await prepareNamespace(context, addon);
@@ -60,14 +60,18 @@ export async function installAddon(context: StepContext, name: string): Promise<
       ]);
     const evidence = [error.evidence, await evidenceFor(context, addon)];
     const outcome = await undo(release).then(
-      () => (release.good === undefined ? 'It was taken away again' : 'Its previous release was put back'),
+      () => (release.good === undefined ? 'It was uninstalled' : 'It was rolled back to its previous revision'),
       (second: unknown) => {
         if (!isHelmFailure(second)) throw second;
         evidence.push(second.evidence);
-        return 'It could not be undone either';
+        return 'The rollback failed too';
       },
     );
-    throw failure(addon, `the add-on ${name} failed. ${outcome}${hasNewCrds ? '. Its new CRDs stay' : ''}`, evidence);
+    throw failure(
+      addon,
+      `the add-on ${name} failed. ${outcome}${hasNewCrds ? '. Its new CRDs were kept' : ''}`,
+      evidence,
+    );
   }
   // Helm's upgrade leaves the edits to a custom resource.
   if (isUpgrade && observer.latest?.addons?.installed[name]?.drift.length) await undoDrift(context, name);
@@ -104,7 +108,7 @@ async function prepareReload(context: StepContext, addon: Addon): Promise<void> 
   });
 }
 
-/** A new revision would run the chart's hooks, and would not mend a custom resource. */
+/** A new revision would run the chart's hooks, and would not repair a custom resource. */
 export async function repairAddon(context: StepContext, name: string): Promise<void> {
   const addon = addonOf(context, name);
   await prepareReload(context, addon);

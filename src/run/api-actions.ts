@@ -16,7 +16,7 @@ import type { Wait } from './wait.ts';
 const NOT_REGISTERED = 'the kubelet has not registered its Node yet';
 
 export function applyObjects(context: StepContext, objects: KubeObject[]): Promise<void> {
-  return onApi(context, { goal: 'the API to take the objects' }, async (kube) => {
+  return onApi(context, { goal: 'the API server to accept the objects' }, async (kube) => {
     for (const object of objects) await kube.apply(object);
     return undefined;
   });
@@ -37,7 +37,7 @@ export function setLabelsAndTaints(
   { labelsAndTaints, consent }: Extract<Action, { kind: 'label-node' }>,
 ): Promise<void> {
   const { name } = context;
-  const marking = onApi(context, { goal: 'the Node' }, async (kube) => {
+  const labeling = onApi(context, { goal: 'the Node' }, async (kube) => {
     const node = consent && (await kube.node(name));
     if (node) {
       const taints = evictingTaintsOf(node, labelsAndTaints);
@@ -46,7 +46,7 @@ export function setLabelsAndTaints(
     }
     return (await kube.setLabelsAndTaints(name, labelsAndTaints)) ? undefined : NOT_REGISTERED;
   });
-  return withLog(context, 'kubelet', marking);
+  return withLog(context, 'kubelet', labeling);
 }
 
 export function awaitNode(context: StepContext, version: string | undefined): Promise<void> {
@@ -55,8 +55,8 @@ export function awaitNode(context: StepContext, version: string | undefined): Pr
     if (!node) return NOT_REGISTERED;
     // Until the new kubelet has reported, Ready is the word of the old one.
     if (version && compareVersions(node.kubeletVersion, version) !== 0)
-      return `it still reports ${node.kubeletVersion}`;
-    return node.ready ? undefined : (node.reason ?? 'it has not reported yet');
+      return `it still reports kubelet version ${node.kubeletVersion}`;
+    return node.ready ? undefined : (node.reason ?? 'the kubelet has not reported its status yet');
   });
   return withLog(context, 'kubelet', waiting);
 }
@@ -72,21 +72,21 @@ export function awaitDns(context: StepContext, replicas: number): Promise<void> 
 }
 
 export function deleteObject(context: StepContext, ref: ObjectRef): Promise<void> {
-  return onApi(context, { goal: `${objectKey(ref)} to go` }, async (kube) => {
+  return onApi(context, { goal: `${objectKey(ref)} to be deleted` }, async (kube) => {
     await kube.delete(ref);
-    return ref.kind === 'PersistentVolume' && (await kube.get(ref)) ? 'Kubernetes has yet to release it' : undefined;
+    return ref.kind === 'PersistentVolume' && (await kube.get(ref)) ? 'Kubernetes has not released it yet' : undefined;
   });
 }
 
 /** Only etcd itself can say under which key a Secret is stored. */
 export function rewriteSecrets(context: StepContext): Promise<void> {
   const { observer, keys } = context;
-  return onApi(context, { goal: 'every Secret to be under the new key', pauseMs: 1000 }, async (kube) => {
+  return onApi(context, { goal: 'every Secret to be encrypted with the new key', pauseMs: 1000 }, async (kube) => {
     await kube.rewriteSecrets();
     const [member] = observer.serving('etcd', true);
     if (!member) return 'no etcd member is healthy';
     const stale = await observer.etcd(member).secretNotUnder(keys().encryption[0]?.name ?? '');
-    return stale && `the Secret ${stale} is still stored under another key`;
+    return stale && `the Secret ${stale} is not encrypted with the new key yet`;
   });
 }
 

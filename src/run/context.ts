@@ -11,8 +11,8 @@ export interface RunContext {
   world: World;
   site: Site;
   observer: Observer;
-  /** The cluster's keys. A print picks among those that this run holds ready. */
-  keys: (print?: string) => ClusterKeys;
+  /** The cluster's keys. A fingerprint picks among those that this run holds ready. */
+  keys: (fingerprint?: string) => ClusterKeys;
   /** The snapshot that this run restores, or the image archive that it loads. */
   payload?: Payload;
   locks: Locks;

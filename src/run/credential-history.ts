@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { GarboardError, messageOf } from '../errors/error.ts';
 import type { Host } from '../host/host.ts';
+import { jsonOf } from '../util/json.ts';
 import { RELEASE } from '../util/release.ts';
 import { isoTime } from '../util/time.ts';
 import type { HistoryEntry } from './history.ts';
@@ -68,10 +69,16 @@ export async function recordCredential(
   const entry = { id: randomUUID(), operator, command, garboard: RELEASE, issued: isoTime(now), credential };
   const errors = await shareCredentials(hosts, new Map([[JSON.stringify(entry), entry]]), now);
   if (errors.length < hosts.length) return;
-  throw new GarboardError('not-recorded', 'no host could record the credential in the history, so none was issued', {
-    evidence: errors.map((error) => (error instanceof GarboardError && error.evidence) || messageOf(error)).join('\n'),
-    fix: 'Free some space in /var/lib/garboard or /run on a control-plane or etcd host, and try again. Until then, root on a control-plane host can use /etc/kubernetes/admin.conf.',
-  });
+  throw new GarboardError(
+    'not-recorded',
+    'the credential was not issued, because no host could record it in the history',
+    {
+      evidence: errors
+        .map((error) => (error instanceof GarboardError && error.evidence) || messageOf(error))
+        .join('\n'),
+      fix: 'Free some space in /var/lib/garboard or /run on a control-plane or etcd host, and try again. Until then, root on a control-plane host can use /etc/kubernetes/admin.conf.',
+    },
+  );
 }
 
 /** With every field that a run has, for programs that read the history as a list of runs. */
@@ -102,9 +109,8 @@ function linesToDrop(all: Credentials, now: number): string[] {
 async function copyOn(host: Host): Promise<Credentials> {
   const copy: Credentials = new Map();
   for (const line of (await host.readCredentials().catch(() => '')).split('\n')) {
-    try {
-      copy.set(line, lineSchema.parse(JSON.parse(line)));
-    } catch {}
+    const { data } = lineSchema.safeParse(jsonOf(line));
+    if (data) copy.set(line, data);
   }
   return copy;
 }

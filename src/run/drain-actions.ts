@@ -10,7 +10,7 @@ import { onApi, requireConsent } from './api-actions.ts';
 import type { StepContext } from './context.ts';
 
 /** Drains run side by side, and each would else count on the other's replica. */
-const dnsTurnsOf = perObject((_run: Observer) => pLimit(1));
+const dnsEvictionQueueOf = perObject((_run: Observer) => pLimit(1));
 
 export async function drainNode(context: StepContext, consent: PodConsent): Promise<void> {
   const { name } = context;
@@ -19,21 +19,21 @@ export async function drainNode(context: StepContext, consent: PodConsent): Prom
     requireConsent(`draining ${name}`, pods, consent);
     return pods;
   };
-  await onApi(context, { goal: 'the cordon' }, async (kube) => {
+  await onApi(context, { goal: 'the Node to be cordoned' }, async (kube) => {
     await podsToEvict(kube);
     await kube.cordon(name, 'draining');
     return undefined;
   });
-  await onApi(context, { goal: 'the pods to leave', pauseMs: 1000 }, async (kube) => {
+  await onApi(context, { goal: 'the pods to be evicted', pauseMs: 1000 }, async (kube) => {
     const pods = await podsToEvict(kube);
     const refusals = await Promise.all(
       pods
         .filter(({ terminating }) => !terminating)
         .map((pod) =>
-          evict(context, kube, pod).then((refusal) => refusal && `${labelOf(pod)} may not be evicted: ${refusal}`),
+          evict(context, kube, pod).then((refusal) => refusal && `${labelOf(pod)} cannot be evicted: ${refusal}`),
         ),
     );
-    if (pods[0]) return refusals.find(Boolean) ?? `${labelOf(pods[0])} is shutting down`;
+    if (pods[0]) return refusals.find(Boolean) ?? `${labelOf(pods[0])} is terminating`;
     await kube.cordon(name, 'drained');
     return undefined;
   });
@@ -42,7 +42,7 @@ export async function drainNode(context: StepContext, consent: PodConsent): Prom
 function evict({ observer }: StepContext, kube: KubeClient, pod: PodState): Promise<string | undefined> {
   if (pod.namespace !== DNS_PODS.namespace || !pod.name.startsWith(`${DNS_DEPLOYMENT.metadata.name}-`))
     return kube.evict(pod);
-  return dnsTurnsOf(observer)(async () => {
+  return dnsEvictionQueueOf(observer)(async () => {
     const [pods, nodes] = await Promise.all([kube.pods(DNS_PODS), kube.nodes()]);
     return whyDnsNeeds(pod, pods, observer.site, nodes) ?? kube.evict(pod);
   });

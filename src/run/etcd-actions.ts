@@ -1,18 +1,19 @@
 import type { EtcdState, Observed } from '../cluster/observed.ts';
 import { GarboardError } from '../errors/error.ts';
 import type { EtcdClient } from '../etcd/client.ts';
+import { KEYS_NOT_FOUND } from '../observe/require-cluster.ts';
 import { whyNot } from '../plan/preconditions.ts';
 import { hostPort } from '../util/ip.ts';
 import type { StepContext } from './context.ts';
 import { awaitInStep, crashDetector, withLog } from './step-wait.ts';
 
-/** etcd turns a change down for 5 s after the last one. Much longer than that, and waiting will not help. */
-const PATIENCE_SECONDS = 60;
+/** etcd rejects a membership change for 5 s after the last one. Much longer than that, and waiting will not help. */
+const MAX_WAIT_SECONDS = 60;
 const PAUSE_MS = 1000;
 
-const retryPolicyOf = ({ site }: StepContext): number => Math.min(site.timeouts.wait, PATIENCE_SECONDS);
+const maxWaitOf = ({ site }: StepContext): number => Math.min(site.timeouts.wait, MAX_WAIT_SECONDS);
 
-const whyNoQuorum = ({ errors }: Observed): string => errors.etcd ?? "no host that answers has the cluster's keys";
+const whyNoQuorum = ({ errors }: Observed): string => errors.etcd ?? KEYS_NOT_FOUND;
 
 // A lost connection stays lost for the run, so a member that is back would look down for good. That is why every wait here
 // ends with the lock.
@@ -23,7 +24,7 @@ export async function awaitPrecondition(context: StepContext): Promise<void> {
   if (!check) return;
   await awaitInStep(
     context,
-    { goal: 'a safe moment', seconds: retryPolicyOf(context), pauseMs: PAUSE_MS },
+    { goal: 'the safety check to pass', seconds: maxWaitOf(context), pauseMs: PAUSE_MS },
     async () => {
       context.requireLocks();
       return whyNot(check, site, await observer.observe('core'));
@@ -32,7 +33,7 @@ export async function awaitPrecondition(context: StepContext): Promise<void> {
 }
 
 export function awaitQuorum(context: StepContext): Promise<void> {
-  return awaitInStep(context, { goal: "etcd's quorum", pauseMs: PAUSE_MS }, async () => {
+  return awaitInStep(context, { goal: 'etcd to have quorum', pauseMs: PAUSE_MS }, async () => {
     const observed = await context.observer.observe('core');
     if (observed.etcd) return undefined;
     context.requireLocks();
@@ -84,7 +85,7 @@ export function promoteLearner(context: StepContext, ip: string): Promise<void> 
       checkCrashes(restarts);
       const learner = members.find((member) => member.ip === ip);
       // etcd goes by the log alone, and would promote a learner that has just died.
-      if (!learner?.name || !healthy) throw new GarboardError('etcd-refused', 'the learner is not up yet');
+      if (!learner?.name || !healthy) throw new GarboardError('etcd-refused', 'the learner is not healthy yet');
       await etcd.promote(learner.id);
     },
   });
@@ -101,7 +102,7 @@ export function removeMember(context: StepContext, memberId: string): Promise<vo
 
 export function handOverLeadership(context: StepContext, memberId: string, successorId: string): Promise<void> {
   return changeEtcd(context, {
-    goal: 'etcd to move its leader',
+    goal: 'etcd to transfer leadership',
     isDone: ({ leaderId }) => leaderId !== memberId,
     request: () => context.observer.etcd(context.name).moveLeader(successorId),
   });
@@ -125,7 +126,7 @@ interface EtcdChange {
 /** A request that failed may have happened, so every attempt starts from a fresh look, and only a look ends them. */
 function changeEtcd(
   context: StepContext,
-  { goal, seconds = retryPolicyOf(context), isDone, request }: EtcdChange,
+  { goal, seconds = maxWaitOf(context), isDone, request }: EtcdChange,
 ): Promise<void> {
   const { observer, site, step, name } = context;
   return awaitInStep(context, { goal, seconds, pauseMs: PAUSE_MS }, async () => {
@@ -142,6 +143,6 @@ function changeEtcd(
     if (!via) return 'no other voter is healthy';
     const etcd = observer.etcd(via);
     await request(etcd, observed.etcd);
-    return isDone(await etcd.state()) ? undefined : 'the change has yet to show';
+    return isDone(await etcd.state()) ? undefined : 'etcd does not report the change yet';
   });
 }

@@ -7,6 +7,7 @@ import type { Credential } from '../pki/pki.ts';
 import type { FileChange } from '../plan/core/step.ts';
 import type { DesiredFile } from '../render/desired.ts';
 import { renderKeyItem, renderKubeconfig } from '../render/secrets.ts';
+import { remembered } from '../util/memo.ts';
 import { requireValues } from '../util/secret.ts';
 import type { ArtifactRef, OwnRef } from '../versions/software.ts';
 import type { StepContext } from './context.ts';
@@ -32,9 +33,9 @@ async function fill(
   }
   if (content.kind === 'cluster-key') return { file, text: renderKeyItem(keys(), content) };
   if (!('spec' in content)) return { file, text: '' };
-  const issuing = issued.get(recipe) ?? world.pki.issue(keys(), content.spec, site.pki.certificateLifetime * 1000);
-  issued.set(recipe, issuing);
-  const credential = await issuing;
+  const credential = await remembered(issued, recipe, () =>
+    world.pki.issue(keys(), content.spec, site.pki.certificateLifetime * 1000),
+  );
   if (content.kind === 'private-key') return { file, text: credential.key };
   const text =
     content.kind === 'kubeconfig'

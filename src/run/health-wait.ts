@@ -7,12 +7,12 @@ import type { StepContext } from './context.ts';
 import { awaitInStep } from './step-wait.ts';
 
 /** Routes, rules and load balancers follow a change within seconds. */
-const PATIENCE_SECONDS = 60;
+const MAX_WAIT_SECONDS = 60;
 
 /** Ends once no problem is left that may pass by itself. The loop then judges what remains. */
 export function awaitHealth(context: StepContext): Promise<void> {
   const { site, observer } = context;
-  const wait = { goal: 'the cluster to be healthy', seconds: Math.min(site.timeouts.wait, PATIENCE_SECONDS) };
+  const wait = { goal: 'the cluster to be healthy', seconds: Math.min(site.timeouts.wait, MAX_WAIT_SECONDS) };
   return awaitInStep(context, wait, async () => {
     const problems = problemsFor(
       { site, allow: [], release: RELEASE, fresh: NOT_BOOTSTRAPPED },

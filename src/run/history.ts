@@ -45,7 +45,7 @@ export async function readHistory(hosts: Host[]): Promise<HistoryEntry[]> {
 
 export const oldestFirst = (a: HistoryEntry, b: HistoryEntry): number => a.started.localeCompare(b.started);
 
-/** The core hosts of the cluster that answered. */
+/** The cluster's reachable core hosts. */
 export function historyHosts(observer: Observer, { hosts, cluster }: Observed): Host[] {
   return Object.entries(hosts)
     .filter(([, { record }]) => record && record.uid === cluster?.uid && isCore(record.host))

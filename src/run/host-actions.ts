@@ -23,8 +23,8 @@ export async function installPackages(
   const explain = explained(
     `${manager} could not install the packages on ${name}`,
     repository
-      ? 'Make a bundle for the release of the system that this host runs.'
-      : "Check the host's package sources. Behind a proxy, set proxy in the site file. With no way out, use a bundle.",
+      ? 'Make a bundle for the operating system release that this host runs.'
+      : "Check the host's package sources. Behind a proxy, set proxy in the site file. Without internet access, use a bundle.",
   );
   const names = packages.map((each) => each[manager]);
   await host().installPackages(manager, names, from).catch(explain);
@@ -33,7 +33,7 @@ export async function installPackages(
 export async function runCommand({ host, name, step, emit }: StepContext, command: string): Promise<void> {
   const explain = explained(
     `the command failed on ${name}, which stays out of service`,
-    `Mend the cause and run garboard maintain again, or bring the host back with: garboard maintain ${name} --release`,
+    `Fix the cause and run garboard maintain again, or return the host to service with: garboard maintain ${name} --release`,
   );
   const text = (await host().runCommand(command).catch(explain)).trimEnd();
   if (text) emit({ type: 'step-output', step, text });
@@ -41,8 +41,8 @@ export async function runCommand({ host, name, step, emit }: StepContext, comman
 
 export function salvage({ host, name }: StepContext): Promise<void> {
   const explain = explained(
-    `no snapshot could be made from the data on ${name}`,
-    'If its disk is full, make room, and run garboard recover again. If its data is damaged, name another survivor with garboard recover --member HOST, or use garboard restore.',
+    `could not create a snapshot from the etcd data on ${name}`,
+    'If its disk is full, free some space, and run garboard recover again. If its data is damaged, choose another surviving member with garboard recover --member HOST, or use garboard restore.',
   );
   return host().salvageEtcd().catch(explain);
 }
@@ -53,14 +53,14 @@ export async function reboot(context: StepContext): Promise<void> {
   const before = await bootId();
   await host.reboot();
   const lockAgain = await context.locks.suspend(context.name);
-  await awaitInStep(context, { goal: `${context.name} to come back`, pauseMs: 2000 }, async () => {
+  await awaitInStep(context, { goal: `${context.name} to reboot`, pauseMs: 2000 }, async () => {
     await host.reconnect();
     try {
-      return (await bootId()) === before ? 'it has not gone down yet' : undefined;
+      return (await bootId()) === before ? 'it has not shut down yet' : undefined;
     } catch (error) {
-      // A host that is going down or coming up fails in many ways. Only another identity is no passing one.
+      // A host that is going down or coming up fails in many ways. Only a changed host key is permanent.
       if (!(error instanceof GarboardError) || (error instanceof Unreachable && error.hostKeyChanged)) throw error;
-      return 'it does not answer yet';
+      return 'it is still unreachable';
     }
   });
   await lockAgain();

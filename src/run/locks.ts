@@ -5,6 +5,8 @@ import type { Observer } from '../observe/observer.ts';
 import { isCore } from '../schema/roles.ts';
 import type { Site } from '../schema/site.ts';
 
+import { remembered } from '../util/memo.ts';
+
 export class Locks {
   readonly #observer: Observer;
   readonly #holder: LockHolder;
@@ -20,20 +22,20 @@ export class Locks {
     return [...this.#core.keys()];
   }
 
-  /** Locks every core host that answered, in name order so that one of two runs gets them all. Returns whether any was new. */
+  /** Locks every reachable core host, in name order so that one of two runs gets them all. Returns whether any was new. */
   async takeCore(site: Site, observed: Observed): Promise<boolean> {
     const { hosts, cluster } = observed;
     const core = [...site.hosts, ...(cluster?.record?.hosts ?? [])].filter(isCore).map(({ name }) => name);
-    const isStranger = (name: string): boolean => (hosts[name]?.record?.uid ?? cluster?.uid) !== cluster?.uid;
-    const names = [...new Set(core)].filter((name) => hosts[name] && !isStranger(name) && !this.#core.has(name)).sort();
+    const isInOtherCluster = (name: string): boolean => (hosts[name]?.record?.uid ?? cluster?.uid) !== cluster?.uid;
+    const names = [...new Set(core)]
+      .filter((name) => hosts[name] && !isInOtherCluster(name) && !this.#core.has(name))
+      .sort();
     for (const name of names) this.#core.set(name, await this.take(name));
     return names.length > 0;
   }
 
   take(name: string): Promise<Lease | undefined> {
-    const lease = this.#leases.get(name) ?? this.#acquire(name);
-    this.#leases.set(name, lease);
-    return lease;
+    return remembered(this.#leases, name, () => this.#acquire(name));
   }
 
   /** For a host that is about to reboot. The function that is returned locks it again. */
@@ -50,9 +52,13 @@ export class Locks {
   requireHeld(): void {
     for (const [name, lease] of this.#core) {
       if (lease?.isHeld() === false)
-        throw new GarboardError('lock-lost', `the lock on ${name} was lost, with the connection to it`, {
-          fix: 'Run the command again.',
-        });
+        throw new GarboardError(
+          'lock-lost',
+          `the lock on ${name} was lost, because the connection to that host was lost`,
+          {
+            fix: 'Run the command again.',
+          },
+        );
     }
   }
 
@@ -70,7 +76,7 @@ export class Locks {
       'locked',
       `${name} is locked by ${operator ? `${operator}, running ${command} since ${since}` : command}`,
       {
-        fix: 'Wait for that run. The lock ends with it, or within 30 s of it going silent.',
+        fix: 'Wait for that run to finish. The lock is released when it ends, or within 30 s after it loses its connection.',
       },
     );
   }

@@ -18,7 +18,7 @@ import { MEMBER_DAMAGED } from './unit-actions.ts';
 export type Approve = (plan: Plan) => boolean | Promise<boolean>;
 
 export interface Outcome {
-  /** `incomplete`: all that was safe is done, but some hosts did not answer or, after `apply`, the cluster is degraded. */
+  /** `incomplete`: all that was safe is done, but some hosts are unreachable or, after `apply`, the cluster is degraded. */
   status: 'done' | 'incomplete' | 'refused' | 'declined';
   /** As the run ended: its refusals, warnings and unreachable hosts, and any steps that were not approved. */
   plan: Plan;
@@ -108,7 +108,7 @@ function requireProgress(seen: Map<string, number>, steps: Step[], observed: Obs
   const repeats = seen.get(key) ?? 0;
   seen.set(key, repeats + 1);
   if (repeats < MAX_REPEATS) return;
-  throw new GarboardError('no-progress', `two rounds made no progress, and these steps are due again: ${ids}`, {
-    fix: 'Something undoes them, such as a configuration manager or a unit that keeps failing. See garboard status.',
+  throw new GarboardError('no-progress', `two rounds made no progress, and these steps are still needed: ${ids}`, {
+    fix: 'Something reverts these steps, such as a configuration management tool or a unit that keeps failing. See garboard status.',
   });
 }

@@ -13,7 +13,7 @@ export function awaitRootCa(context: StepContext): Promise<void> {
   const bundle = trustBundle(context.keys(), 'cluster');
   return onApi(context, { goal: 'the CAs to be published', pauseMs: 1000 }, async (kube) => {
     const namespace = await kube.staleRootCa(bundle);
-    return namespace && `the namespace ${namespace} does not have them yet`;
+    return namespace && `the namespace ${namespace} does not have them in kube-root-ca.crt yet`;
   });
 }
 
@@ -48,13 +48,13 @@ async function restartPod(context: StepContext, pod: PodState): Promise<void> {
     const ready = replicas.filter((each) => each.ready).length;
     const waiting = unready
       ? `${labelOf(unready)} is not ready (${unready.condition})`
-      : 'its replacement has not appeared';
+      : 'its replacement has not been created yet';
     const old = replicas.find(({ uid }) => uid === pod.uid);
     if (!old) return ready >= (wereReady ?? 0) ? undefined : waiting;
     if (old.ready && unready) return waiting;
     wereReady = ready;
     const refusal = await kube.evict(pod);
-    return refusal ? `it may not be evicted: ${refusal}` : 'it is shutting down';
+    return refusal ? `it cannot be evicted: ${refusal}` : 'it is terminating';
   });
 }
 

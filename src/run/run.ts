@@ -9,6 +9,7 @@ import { type KeysAhead, NOT_BOOTSTRAPPED, type Request } from '../plan/core/con
 import type { Step } from '../plan/core/step.ts';
 import type { Site } from '../schema/site.ts';
 import { RELEASE } from '../util/release.ts';
+import { isoTime } from '../util/time.ts';
 import type { RunContext } from './context.ts';
 import { type Credentials, readCredentials, shareCredentials } from './credential-history.ts';
 import type { RunEvent } from './events.ts';
@@ -52,7 +53,7 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
   const coreHosts = (): Host[] => locks.coreHosts.map((name) => observer.host(name));
   async function log(result: HistoryEntry['result'], error?: string): Promise<void> {
     const { runId, operator, command, since: started } = holder;
-    const ended = result === 'unfinished' ? undefined : new Date(world.now()).toISOString();
+    const ended = result === 'unfinished' ? undefined : isoTime(world.now());
     if (earlierRuns)
       await writeHistory(coreHosts(), earlierRuns, {
         runId,
@@ -79,9 +80,9 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
     emit,
     requireLocks: () => locks.requireHeld(),
     payload: spec.archive ?? spec.backup?.snapshot,
-    keys(print) {
-      const keys = print
-        ? [observer.keys, ...Object.values(ahead)].find((each) => each && fingerprintsOf(each).all === print)
+    keys(fingerprint) {
+      const keys = fingerprint
+        ? [observer.keys, ...Object.values(ahead)].find((each) => each && fingerprintsOf(each).all === fingerprint)
         : observer.keys;
       if (!keys) throw new Error('a step needs keys that were neither found nor made');
       return keys;

@@ -40,7 +40,7 @@ export function crashDetector(unit: UnitName): (restarts: number) => void {
     first = Math.min(first ?? restarts, restarts);
     if (restarts - first < CRASHES) return;
     throw new GarboardError('unit-crashing', `${unit} keeps exiting`, {
-      fix: 'Mend the cause, and run the command again.',
+      fix: 'Fix the cause, and run the command again.',
     });
   };
 }

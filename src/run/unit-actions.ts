@@ -64,12 +64,12 @@ function awaitHealthy(context: StepContext, unit: UnitName, settle: boolean): Pr
   });
 }
 
-/** Returns the error to report, which says how far putting back got. */
+/** Returns the error to report, which says whether the rollback worked. */
 async function rollBack(context: StepContext, unit: UnitName, failure: GarboardError): Promise<GarboardError> {
   context.emit({
     type: 'step-waiting',
     step: context.step,
-    reason: `${failure.message}; putting back the former files`,
+    reason: `${failure.message}; rolling back to the previous files`,
   });
   await context.host().rollBack(unit);
   const outcome = await awaitHealthy(context, unit, false).then(
@@ -77,10 +77,14 @@ async function rollBack(context: StepContext, unit: UnitName, failure: GarboardE
     () => 'but it is still not healthy',
   );
   context.world.signal.throwIfAborted();
-  return new GarboardError('change-put-back', `${failure.message}. Its former files were put back, ${outcome}`, {
-    fix: 'No further host got this change. Correct the site file, and apply again.',
-    evidence: failure.evidence,
-  });
+  return new GarboardError(
+    'change-put-back',
+    `${failure.message}. It was rolled back to its previous files, ${outcome}`,
+    {
+      fix: 'The change was not rolled out to any more hosts. Correct the site file, and apply again.',
+      evidence: failure.evidence,
+    },
+  );
 }
 
 /** Damage may show only once the member is started. The loop then plans its repair. */
@@ -88,6 +92,6 @@ async function damageFound({ host, name }: StepContext): Promise<GarboardError |
   const damage = damageOn((await host().inspect()).state);
   const details = { fix: 'Run garboard apply.', evidence: damage?.evidence };
   return (
-    damage && new GarboardError(MEMBER_DAMAGED, `etcd on ${name} does not start with the data that it has`, details)
+    damage && new GarboardError(MEMBER_DAMAGED, `etcd on ${name} cannot start, because its data is damaged`, details)
   );
 }

@@ -3,7 +3,7 @@ import type { World } from '../observe/world.ts';
 import { NO_SPACE_ADVICE } from '../plan/etcd/alarms.ts';
 
 export interface Wait {
-  /** Completes "gave up waiting for …". */
+  /** Completes "timed out waiting for …". */
   goal: string;
   seconds: number;
   pauseMs?: number;
@@ -11,7 +11,7 @@ export interface Wait {
 }
 
 // An outside request that fails may work a moment later. Anything else ends the wait at once.
-const PASSING = ['no-answer', 'api-refused', 'etcd-refused'];
+const RETRYABLE = ['no-answer', 'api-refused', 'etcd-refused'];
 
 const ETCD_IS_FULL = 'database space exceeded';
 
@@ -25,14 +25,14 @@ export async function waitUntil(
   let told: string | undefined;
   for (;;) {
     const reason = await attempt().catch((error: unknown) => {
-      if (!(error instanceof GarboardError) || !PASSING.includes(error.code)) throw error;
+      if (!(error instanceof GarboardError) || !RETRYABLE.includes(error.code)) throw error;
       if (!error.message.includes(ETCD_IS_FULL)) return error.message;
       throw new GarboardError('no-space', error.message, { fix: NO_SPACE_ADVICE });
     });
     if (reason === undefined) return;
     if (world.now() >= deadline) {
-      throw new GarboardError('timeout', `gave up waiting for ${wait.goal} after ${wait.seconds} s: ${reason}`, {
-        fix: 'Mend the cause and run the command again. If it only needs longer, raise --timeout.',
+      throw new GarboardError('timeout', `timed out waiting for ${wait.goal} after ${wait.seconds} s: ${reason}`, {
+        fix: 'Fix the cause and run the command again. If it only needs more time, increase --timeout.',
       });
     }
     if (reason !== told) wait.onReason?.(reason);

@@ -23,7 +23,7 @@ const DEFAULT_DOMAIN = 'local';
 export function requireJoinable({ site, record, api }: Known, name: string): void {
   const known = [...site.hosts, ...record.hosts].filter((host) => host.name === name);
   if (known.some((host) => host.roles.some((role) => role !== 'worker')))
-    throw new Rejection('forbidden', `${name} is not a plain worker, and only those can join by script`);
+    throw new Rejection('forbidden', `${name} has a role other than worker, and only workers can join by script`);
   if (known.some((host) => !joinsByScript(host)))
     throw new Rejection('conflict', `${name} is installed over SSH`, 'Only a host with join: script gets a script.');
   if (Object.hasOwn(api.nodes, name))
@@ -65,20 +65,25 @@ function requireAgreement({ names }: Site, listed: SiteHost, applicant: Applican
 /** Its kubelet gets a server's certificate for this name and address, so neither may be one that others trust. */
 function requireRoom({ site, record }: Known, { name, ip, externalIp }: Applicant): void {
   const { api, network } = site;
-  const refuse = (message: string, fix = 'Use another.'): never => {
+  const refuse = (message: string, fix = 'Use another name or address.'): never => {
     throw new Rejection('conflict', message, fix);
   };
   const ofApi = ['localhost', 'kubernetes', api.address, ...api.extraNames];
   if (/[.]|^\d+$/.test(name))
-    throw new Rejection('invalid-request', `hostname: ${name} is not one DNS label`, 'Give the rest as domain.');
+    throw new Rejection(
+      'invalid-request',
+      `hostname: ${name} is not a single DNS label`,
+      'Put the part after the first dot in the parameter domain.',
+    );
   if (rangesOf(network.pods).length > 1) refuse('a dual-stack host needs a secondaryIp', 'List it in the site file.');
   if (site.hosts.some((host) => familyOf(host.ip) !== familyOf(ip))) refuse(`the hosts do not use IPv${familyOf(ip)}`);
-  for (const each of [name, ip, externalIp]) if (each && ofApi.includes(each)) refuse(`${each} stands for the API`);
+  for (const each of [name, ip, externalIp])
+    if (each && ofApi.includes(each)) refuse(`${each} is reserved for the API server`);
   for (const address of externalIp ? [ip, externalIp] : [ip]) {
     const holder = [...site.hosts, ...record.hosts].find(
       (host) => host.name !== name && [...ipsOf(host), host.externalIp].includes(address),
     );
-    if (holder) refuse(`${holder.name} has the address ${address}`);
+    if (holder) refuse(`${holder.name} already has the address ${address}`);
     const range = [network.pods, network.services].find((each) => overlap(each, address));
     if (range) refuse(`${address} is in the cluster's own range ${range}`);
   }

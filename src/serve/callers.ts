@@ -44,7 +44,7 @@ export function peerOf(request: IncomingMessage, keys: ClusterKeys): Peer | unde
     certificate.verify(new X509Certificate(cert).publicKey),
   );
   if (!isOurs || !certificate.keyUsage?.includes(CLIENT_USE))
-    throw new Rejection('unauthenticated', "the certificate is not one that the cluster's CA gave to a client");
+    throw new Rejection('unauthenticated', "the certificate is not a client certificate signed by the cluster's CA");
   return { commonName: String(subject.CN), groups: [subject.O ?? []].flat(), certificate };
 }
 
@@ -69,7 +69,9 @@ export async function callerOf(request: IncomingMessage, { keys, site }: Trust):
   if (!peer)
     throw new Rejection(
       'unauthenticated',
-      token ? 'the token is no host token, and serve.keystone is not set' : 'the request has no token or certificate',
+      token
+        ? 'the token is not a host token, and serve.keystone is not set'
+        : 'the request has no token or certificate',
       'Send a token in X-Auth-Token, or a client certificate.',
     );
   requireCurrent(peer, 'the certificate', 'Get a new one with garboard kubeconfig.');

@@ -1,9 +1,9 @@
 import type { ClusterKeys } from '../cluster/keys.ts';
 import type { ApiState, Observed } from '../cluster/observed.ts';
 import type { ClusterRecord } from '../cluster/record.ts';
-import { GarboardError } from '../errors/error.ts';
+
 import { Observer } from '../observe/observer.ts';
-import { requireCluster } from '../observe/require-cluster.ts';
+import { apiUnreachable, requireCluster } from '../observe/require-cluster.ts';
 import type { World } from '../observe/world.ts';
 import { type IssuedCredential, type Issuer, recordCredential } from '../run/credential-history.ts';
 import { historyHosts } from '../run/history.ts';
@@ -28,11 +28,8 @@ export async function openCluster(world: World, declared: Site): Promise<OpenClu
   const observed = await observer.observe('api');
   requireCluster(declared.name, observed);
   const { keys, site } = observer;
-  const { api, cluster, errors } = observed;
-  if (!api || !keys || !cluster?.record)
-    throw new GarboardError('no-answer', `the API does not answer: ${errors.api ?? 'its keys were not found'}`, {
-      fix: 'See garboard status.',
-    });
+  const { api, cluster } = observed;
+  if (!api || !keys || !cluster?.record) throw apiUnreachable(observed);
   const viaApi = observer.viaApi.bind(observer);
   return {
     world,

@@ -24,7 +24,11 @@ export function checkHostToken(keys: ClusterKeys, token: string, now: number): s
   const [given, expected] = [Buffer.from(token), Buffer.from(issueHostToken(keys, host, expires))];
   const fix = 'Get a new one with: garboard join-script HOST --token';
   if (given.length !== expected.length || !timingSafeEqual(given, expected))
-    throw new Rejection('unauthenticated', 'this cluster did not issue the token, or has had a new CA since', fix);
+    throw new Rejection(
+      'unauthenticated',
+      'this cluster did not issue the token, or its CA was rotated after the token was issued',
+      fix,
+    );
   if (expires <= now) throw new Rejection('unauthenticated', `the token expired at ${isoTime(expires)}`, fix);
   return host;
 }

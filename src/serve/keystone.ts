@@ -6,7 +6,7 @@ import { Rejection } from './rejection.ts';
 
 type Keystone = NonNullable<NonNullable<Site['serve']>['keystone']>;
 
-const PATIENCE_MS = 10_000;
+const TIMEOUT_MS = 10_000;
 
 const replySchema = z.object({
   token: z.object({
@@ -22,7 +22,7 @@ export async function checkKeystoneToken({ url, role, projectId, ca }: Keystone,
   if (projectId === undefined)
     throw new Rejection(
       'forbidden',
-      'no Keystone token is taken while serve.keystone.projectId is not set',
+      'Keystone tokens are rejected, because serve.keystone.projectId is not set',
       'Set it in the site file, and apply.',
     );
   const dispatcher = new Agent({ connect: { ca: ca?.reveal() } });
@@ -30,21 +30,26 @@ export async function checkKeystoneToken({ url, role, projectId, ca }: Keystone,
     const response = await fetch(`${url.replace(/\/v3$/, '')}/v3/auth/tokens?nocatalog`, {
       dispatcher,
       redirect: 'error',
-      signal: AbortSignal.timeout(PATIENCE_MS),
+      signal: AbortSignal.timeout(TIMEOUT_MS),
       headers: { 'x-auth-token': token, 'x-subject-token': token },
     });
     if ([401, 404].includes(response.status))
-      throw new Rejection('unauthenticated', 'Keystone does not know the token, or it has expired', 'Get a new one.');
+      throw new Rejection(
+        'unauthenticated',
+        'Keystone rejected the token: it is invalid or has expired',
+        'Get a new one.',
+      );
     if (!response.ok) throw new Error(`HTTP ${response.status}`);
     const { user, project, roles } = replySchema.parse(await response.json()).token;
     if (!roles.some(({ name }) => name.toLowerCase() === role.toLowerCase()))
-      throw new Rejection('forbidden', `the token lacks the role ${role}`);
+      throw new Rejection('forbidden', `the token does not have the role ${role}`);
     if (project?.id !== projectId)
       throw new Rejection('forbidden', `the token is not scoped to the project ${projectId}`);
     return `Keystone user ${user.name} (${user.id})`;
   } catch (error) {
     if (error instanceof Rejection) throw error;
-    const reason = error instanceof z.ZodError ? 'its answer is no token' : messageOf((error as Error).cause ?? error);
+    const reason =
+      error instanceof z.ZodError ? 'its response is not a valid token' : messageOf((error as Error).cause ?? error);
     throw new GarboardError('no-answer', `Keystone could not check the token: ${reason}`);
   } finally {
     await dispatcher.destroy();

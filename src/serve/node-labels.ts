@@ -30,10 +30,10 @@ export async function setNodeLabels(
   if (changedStatic) throw new Rejection('conflict', `${changedStatic} is a static label, which the kubelet sets`);
 
   // A caller may send back what it read from the Node.
-  const isNews = ([key, value]: [string, string]): boolean =>
+  const isNew = ([key, value]: [string, string]): boolean =>
     !Object.hasOwn(fixed, key) && !(isKubernetes(key) && node.labels[key] === value);
   const kept = Object.entries(former.labels).filter(([key]) => isKubernetes(key));
-  const entry = { ...former, labels: readLabels('labels', [...kept, ...pairs.filter(isNews)]) };
+  const entry = { ...former, labels: readLabels('labels', [...kept, ...pairs.filter(isNew)]) };
   if (!same(entry, former)) await viaApi((kube) => kube.apply(servedObject(name, entry)));
 
   const next = wholeSite(declared, { ...observed, api: { ...api, served: { ...api.served, [name]: entry } } });

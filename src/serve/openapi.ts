@@ -8,11 +8,11 @@ const ERRORS = {
   400: 'A parameter or the body is not valid',
   401: 'No token or certificate, or one that is not valid',
   403: 'The caller may not do this',
-  404: 'There is no such thing',
+  404: 'The resource was not found',
   409: 'It conflicts with the site file or the cluster',
   413: 'The body is larger than 1 MiB',
   429: 'Too many requests',
-  503: 'The cluster or Keystone does not answer',
+  503: 'The cluster or Keystone is unreachable',
 };
 
 const errors = (...codes: (keyof typeof ERRORS)[]): object =>
@@ -38,10 +38,10 @@ const open = (summary: string, code: number): object => ({
 });
 
 const joinScripts = {
-  summary: 'A script with which a worker joins, good for an hour and only at its address',
+  summary: 'A script with which a worker joins, valid for one hour and only at its address',
   parameters: [
     query('hostname', "The Node's name", TEXT, true),
-    query('ip', 'Where the other hosts reach it', TEXT, true),
+    query('ip', 'The address at which the other hosts reach it', TEXT, true),
     query('external_ip', 'The address of its own line in /etc/hosts'),
     query('domain', 'Follows its name in /etc/hosts', { ...TEXT, default: 'local' }),
     query('labels.static', 'key=value, on the Node from its registration', { type: 'array', items: TEXT }),
@@ -61,7 +61,7 @@ const artifacts = {
   parameters: [
     inPath('component', { enum: SOFTWARE }),
     inPath('file'),
-    query('arch', 'The processor', { enum: ARCHITECTURES, default: 'amd64' }),
+    query('arch', 'The CPU architecture', { enum: ARCHITECTURES, default: 'amd64' }),
   ],
   responses: {
     200: {
@@ -74,13 +74,13 @@ const artifacts = {
 };
 
 const nodeLabels = {
-  summary: "Sets a Node's whole set of labels. Kubernetes's, the site file's and the static ones stay",
+  summary: "Replaces a Node's labels. Kubernetes labels, labels from the site file and static labels are kept",
   parameters: [inPath('node')],
   requestBody: {
     required: true,
     content: { 'application/json': { schema: { type: 'object', additionalProperties: { type: ['string', 'null'] } } } },
   },
-  responses: { 200: { description: 'The Node has them', content: STATUS }, ...errors(404, 409, 413) },
+  responses: { 200: { description: 'The labels were set', content: STATUS }, ...errors(404, 409, 413) },
 };
 
 const validateDesign = {
@@ -118,7 +118,7 @@ export const OPENAPI = {
   security: [{ token: [] }, { bearer: [] }, { certificate: [] }],
   paths: {
     '/versions': open('The versions of this API', 200),
-    '/api/v1.0/health': open('The service runs', 204),
+    '/api/v1.0/health': open('The service is running', 204),
     '/api/v1.0/openapi.json': open('This document', 200),
     '/api/v1.0/join-scripts': { get: joinScripts },
     '/api/v1.0/artifacts/{component}/{file}': { get: artifacts },

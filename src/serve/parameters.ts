@@ -1,5 +1,6 @@
 import type * as z from 'zod';
 import { hostSchema } from '../schema/host-schema.ts';
+import { isMap, jsonOf } from '../util/json.ts';
 import { quoted } from '../util/words.ts';
 import type { Applicant } from './admit.ts';
 import { Rejection } from './rejection.ts';
@@ -51,7 +52,8 @@ export function applicantOf(query: URLSearchParams): Applicant {
       .filter((text) => text.trim() !== '')
       .map((text) => {
         const [, key, value = ''] = /^([^=]*)=(.*)$/s.exec(text) ?? [];
-        if (key === undefined) throw invalid(`${parameter}: ${quoted(text)} has no =`, 'Write it as key=value.');
+        if (key === undefined)
+          throw invalid(`${parameter}: ${quoted(text)} does not contain =`, 'Write it as key=value.');
         return [key.trim(), value];
       });
   const externalIp = one('external_ip');
@@ -72,14 +74,9 @@ export function applicantOf(query: URLSearchParams): Applicant {
 /** The body of `node-labels`. As in Promenade, null takes a label off. */
 export function labelMapOf(text: string): Record<string, string> {
   const notAMap = invalid('the body is not a JSON map of labels', 'Send one such as {"tier": "web"}.');
-  let body: unknown;
-  try {
-    body = JSON.parse(text);
-  } catch {
-    throw notAMap;
-  }
-  if (typeof body !== 'object' || body === null || Array.isArray(body)) throw notAMap;
+  const body = jsonOf(text);
+  if (!isMap(body)) throw notAMap;
   const pairs = Object.entries(body).filter(([, value]) => value !== null);
   if (pairs.some(([, value]) => typeof value !== 'string')) throw notAMap;
-  return Object.fromEntries(pairs);
+  return Object.fromEntries(pairs) as Record<string, string>;
 }

@@ -10,7 +10,11 @@ export function rateLimit(now: () => number = Date.now): (address: string) => vo
   return (address) => {
     const until = Math.max(debtUntil.get(address) ?? 0, now()) + MS_PER_REQUEST;
     if (until - now() > BURST * MS_PER_REQUEST)
-      throw new Rejection('too-many-requests', `${address} has sent too many requests`, 'Send one a second at most.');
+      throw new Rejection(
+        'too-many-requests',
+        `${address} has sent too many requests`,
+        'Send at most one request per second.',
+      );
     // A map keeps the order of insertion, so its first key is the one that was heard from longest ago.
     debtUntil.delete(address);
     debtUntil.set(address, until);

@@ -14,7 +14,7 @@ const STATUSES = {
 
 type Code = keyof typeof STATUSES;
 
-/** A request that is turned down, be it over HTTPS or on the command line. */
+/** A request that is rejected, over HTTPS or on the command line. */
 export class Rejection extends GarboardError {
   readonly status: number;
 

@@ -1,6 +1,9 @@
 import { type ServerResponse, STATUS_CODES } from 'node:http';
+import { codeLine } from '../errors/code-line.ts';
+import type { ErrorCode } from '../errors/codes.ts';
 import { GarboardError } from '../errors/error.ts';
 import type { Problem } from '../errors/site-error.ts';
+import type { Refusal } from '../plan/core/step.ts';
 import { Rejection } from './rejection.ts';
 
 const UNAVAILABLE = 503;
@@ -42,15 +45,20 @@ export function sendValidation(response: ServerResponse, problems: Problem[]): v
 export const statusOf = (error: unknown): number =>
   error instanceof Rejection ? error.status : error instanceof GarboardError ? UNAVAILABLE : 500;
 
+export const codeOf = (error: unknown): ErrorCode => (error instanceof GarboardError ? error.code : 'bug');
+
 /** What a bug says stays in the log. */
 export const explanationOf = (error: unknown): string =>
   error instanceof GarboardError
     ? [`${error.message}.`, error.fix].filter(Boolean).join(' ')
     : "This is a bug in garboard. See the service's log.";
 
+/** For the terminal of a host that joins. */
+export const refusalText = ({ code, message, fix }: Refusal): string => `${message}. ${fix}\n${codeLine(code)}`;
+
 export function sendError(response: ServerResponse, error: unknown): void {
   const [code, message] = [statusOf(error), explanationOf(error)];
-  const errorType = error instanceof GarboardError ? error.code : 'bug';
+  const errorType = codeOf(error);
   const retry = code === UNAVAILABLE || code === TOO_MANY;
   if (retry) response.setHeader('retry-after', '10');
   if (code === 401) response.setHeader('www-authenticate', 'Bearer');

@@ -6,7 +6,7 @@ import { GarboardError, messageOf } from '../errors/error.ts';
 import { type Caller, callerOf, type Trust } from './callers.ts';
 import { rateLimit } from './rate-limit.ts';
 import { Rejection } from './rejection.ts';
-import { explanationOf, sendError, statusOf } from './replies.ts';
+import { codeOf, explanationOf, sendError, statusOf } from './replies.ts';
 import { type Exchange, type Log, ROUTES, type Route } from './routes.ts';
 
 export interface Service {
@@ -38,9 +38,9 @@ export const jsonLog =
 export async function startServer(service: Service): Promise<Server> {
   const limit = rateLimit();
   // One at a time, so that two hosts cannot both be given one address.
-  const inTurn = pLimit(1);
+  const queue = pLimit(1);
   const withCluster: Exchange['withCluster'] = (work) => {
-    if (inTurn.pendingCount < MAX_WAITING) return inTurn(() => service.withCluster(work));
+    if (queue.pendingCount < MAX_WAITING) return queue(() => service.withCluster(work));
     throw new Rejection('too-many-requests', 'too many requests are waiting');
   };
 
@@ -59,13 +59,17 @@ export async function startServer(service: Service): Promise<Server> {
         caller = await callerOf(request, await service.trust());
       }
       if (route.callers === 'administrators' && caller.host !== undefined)
-        throw new Rejection('forbidden', "a host's token is good only for its script and the artifacts");
+        throw new Rejection(
+          'forbidden',
+          "a host token can be used only to get that host's join script and the artifacts",
+        );
       await route.answer({ request, response, parts, query: new URLSearchParams(query), caller, log, withCluster });
     } catch (error) {
       const status = statusOf(error);
       const message = error instanceof GarboardError ? explanationOf(error) : (error as Error).stack;
       // Those that cost a caller nothing could fill the log.
-      if (status !== 429 && (status > 405 || status < 404)) log('refused', { path, status, message });
+      if (status !== 429 && (status > 405 || status < 404))
+        log('refused', { path, status, code: codeOf(error), message });
       if (response.headersSent) response.destroy();
       else sendError(response.setHeader('connection', 'close'), error);
     }
@@ -99,6 +103,6 @@ function routeOf(method: string | undefined, path: string): { route: Route; part
     return pattern.length === given.length && pattern.every((part, index) => isName(part) || part === given[index]);
   });
   if (!route) throw new Rejection('not-found', 'there is no such route', '/api/v1.0/openapi.json lists them.');
-  if (route.method !== method) throw new Rejection('wrong-method', `this route takes only ${route.method}`);
+  if (route.method !== method) throw new Rejection('wrong-method', `this route accepts only ${route.method}`);
   return { route, parts: given.filter((_part, index) => isName(route.path.split('/')[index])) };
 }

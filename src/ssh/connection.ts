@@ -6,8 +6,8 @@ import { explainSessionFailure, isSessionRefused, Unreachable } from './failures
 import { Forwards } from './forwards.ts';
 import { Input, wrap } from './input.ts';
 import type { LoginOptions } from './master.ts';
-import { LoginPool, type SessionKind, type Slot } from './pool.ts';
 import { MARK, SSH_FAILED, SshProcess } from './process.ts';
+import { type SessionKind, SessionSlots, type Slot } from './session-slots.ts';
 import { Sudo } from './sudo.ts';
 import type { SshTarget } from './target.ts';
 
@@ -50,13 +50,13 @@ export class SshConnection {
   readonly #options: ConnectionOptions;
   readonly #sudo: Sudo;
   readonly #forwards: Forwards;
-  #logins: LoginPool;
+  #slots: SessionSlots;
 
   constructor(target: SshTarget, options: ConnectionOptions) {
     this.#target = target;
     this.#options = options;
     this.#sudo = new Sudo(target.sudoPassword, options.boundedSeconds);
-    this.#logins = new LoginPool(target, options);
+    this.#slots = new SessionSlots(target, options);
     this.#forwards = new Forwards(options, (script) =>
       this.#session({
         kind: 'lasting',
@@ -113,30 +113,30 @@ export class SshConnection {
    * connection is closed unanswered; from then on this returns a relay. `openTunnel` asks again by itself.
    */
   async forward(ip: string, port: number): Promise<string> {
-    return this.#forwards.socketTo(await this.#logins.first(this.#options.signal), ip, port);
+    return this.#forwards.socketTo(await this.#slots.first(this.#options.signal), ip, port);
   }
 
   async close(): Promise<void> {
-    await this.#logins.close();
+    await this.#slots.close();
     await this.#forwards.close();
   }
 
   /** Forgets the connection, or its failure. A password that sudo refused stays refused. */
   async reset(): Promise<void> {
     await this.close();
-    this.#logins = new LoginPool(this.#target, this.#options);
+    this.#slots = new SessionSlots(this.#target, this.#options);
   }
 
   async #session<Result>(session: Session<Result>): Promise<Result> {
     const interrupt = session.evenIfInterrupted ? new AbortController().signal : this.#options.signal;
     const { boundedSeconds } = this.#options;
     for (;;) {
-      const slot = await this.#logins.take(session.kind, interrupt);
+      const slot = await this.#slots.take(session.kind, interrupt);
       const limit = session.bounded ? AbortSignal.timeout(boundedSeconds * 1000) : undefined;
       const signal = limit ? AbortSignal.any([interrupt, limit]) : interrupt;
       const started = await this.#attempt(session, slot, signal).catch((error: unknown) => {
         throw limit?.aborted
-          ? new Unreachable(`${this.#target.address} gave no answer within ${boundedSeconds} s`)
+          ? new Unreachable(`a command on ${this.#target.address} timed out after ${boundedSeconds} s`)
           : error;
       });
       if (started) return started.result;

@@ -6,7 +6,9 @@ export class Unreachable extends GarboardError {
   readonly hostKeyChanged: boolean;
 
   constructor(reason: string, hostKeyChanged = false) {
-    super('unreachable', reason, { fix: 'Check the host and the way to it, and run the command again.' });
+    super('unreachable', reason, {
+      fix: 'Check the host and the network connection to it, and run the command again.',
+    });
     this.hostKeyChanged = hostKeyChanged;
   }
 
@@ -40,13 +42,15 @@ export function explainFailure(address: string, stderr: string, knownKeys: strin
   }
   if (/Too many authentication failures/.test(stderr))
     return new Unreachable(
-      `${address} hung up after too many keys were tried (name the right one, and set IdentitiesOnly yes in the SSH configuration)`,
+      `${address} closed the connection after too many authentication failures (name the right key, and set IdentitiesOnly yes in the SSH configuration)`,
     );
   // Behind a proxy, ssh does not know whom it talks to.
   const lines = stderr.replaceAll('\r', '').replaceAll('UNKNOWN port 65535', address).trim();
   const last = lastLines(lines, /Host key verification failed/.test(lines) ? 2 : 1).replace('\n', ' ');
   if (/Permission denied/.test(last))
-    return new Unreachable(`${last} (garboard asks for no password: use a key, in an agent if it has a passphrase)`);
+    return new Unreachable(
+      `${last} (garboard does not use SSH passwords: use a key, and load it into ssh-agent if it has a passphrase)`,
+    );
   return last ? new Unreachable(last) : connectionLost(address);
 }
 
@@ -56,7 +60,7 @@ export const explainSessionFailure = (address: string, stderr: string): Unreacha
 
 export const hostKeyChanged = (stderr: string): boolean => stderr.includes('REMOTE HOST IDENTIFICATION HAS CHANGED');
 
-/** sshd turns logins away when too many start at once. */
+/** sshd drops logins when too many start at once. */
 export const isThrottled = (stderr: string): boolean =>
   /kex_exchange_identification|Connection (closed|reset) by/.test(stderr);
 

@@ -1,4 +1,5 @@
 import { hostPort } from '../util/ip.ts';
+import { remembered } from '../util/memo.ts';
 import { explainSessionFailure, forbidsForwarding } from './failures.ts';
 import type { LoginOptions, Master } from './master.ts';
 import { askSsh, newSocket, type SshProcess, throughMaster } from './process.ts';
@@ -19,14 +20,12 @@ export class Forwards {
   async socketTo(master: Master, ip: string, port: number): Promise<string> {
     const place = hostPort(ip, port);
     if (master.isOpen() && forbidsForwarding(master.log())) {
-      const relay = this.#relays.get(place) ?? openRelay(this.#options.socketPrefix, ip, port, this.#startSession);
-      this.#relays.set(place, relay);
+      const relay = remembered(this.#relays, place, () =>
+        openRelay(this.#options.socketPrefix, ip, port, this.#startSession),
+      );
       return (await relay).path;
     }
-    const key = `${master.socket} ${place}`;
-    const forward = this.#forwards.get(key) ?? this.#forward(master, place);
-    this.#forwards.set(key, forward);
-    return forward;
+    return remembered(this.#forwards, `${master.socket} ${place}`, () => this.#forward(master, place));
   }
 
   /** Forwards end with their master. */

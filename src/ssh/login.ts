@@ -30,7 +30,7 @@ async function follow(route: Route, options: LoginOptions, jumps: number): Promi
   const jump = bastionOf(route.target, route.settings);
   if (!jump) return startMaster(route, options);
   if (jumps === MAX_JUMPS)
-    throw new Unreachable('the jumps go round in a circle (check ProxyJump in the SSH configuration)');
+    throw new Unreachable('the jump hosts form a loop (check ProxyJump in the SSH configuration)');
   const bastion = await shareBastion(jump, options, jumps + 1);
   try {
     const master = await startMaster({ ...route, bastion }, options);

@@ -42,12 +42,12 @@ export interface Route {
   flags?: string[];
 }
 
-const FEWEST_ATTEMPTS = 4;
+const MIN_ATTEMPTS = 4;
 const FIRST_PAUSE_MS = 200;
-const LONGEST_PAUSE_MS = 2000;
+const MAX_PAUSE_MS = 2000;
 const logins = pLimit(32);
 
-/** Backs off and tries again while sshd turns logins away, for as long as a connection may take. */
+/** Backs off and tries again while sshd drops logins, for as long as a connection may take. */
 export function startMaster(route: Route, { socketPrefix, connectSeconds, signal }: LoginOptions): Promise<Master> {
   const { address } = route.target;
   return logins(async () => {
@@ -68,9 +68,9 @@ export function startMaster(route: Route, { socketPrefix, connectSeconds, signal
       if (route.bastion?.isOpen() === false) throw connectionLost(`the bastion ${route.bastion.address}`);
       if (route.bastion && stderr.includes('Stdio forwarding request failed'))
         throw notPassedOn(address, route.bastion.address, route.bastion.log().slice(logged));
-      if (!isThrottled(stderr) || (attempt >= FEWEST_ATTEMPTS && Date.now() >= deadline))
+      if (!isThrottled(stderr) || (attempt >= MIN_ATTEMPTS && Date.now() >= deadline))
         throw explainFailure(address, stderr);
-      const pause = Math.min(FIRST_PAUSE_MS * 2 ** (attempt - 1), LONGEST_PAUSE_MS);
+      const pause = Math.min(FIRST_PAUSE_MS * 2 ** (attempt - 1), MAX_PAUSE_MS);
       await sleep(pause * (0.5 + Math.random() / 2), undefined, { signal });
     }
   });
@@ -117,9 +117,9 @@ const proxyCommand = ({ socket }: Master): string =>
 function notPassedOn(address: string, bastion: string, log: string): Unreachable {
   // The log does not say which host a failure was for, and several may fail at once.
   const reason = forbidsForwarding(log)
-    ? 'its sshd forbids that (check AllowTcpForwarding and PermitOpen there)'
+    ? 'its sshd forbids TCP forwarding (check AllowTcpForwarding and PermitOpen there)'
     : channelFailures(log).join(', or ');
-  return new Unreachable(`the bastion ${bastion} did not connect to ${address}${reason && `: ${reason}`}`);
+  return new Unreachable(`the bastion ${bastion} could not connect to ${address}${reason && `: ${reason}`}`);
 }
 
 async function knownKeys(stderr: string): Promise<string[]> {

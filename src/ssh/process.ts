@@ -1,6 +1,6 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import type { Writable } from 'node:stream';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextIteration } from 'node:timers/promises';
 import { type ExecResult, tryExec } from '../system/exec.ts';
 import { unlessAborted } from './abort.ts';
 
@@ -34,10 +34,10 @@ export function throughMaster(socket: string, ...options: string[]): string[] {
 export const askSsh = (args: string[], signal: AbortSignal): Promise<ExecResult> =>
   tryExec('ssh', args, { env: environment, signal, detached: true });
 
-/** A master logs why a channel failed before it closes it. Two turns of the event loop hold one poll of its pipe. */
+/** A master logs why a channel failed before it closes it. Two iterations of the event loop hold one poll of its pipe. */
 export async function logsRead(): Promise<void> {
-  await nextTurn();
-  await nextTurn();
+  await nextIteration();
+  await nextIteration();
 }
 
 // A master with no session ignores its standard input. So a subshell waits for that to close, as it does however

@@ -16,7 +16,7 @@ const KEY = 'ssh.sudoPassword';
  * has let the shell start, so neither can be taken for the other.
  */
 export class Sudo {
-  /** Until sudo has turned a command down, it gets no chance to ask, and a script need not wait for it. */
+  /** Until sudo has rejected a command, it gets no chance to ask, and a script need not wait for it. */
   mayAsk = false;
   readonly #password: Secret | undefined;
   readonly #seconds: number;
@@ -48,7 +48,7 @@ export class Sudo {
     const lines = stderr.replaceAll('\r', '').replace(/^sudo: unable to resolve host.*/gm, '');
     const said =
       lines.split('\n').findLast((line) => line.includes('sudo')) ??
-      `sudo started no shell: ${lastLines(lines, 1) || 'no reason was given'}`;
+      `sudo did not start a shell: ${lastLines(lines, 1) || 'no reason was given'}`;
     return new Unreachable(`${said} (${this.#fixFor(said)})`);
   }
 
@@ -83,9 +83,11 @@ export class Sudo {
     };
     const result = await ssh.during(unlessAborted(outcome(), limit), signal).catch((error: unknown) => {
       const failure = limit.aborted
-        ? new Unreachable(`sudo gave no answer within ${this.#seconds} s (it may want more than ${KEY})`)
+        ? new Unreachable(
+            `sudo timed out after ${this.#seconds} s (it may be prompting for something other than ${KEY})`,
+          )
         : error;
-      if (prompts > 0 && !this.#isProven) this.#refusal = new Unreachable(`sudo gave no answer to ${KEY}`);
+      if (prompts > 0 && !this.#isProven) this.#refusal = new Unreachable(`sudo did not respond after ${KEY} was sent`);
       throw failure;
     });
     ssh.onStderr = undefined;

@@ -34,7 +34,7 @@ export function openTunnel({ label, route, credentials, requestSeconds, signal }
   // Each relayed socket holds a session, which may cost a login.
   const relayed = new Agent({ keepAlive: true, maxSockets: 2, timeout: RELAY_IDLE_MS });
   const isRelayed = (way: unknown): boolean => typeof way === 'string' && isRelay(way);
-  const hasTurnedToRelay = (): Promise<boolean> =>
+  const hasSwitchedToRelay = (): Promise<boolean> =>
     logsRead()
       .then(route)
       .then(isRelayed, () => false);
@@ -75,12 +75,12 @@ export function openTunnel({ label, route, credentials, requestSeconds, signal }
       signal.throwIfAborted();
       const closed = ['ECONNRESET', 'EPIPE'].includes((cause as NodeJS.ErrnoException).code ?? '');
       // Nothing of a request leaves before the TLS handshake, so the server cannot get it twice.
-      if (closed && !used?.authorized && !isRelayed(socket) && (await hasTurnedToRelay()))
+      if (closed && !used?.authorized && !isRelayed(socket) && (await hasSwitchedToRelay()))
         return send(method, path, body, contentType, seconds);
       const reason = limit.aborted
-        ? `no answer within ${seconds} s`
+        ? `the request timed out after ${seconds} s`
         : closed
-          ? `the connection closed (it is down${isRelayed(socket) ? ', or SSH could not start a session to relay to it' : ''})`
+          ? `the connection was closed (the server is down${isRelayed(socket) ? ', or SSH could not start a session to relay to it' : ''})`
           : messageOf(cause);
       throw new GarboardError('no-answer', `${label}: ${reason}`, { cause });
     }

@@ -9,7 +9,9 @@ import { parse } from 'yaml';
 import { AGENT_USER, JOINING_USER } from '../../src/cluster/users.ts';
 import { agent, hostCredential } from '../../src/components/agent/agent.ts';
 import { renderCloudConfig, renderJoinScript } from '../../src/components/agent/join-script.ts';
+import { GarboardError } from '../../src/errors/error.ts';
 import { jobOf, resultOf } from '../../src/host/relay-shell.ts';
+import { refusalText } from '../../src/serve/replies.ts';
 import { agentRoutes, type Ending, type Joiner } from '../../src/serve/unit/agent-routes.ts';
 import { RETRY_POLICY, Relay } from '../../src/serve/unit/relay.ts';
 import { ensurePrograms } from '../../src/system/apt.ts';
@@ -27,8 +29,11 @@ const AGENT = 'text' in content ? content.text : '';
 
 beforeAll(() => ensurePrograms({ shellcheck: 'shellcheck', curl: 'curl' }, console.warn));
 
-async function service(joinHost: (joiner: Joiner) => Promise<Ending> = async () => 'joined', patience = RETRY_POLICY) {
-  const relay = new Relay(patience);
+async function service(
+  joinHost: (joiner: Joiner) => Promise<Ending> = async () => 'joined',
+  retryPolicy = RETRY_POLICY,
+) {
+  const relay = new Relay(retryPolicy);
   const trust = async () => ({ keys, site: siteOf([hostOf('cp1', 'ce')]) });
   const agents = agentRoutes(relay, { trust, log: () => {} }, joinHost);
   const started = await startService({ trust, agents, withCluster: () => Promise.reject(new Error('unused')) });
@@ -91,30 +96,32 @@ describe('the agent', () => {
   test('that is absent, or dies in a job, is unreachable', async () => {
     const absent = await service(undefined, { claimMs: 100, returnMs: 100 });
     expect(await absent.relay.isConnected(KEY)).toBe(false);
-    await expect(absent.run('true')).rejects.toThrow('its agent did not come for the command');
+    await expect(absent.run('true')).rejects.toMatchObject({ code: 'unreachable' });
     const { port, run } = await service();
     await startAgent(port);
     await expect(run('kill -KILL $PPID')).rejects.toMatchObject({ code: 'unreachable' });
   });
 
   test.each([
-    ["a script's certificate", hostCredential(JOINING_USER, HOST)],
-    ['a certificate for another address', hostCredential(AGENT_USER, { ...HOST, ip: '192.0.2.21' })],
-    ["a kubelet's certificate", { commonName: 'system:node:w1', names: [HOST.ip] }],
-  ])('cannot be played with %s', async (_what, spec) => {
-    expect((await (await service()).ask('/agent/jobs', await clientOf(spec))).text).toMatch(/^say .*\nend 3\n$/);
+    ["a script's certificate", hostCredential(JOINING_USER, HOST), 'forbidden'],
+    ['a certificate for another address', hostCredential(AGENT_USER, { ...HOST, ip: '192.0.2.21' }), 'forbidden'],
+    ["a kubelet's certificate", { commonName: 'system:node:w1', names: [HOST.ip] }, 'unauthenticated'],
+  ])('cannot be played with %s', async (_what, spec, code) => {
+    expect((await (await service()).ask('/agent/jobs', await clientOf(spec))).text).toMatch(
+      new RegExp(`^say .*\\nsay +code: ${code}\\nend 3\\n$`),
+    );
   });
 
   test("cannot take another host's job, even with its ticket", async () => {
     const { relay, ask, run } = await service();
     let ticket = '';
     relay.connect(KEY, { owner: `${AGENT_USER}w1 127.0.0.1`, offer: (given) => (ticket = given), hangUp() {} });
-    const running = run('echo secret').catch((error: Error) => error.message);
+    const running = run('echo secret').catch((error: unknown) => error);
     const as = async (name: string) => clientOf(hostCredential(AGENT_USER, { ...HOST, name }));
     expect(await ask(`/agent/jobs/${ticket}`, await as('w2'))).toMatchObject({ status: 404, text: '' });
     expect((await ask(`/agent/jobs/${ticket}`, await as('w1'))).text).toContain('echo secret');
     await ask(`/agent/jobs/${ticket}`, { ...(await as('w1')), method: 'PUT', body: 'nonsense' });
-    expect(await running).toBe('its agent did not run the command');
+    expect(await running).toMatchObject({ code: 'unreachable', message: expect.not.stringContaining('in time') });
   });
 });
 
@@ -149,7 +156,19 @@ describe('a join script', () => {
     expect(await tryExec('sh', [], { input: await scriptFor([port, port]) })).toMatchObject({ code: 1 });
     const { code, stderr } = await tryExec('sh', [], { input: await scriptFor([port], -5000) });
     expect({ code, joins }).toEqual({ code: 1, joins: 1 });
-    expect(stderr).toMatch(/this script expired at .* Get a new script/);
+    expect(stderr).toMatch(/expired.* \d{4}-\d\d-\d\dT.*\n {2}code: unauthenticated\n/);
+  });
+
+  test('prints the code of an error, and of a refusal, on the host', async () => {
+    const failing = await service(() => Promise.reject(new GarboardError('timeout', 'slow', { evidence: 'a log' })));
+    const refusing = await service(async ({ say }) => {
+      say(refusalText({ code: 'remove-host', message: 'no', fix: 'Wait.' }));
+      return 'refused';
+    });
+    const stderrWith = async ({ port }: { port: number }) =>
+      (await tryExec('sh', [], { input: await scriptFor([port]) })).stderr;
+    expect(await stderrWith(failing)).toContain('\nslow.\na log\n  code: timeout\n');
+    expect(await stderrWith(refusing)).toContain('\nno. Wait.\n  code: remove-host\n');
   });
 
   test('that is cut short anywhere does nothing', async () => {

@@ -41,6 +41,8 @@ function operator(files: Record<string, string> = { 'site.yaml': SITE }, env: Re
   };
 }
 
+const endsWithCode = (code: string) => new RegExp(`\\n {2}code: ${code}\\n$`);
+
 describe.concurrent('usage', () => {
   test('--help lists the commands, and --version the release', async ({ expect }) => {
     const { run } = operator();
@@ -54,38 +56,39 @@ describe.concurrent('usage', () => {
     ['', 'Usage: garboard'],
     ['aply', 'Did you mean apply?'],
     ['apply --force', "unknown option '--force'"],
-    ['apply --timeout soon', 'Write it like 90s, 5m or 1h.'],
+    ['apply --timeout soon', '90s'],
     ['apply --plan saved --limit cp1', 'cannot be used with'],
-    ['plan --allow everything', '--allow everything names no waiver\n  fix: Use one of remove-host, '],
+    ['plan --allow everything', 'remove-host, ', 'unknown-waiver'],
     ['rotate everything', 'Allowed choices are certificates, ca, encryption-key, service-account-key'],
-    ['maintain cp1', 'maintain was given nothing to do'],
+    ['maintain cp1', '--reboot'],
     ['maintain cp1 --release --hold', 'cannot be used with'],
     ['maintain --reboot', "missing required argument 'host'"],
-    ['maintain cp1 pc2 --hold', 'the site file has no host pc2'],
-    ['maintain cp1 --run=', '--run has an empty command'],
-    ['rotate ca --allow restart', 'names no waiver'],
+    ['maintain cp1 pc2 --hold', 'pc2'],
+    ['maintain cp1 --run=', 'error: --run'],
+    ['rotate ca --allow restart', '--allow restart ', 'unknown-waiver'],
     ['restore', "missing required argument 'file'"],
     ['recover --limit cp1', "unknown option '--limit'"],
     ['etcd', 'defrag'],
     ['etcd compact', "unknown command 'compact'"],
-    ['status --from cp1:ssh', 'Write [user@]address[:port]'],
-    ['kubeconfig --ttl soon', 'Write it like 30m, 8h or 7d.'],
-    ['backup --output new --recipient age1', 'this is not an age public key'],
-    ['backup', 'backup needs --output FILE'],
+    ['status --from cp1:ssh', '[user@]address[:port]'],
+    ['kubeconfig --ttl soon', '7d'],
+    ['backup --output new --recipient age1', 'recipient 1', 'invalid-recipient'],
+    ['backup', '--output'],
     ['backup verify file --output other', "unknown option '--output'"],
-    ['status --from 127.0.0.1 -f site.yaml', '--from cannot be used with -f'],
-    ['status --ssh-config ssh_config', '--ssh-config is only for --from'],
-    ['status --from 127.0.0.1 --ssh-config missing', 'cannot read the SSH configuration'],
-    ['kubeconfig --group dev', '--group needs --user'],
-    ['kubeconfig --user ada --group system:masters', 'a certificate cannot be revoked'],
-    ['kubeconfig --user ada --group system:nodes', 'a certificate cannot be revoked'],
-    ['kubeconfig --user system:node:w1', 'a certificate cannot be revoked'],
-    [`kubeconfig --user ${'a'.repeat(65)}`, 'a certificate cannot hold the name'],
-    ['kubeconfig --user ada --ttl 9999d', '--ttl is out of range'],
-    ['diagnose --output site.yaml', 'site.yaml already exists'],
-  ])('"garboard %s" exits 3', async ([line, message], { expect }) => {
+    ['status --from 127.0.0.1 -f site.yaml', ' -f'],
+    ['status --ssh-config ssh_config', 'ssh.configFile'],
+    ['status --from 127.0.0.1 --ssh-config missing', 'ENOENT'],
+    ['kubeconfig --group dev', '--user', 'invalid-credential'],
+    ['kubeconfig --user ada --group system:masters', 'system:masters', 'invalid-credential'],
+    ['kubeconfig --user ada --group system:nodes', 'system:nodes', 'invalid-credential'],
+    ['kubeconfig --user system:node:w1', 'system:node:w1', 'invalid-credential'],
+    [`kubeconfig --user ${'a'.repeat(65)}`, '64', 'invalid-credential'],
+    ['kubeconfig --user ada --ttl 9999d', '3650d', 'invalid-credential'],
+    ['diagnose --output site.yaml', 'site.yaml', 'file-exists'],
+  ])('"garboard %s" exits 3, and prints the code', async ([line, fact, code = 'usage'], { expect }) => {
     const result = await operator().run(...line.split(' ').filter(Boolean));
-    expect(result).toEqual({ code: 3, stdout: '', stderr: expect.stringContaining(message) });
+    expect(result).toEqual({ code: 3, stdout: '', stderr: expect.stringContaining(fact) });
+    expect(result.stderr).toMatch(endsWithCode(code));
   });
 
   test('a usage error is JSON too, where JSON was asked for', async ({ expect }) => {
@@ -100,17 +103,17 @@ describe.concurrent('offline commands', () => {
     const { run } = operator({});
     expect(await run('init', '-f', 'my site.yaml')).toMatchObject({
       code: 0,
-      stdout: "Wrote my site.yaml. Put in your hosts, then run: garboard plan -f 'my site.yaml'\n",
+      stdout: expect.stringMatching(/ garboard plan -f 'my site\.yaml'\n$/),
     });
     expect(await run('validate', '-f', 'my site.yaml')).toMatchObject({
       code: 0,
-      stdout: 'The site prod is valid: 5 hosts, Kubernetes 1.34.3.\n',
+      stdout: expect.stringMatching(/prod.* 5 hosts.* 1\.34\.3/),
     });
   });
 
   test('init overwrites nothing', async ({ expect }) => {
     const { run, path } = operator();
-    expect(await run('init')).toMatchObject({ code: 3, stderr: expect.stringContaining('site.yaml already exists') });
+    expect(await run('init')).toMatchObject({ code: 3, stderr: expect.stringMatching(endsWithCode('file-exists')) });
     expect(readFileSync(path('site.yaml'), 'utf8')).toBe(SITE);
   });
 
@@ -119,7 +122,7 @@ describe.concurrent('offline commands', () => {
     const { code, stdout, stderr } = await operator({ 'site.yaml': broken }).run('validate', '--json');
     expect(code).toBe(3);
     expect(stderr.match(/^site\.yaml:\d+(?=:\d+: .+\n {2}fix: .)/gm)).toEqual([4, 7, 10].map((n) => `site.yaml:${n}`));
-    expect(stderr).toMatch(/error: the site has 3 problems\n$/);
+    expect(stderr).toMatch(/\nerror: .*\b3 .*\n {2}code: invalid-site\n$/);
     expect(JSON.parse(stdout)).toMatchObject({
       valid: false,
       error: { code: 'invalid-site' },
@@ -179,24 +182,19 @@ describe.concurrent('a saved plan', () => {
   const saved = { version: 1, site: 'prod', siteDigest: 'other', cluster: null, allow: [], steps: [] };
 
   test.for([
-    ['is cut short', JSON.stringify(saved).slice(0, 40), 3, 'saved is not a saved plan: it is cut short'],
-    ['is empty', '', 3, 'it is empty'],
-    [
-      'is from a later release',
-      JSON.stringify({ ...saved, version: 2 }),
-      3,
-      'its field "version" is missing or different',
-    ],
-    ['is for another site file', JSON.stringify(saved), 4, 'the site file has changed since the plan was saved'],
-  ] as const)('that %s is not applied', async ([, text, exitCode, message], { expect }) => {
+    ['is cut short', JSON.stringify(saved).slice(0, 40), 3, /JSON.*code: invalid-plan/s],
+    ['is empty', '', 3, /empty.*code: invalid-plan/s],
+    ['is from a later release', JSON.stringify({ ...saved, version: 2 }), 3, /"version".*code: invalid-plan/s],
+    ['is for another site file', JSON.stringify(saved), 4, /site file.*code: stale-plan/s],
+  ] as const)('that %s is not applied', async ([, text, exitCode, facts], { expect }) => {
     const { code, stdout, stderr } = await operator({ 'site.yaml': SITE, saved: text }).run('apply', '--plan', 'saved');
     expect(code).toBe(exitCode);
-    expect(stdout + stderr).toContain(message);
+    expect(stdout + stderr).toMatch(facts);
   });
 });
 
-describe.concurrent('when the only host does not answer', () => {
-  const REASON = /cp1 did not answer: .*127\.0\.0\.1 port \d+: Connection refused/;
+describe.concurrent('when the only host is unreachable', () => {
+  const REASON = /cp1 .*127\.0\.0\.1 port \d+: Connection refused/;
 
   test('plan names it, and has no steps', async ({ expect }) => {
     const { code, stdout } = await operator().run('plan', '--json', '--detailed-exitcode');
@@ -213,14 +211,14 @@ describe.concurrent('when the only host does not answer', () => {
     const { code, stdout } = await run('apply', '--yes');
     expect(code).toBe(1);
     expect(stdout).toMatch(REASON);
-    expect(stdout).toMatch(/Incomplete: cp1 did not answer\. Nothing was changed\.\n$/);
+    expect(stdout).toMatch(/Incomplete: cp1 .*Nothing was changed\.\n$/);
     expect(existsSync(path('.garboard/clusters'))).toBe(false);
   });
 
   test('reset does not claim success', async ({ expect }) => {
     const { code, stdout } = await operator().run('reset', '--yes', '--allow', 'destroy-cluster');
     expect(code, stdout).toBe(4);
-    expect(stdout).toContain('--allow abandon-hosts');
+    expect(stdout).toMatch(/--allow abandon-hosts.*\n {2}code: [a-z-]+\n/);
   });
 
   test.for(['rotate certificates', 'recover', 'etcd defrag', 'maintain cp1 --reboot', 'maintain CP1 --hold'])(
@@ -234,7 +232,7 @@ describe.concurrent('when the only host does not answer', () => {
 
   test('restore judges the file before it asks a host', async ({ expect }) => {
     const result = await operator({ 'site.yaml': SITE, file: 'text'.repeat(500) }).run('restore', 'file', '--yes');
-    expect(result).toEqual({ code: 4, stdout: '', stderr: expect.stringContaining('is not a garboard backup') });
+    expect(result).toEqual({ code: 4, stdout: '', stderr: expect.stringMatching(endsWithCode('not-a-backup')) });
   });
 
   test('status does not claim that there is no cluster', async ({ expect }) => {
@@ -248,7 +246,7 @@ describe.concurrent('when the only host does not answer', () => {
     const { run, path } = operator();
     const { code, stdout } = await run('diagnose', '--output', 'out.tar.gz');
     expect(code).toBe(0);
-    expect(stdout).toContain('Likely cause: cp1 refuses SSH connections');
+    expect(stdout).toMatch(/^Likely cause: cp1 .*\n.*Connection refused\n.*ssh\.port/m);
     expect(existsSync(path('out.tar.gz'))).toBe(true);
   });
 

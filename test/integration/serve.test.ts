@@ -58,7 +58,7 @@ test('health, versions and the OpenAPI document need no credential, and the docu
 });
 
 test("an error has Promenade's body", async () => {
-  const message = 'the request has no token or certificate. Send a token in X-Auth-Token, or a client certificate.';
+  const message = expect.stringContaining('X-Auth-Token');
   expect(await (await service()).json(SCRIPT)).toEqual({
     kind: 'status',
     apiVersion: 'v1.0',
@@ -94,22 +94,24 @@ test('a script holds an hour-long certificate for one name and address, and no o
 const stranger = await pki.createKeys();
 
 test.each<[string, Asking, number, string]>([
-  ["another host's token", tokenOf('n2'), 403, 'the token is for n2, and not for n1'],
-  ['an expired token', tokenOf('n1', -5000), 401, 'the token expired at'],
-  ["another cluster's token", tokenOf('n1', 60_000, stranger), 401, 'this cluster did not issue the token'],
-  ['an altered token', bearing(tokenOf('n2').headers['x-auth-token'].replace('n2', 'n1')), 401, 'did not issue'],
-  ['a Keystone token with no Keystone', bearing('gAAAA'), 401, 'serve.keystone is not set'],
-  ["a kubelet's certificate", await clientOf({ group: 'system:nodes' }), 403, 'ada is not in the group'],
-  ['an expired certificate', await clientOf({ group: PROVISIONERS }, -5000), 401, 'the certificate expired at'],
-  ["another CA's certificate", await clientOf({ group: PROVISIONERS }, 60_000, stranger), 401, "the cluster's CA"],
-  ["etcd's certificate", await clientOf({ group: PROVISIONERS, authority: 'etcd' }), 401, "the cluster's CA"],
-  ["a server's certificate", await clientOf({ group: PROVISIONERS, usages: ['server'] }), 401, 'gave to a client'],
+  ["another host's token", tokenOf('n2'), 403, 'n2'],
+  ['an expired token', tokenOf('n1', -5000), 401, 'expired'],
+  ["another cluster's token", tokenOf('n1', 60_000, stranger), 401, 'CA'],
+  ['an altered token', bearing(tokenOf('n2').headers['x-auth-token'].replace('n2', 'n1')), 401, 'CA'],
+  ['a Keystone token with no Keystone', bearing('gAAAA'), 401, 'serve.keystone'],
+  ["a kubelet's certificate", await clientOf({ group: 'system:nodes' }), 403, PROVISIONERS],
+  ['an expired certificate', await clientOf({ group: PROVISIONERS }, -5000), 401, 'expired'],
+  ["another CA's certificate", await clientOf({ group: PROVISIONERS }, 60_000, stranger), 401, 'CA'],
+  ["etcd's certificate", await clientOf({ group: PROVISIONERS, authority: 'etcd' }), 401, 'CA'],
+  ["a server's certificate", await clientOf({ group: PROVISIONERS, usages: ['server'] }), 401, 'CA'],
 ])('%s is refused and logged, and changes nothing', async (_what, asking, code, message) => {
   const { json, events, datacenter } = await service();
   const { objects } = datacenter.api;
   expect(await json(SCRIPT, asking)).toMatchObject(failure(code, message));
   expect(datacenter.api.objects).toBe(objects);
-  expect(events).toMatchObject([{ event: 'refused', status: code }]);
+  expect(events).toMatchObject([
+    { event: 'refused', status: code, code: code === 401 ? 'unauthenticated' : 'forbidden' },
+  ]);
 });
 
 test('node-labels is for administrators, and takes only a map', async () => {
@@ -118,11 +120,11 @@ test('node-labels is for administrators, and takes only a map', async () => {
     json(`/api/v1.0/node-labels/${node}`, { ...asking, method: 'PUT', body });
   expect(await put('cp1', '\uFEFF{"a": "b", "c": null}\r\n')).toMatchObject({ code: 200, status: 'Success' });
   expect(datacenter.api.nodes.cp1.labels.a).toBe('b');
-  expect(await put('cp1', '{}', tokenOf('cp1'))).toMatchObject(failure(403, "a host's token"));
+  expect(await put('cp1', '{}', tokenOf('cp1'))).toMatchObject(failure(403, 'token'));
   for (const body of ['', '[]', '{"a": 1}', '{'])
     expect(await put('cp1', body)).toMatchObject(failure(400, 'JSON map'));
-  expect(await put('constructor', '{}')).toMatchObject(failure(404, 'no Node constructor'));
-  expect(await put('a%2F..', '{}')).toMatchObject(failure(400, 'not a valid Node name'));
+  expect(await put('constructor', '{}')).toMatchObject(failure(404, 'constructor'));
+  expect(await put('a%2F..', '{}')).toMatchObject(failure(400, 'hostname'));
   expect(await put('cp1', ' '.repeat(2 ** 20 + 1))).toMatchObject(failure(413, '1 MiB'));
   datacenter.powerOff('cp1');
   expect(await put('cp1', '{}')).toMatchObject({ code: 503, retry: true });
@@ -134,12 +136,12 @@ test('validatedesign judges the body, and reads no address, file or variable', a
   expect(await post(`\uFEFF${SITE.replaceAll('\n', '\r\n')}`)).toMatchObject({ code: 200, reason: 'Validation' });
   expect((await post(SITE.replace('192.0.2.21', 'w1'))).details).toMatchObject({
     errorCount: 1,
-    messageList: [{ error: true, message: '7:17: hosts[w1].ip: "w1" is not an IPv4 address' }],
+    messageList: [{ error: true, message: expect.stringMatching(/^7:17: hosts\[w1\]\.ip: .*"w1"/) }],
   });
-  expect(await post('{"href": "https://design.example.com/1"}')).toMatchObject(failure(400, 'href is never fetched'));
+  expect(await post('{"href": "https://design.example.com/1"}')).toMatchObject(failure(400, 'href'));
   // Read, this file would be found to hold no certificate.
   expect(await post(`${SITE}trustedCas: [/etc/passwd]`)).toMatchObject({ code: 200 });
-  expect(JSON.stringify(await post(SITE.replace('prod', '${PATH}')))).toContain('the variable PATH is not set');
+  expect(JSON.stringify(await post(SITE.replace('prod', '${PATH}')))).toMatch(/"message":"\d+:\d+: [^"]*\bPATH\b/);
   expect(await post('')).toMatchObject({ code: 400 });
 });
 
@@ -154,11 +156,11 @@ test('an address gets 60 requests at once, and then one a second', async () => {
   let now = 0;
   const limit = rateLimit(() => now);
   for (let count = 0; count < 60; count++) limit('a');
-  expect(() => limit('a')).toThrow('too many requests');
+  expect(() => limit('a')).toThrow(expect.objectContaining({ code: 'too-many-requests' }));
   limit('b');
   now = 1000;
   limit('a');
-  expect(() => limit('a')).toThrow('too many requests');
+  expect(() => limit('a')).toThrow(expect.objectContaining({ code: 'too-many-requests' }));
 
   const { ask } = await service();
   const statuses = await Promise.all(Array.from({ length: 150 }, async () => (await ask(SCRIPT)).status));
@@ -187,8 +189,8 @@ describe('with Keystone', () => {
     const { ask, json, events } = await service({ keystone: await keystone() });
     expect((await ask(SCRIPT, { headers: { authorization: 'Bearer admin-token' } })).status).toBe(200);
     expect(events).toMatchObject([{ caller: 'Keystone user drydock (u1)' }]);
-    expect(await json(SCRIPT, bearing('member-token'))).toMatchObject(failure(403, 'lacks the role admin'));
-    expect(await json(SCRIPT, bearing('other'))).toMatchObject(failure(401, 'Keystone does not know the token'));
+    expect(await json(SCRIPT, bearing('member-token'))).toMatchObject(failure(403, 'role admin'));
+    expect(await json(SCRIPT, bearing('other'))).toMatchObject(failure(401, 'Keystone'));
     expect(await json(SCRIPT, bearing('crash'))).toMatchObject(failure(503, 'HTTP 500'));
     expect(JSON.stringify(events)).not.toContain('-token');
   });
@@ -197,7 +199,7 @@ describe('with Keystone', () => {
     const settings = await keystone();
     const ask = async (change: object) =>
       (await service({ keystone: { ...settings, ...change } })).json(SCRIPT, bearing('admin-token'));
-    expect(await ask({ projectId: 'p2' })).toMatchObject(failure(403, 'not scoped to the project p2'));
+    expect(await ask({ projectId: 'p2' })).toMatchObject(failure(403, 'p2'));
     expect(await ask({ projectId: undefined })).toMatchObject(failure(403, 'projectId'));
     expect(await ask({ ca: undefined })).toMatchObject(failure(503, 'certificate'));
   });

@@ -30,7 +30,7 @@ export async function backupCommand(
 export async function verifyCommand(file: string, { identity, json }: OpenFlags): Promise<ExitCode> {
   const summary = await verifyBackup(file, { identities: identity, signal: interruption() }).catch(asFailure);
   if (json) printJson(summary);
-  else print(`${file} is whole.\n${summaryText(summary)}`);
+  else print(`${file} is a valid backup.\n${summaryText(summary)}`);
   return EXIT.done;
 }
 
@@ -40,13 +40,16 @@ export async function siteCommand(file: string, { identity, json }: OpenFlags): 
   // A flag or a chart's value may hold a secret, which a restore needs as it is.
   makeStdoutPrivate();
   const omissions = omissionsOf(record.cluster, ownAuthoritiesIn(keys));
-  const lacks = harmless(
-    ['This file lacks what a backup does not hold:', ...omissions.map((line) => `- ${line}`)].join('\n'),
+  const notice = harmless(
+    [
+      'A backup does not contain these settings, so they are missing from this file:',
+      ...omissions.map((line) => `- ${line}`),
+    ].join('\n'),
   );
   if (json) {
-    tell(lacks);
+    tell(notice);
     printJson(site);
-  } else print(`${lacks.replace(/^/gm, '# ')}\n${stringify(site, { lineWidth: 0 }).trimEnd()}`);
+  } else print(`${notice.replace(/^/gm, '# ')}\n${stringify(site, { lineWidth: 0 }).trimEnd()}`);
   return EXIT.done;
 }
 
@@ -57,7 +60,7 @@ export function summaryText({ name, uid, created, host, versions, hosts, size, e
       `  taken     ${new Date(created).toISOString().replace(/\.\d+Z$/, 'Z')} on ${host}`,
       `  versions  Kubernetes ${versions.kubernetes}, etcd ${versions.etcd}`,
       `  hosts     ${hosts.map((each) => each.name).join(', ')}`,
-      `  file      ${megabytes(size)}, ${encrypted ? 'encrypted' : "not encrypted: it holds the cluster's keys"}`,
+      `  file      ${megabytes(size)}, ${encrypted ? 'encrypted' : "not encrypted: it contains the cluster's private keys"}`,
     ].join('\n'),
   );
 }

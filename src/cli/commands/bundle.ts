@@ -36,7 +36,7 @@ export async function bundleCommand(files: string[], flags: BundleFlags): Promis
 export async function verifyCommand(file: string, { json }: { json?: boolean }): Promise<ExitCode> {
   const summary = await verifyBundle(file, { signal: interruption() }).catch(asFailure);
   if (json) printJson(summary);
-  else print(`${file} is whole.\n${summaryText(summary)}`);
+  else print(`${file} is a valid bundle.\n${summaryText(summary)}`);
   return EXIT.done;
 }
 
@@ -44,8 +44,9 @@ function pairsOf(flag: string, values: string[], example: string): Record<string
   const pairs = new Map<string, string>();
   for (const text of values) {
     const [, key, value] = /^([^=]+)=(.+)$/s.exec(text) ?? [];
-    if (!key || !value) throw usageError(`${flag} cannot read ${JSON.stringify(text)}`, `Write it as in ${example}.`);
-    if (pairs.has(key)) throw usageError(`${flag} names ${key} twice`, 'Keep one.');
+    if (!key || !value)
+      throw usageError(`${flag} has an invalid value: ${JSON.stringify(text)}`, `Write it as in ${example}.`);
+    if (pairs.has(key)) throw usageError(`${flag} names ${key} twice`, 'Remove one of the two.');
     pairs.set(key, value);
   }
   return Object.fromEntries(pairs);

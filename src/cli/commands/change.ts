@@ -38,7 +38,7 @@ export async function resetCommand(files: string[], options: ChangeFlags): Promi
   return carryOut(options, {
     run: (hooks) => reset(loaded, { ...hooks, allow: options.allow }),
     question: `Destroy the cluster ${loaded.site.name}?`,
-    done: `The cluster ${loaded.site.name} is gone.`,
-    idle: `No host has a cluster ${loaded.site.name} to reset.`,
+    done: `The cluster ${loaded.site.name} was destroyed.`,
+    idle: `Nothing to reset: cluster ${loaded.site.name} was not found on any host.`,
   });
 }

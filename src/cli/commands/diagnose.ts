@@ -23,16 +23,16 @@ function diagnosisText({ archive, healthy, causes, problems, gaps }: Diagnosis, 
     [
       `${paint('red', 'Likely cause:')} ${harmless(message)}`,
       ...(evidence
-        ? [paint('dim', `  seen: ${harmless(evidence).replaceAll('\n', ' ').slice(0, MAX_CHARACTERS)}`)]
+        ? [paint('dim', `  evidence: ${harmless(evidence).replaceAll('\n', ' ').slice(0, MAX_CHARACTERS)}`)]
         : []),
       `  next: ${harmless(next)}`,
     ].join('\n'),
   );
-  const verdict = healthy ? 'The cluster is healthy, and no known fault shows.' : 'No known cause fits.';
+  const verdict = healthy ? 'The cluster is healthy, and no known fault was found.' : 'No known cause was found.';
   return [
     problems.map((problem) => `${paint('yellow', 'Problem:')} ${harmless(problem)}`).join('\n'),
     ...(blocks.length > 0 ? blocks : [verdict]),
-    gaps.map((gap) => `${paint('yellow', 'Not gathered:')} ${harmless(gap)}`).join('\n'),
+    gaps.map((gap) => `${paint('yellow', 'Not collected:')} ${harmless(gap)}`).join('\n'),
     `Wrote ${archive}. Secrets are masked; names and addresses are not.`,
   ]
     .filter(Boolean)

@@ -31,7 +31,7 @@ export async function joinScriptCommand(source: SiteSource, host: string, flags:
   const result = await joinScript(await loadFrom(source, signal), { host, form, ttl: flags.ttl, signal });
   if (flags.json) printJson(result);
   else print(result.text.trimEnd());
-  tell(`It lets a machine join as ${result.host} until ${result.expires}. Keep it secret.`);
+  tell(`With this, a machine can join as ${result.host} until ${result.expires}. Keep it secret.`);
   return EXIT.done;
 }
 
@@ -55,12 +55,15 @@ function placeOf(listen: string | undefined): Pick<ServeOptions, 'address' | 'po
 async function tlsOf({ cert, key }: ServeFlags): Promise<ServeOptions['tls']> {
   if (cert === undefined && key === undefined) return undefined;
   if (cert === undefined || key === undefined)
-    throw usageError('--cert and --key go together', 'Give both, or neither.');
+    throw usageError('--cert and --key must be used together', 'Give both, or neither.');
   try {
     const tls = { cert: await readFile(cert, 'utf8'), key: await readFile(key, 'utf8') };
     createSecureContext(tls);
     return tls;
   } catch (error) {
-    throw usageError(`--cert and --key cannot be used: ${messageOf(error)}`, 'Give a PEM pair with no passphrase.');
+    throw usageError(
+      `--cert and --key cannot be used: ${messageOf(error)}`,
+      'Give a certificate and its key in PEM format, with no passphrase.',
+    );
   }
 }

@@ -55,7 +55,7 @@ export async function destroyCommand(files: string[], flags: ChangeFlags): Promi
     flags,
     'Delete the stack?',
     (options) => openstackDestroy(loaded, options),
-    ({ plan, changed }) => (changed ? `The stack ${plan.stack} is gone.` : `There is no stack ${plan.stack}.`),
+    ({ plan, changed }) => (changed ? `The stack ${plan.stack} was deleted.` : `There is no stack ${plan.stack}.`),
   );
 }
 
@@ -90,6 +90,6 @@ async function change(
     return EXIT.done;
   }
   show(status === 'refused' ? stackPlanText(plan, paint) : noticesText({ ...plan, warnings: [] }, paint));
-  show(changed ? 'Stopped part-way.' : 'Nothing was changed.');
+  show(changed ? 'Stopped before all changes were made.' : 'Nothing was changed.');
   return EXIT.refused;
 }

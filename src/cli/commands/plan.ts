@@ -29,10 +29,10 @@ export async function planCommand(
   if (json) printJson(planJson(result));
   else print(planText(result, painterFor(process.stdout), verbose));
   if (result.refusals.length > 0) {
-    if (out) tell('A refused plan is not saved.');
+    if (out) tell('The plan was not saved, because it was refused.');
     return EXIT.refused;
   }
-  if (out) tell(`Saved. To carry it out: ${commandLine(['apply', '--plan', out], files)}`);
+  if (out) tell(`Saved the plan. To apply it, run: ${commandLine(['apply', '--plan', out], files)}`);
   if (result.unreachable.length > 0) return EXIT.failed;
   return detailedExitcode && result.steps.length > 0 ? EXIT.changesPending : EXIT.done;
 }

@@ -20,7 +20,7 @@ export async function init([file = '', ...more]: string[]): Promise<ExitCode> {
       fix: 'Name another file with -f.',
     });
   });
-  print(`Wrote ${file}. Put in your hosts, then run: ${commandLine(['plan'], [file])}`);
+  print(`Wrote ${file}. Add your hosts to it, then run: ${commandLine(['plan'], [file])}`);
   return EXIT.done;
 }
 
@@ -37,7 +37,9 @@ export async function validate(files: string[], { json }: { json?: boolean }): P
       `The site ${site.name} is valid: ${count(site.hosts.length, 'host')}, Kubernetes ${site.versions.kubernetes}.`,
     );
   if (unbuilt.length > 0)
-    tell(`Its pools lack machines or addresses. Next: ${commandLine(['openstack', 'apply'], files)}`);
+    tell(
+      `Some machines in openstack.pools have not been created, or have no address yet. Next: ${commandLine(['openstack', 'apply'], files)}`,
+    );
   return EXIT.done;
 }
 

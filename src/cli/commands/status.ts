@@ -24,7 +24,7 @@ export function statusText(
   { site, uid, healthy, problems, notes, versions, hosts, etcd, api, backup }: Status,
   paint: Paint,
 ): string {
-  // A host that is silent may well hold a cluster.
+  // An unreachable host may have a cluster.
   const absence = hosts.every(({ reachable, awaited }) => reachable || awaited)
     ? 'not installed'
     : 'in an unknown state';
@@ -34,8 +34,8 @@ export function statusText(
     const [soonest] = certificates;
     const conditions = Object.values(units);
     const up = `${conditions.filter((condition) => condition === 'healthy').length}/${conditions.length}`;
-    const running = reachable ? up : 'no answer';
-    const isWell = reachable && conditions.every((condition) => condition === 'healthy');
+    const running = reachable ? up : 'unreachable';
+    const isHealthy = reachable && conditions.every((condition) => condition === 'healthy');
     return [
       name,
       ip,
@@ -44,7 +44,7 @@ export function statusText(
         ? paint('yellow', 'not joined')
         : held
           ? paint('yellow', `${running},held`)
-          : good(isWell, running, running),
+          : good(isHealthy, running, running),
       node ? good(node.ready, 'Ready', 'NotReady') + (node.cordoned ? ',cordoned' : '') : '-',
       harmless(node?.kubeletVersion || '-'),
       soonest ? (soonest.daysLeft < 0 ? paint('red', 'expired') : count(soonest.daysLeft, 'day')) : '-',
@@ -76,9 +76,9 @@ export function statusText(
 
 function backupText({ scheduled, lastGood, ageSeconds }: Status['backup']): string {
   if (lastGood === null)
-    return scheduled ? 'Backups are scheduled, and no good one is known' : 'No backups are scheduled';
+    return scheduled ? 'Backups are scheduled, but no successful backup was found' : 'No backups are scheduled';
   const when = ageSeconds === null ? harmless(lastGood) : `${ageText(ageSeconds)} ago (${harmless(lastGood)})`;
-  return `Last good backup: ${when}${scheduled ? '' : '; no more are scheduled'}`;
+  return `Last successful backup: ${when}${scheduled ? '' : '; no more are scheduled'}`;
 }
 
 function ageText(seconds: number): string {

@@ -15,10 +15,10 @@ interface MaintainFlags extends ChangeFlags {
 }
 
 const ROTATED: Record<Rotation, { noun: string; after: string }> = {
-  certificates: { noun: 'certificates', after: 'The former ones stay valid until they expire.' },
-  ca: { noun: 'CAs', after: 'Kubeconfigs from before no longer work: issue new ones with garboard kubeconfig.' },
-  'encryption-key': { noun: 'encryption key', after: 'Secrets are stored under the new one.' },
-  'service-account-key': { noun: 'service-account key', after: 'Tokens signed with the former one no longer work.' },
+  certificates: { noun: 'certificates', after: 'The old certificates stay valid until they expire.' },
+  ca: { noun: 'CAs', after: 'Existing kubeconfigs no longer work: issue new ones with garboard kubeconfig.' },
+  'encryption-key': { noun: 'encryption key', after: 'All Secrets are now encrypted with the new key.' },
+  'service-account-key': { noun: 'service-account key', after: 'Tokens signed with the old key no longer work.' },
 };
 
 export async function rotateCommand(files: string[], what: Rotation, flags: ChangeFlags): Promise<ExitCode> {
@@ -42,7 +42,7 @@ export async function restoreCommand(
   const { name } = loaded.site;
   return carryOut(flags, {
     run: (hooks) => restore(loaded, { ...hooks, allow: flags.allow, file, identities: flags.identity ?? [] }),
-    question: `Put ${name} back to this backup, and lose every change since?`,
+    question: `Restore ${name} from this backup, and lose every change made after it?`,
     done: (plan) => `The cluster ${name} is restored from ${file}.${abandonedText(plan, files)}`,
     idle: `Nothing was left to do to restore ${name}.`,
   });
@@ -54,8 +54,8 @@ export async function recoverCommand(files: string[], flags: ChangeFlags & { mem
   return carryOut(flags, {
     run: (hooks) =>
       recover(loaded, { ...hooks, allow: flags.allow, members: flags.member?.map((name) => name.toLowerCase()) }),
-    question: `Rebuild the etcd of ${name} from its best survivor?`,
-    done: (plan) => `The etcd of ${name} has a quorum again.${abandonedText(plan, files)}`,
+    question: `Rebuild the etcd of ${name} from the surviving member that has the newest data?`,
+    done: (plan) => `The etcd of ${name} has quorum again.${abandonedText(plan, files)}`,
     idle: `Nothing was left to do to recover ${name}.`,
   });
 }
@@ -74,17 +74,17 @@ export async function maintainCommand(files: string[], names: string[], flags: M
   const { run: command, reboot = false, hold = false, release = false } = flags;
   if (command?.trim() === '') throw usageError('--run has an empty command', 'Give a command, or leave the flag out.');
   if (command === undefined && !reboot && !hold && !release)
-    throw usageError('maintain was given nothing to do', 'Add --run COMMAND, --reboot, --hold or --release.');
+    throw usageError('maintain needs at least one action', 'Add --run COMMAND, --reboot, --hold or --release.');
   const loaded = await loadWith(files, flags);
   // The site file's names are read in any letter case too.
   const hosts = [...new Set(names.map((name) => name.toLowerCase()))];
-  const stranger = hosts.find((name) => !loaded.site.hosts.some((host) => host.name === name));
-  if (stranger !== undefined) throw usageError(`the site file has no host ${stranger}`, 'Check its spelling.');
+  const unknown = hosts.find((name) => !loaded.site.hosts.some((host) => host.name === name));
+  if (unknown !== undefined) throw usageError(`the site file has no host ${unknown}`, 'Check its spelling.');
   const [list, are] = [hosts.join(', '), hosts.length > 1 ? 'are' : 'is'];
-  const held = `${list} ${are} held out of service until: ${commandLine(['maintain', ...hosts, '--release'], files)}\n`;
+  const held = `${list} ${are} held out of service until you run: ${commandLine(['maintain', ...hosts, '--release'], files)}\n`;
   return carryOut(flags, {
     run: (hooks) => maintain(loaded, { ...hooks, allow: flags.allow, hosts, command, reboot, hold, release }),
-    question: release ? `Bring back ${list}?` : `Take ${list} out of service?`,
+    question: release ? `Return ${list} to service?` : `Take ${list} out of service?`,
     done: hold ? held : `${list} ${are} back in service.`,
     idle: `No changes.${hold ? ` ${held.trimEnd()}` : release ? ` ${list} ${are} not held.` : ''}`,
   });
@@ -93,5 +93,5 @@ export async function maintainCommand(files: string[], names: string[], flags: M
 function abandonedText({ unreachable }: Plan, files: string[]): string {
   if (unreachable.length === 0) return '';
   const [list, apply] = [unreachable.join(', '), commandLine(['apply'], files)];
-  return ` It runs without ${list}, which did not answer. Repair, replace or remove them, then run: ${apply}\n`;
+  return ` It runs without these unreachable hosts: ${list}. Repair, replace or remove them, then run: ${apply}\n`;
 }

@@ -21,6 +21,6 @@ export async function verifyCommand(files: string[], options: { timeout?: number
     ? `All ${count(checks.length, 'check')} passed.`
     : `${failed} of ${count(checks.length, 'check')} failed.`;
   if (options.json) printJson(result);
-  else print(`${table([['FROM A POD ON', 'TO', 'RESULT', 'ANSWER'], ...checks.map(row)])}\n\n${verdict}`);
+  else print(`${table([['FROM A POD ON', 'TO', 'RESULT', 'RESPONSE'], ...checks.map(row)])}\n\n${verdict}`);
   return ok ? EXIT.done : EXIT.failed;
 }

@@ -11,14 +11,18 @@ function architectures(text: string, earlier: Architecture[] | undefined): Archi
 }
 
 export function defineBundle({ command, files }: Definer): void {
-  const bundle = command('bundle', 'write one file that installs a site with no network', 'bundle --output prod.bundle')
+  const bundle = command(
+    'bundle',
+    'write one file with all that an offline installation needs',
+    'bundle --output prod.bundle',
+  )
     .option('--output <file>', 'the file to write (required)')
     .option('--arch <name>', "the hosts' architecture (default: amd64); may repeat", architectures)
     .option('--system <name>', 'fetch its OS packages (default: debian-13), or none; may repeat', collect)
     .option('--packages <system=dir>', 'add a repository of your own, as in rocky-9=./rpms; may repeat', collect)
     .option(
       '--upgrade-from <version>',
-      'add the versions on the way from this, as in 1.32.3 or etcd=3.5.16; may repeat',
+      'also add this version and the intermediate versions, as in 1.32.3 or etcd=3.5.16; may repeat',
       collect,
     )
     .addOption(
@@ -29,7 +33,7 @@ export function defineBundle({ command, files }: Definer): void {
   keepOwnFlags(bundle);
   bundle
     .command('verify <file>')
-    .description('prove that a bundle is whole, and list what it holds; it needs no site file')
+    .description("check a bundle's integrity, and list its contents; needs no site file")
     .addHelpText(...exampleOf('bundle verify prod.bundle'))
     .action(async (file) => finish((await commands()).verifyCommand(file, bundle.opts())));
 }

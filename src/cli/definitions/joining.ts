@@ -17,7 +17,7 @@ export function defineJoining({ command, files, source }: Definer): void {
     .action(async (host, options) =>
       finish((await import('../commands/join.ts')).joinScriptCommand(source(options), host, options)),
     );
-  command('serve', "hand out join scripts over HTTPS, with Promenade's API", 'serve --listen 192.0.2.5:9000')
+  command('serve', "serve join scripts over HTTPS, with Promenade's API", 'serve --listen 192.0.2.5:9000')
     .option('--listen <address:port>', 'where to listen (default: 127.0.0.1:9000)')
     .option('--name <name>', "another name or address for the certificate from the cluster's CA; may repeat", collect)
     .option('--cert <file>', 'your own certificate, in PEM')

@@ -3,7 +3,7 @@ import { allow, changing, type Definer, exampleOf, finish, json, yes } from './s
 const commands = (): Promise<typeof import('../commands/openstack.ts')> => import('../commands/openstack.ts');
 
 export function defineOpenstack({ command, files }: Definer): void {
-  const openstack = command('openstack', "make the machines of the site's pools, with Heat", 'openstack apply');
+  const openstack = command('openstack', 'create the machines of openstack.pools, with Heat', 'openstack apply');
   openstack
     .command('plan')
     .description('show what openstack apply would change')
@@ -15,7 +15,7 @@ export function defineOpenstack({ command, files }: Definer): void {
   changing(
     openstack
       .command('apply')
-      .description('make the stack match the pools, draining hosts that go')
+      .description('create or update the stack, and drain hosts before deleting them')
       .addHelpText(...exampleOf('openstack apply --allow remove-host')),
   ).action(async (options) => finish((await commands()).applyCommand(files(), options)));
   openstack

@@ -48,11 +48,15 @@ export const timeout = new Option(
   'the longest wait for a unit, Node or pod, such as 10m',
 ).argParser(duration);
 
-export const from = new Option('--from <host>', "use this host's record, not a site file: [user@]address[:port]");
-export const sshConfig = new Option('--ssh-config <file>', 'the OpenSSH configuration for --from');
-export const identity = new Option('--identity <file>', 'an age identity that opens the backup; may repeat').argParser(
-  collect,
+export const from = new Option(
+  '--from <host>',
+  "read the site from this host's record instead of a site file: [user@]address[:port]",
 );
+export const sshConfig = new Option('--ssh-config <file>', 'the OpenSSH configuration for --from');
+export const identity = new Option(
+  '--identity <file>',
+  'an age identity that decrypts the backup; may repeat',
+).argParser(collect);
 
 /** Gives a command the flags that `carryOut` reads. */
 export function changing<Args extends unknown[], Flags extends OptionValues, Globals extends OptionValues>(

@@ -23,45 +23,45 @@ export function defineUpkeep(definer: Definer): void {
   changing(
     command(
       'maintain',
-      'take hosts out in turn, for patches and reboots',
+      'take hosts out of service in a safe order, to patch or reboot them',
       "maintain w1 w2 --run 'apt-get -y upgrade' --reboot",
     )
       .argument('<host...>')
-      .option('--run <command>', 'run this as root on each host while it is out')
-      .option('--reboot', 'reboot each host while it is out')
-      .option('--hold', 'leave the hosts out until --release')
-      .addOption(new Option('--release', 'bring back hosts that are held').conflicts(['run', 'reboot', 'hold'])),
+      .option('--run <command>', 'run this as root on each host while it is out of service')
+      .option('--reboot', 'reboot each host while it is out of service')
+      .option('--hold', 'keep the hosts out of service until --release')
+      .addOption(new Option('--release', 'return held hosts to service').conflicts(['run', 'reboot', 'hold'])),
   ).action(async (hosts, options) => finish((await commands()).maintainCommand(files(), hosts, options)));
   changing(
     command(
       'rotate',
-      'replace certificates, the CAs or a key, with the API up',
+      'replace certificates, the CAs or a key, while the API stays available',
       'rotate ca --allow restart-pods',
     ).addArgument(new Argument('<what>', 'what to replace').choices(ROTATIONS)),
   ).action(async (what, options) => finish((await commands()).rotateCommand(files(), what, options)));
   defineBackup(definer);
   changing(
-    command('restore', 'put the cluster back as a backup has it', 'restore prod.backup --identity key.txt')
+    command('restore', 'restore the cluster from a backup', 'restore prod.backup --identity key.txt')
       .argument('<file>')
       .addOption(identity),
   ).action(async (file, options) => finish((await commands()).restoreCommand(files(), file, options)));
   changing(
     command(
       'recover',
-      'rebuild etcd from a survivor, when its quorum is lost for good',
+      'rebuild etcd from a surviving member, after a permanent loss of quorum',
       'recover --allow abandon-hosts',
-    ).option('--member <host>', "keep this member's data, where the members differ; may repeat", collect),
+    ).option('--member <host>', "keep this member's data, if the members' data differs; may repeat", collect),
   ).action(async (options) => finish((await commands()).recoverCommand(files(), options)));
   changing(
-    command('etcd', 'look after etcd', 'etcd defrag')
+    command('etcd', 'maintain etcd', 'etcd defrag')
       .command('defrag')
-      .description('give free space back, member by member, and clear a NOSPACE alarm')
+      .description('defragment etcd, one member at a time, and clear a NOSPACE alarm')
       .addHelpText(...exampleOf('etcd defrag --yes')),
   ).action(async (options) => finish((await commands()).defragCommand(files(), options)));
   changing(
-    command('image', 'bring images to the Nodes without a registry', 'image load app.tar')
+    command('image', 'load images onto the Nodes without a registry', 'image load app.tar')
       .command('load <file>')
-      .description('put the images of an OCI or Docker archive on every Node, and pin them')
+      .description('load the images of an OCI or Docker archive onto every Node, and pin them')
       .addHelpText(...exampleOf('image load app.tar'))
       .addOption(limit),
   ).action(async (file, options) => finish((await import('../commands/image.ts')).loadCommand(files(), file, options)));
@@ -79,13 +79,13 @@ function defineBackup({ command, source }: Definer): void {
   keepOwnFlags(backup);
   backup
     .command('verify <file>')
-    .description('prove that a backup opens and is whole; it needs no site file')
+    .description('check that a backup can be read and is intact; needs no site file')
     .addHelpText(...exampleOf('backup verify prod.backup --identity key.txt'))
     .addOption(identity)
     .action(async (file, options) => finish((await backups()).verifyCommand(file, { ...backup.opts(), ...options })));
   backup
     .command('site <file>')
-    .description('print the site that a backup holds')
+    .description('print the site file that is stored in a backup')
     .addHelpText(...exampleOf('backup site prod.backup > site.yaml'))
     .addOption(identity)
     .action(async (file, options) => finish((await backups()).siteCommand(file, { ...backup.opts(), ...options })));

@@ -2,9 +2,9 @@ import type { ImportOutcome, ReportEntry } from '../../import/core/report.ts';
 import { type ImportedSite, NEW_CLUSTER } from '../../import/import-site.ts';
 
 const HEADINGS: Record<ImportOutcome, string> = {
-  carried: 'Carried over',
+  carried: 'Imported',
   changed: 'Changed',
-  dropped: 'No counterpart, or not used',
+  dropped: 'Not imported (no equivalent, or not used)',
 };
 
 export function importText({ report, variables }: ImportedSite): string {

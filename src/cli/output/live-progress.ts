@@ -35,7 +35,7 @@ export function liveReporter(stream: NodeJS.WriteStream): Reporter {
     const all = [...rows].sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true }));
     const shown = all.length > room ? all.sort(busyFirst).slice(0, room) : all;
     const lines = shown.map(([name, { total, done, failed, running }]) => {
-      const mark = failed
+      const sign = failed
         ? paint('red', 'x')
         : done === total
           ? paint('green', '+')
@@ -46,7 +46,7 @@ export function liveReporter(stream: NodeJS.WriteStream): Reporter {
         .map(([step, detail]) => (detail ? `${step.summary}: ${detail}` : step.summary))
         .join('; ');
       const text = doing || (failed ? 'failed' : done === total ? 'done' : 'waiting for other hosts');
-      return `${mark} ${name.padEnd(width)} ${paint('dim', `${done}/${total}`.padStart(5))}  ${fit(text, width + 10)}`;
+      return `${sign} ${name.padEnd(width)} ${paint('dim', `${done}/${total}`.padStart(5))}  ${fit(text, width + 10)}`;
     });
     const more = all.length > room ? [paint('dim', `  and ${all.length - room} more`)] : [];
     const head = `${paint('bold', title)} ${paint('dim', `${Math.round((Date.now() - started) / 1000)} s`)}`;

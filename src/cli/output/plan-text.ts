@@ -1,11 +1,11 @@
 import { structuredPatch } from 'diff';
 import type { ObjectChange } from '../../cluster/addons.ts';
+import { codeLine } from '../../errors/code-line.ts';
 import { type Impact, impactOf } from '../../plan/actions.ts';
 import { type FileChange, fileChangesOf, objectChangesOf, type Refusal } from '../../plan/core/step.ts';
 import type { Plan, PlannedStep } from '../../plan/forecast.ts';
 import { maskFile } from '../../util/masking/mask.ts';
 import { count } from '../../util/words.ts';
-import { codeLine } from './code-line.ts';
 import { harmless, indent, type Paint, type Style } from './terminal.ts';
 
 const SIGNS: Record<Impact, [sign: string, Style]> = {
@@ -18,7 +18,7 @@ const SIGNS: Record<Impact, [sign: string, Style]> = {
 
 const REASONS: Record<(FileChange | ObjectChange)['reason'], string> = {
   removed: 'removed',
-  kept: 'no longer in the chart, and kept',
+  kept: 'no longer in the chart, but not deleted',
   new: 'new',
   changed: 'changed',
   edited: 'drift: edited',
@@ -63,18 +63,18 @@ export function restartOf({ action }: PlannedStep): string | undefined {
 }
 
 function summaryOf({ steps, refusals, unreachable, problems = [] }: Plan): string {
-  const silent = unreachable.length > 0 ? ` ${count(unreachable.length, 'host')} did not answer.` : '';
-  if (problems.length > 0 && !silent)
-    return 'The cluster is degraded, and apply has no repair for that. See garboard diagnose.';
+  const missed = unreachable.length > 0 ? ` ${count(unreachable.length, 'host is', 'hosts are')} unreachable.` : '';
+  if (problems.length > 0 && !missed)
+    return 'The cluster is degraded, and apply cannot repair it. Run garboard diagnose to find the cause.';
   if (steps.length === 0) {
-    if (refusals.length > 0) return `No plan: ${count(refusals.length, 'refusal')}.${silent}`;
-    return silent ? `Nothing to do on the hosts that answered.${silent}` : 'No changes. The hosts match the site file.';
+    if (refusals.length > 0) return `No plan: ${count(refusals.length, 'refusal')}.${missed}`;
+    return missed ? `Nothing to do on the reachable hosts.${missed}` : 'No changes. The hosts match the site file.';
   }
   const hosts = new Set(steps.flatMap(({ host }) => host ?? []));
   const where = hosts.size > 0 ? count(hosts.size, 'host') : 'the cluster';
   const size = `${count(steps.length, 'step')} on ${where} in ${count(steps.at(-1)?.round ?? 0, 'round')}`;
   const effect = `${count(steps.flatMap(fileChangesOf).length, 'file')} to write, ${count(steps.filter(restartOf).length, 'restart')}`;
-  return `Plan: ${size}; ${effect}.${refusals.length > 0 ? ' Refused as it stands.' : ''}${silent}`;
+  return `Plan: ${size}; ${effect}.${refusals.length > 0 ? ' This plan is refused.' : ''}${missed}`;
 }
 
 function stepText(step: PlannedStep, paint: Paint, verbose: boolean, showRound: boolean): string {

@@ -56,7 +56,7 @@ export function lineOf(event: RunEvent): string | undefined {
   }
 }
 
-/** Every line bears a mark, so that none can pass for garboard's own. */
+/** Every line gets a prefix, so that none can be mistaken for garboard's own. */
 function outputOf(host: string | null, text: string): string | undefined {
   const shown = maskLog(harmless(text.replace(/\r\n?/g, '\n'))).trimEnd();
   return shown ? shown.replace(/^/gm, `[${host ?? 'cluster'}] | `) : undefined;

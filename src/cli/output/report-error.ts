@@ -1,9 +1,9 @@
+import { codeLine } from '../../errors/code-line.ts';
 import type { ErrorCode } from '../../errors/codes.ts';
 import { GarboardError, isSystemError, messageOf } from '../../errors/error.ts';
 import { EXIT, type ExitCode } from '../../errors/exit.ts';
 import { formatProblem, SiteError } from '../../errors/site-error.ts';
 import { maskLog } from '../../util/masking/mask.ts';
-import { codeLine } from './code-line.ts';
 import { harmless, indent, painterFor, printJson, tell } from './terminal.ts';
 
 export function reportError(thrown: unknown, json: boolean): ExitCode {

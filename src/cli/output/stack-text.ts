@@ -22,7 +22,7 @@ export function stackPlanText(plan: StackPlan, paint: Paint): string {
   });
   const summary =
     steps.length > 0
-      ? `Plan: ${count(steps.length, 'change')} to the stack ${stack}.${refusals.length > 0 ? ' Refused as it stands.' : ''}`
+      ? `Plan: ${count(steps.length, 'change')} to the stack ${stack}.${refusals.length > 0 ? ' This plan is refused.' : ''}`
       : refusals.length > 0
         ? `No plan: ${count(refusals.length, 'refusal')}.`
         : `No changes. The stack ${stack} matches the site file.`;

@@ -1,9 +1,9 @@
 import { closeSync, fchmodSync, fstatSync, writeFileSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { isatty } from 'node:tty';
+import { codeLine } from '../../errors/code-line.ts';
 import { GarboardError, messageOf } from '../../errors/error.ts';
 import { EXIT } from '../../errors/exit.ts';
-import { codeLine } from './code-line.ts';
 
 const STDOUT = 1;
 /** The reader has gone, as `head` does once it has enough. */
@@ -40,7 +40,7 @@ export function guardStdio(): void {
     if (failure && !CLOSED_PIPE.includes(failure.code ?? ''))
       failAtExit(
         `cannot write to standard output, so the output is incomplete: ${failure.message}`,
-        'Free some space or send it elsewhere, and run the command again.',
+        'Free some disk space or redirect the output elsewhere, and run the command again.',
       );
     if (lostOutputs.length > 0) {
       process.stderr.write(lostOutputs.join(''));
@@ -54,7 +54,7 @@ export function guardStdio(): void {
 /** For a command that prints a secret. The shell makes the file of `>` readable by everyone. */
 export function makeStdoutPrivate(): void {
   if (!fstatSync(STDOUT).isFile()) return;
-  let cause = 'its file system has no modes';
+  let cause = 'its file system does not support permissions';
   try {
     fchmodSync(STDOUT, 0o600);
   } catch (error) {
@@ -63,7 +63,7 @@ export function makeStdoutPrivate(): void {
   if ((fstatSync(STDOUT).mode & 0o077) === 0) return;
   throw new GarboardError(
     'output-not-private',
-    `standard output is a file that others can open, and its mode cannot be set to 600: ${cause}`,
+    `standard output is a file that other users can access, and its mode cannot be set to 600: ${cause}`,
     { fix: 'Redirect the output to a new file of your own, such as one in your home folder.' },
   );
 }

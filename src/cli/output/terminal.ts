@@ -57,7 +57,7 @@ export async function confirm(question: string, signal: AbortSignal): Promise<bo
 
 const interrupted = (): GarboardError =>
   new GarboardError('interrupted', 'interrupted', {
-    fix: 'Run the command again to finish. It goes on from what the hosts have.',
+    fix: 'Run the command again to finish. It continues from the current state of the hosts.',
   });
 
 /** The first Ctrl-C asks for an orderly stop. The second ends the process, which is safe too. */

@@ -30,8 +30,8 @@ export interface Change {
 
 const NOT_ASKED: Refusal = {
   code: 'not-approved',
-  message: 'there is no terminal on which to ask',
-  fix: 'Add --yes. For apply, a plan saved with plan --out also serves: apply --plan FILE.',
+  message: 'cannot ask for approval, because standard input is not a terminal',
+  fix: 'Add --yes. For apply, you can also save a plan with plan --out FILE, and then run apply --plan FILE.',
 };
 const NOT_APPROVED: Refusal = {
   code: 'not-approved',
@@ -64,7 +64,7 @@ export async function carryOut({ yes, json, verbose = false }: ChangeFlags, chan
 
   async function approve(plan: Plan): Promise<boolean> {
     reporter.pause();
-    if (started) show('\nThe hosts now need more than was approved:\n');
+    if (started) show('\nThe hosts now need changes that were not in the approved plan:\n');
     show(`${planText(plan, paint, verbose)}\n`);
     for (const warning of plan.warnings) told.add(warning);
     objection = await decide(plan);
@@ -89,11 +89,11 @@ export async function carryOut({ yes, json, verbose = false }: ChangeFlags, chan
   if (status === 'done') show(ran.length > 0 ? `${done}${done.endsWith('\n') ? '' : ' '}${took}.` : change.idle);
   else if (status === 'incomplete' && plan.unreachable.length === 0)
     show(
-      `The cluster is degraded. ${ran.length > 0 ? `Done: ${took}.` : 'Nothing was changed.'} See garboard diagnose.`,
+      `The cluster is degraded. ${ran.length > 0 ? `Done: ${took}.` : 'Nothing was changed.'} Run garboard diagnose to find the cause.`,
     );
   else if (status === 'incomplete')
     show(
-      `Incomplete: ${plan.unreachable.join(', ')} did not answer.${ran.length > 0 ? ` On the others: ${took}.` : ' Nothing was changed.'}`,
+      `Incomplete: ${plan.unreachable.join(', ')} ${plan.unreachable.length > 1 ? 'are' : 'is'} unreachable.${ran.length > 0 ? ` Done on the other hosts: ${took}.` : ' Nothing was changed.'}`,
     );
   else show(ran.length > 0 ? `Stopped after ${took}.` : 'Nothing was changed.');
   return { done: EXIT.done, incomplete: EXIT.failed, refused: EXIT.refused, declined: EXIT.refused }[status];

@@ -3,6 +3,8 @@ import { GarboardError, messageOf } from '../../errors/error.ts';
 import { type SavedPlan, savedPlanSchema } from '../../plan/saved-plan.ts';
 import { type Output, requireFree, writeOutput } from '../../system/output-file.ts';
 
+import { jsonOf } from '../../util/json.ts';
+
 const planAt = (path: string): Output => ({ path, what: 'a saved plan', replaces: isSavedPlan, makesFolder: true });
 
 export const requirePlanOutput = (path: string): Promise<void> => requireFree(planAt(path));
@@ -12,11 +14,7 @@ export async function writeSavedPlan(path: string, plan: SavedPlan): Promise<voi
 }
 
 function isSavedPlan(text: string): boolean {
-  try {
-    return savedPlanSchema.safeParse(JSON.parse(text.trim())).success;
-  } catch {
-    return false;
-  }
+  return savedPlanSchema.safeParse(jsonOf(text.trim())).success;
 }
 
 export async function readSavedPlan(path: string): Promise<SavedPlan> {
@@ -27,15 +25,12 @@ export async function readSavedPlan(path: string): Promise<SavedPlan> {
   const bytes = await readFile(path).catch((error: unknown) => {
     throw invalid(`cannot be read: ${messageOf(error)}`);
   });
-  let json: unknown;
-  try {
-    json = JSON.parse(new TextDecoder().decode(bytes));
-  } catch {
-    // The parser's message quotes the file, which may be a key that was named by mistake.
-    throw invalid(`is not a saved plan: it is ${bytes.length === 0 ? 'empty' : 'cut short, or not JSON'}`);
+  const json = jsonOf(new TextDecoder().decode(bytes));
+  if (json === undefined) {
+    throw invalid(`is not a saved plan: it is ${bytes.length === 0 ? 'empty' : 'truncated, or not JSON'}`);
   }
   const { data, error } = savedPlanSchema.safeParse(json);
   if (data) return data;
   const field = error.issues[0]?.path.join('.') || 'version';
-  throw invalid(`is not a saved plan that this release can read: its field "${field}" is missing or different`);
+  throw invalid(`is not a saved plan that this release can read: its field "${field}" is missing or invalid`);
 }

@@ -38,7 +38,7 @@ receive_private() {
   (umask 077 && dd of="$1" bs=1M count="$2" iflag=count_bytes,fullblock conv=fsync status=none)
   [[ $(sha256sum < "$1") != "$3  -" ]] || return 0
   rm -f "$1"
-  echo "${1##*/} arrived damaged" >&2
+  echo "${1##*/} was corrupted in transfer: checksum mismatch" >&2
   exit 1
 }
 

@@ -3,17 +3,17 @@
 
 readonly GATHER_SECONDS=8 GATHER_BYTES=262144 GATHER_LINES=1000
 
-# COMMAND...: the end of its output, where a log has the cause. A failure is a finding too.
+# COMMAND...: the end of its output, where a log has the cause. A failure is evidence too.
 bounded() {
   # The command itself is not waited for, since a dead disk can hang one past any signal.
   timeout "$((GATHER_SECONDS + 2))" tail -c "$GATHER_BYTES" < <(
     exec 2> /dev/null
     timeout --kill-after=1 "$GATHER_SECONDS" "$@" < /dev/null 2>&1 | tr -d '\0' || (($? < 124)) ||
       echo "$1 is missing, or did not finish in time"
-  ) || echo "$1 hangs"
+  ) || echo "$1 is hung"
 }
 
-# NAME COMMAND...: starts at once, and keeps its output for gather to print in turn.
+# NAME COMMAND...: starts at once, and keeps its output for gather to print in order.
 section() {
   local output
   exec {output}< <(printf '%s\t' "$1" && bounded "${@:2}")

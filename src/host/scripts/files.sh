@@ -42,7 +42,7 @@ stage_binary() {
   dd of="$1.garboard-new" bs=1M count="$4" iflag=count_bytes,fullblock status=none
   if [[ $(sha256sum < "$1.garboard-new") != "$5  -" ]]; then
     rm -f "$1.garboard-new"
-    echo "$1 arrived damaged" >&2
+    echo "$1 was corrupted in transfer: checksum mismatch" >&2
     exit 77
   fi
   chmod "$2" "$1.garboard-new"

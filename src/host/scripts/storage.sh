@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Nothing here deletes or moves a volume's data. A new copy gets a folder of its own, named for the time.
+# Nothing here deletes or moves a volume's data. A new brick gets a folder of its own, named for the time.
 
 readonly POOL=$STORAGE/glusterd
 
@@ -17,12 +17,12 @@ inspect_storage() {
     [[ -f $path ]] || continue
     name=$(basename "${path%/info}")
     report_content "$path" volume "$name"
-    inspect_copies "$name"
+    inspect_bricks "$name"
   done
 }
 
 # VOLUME
-inspect_copies() {
+inspect_bricks() {
   local file path pid
   for file in "$POOL/vols/$1"/bricks/*; do
     [[ -f $file ]] || continue
@@ -36,13 +36,13 @@ inspect_copies() {
 }
 
 # glusterd takes half a minute to notice that a peer has died, and a change that it begins in that time fails.
-await_dead_peers() {
+await_failed_peers() {
   local address
   while :; do
     for address in $(command gluster --mode=script pool list | awk '$3 == "Connected" { print $2 }'); do
       [[ $address != localhost ]] || continue
       probe "tcp://$address:24007" 3 && continue
-      ((SECONDS < 90)) || { echo "$address is connected to the pool, but does not answer on port 24007" >&2 && exit 1; }
+      ((SECONDS < 90)) || { echo "$address is connected to the pool, but its port 24007 is unreachable" >&2 && exit 1; }
       sleep 1
       continue 2
     done
@@ -51,7 +51,7 @@ await_dead_peers() {
 }
 
 gluster() {
-  await_dead_peers
+  await_failed_peers
   command gluster --mode=script --timeout=180 "$@" >&2
 }
 
@@ -73,7 +73,7 @@ forget_pool() {
   mv "$POOL" "$(mktemp -d "$STORAGE/aside/$(date -u +%Y%m%dT%H%M%SZ).XXXX")"
   systemctl start "$GLUSTERFS_UNIT.service"
   until command gluster --mode=script pool list &> /dev/null; do
-    ((SECONDS < 90)) || { echo 'glusterd did not come back' >&2 && exit 1; }
+    ((SECONDS < 90)) || { echo 'glusterd did not become ready after its restart' >&2 && exit 1; }
     sleep 0.5
   done
 }
@@ -87,7 +87,7 @@ add_peer() {
   done
 }
 
-# UUID: `force` spares the peer's consent. One that has a copy is refused all the same.
+# UUID: `force` spares the peer's consent. One that has a brick is refused all the same.
 detach_peer() {
   gluster peer detach "$(sed -n 's/^hostname1=//p' "$POOL/peers/$1")" force
   while [[ -e $POOL/peers/$1 ]]; do
@@ -97,27 +97,27 @@ detach_peer() {
 }
 
 # VOLUME
-new_copy() {
+new_brick() {
   echo "$STORAGE/glusterfs/$1.$(date -u +%Y%m%dT%H%M%SZ)"
 }
 
-# VOLUME IP...: `force` lets a copy be on the root file system.
+# VOLUME IP...: `force` lets a brick be on the root file system.
 create_volume() {
   local volume=$1 path replica=()
   shift
-  path=$(new_copy "$volume")
+  path=$(new_brick "$volume")
   (($# == 1)) || replica=(replica "$#")
   gluster volume create "$volume" "${replica[@]}" "${@/%/:$path}" force
 }
 
-# VOLUME COPIES IP
+# VOLUME REPLICAS IP
 add_copy() {
-  gluster volume add-brick "$1" replica "$2" "$3:$(new_copy "$1")" force
+  gluster volume add-brick "$1" replica "$2" "$3:$(new_brick "$1")" force
 }
 
-# VOLUME: prints each copy's address and what it has yet to pass on, with - for one that is down.
+# VOLUME: prints each brick's address and its number of entries to heal, with - for one that is down.
 brick_health() {
-  await_dead_peers
+  await_failed_peers
   command gluster --mode=script volume heal "$1" &> /dev/null || true
   { command gluster --mode=script volume heal "$1" info summary || true; } |
     awk '/^Brick / { sub(/:.*/, "", $2); ip = $2 } /^Total Number of entries:/ { print ip, $NF }'

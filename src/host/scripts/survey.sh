@@ -61,7 +61,7 @@ inspect_leftovers() {
   done
 }
 
-# NAME: an SELinux switch that is off, and would keep a balancer from its ports.
+# NAME: an SELinux switch that is off, and would keep a load balancer from its ports.
 inspect_boolean() {
   if grep -qs '^0' "/sys/fs/selinux/booleans/$1"; then report gap "$1"; fi
 }

@@ -25,7 +25,7 @@ receive() {
   rm -rf "${3%/*}"
   install -d -m 755 "${3%/*}"
   dd of="$3" bs=1M count="$1" iflag=count_bytes,fullblock status=none
-  [[ $(sha256sum < "$3") == "$2  -" ]] || { echo 'the file arrived damaged' >&2 && exit 77; }
+  [[ $(sha256sum < "$3") == "$2  -" ]] || { echo 'the file was corrupted in transfer: checksum mismatch' >&2 && exit 77; }
 }
 
 readonly REPOSITORY=/var/cache/garboard-packages
@@ -82,7 +82,7 @@ import_archive() {
   receive "$1" "$2" "$archive"
   begin_change
   names=$(import_images "$archive")
-  [[ -n $names ]] || { echo 'the archive names no image' >&2 && exit 1; }
+  [[ -n $names ]] || { echo 'the archive contains no named image' >&2 && exit 1; }
   for name in $names; do pin_image "$name"; done
   echo "$names"
 }

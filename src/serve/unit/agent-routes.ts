@@ -3,13 +3,15 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Readable } from 'node:stream';
 import { stripVTControlCharacters } from 'node:util';
 import { AGENT_USER, JOINING_USER } from '../../cluster/users.ts';
+import { codeLine } from '../../errors/code-line.ts';
+import type { ErrorCode } from '../../errors/codes.ts';
 import { GarboardError } from '../../errors/error.ts';
 import { agentKey, jobOf, resultOf } from '../../host/relay-shell.ts';
 import type { Shell } from '../../host/shell.ts';
 import { maskLog } from '../../util/masking/mask.ts';
 import { type Peer, peerOf, requireCurrent } from '../callers.ts';
 import { Rejection } from '../rejection.ts';
-import { explanationOf, statusOf } from '../replies.ts';
+import { codeOf, explanationOf, statusOf } from '../replies.ts';
 import { type Service, sourceOf } from '../server.ts';
 import type { Line, Relay } from './relay.ts';
 
@@ -28,7 +30,7 @@ export interface Joiner {
 export const ENDINGS = { joined: 0, refused: 1, later: 2, credential: 3 } as const;
 export type Ending = keyof typeof ENDINGS;
 
-const LONGEST_JOIN_MS = 30 * 60_000;
+const MAX_JOIN_MS = 30 * 60_000;
 
 interface Identity extends Pick<Joiner, 'name' | 'ip' | 'isKnown'> {
   peer: Peer;
@@ -57,11 +59,11 @@ export function agentRoutes(
     // The newer attempt wins, since the older may be from before a power cut.
     joining.get(name)?.abort(new GarboardError('interrupted', 'the script was started again'));
     joining.set(name, stop);
-    // A host that stalls would keep others from their turn.
-    const timer = setTimeout(() => stop.abort(new GarboardError('timeout', 'the join took too long')), LONGEST_JOIN_MS);
+    // A host that stalls would keep others waiting.
+    const timer = setTimeout(() => stop.abort(new GarboardError('timeout', 'the join timed out')), MAX_JOIN_MS);
     response.on('close', () => {
       clearTimeout(timer);
-      stop.abort(new GarboardError('interrupted', 'the host hung up'));
+      stop.abort(new GarboardError('interrupted', 'the host closed the connection'));
     });
     const key = randomUUID();
     hold(key, identity, response);
@@ -113,18 +115,19 @@ export function agentRoutes(
       ending = await install(identity, response);
       log('join-ended', { name, from: identity.ip, ending });
     } catch (error) {
-      const status = statusOf(error);
+      const [status, code] = [statusOf(error), codeOf(error)];
       const message = error instanceof GarboardError ? explanationOf(error) : (error as Error).stack;
-      if (route === 'join' && status !== 429) log('join-failed', { name: part, from: sourceOf(request), message });
-      say(response, [explanationOf(error), error instanceof GarboardError ? error.evidence : ''].join('\n'));
-      ending = endingOf(error);
+      if (route === 'join' && status !== 429)
+        log('join-failed', { name: part, from: sourceOf(request), code, message });
+      const evidence = error instanceof GarboardError ? error.evidence : '';
+      say(response, [explanationOf(error), evidence, codeLine(code)].join('\n'));
+      ending = endingOf(code);
     }
     response.end(`end ${ENDINGS[ending]}\n`);
   };
 }
 
-function endingOf(error: unknown): Ending {
-  const code = error instanceof GarboardError ? error.code : '';
+function endingOf(code: ErrorCode): Ending {
   if (['unauthenticated', 'forbidden'].includes(code)) return 'credential';
   return ['no-answer', 'no-cluster', 'unreachable', 'too-many-requests'].includes(code) ? 'later' : 'refused';
 }

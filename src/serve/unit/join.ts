@@ -7,16 +7,17 @@ import { joinsByScript } from '../../schema/roles.ts';
 import { requireJoinable } from '../admit.ts';
 import { openCluster } from '../cluster.ts';
 import { Rejection } from '../rejection.ts';
+import { refusalText } from '../replies.ts';
 import type { Ending, Joiner } from './agent-routes.ts';
 import { readTrust, withLocalWorld } from './local-world.ts';
 
 // Each sends a few hundred megabytes from a host that also runs etcd.
-const inTurn = pLimit(8);
+const queue = pLimit(8);
 
 /** Installs a worker that has called in, with the planner and the runner of `apply`. */
 export function joinHost(self: string, joiner: Joiner): Promise<Ending> {
   const { name, ip, isKnown, say, signal } = joiner;
-  return inTurn(async () => {
+  return queue(async () => {
     const { site } = await readTrust();
     return withLocalWorld(site, { self, joiner, signal }, async (world) => {
       const cluster = await openCluster(world, site);
@@ -38,7 +39,7 @@ export function joinHost(self: string, joiner: Joiner): Promise<Ending> {
           if (event.type === 'step-waiting') say(`${event.step.summary}: waiting: ${event.reason}`);
         },
       });
-      for (const { message, fix } of plan.refusals) say(`${message}. ${fix}`);
+      for (const refusal of plan.refusals) say(refusalText(refusal));
       if (status === 'refused') return plan.refusals.some(({ code }) => code === NOT_NOW) ? 'later' : 'refused';
       say(ran.length > 0 ? `${name} has joined ${site.name}.` : `${name} has joined already, and nothing was changed.`);
       return 'joined';

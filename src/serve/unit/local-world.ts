@@ -33,7 +33,7 @@ export async function readTrust(): Promise<Trust> {
     readFile(KEYS, 'utf8'),
     readFile(SERVED_SITE, 'utf8').then(parseServedSite),
   ]);
-  if (!served) throw new GarboardError('no-answer', 'this host is half way through an upgrade of garboard');
+  if (!served) throw new GarboardError('no-answer', 'an upgrade of garboard on this host has not finished');
   const site: Site = { ...served, timeouts: siteSchema.shape.timeouts.parse(undefined) };
   return { keys: clusterKeysSchema.parse(JSON.parse(keys)), site };
 }
@@ -46,8 +46,8 @@ const ownShell = (signal: AbortSignal): Shell => ({
   reset: async () => {},
 });
 
-const NO_WAY: Shell = {
-  run: () => Promise.reject(new Unreachable('the join service reaches no other host')),
+const UNREACHABLE_SHELL: Shell = {
+  run: () => Promise.reject(new Unreachable('the join service cannot connect to other hosts')),
   reset: async () => {},
 };
 
@@ -69,7 +69,7 @@ export async function withLocalWorld<Result>(
   setMaxListeners(0, signal);
   const hosts = new Map<string, Host>();
   const shellOf = (name: string): Shell =>
-    name === self ? ownShell(signal) : name === joiner?.name ? joiner.shell : NO_WAY;
+    name === self ? ownShell(signal) : name === joiner?.name ? joiner.shell : UNREACHABLE_SHELL;
   const { close, ...clients } = openClients(site, signal, async ({ ip }, port) => ({ host: ip, port }));
   try {
     return await work({

@@ -38,10 +38,10 @@ export class Relay {
   readonly #lastSeen = new Map<string, number>();
   readonly #arrivals = new EventEmitter().setMaxListeners(0);
   readonly #started = Date.now();
-  readonly #patience: typeof RETRY_POLICY;
+  readonly #retryPolicy: typeof RETRY_POLICY;
 
-  constructor(patience = RETRY_POLICY) {
-    this.#patience = patience;
+  constructor(retryPolicy = RETRY_POLICY) {
+    this.#retryPolicy = retryPolicy;
   }
 
   /** Returns the function to call when the line has closed. */
@@ -61,7 +61,7 @@ export class Relay {
   }
 
   async isConnected(key: string): Promise<boolean> {
-    const left = (this.#lastSeen.get(key) ?? this.#started) + this.#patience.returnMs - Date.now();
+    const left = (this.#lastSeen.get(key) ?? this.#started) + this.#retryPolicy.returnMs - Date.now();
     if (!this.#lines.has(key) && left > 0)
       await once(this.#arrivals, `line ${key}`, { signal: AbortSignal.timeout(left) }).catch(() => {});
     return this.#lines.has(key);
@@ -71,17 +71,17 @@ export class Relay {
   run(key: string, input: Readable, signal: AbortSignal): Promise<string> {
     return new Promise((resolve) => {
       const giveUp = (): void => {
-        job.finish(`${NO_RESULT}its agent did not come for the command`);
+        job.finish(`${NO_RESULT}its agent did not fetch the command in time`);
         // A host that lost its power has not closed them.
         for (const line of this.#lines.get(key) ?? []) line.hangUp();
       };
-      const abandon = (): void => job.finish(`${NO_RESULT}the command was given up`);
+      const abandon = (): void => job.finish(`${NO_RESULT}the command was cancelled`);
       const job: Job = {
         key,
         input,
         tickets: new Map(),
         taken: new Set(),
-        timer: setTimeout(giveUp, this.#patience.claimMs),
+        timer: setTimeout(giveUp, this.#retryPolicy.claimMs),
         finish: (output) => {
           clearTimeout(job.timer);
           signal.removeEventListener('abort', abandon);
@@ -117,7 +117,11 @@ export class Relay {
         if ((size += chunk.length) > MAX_OUTPUT_BYTES) break;
         chunks.push(chunk);
       }
-      job.finish(size > MAX_OUTPUT_BYTES ? `${NO_RESULT}a command printed too much` : Buffer.concat(chunks).toString());
+      job.finish(
+        size > MAX_OUTPUT_BYTES
+          ? `${NO_RESULT}the output of a command exceeded the size limit`
+          : Buffer.concat(chunks).toString(),
+      );
     } catch {
       job.finish(`${NO_RESULT}the connection from its agent was lost`);
     }

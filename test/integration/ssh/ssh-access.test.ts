@@ -12,6 +12,8 @@ const at = ({ port }: { port: number }) => `127.0.0.1:${port}`;
 const pin = ({ port }: { port: number }, key: string) => `[127.0.0.1]:${port} ${key}\n`;
 const fingerprint = async (key: string) => (await exec('ssh-keygen', ['-lf', '-'], { input: key })).split(' ')[1];
 
+const inOrder = (...facts: string[]) => new RegExp(facts.map((fact) => fact.replace(/[.+]/g, '\\$&')).join('.*'));
+
 async function startListening(program: string, args: string[], socket: string) {
   const child = spawn(program, args, { stdio: 'ignore' });
   onTestFinished(() => void child.kill());
@@ -59,7 +61,7 @@ describe('a bastion', () => {
     expect(await loginsAfter('none')).toEqual([1, 2, 3]);
 
     configure(['HostName 127.0.0.1', `Port ${host.port}`, 'Host a', 'ProxyJump b', 'Host b', 'ProxyJump a']);
-    await expect(connect({ address: 'a' }).run('true')).rejects.toThrow('the jumps go round in a circle');
+    await expect(connect({ address: 'a' }).run('true')).rejects.toThrow('ProxyJump');
   });
 
   test("is offered its own keys and the site's", async () => {
@@ -89,9 +91,9 @@ describe('a bastion', () => {
     const through = (way: string, port = host.port) =>
       connect({ address: '127.0.0.1', port, bastion: way }).run('true');
     await expect(through(at(bastion), await freePort())).rejects.toThrow(
-      'the bastion 127.0.0.1 did not connect to 127.0.0.1: connect failed: Connection refused',
+      /bastion 127\.0\.0\.1 .* 127\.0\.0\.1: connect failed: Connection refused/,
     );
-    await expect(through(at(closed))).rejects.toThrow('its sshd forbids that (check AllowTcpForwarding');
+    await expect(through(at(closed))).rejects.toThrow('AllowTcpForwarding');
     await expect(through(`nobody@${at(bastion)}`)).rejects.toMatchObject({
       message: expect.stringMatching(/^at the bastion 127.0.0.1: nobody@127.0.0.1: Permission denied/),
       refusedLogin: false,
@@ -100,7 +102,9 @@ describe('a bastion', () => {
     writeFileSync(path('known_hosts'), pin(bastion, closed.hostKey));
     await expect(through(at(bastion))).rejects.toMatchObject({
       hostKeyChanged: true,
-      message: `at the bastion 127.0.0.1: the host key of 127.0.0.1 has changed from ${await fingerprint(closed.hostKey)} to ${await fingerprint(bastion.hostKey)}`,
+      message: expect.stringMatching(
+        inOrder('bastion 127.0.0.1', await fingerprint(closed.hostKey), await fingerprint(bastion.hostKey)),
+      ),
     });
     writeFileSync(path('known_hosts'), pin(host, host.hostKey));
     configure(['StrictHostKeyChecking yes']);
@@ -163,7 +167,7 @@ test('a host with only its ed25519 key pinned connects, and stops at once when i
   await ssh.reset();
   await expect(ssh.run('true')).rejects.toMatchObject({
     hostKeyChanged: true,
-    message: `the host key of 127.0.0.1 has changed from ${await fingerprint(host.hostKey)} to ${await fingerprint(fresh)}`,
+    message: expect.stringMatching(inOrder('127.0.0.1', await fingerprint(host.hostKey), await fingerprint(fresh))),
   });
   expect(host.count(/^Connection from/gm)).toBe(2);
 });

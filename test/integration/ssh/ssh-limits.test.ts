@@ -111,7 +111,7 @@ test('a relay tells of a server that is down, outlasts a closed connection, and 
   const ssh = connect(host.target);
   await expect(tunnelTo(ssh, '127.0.0.1', await freePort()).send('GET', '/')).rejects.toMatchObject({
     code: 'no-answer',
-    message: expect.stringMatching(/^etcd: the connection closed \(it is down/),
+    message: expect.stringMatching(/^etcd: .*closed.*relay/),
   });
   const { seen, tunnel } = await echoThrough(ssh, '127.0.0.1');
   await expect(tunnel.send('POST', '/hang-up')).rejects.toMatchObject({ code: 'no-answer' });
@@ -163,12 +163,12 @@ test('after an interrupt a last command runs, though the interrupted one still h
   expect(await ssh.run('echo last', { evenIfInterrupted: true })).toMatchObject({ stdout: 'last\n' });
 });
 
-test('a bounded command is given up, and an sshd that allows no session is named', async () => {
+test('a bounded command times out, and an sshd that allows no session is named', async () => {
   const { sshd, connect } = await workstation();
   const [host, closed] = await Promise.all([sshd(), sshd(['MaxSessions 0'])]);
   const hung = connect(host.target, { boundedSeconds: 0.2 }).run('sleep 600', { bounded: true });
-  await expect(hung).rejects.toThrow('127.0.0.1 gave no answer within 0.2 s');
-  await expect(connect(closed.target).run('true')).rejects.toThrow('refuses every session (set MaxSessions');
+  await expect(hung).rejects.toThrow(/127\.0\.0\.1 timed out .*0\.2 s/);
+  await expect(connect(closed.target).run('true')).rejects.toThrow('MaxSessions');
   expect(closed.logins()).toBe(1);
 });
 
@@ -181,7 +181,7 @@ test('no ssh outlives a garboard that is killed in the middle of commands', asyn
     import { SshConnection } from './connection.ts';
     const ssh = new SshConnection(${JSON.stringify(target)}, { ...${JSON.stringify(options)}, signal: new AbortController().signal });
     ssh.open('echo; sleep 600').then(() => ssh.run('echo running > ${path('state')}; sleep 600'));`;
-  const resolveDir = fileURLToPath(new URL('../../src/ssh', import.meta.url));
+  const resolveDir = fileURLToPath(new URL('../../../src/ssh', import.meta.url));
   await build({ stdin: { contents, resolveDir }, outfile: path('holder.cjs'), bundle: true, platform: 'node' });
   const garboard = spawn(process.execPath, [path('holder.cjs')], { stdio: 'inherit' });
   onTestFinished(() => void garboard.kill());

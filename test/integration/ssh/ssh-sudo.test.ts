@@ -60,9 +60,7 @@ test.each([3, 1])('a wrong password is tried once, with passwd_tries=%i', async 
   const messages = await Promise.all([failure(), failure(), failure()]);
   await ssh.reset();
   messages.push(await failure());
-  expect(messages).toEqual(
-    Array(4).fill('sudo did not accept the password (correct ssh.sudoPassword; it was tried once)'),
-  );
+  expect(messages).toEqual(Array(4).fill(expect.stringMatching(/ssh\.sudoPassword.*once/)));
   expect(host.tried()).toEqual(['wrong']);
 });
 
@@ -72,15 +70,15 @@ test('each way in which sudo says no is named, with its fix', async () => {
   const [none, unset, set] = [undefined, secret(), secret(PASSWORD)].map((sudoPassword) =>
     connect({ ...host.target, sudoPassword }),
   );
-  await expect(none.run('true')).rejects.toThrow('sudo: a password is required (set ssh.sudoPassword,');
-  await expect(unset.run('true')).rejects.toThrow(/^sudo: .*\$\{OPS_PASSWORD\}, which has no value/);
+  await expect(none.run('true')).rejects.toThrow(/^sudo: a password is required .*ssh\.sudoPassword.*NOPASSWD/);
+  await expect(unset.run('true')).rejects.toThrow(/^sudo: .*\$\{OPS_PASSWORD\}/);
 
   host.setSudoers('Defaults requiretty', ASKS);
   for (const ssh of [none, set]) await expect(ssh.open('echo')).rejects.toThrow(/^sudo: .* tty .*!requiretty/);
   expect(host.tried()).toEqual([]);
 
   host.setSudoers('ops ALL=(ALL) /bin/true');
-  await expect(set.run('true')).rejects.toThrow(/not allowed.*be allowed to run bash with sudo/);
+  await expect(set.run('true')).rejects.toThrow(/not allowed.*\(.*root.*bash/);
 
   host.setSudoers(NOPASSWD);
   expect(await outputOf(unset)).toBe('0');

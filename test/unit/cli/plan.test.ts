@@ -46,7 +46,7 @@ const PLAN = planOf({
       needs: ['w2:write-files'],
     }),
   ],
-  warnings: ['w3 did not answer: \u001b[2Jtimed out'],
+  warnings: ['w3 is unreachable: \u001b[2Jtimed out'],
   refusals: [refusal],
   unreachable: ['w3'],
 });
@@ -66,7 +66,7 @@ test("the JSON has the contract's fields, and no action", async () => {
 
 test.each<[Partial<Plan>, string]>([
   [{}, 'No changes. The hosts match the site file.'],
-  [{ unreachable: ['w1', 'w2'] }, 'Nothing to do on the hosts that answered. 2 hosts did not answer.'],
+  [{ unreachable: ['w1', 'w2'] }, 'Nothing to do on the reachable hosts. 2 hosts are unreachable.'],
   [{ refusals: [refusal] }, 'No plan: 1 refusal.'],
   [{ steps: [awaitDns] }, 'Plan: 1 step on the cluster in 1 round; 0 files to write, 0 restarts.'],
   [

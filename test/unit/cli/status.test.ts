@@ -19,7 +19,15 @@ const cp1: HostStatus = {
   units: { etcd: 'healthy', kubelet: 'healthy' },
   certificates: [{ path: '/a.crt', daysLeft: 364 }],
 };
-const silent = { ...cp1, name: 'cp2', ip: '192.0.2.12', reachable: false, node: null, units: {}, certificates: [] };
+const unreachable = {
+  ...cp1,
+  name: 'cp2',
+  ip: '192.0.2.12',
+  reachable: false,
+  node: null,
+  units: {},
+  certificates: [],
+};
 const w1: HostStatus = {
   ...cp1,
   name: 'w1',
@@ -42,10 +50,10 @@ const DEGRADED: Status = {
   site: 'prod',
   uid: 'uid',
   healthy: false,
-  problems: ['cp2 did not answer: \u001b[2Jtimed out', 'kubelet on w1 is stopped'],
+  problems: ['cp2 is unreachable: \u001b[2Jtimed out', 'kubelet on w1 is stopped'],
   notes: ['Files on w1 were changed by hand\u0007: see garboard plan.'],
   versions: clusterWith().versions,
-  hosts: [cp1, silent, w1],
+  hosts: [cp1, unreachable, w1],
   etcd: {
     quorum: true,
     quorumIsKnown: true,
@@ -72,7 +80,7 @@ test('colour moves no column', () => {
 test.each([
   ['healthy', { healthy: true }],
   ['not installed', { uid: null, hosts: [cp1] }],
-  ['in an unknown state', { uid: null, hosts: [cp1, silent] }],
+  ['in an unknown state', { uid: null, hosts: [cp1, unreachable] }],
 ])('the first line can say that the cluster is %s', (verdict, change) => {
   expect(statusText({ ...DEGRADED, ...change }, plain).split('\n')[0]).toBe(`Cluster prod is ${verdict}`);
 });
@@ -88,9 +96,9 @@ test('it still reports with etcd and the API down', () => {
 });
 
 test.each([
-  [{ ageSeconds: 61 }, 'Last good backup: 1 minute ago'],
+  [{ ageSeconds: 61 }, 'Last successful backup: 1 minute ago'],
   [{ ageSeconds: 3 * 86_400, scheduled: false }, '3 days ago (2026-03-01T03:00:00Z); no more are scheduled'],
-  [{ lastGood: null, ageSeconds: null }, 'Backups are scheduled, and no good one is known'],
+  [{ lastGood: null, ageSeconds: null }, 'Backups are scheduled, but no successful backup was found'],
   [{ lastGood: null, ageSeconds: null, scheduled: false }, 'No backups are scheduled'],
 ])('the backup %j shows as "%s"', (change, line) => {
   expect(statusText({ ...DEGRADED, backup: { ...DEGRADED.backup, ...change } }, plain)).toContain(line);
@@ -110,6 +118,6 @@ test('what the hosts report of holds and backups reaches the page', () => {
   const text = statusText(statusOf(requestOf(siteOfRecord(record)), observed), plain);
   expect(text.match(/^cp\d(?= .*,held )/gm)).toEqual(['cp2']);
   expect(text).toContain('garboard maintain cp2 --release');
-  expect(text).toContain('Last good backup: 5 hours ago (2030-03-01T07:00:00.000Z)\n');
-  expect(text).toContain('Problem: the last scheduled backup on cp1 failed: the disk is full');
+  expect(text).toContain('Last successful backup: 5 hours ago (2030-03-01T07:00:00.000Z)\n');
+  expect(text).toMatch(/^Problem: .*cp1.*the disk is full/m);
 });

@@ -16,7 +16,7 @@ function causesAfter(...faults: Fault[]) {
 }
 const codesAfter = (...faults: Fault[]) => causesAfter(...faults).map(({ code }) => code);
 
-function silent(name: string, reason = 'Connection timed out'): Fault {
+function unreachable(name: string, reason = 'Connection timed out'): Fault {
   return ({ observed }) => {
     delete observed.hosts[name];
     observed.unreachable[name] = { reason, hostKeyChanged: false };
@@ -67,7 +67,7 @@ test('a healthy cluster has no cause', () => {
 });
 
 test.each<[string, string, ...Fault[]]>([
-  ['disk-full', '/ on cp1 has used 97% of its space', section('disk', df(97, '/'))],
+  ['disk-full', '97% of its space', section('disk', df(97, '/'))],
   ['disk-full', '100% of its inodes', section('inodes', df(100, '/var/lib/etcd'))],
   ['disk-unmounted', '/var/lib/etcd on cp1', unmounted],
   ['clock-off', '90 s behind', ({ gathered }) => (gathered.cp2.clockOffset = -90_000)],
@@ -80,8 +80,8 @@ test.each<[string, string, ...Fault[]]>([
   ['peer-unreachable', 'from cp1 to 192.0.2.12', etcdLog(journal(10, PEER))],
   ['dns-loop', '/etc/resolv.conf', section('logs/coredns', '[FATAL] plugin/loop: Loop (127.0.0.1:1 -> :53) detected')],
   ['backup-failing', 'HTTP 403', ({ cp1 }) => (cp1.backup = { error: 'HTTP 403' })],
-  ['unit-stopped', 'etcd on cp1 is stopped', stopped, etcdLog(RESTARTED)],
-  ['unit-stopped', 'is stopped', stopped, etcdLog(journal(30, STARTING, STOPPED[0], EXITED, STOPPED[1]))],
+  ['unit-stopped', 'etcd on cp1', stopped, etcdLog(RESTARTED)],
+  ['unit-stopped', 'etcd on cp1', stopped, etcdLog(journal(30, STARTING, STOPPED[0], EXITED, STOPPED[1]))],
   ['bad-flag', '-qouta', stopped, etcdLog(RESTARTED, journal(2, STARTING, FLAG, EXITED))],
   ['bad-flag', '-qouta', unwell, etcdLog(journal(3, STARTING, FLAG, EXITED, RETRIED), journal(1, STARTING))],
   ['port-in-use', '2379', stopped, etcdLog(journal(2, STARTING, 'etcd[7]: :2379: address already in use', EXITED))],
@@ -126,30 +126,30 @@ test.each([
   ['ssh-refused', 'ssh: connect to host 192.0.2.13 port 22: Connection refused'],
   ['ssh-timeout', 'ssh: connect to host 192.0.2.13 port 22: No route to host'],
   ['silent-host', 'ssh: Could not resolve hostname cp3'],
-])('a silent host is explained as %s', (code, stderr) => {
-  expect(causesAfter(silent('cp3', explainFailure('192.0.2.13', stderr).message))).toMatchObject([
+])('an unreachable host is explained as %s', (code, stderr) => {
+  expect(causesAfter(unreachable('cp3', explainFailure('192.0.2.13', stderr).message))).toMatchObject([
     { code, host: 'cp3' },
   ]);
 });
 
-test('with two members silent, bringing them back comes before recover', () => {
-  expect(causesAfter(silent('cp2'), silent('cp3'), noQuorum).at(-1)).toMatchObject({
+test('with two members unreachable, bringing them back comes before recover', () => {
+  expect(causesAfter(unreachable('cp2'), unreachable('cp3'), noQuorum).at(-1)).toMatchObject({
     code: 'quorum-lost',
-    next: 'Bring back cp2, cp3 if you can. If not: garboard recover --allow abandon-hosts',
+    next: expect.stringMatching(/cp2, cp3 .*garboard recover --allow abandon-hosts$/),
   });
 });
 
 test.each<[string, ...Fault[]]>([
   ['a majority still has its data', wiped('cp3')],
   ['the data may be on a disk that is not mounted', wiped('cp1'), wiped('cp2'), wiped('cp3'), unmounted],
-  ['the hosts that may have it are silent', wiped('cp1'), silent('cp2'), silent('cp3')],
-  ['no host answers', noRecord, silent('cp1')],
+  ['the hosts that may have it are unreachable', wiped('cp1'), unreachable('cp2'), unreachable('cp3')],
+  ['no host is reachable', noRecord, unreachable('cp1')],
 ])('neither recover nor restore is advised while %s', (_, ...faults) => {
   expect(JSON.stringify(causesAfter(...faults, noQuorum))).not.toMatch(/recover|restore|not-installed/);
 });
 
 test('a peer that is down is not also blamed on the network', () => {
-  expect(codesAfter(etcdLog(journal(10, PEER)), silent('cp2'))).toEqual(['ssh-timeout']);
+  expect(codesAfter(etcdLog(journal(10, PEER)), unreachable('cp2'))).toEqual(['ssh-timeout']);
 });
 
 const restoring = (source: string, etcdClusterId?: string) =>

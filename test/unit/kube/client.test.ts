@@ -137,7 +137,7 @@ describe('patches to a Node', () => {
     body,
   });
 
-  async function markPatch(before: ApiNode, tainted = false) {
+  async function patchFor(before: ApiNode, tainted = false) {
     const { kube, requests } = api([200, before], [200, {}]);
     await kube.setLabelsAndTaints('w1', { labels, tainted, taints: [], owned: [] });
     return requests[1];
@@ -146,14 +146,14 @@ describe('patches to a Node', () => {
   test("keep other people's taints, and fail if those have changed meanwhile", async () => {
     const metadata = { labels, annotations, resourceVersion: '7' };
     const [without, both] = [{ taints: [theirs] }, { taints: [theirs, CONTROL_PLANE_TAINT] }];
-    expect(await markPatch(node('w1', without), true)).toEqual(merge({ metadata, spec: both }));
-    expect(await markPatch(node('w1', both), false)).toEqual(merge({ metadata, spec: without }));
+    expect(await patchFor(node('w1', without), true)).toEqual(merge({ metadata, spec: both }));
+    expect(await patchFor(node('w1', both), false)).toEqual(merge({ metadata, spec: without }));
   });
 
   test("lift garboard's cordon, but not an operator's", async () => {
     const [cordoned, metadata] = [{ unschedulable: true }, { labels, annotations }];
-    expect(await markPatch(node('w1', cordoned))).toEqual(merge({ metadata, spec: {} }));
-    expect(await markPatch(node('w1', cordoned, { 'garboard/cordon': 'true' }))).toEqual(
+    expect(await patchFor(node('w1', cordoned))).toEqual(merge({ metadata, spec: {} }));
+    expect(await patchFor(node('w1', cordoned, { 'garboard/cordon': 'true' }))).toEqual(
       merge({ metadata, spec: { unschedulable: null } }),
     );
   });

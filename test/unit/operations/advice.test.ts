@@ -130,7 +130,7 @@ const SOURCES: Record<string, (scenario: Scenario) => Promise<string | undefined
 };
 
 describe.each(Object.keys(SOURCES))('the advice of %s leads to a healthy cluster', (source) => {
-  // Of a host that is off, apply says only that it did not answer.
+  // Of a host that is off, apply says only that it is unreachable.
   const outages = OUTAGES.filter(([, , { byHand }]) => source === 'diagnose' || !byHand);
 
   test.each(outages)('%s: %s', async (code, _what, { layout = STACKED, fault, byHand, choice = 0 }) => {
@@ -155,7 +155,7 @@ describe.each(Object.keys(SOURCES))('the advice of %s leads to a healthy cluster
   });
 });
 
-test('the advice after the removal of a dead control-plane host shuts its disk out', async () => {
+test('the advice after the removal of a failed control-plane host shuts its disk out', async () => {
   const scenario = await inUse(THREE);
   const { datacenter } = scenario;
   const lost = datacenter.machine('cp1').keys;

@@ -14,7 +14,7 @@ import { worldOf } from './world.ts';
 
 const [first, standby, retired, remembered] = await Promise.all([1, 2, 3, 4].map(() => pki.createKeys()));
 const KEYS: ClusterKeys = { ...trustingNew(first, 'ca', standby), retiredEncryption: retired.encryption };
-const [ARGUMENT, KEY_ID, S3_KEY, TOKEN] = ['correct horse', 'minio-user-7', 'wJalr/K7MDENG+bPx', 'founding-9f8e'];
+const [ARGUMENT, KEY_ID, S3_KEY, TOKEN] = ['correct horse', 'minio-user-7', 'wJalr/K7MDENG+bPx', 'bootstrap-9f8e'];
 const s3 = { endpoint: 'https://s3.example', bucket: 'backups', accessKeyId: KEY_ID, secretAccessKey: S3_KEY };
 const { components, backup } = siteSchema.pick({ components: true, backup: true }).parse({
   components: { apiServer: { args: { 'oidc-client-secret': ARGUMENT } } },
@@ -62,7 +62,7 @@ test('no key, secret argument or S3 credential reaches the archive or the summar
   expect(contents.get('hosts/cp1/files/etc/kubernetes/kubelet.yaml')).toContain('maxPods: 7');
 });
 
-test('it gathers from the host that answers, with etcd and the API down', async () => {
+test('it gathers from the reachable host, with etcd and the API down', async () => {
   const { contents, summary } = await examined();
   expect([...contents.keys()].filter((name) => !name.startsWith('hosts/cp1/'))).toEqual(
     ['diagnosis', 'status', 'plan', 'history', 'cluster'].map((name) => `${name}.json`),
@@ -73,11 +73,11 @@ test('it gathers from the host that answers, with etcd and the API down', async 
 });
 
 test('what cannot be gathered is named, and the rest is kept', async () => {
-  const gather = () => Promise.reject(new GarboardError('no-answer', 'no answer within 60 s'));
+  const gather = () => Promise.reject(new GarboardError('no-answer', 'timed out after 60 s'));
   const { contents, summary } = await examined({ gather }, siteOfRecord(RECORD));
   expect(summary.gaps).toEqual([
-    'the logs of cp1: no answer within 60 s',
-    expect.stringMatching(/^the plan: .*does not hold the value/),
+    expect.stringMatching(/cp1: timed out after 60 s$/),
+    expect.stringMatching(/^the plan: .*backup\.s3\./),
   ]);
   expect([contents.has('status.json'), contents.has('plan.json')]).toEqual([true, false]);
 });

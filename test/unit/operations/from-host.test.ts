@@ -41,11 +41,16 @@ const worker: HostRecord = {
   host: { name: 'w1', machineId: 'm', roles: ['worker'] },
 };
 
-test.each<[string, Partial<HostState>]>([
-  ['there has no record of a cluster', { record: undefined }],
-  ['there has a record from a later release', { record: undefined, unreadableRecord: { kind: 'newer' } }],
-  ['there is a worker of prod', { record: worker }],
-  ['does not hold a site that this release reads', hostWith('cp1', { ...recordWith(), hosts: [] })],
-])('it says: %s', (message, state) => {
-  expect(() => siteOfHost({ ...hostWith('cp1'), ...state }, { address: 'there' })).toThrow(message);
+test.each<[string, Partial<HostState>, RegExp]>([
+  ['no record', { record: undefined }, /^no-record there .*no record.*--from/],
+  [
+    'a record from a newer release',
+    { record: undefined, unreadableRecord: { kind: 'newer' } },
+    /^no-record there .*Upgrade/,
+  ],
+  ["a worker's record", { record: worker }, /^no-record there .*worker.*prod/],
+  ['a record with an invalid site', hostWith('cp1', { ...recordWith(), hosts: [] }), /^record-without-site /],
+])('a host with %s is rejected', async (_, state, facts) => {
+  const reading = (async () => siteOfHost({ ...hostWith('cp1'), ...state }, { address: 'there' }))();
+  expect(await reading.catch(({ code, message, fix }) => `${code} ${message} ${fix}`)).toMatch(facts);
 });

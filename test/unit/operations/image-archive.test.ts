@@ -27,16 +27,13 @@ test.each([
 });
 
 test.each([
-  ['of other files', () => tar('site/index.json'), 'holds no image'],
-  [
-    'that is cut short in a layer',
-    () => tar('manifest.json', 'layer.tar').subarray(0, 4000),
-    'cannot be read as an archive',
-  ],
-  ['that is text', () => 'text'.repeat(500), 'cannot be read as an archive'],
-  ['that is empty', () => '', 'cannot be read as an archive'],
+  ['of other files', () => tar('site/index.json'), 'manifest.json'],
+  ['that is cut short in a layer', () => tar('manifest.json', 'layer.tar').subarray(0, 4000), 'TAR_'],
+  ['that is text', () => 'text'.repeat(500), 'TAR_'],
+  ['that is empty', () => '', 'TAR_'],
 ])('an archive %s is refused', async (_what, make, message) => {
   await expect(openImageArchive(saved(make()))).rejects.toMatchObject({
+    code: 'invalid-image-archive',
     exitCode: 3,
     message: expect.stringContaining(message),
   });

@@ -15,7 +15,7 @@ const RECORD = { ...recordWith(), keys: fingerprintsOf(KEYS) };
 const SITE = siteOfRecord(RECORD);
 const HOUR_MS = 3_600_000;
 
-/** cp1 is silent, and only cp3 has an API server that is ready. */
+/** cp1 is unreachable, and only cp3 has an API server that is ready. */
 function degraded(keys = KEYS, updateCredentials: Host['updateCredentials'] = async () => {}): World {
   const [cp2, cp3] = ['cp2', 'cp3'].map((name) => hostWith(name, RECORD));
   cp3.units['kube-apiserver'] = { active: true, enabled: true, healthy: true };
@@ -76,7 +76,7 @@ test('keys that the record does not name sign nothing', async () => {
   });
 });
 
-test('each host that answers records it, without the secret, and one is enough', async () => {
+test('each reachable host records it, without the secret, and one is enough', async () => {
   const lines: string[] = [];
   const world = degraded(KEYS, async (add) => {
     if (lines.push(...add) === 1) throw new Error('no space left');

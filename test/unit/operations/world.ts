@@ -14,7 +14,7 @@ function only<Whole extends object>(methods: Partial<Whole>, error: Error): Whol
 const DOWN = new GarboardError('no-answer', 'connection refused');
 const WROTE = new Error('a command that only reads tried to change something');
 
-/** Hosts that report this, with etcd and the API down. Any other host is silent. */
+/** Hosts that report this, with etcd and the API down. Any other host is unreachable. */
 export function worldOf(reports: Record<string, HostReport>, more: Partial<Host> = {}): World {
   return {
     host: ({ name }) =>

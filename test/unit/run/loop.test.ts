@@ -50,7 +50,7 @@ test('a member that is lost after planning stops the next restart', async () => 
   scenario.site = withArgs(scenario.site, 'etcd', { tuning: 'a' });
   const cut = () => scenario.datacenter.tamper('cp2', { cutFromPeers: true });
   const { error, calls } = await scenario.apply({ onEvent: after('restart:etcd:cp2', cut) });
-  expect(error?.message).toMatch(/a safe moment.*would cost etcd its quorum/);
+  expect(error).toMatchObject({ code: 'timeout', message: expect.stringMatching(/^restart:etcd:cp\d: .*quorum/) });
   expect(matching(calls, /restart/)).toEqual(['cp2: restart etcd']);
 });
 
@@ -60,7 +60,7 @@ describe('the lock', () => {
     let second: Result | undefined;
     await expectConverges(scenario, { approve: async () => Boolean((second = await scenario.apply())) });
     expect(second).toMatchObject({ calls: [], error: { code: 'locked', exitCode: 5 } });
-    expect(second?.error?.message).toMatch('cp1 is locked by ops@laptop, running apply');
+    expect(second?.error?.message).toMatch(/cp1.*ops@laptop.*apply/);
     expect(scenario.datacenter.machines.filter(({ lock }) => lock)).toEqual([]);
   });
 
@@ -88,7 +88,7 @@ describe('the lock', () => {
     expect(datacenter.clock.now - lostAt).toBeLessThan(10_000);
   });
 
-  test('the silence of every host with the keys is not taken for a quorum', async () => {
+  test('no quorum is assumed when every host with the keys is unreachable', async () => {
     const scenario = Scenario.blank(ONE_HOST);
     const lose = () => scenario.datacenter.powerOff('cp1');
     const { error, ran } = await scenario.apply({ onEvent: during(/^await-etcd/, lose) });

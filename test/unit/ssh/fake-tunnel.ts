@@ -1,6 +1,6 @@
 import type { Tunnel } from '../../../src/ssh/tunnel.ts';
 
-/** Answers with these replies in turn, and keeps what was asked. A body that is no string is sent as JSON. */
+/** Answers with these replies in order, and keeps what was asked. A body that is no string is sent as JSON. */
 export function fakeTunnel(...replies: [status: number, body: unknown][]) {
   const requests: { line: string; body?: object; contentType?: string }[] = [];
   const tunnel: Tunnel = {

@@ -1,4 +1,4 @@
-import type { ErrorCode } from '../../errors/codes.ts';
+import type { ErrorCode } from './codes.ts';
 
 /** Ends every error and refusal on the terminal. `docs/errors.md` explains the codes. */
 export const codeLine = (code: ErrorCode): string => `  code: ${code}`;

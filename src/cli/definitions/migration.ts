@@ -3,8 +3,12 @@ import { IMPORT_FORMATS } from '../../import/formats.ts';
 import { INVENTORY_FORMATS } from '../../inventory/formats.ts';
 import { collect, type Definer, finish, json } from './shared.ts';
 
-export function defineMoving({ command, files }: Definer): void {
-  command('import', "print a site file made from another tool's files", 'import kubespray inventory/prod > site.yaml')
+export function defineMigration({ command, files }: Definer): void {
+  command(
+    'import',
+    "convert another tool's files to a site file, and print it",
+    'import kubespray inventory/prod > site.yaml',
+  )
     .argument('<format>', IMPORT_FORMATS.join(', '))
     .argument('<path...>', "that tool's files or folders")
     .option('--env-file <file>', 'NAME=value lines for the variables in those files; may repeat', collect)
@@ -14,7 +18,7 @@ export function defineMoving({ command, files }: Definer): void {
     );
   command('inventory', 'print the site as an Ansible inventory', 'inventory --format yaml > hosts.yml')
     .addOption(
-      new Option('--format <name>', 'how to write it (default: ini)').choices(INVENTORY_FORMATS).conflicts('json'),
+      new Option('--format <name>', 'the output format (default: ini)').choices(INVENTORY_FORMATS).conflicts('json'),
     )
     .option('--openshift', "add openshift-ansible's groups, and the oo_* ones that it derives")
     .addOption(json)

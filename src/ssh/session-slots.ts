@@ -37,7 +37,7 @@ const sessionsOf = ({ sessions }: Login): number => sessions.command + sessions.
  * The logins to one host: a single one, unless sshd refuses a session, which is the only way to learn its MaxSessions.
  * A login that failed stays failed, so that a run waits for a host only once.
  */
-export class LoginPool {
+export class SessionSlots {
   readonly #target: SshTarget;
   readonly #options: LoginOptions;
   readonly #closed = new AbortController();
