@@ -4,6 +4,7 @@ import type { Host } from '../../src/host/host.ts';
 import type { DesiredFile } from '../../src/render/desired.ts';
 import { secretFile, textFile } from '../../src/render/files.ts';
 import { unitFile, unitPath } from '../../src/render/unit-file.ts';
+import { CRASH } from '../model/unit-text.ts';
 
 /** One blank host, cp1. */
 export interface Rig {
@@ -130,7 +131,7 @@ export function testHostContract(rig: Rig) {
   });
 
   test('writing an input leaves the unit running, and its restart planned', async () => {
-    await write([unitWith({ 'no-such-flag': 'x' })], [UNIT]);
+    await write([unitWith({ 'no-such-flag': CRASH })], [UNIT]);
     expect(await unit()).toMatchObject({ healthy: true, startedWith: undefined, healthyWith: 'good' });
   });
 

@@ -80,7 +80,7 @@ async function change(
     approveDrain: (plan) =>
       approve(`\nFirst the cluster must change:\n\n${planText(plan, paint, verbose)}`, 'Apply this plan?'),
     onStackEvent: (event) => tell(stackEventText(event)),
-    onEvent: plainReporter(tell).onEvent,
+    onEvent: plainReporter(tell, verbose).onEvent,
   });
   const { status, changed } = outcome;
   const plan = objection ? { ...outcome.plan, refusals: [objection] } : outcome.plan;

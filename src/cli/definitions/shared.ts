@@ -40,7 +40,10 @@ export function amount(text: string): number {
 
 export const json = new Option('--json', 'print the result as JSON');
 export const yes = new Option('-y, --yes', 'do not ask before changing anything');
-export const verbose = new Option('-v, --verbose', 'also show each new file');
+export const verbose = new Option(
+  '-v, --verbose',
+  'also show each new file, and the id of each step in plain progress',
+);
 export const allow = new Option('--allow <name>', 'accept a risk by name; may repeat').argParser(collect);
 export const limit = new Option('--limit <host>', 'change only this host; may repeat').argParser(collect);
 export const timeout = new Option(

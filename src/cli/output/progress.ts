@@ -15,17 +15,17 @@ export const megabytes = (bytes: number): string => `${(bytes / 1e6).toFixed(byt
 export const oneLine = (text: string): string => maskLog(harmless(text)).replaceAll('\n', ' ');
 
 /** One line for each thing that happens, for pipes and logs. */
-export function plainReporter(write: (line: string) => void): Reporter {
+export function plainReporter(write: (line: string) => void, showsIds = false): Reporter {
   return {
     pause() {},
     onEvent(event) {
-      const line = lineOf(event);
+      const line = lineOf(event, showsIds);
       if (line) write(line);
     },
   };
 }
 
-export function lineOf(event: RunEvent): string | undefined {
+export function lineOf(event: RunEvent, showsIds = false): string | undefined {
   if (event.type === 'observing' || event.type === 'step-progress') return undefined;
   if (event.type === 'round') return `Round ${event.number}: ${count(event.steps.length, 'step')}`;
   if (event.type === 'fetch') {
@@ -38,7 +38,7 @@ export function lineOf(event: RunEvent): string | undefined {
     }[state];
   }
   if (event.type === 'step-output') return outputOf(event.step.host, event.text);
-  const head = `[${event.step.host ?? 'cluster'}] ${event.step.summary}`;
+  const head = `[${event.step.host ?? 'cluster'}] ${event.step.summary}${showsIds ? ` (${event.step.id})` : ''}`;
   switch (event.type) {
     case 'step-started':
       return `${head} ...`;

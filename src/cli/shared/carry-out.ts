@@ -50,7 +50,7 @@ export async function carryOut({ yes, json, verbose = false }: ChangeFlags, chan
   const signal = interruption();
   const reporter = process.stderr.isTTY
     ? (await import('../output/live-progress.ts')).liveReporter(process.stderr)
-    : plainReporter(tell);
+    : plainReporter(tell, verbose);
   const [show, paint] = json ? [tell, painterFor(process.stderr)] : [print, painterFor(process.stdout)];
   let objection: Refusal | undefined;
   let started: number | undefined;
