@@ -5,7 +5,7 @@ import { MAX_BYTES, MAX_MEBIBYTES, MAX_TOKENS } from '../yaml/limits.ts';
 import { parseYaml } from '../yaml/parse-yaml.ts';
 import { badSource } from './core/bad-source.ts';
 import { Budget } from './core/limits.ts';
-import { variablesIn } from './core/marks.ts';
+import { variablesIn } from './core/placeholders.ts';
 import { Report, type ReportEntry } from './core/report.ts';
 import { FORMATS, IMPORT_FORMATS, type ImportFormat } from './formats.ts';
 import { readEnvFiles } from './read/env.ts';
@@ -80,7 +80,8 @@ function variablesOf(entries: Entry[], { meanings }: Draft): ImportedSite['varia
   const found = new Map<string, string>();
   for (const { value, path } of entries) {
     for (const name of variablesIn(JSON.stringify(value)))
-      if (!found.has(name)) found.set(name, meanings.get(name) ?? `the source's own, for ${shownPath(path)}`);
+      if (!found.has(name))
+        found.set(name, meanings.get(name) ?? `a variable of the source, used for ${shownPath(path)}`);
   }
   return [...found].map(([name, meaning]) => ({ name, meaning }));
 }

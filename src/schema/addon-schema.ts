@@ -26,7 +26,7 @@ const chartVersion = field({ title: 'version' }, (text) =>
   /^v?\d+\.\d+\.\d+(?:[-+][\w.+-]+)?$/.test(text)
     ? text
     : new Diagnostic(
-        'this is not one version of a chart',
+        'this is not an exact chart version',
         'Pin it, as in 1.2.3. A range could change between two runs.',
       ),
 );
@@ -56,15 +56,15 @@ export const chartKeys = {
     .optional()
     .describe('The repository that has the chart. Its login and CA are under `registries`.'),
   version: chartVersion.optional().describe("The chart's version."),
-  values: valueMap.optional().describe("The chart's values. They win over `valuesFiles`, and the record holds them."),
-  valuesFiles: z.array(valuesFile).optional().describe('Files of values. Later ones win.'),
+  values: valueMap.optional().describe("The chart's values. They override `valuesFiles`, and the record holds them."),
+  valuesFiles: z.array(valuesFile).optional().describe('Files of values. Later files override earlier ones.'),
   secretValues: mapOf('map of secrets', valuePath, secretField('ADDON_SECRET', { isPassword: true }), true)
     .optional()
     .describe('Values that are never shown or recorded, by a path such as `auth.password`.'),
   images: setOf(imageName)
     .unwrap()
     .optional()
-    .describe('Images that `bundle` should carry, and no pod template names.'),
+    .describe('Images that `bundle` should include although no pod template names them.'),
   timeout: duration.optional().describe('How long it may take to be ready. By default, `timeouts.wait`.'),
 };
 
@@ -73,11 +73,11 @@ const addon = z.strictObject({
   path: filePath
     .transform((path) => new PublicText(`./${basename(path)}`, path))
     .optional()
-    .describe('In place of `chart`: a folder or an archive on this machine.'),
-  manifests: z.array(manifestFile).min(1).optional().describe('In place of a chart: files of Kubernetes objects.'),
-  namespace: namespaceName.optional().describe("It is created if need be. By default, the add-on's name."),
+    .describe('Instead of `chart`: a folder or an archive on this machine.'),
+  manifests: z.array(manifestFile).min(1).optional().describe('Instead of a chart: files of Kubernetes objects.'),
+  namespace: namespaceName.optional().describe("It is created if it does not exist. By default, the add-on's name."),
   needs: setOf(addonName).unwrap().optional().describe('Add-ons that must be ready first, and that are removed later.'),
-  privileged: toggle.optional().describe('Labels its namespace so that Pod Security lets any pod in.'),
+  privileged: toggle.optional().describe('Labels its namespace so that Pod Security admits any pod.'),
   ...chartKeys,
 });
 

@@ -14,12 +14,12 @@ const keys = z.strictObject({
   bundle: filePath.optional().describe('A file from [`garboard bundle`](air-gaps.md). It implies `source: bundle`.'),
   mirror: baseUrl.optional().describe('Serves the release sites as `<mirror>/<site host>/<path>`.'),
   imageMirror: baseUrl.optional().describe('A registry that has the system images under their upstream paths.'),
-  imagePrefix: imagePrefix
-    .optional()
-    .describe('The system images are pulled from here, in place of `registry.k8s.io`.'),
+  imagePrefix: imagePrefix.optional().describe('The system images are pulled from here instead of `registry.k8s.io`.'),
   node: filePath
     .optional()
-    .describe('A Node binary for the join service on the control-plane hosts. By default, the one that runs garboard.'),
+    .describe(
+      'A Node.js binary for the join service on the control-plane hosts. By default, the one that runs garboard.',
+    ),
 });
 
 export const artifacts = z.preprocess(

@@ -11,7 +11,7 @@ import { openstackAddons } from './preset-schema.ts';
 const rotation = {
   maxSize: size('1Mi').prefault('100Mi').describe('The size at which the file is rotated.'),
   keep: count.prefault(10).describe('How many rotated files are kept.'),
-  keepDays: count.prefault(30).describe('For how long.'),
+  keepDays: count.prefault(30).describe('How many days rotated files are kept.'),
 };
 
 export const etcd = z.strictObject({
@@ -22,28 +22,34 @@ export const etcd = z.strictObject({
     .unwrap()
     .optional()
     .describe('With this key etcd can write only to its data, its log and these paths, and waits for their mounts.'),
-  quota: size('16Mi').optional().describe("The most that the database may hold. etcd's default is 2Gi."),
-  heartbeatMs: wholeNumber(10, 10000).optional().describe("Between the leader's heartbeats. etcd's default is 100."),
-  electionMs: wholeNumber(50, 50000).optional().describe("At least five heartbeats. etcd's default is 1000."),
-  cpu: cores.optional().describe('The most CPU that a member may use.'),
-  memory: size('128Mi').optional().describe('The most memory. Past it the member is killed, and restarts.'),
+  quota: size('16Mi').optional().describe("The maximum size of the database. etcd's default is 2Gi."),
+  heartbeatMs: wholeNumber(10, 10000)
+    .optional()
+    .describe("The interval between the leader's heartbeats. etcd's default is 100."),
+  electionMs: wholeNumber(50, 50000)
+    .optional()
+    .describe("The election timeout: at least five heartbeat intervals. etcd's default is 1000."),
+  cpu: cores.optional().describe('The CPU limit of a member.'),
+  memory: size('128Mi').optional().describe('The memory limit. A member that exceeds it is killed and restarted.'),
   log: z.strictObject({ file: hostPath.describe('A log file, besides the journal.'), ...rotation }).optional(),
   extraNames: setOf(ipOrDnsName({ wildcard: false }))
     .unwrap()
     .optional()
-    .describe("More names for the members' certificates, such as an outside balancer's."),
-  frontend: toggle.prefault(false).describe('The `lb` hosts also lead `api.address` and `clientPort` to the members.'),
+    .describe("More names for the members' certificates, such as an external load balancer's."),
+  frontend: toggle
+    .prefault(false)
+    .describe('The `lb` hosts also forward `clientPort` on `api.address` to the members.'),
 });
 
 export const healthCheck = z.strictObject({
-  enabled: toggle.prefault(true).describe('`false` switches it off.'),
-  interval: duration.prefault(30).describe('Between two checks.'),
+  enabled: toggle.prefault(true).describe('`false` disables it.'),
+  interval: duration.prefault(30).describe('The time between two checks.'),
   timeout: duration.prefault(30).describe('How long a process may take to answer.'),
-  retries: count.prefault(3).describe('After this many checks in a row with no answer, it is restarted.'),
-  startPeriod: duration.prefault(120).describe('For this long after its start, a process is left alone.'),
+  retries: count.prefault(3).describe('A process is restarted after this many checks in a row get no response.'),
+  startPeriod: duration.prefault(120).describe('For this long after its start, a process is not restarted.'),
 });
 
-const plugin = word('the name of an admission plug-in', /^[A-Z][A-Za-z]{1,80}$/, 'Write it as in AlwaysPullImages.');
+const plugin = word('the name of an admission plugin', /^[A-Z][A-Za-z]{1,80}$/, 'Write it as in AlwaysPullImages.');
 const level = (): z.ZodPrefault<Field<'privileged' | 'baseline' | 'restricted'>> =>
   choice('level', ['privileged', 'baseline', 'restricted']).prefault('privileged');
 
@@ -59,16 +65,16 @@ const fileName = word('the name of a file', /^[\w][\w.-]{0,99}$/, 'Use only lett
 export const apiServer = z.strictObject({
   admission: z
     .strictObject({
-      enable: setOf(plugin).describe("Plug-ins besides NodeRestriction and Kubernetes' defaults."),
-      disable: setOf(plugin).describe('Defaults to switch off.'),
+      enable: setOf(plugin).describe("Admission plugins to enable besides NodeRestriction and Kubernetes' defaults."),
+      disable: setOf(plugin).describe('Default admission plugins to disable.'),
     })
     .prefault({}),
   allowPrivileged: toggle.prefault(true).describe('Whether a pod may be privileged.'),
   podSecurity: z
     .strictObject({
       enforce: level().describe('The Pod Security level of a namespace that sets none.'),
-      audit: level().describe('Pods past this level are noted in the audit log.'),
-      warn: level().describe('Pods past this level get a warning.'),
+      audit: level().describe('Pods that violate this level are noted in the audit log.'),
+      warn: level().describe('Pods that violate this level get a warning.'),
       exempt: setOf(namespaceName).describe('Namespaces that are never checked, besides `kube-system`.'),
     })
     .optional(),
@@ -88,7 +94,7 @@ export const apiServer = z.strictObject({
       groupsClaim: line.optional().describe('The claim that holds the groups.'),
       prefix: line
         .prefault('oidc:')
-        .describe('Put before names and groups, so that none passes for a built-in one. `-` is none.'),
+        .describe('Put before names and groups, so that none can be mistaken for a built-in one. `-` means no prefix.'),
     })
     .optional(),
   files: mapOf('map of files', fileName, secretFile, true)

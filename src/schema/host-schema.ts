@@ -20,10 +20,10 @@ export const roleList = z
 
 export const hostSchema = z.strictObject({
   name: hostName.describe('The name of its Node and its etcd member: DNS labels, 63 characters at most.'),
-  ip: ipAddress.describe('Where the other hosts reach it. All hosts use one family.'),
+  ip: ipAddress.describe('Where the other hosts reach it. All hosts use the same IP family.'),
   secondaryIp: ipAddress.optional().describe("With dual stack, a Node's address in the other family."),
   externalIp: ipAddress.optional().describe('Where it is reached from outside, if that differs.'),
-  domain: dnsName.optional().describe('Follows its name in /etc/hosts.'),
+  domain: dnsName.optional().describe('The domain that is appended to its name in /etc/hosts.'),
   roles: roleList.describe('What it runs. A control-plane host is a Node too, tainted unless it is also a worker.'),
   ssh: hostSsh.prefault({}).describe("Overrides the site's `ssh` for this host."),
   join: choice('way to join', ['ssh', 'script'])

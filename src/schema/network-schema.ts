@@ -32,14 +32,16 @@ export const network = z.strictObject({
     6: { widest: [32, 'no cluster can use so many addresses'], narrowest: [120, 'a Node needs at least a /120'] },
   })
     .prefault('10.244.0.0/16')
-    .describe("Pod addresses. For dual stack, two ranges with a comma between, the hosts' own family first."),
+    .describe("The pod CIDR. For dual stack, two ranges separated by a comma, with the hosts' own IP family first."),
   services: clusterRanges({
     4: { widest: [12, 'the API server needs a Service range no wider than /12'], narrowest: [28, FOR_DNS] },
     6: { widest: [108, 'the API server needs a Service range no wider than /108'], narrowest: [124, FOR_DNS] },
   })
     .prefault('10.96.0.0/12')
-    .describe('Service addresses, in the same families as `pods`: /12 to /28, and /108 to /124.'),
-  nodePrefix: wholeNumber(16, 28).prefault(24).describe("The size of each Node's share of the IPv4 pod range."),
+    .describe('The Service CIDR, in the same IP families as `pods`: /12 to /28, and /108 to /124.'),
+  nodePrefix: wholeNumber(16, 28)
+    .prefault(24)
+    .describe("The prefix length of each Node's subnet of the IPv4 pod range."),
   nodePrefix6: wholeNumber(48, 120).prefault(64).describe('The same for IPv6.'),
   driver: choice('driver', ['builtin', 'flannel', 'calico', 'none'])
     .prefault('builtin')
@@ -49,7 +51,9 @@ export const network = z.strictObject({
   backend: choice('backend', ['vxlan', 'host-gw'])
     .prefault('vxlan')
     .describe('`vxlan` works across routers; `host-gw` needs all Nodes on one link.'),
-  mtu: wholeNumber(576, 65000).optional().describe("Of new pods. By default the host's, less the tunnel's share."),
+  mtu: wholeNumber(576, 65000)
+    .optional()
+    .describe("The MTU of new pods. By default the host's MTU minus the tunnel's overhead."),
   proxyMode: choice('proxy mode', ['nftables', 'iptables']).prefault('nftables').describe('The mode of kube-proxy.'),
 });
 
@@ -60,7 +64,7 @@ export const api = z.strictObject({
   address: ipOrDnsName({ wildcard: false })
     .optional()
     .describe(
-      'The address that `lb` hosts hold, or an outside balancer. It goes into certificates and the kubeconfig.',
+      'The virtual IP of the `lb` hosts, or the address of an external load balancer. It goes into certificates and the kubeconfig.',
     ),
   extraNames: setOf(ipOrDnsName({ wildcard: true })).describe("More names for the API servers' certificates."),
   routerId: wholeNumber(1, 255)
@@ -72,7 +76,10 @@ const resolver = field({ title: 'IP address, with an optional port' }, (text) =>
   const [, host = text, number] = /^\[(.*)\]:(\d+)$/.exec(text) ?? /^([^:]*):([^:]*)$/.exec(text) ?? [];
   const { data: ip } = anyIpAddress.safeParse(host);
   if (ip === undefined || /^127\.|^::1?$|^0\./.test(ip))
-    return new Diagnostic(`${quoted(text)} is no server that a pod can reach`, 'Write it as in 192.0.2.53.');
+    return new Diagnostic(
+      `${quoted(text)} is not the IP address of a DNS server that a pod can reach`,
+      'Write it as in 192.0.2.53.',
+    );
   const chosen = number === undefined ? undefined : readPort(number);
   return typeof chosen === 'number' ? hostPort(ip, chosen) : (chosen ?? ip);
 });
@@ -114,10 +121,13 @@ export const firewall = z.strictObject({
     .prefault('closed')
     .describe("With nftables, for ports that no rule names. With firewalld, the host's zones decide."),
   clusterSources: setOf(addressOrRange).describe(
-    'Ranges that hold every host. Only they reach the kubelet, the tunnel and VRRP. By default, all do.',
+    'Ranges that contain every host. Only they can reach the kubelet, the tunnel and VRRP. By default, all do.',
   ),
   allow: z.array(firewallEntry).prefault([]).describe('Ports to open.'),
-  deny: z.array(firewallEntry).prefault([]).describe('Ports to close, with the same keys. These win over `allow`.'),
+  deny: z
+    .array(firewallEntry)
+    .prefault([])
+    .describe('Ports to close, with the same keys. These take precedence over `allow`.'),
 });
 
 export const proxy = z.strictObject({
@@ -138,7 +148,7 @@ export const names = z.strictObject({
       }),
     )
     .prefault([])
-    .describe('More lines.'),
+    .describe('More lines for /etc/hosts.'),
 });
 
 export const registryHost = field({}, (text) => {

@@ -42,7 +42,7 @@ const taint = field({ title: '`key=value:Effect`' }, (text) => {
     return new Diagnostic(`${quoted(text)} is not a taint`, fix);
   }
   if (/^node\.(cloudprovider\.)?kubernetes\.io\//.test(key))
-    return new Diagnostic(`Kubernetes sets and lifts ${quoted(key)} by itself`, 'Use a key of your own.');
+    return new Diagnostic(`Kubernetes adds and removes the taint ${quoted(key)} by itself`, 'Use a key of your own.');
   const wrong = [readKey(key.trim()), readValue(value.trim())].find((part) => part instanceof Diagnostic);
   return wrong ?? `${key.trim()}${value.trim() && `=${value.trim()}`}:${effect}`;
 });
@@ -50,7 +50,7 @@ const taint = field({ title: '`key=value:Effect`' }, (text) => {
 const reservation = (who: string): z.ZodOptional<z.ZodType<{ cpu?: number; memory?: number }, object>> =>
   z
     .strictObject({
-      cpu: cores.optional().describe(`CPU that pods cannot claim, for ${who}.`),
+      cpu: cores.optional().describe(`CPU that is reserved for ${who}, and not available to pods.`),
       memory: size('1Mi').optional().describe('The same for memory.'),
     })
     .optional();

@@ -15,7 +15,7 @@ const enabled = toggle.prefault(true).describe('`false` leaves it out.');
 const programSettings = z.strictObject({
   version: word('a version', /^v?\d[\w.-]*$/, 'Write it as in 3.5.0.')
     .optional()
-    .describe('Of its published image.'),
+    .describe('The version of its published image.'),
   image: imageName.optional().describe('Another image, with the program as its entry point.'),
   args: z.array(line).optional().describe('Further arguments.'),
   values: valueMap.optional().describe('Merged into its container, as for `resources` or `env`.'),

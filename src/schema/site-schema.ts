@@ -71,9 +71,9 @@ const components = z.strictObject({
 });
 
 const timeouts = z.strictObject({
-  connect: values.duration.prefault(10).describe('For an SSH connection.'),
-  request: values.duration.prefault(30).describe('For one call to etcd or the API.'),
-  wait: values.duration.prefault(300).describe('For a unit, Node or pod to become healthy.'),
+  connect: values.duration.prefault(10).describe('The timeout for opening an SSH connection.'),
+  request: values.duration.prefault(30).describe('The timeout for one call to etcd or the API.'),
+  wait: values.duration.prefault(300).describe('How long a unit, Node or pod may take to become healthy.'),
 });
 
 const upgrade = z.strictObject({
@@ -88,7 +88,9 @@ const upgrade = z.strictObject({
   via: z
     .array(values.kubernetesVersion)
     .prefault([])
-    .describe('The patch releases to use for the minors that an upgrade passes through, one for each.'),
+    .describe(
+      'The intermediate versions of an upgrade: one patch release for each minor version that it passes through.',
+    ),
 });
 
 const ownAuthority = (what: string): z.ZodOptional<z.ZodType<{ cert: string; key: string }, object>> =>
@@ -110,7 +112,7 @@ const pki = z.strictObject({
 
 const s3 = z.strictObject({
   endpoint: baseUrl.describe('The server, without the bucket, as in `https://s3.eu-west-1.amazonaws.com`.'),
-  bucket: backups.bucket.describe('A bucket that exists.'),
+  bucket: backups.bucket.describe('An existing bucket.'),
   prefix: backups.prefix.prefault('').describe('A folder in the bucket.'),
   region: backups.region.prefault('us-east-1').describe('The region that requests are signed for.'),
   accessKeyId: secretField('AWS_ACCESS_KEY_ID').describe('A key that may put, list and delete under the prefix.'),
@@ -128,7 +130,9 @@ const backup = z.strictObject({
 const serve = z.strictObject({
   keystone: z
     .strictObject({
-      url: baseUrl.describe('Keystone, as in `https://keystone.example.com:5000/v3`. With it, its tokens are taken.'),
+      url: baseUrl.describe(
+        'Keystone, as in `https://keystone.example.com:5000/v3`. With it, Keystone tokens are accepted.',
+      ),
       role: line.prefault('admin').describe('The role that a token must have.'),
       // A record from 0.2.1 may lack it, so it is a check that demands it.
       projectId: line.optional().describe('Required: the project that a token must be scoped to.'),
@@ -159,21 +163,23 @@ export const siteSchema = z.strictObject({
   nodes: nodes.prefault({}).describe('Defaults for every Node. [Its group and then its host](nodes.md) build on them.'),
   groups: groups
     .prefault({})
-    .describe('[Node groups](nodes.md), by name. Each takes the keys of `nodes`, less the last three.'),
+    .describe(
+      '[Node groups](nodes.md), by name. A group takes `labels`, `staticLabels`, `taints`, `reserved` and `edits`.',
+    ),
   firewall: firewall
     .optional()
     .describe(
-      "[The hosts' firewall](network.md#the-firewall). Without this key, ports are only opened, in a firewalld that runs.",
+      "[The hosts' firewall](network.md#the-firewall). Without this key, garboard only opens ports, and only on hosts where firewalld is running.",
     ),
   names: names.prefault({}).describe("[Lines for the hosts' /etc/hosts](network.md#names)."),
-  proxy: proxy.optional().describe('[The way out](registries.md#proxies) for image pulls, OS packages and S3.'),
+  proxy: proxy.optional().describe('[The HTTP proxy](registries.md#proxies) for image pulls, OS packages and S3.'),
   registries: mapOf('map of registries', registryHost, registry)
     .prefault({})
     .describe('[Image registries](registries.md), by host, as in `docker.io` or `registry.example.com:5000`.'),
   trustedCas: z.array(certificatesFile).prefault([]).describe("CAs for the hosts' own trust store."),
   components: components.prefault({}).describe('Extra command-line flags, by name with no leading dashes.'),
   upgrade: upgrade.prefault({}).describe('How a change of `versions` rolls through the cluster.'),
-  pki: pki.prefault({}).describe('Certificates. Your own CAs are read only at founding, and by `rotate ca`.'),
+  pki: pki.prefault({}).describe('Certificates. Your own CAs are read only at bootstrap and by `rotate ca`.'),
   backup: backup.optional().describe('[Scheduled backups](backups.md). Without this key there are none.'),
   addons: addons.optional().describe('[Helm charts and manifests](addons.md), by name.'),
   ingress: ingress.optional().describe('With this key, [Traefik](presets.md#ingress) serves Ingresses.'),

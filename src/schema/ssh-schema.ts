@@ -19,7 +19,10 @@ const bastion = field({ title: '[user@]address[:port]' }, (text) => {
   if (text.toLowerCase() === NO_BASTION) return NO_BASTION;
   // These would pass for the name of a machine.
   if (/^(true|false|yes|no)$/i.test(text))
-    return new Diagnostic(`${text} names no bastion`, `${FORM} For a direct connection, write ${NO_BASTION}.`);
+    return new Diagnostic(
+      `${text} is not the address of a bastion`,
+      `${FORM} For a direct connection, write ${NO_BASTION}.`,
+    );
   const read = readDestination(text);
   return read instanceof Diagnostic ? read : text;
 });

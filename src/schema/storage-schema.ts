@@ -12,7 +12,7 @@ const claim = word(
 
 const volume = z.strictObject({
   type: choice('type of volume', STORAGE_ROLES).describe('The role of the hosts that keep it, and its storage class.'),
-  size: size('1Mi').describe('What claims are matched against. It is no quota.'),
+  size: size('1Mi').describe('The capacity that claims are matched against. It is not a quota.'),
   claim: claim.optional().describe('Reserves it for one claim: `namespace/name`.'),
   rootSquash: toggle.optional().describe('For `nfs`: root in a pod acts as nobody. By default, `true`.'),
 });

@@ -26,10 +26,10 @@ export function versionsToBundle(inputs: BundleInputs): HeldVersions {
       source,
     });
   const target = resolveVersions({ pinned, running: start, locked, source });
-  const way = start ? wholeWay(start, target, inputs) : [];
+  const path = start ? upgradePath(start, target, inputs) : [];
   const held = SOFTWARE.map((component) => {
     const others = [
-      ...way.map((each) => each[component]),
+      ...path.map((each) => each[component]),
       ...(start ? intermediateVersionsBefore(component, start, target, inputs) : []),
     ];
     return [component, [...new Set([target[component], ...others.sort(compareVersions).reverse()])]];
@@ -37,20 +37,20 @@ export function versionsToBundle(inputs: BundleInputs): HeldVersions {
   return Object.fromEntries(held) as HeldVersions;
 }
 
-function wayBetween(start: Versions, target: Versions, route: Route): Versions[] {
+function pathBetween(start: Versions, target: Versions, route: Route): Versions[] {
   const next = nextUpgradeStep(start, target, route);
-  return [start, ...(next ? wayBetween(next, target, route) : [])];
+  return [start, ...(next ? pathBetween(next, target, route) : [])];
 }
 
-function wholeWay(start: Versions, target: Versions, route: Route): Versions[] {
+function upgradePath(start: Versions, target: Versions, route: Route): Versions[] {
   const goesBack = compareMinors(start.kubernetes, target.kubernetes) > 0;
-  const way = wayBetween(start, target, route);
-  if (!goesBack && way.some((each) => movedBetween(each, target).length === 0)) return way;
-  const message = `no upgrade is known from Kubernetes ${start.kubernetes} to ${target.kubernetes}`;
+  const path = pathBetween(start, target, route);
+  if (!goesBack && path.some((each) => movedBetween(each, target).length === 0)) return path;
+  const message = `no upgrade path is known from Kubernetes ${start.kubernetes} to ${target.kubernetes}`;
   throw new GarboardError('no-upgrade-path', message, {
     fix: goesBack
-      ? 'Give --upgrade-from the release that runs now, and versions.kubernetes the one to go to.'
-      : 'Name a patch release of each Kubernetes minor on the way in upgrade.via, or take smaller steps.',
+      ? 'Set --upgrade-from to the release that runs now, and versions.kubernetes to the release to upgrade to.'
+      : 'List a patch release of each intermediate Kubernetes minor version in upgrade.via, or upgrade in smaller steps.',
   });
 }
 
@@ -66,7 +66,7 @@ function intermediateVersionsBefore(
   return (inputs.recorded[companion] ?? [])
     .filter((earlier) => supports(needsOf(start.kubernetes), companion, earlier))
     .flatMap((earlier) =>
-      wayBetween({ ...start, [companion]: earlier }, target, inputs)
+      pathBetween({ ...start, [companion]: earlier }, target, inputs)
         .map((each) => each[companion])
         .filter((version) => version !== earlier),
     );

@@ -1,5 +1,6 @@
 import coerce from 'semver/functions/coerce.js';
 import satisfies from 'semver/functions/satisfies.js';
+import { Diagnostic, type DiagnosticAt } from '../errors/diagnostic.ts';
 import { GarboardError } from '../errors/error.ts';
 import { SOFTWARE, type Software, type Versions } from './software.ts';
 
@@ -17,12 +18,6 @@ export interface MinorNeeds {
   authenticationConfigApi: string;
   /** The kubelet does not start on cgroup v1 unless `failCgroupV1` is false. */
   refusesCgroupV1ByDefault: boolean;
-}
-
-export interface VersionProblem {
-  component: Software;
-  message: string;
-  fix: string;
 }
 
 const SHARED_DEFAULTS = { runc: '1.4.3', cni: '1.9.1', busybox: '1.37.0-1' };
@@ -97,25 +92,22 @@ export function supports(needs: MinorNeeds, component: Companion, version: strin
 }
 
 /** The pins that the pinned Kubernetes cannot run with. */
-export function versionProblems(pins: { kubernetes: string } & Partial<Versions>): VersionProblem[] {
+export function versionDiagnostics(pins: { kubernetes: string } & Partial<Versions>): DiagnosticAt<Software>[] {
   const minor = minorOf(pins.kubernetes);
-  if (!SUPPORTED_MINORS.includes(minor)) return [unsupportedMinor(pins.kubernetes)];
+  if (!SUPPORTED_MINORS.includes(minor)) return [['kubernetes', unsupportedMinor(pins.kubernetes)]];
   const needs = needsOf(pins.kubernetes);
-  return COMPANIONS.flatMap((component) => {
+  return COMPANIONS.flatMap((component): DiagnosticAt<Software>[] => {
     const version = pins[component];
     if (version === undefined || supports(needs, component, version)) return [];
-    return {
-      component,
-      message: `Kubernetes ${minor} does not support ${component} ${version}; it needs ${needs.supported[component]}`,
-      fix: `Set versions.${component} to a supported version such as ${needs.defaults[component]}, or remove the pin.`,
-    };
+    const message = `Kubernetes ${minor} does not support ${component} ${version}; it needs ${needs.supported[component]}`;
+    const fix = `Set versions.${component} to a supported version such as ${needs.defaults[component]}, or remove the pin.`;
+    return [[component, new Diagnostic(message, fix)]];
   });
 }
 
-function unsupportedMinor(version: string): VersionProblem {
-  return {
-    component: 'kubernetes',
-    message: `garboard does not support Kubernetes ${version}`,
-    fix: `Set versions.kubernetes to a release of ${SUPPORTED_MINORS[0]} to ${SUPPORTED_MINORS.at(-1)}.`,
-  };
+function unsupportedMinor(version: string): Diagnostic {
+  return new Diagnostic(
+    `garboard does not support Kubernetes ${version}`,
+    `Set versions.kubernetes to a release of ${SUPPORTED_MINORS[0]} to ${SUPPORTED_MINORS.at(-1)}.`,
+  );
 }

@@ -25,8 +25,8 @@ const INTERMEDIATE_KUBERNETES: Record<SourceName, string[]> = {
 
 /** Before etcd may leave a minor, every member must run `floor` or later: earlier ones can lose track of members. */
 const ETCD_MINORS = [
-  { minor: '3.5', floor: '3.5.32', stone: '3.5.33' },
-  { minor: '3.6', floor: '3.6.11', stone: '3.6.14' },
+  { minor: '3.5', floor: '3.5.32', intermediate: '3.5.33' },
+  { minor: '3.6', floor: '3.6.11', intermediate: '3.6.14' },
 ];
 
 /** containerd goes from minor to minor, or from one long-term release to the next. */
@@ -40,7 +40,7 @@ export const movedBetween = (from: Versions, to: Versions): Software[] =>
   SOFTWARE.filter((component) => from[component] !== to[component]);
 
 /**
- * The versions after one more hop towards the target, which every neighbour supports. Undefined where no hop is
+ * The versions after one more upgrade step towards the target, which every neighbour supports. Undefined where no step is
  * left, or none is known. Going back is the caller's to allow.
  */
 export function nextUpgradeStep(running: Versions, target: Versions, route: Route): Versions | undefined {
@@ -51,7 +51,7 @@ export function nextUpgradeStep(running: Versions, target: Versions, route: Rout
     (['etcd', 'containerd'] as const).every(
       (each) => running[each] === target[each] || supports(needsOf(version), each, running[each]),
     );
-  const hops: (Partial<Versions> | false)[] = [
+  const steps: (Partial<Versions> | false)[] = [
     supports(needs, 'etcd', etcd) && { etcd },
     { runc: target.runc, cni: target.cni },
     supports(needs, 'containerd', target.containerd) && {
@@ -64,30 +64,32 @@ export function nextUpgradeStep(running: Versions, target: Versions, route: Rout
       busybox: target.busybox,
     },
   ];
-  return hops.map((hop) => ({ ...running, ...hop })).find((next) => movedBetween(running, next).length > 0);
+  return steps.map((step) => ({ ...running, ...step })).find((next) => movedBetween(running, next).length > 0);
 }
 
 function nextEtcd(running: string, target: string): string {
   const index = ETCD_MINORS.findIndex(({ minor }) => minor === minorOf(running));
   const [own, next] = [ETCD_MINORS[index], ETCD_MINORS[index + 1]];
   if (!own || compareMinors(target, running) <= 0) return target;
-  if (compareVersions(running, own.floor) < 0) return own.stone;
-  return next && compareMinors(target, next.minor) > 0 ? next.stone : target;
+  if (compareVersions(running, own.floor) < 0) return own.intermediate;
+  return next && compareMinors(target, next.minor) > 0 ? next.intermediate : target;
 }
 
 function nextContainerd(running: string, target: string): string {
   const isLongTerm = (version: string): boolean => CONTAINERD_LONG_TERM.includes(minorOf(version));
   const ahead = INTERMEDIATE_CONTAINERD.filter(
-    (stone) => compareMinors(stone, running) > 0 && compareMinors(stone, target) <= 0,
+    (intermediate) => compareMinors(intermediate, running) > 0 && compareMinors(intermediate, target) <= 0,
   );
-  const stone = (isLongTerm(running) && ahead.find(isLongTerm)) || ahead[0];
-  return stone && compareMinors(stone, target) < 0 ? stone : target;
+  const intermediate = (isLongTerm(running) && ahead.find(isLongTerm)) || ahead[0];
+  return intermediate && compareMinors(intermediate, target) < 0 ? intermediate : target;
 }
 
 function nextKubernetes(running: string, target: string, { source, via, bundled }: Route): string | undefined {
   const next = SUPPORTED_MINORS[SUPPORTED_MINORS.indexOf(minorOf(running)) + 1];
   if (next === undefined || compareMinors(target, next) <= 0) return target;
   // A release that the bundle lacks is still named, so that the error can say what to add.
-  const stones = INTERMEDIATE_KUBERNETES[bundled?.source ?? (source === 'bundle' ? 'upstream' : source)];
-  return [...via, ...(bundled?.versions.kubernetes ?? []), ...stones].find((version) => minorOf(version) === next);
+  const intermediates = INTERMEDIATE_KUBERNETES[bundled?.source ?? (source === 'bundle' ? 'upstream' : source)];
+  return [...via, ...(bundled?.versions.kubernetes ?? []), ...intermediates].find(
+    (version) => minorOf(version) === next,
+  );
 }

@@ -7,11 +7,11 @@ import { NOT_UTF8 } from './read-text.ts';
 const NO_BREAK_FIX = 'Replace the no-break spaces (U+00A0) in this file with plain spaces.';
 const NOT_TEXT = new Diagnostic('the file is not UTF-8 text', 'Save it as UTF-8, and check that it is a site file.');
 const EMPTY = new Diagnostic('the file is empty', 'Describe the site in it; garboard init writes a starter file.');
-const TAB = new Diagnostic('a tab indents this line', 'Indent with spaces.');
-const ODD_SPACE = new Diagnostic('a no-break space indents this line', NO_BREAK_FIX);
+const TAB = new Diagnostic('this line is indented with a tab', 'Indent with spaces.');
+const ODD_SPACE = new Diagnostic('this line is indented with a no-break space', NO_BREAK_FIX);
 const SECOND_DOCUMENT = new Diagnostic(
   'a second YAML document starts here',
-  'Keep one document to a file, and layer files by repeating -f.',
+  'Keep one document in each file, and layer files by repeating -f.',
 );
 const BARE_VARIABLE = new Diagnostic('inside { } or [ ], YAML misreads a bare ${…}', 'Quote the value: "${NAME}".');
 const TOO_DEEP = new Diagnostic(
@@ -24,7 +24,7 @@ const TOO_MANY_TOKENS = new Diagnostic(
 );
 
 /** Those whose fix speaks of a site file. */
-export const PASSED_LIMITS = [TOO_DEEP, TOO_MANY_TOKENS];
+export const EXCEEDED_LIMITS = [TOO_DEEP, TOO_MANY_TOKENS];
 
 /** The root of the one document in `text`, or what keeps it from being read. */
 export function parseYaml(text: string): ParsedNode | DiagnosticAt<number>[] {
@@ -38,7 +38,7 @@ export function parseYaml(text: string): ParsedNode | DiagnosticAt<number>[] {
 
 type FullDocument = Document.Parsed & { contents: ParsedNode };
 
-/** Each document that is not empty. The list ends at one that cannot be read, with its flaws. */
+/** Each document that is not empty. The list ends at one that cannot be read, with its diagnostics. */
 export function parseDocuments(text: string): (FullDocument | DiagnosticAt<number>[])[] {
   const notText = text.search(NOT_UTF8);
   if (notText >= 0) return [[[notText, NOT_TEXT]]];
@@ -47,8 +47,8 @@ export function parseDocuments(text: string): (FullDocument | DiagnosticAt<numbe
   const oddIndent = text.search(/^ *\u00a0/m);
   if (oddIndent >= 0) return [[[oddIndent, ODD_SPACE]]];
 
-  const { tokens, flaws } = tokenize(text);
-  if (flaws.length > 0) return [flaws];
+  const { tokens, diagnostics } = tokenize(text);
+  if (diagnostics.length > 0) return [diagnostics];
 
   const documents: FullDocument[] = [];
   for (const document of compose(tokens)) {
@@ -75,23 +75,23 @@ function hasContent(document: Document.Parsed): document is FullDocument {
 }
 
 /** Feeds the parser by hand, so that a limit stops it before anything recurses or piles up. */
-function tokenize(text: string): { tokens: CST.Token[]; flaws: DiagnosticAt<number>[] } {
+function tokenize(text: string): { tokens: CST.Token[]; diagnostics: DiagnosticAt<number>[] } {
   const parser = new Parser();
   const tokens: CST.Token[] = [];
-  const flaws: DiagnosticAt<number>[] = [];
+  const diagnostics: DiagnosticAt<number>[] = [];
   let count = 0;
   let previous = '';
   for (const lexeme of new Lexer().lex(text)) {
     const offset = parser.offset;
-    if (lexeme === '{' && previous.endsWith('$')) flaws.push([offset - 1, BARE_VARIABLE]);
+    if (lexeme === '{' && previous.endsWith('$')) diagnostics.push([offset - 1, BARE_VARIABLE]);
     previous = lexeme;
     tokens.push(...parser.next(lexeme));
-    if (lexeme !== CST.SCALAR && ++count > MAX_TOKENS) return { tokens, flaws: [[offset, TOO_MANY_TOKENS]] };
+    if (lexeme !== CST.SCALAR && ++count > MAX_TOKENS) return { tokens, diagnostics: [[offset, TOO_MANY_TOKENS]] };
     if (parser.stack.length > MAX_DEPTH && depthOf(parser.stack) > MAX_DEPTH) {
-      return { tokens, flaws: [[offset, TOO_DEEP]] };
+      return { tokens, diagnostics: [[offset, TOO_DEEP]] };
     }
   }
-  return { tokens: [...tokens, ...parser.end()], flaws };
+  return { tokens: [...tokens, ...parser.end()], diagnostics };
 }
 
 function depthOf(stack: CST.Token[]): number {
@@ -105,6 +105,6 @@ export function syntaxDiagnostics(errors: YAMLError[], text: string): Diagnostic
   const { pos, message } = errors.reduce((first, error) => (error.pos[0] < first.pos[0] ? error : first));
   const fix = text.includes('\u00a0')
     ? NO_BREAK_FIX
-    : 'Check the indentation, quotes and brackets here and just above. Quote a value that holds ": ".';
+    : 'Check the indentation, quotes and brackets here and just above. Quote a value that contains ": ".';
   return [[pos[0], new Diagnostic(`this is not valid YAML: ${message.split('\n')[0]?.slice(0, 160)}`, fix)]];
 }

@@ -7,7 +7,10 @@ import { MAX_BYTES, MAX_MEBIBYTES } from './limits.ts';
 const UNREADABLE: Record<string, Diagnostic> = {
   ENOENT: new Diagnostic('there is no such file', 'Name the site file with -f, or write one with garboard init.'),
   EISDIR: new Diagnostic('this is a directory', 'Name the site file in it.'),
-  EACCES: new Diagnostic('this user may not read the file', 'Change its permissions, or run as its owner.'),
+  EACCES: new Diagnostic(
+    'permission denied: this user cannot read the file',
+    'Change its permissions, or run as its owner.',
+  ),
 };
 
 // YAML counts a lone CR as a line break, and the yaml library does not.

@@ -19,7 +19,7 @@ export interface Member {
 }
 
 const GROUPS_ON_A_LINE = 6;
-const OUTRANKED = 'another value wins, or it is set for hosts from which it is not read';
+const OUTRANKED = 'another value takes precedence, or it is set on hosts from which the import does not read it';
 
 export const readCluster = async (job: Job): Promise<AnsibleCluster> =>
   new AnsibleCluster(await readAnsible(job.paths, job), job);
@@ -77,10 +77,10 @@ export class AnsibleCluster {
     const wanted = `the group ${listed(names, 'or')}`;
     throw badSource(
       this.#job.paths.join(', '),
-      hosts.size === 0 ? `there are no hosts here, and ${wanted} needs one` : `no host is in ${wanted}`,
+      hosts.size === 0 ? `the inventory has no hosts, and ${wanted} needs at least one` : `no host is in ${wanted}`,
       near
-        ? `Letter case counts in Ansible: rename [${near}].`
-        : 'Name an inventory that lists the hosts, and check that it is one for this tool.',
+        ? `Group names are case-sensitive in Ansible: rename [${near}].`
+        : 'Pass an inventory that lists the hosts, and check that it was written for this tool.',
     );
   }
 
@@ -140,7 +140,7 @@ export class AnsibleCluster {
         .slice(start, start + GROUPS_ON_A_LINE)
         .map(({ name }) => `[${name}]`)
         .join(' ');
-      this.#job.report.add('dropped', { path, place: idle[start]?.place }, 'no role follows from these groups');
+      this.#job.report.add('dropped', { path, place: idle[start]?.place }, 'these groups do not map to any role');
     }
   }
 
@@ -159,7 +159,7 @@ export class AnsibleCluster {
           report.add(
             'dropped',
             origin,
-            this.#askedNames.has(name.toLowerCase()) ? 'letter case counts in Ansible' : undefined,
+            this.#askedNames.has(name.toLowerCase()) ? 'variable names are case-sensitive in Ansible' : undefined,
           );
       }
     }

@@ -55,7 +55,7 @@ export function planHosts(
 function reachOf(draft: Draft, variables: Variables, name: Sourced, isLocal: boolean): Sourced | undefined {
   const address = variables('ansible_ssh_host', 'ansible_host');
   if (!address.data?.open) return sourced(address) ?? (isLocal ? undefined : name);
-  const text = draft.variable(`${name.text}_SSH_ADDRESS`, `where SSH reaches ${name.text}`);
+  const text = draft.variable(`${name.text}_SSH_ADDRESS`, `the SSH address of ${name.text}`);
   return { text, from: address, why: `${address.data.open}, so it is a variable` };
 }
 
@@ -66,7 +66,11 @@ function carryConnection(draft: Draft, at: Key[], variables: Variables): void {
   carryKeyFile(draft, [...at, 'identityFile'], variables('ansible_ssh_private_key_file', 'ansible_private_key_file'));
   const password = variables('ansible_sudo_pass', 'ansible_become_pass', 'ansible_become_password');
   draft.carrySecret([...at, 'sudoPassword'], password, 'SUDO_PASSWORD', 'the password for sudo');
-  report.note('carried', variables('g_sudo', 'ansible_become', 'ansible_sudo'), 'any user but root works through sudo');
+  report.note(
+    'carried',
+    variables('g_sudo', 'ansible_become', 'ansible_sudo'),
+    'garboard uses sudo for every user except root',
+  );
   const login = variables('ansible_ssh_password', 'ansible_ssh_pass', 'ansible_password');
   report.drop(login, 'garboard logs in with a key, an agent or a certificate');
   for (const name of ['ansible_ssh_common_args', 'ansible_ssh_extra_args', 'ansible_ssh_args'])

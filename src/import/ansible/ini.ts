@@ -26,7 +26,7 @@ export function readIni(file: string, text: string, inventory: Inventory, readin
     const [, name, type = 'hosts'] = SECTION.exec(line) ?? [];
     if (name !== undefined) {
       if (!['hosts', 'children', 'vars'].includes(type))
-        throw badSource(place, `a section cannot be of the kind ${type}`, SECTION_FIX);
+        throw badSource(place, `unknown section type ${type}`, SECTION_FIX);
       [group, kind] = [inventory.group(name, place), type];
       if (kind !== 'vars') defined.add(name);
       else if (!mentioned.has(name)) mentioned.set(name, [place, 'has variables']);
@@ -56,11 +56,15 @@ function readHostLine(line: string, place: Place, group: Group, inventory: Inven
   if (!words) throw badSource(place, 'a quote is not closed, or the line ends in \\', 'Keep each host on one line.');
   const [pattern = '', ...assignments] = words;
   if (pattern === '---' || /[^:]:$/.test(pattern))
-    throw badSource(place, 'this looks like YAML, in a file that is read as INI', 'Give it the ending .yml.');
+    throw badSource(
+      place,
+      'this looks like YAML, in a file that is read as INI',
+      'Rename the file so that it ends in .yml.',
+    );
   const vars: Vars = new Map();
   for (const [index, word] of assignments.entries()) {
     const pair = splitPair(word);
-    const fix = 'Quote a value that holds spaces, and put no space around =.';
+    const fix = 'Quote a value that contains spaces, and put no space around =.';
     if (!pair) throw badSource(place, `word ${index + 2} of this host's line is not name=value`, fix);
     vars.set(checkedName(pair[0], place), valueOf(pair[1], place, reading));
   }

@@ -113,9 +113,9 @@ function measure(group: Group, below: Group[], measured: Set<Group>): void {
   if (below.includes(group)) {
     const cycle = [...below.slice(below.indexOf(group)), group].reverse().map(({ name }) => name);
     const message = `the groups form a cycle, each a parent of the next: ${cycle.join(', ')}`;
-    throw badSource(group.place, message, "Take one of them out of its parent's children.");
+    throw badSource(group.place, message, "Remove one of these groups from its parent's children.");
   }
-  if (below.length > MAX_DEPTH) throw tooDeep(group.place, 'groups form a cycle, or');
+  if (below.length > MAX_DEPTH) throw tooDeep(group.place, 'groups form a cycle or');
   for (const parent of group.parents) {
     measure(parent, [...below, group], measured);
     group.depth = Math.max(group.depth, parent.depth + 1);

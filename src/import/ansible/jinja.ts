@@ -16,7 +16,7 @@ import type { Budget } from '../core/limits.ts';
 import { parseLiteral } from './literal.ts';
 
 const REFERENCE = /\{\{\s*([A-Za-z_][\w.]*)\s*\}\}/;
-const NOT_PLAIN = 'it needs Jinja beyond a plain reference to a variable';
+const NOT_PLAIN = 'it uses Jinja other than a plain variable reference';
 
 /** Fills in `{{ name }}` and `{{ name.key }}` for one host. A value with any other Jinja is open. */
 export class Resolver {
@@ -38,7 +38,7 @@ export class Resolver {
       const cycle = [...this.#trail.slice(this.#trail.indexOf(name)), name].join(', ');
       throw badSource(data.place, `the variables form a cycle of references: ${cycle}`, 'Give one of them a value.');
     }
-    if (this.#trail.push(name) > MAX_DEPTH) throw tooDeep(data.place, 'references form a cycle, or');
+    if (this.#trail.push(name) > MAX_DEPTH) throw tooDeep(data.place, 'references form a cycle or');
     const resolved = asStructure(this.#resolve(data), this.#budget);
     this.#trail.pop();
     this.#done.set(name, resolved);

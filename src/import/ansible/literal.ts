@@ -37,20 +37,20 @@ export function parseLiteral(
     return match;
   }
 
-  /** An empty mark is the end of the text. */
-  function takeMark(mark: string): boolean {
+  /** An empty token is the end of the text. */
+  function takeToken(token: string): boolean {
     take(SPACE);
-    if (text.charAt(at) !== mark) return false;
-    at += mark.length;
+    if (text.charAt(at) !== token) return false;
+    at += token.length;
     return true;
   }
 
   function value(depth: number): Data | undefined {
     if (depth > MAX_DEPTH) throw tooDeep(place);
     budget.spend('values', 1, place);
-    if (takeMark('[')) return sequence(']', depth + 1);
-    if (takeMark('(')) return sequence(')', depth + 1);
-    if (takeMark('{')) return dictionary(depth + 1);
+    if (takeToken('[')) return sequence(']', depth + 1);
+    if (takeToken('(')) return sequence(')', depth + 1);
+    if (takeToken('{')) return dictionary(depth + 1);
     const start = take(STRING_START);
     if (start) return strings(start);
     const [number] = take(NUMBER) ?? [];
@@ -65,12 +65,12 @@ export function parseLiteral(
 
   function sequence(end: string, depth: number): Data | undefined {
     const items: Data[] = [];
-    while (!takeMark(end)) {
+    while (!takeToken(end)) {
       const item = value(depth);
       if (!item) return undefined;
       items.push(item);
-      if (takeMark(',')) continue;
-      if (!takeMark(end)) return undefined;
+      if (takeToken(',')) continue;
+      if (!takeToken(end)) return undefined;
       // It is the comma that makes a tuple.
       if (items.length === 1 && end !== ']') return item;
       break;
@@ -80,13 +80,13 @@ export function parseLiteral(
 
   function dictionary(depth: number): Data | undefined {
     const map = new Map<string, Data>();
-    while (!takeMark('}')) {
+    while (!takeToken('}')) {
       const key = value(depth);
-      const item = key?.depth === 0 && takeMark(':') ? value(depth) : undefined;
+      const item = key?.depth === 0 && takeToken(':') ? value(depth) : undefined;
       if (!key || !item) return undefined;
       map.set(key.text, item);
-      if (takeMark(',')) continue;
-      if (!takeMark('}')) return undefined;
+      if (takeToken(',')) continue;
+      if (!takeToken('}')) return undefined;
       break;
     }
     return collectionData(place, map);

@@ -24,7 +24,8 @@ export interface AnsibleFiles {
 const VARS_ENDINGS = ['', '.yml', '.yaml', '.json'];
 const NO_INVENTORY =
   /\.(py[co]?|sh|swp|bak|rpm|md|txt|rst|orig|cfg|retry|conf|pem|crt|key|pub|j2|log)$|^(readme|license)/i;
-const DYNAMIC_FIX = 'garboard runs nothing. Import what this writes: ansible-inventory -i FILE --list > inventory.json';
+const DYNAMIC_FIX =
+  'garboard does not run scripts or plugins. Import the output of: ansible-inventory -i FILE --list > inventory.json';
 
 export async function readAnsible(paths: string[], reading: Reading): Promise<AnsibleFiles> {
   const files: AnsibleFiles = { inventory: new Inventory(reading.budget), folders: [], extra: new Map() };
@@ -49,7 +50,8 @@ async function filesIn(folder: string, reading: Reading): Promise<string[]> {
   const files: string[] = [];
   for (const { name, path, isFolder: isNested } of await listFolder(folder, reading)) {
     if (name === 'group_vars' || name === 'host_vars') continue;
-    if (isNested || NO_INVENTORY.test(name)) reading.report.add('dropped', { path }, 'it is read only if you name it');
+    if (isNested || NO_INVENTORY.test(name))
+      reading.report.add('dropped', { path }, 'it is not read unless you pass its path to the import');
     else files.push(path);
   }
   return files;
@@ -87,7 +89,12 @@ function rootOf(file: string, text: string, reading: Reading): Data | undefined 
     return undefined;
   }
   const [root, second] = readYaml(file, text, reading);
-  if (second) throw badSource(second.place, 'a second YAML document starts here', 'Ansible reads one to a file.');
+  if (second)
+    throw badSource(
+      second.place,
+      'a second YAML document starts here',
+      'Keep one document in the file. Ansible does not read more.',
+    );
   return root;
 }
 
@@ -115,6 +122,10 @@ async function readVarsFolder(
     found.set(owner, vars);
   }
   for (const path of unread.values())
-    reading.report.add('dropped', { path }, 'Ansible would read it for no group or host of this inventory');
+    reading.report.add(
+      'dropped',
+      { path },
+      'its name matches no group or host of this inventory, so Ansible would not read it',
+    );
   return found;
 }

@@ -1,6 +1,6 @@
 import { GarboardError } from '../../errors/error.ts';
 import type { Place } from '../../errors/site-error.ts';
-import { withReferences } from './marks.ts';
+import { withReferences } from './placeholders.ts';
 
 /** `where` is a place, or a path as the user gave it. */
 export function badSource(where: Place | string, message: string, fix: string): GarboardError {

@@ -22,7 +22,7 @@ export interface Data {
 }
 
 const NODE_SIZE = 8;
-const LONGEST_NAME = 1024;
+const MAX_NAME_LENGTH = 1024;
 
 export function scalarData(place: Place, value: Scalar, text = String(value ?? '')): Data {
   const size = checkedSize(NODE_SIZE + text.length, place);
@@ -48,17 +48,17 @@ export const tooDeep = (place: Place, what = 'maps and lists'): Error =>
 
 /** A name is repeated in the path of all that lies under it. */
 export function checkedName(name: string, place: Place): string {
-  if (name.length <= LONGEST_NAME) return name;
+  if (name.length <= MAX_NAME_LENGTH) return name;
   throw badSource(
     place,
-    `a name here is longer than the limit of ${LONGEST_NAME} characters`,
+    `a name here is longer than the limit of ${MAX_NAME_LENGTH} characters`,
     'Check that this is the right file.',
   );
 }
 
 export function checkedSize(size: number, place: Place): number {
   if (size <= MAX_VALUE_SIZE) return size;
-  const message = `with its aliases and references written out, this is larger than the limit of ${MAX_VALUE_SIZE / 1e6} MB`;
+  const message = `with its aliases and references expanded, this value is larger than the limit of ${MAX_VALUE_SIZE / 1e6} MB`;
   throw badSource(place, message, 'Look for aliases, references or substitutions that multiply each other.');
 }
 

@@ -29,7 +29,7 @@ export class Budget {
     const [limit, noun] = LIMITS[what];
     this.#spent[what] += amount;
     if (this.#spent[what] <= limit) return;
-    const fix = 'Name only the files of one cluster, and look for ranges or references that multiply.';
-    throw badSource(where, `the input comes to more than the limit of ${withCommas(limit)} ${noun}`, fix);
+    const fix = 'Pass only the files of one cluster, and look for ranges or references that multiply.';
+    throw badSource(where, `the input has more than the limit of ${withCommas(limit)} ${noun}`, fix);
   }
 }

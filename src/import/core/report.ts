@@ -1,4 +1,4 @@
-import { withReferences } from './marks.ts';
+import { withReferences } from './placeholders.ts';
 import { type Origin, Setting } from './setting.ts';
 
 export type ImportOutcome = 'carried' | 'changed' | 'dropped';

@@ -13,7 +13,7 @@ export interface Lineage {
 
 export const POLICY = 'deckhand/LayeringPolicy/v1';
 
-const ONE_SITE = 'Name the folders of one site: global, one type and one site.';
+const ONE_SITE = 'Pass the folders of one site: global, one type and one site.';
 const lineOf = ({ place }: Document): string => `${place.file}:${place.line}`;
 
 export function lineageOf(documents: Document[], budget: Budget): Lineage {
@@ -25,11 +25,15 @@ export function lineageOf(documents: Document[], budget: Budget): Lineage {
     if (parent?.name !== document.name)
       throw refuse(
         'is a replacement, and has no parent of the same name',
-        'Name the folder that holds its parent too.',
+        'Pass the folder that contains its parent too.',
       );
-    if (parent.isReplacement) throw refuse('replaces a replacement', 'Deckhand allows one. Merge the two.');
+    if (parent.isReplacement)
+      throw refuse(
+        'replaces a document that is itself a replacement',
+        'Deckhand allows only one replacement. Merge the two documents.',
+      );
     const rival = replacements.get(parent);
-    if (rival) throw refuse(`replaces what ${lineOf(rival)} replaces too`, ONE_SITE);
+    if (rival) throw refuse(`replaces the same document as ${lineOf(rival)}`, ONE_SITE);
     replacements.set(parent, document);
   }
   for (const [child, parent] of parents)
@@ -42,7 +46,7 @@ export function lineageOf(documents: Document[], budget: Budget): Lineage {
     if (first && document.schema !== POLICY)
       throw badSource(
         document.place,
-        `${titleOf(document)} is also at ${lineOf(first)}`,
+        `${titleOf(document)} is also defined at ${lineOf(first)}`,
         `${ONE_SITE} Or mark it as a replacement.`,
       );
     known.set(key, first ?? document);

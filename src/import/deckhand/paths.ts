@@ -47,7 +47,7 @@ export function withValueAt(
   if (data && !data.isEmpty && !(typeof step === 'number' ? listOf(data) : mapOf(data)))
     throw badSource(
       at,
-      `the path leads through a value that is no ${typeof step === 'number' ? 'list' : 'map'}`,
+      `the path goes through a value that is not a ${typeof step === 'number' ? 'list' : 'map'}`,
       'Check the path.',
     );
 

@@ -29,7 +29,11 @@ export class Patterns {
     try {
       expression = new RegExp(text.replaceAll('(?P<', '(?<'), 'g');
     } catch {
-      throw badSource(place, 'this pattern is not a regular expression that can be read', 'Write it more simply.');
+      throw badSource(
+        place,
+        'this pattern is not a regular expression that garboard can parse',
+        'Write it more simply.',
+      );
     }
     if (/^[\w-]{0,200}$/.test(text)) return work(expression);
     const started = performance.now();

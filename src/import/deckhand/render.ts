@@ -79,16 +79,16 @@ export class Renderer {
     if (trail.includes(document)) {
       const cycle = [...trail.slice(trail.indexOf(document)), document].map(titleOf).join(', ');
       const fix = 'Remove one of the substitutions or parents.';
-      throw badSource(document.place, `the documents form a cycle, each needing the next: ${cycle}`, fix);
+      throw badSource(document.place, `the documents form a cycle, each depending on the next: ${cycle}`, fix);
     }
-    if (trail.length > MAX_DEPTH) throw tooDeep(document.place, 'documents form a cycle, or their needs');
+    if (trail.length > MAX_DEPTH) throw tooDeep(document.place, 'document dependencies form a cycle or');
     let depth = 0;
     for (const needed of [
       this.#lineage.parents.get(document),
       ...document.substitutions.map((each) => this.#sourceOf(each)),
     ])
       if (needed) depth = Math.max(depth, this.#measure(needed, [...trail, document], depths) + 1);
-    if (depth > MAX_DEPTH) throw tooDeep(document.place, "the documents' needs");
+    if (depth > MAX_DEPTH) throw tooDeep(document.place, 'document dependencies');
     depths.set(document, depth);
     return depth;
   }
@@ -121,7 +121,7 @@ export class Renderer {
     if (!pattern?.text) return value;
     this.#reading.budget.spend('bytes', value.size, pattern.place);
     if (!isScalar(value))
-      throw badSource(pattern.place, 'a pattern needs text, and the source is none', 'Check src.path.');
+      throw badSource(pattern.place, 'a pattern needs text, but the source value is not text', 'Check src.path.');
     const match = this.#patterns.search(pattern, value.text);
     return match ? scalarData(value.place, match[Number(dataAt(src, 'match_group')?.text ?? 0)] ?? '') : value;
   }
@@ -165,12 +165,12 @@ function act(result: Data, action: Data, child: Document, budget: Budget): Data 
     );
   const [old, own] = [dataAt(result, ...path), dataAt(child.data, ...path)];
   if (method === 'delete') {
-    if (!old) throw refuse('it inherits nothing there');
+    if (!old) throw refuse('the inherited data has no value at that path');
     return withValueAt(result, path, undefined, place, budget);
   }
   if (method !== 'merge' && method !== 'replace')
-    throw badSource(place, `${quoted(method ?? '')} is not a method of layering`, 'Use merge, replace or delete.');
-  if (!own || own.value === null) throw refuse('its own data has nothing there');
+    throw badSource(place, `${quoted(method ?? '')} is not a layering method`, 'Use merge, replace or delete.');
+  if (!own || own.value === null) throw refuse('its own data has no value at that path');
   return withValueAt(result, path, method === 'merge' ? merged(old, own, budget) : own, place, budget);
 }
 

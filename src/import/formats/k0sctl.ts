@@ -2,7 +2,7 @@ import type { Role } from '../../schema/roles.ts';
 import { listed, quoted } from '../../util/words.ts';
 import { badSource } from '../core/bad-source.ts';
 import { dataAt, listOf } from '../core/data.ts';
-import { hasVariable } from '../core/marks.ts';
+import { hasVariable } from '../core/placeholders.ts';
 import { firstSet, Setting } from '../core/setting.ts';
 import { carryFlags, flagsOf } from '../map/flags.ts';
 import { carryKubeletConfig, carryKubeletFlags } from '../map/kubelet.ts';
@@ -34,7 +34,7 @@ export async function fromK0sctl(job: Job): Promise<HostPlan[]> {
       .map((data) => report.watch(new Setting('', data)));
   const [[root, other], configs] = [ofGroup('k0sctl'), ofGroup('k0s')];
   const second = other ?? configs[MAX_CONFIGS];
-  const fix = "Name one cluster's k0sctl.yaml.";
+  const fix = 'Pass the k0sctl.yaml of one cluster.';
   if (!root) throw badSource(job.paths.join(', '), 'no document has apiVersion: k0sctl.k0sproject.io/v1beta1', fix);
   if (second?.place) throw badSource(second.place, 'another cluster starts here', fix);
   for (const data of documents.filter((each) => ![root, ...configs].some((known) => known.data === each)))
@@ -100,11 +100,14 @@ function planHost(draft: Draft, host: Setting, { holdsAddress, profiles, counts 
   const [address, ip] = [ssh.get('address'), host.get('privateAddress')];
   report.note('changed', host.get('localhost'), 'garboard reaches every host by SSH');
   const plan: HostPlan = {
-    name: sourced(host.get('hostname')) ?? { ...numbered, why: 'only the host knows its own, so hosts are numbered' },
+    name: sourced(host.get('hostname')) ?? {
+      ...numbered,
+      why: 'the source gives no hostname, so the hosts are numbered',
+    },
     roles,
     ip: !ip.isSet && hasVariable(address.text ?? '') && !host.get('privateInterface').isSet ? address : ip,
     reach: sourced(address),
-    doubt: ip.isSet ? undefined : 'k0sctl looks for a private address on the host; check that this is it',
+    doubt: ip.isSet ? undefined : 'k0sctl detects a private address on the host; check that this is the same address',
     describe(at) {
       carrySsh(draft, at, ssh, host.get('ssh').isSet);
       carryLabels(draft, at, pairsOf(flag('labels')), 'staticLabels');
@@ -172,7 +175,11 @@ function carryNetwork(draft: Draft, network: Setting): void {
   map.carryProxyMode(draft, network.get('kubeProxy', 'mode'));
   const disabled = network.get('kubeProxy', 'disabled');
   draft.report.note(disabled.toggle ? 'changed' : 'carried', disabled, 'every Node runs kube-proxy');
-  draft.report.note('carried', network.get('nodeLocalLoadBalancing'), 'every Node has its own balancer for the API');
+  draft.report.note(
+    'carried',
+    network.get('nodeLocalLoadBalancing'),
+    'every Node has its own local load balancer for the API',
+  );
 }
 
 /** Returns whether the controllers hold the API's address. */

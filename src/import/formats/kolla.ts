@@ -7,7 +7,7 @@ import { type Draft, defaultOf } from '../write/draft.ts';
 import type { HostPlan } from '../write/hosts.ts';
 
 const DEFAULT = defaultOf('kolla-ansible');
-const BALANCERS = ['loadbalancer', 'haproxy'];
+const LOAD_BALANCERS = ['loadbalancer', 'haproxy'];
 
 /** kolla-ansible installs no Kubernetes. Its etcd carries over, and its hosts get the nearest roles. */
 export async function fromKolla(job: Job): Promise<HostPlan[]> {
@@ -15,10 +15,15 @@ export async function fromKolla(job: Job): Promise<HostPlan[]> {
   const cluster = await readCluster(job);
   const variables = cluster.clusterVariables('etcd', 'control');
   const switches = ['enable_haproxy', 'enable_keepalived', 'enable_loadbalancer'].map((name) => variables(name));
-  const isBalanced = switches.every(({ toggle }) => toggle !== false) && cluster.members(...BALANCERS).length > 0;
+  const hasLoadBalancers =
+    switches.every(({ toggle }) => toggle !== false) && cluster.members(...LOAD_BALANCERS).length > 0;
   for (const each of switches.filter(({ toggle }) => toggle !== undefined))
-    report.note('carried', each, isBalanced ? 'the balancers get the lb role' : 'no host gets the lb role');
-  carryAddresses(draft, variables, isBalanced);
+    report.note(
+      'carried',
+      each,
+      hasLoadBalancers ? 'the load balancer hosts get the lb role' : 'no host gets the lb role',
+    );
+  carryAddresses(draft, variables, hasLoadBalancers);
   carryEtcd(draft, variables);
   carryImages(draft, variables);
 
@@ -26,18 +31,21 @@ export async function fromKolla(job: Job): Promise<HostPlan[]> {
     'control-plane': cluster.members('control').length > 0 ? ['control'] : ['etcd'],
     etcd: ['etcd'],
     worker: ['compute'],
-    lb: isBalanced ? BALANCERS : [],
+    lb: hasLoadBalancers ? LOAD_BALANCERS : [],
   };
   return planHosts(cluster, draft, roles, (own) => {
     const ip = own('api_interface_address');
-    report.drop(own('api_interface', 'network_interface'), "only the host knows its address: it is the host's ip");
+    report.drop(
+      own('api_interface', 'network_interface'),
+      "the import cannot look up an interface's address; use that address as the host's ip",
+    );
     return { ip, doubt: ip.isSet ? undefined : 'check that it is the address of api_interface' };
   });
 }
 
-function carryAddresses(draft: Draft, variables: Variables, isBalanced: boolean): void {
+function carryAddresses(draft: Draft, variables: Variables, hasLoadBalancers: boolean): void {
   const address = variables('kolla_internal_vip_address', 'kolla_internal_address');
-  draft.carry('api.address', address, 'it must be free, so choose another while OpenStack holds it');
+  draft.carry('api.address', address, 'the address must be unused, so choose another while OpenStack still uses it');
   const names = ['kolla_internal_fqdn', 'kolla_external_fqdn', 'kolla_external_vip_address'];
   const others = names.map((name) => variables(name));
   for (const same of others.filter(({ text }) => text === address.text))
@@ -46,7 +54,7 @@ function carryAddresses(draft: Draft, variables: Variables, isBalanced: boolean)
     'api.extraNames',
     others.filter(({ text }) => text !== address.text),
   );
-  if (!isBalanced) return;
+  if (!hasLoadBalancers) return;
   const why = "it must differ from OpenStack's while both run on one link";
   draft.carry('api.routerId', variables('keepalived_virtual_router_id'), why);
   draft.set('etcd.frontend', 'true', DEFAULT);

@@ -74,7 +74,7 @@ function carryNetwork(draft: Draft, variables: Variables): (4 | 6)[] {
   const stacks = { 4: variables('ipv4_stack'), 6: variables('ipv6_stack', 'enable_dual_stack_networks') };
   const families = ([4, 6] as const).filter((family) => stacks[family].toggle ?? family === 4);
   for (const stack of Object.values(stacks).filter(({ toggle }) => toggle !== undefined))
-    draft.report.note('carried', stack, 'it decides the families of the ranges');
+    draft.report.note('carried', stack, 'it decides the IP families of the ranges');
   const ranges = [
     ['pods', 'kube_pods_subnet', { 4: '10.233.64.0/18', 6: 'fd85:ee78:d8a6:8607::1:0/112' }],
     ['services', 'kube_service_addresses', { 4: '10.233.0.0/18', 6: 'fd85:ee78:d8a6:8607::1000/116' }],
@@ -86,14 +86,14 @@ function carryNetwork(draft: Draft, variables: Variables): (4 | 6)[] {
     const text = families.map((family) => own[family].text ?? usual[family]).join(',');
     if (open) draft.carry(['network', key], open);
     for (const from of used.length > 0 ? used : [DEFAULT]) if (from !== open) draft.set(['network', key], text, from);
-    for (const unused of Object.values(own)) draft.report.drop(unused, 'that family is switched off');
+    for (const unused of Object.values(own)) draft.report.drop(unused, 'that IP family is disabled');
   }
   const prefix6 = variables('kube_network_node_prefix_ipv6');
   if (families.includes(6)) {
     draft.carry('network.nodePrefix6', prefix6);
     draft.set('network.nodePrefix6', '120', DEFAULT);
   }
-  draft.report.drop(prefix6, 'that family is switched off');
+  draft.report.drop(prefix6, 'that IP family is disabled');
   map.carryAll(draft, {
     'network.nodePrefix': variables('kube_network_node_prefix'),
     'network.backend': variables('flannel_backend_type'),
@@ -116,11 +116,11 @@ function carryApi(draft: Draft, variables: Variables): boolean {
     for (const each of switches) draft.report.note('changed', each, 'the control plane gets the lb role');
     draft.carry('api.address', variables('kube_vip_address'));
   }
-  const [balancer, name] = [variables('loadbalancer_apiserver'), variables('apiserver_loadbalancer_domain_name')];
-  map.carryAll(draft, { 'api.address': balancer.get('address'), 'api.port': variables('kube_apiserver_port') });
-  const port = balancer.get('port');
+  const [loadBalancer, name] = [variables('loadbalancer_apiserver'), variables('apiserver_loadbalancer_domain_name')];
+  map.carryAll(draft, { 'api.address': loadBalancer.get('address'), 'api.port': variables('kube_apiserver_port') });
+  const port = loadBalancer.get('port');
   if (port.text === (draft.textAt('api.port') ?? '6443')) draft.carry('api.port', port);
-  else draft.report.drop(port, 'the balancer must listen on api.port');
+  else draft.report.drop(port, 'the load balancer must listen on api.port');
   draft.carryEach('api.extraNames', [name, ...variables('supplementary_addresses_in_ssl_keys').words()]);
   return holdsAddress;
 }

@@ -13,7 +13,7 @@ import type { Job } from '../read/job.ts';
 import { nearestName } from '../write/hosts.ts';
 
 /** Leaves room in a Node's name for the pool and the number. */
-const LONGEST_STACK = 50;
+const MAX_STACK_NAME_LENGTH = 50;
 const MASTER_SUFFIX = /-master-\d+$/;
 
 export async function fromMagnum(job: Job): Promise<undefined> {
@@ -22,8 +22,8 @@ export async function fromMagnum(job: Job): Promise<undefined> {
   const values = new Parameters(documents, report);
   const coe = values.get('coe');
   if (coe.place && coe.text && coe.text.toLowerCase() !== 'kubernetes')
-    throw badSource(coe.place, `this template is for ${quoted(coe.text)}`, 'Name one whose coe is kubernetes.');
-  report.note('carried', coe, 'the site is a cluster of Kubernetes');
+    throw badSource(coe.place, `this template is for ${quoted(coe.text)}`, 'Pass a template whose coe is kubernetes.');
+  report.note('carried', coe, 'the site is a Kubernetes cluster');
   report.note('carried', values.get('server_type'), "the pools' flavors decide it");
 
   const registries = documents.environments.map((each) => each.get('resource_registry'));
@@ -52,9 +52,11 @@ function carryName({ draft, values }: Source, { environments, cluster = UNSET, t
   draft.set('name', name, from, name === from.text ? undefined : `the site is named ${name}`);
   for (const other of [ofStack, template.get('name')]) draft.report.drop(other, `the site is named ${name}`);
   const isTaken = from === ofStack;
-  if (!isTaken && /^[a-z]/.test(name) && name.length <= LONGEST_STACK) return;
-  const why = isTaken ? "the old cluster's stack has that name" : "a stack's name is short, and starts with a letter";
-  draft.set('openstack.stack', nearestName(`new-${name}`.slice(0, LONGEST_STACK)), from, why);
+  if (!isTaken && /^[a-z]/.test(name) && name.length <= MAX_STACK_NAME_LENGTH) return;
+  const why = isTaken
+    ? "the old cluster's stack has that name"
+    : "a stack's name must be short and start with a letter";
+  draft.set('openstack.stack', nearestName(`new-${name}`.slice(0, MAX_STACK_NAME_LENGTH)), from, why);
 }
 
 function carryCloudAccess({ draft, values }: Source): void {
@@ -101,7 +103,7 @@ function carryControlPlane({ draft, values }: Source): void {
     if (from.toggle !== undefined) draft.set(['apiServer', key], `${from.toggle}`, from);
   const plain = values.get('tls_disabled');
   draft.report.note(plain.toggle ? 'changed' : 'carried', plain, 'the API always has TLS');
-  const why = 'the new API has another address, and its certificates hold this one too';
+  const why = 'the new API has a different address, and its certificates also include this one';
   for (const from of [values.get('api_public_address'), values.get('api_private_address')])
     if (from.text) draft.append('api.extraNames', from.text, from, why);
 }
@@ -124,7 +126,7 @@ function carryPodNetwork({ draft, values }: Source): void {
   if (plugin !== 'flannel') return;
   draft.carry('network.nodePrefix', values.get('flannel_network_subnetlen'));
   const backend = values.get('flannel_backend');
-  if (backend.text?.toLowerCase() === 'udp') draft.set('network.backend', 'vxlan', backend, 'vxlan takes its place');
+  if (backend.text?.toLowerCase() === 'udp') draft.set('network.backend', 'vxlan', backend, 'it is replaced by vxlan');
   else draft.carry('network.backend', backend);
 }
 
@@ -133,7 +135,7 @@ function carryRuntime({ draft, values }: Source): void {
   draft.report.note(/^containerd$/i.test(runtime.text ?? '') ? 'carried' : 'changed', runtime, 'Nodes run containerd');
   draft.report.note(/^overlay/i.test(storage.text ?? '') ? 'carried' : 'changed', storage, 'images are on overlayfs');
   const prefix = values.get('container_infra_prefix');
-  draft.carry('artifacts.imagePrefix', prefix, "it must hold garboard's system images, which are not Magnum's");
+  draft.carry('artifacts.imagePrefix', prefix, "it must contain garboard's system images, which differ from Magnum's");
   map.carryInsecureRegistries(draft, values.get('insecure_registry_url'));
   map.carryProxy(draft, {
     http: values.get('http_proxy'),

@@ -111,7 +111,7 @@ export class NodeGroups {
           report.add('dropped', from, given.trouble ?? 'its value is not a list of text');
           continue;
         }
-        if (earlier) report.add('carried', earlier.from, 'a later edit builds on it, or undoes it');
+        if (earlier) report.add('carried', earlier.from, 'a later edit extends it or undoes it');
         if (isAbsent) report.add('carried', from, 'the flag is left out');
         const values = edited(
           earlier?.values ?? [],

@@ -30,7 +30,7 @@ export async function fromOpenShift(job: Job): Promise<HostPlan[]> {
       job.report.add(
         'changed',
         member.origin,
-        'the role is carried, but no volume or data: list new ones in storage.volumes',
+        'the role is imported, but its volumes and data are not: list new volumes in storage.volumes',
       );
   }
   const roles = {
@@ -94,9 +94,14 @@ function hostDetails(draft: Draft, cluster: AnsibleCluster, groups: NodeGroups):
         carryLabels(draft, at, pairsOf(variables('openshift_node_labels')));
         carryKubeletFlags(draft, at, flagsOf(variables('openshift_node_kubelet_args')));
         if (isMaster) return;
-        if (schedulable.toggle) draft.report.note('carried', schedulable, 'a worker takes pods');
+        if (schedulable.toggle) draft.report.note('carried', schedulable, 'a worker is schedulable');
         if (schedulable.toggle === false)
-          draft.append([...at, 'taints'], 'unschedulable=true:NoSchedule', schedulable, 'a taint keeps pods away');
+          draft.append(
+            [...at, 'taints'],
+            'unschedulable=true:NoSchedule',
+            schedulable,
+            'the Node gets a NoSchedule taint',
+          );
       },
     };
   };
@@ -206,7 +211,7 @@ function carryFirewall(draft: Draft, cluster: AnsibleCluster, variables: Variabl
       const lists = members.map(({ host }) => cluster.variables(host)(name));
       const why = lists.every(({ place }) => place === lists[0]?.place)
         ? undefined
-        : 'it now holds for every host of the role';
+        : 'it now applies to every host with the role';
       for (const entry of [...new Set(lists)].flatMap((list) => list.items())) {
         const [port, service, cond] = [entry.get('port'), entry.get('service'), entry.get('cond')];
         if (port.text === undefined || (cond.isSet && cond.toggle === undefined)) continue;

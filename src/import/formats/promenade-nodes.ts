@@ -4,7 +4,7 @@ import type { Role } from '../../schema/roles.ts';
 import { quoted } from '../../util/words.ts';
 import { badSource } from '../core/bad-source.ts';
 import { dataAt, listOf } from '../core/data.ts';
-import { hasVariable } from '../core/marks.ts';
+import { hasVariable } from '../core/placeholders.ts';
 import { firstSet, Setting, UNSET } from '../core/setting.ts';
 import type { Document } from '../deckhand/documents.ts';
 import type { Renderer } from '../deckhand/render.ts';
@@ -158,8 +158,8 @@ function planOf(draft: Draft, node: Node, genesis: Setting, etcdCertificate: Set
   const own = (key: string): Setting => {
     const [first = UNSET, ...others] = documents.map((each) => each.get(key)).filter(({ isSet }) => isSet);
     for (const other of others) {
-      if (other.text === first.text) report.note('carried', other, 'Genesis says the same');
-      else report.drop(other, 'Genesis says otherwise');
+      if (other.text === first.text) report.note('carried', other, 'Genesis has the same value');
+      else report.drop(other, 'Genesis has a different value, which takes precedence');
     }
     return first;
   };
@@ -182,13 +182,15 @@ function planOf(draft: Draft, node: Node, genesis: Setting, etcdCertificate: Set
 
   const [ip, external] = [own('ip'), own('external_ip')];
   const isLoopback = external.text === '127.0.0.1';
-  if (isLoopback) report.note('carried', external, "without externalIp, the host's name is at 127.0.0.1");
+  if (isLoopback) report.note('carried', external, "without externalIp, the host's name resolves to 127.0.0.1");
   return {
     name: { text: name.text ?? '', from: name },
     roles,
     ip: ip.isSet ? ip : nearest(addresses, genesis.get('ip').text ?? ''),
     doubt:
-      !ip.isSet && addresses.length > 1 ? "of the host's addresses, this is the nearest to that of Genesis" : undefined,
+      !ip.isSet && addresses.length > 1
+        ? "of the host's addresses, this one is the closest to the address of Genesis"
+        : undefined,
     externalIp: isLoopback ? UNSET : external,
     describe(at) {
       draft.carry([...at, 'domain'], own('domain'));
@@ -200,7 +202,7 @@ function planOf(draft: Draft, node: Node, genesis: Setting, etcdCertificate: Set
         const why = 'its Node keeps using only these; without the key it uses every control-plane host';
         for (const target of many.isSet ? many.items() : [one])
           if (target.text) draft.append([...at, 'joinAddresses'], target.text, target, why);
-        report.drop(one, 'join_ips wins');
+        report.drop(one, 'join_ips takes precedence');
       }
     },
   };

@@ -42,8 +42,8 @@ export async function fromPromenade(job: Job): Promise<HostPlan[]> {
   const only = (kind: string): Setting => {
     const [first, second] = all(`promenade/${kind}`);
     if (!first || !second) return first?.root ?? UNSET;
-    const message = `a site has one ${kind}, and here are ${titleOf(first.document)} and ${titleOf(second.document)}`;
-    throw badSource(second.document.place, message, 'Name the folders of one site, or mark the parent as abstract.');
+    const message = `a site can have only one ${kind}, but these files have ${titleOf(first.document)} and ${titleOf(second.document)}`;
+    throw badSource(second.document.place, message, 'Pass the folders of one site, or mark the parent as abstract.');
   };
 
   const [genesis, network, system] = [only('Genesis'), only('KubernetesNetwork'), only('HostSystem')];
@@ -60,7 +60,7 @@ export async function fromPromenade(job: Job): Promise<HostPlan[]> {
 
   const plans = planNodes(draft, { genesis, catalogs, all, renderer });
   if (plans.length === 0) {
-    const fix = 'Name the folder that holds the documents of the site.';
+    const fix = 'Pass the folder that contains the documents of the site.';
     throw badSource(job.paths.join(', '), 'no Genesis, KubernetesNode or other document here describes a host', fix);
   }
   for (const catalog of catalogs) report.note('changed', catalog, map.OWN_CERTIFICATES);
@@ -93,7 +93,7 @@ function carryVersion(draft: Draft, genesis: Setting, system: Setting): void {
     setting === image ? image.text?.replace(/^.*\//s, '') : /\/v\d[\d.]*/.exec(setting.text ?? '')?.[0],
   );
   for (const images of [genesis.get('images'), system.get('images')])
-    draft.report.drop(images, 'garboard brings its own programs');
+    draft.report.drop(images, 'garboard installs its own binaries and images');
 }
 
 function carryNetwork(draft: Draft, network: Setting): void {
@@ -110,7 +110,7 @@ function carryNetwork(draft: Draft, network: Setting): void {
   draft.carryEach('dns.upstreams', dns.get('upstream_servers').items());
   map.carryPodNetwork(draft, UNSET, { ...DEFAULT, name: "the site's network chart" });
   report.note('changed', kubernetes.get('service_ip'), 'the API takes the first address of network.services');
-  report.note('changed', kubernetes.get('haproxy_port'), "each Node's balancer for the API listens on 7445");
+  report.note('changed', kubernetes.get('haproxy_port'), "each Node's local load balancer for the API listens on 7445");
   report.drop(etcd.get('haproxy_port'), "the API servers reach etcd's members directly");
   report.drop(dns.get('bootstrap_validation_checks'), 'garboard verify checks DNS');
   report.drop(network.get('ntp'), ON_HOSTS);
@@ -149,7 +149,7 @@ function carryGenesis(draft: Draft, genesis: Setting): void {
 function carryNodeSettings(draft: Draft, kubelet: Setting, docker: Setting): void {
   carryKubeletConfig(draft, ['nodes'], kubelet.get('config_file_overrides'));
   carryKubeletFlags(draft, ['nodes'], flagsOf(kubelet.get('arguments')));
-  draft.report.drop(kubelet.get('images'), 'garboard brings its own programs');
+  draft.report.drop(kubelet.get('images'), 'garboard installs its own binaries and images');
   map.carryInsecureRegistries(draft, docker.get('insecure-registries'));
   map.carryMirrors(draft, 'docker.io', docker.get('registry-mirrors').items());
   draft.report.drop(docker, 'every Node runs containerd');

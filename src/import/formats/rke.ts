@@ -24,7 +24,7 @@ export async function fromRke(job: Job): Promise<HostPlan[]> {
   const { draft, report } = job;
   const documents = await readDocuments(job, { expands: false });
   const [data, second] = documents.filter((each) => listOf(dataAt(each, 'nodes'))?.length);
-  const fix = "Name one cluster's cluster.yml, as RKE 1 reads it.";
+  const fix = 'Pass the RKE 1 cluster.yml of one cluster.';
   if (!data) throw badSource(job.paths.join(', '), 'no document has a list of nodes', fix);
   if (second) throw badSource(second.place, 'a second cluster starts here', fix);
   for (const { place } of documents.filter((each) => each !== data))
@@ -48,7 +48,7 @@ export async function fromRke(job: Job): Promise<HostPlan[]> {
   report.note('carried', root.get('authentication', 'strategy'), 'clients sign in with certificates');
   report.note('carried', root.get('ssh_agent_auth'), "OpenSSH's agent is used if it runs");
   for (const key of ['addons', 'addons_include', 'ingress', 'monitoring']) report.drop(root.get(key), map.WORKLOAD);
-  report.drop(root.get('cloud_provider'), 'see cloudProvider, which needs an external controller');
+  report.drop(root.get('cloud_provider'), 'use cloudProvider, which needs an external cloud controller');
   return root
     .get('nodes')
     .items()
@@ -85,7 +85,8 @@ function planHost(draft: Draft, node: Setting, root: Setting): HostPlan {
       const bastion = root.get('bastion_host');
       map.carryBastion(draft, at, bastion.get('address'), bastion.get('user'), bastion.get('port'));
       if (!isNode) {
-        for (const each of ['labels', 'taints']) draft.report.drop(node.get(each), 'a host with etcd alone is no Node');
+        for (const each of ['labels', 'taints'])
+          draft.report.drop(node.get(each), 'a host that runs only etcd is not a Node');
         return;
       }
       carryLabels(draft, at, pairsOf(node.get('labels')));
@@ -140,7 +141,7 @@ function carryNetwork(draft: Draft, root: Setting): void {
     firstSet(options.get('flannel_backend_type'), options.get('canal_flannel_backend_type')),
   );
   const mtu = network.get('mtu');
-  if (mtu.text === '0') draft.report.note('carried', mtu, "the MTU follows the host's");
+  if (mtu.text === '0') draft.report.note('carried', mtu, "the MTU is derived from the host's MTU");
   else draft.carry('network.mtu', mtu);
   draft.carryEach('dns.upstreams', dns.get('upstreamnameservers').items());
   draft.report.note(

@@ -18,8 +18,8 @@ export interface Documents {
 
 const SECTIONS = ['parameters', 'parameter_defaults', 'labels'];
 const MAX_DOCUMENTS = 1000;
-const ONE_CLUSTER = "Name one cluster's files.";
-const FIX = 'Name a Heat environment, or what this prints: openstack coe cluster template show NAME -f json';
+const ONE_CLUSTER = 'Pass the files of one cluster only.';
+const FIX = 'Pass a Heat environment, or the output of: openstack coe cluster template show NAME -f json';
 
 export async function readMagnum(job: Job): Promise<Documents> {
   const found: Documents = { environments: [], parameters: [] };
@@ -48,7 +48,7 @@ export async function readMagnum(job: Job): Promise<Documents> {
   }
   const { environments, parameters, cluster, template } = found;
   if (!cluster && !template && environments.length + parameters.length === 0)
-    throw skipped ?? badSource(job.paths.join(', '), 'there is no document here', FIX);
+    throw skipped ?? badSource(job.paths.join(', '), 'these files contain no document', FIX);
   return { ...found, environments: environments.toReversed(), parameters: parameters.toReversed() };
 }
 
@@ -60,7 +60,7 @@ function kindOf(names: Set<string>): keyof Documents | { why: string } {
   if (has('parameters', 'parameter_defaults', 'resource_registry')) return 'environments';
   if (has('cluster_template_id', 'master_count', 'node_count')) return 'cluster';
   if (has('coe', 'image_id', 'labels')) return 'template';
-  return [...names].some(isParameter) ? 'parameters' : { why: 'this holds no parameter or field of Magnum' };
+  return [...names].some(isParameter) ? 'parameters' : { why: 'this document has no Magnum parameter or field' };
 }
 
 /** Makes every form alike: names in lower case, Python's text as maps and lists, and the client's blanks empty. */
@@ -85,5 +85,5 @@ function cleanedValue(name: string, data: Data, reading: Reading): Data {
   if (!SECTIONS.includes(name) || value.isEmpty) return value;
   if (mapOf(value)) return cleaned(value, reading);
   const fix = isScalar(value) ? PRINT_AS_JSON : 'Write each as name: value.';
-  throw badSource(place, `the ${name} are not a map, or are cut short`, fix);
+  throw badSource(place, `the ${name} are not a map, or are truncated`, fix);
 }

@@ -1,10 +1,10 @@
+import { MAX_BOOT_SECONDS } from '../../schema/openstack-schema.ts';
 import { quoted } from '../../util/words.ts';
 import { badSource } from '../core/bad-source.ts';
 import { firstSet, type Setting } from '../core/setting.ts';
 import { etcdSizeFor } from '../write/hosts.ts';
 import { carryOrOpen, DEFAULT, isOn, type Source } from './source.ts';
 
-const LONGEST_BOOT = 3600;
 const PLAIN_SYSTEM = /ubuntu|debian|rocky|alma|centos|rhel/i;
 const MADE_FOR_MAGNUM = /kube|k8s|capi|magnum|coreos|atomic/i;
 
@@ -16,7 +16,8 @@ export function carryMachines(source: Source): void {
   draft.set('ssh.user', user, { path: 'the login' }, 'it depends on the image, so it is a variable');
   draft.carryEach('openstack.zones', values.get('availability_zone').words());
   const timeout = values.get('wait_condition_timeout');
-  if (Number(timeout.text) > LONGEST_BOOT) draft.set('openstack.bootTimeout', '1h', timeout, 'an hour is the most');
+  if (Number(timeout.text) > MAX_BOOT_SECONDS)
+    draft.set('openstack.bootTimeout', '1h', timeout, 'the maximum is one hour');
   else draft.carry('openstack.bootTimeout', timeout);
   carryPools(source);
 }
@@ -34,7 +35,7 @@ function carryImage({ draft, values }: Source): void {
     const why = "Magnum's images lack cloud-init or bring their own Kubernetes, so it is a variable";
     draft.set('openstack.image', variable, image.isSet ? image : { path: 'the image' }, why);
   }
-  for (const each of [distro, values.get('minion_image')]) draft.report.drop(each, 'every pool has openstack.image');
+  for (const each of [distro, values.get('minion_image')]) draft.report.drop(each, 'every pool uses openstack.image');
 }
 
 function carryPools(source: Source): void {
@@ -52,7 +53,7 @@ function carryPools(source: Source): void {
     draft.set('openstack.pools.api.count', `${count - members}`, masters, why);
     addPool(source, 'api', ['control-plane']);
   } else {
-    // Magnum allows no second master without a balancer.
+    // Magnum allows no second master without a load balancer.
     const isAlone = values.get('master_lb_enabled').toggle === false;
     carryCount(source, 'master', masters, isAlone, 'the number of masters: 1, 3 or 5');
   }

@@ -33,19 +33,22 @@ const ADD_ON =
 /** Why a parameter that no mapping has read is left out. The first match counts. */
 const REASONS: [RegExp, string][] = [
   [/^influx_grafana|^heapster/, 'Heapster is retired'],
-  [/^(calico|flannel|cilium)_/, 'the built-in network takes the place of the plug-in'],
+  [/^(calico|flannel|cilium)_/, 'the built-in network replaces the network plugin'],
   [ADD_ON, `it is for an add-on; ${WORKLOAD}`],
   [/^(ca_key|kube_service_account_\w*key)$/, OWN_CERTIFICATES],
   [/^(auth_url|username|password|region_name)$/, 'garboard logs in by clouds.yaml or the OS_* variables'],
   [/^trust(ee)?_/, 'the trust ends with the old cluster; see openstack.controller'],
-  [/^(octavia_|cloud_provider_)/, `it is for a balancer or the cloud controller, which the site does not describe`],
-  [/^(cluster_uuid|magnum_url)$/, "it led to Magnum's signing service, and garboard has the CAs"],
-  [/^discovery_url$/, "etcd's members follow from the pools"],
+  [
+    /^(octavia_|cloud_provider_)/,
+    `it is for a load balancer or the cloud controller, which the site does not describe`,
+  ],
+  [/^(cluster_uuid|magnum_url)$/, "it was for Magnum's signing service, and garboard manages the CAs itself"],
+  [/^discovery_url$/, 'the pools decide which hosts are etcd members'],
   [/^hyperkube_/, 'the components are binaries, from artifacts.source'],
   [/^(etcd|coredns)_tag$|^containerd_/, 'its version follows from that of Kubernetes; see versions'],
   [/^boot_volume_/, "machines boot from their flavor's disk"],
   [/^registry_/, 'garboard runs no registry'],
-  [/^(etcd_lb_vip|minions_to_remove|(api|node|master)_address(es)?)$/, 'it names something of the old cluster'],
+  [/^(etcd_lb_vip|minions_to_remove|(api|node|master)_address(es)?)$/, 'it refers to a resource of the old cluster'],
 ];
 
 export const reasonToDrop = (name: string): string | undefined => REASONS.find(([pattern]) => pattern.test(name))?.[1];

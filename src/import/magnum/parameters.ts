@@ -6,7 +6,7 @@ import { PARAMETER_OF, reasonToDrop } from './names.ts';
 
 /** What the client prints about a cluster or template that is no setting of it. */
 const BOOKKEEPING =
-  /^(uuid|links|public|hidden|tags|driver|faults|(project|user|stack|cluster|cluster_template)_id|(created|updated)_at|(health_)?status(_reason)?|labels_\w+|container_version|create_timeout)$/;
+  /^(uuid|links|public|hidden|tags|driver|schemaErrors|(project|user|stack|cluster|cluster_template)_id|(created|updated)_at|(health_)?status(_reason)?|labels_\w+|container_version|create_timeout)$/;
 
 /** One value for each of Heat's parameters, whichever document and spelling it comes from. */
 export class Parameters {
@@ -23,11 +23,12 @@ export class Parameters {
       ...printed,
       labels ?? UNSET,
     ];
-    for (const each of unused) report.drop(each, "the cluster's labels count in their place");
+    for (const each of unused) report.drop(each, "the cluster's labels take precedence");
     for (const layer of layers) {
       const isPrinted = printed.includes(layer);
       for (const [written, setting] of layer.entries()) {
-        if (isPrinted && BOOKKEEPING.test(written)) report.drop(setting, "it is Magnum's own record");
+        if (isPrinted && BOOKKEEPING.test(written))
+          report.drop(setting, "it is Magnum's internal state, not a setting");
         else if (setting.isSet && !(isPrinted && /^(name|labels)$/.test(written)))
           this.#add(PARAMETER_OF.get(written) ?? written, setting, report);
       }
@@ -44,6 +45,6 @@ export class Parameters {
   #add(name: string, setting: Setting, report: Report): void {
     const first = this.#values.get(name);
     if (!first) return void this.#values.set(name, setting);
-    report.drop(setting, `${first.path} in ${first.place?.file} counts in its place`);
+    report.drop(setting, `${first.path} in ${first.place?.file} takes precedence`);
   }
 }

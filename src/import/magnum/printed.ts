@@ -27,7 +27,11 @@ export function readPrinted(file: string, text: string, reading: Reading): Data[
   const start = lines.findIndex((line) => !isComment(line));
   const first = lines[start] ?? '';
   if (BORDER.test(first))
-    throw badSource(at(file, start), 'this table is not one of fields and values', 'Use show in place of list.');
+    throw badSource(
+      at(file, start),
+      'this table does not have the columns Field and Value',
+      'Use the show command instead of list.',
+    );
   return ASSIGNMENT.test(first) ? [readAssignments(file, lines, reading)] : readYaml(file, text, reading);
 }
 
@@ -43,7 +47,7 @@ function readTables(file: string, lines: string[], reading: Reading): Data[] {
     const rows: Row[] = [];
     while (!BORDER.test(lines[++index] ?? '') || rows.length === 0) {
       const line = lines[index];
-      if (line === undefined) throw badSource(place, 'this table has no last line', 'Copy all of it.');
+      if (line === undefined) throw badSource(place, 'this table has no closing border line', 'Copy the whole table.');
       if (isComment(line) || BORDER.test(line)) continue;
       const [, field, cell] = /^\|([^|]*)\| ?(.*)\|$/s.exec(line) ?? [];
       if (field === undefined || cell === undefined)
@@ -55,7 +59,7 @@ function readTables(file: string, lines: string[], reading: Reading): Data[] {
     const [, names = 0, values = 0] = header.split('|').map(({ length }) => length - 2);
     // The client narrows the names only when both columns are down to the same width.
     if (values <= names + 1 && rows.some((row) => row.lines.length > 1))
-      throw badSource(place, 'this table is so narrow that its names may be cut', PRINT_AS_JSON);
+      throw badSource(place, 'this table is so narrow that its field names may be truncated', PRINT_AS_JSON);
     tables.push(documentOf(place, rows, (row) => cellOf(row, values, reading), reading));
   }
   return tables;

@@ -23,6 +23,6 @@ export function isOn(setting: Setting): boolean | undefined {
 export function carryOrOpen(draft: Draft, target: string, setting: Setting, name: string, meaning: string): void {
   if (setting.text !== undefined) return draft.carry(target, setting);
   const from = setting.isSet ? setting : { path: meaning };
-  const cause = setting.trouble ?? 'the source leaves it open';
+  const cause = setting.trouble ?? 'the source does not set it';
   draft.set(target, draft.variable(name, meaning), from, `${cause}, so it is a variable`);
 }

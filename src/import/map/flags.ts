@@ -8,7 +8,7 @@ import { carryProxyMode } from './settings.ts';
 
 export type Flag = [name: string, value: Setting];
 
-export const OLD_GATES = 'feature gates come and go, and the version of Kubernetes has changed';
+export const OLD_GATES = 'the Kubernetes version has changed, so these feature gates may no longer exist';
 
 /** From a map of names to values or lists of them, or from words such as `--name=value` and `--name value`. */
 export function flagsOf(setting: Setting): Flag[] {
@@ -22,7 +22,7 @@ export function flagsOf(setting: Setting): Flag[] {
       if (name === undefined) {
         // As a part that no format reads, it is reported.
         if (!/^--?[a-z][\w-]*$/i.test(words[index - 1] ?? '') && words.length > 1)
-          line.part(`${setting.path} (a word that is no flag)`, word);
+          line.part(`${setting.path} (a word that is not a flag)`, word);
         return [];
       }
       const text = value ?? (next === undefined || /^--?[a-z]/i.test(next) ? 'true' : next);
@@ -79,7 +79,8 @@ function carryPlugins(draft: Draft, change: string, list: Setting): void {
   for (const plugin of list.words()) {
     const { text = '' } = plugin;
     if (ADMISSION_PLUGINS.includes(text)) draft.append(['apiServer', 'admission', change], text, plugin);
-    else if (text) draft.report.drop(plugin, `the plug-in ${text} is gone, or needs a configuration file`);
+    else if (text)
+      draft.report.drop(plugin, `the admission plugin ${text} has been removed, or needs a configuration file`);
   }
 }
 
@@ -87,6 +88,6 @@ export function dropFlag(draft: Draft, component: ComponentName, [name, value]: 
   const owned = whyReserved(component, name);
   const why = owned
     ? `garboard owns this flag: ${owned.because}`
-    : 'the flag may be gone, or be tied to the old installation';
+    : 'the flag may have been removed, or may depend on the old installation';
   draft.report.drop(value, name === 'feature-gates' ? OLD_GATES : why);
 }

@@ -46,12 +46,13 @@ export function carryKubeletField(draft: Draft, at: Key[], key: string, field: S
   if (!field.data || !field.isSet) return;
   const open = whyOpen(field.data);
   if (open) draft.report.drop(field, open);
-  else if (!FIELDS.has(key.toLowerCase())) draft.report.drop(field, "today's kubelet has no such field");
+  else if (!FIELDS.has(key.toLowerCase())) draft.report.drop(field, 'no supported kubelet has this field');
   else addEdit(draft, at, key, plainOf(field.data, true) as Plain, field);
 }
 
 function addEdit(draft: Draft, at: Key[], key: string, value: Plain, from: Setting): void {
   if (key === 'featureGates' && !draft.keepsVersion) draft.report.add('dropped', from, OLD_GATES);
-  else if (HOST_BOUND_FIELD.test(key)) draft.report.add('dropped', from, 'it names something of the old hosts');
+  else if (HOST_BOUND_FIELD.test(key))
+    draft.report.add('dropped', from, 'it refers to a file, cgroup or address of the old hosts');
   else draft.append([...at, 'edits'], { key, value }, from);
 }

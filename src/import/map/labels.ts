@@ -1,6 +1,6 @@
 import { nodeLayer } from '../../schema/node-schema.ts';
 import { listOf, mapOf } from '../core/data.ts';
-import { hasVariable } from '../core/marks.ts';
+import { hasVariable } from '../core/placeholders.ts';
 import type { Setting } from '../core/setting.ts';
 import type { Draft, Key } from '../write/draft.ts';
 

@@ -1,13 +1,13 @@
 import { kubernetesVersion } from '../../schema/fields/value-fields.ts';
 import { quoted } from '../../util/words.ts';
 import { STARTING_KUBERNETES } from '../../versions/minors.ts';
-import { hasVariable } from '../core/marks.ts';
+import { hasVariable } from '../core/placeholders.ts';
 import { type Origin, type Setting, UNSET } from '../core/setting.ts';
 import type { Draft, Key } from '../write/draft.ts';
 import { nearestName } from '../write/hosts.ts';
 
 export const WORKLOAD = 'install it as a workload, once the cluster runs';
-export const OWN_CERTIFICATES = 'garboard issues its own certificates; see pki for a CA of yours';
+export const OWN_CERTIFICATES = 'garboard issues its own certificates; to use your own CA, see pki';
 
 /** For a table of plain counterparts: the key of the site file, and its setting. */
 export function carryAll(draft: Draft, table: Record<string, Setting>): void {
@@ -30,14 +30,14 @@ export function carryVersion(draft: Draft, setting: Setting, text = setting.text
   const [, minor, patch = '.0'] = /(?:^|[:/])v?(\d{1,9}\.\d{1,9})(\.\d{1,9})?(?![\d.])/i.exec(text ?? '') ?? [];
   const { data: version } = kubernetesVersion.safeParse(`${minor}${patch}`);
   draft.keepsVersion = version !== undefined;
-  const cause = minor ? `Kubernetes ${minor} is not supported` : 'it names no release';
+  const cause = minor ? `Kubernetes ${minor} is not supported` : 'it does not name a Kubernetes release';
   const why = version ? undefined : `${setting.trouble ?? cause}, so the site has ${STARTING_KUBERNETES}`;
   draft.set('versions.kubernetes', version ?? STARTING_KUBERNETES, setting, why);
 }
 
 export function carryPodNetwork(draft: Draft, setting: Setting, usual: Origin & { name: string }): void {
-  const name = setting.isSet ? quoted(setting.text ?? 'the plug-in') : usual.name;
-  const why = `the built-in network takes the place of ${name}, and does not enforce NetworkPolicy`;
+  const name = setting.isSet ? quoted(setting.text ?? 'the plugin') : usual.name;
+  const why = `the built-in network replaces ${name}, and does not enforce NetworkPolicy`;
   draft.set('network.driver', 'builtin', setting.isSet ? setting : usual, why);
 }
 
@@ -79,7 +79,8 @@ export function carryLogin(draft: Draft, at: Key[], user: Setting, password: Set
 
 export function carryInsecureRegistries(draft: Draft, list: Setting): void {
   for (const item of list.words()) {
-    if (/^[\d.]+\/\d+$/.test(item.text ?? '')) draft.report.drop(item, 'registries are named one by one, not by range');
+    if (/^[\d.]+\/\d+$/.test(item.text ?? ''))
+      draft.report.drop(item, 'each registry must be listed by name, not as an IP range');
     else if (item.text) draft.set([...registryAt(item.text), 'insecure'], 'true', item);
   }
 }
@@ -99,7 +100,7 @@ export function carryBastion(draft: Draft, at: Key[], address: Setting, user: Se
 
 export function carryKeyFile(draft: Draft, target: Key[], setting: Setting): void {
   const isRelative = /^[\w.]/.test(setting.text ?? '');
-  draft.carry(target, setting, isRelative ? 'a relative path now starts at the site file' : undefined);
+  draft.carry(target, setting, isRelative ? 'the path is now relative to the site file' : undefined);
 }
 
 /** Docker's and systemd's sizes, such as `2g`, count in powers of two. */

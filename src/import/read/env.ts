@@ -1,6 +1,6 @@
 import { badSource } from '../core/bad-source.ts';
 import { checkedSize } from '../core/data.ts';
-import { mark } from '../core/marks.ts';
+import { placeholder } from '../core/placeholders.ts';
 import { type Reading, readSource, requireText } from './files.ts';
 import type { Job } from './job.ts';
 
@@ -37,7 +37,7 @@ export function expandVariables(file: string, text: string, job: Reading & Pick<
       job.report.add('changed', { path: `\${${name}}` }, 'no --env-file sets it, so its default is used');
       return fallback;
     }
-    const value = given ?? mark(name);
+    const value = given ?? placeholder(name);
     size = checkedSize(size + value.length, place);
     job.budget.spend('bytes', value.length, file);
     return value;

@@ -1,7 +1,7 @@
 import { isAlias, isScalar, isSeq, type ParsedNode, type YAMLMap, type Scalar as YamlScalar } from 'yaml';
 import type { Place } from '../../errors/site-error.ts';
 import { unknownAnchor } from '../../site/load/aliases.ts';
-import { PASSED_LIMITS, parseDocuments } from '../../yaml/parse-yaml.ts';
+import { EXCEEDED_LIMITS, parseDocuments } from '../../yaml/parse-yaml.ts';
 import { placeFinder } from '../../yaml/places.ts';
 import { badSource } from '../core/bad-source.ts';
 import { collectionData, type Data, listOf, mapOf, openData, type Scalar, scalarData } from '../core/data.ts';
@@ -20,7 +20,7 @@ export function readYaml(file: string, text: string, { budget, report }: Reading
     if (!Array.isArray(document)) return convert(document.contents, { budget, report, placeAt, anchors: new Map() });
     const [offset = 0, diagnostic] = document[0] ?? [];
     const fix =
-      diagnostic && !PASSED_LIMITS.includes(diagnostic) ? diagnostic.fix : 'Check that this is the right file.';
+      diagnostic && !EXCEEDED_LIMITS.includes(diagnostic) ? diagnostic.fix : 'Check that this is the right file.';
     throw badSource(placeAt(offset), diagnostic?.message ?? 'this is not valid YAML', fix);
   });
 }
@@ -34,7 +34,8 @@ function convert(node: ParsedNode, context: Context, place = context.placeAt(nod
     const { message, fix } = unknownAnchor(node);
     throw badSource(place, message, fix);
   }
-  if (/:(omap|pairs)$/.test(node.tag ?? '')) throw badSource(place, 'this YAML tag is not read', 'Write a plain map.');
+  if (/:(omap|pairs)$/.test(node.tag ?? ''))
+    throw badSource(place, 'this YAML tag is not supported', 'Write a plain map.');
   if (node.anchor) context.anchors.delete(node.anchor);
   const data = isScalar(node)
     ? convertScalar(node, place)

@@ -6,7 +6,7 @@ import { schemaProblems } from '../../site/load/schema-problems.ts';
 import { isSet } from '../../site/tree/partial.ts';
 import { plainValue } from '../../site/tree/tree.ts';
 import { badSource } from '../core/bad-source.ts';
-import { hasVariable } from '../core/marks.ts';
+import { hasVariable } from '../core/placeholders.ts';
 import { assemble } from './assemble.ts';
 import { type Draft, type Entry, shownPath } from './draft.ts';
 import { openRange } from './network.ts';
@@ -30,8 +30,8 @@ export function makeValid(draft: Draft, source: string): void {
     if (isSet(root, ['openstack'])) expandPools(root, undefined);
     const { data: site, error } = siteSchema.safeParse(plainValue(root));
     // The rules across values come second, or they would blame a sound value for its neighbour's fault.
-    const faults = schemaProblems(root, error?.issues ?? []);
-    const problems = faults.length > 0 ? faults : crossFieldProblems(root, site);
+    const schemaErrors = schemaProblems(root, error?.issues ?? []);
+    const problems = schemaErrors.length > 0 ? schemaErrors : crossFieldProblems(root, site);
     if (problems.length === 0) return;
 
     const refused = new Map<Entry, Problem>();
@@ -50,14 +50,14 @@ export function makeValid(draft: Draft, source: string): void {
         for (const entry of entries) if (!refused.has(entry)) refused.set(entry, problem);
       }
     }
-    // It may be the echo of something that this round has mended.
-    const isMended = refused.size > 0 || problems.some(({ path }) => RANGE.test(path));
-    if (fatal && (!isMended || round === MAX_ROUNDS)) throw fatal;
+    // It may be the echo of something that this round has fixed.
+    const isFixed = refused.size > 0 || problems.some(({ path }) => RANGE.test(path));
+    if (fatal && (!isFixed || round === MAX_ROUNDS)) throw fatal;
     for (const [key, entry] of draft.entries) {
       const problem = refused.get(entry);
       if (!problem) continue;
       draft.entries.delete(key);
-      draft.report.add('dropped', entry.from, `as ${shownPath(entry.path)} it is refused: ${problem.message}`);
+      draft.report.add('dropped', entry.from, `it is not valid as ${shownPath(entry.path)}: ${problem.message}`);
     }
   }
 }

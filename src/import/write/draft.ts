@@ -1,5 +1,5 @@
 import type { Budget } from '../core/limits.ts';
-import { mark } from '../core/marks.ts';
+import { placeholder } from '../core/placeholders.ts';
 import type { Report } from '../core/report.ts';
 import { type Origin, Setting } from '../core/setting.ts';
 
@@ -59,7 +59,7 @@ export class Draft {
     this.#enter(JSON.stringify([path, value]), { path, value, isItem: true, from, why });
   }
 
-  /** Sets a key to the setting's own text, or to a variable if the source leaves it open. */
+  /** Sets a key to the setting's own text, or to a variable if the source does not set it. */
   carry(target: Target, setting: Setting, why?: string): void {
     const { text, data } = setting;
     if (text !== undefined) return this.set(target, text, setting, why);
@@ -76,7 +76,7 @@ export class Draft {
   carrySecret(target: Target, setting: Setting, name: string, meaning: string): void {
     if (!setting.isSet) return;
     const { text = setting } = setting;
-    const isVariable = typeof text === 'string' && text === mark(text.slice(1, -1));
+    const isVariable = typeof text === 'string' && text === placeholder(text.slice(1, -1));
     if (isVariable) this.set(target, text, setting);
     else this.set(target, this.variable(name, meaning, text), setting, 'a secret becomes a variable');
   }
@@ -90,14 +90,14 @@ export class Draft {
       .replace(/^(?![A-Z])/, 'HOST_');
     const key = `${base}\n${typeof identity === 'string' ? identity : JSON.stringify(identity.place)}`;
     const known = this.#names.get(key);
-    if (known) return mark(known);
+    if (known) return placeholder(known);
     const use = (this.#uses.get(base) ?? 0) + 1;
     // No wish holds two underscores, so a numbered name is never another's.
     const name = use === 1 ? base : `${base}__${use}`;
     this.#uses.set(base, use);
     this.#names.set(key, name);
     this.meanings.set(name, meaning);
-    return mark(name);
+    return placeholder(name);
   }
 
   entryAt(target: Target): Entry | undefined {
@@ -123,6 +123,6 @@ export class Draft {
     if (!first) return void this.entries.set(key, entry);
     if (!from.place || from === first.from) return;
     if (JSON.stringify(first.value) === text) this.report.add('carried', from, undefined, shownPath(path));
-    else this.report.add('dropped', from, `${first.from.path} sets ${path.at(-1)} otherwise`);
+    else this.report.add('dropped', from, `${first.from.path} sets ${path.at(-1)} to a different value`);
   }
 }

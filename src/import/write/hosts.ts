@@ -4,7 +4,7 @@ import { isIp } from '../../util/ip.ts';
 import { quoted } from '../../util/words.ts';
 import { badSource } from '../core/bad-source.ts';
 import { MAX_HOSTS, tooManyHosts } from '../core/limits.ts';
-import { hasVariable, variablesIn } from '../core/marks.ts';
+import { hasVariable, variablesIn } from '../core/placeholders.ts';
 import { type Origin, type Setting, UNSET } from '../core/setting.ts';
 import type { Draft, Key } from './draft.ts';
 
@@ -57,7 +57,7 @@ export function addHosts(draft: Draft, plans: HostPlan[], source: string): Place
   const surplus = plans[MAX_HOSTS]?.name.from.place;
   if (surplus) throw tooManyHosts(surplus);
   if (!plans.some((plan) => isControlPlane(rolesOf(plan))))
-    throw badSource(source, 'no host here is part of a control plane', 'Name all the files of the cluster.');
+    throw badSource(source, 'no host here is part of a control plane', 'Pass all the files of the cluster.');
   fitEtcd(draft, plans);
   const taken = new Map<string, HostPlan>();
   const reached = new Map<string | undefined, number>();
@@ -88,7 +88,7 @@ function fitEtcd(draft: Draft, plans: HostPlan[]): void {
   }
   for (const plan of members.slice(etcdSizeFor(members.length))) {
     plan.roles = plan.roles.filter(({ role }) => role !== 'etcd');
-    const fate = plan.roles.length > 0 ? 'is no member' : 'is left out';
+    const fate = plan.roles.length > 0 ? 'is not an etcd member' : 'is left out';
     const why = `etcd needs 1, 3 or 5 members and the source has ${members.length}, so this host ${fate}`;
     draft.report.add('changed', { path: plan.name.text, place: plan.name.from.place }, why);
   }
@@ -104,12 +104,12 @@ function setName(draft: Draft, at: Key[], plan: HostPlan, taken: Map<string, Hos
       const message = `${from.path} gives the name ${quoted(text)} to a second host${other.from.place ? `; the first is at line ${other.from.place.line}` : ''}`;
       throw badSource(from.place ?? from.path, message, 'List each host once, with a name of its own.');
     }
-    const message = `the hosts ${quoted(other.text)}${where} and ${quoted(text)} would be one Node, ${name}`;
+    const message = `the hosts ${quoted(other.text)}${where} and ${quoted(text)} would both get the Node name ${name}`;
     throw badSource(from.place ?? from.path, message, 'List each host once, and spell it the same everywhere.');
   }
   taken.set(name, plan);
   const changed =
-    name === text.toLowerCase() || hasVariable(text) ? why : `${text} is no Node name, and becomes ${name}`;
+    name === text.toLowerCase() || hasVariable(text) ? why : `${text} is not a valid Node name, so it becomes ${name}`;
   draft.set([...at, 'name'], name, from, changed);
   return name;
 }

@@ -2,7 +2,7 @@ import { ipAddress } from '../../schema/fields/address-fields.ts';
 import { network } from '../../schema/network-schema.ts';
 import { isNode, type Role } from '../../schema/roles.ts';
 import { isIp, nthAddress, overlap, rangesOf } from '../../util/ip.ts';
-import { hasVariable } from '../core/marks.ts';
+import { hasVariable } from '../core/placeholders.ts';
 import { type Draft, type Entry, OWN_DEFAULT } from './draft.ts';
 import { clusterFamilies } from './stand-ins.ts';
 
@@ -30,7 +30,7 @@ export function completeNetwork(draft: Draft, hosts: { name: string; roles: Role
     const entry = draft.entryAt(['network', key]);
     const ranges = network.shape[key].safeParse(entry?.value).data;
     const covered = ranges && addresses.find((ip) => rangesOf(ranges).some((range) => overlap(ip, range)));
-    if (entry && covered) openRange(draft, entry, `${ranges} holds the site's own address ${covered}`);
+    if (entry && covered) openRange(draft, entry, `${ranges} contains the site's own address ${covered}`);
   }
   forgetUsualDns(draft);
   const isHeld = hosts.some(({ roles }) => roles.includes('lb'));
@@ -38,8 +38,8 @@ export function completeNetwork(draft: Draft, hosts: { name: string; roles: Role
   const api = draft.entryAt('api.address');
   if (api)
     api.why ??= isHeld
-      ? 'the lb hosts will take it, so choose another while the old cluster holds it'
-      : 'it goes into the kubeconfig, so it must lead to the new control plane and not the old';
+      ? 'the lb hosts will use it as their virtual IP, so choose another address while the old cluster still uses it'
+      : 'it goes into the kubeconfig, so it must point to the new control plane and not the old one';
 
   const [, second] = clusterFamilies(draft);
   for (const [index, host] of hosts.entries()) {
@@ -66,6 +66,9 @@ function requireVirtualAddress(draft: Draft): void {
   if (entry && (isIp(address) || hasVariable(address)) && !isOwned) return;
   draft.remove('api.address');
   if (entry) draft.append('api.extraNames', address, entry.from, 'point it at api.address');
-  const variable = draft.variable('API_ADDRESS', 'a free address on the link of the lb hosts, which they will hold');
-  draft.set('api.address', variable, { path: 'the lb role' }, 'it needs a virtual address, so that is a variable');
+  const variable = draft.variable(
+    'API_ADDRESS',
+    'an unused address on the link of the lb hosts, which becomes their virtual IP',
+  );
+  draft.set('api.address', variable, { path: 'the lb role' }, 'it needs a virtual IP, so api.address is a variable');
 }

@@ -1,7 +1,7 @@
 import { Document, type Node, Pair, Scalar, YAMLMap, YAMLSeq } from 'yaml';
 import { type Shape, siteShape } from '../../schema/shape.ts';
 import type { Tree } from '../../site/tree/tree.ts';
-import { asSiteText, withReferences } from '../core/marks.ts';
+import { asSiteText, withReferences } from '../core/placeholders.ts';
 import { assemble } from './assemble.ts';
 import type { Entry } from './draft.ts';
 

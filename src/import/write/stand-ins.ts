@@ -1,5 +1,5 @@
 import { type Family, familyOf, rangesOf } from '../../util/ip.ts';
-import { hasVariable, variablesIn } from '../core/marks.ts';
+import { hasVariable, variablesIn } from '../core/placeholders.ts';
 import { type Draft, type Entry, type Plain, shownPath } from './draft.ts';
 
 function hostFamily(draft: Draft): Family {

@@ -1,10 +1,12 @@
+import { Diagnostic } from '../../errors/diagnostic.ts';
+
 /** Ends one edit. `applyEdits` catches it, so it never leaves this folder. */
 export class BadEdit extends Error {
-  readonly fix: string;
+  readonly diagnostic: Diagnostic;
 
   constructor(message: string, fix: string) {
     super(message);
-    this.fix = fix;
+    this.diagnostic = new Diagnostic(message, fix);
   }
 }
 

@@ -1,27 +1,25 @@
+import { Diagnostic } from '../../errors/diagnostic.ts';
 import { asList, asMap, type Data, valueAt } from './data.ts';
 import { ALL_OR_NOTHING_DEFAULTS } from './fields.ts';
-import type { Draft } from './one-edit.ts';
+import type { ConfigState } from './one-edit.ts';
 import { milliseconds } from './scalars.ts';
-
-/** The message names no value, so that it identifies the conflict from one draft to the next. */
-export interface Conflict {
-  message: string;
-  fix: string;
-}
 
 type Rule = [isBroken: unknown, message: string, fix: string];
 
-/** Fields that are each valid, but with which together the kubelet does not start, or undoes an edit. */
-export function conflictsIn(draft: Draft, minor: number): Conflict[] {
-  const { config } = draft;
+/**
+ * Fields that are each valid, but together stop the kubelet from starting or undo an edit. A message names no value,
+ * so that it identifies its conflict from one state to the next.
+ */
+export function conflictsIn(state: ConfigState, minor: number): Diagnostic[] {
+  const { config } = state;
   return [
-    ...evictionRules(draft),
+    ...evictionRules(state),
     ...reservationRules(config),
     ...pairRules(config, minor),
     ...gateRules(config, minor),
   ]
     .filter(([isBroken]) => isBroken)
-    .map(([, message, fix]) => ({ message, fix }));
+    .map(([, message, fix]) => new Diagnostic(message, fix));
 }
 
 const span = (value: unknown, unset = '0s'): number => milliseconds(typeof value === 'string' ? value : unset);
@@ -38,11 +36,11 @@ const needs = (isBroken: unknown, what: string, field: string): Rule => [
 
 const excludes = (isBroken: unknown, one: string, other: string): Rule => [
   isBroken,
-  `the kubelet does not take ${one} together with ${other}`,
+  `the kubelet does not accept ${one} together with ${other}`,
   'Keep one of them.',
 ];
 
-function evictionRules({ config, deleted }: Draft): Rule[] {
+function evictionRules({ config, deleted }: ConfigState): Rule[] {
   return [
     ...Object.keys(asMap(config.evictionSoft)).map((signal) =>
       needs(
@@ -56,7 +54,7 @@ function evictionRules({ config, deleted }: Draft): Rule[] {
         config.mergeDefaultEvictionSettings &&
           deleted.includes(`evictionHard.${signal}`) &&
           valueAt(config, ['evictionHard', signal]) === undefined,
-        `mergeDefaultEvictionSettings brings back evictionHard.${signal}, which an edit deletes`,
+        `mergeDefaultEvictionSettings restores evictionHard.${signal}, which an edit deletes`,
         'Turn the threshold off with the value 0% instead.',
       ],
     ),
@@ -68,10 +66,10 @@ function reservationRules(config: Data): Rule[] {
   const isStatic = config.cpuManagerPolicy === 'static';
   const reservesCpu = ['kubeReserved', 'systemReserved'].some((field) => isAboveZero(valueAt(config, [field, 'cpu'])));
   return [
-    [new Set(enforced).size < enforced.length, 'enforceNodeAllocatable holds an item twice', 'Add it only once.'],
+    [new Set(enforced).size < enforced.length, 'enforceNodeAllocatable lists an item twice', 'Add it only once.'],
     [
       enforced.includes('none') && enforced.length > 1,
-      'enforceNodeAllocatable holds none beside other items',
+      'enforceNodeAllocatable lists none together with other items',
       'Set the whole list to [none], or leave none out.',
     ],
     [
@@ -90,7 +88,7 @@ function reservationRules(config: Data): Rule[] {
     }),
     [
       isStatic && !reservesCpu && !config.reservedSystemCPUs,
-      'cpuManagerPolicy: static needs some CPU that pods cannot claim',
+      'cpuManagerPolicy: static needs some reserved CPU',
       'Set reserved.kube.cpu or reserved.system.cpu, or add an edit that sets reservedSystemCPUs.',
     ],
     needs(!isStatic && hasKeys(config.cpuManagerPolicyOptions), 'cpuManagerPolicyOptions', 'cpuManagerPolicy: static'),
@@ -148,7 +146,7 @@ function pairRules(config: Data, minor: number): Rule[] {
     [vmodule.some((item) => !asMap(item).filePattern), 'an item of logging.vmodule has no filePattern', 'Add one.'],
     [
       config.showHiddenMetricsForVersion && config.showHiddenMetricsForVersion !== previous,
-      'showHiddenMetricsForVersion must name the previous minor',
+      'showHiddenMetricsForVersion must be the previous minor version',
       `Write ${previous}, or remove the edit.`,
     ],
   ];

@@ -24,10 +24,3 @@ export function withValue(root: unknown, [step, ...rest]: readonly Step[], value
   if (child !== undefined) return { ...asMap(root), [step]: child };
   return Object.fromEntries(Object.entries(asMap(root)).filter(([name]) => name !== step));
 }
-
-export function same(one: unknown, other: unknown): boolean {
-  if (Array.isArray(one) && Array.isArray(other))
-    return one.length === other.length && one.every((item, at) => same(item, other[at]));
-  if (!isMap(one) || !isMap(other)) return one === other;
-  return Object.keys({ ...one, ...other }).every((name) => same(valueAt(one, [name]), valueAt(other, [name])));
-}

@@ -51,7 +51,7 @@ const cipherSuite = oneOf(
   ),
 );
 
-const SIGN_IN = owned("only clients that the cluster's CA or API server vouches for may reach a kubelet");
+const SIGN_IN = owned("only clients that the cluster's CA or the API server authenticates may access a kubelet");
 
 const OWNED = {
   ...all(owned('the edits are checked against this format'), 'apiVersion kind'),
@@ -81,7 +81,7 @@ export const KUBELET_FIELDS: Struct = struct({
     webhook: struct({ enabled: SIGN_IN, cacheTTL: period }),
   }),
   authorization: struct({
-    mode: owned('the API server decides who may do what on a kubelet'),
+    mode: owned('the API server authorizes every request to a kubelet'),
     webhook: struct(all(period, 'cacheAuthorizedTTL cacheUnauthorizedTTL')),
   }),
 

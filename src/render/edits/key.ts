@@ -7,10 +7,10 @@ const NAME = String.raw`(?:[^.[\]\\\s\p{C}]|\\\.)+`;
 const INDEX = String.raw`\[(?:\d{1,9}|-[1-9]\d{0,8})\]`;
 const KEY = new RegExp(String.raw`^${NAME}(?:\.${NAME}|\.?${INDEX})*$`, 'u');
 const STEP = new RegExp(`${NAME}|${INDEX}`, 'gu');
-const LONGEST = 500;
+const MAX_LENGTH = 500;
 
 export function parseKey(key: string): Step[] {
-  if (key.length > LONGEST || !KEY.test(key)) {
+  if (key.length > MAX_LENGTH || !KEY.test(key)) {
     const fix = String.raw`Write it as in logging.verbosity, clusterDNS[0] or evictionHard.memory\.available.`;
     throw new BadEdit(`the key ${shown(key)} is malformed`, fix);
   }

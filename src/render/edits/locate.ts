@@ -88,7 +88,7 @@ export function refuseIfHoldsOwned({ path, type }: Place): void {
   const [held] = ownedWithin(path, type);
   if (!held) return;
   const fix = `Name one field within ${keyOf(path)}, or merge into it with action: update.`;
-  throw new BadEdit(`${keyOf(path)} holds a field that may not change, since ${held.message}`, fix);
+  throw new BadEdit(`${keyOf(path)} contains a field that cannot be changed, because ${held.message}`, fix);
 }
 
 function ownedWithin(path: Step[], type: FieldType | Owned): BadEdit[] {

@@ -1,33 +1,35 @@
 import type { Edit } from '../../schema/node-schema.ts';
+import { same } from '../../util/compare.ts';
 import { merged } from '../../util/json.ts';
+import { count } from '../../util/words.ts';
 import { BadEdit } from './bad-edit.ts';
-import { asList, asMap, type Data, same, valueAt, withValue } from './data.ts';
+import { asList, asMap, type Data, valueAt, withValue } from './data.ts';
 import { ALL_OR_NOTHING_DEFAULTS } from './fields.ts';
 import { keyOf, parseKey, type Step } from './key.ts';
 import { inside, locate, NOUNS, type Place, refuseIfHoldsOwned } from './locate.ts';
 import { typed } from './typed.ts';
 
 /** The configuration after some of the edits. */
-export interface Draft {
+export interface ConfigState {
   config: Data;
   /** The keys that edits have deleted. */
   deleted: readonly string[];
 }
 
-/** Throws a BadEdit, or returns a new draft. */
-export function applyEdit(draft: Draft, edit: Edit, minor: number): Draft {
+/** Throws a BadEdit, or returns a new state. */
+export function applyEdit(state: ConfigState, edit: Edit, minor: number): ConfigState {
   const place = locate(parseKey(edit.key), minor);
   const { path } = place;
   checkOptions(edit, place);
   if (edit.action === 'set') refuseIfHoldsOwned(place);
-  const config = path.length > 1 || edit.action !== 'set' ? withDefaults(draft.config, path) : draft.config;
+  const config = path.length > 1 || edit.action !== 'set' ? withDefaults(state.config, path) : state.config;
   const old = valueAt(config, path);
   if (edit.state === 'absent') {
     const rest = old === undefined ? config : asMap(withValue(config, path, undefined));
-    return { config: rest, deleted: [...draft.deleted, keyOf(path)] };
+    return { config: rest, deleted: [...state.deleted, keyOf(path)] };
   }
   checkIndexes(config, path);
-  return { ...draft, config: asMap(withValue(config, path, newValue(old, edit, place))) };
+  return { ...state, config: asMap(withValue(config, path, newValue(old, edit, place))) };
 }
 
 function checkOptions(edit: Edit, { path, type }: Place): void {
@@ -37,7 +39,7 @@ function checkOptions(edit: Edit, { path, type }: Place): void {
   if (state === 'absent' && edit.value !== undefined)
     throw new BadEdit('state: absent takes no value', 'Remove value, or remove state to set the value.');
   if (state === 'absent' && action !== 'set')
-    throw new BadEdit(`state: absent does not go with action: ${action}`, 'Remove one of them.');
+    throw new BadEdit(`state: absent cannot be combined with action: ${action}`, 'Remove one of them.');
   if (action === 'append' && type.kind !== 'list') {
     const fix = type.kind === 'scalar' ? 'Remove action to set it.' : 'Merge into it with action: update.';
     throw new BadEdit(`cannot append to ${key}, which is ${NOUNS[type.kind]}`, fix);
@@ -46,7 +48,7 @@ function checkOptions(edit: Edit, { path, type }: Place): void {
     throw new BadEdit(`cannot update ${key}, which is ${NOUNS.scalar}`, 'Remove action to set it.');
   if (selector && (action !== 'update' || type.kind !== 'list')) {
     const fix = type.kind === 'list' ? `Remove it. A key can name an item, as in ${key}[0].` : 'Remove it.';
-    throw new BadEdit(`${selector} has a meaning only with action: update on a list`, fix);
+    throw new BadEdit(`${selector} can be used only with action: update on a list`, fix);
   }
   if (second) throw new BadEdit('index and current both choose the item to replace', 'Keep one.');
 }
@@ -68,7 +70,7 @@ function checkIndexes(config: Data, path: readonly Step[]): void {
 
 function checkIndex({ length }: unknown[], index: number, path: readonly Step[]): void {
   if (index >= -length && index < length) return;
-  const has = length === 0 ? 'is empty' : `has ${length} ${length === 1 ? 'item' : 'items'}`;
+  const has = length === 0 ? 'is empty' : `has ${count(length, 'item')}`;
   const fix = `${length > 0 ? `Use an index from ${-length} to ${length - 1}, or add` : 'Add'} an item with action: append.`;
   throw new BadEdit(`index ${index} is out of range: ${keyOf(path)} ${has}`, fix);
 }
@@ -98,6 +100,6 @@ function indexOfCurrent(items: unknown[], current: unknown, place: Place): numbe
     return items.findIndex((item) => same(item, wanted));
   } catch (error) {
     // Otherwise it would read as a diagnostic about `value`.
-    throw error instanceof BadEdit ? new BadEdit(`in current, ${error.message}`, error.fix) : error;
+    throw error instanceof BadEdit ? new BadEdit(`in current, ${error.message}`, error.diagnostic.fix) : error;
   }
 }

@@ -57,7 +57,7 @@ export function oneOf(...choices: string[]): Scalar {
 const MILLISECONDS: Record<string, number> = { ns: 1e-6, us: 1e-3, µs: 1e-3, ms: 1, s: 1e3, m: 6e4, h: 36e5 };
 const SPAN = new RegExp(`(${DECIMAL})(${Object.keys(MILLISECONDS).join('|')})`, 'g');
 // Go counts nanoseconds in 63 bits.
-const LONGEST = '2562047h';
+const MAX_DURATION = '2562047h';
 
 /** Of a duration as Go writes it, which knows neither days nor bare numbers. NaN for anything else. */
 export function milliseconds(text: string): number {
@@ -67,8 +67,8 @@ export function milliseconds(text: string): number {
   return spans.reduce((sum, [, amount, unit = '']) => sum + Number(amount) * (MILLISECONDS[unit] ?? NaN), 0);
 }
 
-export function duration(least = '0s', most = LONGEST): Scalar {
-  const range = `${least === '0s' ? '' : ` from ${least}`}${most === LONGEST ? '' : ` to ${most}`}`;
+export function duration(least = '0s', most = MAX_DURATION): Scalar {
+  const range = `${least === '0s' ? '' : ` from ${least}`}${most === MAX_DURATION ? '' : ` to ${most}`}`;
   return textIf(
     `a duration${range} in ms, s, m or h${range ? '' : ', as in 90s or 1h30m'}`,
     (text) => milliseconds(text) >= milliseconds(least) && milliseconds(text) <= milliseconds(most),

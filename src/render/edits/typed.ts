@@ -6,7 +6,7 @@ import { keyOf } from './key.ts';
 import { inside, NOUNS, type Place } from './locate.ts';
 import { milliseconds, type Scalar } from './scalars.ts';
 
-const LONGEST = 4096;
+const MAX_LENGTH = 4096;
 
 /** What the user wrote, in the types and spellings that the kubelet expects at `place`. */
 export function typed(written: unknown, place: Place): unknown {
@@ -39,7 +39,8 @@ function typedMap(written: Data, place: Place): Data {
 }
 
 function typedScalar(text: string, type: Scalar, key: string): unknown {
-  if (text.length > LONGEST) throw new BadEdit(`the value of ${key} is too long`, `Keep to ${LONGEST} characters.`);
+  if (text.length > MAX_LENGTH)
+    throw new BadEdit(`the value of ${key} is too long`, `Use at most ${MAX_LENGTH} characters.`);
   const value = type.read(text.trim());
   if (value === undefined) {
     const near = type.choices && nearest(text, type.choices);

@@ -126,7 +126,10 @@ export function clusterRanges(limits: RangeLimits): Field<string> {
     if (ranges.length < read.length) return read.find((range) => range instanceof Diagnostic) ?? '';
     return new Set(ranges.map(familyOf)).size === ranges.length
       ? ranges.join(',')
-      : new Diagnostic('there are two ranges of one family', 'Give one range, or one for IPv4 and one for IPv6.');
+      : new Diagnostic(
+          'there are two ranges of the same IP family',
+          'Give one range, or one for IPv4 and one for IPv6.',
+        );
   });
 }
 
@@ -157,7 +160,7 @@ export const baseUrl = field({ title: 'URL' }, (text) => {
   }
   const url = new URL(text);
   if (url.username || url.password) {
-    return new Diagnostic('the URL holds credentials', "Remove them. A registry's login goes under registries.");
+    return new Diagnostic('the URL contains credentials', "Remove them. A registry's login goes under registries.");
   }
   if (/[?#]/.test(text)) {
     return new Diagnostic('a base URL cannot have a query or a fragment', 'Remove everything from the ? or # on.');

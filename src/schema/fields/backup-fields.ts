@@ -59,7 +59,9 @@ export function readRecipient(text: string): string | Diagnostic {
   if (/AGE-SECRET-KEY-/i.test(text)) return new Diagnostic('this is a private age key', fix);
   const key = text.trim().toLowerCase();
   if (!new RegExp(`^age1[${BECH32}]{58}$`).test(key)) return new Diagnostic('this is not an age public key', fix);
-  return hasChecksum(key.slice(4)) ? key : new Diagnostic('this age public key has a typing mistake', fix);
+  return hasChecksum(key.slice(4))
+    ? key
+    : new Diagnostic('this age public key has a wrong checksum, probably from a typing mistake', fix);
 }
 
 export const recipient = field({ title: 'age public key' }, readRecipient);

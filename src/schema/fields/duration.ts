@@ -8,9 +8,9 @@ const DURATION = new RegExp(
   'i',
 );
 
-/** Seconds in `90`, `90s`, `5m`, `1h`, `30d` or `1m30s`. Undefined for other text, for zero and past `longest` seconds. */
-export function parseDuration(text: string, longest = DAY): number | undefined {
+/** Seconds in `90`, `90s`, `5m`, `1h`, `30d` or `1m30s`. Undefined for other text, for zero and past `maximum` seconds. */
+export function parseDuration(text: string, maximum = DAY): number | undefined {
   const [, days = 0, hours = 0, minutes = 0, seconds = 0, bare = 0] = DURATION.exec(text.trim()) ?? [];
   const total = Number(days) * DAY + Number(hours) * HOUR + Number(minutes) * MINUTE + Number(seconds) + Number(bare);
-  return total > 0 && total <= longest ? total : undefined;
+  return total > 0 && total <= maximum ? total : undefined;
 }

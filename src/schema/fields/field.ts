@@ -13,11 +13,11 @@ export function verbatimField<Value>(looks: z.GlobalMeta, read: (text: string) =
     .meta({ type: 'string', ...looks })
     .transform((input, context) => {
       const result = ['string', 'number', 'boolean'].includes(typeof input) ? read(String(input)) : MISSING;
-      return result instanceof Diagnostic ? complain(context, result) : result;
+      return result instanceof Diagnostic ? addIssue(context, result) : result;
     }) as Field<Value>;
 }
 
-export function complain(context: z.RefinementCtx, { message, fix }: Diagnostic): never {
+export function addIssue(context: z.RefinementCtx, { message, fix }: Diagnostic): never {
   context.addIssue({ code: 'custom', message, params: { fix } });
   return z.NEVER;
 }

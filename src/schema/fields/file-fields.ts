@@ -8,7 +8,7 @@ import { PublicText, Secret } from '../../util/secret.ts';
 import { syntaxDiagnostics } from '../../yaml/parse-yaml.ts';
 import { placeFinder } from '../../yaml/places.ts';
 import { NOT_UTF8 } from '../../yaml/read-text.ts';
-import { complain, MISSING } from './field.ts';
+import { addIssue, MISSING } from './field.ts';
 import { WrittenSecret } from './secret-fields.ts';
 
 /** A file on the operator's machine, of which the site keeps the text. The record keeps only its name. */
@@ -21,9 +21,9 @@ function fileField<Kind extends Secret>(
     .meta({ type: 'string', title: 'file' })
     .transform((input, context) => {
       if (typeof input === 'string') return new Text(input, undefined);
-      if (!(input instanceof WrittenSecret)) return complain(context, MISSING);
+      if (!(input instanceof WrittenSecret)) return addIssue(context, MISSING);
       const text = input.value === undefined ? undefined : read(input.value);
-      if (text instanceof Diagnostic) return complain(context, text);
+      if (text instanceof Diagnostic) return addIssue(context, text);
       return new Text(`./${basename(input.source)}`, text, input.problems);
     }) as z.ZodType<Kind, string>;
 }
@@ -37,7 +37,7 @@ export function certificatesIn(text: string): X509Certificate[] {
 export const certificatesFile = fileField(PublicText, (text) => {
   try {
     const pem = certificatesIn(text).join('');
-    return pem || new Diagnostic('the file holds no certificate', 'Give a PEM file.');
+    return pem || new Diagnostic('the file contains no certificate', 'Give a PEM file.');
   } catch {
     return new Diagnostic('a certificate in the file is damaged', 'Copy the file again.');
   }
@@ -50,21 +50,21 @@ export const privateKeyFile = fileField(Secret, (text) => {
   try {
     return createPrivateKey(text).export({ type: 'pkcs8', format: 'pem' }).toString();
   } catch {
-    return new Diagnostic('the file holds no private key that can be read', 'Give a PEM file with no passphrase.');
+    return new Diagnostic('the file contains no private key that can be read', 'Give a PEM file with no passphrase.');
   }
 });
 
 function syntaxDiagnostic(errors: YAMLError[], text: string, noun: string): Diagnostic | undefined {
-  const [flaw] = errors.length > 0 ? syntaxDiagnostics(errors, text) : [];
-  if (!flaw) return undefined;
-  const [offset, { message, fix }] = flaw;
+  const [first] = errors.length > 0 ? syntaxDiagnostics(errors, text) : [];
+  if (!first) return undefined;
+  const [offset, { message, fix }] = first;
   return new Diagnostic(`at line ${placeFinder('', text)(offset).line} of the ${noun}, ${message}`, fix);
 }
 
 export const auditPolicyFile = fileField(PublicText, (text) => {
   const document = parseDocument(text, { prettyErrors: false });
-  const flaw = syntaxDiagnostic(document.errors, text, 'policy');
-  if (flaw) return flaw;
+  const syntaxError = syntaxDiagnostic(document.errors, text, 'policy');
+  if (syntaxError) return syntaxError;
   const isPolicy = document.get('apiVersion') === 'audit.k8s.io/v1' && document.get('kind') === 'Policy';
   return isPolicy && document.hasIn(['rules', 0])
     ? text
@@ -82,19 +82,19 @@ export const secretFile = fileField(Secret, (text) => {
 /** Helm reads YAML 1.1, where `on` is a switch. */
 const HELM_YAML = { version: '1.1', prettyErrors: false } as const;
 
-/** `judge` gets each document that is not empty. */
-function yamlFile(judge: (document: unknown, number: number) => Diagnostic | undefined): z.ZodType<Secret, string> {
+/** `check` gets each document that is not empty. */
+function yamlFile(check: (document: unknown, number: number) => Diagnostic | undefined): z.ZodType<Secret, string> {
   return fileField(Secret, (text) => {
     for (const [index, document] of parseAllDocuments(text, HELM_YAML).entries()) {
-      const flaw = syntaxDiagnostic(document.errors, text, 'file');
-      if (flaw) return flaw;
+      const syntaxError = syntaxDiagnostic(document.errors, text, 'file');
+      if (syntaxError) return syntaxError;
       let data: unknown;
       try {
         data = document.toJS();
       } catch (error) {
-        return new Diagnostic(`the file cannot be read: ${messageOf(error)}`, 'Write its aliases out.');
+        return new Diagnostic(`the file cannot be read: ${messageOf(error)}`, 'Replace its aliases with their values.');
       }
-      const diagnostic = data === null ? undefined : judge(data, index + 1);
+      const diagnostic = data === null ? undefined : check(data, index + 1);
       if (diagnostic) return diagnostic;
     }
     return text;
@@ -104,7 +104,7 @@ function yamlFile(judge: (document: unknown, number: number) => Diagnostic | und
 export const valuesFile = yamlFile((document, number) =>
   number === 1 && z.record(z.string(), z.unknown()).safeParse(document).success
     ? undefined
-    : new Diagnostic('the file is not one map of values', 'Give a file such as Helm takes with -f.'),
+    : new Diagnostic('the file is not one map of values', 'Give a values file, as for helm install -f.'),
 );
 
 const objectSchema = z.object({ apiVersion: z.string(), kind: z.string(), metadata: z.object({ name: z.string() }) });

@@ -21,14 +21,14 @@ function reserve(flags: string, because: string, instead?: string): Reservation 
 }
 
 const HEALTH = 'health checks expect the standard address';
-const IDENTITY = 'the component signs in with the certificate that garboard issues';
-const NODE_NAME = "a Node bears its host's name";
+const IDENTITY = 'the component authenticates with the certificate that garboard issues';
+const NODE_NAME = 'a Node is named after its host';
 const WRITTEN = 'garboard writes the configuration file';
 const SERVICES = reserve('service-cluster-ip-range', 'all components share one Service range', 'network.services');
 
 export const RESERVED_ARGS: Record<ComponentName, Reservation[]> = {
   apiServer: [
-    reserve('secure-port', "every Node's balancer connects to this port", 'api.port'),
+    reserve('secure-port', "every Node's local load balancer connects to this port", 'api.port'),
     reserve('bind-address advertise-address', "an API server listens on its host's address", "the host's ip"),
     reserve('etcd-servers', 'the list follows the voting members of etcd'),
     SERVICES,
@@ -38,10 +38,10 @@ export const RESERVED_ARGS: Record<ComponentName, Reservation[]> = {
     reserve('tls-cert-file tls-private-key-file', 'garboard issues the serving certificate', 'api.extraNames'),
   ],
   etcd: [
-    reserve('name', "a member bears its host's name"),
+    reserve('name', 'a member is named after its host'),
     reserve('data-dir wal-dir', 'garboard must know where to look for existing data', 'etcd.dataDir'),
     reserve('config-file', 'with a configuration file etcd ignores every flag'),
-    reserve('force-new-cluster strict-reconfig-check', 'it can split the cluster or cost it its quorum'),
+    reserve('force-new-cluster strict-reconfig-check', 'it can split the cluster or make it lose quorum'),
     reserve('initial-cluster* initial-advertise-peer-urls discovery*', 'membership follows the etcd role'),
     reserve(
       'listen-client-urls listen-peer-urls advertise-client-urls',

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { Diagnostic } from '../../errors/diagnostic.ts';
 import type { Problem } from '../../errors/site-error.ts';
 import { Secret } from '../../util/secret.ts';
-import { complain } from './field.ts';
+import { addIssue } from './field.ts';
 import { CONTROL_CHARACTER } from './setting-fields.ts';
 
 /** A secret, or a file that the site names, as the loader found it. */
@@ -24,10 +24,10 @@ const variableOf = (source: string): string | undefined =>
   /^\$\{([A-Za-z_]\w*)(?::-[^}]*)?\}$/.exec(source.trim())?.[1];
 
 // No message repeats the value.
-const UNPRINTABLE = new Diagnostic('the secret holds a line break or another control character', 'Remove it.');
+const UNPRINTABLE = new Diagnostic('the secret contains a line break or another control character', 'Remove it.');
 const NOT_A_PROXY = new Diagnostic(
   'this is not the URL of a proxy',
-  'Write it as in http://proxy.example.com:3128. In a login, write all but letters and digits as %40 and the like.',
+  'Write it as in http://proxy.example.com:3128. In a login, percent-encode every character except letters and digits, such as %40 for @.',
 );
 
 interface SecretRules {
@@ -50,11 +50,11 @@ export function secretField(
       // Plain text comes from the record, where no variable has been filled in.
       const written =
         typeof input === 'string' ? new WrittenSecret(input, variableOf(input) ? undefined : input) : input;
-      if (!(written instanceof WrittenSecret)) return complain(context, UNPRINTABLE);
+      if (!(written instanceof WrittenSecret)) return addIssue(context, UNPRINTABLE);
       const { source, problems } = written;
       const value = isPassword ? written.value : written.value?.trim();
       const diagnostic = value === undefined ? undefined : CONTROL_CHARACTER.test(value) ? UNPRINTABLE : check?.(value);
-      if (diagnostic) return complain(context, diagnostic);
+      if (diagnostic) return addIssue(context, diagnostic);
       const reference = isPublic?.(source) ? source.trim() : `\${${variableOf(source) ?? standIn}}`;
       return new Secret(reference, value, problems);
     }) as z.ZodType<Secret, string>;

@@ -28,7 +28,7 @@ export function word(noun: string, pattern: RegExp, fix: string): Field<string> 
 /** Any text that fits on a line. */
 export const line = field({}, (text) =>
   CONTROL_CHARACTER.test(text)
-    ? new Diagnostic('the value holds a line break or another control character', 'Write it on one line.')
+    ? new Diagnostic('the value contains a line break or another control character', 'Write it on one line.')
     : text,
 );
 
@@ -52,7 +52,7 @@ export const cores = field({ title: 'cores', type: ['number', 'string'] }, (text
   const number = Number(amount) / (milli ? 1000 : 1);
   return number >= 0.01
     ? number
-    : new Diagnostic(`${quoted(text)} is not an amount of CPU`, 'Write it as in 2, 0.5 or 500m, from 10m.');
+    : new Diagnostic(`${quoted(text)} is not an amount of CPU`, 'Write it as in 2, 0.5 or 500m. The minimum is 10m.');
 });
 
 /** Units, fstab and each program's own flags all read these paths, and no two agree on an escape. */
@@ -62,7 +62,7 @@ export const hostPath = field({ title: 'path on the hosts' }, (text) => {
     return new Diagnostic(`${quoted(text)} is not an absolute path`, 'Write it in full, with no .. in it.');
   return /^[\w/.+@-]+$/.test(text)
     ? `/${parts.join('/')}`
-    : new Diagnostic(`${quoted(text)} holds a special character`, 'Use only letters, digits and / . _ + @ -.');
+    : new Diagnostic(`${quoted(text)} contains a special character`, 'Use only letters, digits and / . _ + @ -.');
 });
 
 /** Empty by default, and with no item twice. */

@@ -75,7 +75,7 @@ export const countOrPercentage = field<number | `${number}%`>(
 );
 
 export const filePath = field({ title: 'path' }, (text) =>
-  CONTROL_CHARACTER.test(text) ? new Diagnostic('the path holds a control character', 'Remove it.') : text,
+  CONTROL_CHARACTER.test(text) ? new Diagnostic('the path contains a control character', 'Remove it.') : text,
 );
 
 /** OpenSSH reads a leading hyphen as an option, and hands these words to the shell of a ProxyCommand. */
@@ -110,7 +110,7 @@ export function flagName(component: ComponentName): Field<string> {
 export const flagValue = verbatimField({ type: ['string', 'number', 'boolean'] }, (text) =>
   CONTROL_CHARACTER.test(text)
     ? new Diagnostic(
-        'the value holds a line break or another control character',
+        'the value contains a line break or another control character',
         'Write it on one line. A folded block needs >- to drop its last line break.',
       )
     : text,

@@ -3,10 +3,10 @@ import type { DiagnosticAt } from '../../errors/diagnostic.ts';
 import type { AddonEntry } from '../../schema/addon-schema.ts';
 import { isNode } from '../../schema/roles.ts';
 import { nearest } from '../../util/suggest.ts';
-import { fault, type ReadableSite } from '../tree/readable.ts';
+import { diagnosticIf, type ReadableSite } from '../tree/readable.ts';
 import type { Path } from '../tree/tree.ts';
 
-export function addonFindings(site: ReadableSite): DiagnosticAt<Path>[] {
+export function addonDiagnostics(site: ReadableSite): DiagnosticAt<Path>[] {
   const addons = new Map(Object.entries(site.addons ?? {}));
   const presets = presetNamesOf(site);
   const known = [...addons.keys(), ...presets];
@@ -14,20 +14,30 @@ export function addonFindings(site: ReadableSite): DiagnosticAt<Path>[] {
     const path = ['addons', name];
     const cycle = cycleFrom(addons, name);
     return [
-      ...fault(presets.includes(name), path, `a preset of this site is called ${name}`, 'Choose another name.'),
-      ...sourceFindings(addon, path),
+      ...diagnosticIf(
+        presets.includes(name),
+        path,
+        `the name ${name} is already used by a preset of this site`,
+        'Choose another name.',
+      ),
+      ...sourceDiagnostics(addon, path),
       ...(addon.needs ?? []).flatMap((need, index) => {
         const near = nearest(need, known);
-        const fix = near ? `Did you mean ${near}?` : 'Add it, or take it out of the list.';
-        return fault(!known.includes(need), [...path, 'needs', index], `there is no add-on ${need}`, fix);
+        const fix = near ? `Did you mean ${near}?` : 'Add it under addons, or remove it from the list.';
+        return diagnosticIf(!known.includes(need), [...path, 'needs', index], `there is no add-on ${need}`, fix);
       }),
-      ...fault(cycle, [...path, 'needs'], `it needs itself: ${cycle?.join(' needs ')}`, 'Take one of those out.'),
+      ...diagnosticIf(
+        cycle,
+        [...path, 'needs'],
+        `the add-ons have a dependency cycle: ${cycle?.join(' needs ')}`,
+        'Remove one of these dependencies.',
+      ),
     ];
   });
-  return [...own, ...presetFindings(site)];
+  return [...own, ...presetDiagnostics(site)];
 }
 
-function presetFindings({
+function presetDiagnostics({
   network,
   addons,
   ingress,
@@ -39,32 +49,32 @@ function presetFindings({
   const { driver, chart, addon = '' } = network ?? {};
   const pods = addons && Object.hasOwn(addons, addon) ? addons[addon] : undefined;
   return [
-    ...fault(
+    ...diagnosticIf(
       chart && (driver === 'builtin' || driver === 'none'),
       ['network', 'chart'],
       `the driver ${driver} has no chart`,
       'Remove it.',
     ),
-    ...fault(
+    ...diagnosticIf(
       addon && driver !== 'none',
       ['network', 'addon'],
-      'this is only for the driver none',
+      'network.addon can be used only with the driver none',
       'Remove it, or set driver: none.',
     ),
-    ...fault(addon && !pods, ['network', 'addon'], `there is no add-on ${addon}`, 'Add it under addons.'),
-    ...fault(
+    ...diagnosticIf(addon && !pods, ['network', 'addon'], `there is no add-on ${addon}`, 'Add it under addons.'),
+    ...diagnosticIf(
       pods?.needs?.length,
       ['addons', addon, 'needs'],
-      'no pod can run before the pod network, so it can need nothing',
+      'the pod network add-on cannot need other add-ons, because no pod can run before it',
       'Remove the list.',
     ),
-    ...fault(
+    ...diagnosticIf(
       ingress && hasAllHosts && !hosts.some((host) => isNode(host) && host.group === ingress.group),
       ['ingress', 'group'],
-      `no Node is in the group ${ingress?.group}, so Traefik could run nowhere`,
+      `no Node is in the group ${ingress?.group}, so Traefik cannot be scheduled`,
       'Put a host in that group, or name another.',
     ),
-    ...fault(
+    ...diagnosticIf(
       cloudProvider?.openstack && !cloudProvider.config && !openstack?.controller,
       ['cloudProvider', 'openstack'],
       'the controllers have no cloud.conf',
@@ -73,17 +83,22 @@ function presetFindings({
   ];
 }
 
-function sourceFindings(addon: AddonEntry, path: Path): DiagnosticAt<Path>[] {
+function sourceDiagnostics(addon: AddonEntry, path: Path): DiagnosticAt<Path>[] {
   const { chart, repository, version, manifests } = addon;
   if ([chart, addon.path, manifests].filter(Boolean).length !== 1)
-    return fault(true, path, 'an add-on needs one of chart, path and manifests', 'Give exactly one.');
+    return diagnosticIf(true, path, 'an add-on needs one of chart, path and manifests', 'Give exactly one.');
   const isOci = chart?.startsWith('oci://');
   const idle = (key: keyof AddonEntry, isIdle: unknown, beside: string): DiagnosticAt<Path>[] =>
-    fault(isIdle && addon[key], [...path, key], `this does nothing beside ${beside}`, 'Remove it.');
+    diagnosticIf(isIdle && addon[key], [...path, key], `this key has no effect together with ${beside}`, 'Remove it.');
   const source = manifests ? 'manifests' : chart ? 'an oci:// chart' : 'path';
   return [
-    ...fault(chart && !version, path, 'the chart has no version', 'Pin one, as in version: 1.2.3.'),
-    ...fault(chart && !isOci && !repository, path, 'the chart has no repository', 'Add one, or write oci://host/path.'),
+    ...diagnosticIf(chart && !version, path, 'the chart has no version', 'Pin one, as in version: 1.2.3.'),
+    ...diagnosticIf(
+      chart && !isOci && !repository,
+      path,
+      'the chart has no repository',
+      'Add one, or write oci://host/path.',
+    ),
     ...idle('repository', !chart || isOci, source),
     ...idle('version', !chart, source),
     ...(['values', 'valuesFiles', 'secretValues'] as const).flatMap((key) => idle(key, manifests, source)),

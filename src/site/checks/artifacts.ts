@@ -17,7 +17,7 @@ export function artifactProblems(root: Tree): Problem[] {
     problems.push(problem('source', 'the source bundle needs a file', 'Add it, as in bundle: ./prod.bundle.'));
   }
   if (source !== undefined && source !== 'bundle') {
-    const message = `a bundle does nothing when artifacts.source is ${source}`;
+    const message = `a bundle has no effect when artifacts.source is ${source}`;
     problems.push(problem('bundle', message, 'Remove it, or set artifacts.source to bundle.'));
   }
   if (source === 'packages') {
@@ -26,7 +26,7 @@ export function artifactProblems(root: Tree): Problem[] {
       imageMirror: 'a mirror',
       imagePrefix: 'a prefix',
     })) {
-      const message = `${what} does nothing when artifacts.source is packages`;
+      const message = `${what} has no effect when artifacts.source is packages`;
       problems.push(problem(key, message, 'Remove it, or set artifacts.source to upstream.'));
     }
   } else if (has('imageMirror')) {

@@ -2,7 +2,7 @@ import { appliesTo, type FirewallEntry } from '../../components/index.ts';
 import { listenersOf } from '../../desired/ports.ts';
 import type { DiagnosticAt } from '../../errors/diagnostic.ts';
 import { overlap } from '../../util/ip.ts';
-import { fault, type ReadableSite, withDefaults } from '../tree/readable.ts';
+import { diagnosticIf, type ReadableSite, withDefaults } from '../tree/readable.ts';
 import type { Path } from '../tree/tree.ts';
 
 function covers({ port }: FirewallEntry, protocol: string, from: number, to = from): boolean {
@@ -10,24 +10,24 @@ function covers({ port }: FirewallEntry, protocol: string, from: number, to = fr
   return port.endsWith(protocol) && first <= to && from <= last;
 }
 
-export function firewallFindings(site: ReadableSite): DiagnosticAt<Path>[] {
+export function firewallDiagnostics(site: ReadableSite): DiagnosticAt<Path>[] {
   const { firewall, hosts } = site;
   if (!firewall || firewall.driver === 'none') return [];
   const { clusterSources, deny } = firewall;
   const outside =
     clusterSources.length > 0 && hosts.find(({ ip }) => !clusterSources.some((range) => overlap(ip, range)));
   return [
-    ...fault(
+    ...diagnosticIf(
       outside,
       ['firewall', 'clusterSources'],
-      `none of these holds ${outside ? `${outside.name} (${outside.ip})` : ''}`,
+      `none of these ranges contains ${outside ? `${outside.name} (${outside.ip})` : ''}`,
       'Add its address, or a range with it.',
     ),
-    ...deny.flatMap((entry, index) => denyFindings(site, entry, index).slice(0, 1)),
+    ...deny.flatMap((entry, index) => denyDiagnostics(site, entry, index).slice(0, 1)),
   ];
 }
 
-function denyFindings(site: ReadableSite, entry: FirewallEntry, index: number): DiagnosticAt<Path>[] {
+function denyDiagnostics(site: ReadableSite, entry: FirewallEntry, index: number): DiagnosticAt<Path>[] {
   const { hosts, ssh, api, etcd, network } = site;
   const settings = withDefaults(site);
   const path = ['firewall', 'deny', index];
@@ -43,17 +43,17 @@ function denyFindings(site: ReadableSite, entry: FirewallEntry, index: number): 
           clients && clients !== 'etcd-clients' && covers(entry, protocol, port, lastPort),
       );
       return [
-        ...fault(
+        ...diagnosticIf(
           sshPort,
           path,
-          `this covers SSH (${sshPort}/tcp), which garboard always leaves open`,
+          `this rule would block SSH (${sshPort}/tcp), which garboard always leaves open`,
           'Leave that port out.',
         ),
-        ...fault(
+        ...diagnosticIf(
           needed,
           path,
-          `this would keep ${shutOut?.name} from ${needed?.what} (${needed?.port}/${needed?.protocol}) on ${host.name}`,
-          "Leave that port out, or name sources in from that hold none of the site's hosts.",
+          `this rule would block ${shutOut?.name} from reaching ${needed?.what} (${needed?.port}/${needed?.protocol}) on ${host.name}`,
+          "Leave that port out, or set from to sources that contain none of the site's hosts.",
         ),
       ];
     });

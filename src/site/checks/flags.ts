@@ -1,16 +1,16 @@
 import type { DiagnosticAt } from '../../errors/diagnostic.ts';
 import type { ComponentName } from '../../schema/fields/reserved-args.ts';
 import { flagsDroppedBy } from '../../versions/dropped-flags.ts';
-import { fault, type ReadableSite } from '../tree/readable.ts';
+import { diagnosticIf, type ReadableSite } from '../tree/readable.ts';
 import type { Path } from '../tree/tree.ts';
 
-export const flagFindings = (site: ReadableSite): DiagnosticAt<Path>[] => [
-  ...doubledFindings(site),
-  ...droppedFindings(site),
+export const flagDiagnostics = (site: ReadableSite): DiagnosticAt<Path>[] => [
+  ...doubledDiagnostics(site),
+  ...droppedDiagnostics(site),
 ];
 
 /** A flag wins over a key, which would then do nothing. */
-function doubledFindings({ components, etcd, apiServer, network }: ReadableSite): DiagnosticAt<Path>[] {
+function doubledDiagnostics({ components, etcd, apiServer, network }: ReadableSite): DiagnosticAt<Path>[] {
   const keys: [ComponentName, RegExp, string, unknown][] = [
     ['etcd', /^quota-backend-bytes$/, 'etcd.quota', etcd?.quota],
     ['etcd', /^heartbeat-interval$/, 'etcd.heartbeatMs', etcd?.heartbeatMs],
@@ -26,7 +26,7 @@ function doubledFindings({ components, etcd, apiServer, network }: ReadableSite)
   ];
   return keys.flatMap(([component, pattern, key, isSet]) =>
     Object.keys(components?.[component].args ?? {}).flatMap((flag) =>
-      fault(
+      diagnosticIf(
         isSet && pattern.test(flag),
         ['components', component, 'args', flag],
         `${key} sets this flag too`,
@@ -36,14 +36,14 @@ function doubledFindings({ components, etcd, apiServer, network }: ReadableSite)
   );
 }
 
-function droppedFindings({ components, versions }: ReadableSite): DiagnosticAt<Path>[] {
+function droppedDiagnostics({ components, versions }: ReadableSite): DiagnosticAt<Path>[] {
   if (!components || !versions) return [];
   return flagsDroppedBy(versions.kubernetes).flatMap(({ minor, component, flags }) =>
     flags.flatMap((flag) =>
-      fault(
+      diagnosticIf(
         Object.hasOwn(components[component].args, flag),
         ['components', component, 'args', flag],
-        `Kubernetes ${minor} dropped this flag, and does not start with it`,
+        `Kubernetes ${minor} removed this flag, and does not start with it`,
         'Remove it.',
       ),
     ),

@@ -1,5 +1,5 @@
 import type { DiagnosticAt } from '../../errors/diagnostic.ts';
-import { fault, type ReadableSite } from '../tree/readable.ts';
+import { diagnosticIf, type ReadableSite } from '../tree/readable.ts';
 import type { Path } from '../tree/tree.ts';
 
 const SYSTEM_TREE =
@@ -8,7 +8,7 @@ const SHARED_FOLDER = /^\/(home|media|mnt|opt|root|srv|var|var\/(lib|log|cache))
 const holds = (folder: string, path: string): boolean => `${path}/`.startsWith(`${folder}/`);
 
 /** Removing a host empties the folders of its data, and moves etcd's aside. */
-export function folderFindings({ etcd, nodes, backup }: ReadableSite): DiagnosticAt<Path>[] {
+export function folderDiagnostics({ etcd, nodes, backup }: ReadableSite): DiagnosticAt<Path>[] {
   if (!etcd || !nodes) return [];
   const folders: [string, string][] = [
     ['etcd.dataDir', etcd.dataDir],
@@ -16,10 +16,10 @@ export function folderFindings({ etcd, nodes, backup }: ReadableSite): Diagnosti
     ['nodes.containerdDir', nodes.containerdDir],
   ];
   const kept = folders.flatMap(([key, folder]) =>
-    fault(
+    diagnosticIf(
       SYSTEM_TREE.test(folder) || SHARED_FOLDER.test(folder),
       key.split('.'),
-      `${folder} is the system's or garboard's`,
+      `${folder} is a folder that the system or garboard already uses`,
       'Use a folder of its own, as in /srv/kubelet.',
     ),
   );
@@ -27,16 +27,16 @@ export function folderFindings({ etcd, nodes, backup }: ReadableSite): Diagnosti
   return [
     ...folders.flatMap(([key, path]) =>
       folders.flatMap(([other, folder]) =>
-        fault(
+        diagnosticIf(
           key !== other && holds(folder, path) && (path !== folder || key > other),
           key.split('.'),
-          `${path} lies in ${other}`,
+          `${path} is inside ${other}`,
           'Use another folder.',
         ),
       ),
     ),
     ...folders.flatMap(([key, folder]) =>
-      fault(
+      diagnosticIf(
         backup && holds(folder, backup.folder),
         ['backup', 'folder'],
         `a backup in ${key} would be moved or lost with the data there`,
@@ -47,22 +47,27 @@ export function folderFindings({ etcd, nodes, backup }: ReadableSite): Diagnosti
 }
 
 /** Root appends to a log and renames it, so a slip in its path must not reach another kind of file. */
-export function logFindings({ etcd, apiServer, nodes }: ReadableSite): DiagnosticAt<Path>[] {
+export function logDiagnostics({ etcd, apiServer, nodes }: ReadableSite): DiagnosticAt<Path>[] {
   const dataFolders = [etcd?.dataDir, nodes?.kubeletDir, nodes?.containerdDir].filter((folder) => folder !== undefined);
   const [etcdLog, auditLog] = [etcd?.log?.file, apiServer?.audit?.file];
   const check = (file: string | undefined, path: Path, example: string): DiagnosticAt<Path>[] =>
-    fault(
+    diagnosticIf(
       file &&
         (!/.\/[^/]+\.(log|jsonl?)$/.test(file) ||
           SYSTEM_TREE.test(file) ||
           dataFolders.some((folder) => holds(folder, file))),
       path,
-      `${file} is no place for a log`,
+      `${file} is not a safe path for a log file`,
       `Use a name that ends in .log or .json, in a folder for logs, as in ${example}.`,
     );
   return [
     ...check(etcdLog, ['etcd', 'log', 'file'], '/var/log/etcd/etcd.log'),
     ...check(auditLog, ['apiServer', 'audit', 'file'], '/var/log/kubernetes/audit.log'),
-    ...fault(etcdLog && etcdLog === auditLog, ['etcd', 'log', 'file'], 'the audit log has this file', 'Use another.'),
+    ...diagnosticIf(
+      etcdLog && etcdLog === auditLog,
+      ['etcd', 'log', 'file'],
+      'the audit log already uses this file',
+      'Use another.',
+    ),
   ];
 }

@@ -1,10 +1,10 @@
 import { Diagnostic } from '../../errors/diagnostic.ts';
 import type { Problem } from '../../errors/site-error.ts';
 import { listed } from '../../util/words.ts';
-import { type DraftHost, isSet } from '../tree/partial.ts';
+import { isSet, type PartialHost } from '../tree/partial.ts';
 import { type Path, problemIn, type Tree, treeAt } from '../tree/tree.ts';
 
-export function roleProblems(root: Tree, hosts: DraftHost[]): Problem[] {
+export function roleProblems(root: Tree, hosts: PartialHost[]): Problem[] {
   // A host whose roles are unreadable may be the one that makes the counts right.
   if (hosts.length === 0 || hosts.some(({ roles }) => !roles)) return [];
   const problems: Problem[] = [];
@@ -30,7 +30,7 @@ export function roleProblems(root: Tree, hosts: DraftHost[]): Problem[] {
 }
 
 /** The roles that tipped the count: those that an overlay set, else the last. */
-function lastSetRoles(root: Tree, members: DraftHost[]): Path | undefined {
+function lastSetRoles(root: Tree, members: PartialHost[]): Path | undefined {
   const paths = members.map(({ path }) => [...path, 'roles']);
   return paths.findLast((path) => isFromOverlay(root, path)) ?? paths.at(-1);
 }
@@ -40,16 +40,16 @@ function isFromOverlay(root: Tree, path: Path): boolean {
 }
 
 interface Claim {
-  host: DraftHost;
+  host: PartialHost;
   path: Path;
 }
 
-export function repeatedAddressProblems(root: Tree, hosts: DraftHost[]): Problem[] {
+export function repeatedAddressProblems(root: Tree, hosts: PartialHost[]): Problem[] {
   const problems: Problem[] = [];
   const claims = new Map<string, Claim>();
 
   /** Whether no other host has claimed `what`. */
-  function claim(what: string, host: DraftHost, keys: Path, fix: string): boolean {
+  function claim(what: string, host: PartialHost, keys: Path, fix: string): boolean {
     const mine = { host, path: [...host.path, ...keys] };
     const first = claims.get(what) ?? mine;
     claims.set(what, first);
@@ -75,7 +75,7 @@ export function repeatedAddressProblems(root: Tree, hosts: DraftHost[]): Problem
   return problems;
 }
 
-function sshTarget(root: Tree, host: DraftHost): [keys: Path, address: string | undefined] {
+function sshTarget(root: Tree, host: PartialHost): [keys: Path, address: string | undefined] {
   if (isSet(root, [...host.path, 'ssh', 'address'])) return [['ssh', 'address'], host.sshAddress];
   return isSet(root, [...host.path, 'externalIp']) ? [['externalIp'], host.externalIp] : [['ip'], host.ip];
 }

@@ -3,8 +3,8 @@ import type { DiagnosticAt } from '../../errors/diagnostic.ts';
 import { api, network } from '../../schema/network-schema.ts';
 import { isNode } from '../../schema/roles.ts';
 import { type Family, familyOf, isIp, nthAddress, overlap, prefixOf, rangesOf } from '../../util/ip.ts';
-import { type DraftHost, isSet, validAt } from '../tree/partial.ts';
-import { fault, type ReadableSite } from '../tree/readable.ts';
+import { isSet, type PartialHost, validAt } from '../tree/partial.ts';
+import { diagnosticIf, type ReadableSite } from '../tree/readable.ts';
 import type { Path, Tree } from '../tree/tree.ts';
 
 interface Range {
@@ -24,13 +24,13 @@ interface Address {
 /** The controller manager divides a range into no more than this many bits' worth of shares. */
 const MAX_SHARE_BITS = 16;
 
-export function rangeFindings(root: Tree, hosts: DraftHost[]): DiagnosticAt<Path>[] {
+export function rangeDiagnostics(root: Tree, hosts: PartialHost[]): DiagnosticAt<Path>[] {
   const [pods, services] = [rangesAt(root, 'pods'), rangesAt(root, 'services')];
   const addresses = addressesOf(root, hosts);
   return [
-    ...pods.flatMap((range) => services.flatMap((other) => overlapFindings(root, range, other))),
-    ...pods.flatMap((range) => capacityFindings(root, range, hosts)),
-    ...[...pods, ...services].flatMap((range) => coveredFindings(root, range, addresses)),
+    ...pods.flatMap((range) => services.flatMap((other) => overlapDiagnostics(root, range, other))),
+    ...pods.flatMap((range) => capacityDiagnostics(root, range, hosts)),
+    ...[...pods, ...services].flatMap((range) => coveredDiagnostics(root, range, addresses)),
   ];
 }
 
@@ -41,7 +41,7 @@ function rangesAt(root: Tree, key: Range['key']): Range[] {
   return (ranges ? rangesOf(ranges) : []).map((text) => ({ key, path, text, label: `the ${kind} range ${text}` }));
 }
 
-function addressesOf(root: Tree, hosts: DraftHost[]): Address[] {
+function addressesOf(root: Tree, hosts: PartialHost[]): Address[] {
   const addresses = hosts.flatMap((host) =>
     (['ip', 'secondaryIp', 'externalIp'] as const).flatMap((key) => {
       const ip = host[key];
@@ -53,13 +53,13 @@ function addressesOf(root: Tree, hosts: DraftHost[]): Address[] {
   return ip && isIp(ip) ? [...addresses, { ip, path, owner: 'api.address' }] : addresses;
 }
 
-function overlapFindings(root: Tree, pods: Range, services: Range): DiagnosticAt<Path>[] {
+function overlapDiagnostics(root: Tree, pods: Range, services: Range): DiagnosticAt<Path>[] {
   const [blamed, other] = isSet(root, services.path) ? [services, pods] : [pods, services];
   const fix = 'Choose network.pods and network.services that share no address.';
-  return fault(overlap(pods.text, services.text), blamed.path, `${blamed.label} overlaps ${other.label}`, fix);
+  return diagnosticIf(overlap(pods.text, services.text), blamed.path, `${blamed.label} overlaps ${other.label}`, fix);
 }
 
-function capacityFindings(root: Tree, pods: Range, hosts: DraftHost[]): DiagnosticAt<Path>[] {
+function capacityDiagnostics(root: Tree, pods: Range, hosts: PartialHost[]): DiagnosticAt<Path>[] {
   const key = familyOf(pods.text) === 4 ? 'nodePrefix' : 'nodePrefix6';
   const share = validAt(root, ['network', key], network.shape[key]);
   if (share === undefined) return [];
@@ -68,29 +68,29 @@ function capacityFindings(root: Tree, pods: Range, hosts: DraftHost[]): Diagnost
   const room = Math.floor(2 ** bits);
   const path = [pods.path, ['network', key]].find((each) => isSet(root, each)) ?? ['hosts'];
   return [
-    ...fault(
+    ...diagnosticIf(
       nodes > room,
       path,
-      `${pods.label} has a /${share} for ${room} of the site's ${nodes} Nodes`,
+      `${pods.label} has enough /${share} subnets for only ${room} of the site's ${nodes} Nodes`,
       `Set network.pods to a /${share - Math.ceil(Math.log2(nodes))} or a wider range, or raise network.${key}.`,
     ),
-    ...fault(
+    ...diagnosticIf(
       bits > MAX_SHARE_BITS,
       path,
-      `the controller manager cannot divide ${pods.label} into so many /${share}s`,
+      `the controller manager cannot divide ${pods.label} into that many /${share} subnets`,
       `Set network.pods to a /${share - MAX_SHARE_BITS} or a narrower range, or lower network.${key}.`,
     ),
   ];
 }
 
 /** One address inside a range may be a slip in the address. Several are one mistake, in the range. */
-function coveredFindings(root: Tree, range: Range, addresses: Address[]): DiagnosticAt<Path>[] {
+function coveredDiagnostics(root: Tree, range: Range, addresses: Address[]): DiagnosticAt<Path>[] {
   const [first, ...others] = addresses.filter(({ ip }) => overlap(ip, range.text));
   if (!first) return [];
   const more = others.length > 0 ? ` and ${others.length} more of the site's addresses` : '';
-  const message = `${range.label} holds ${first.ip} (${first.owner})${more}`;
+  const message = `${range.label} contains ${first.ip} (${first.owner})${more}`;
   const fix = `Set network.${range.key} to a range that your own network does not use.`;
-  return fault(true, others.length > 0 && isSet(root, range.path) ? range.path : first.path, message, fix);
+  return diagnosticIf(true, others.length > 0 && isSet(root, range.path) ? range.path : first.path, message, fix);
 }
 
 const familiesOf = (ranges: string): string =>
@@ -98,60 +98,65 @@ const familiesOf = (ranges: string): string =>
     .map((range) => `IPv${familyOf(range)}`)
     .join(' and ');
 
-export function familyFindings({ network: ranges, hosts }: ReadableSite): DiagnosticAt<Path>[] {
+export function familyDiagnostics({ network: ranges, hosts }: ReadableSite): DiagnosticAt<Path>[] {
   const sixes = hosts.filter(({ ip }) => familyOf(ip) === 6).length;
   const family: Family = sixes * 2 > hosts.length ? 6 : 4;
   const strays = hosts.flatMap(({ ip, path }) =>
-    fault(
+    diagnosticIf(
       familyOf(ip) !== family,
       [...path, 'ip'],
-      `this is IPv${familyOf(ip)}, and other hosts use IPv${family}`,
-      'Give every ip in one family. With dual stack, the other goes in secondaryIp.',
+      `this address is IPv${familyOf(ip)}, but other hosts use IPv${family}`,
+      'Use the same IP family for every ip. With dual stack, the address of the other family goes in secondaryIp.',
     ),
   );
   if (!ranges || hosts.length === 0 || strays.length > 0) return strays;
   const { pods, services, mtu = Infinity } = ranges;
   const isDual = rangesOf(pods).length > 1;
   const example = family === 6 ? 'as in fd00:10:244::/48 and fd00:10:96::/112' : 'as in 10.244.0.0/16 and 10.96.0.0/12';
-  const misfit = fault(
+  const misfit = diagnosticIf(
     familyOf(rangesOf(pods)[0] ?? '') !== family,
     ['network', 'pods'],
-    `the hosts use IPv${family}, and the first pod range does not`,
+    `the hosts use IPv${family}, but the first pod range does not`,
     `Begin network.pods and network.services with an IPv${family} range, ${example}.`,
   );
   if (misfit.length > 0) return misfit;
   return [
-    ...fault(
+    ...diagnosticIf(
       familiesOf(pods) !== familiesOf(services),
       ['network', 'services'],
-      `the pod ranges are ${familiesOf(pods)}, and the Service ranges ${familiesOf(services)}`,
+      `the pod ranges are ${familiesOf(pods)}, but the Service ranges are ${familiesOf(services)}`,
       'Give both the same families, in the same order.',
     ),
-    ...fault(pods.includes(':') && mtu < 1280, ['network', 'mtu'], 'IPv6 needs an MTU of 1280 or more', 'Raise it.'),
+    ...diagnosticIf(
+      pods.includes(':') && mtu < 1280,
+      ['network', 'mtu'],
+      'IPv6 needs an MTU of 1280 or more',
+      'Raise it.',
+    ),
     ...hosts.flatMap((host) => {
       const { secondaryIp, path } = host;
       const other = `IPv${family === 4 ? 6 : 4}`;
       return isDual
-        ? fault(
+        ? diagnosticIf(
             secondaryIp ? familyOf(secondaryIp) === family : isNode(host),
             [...path, 'secondaryIp'],
             `with dual stack a Node needs an ${other} address too`,
             `Set secondaryIp to its ${other} address.`,
           )
-        : fault(
+        : diagnosticIf(
             secondaryIp,
             [...path, 'secondaryIp'],
-            'the cluster has one family',
+            'secondaryIp is only for dual stack, and the cluster has one IP family',
             'Remove it, or give two pod ranges.',
           );
     }),
   ];
 }
 
-export function dnsAddressFindings({ network: ranges, dns }: ReadableSite): DiagnosticAt<Path>[] {
+export function dnsAddressDiagnostics({ network: ranges, dns }: ReadableSite): DiagnosticAt<Path>[] {
   if (!ranges || !dns?.address) return [];
   const [range = ''] = rangesOf(ranges.services);
-  return fault(
+  return diagnosticIf(
     !overlap(dns.address, range) || [nthAddress(range, 0), apiServiceIp(range)].includes(dns.address),
     ['dns', 'address'],
     `${dns.address} is not a free address of the Service range ${range}`,

@@ -6,42 +6,42 @@ import { nodeLayer } from '../../schema/node-schema.ts';
 import { isControlPlane, isEtcd, isNode, isStorage, joinsByScript } from '../../schema/roles.ts';
 import { nearest } from '../../util/suggest.ts';
 import { listed } from '../../util/words.ts';
-import { fault, type PlacedHost, type ReadableSite } from '../tree/readable.ts';
+import { diagnosticIf, type PlacedHost, type ReadableSite } from '../tree/readable.ts';
 import type { Path } from '../tree/tree.ts';
 
 const NODE_KEYS = [...nodeLayer.keyof().options, 'joinAddresses', 'kubectl'] as const;
 
-export function nodeFindings(site: ReadableSite): DiagnosticAt<Path>[] {
+export function nodeDiagnostics(site: ReadableSite): DiagnosticAt<Path>[] {
   const others = new Map(site.hosts.filter((host) => !isControlPlane(host)).map(({ ip, name }) => [ip, name]));
   return [
-    ...groupFindings(site),
-    ...dnsLabelFindings(site),
-    ...editFindings(site),
+    ...groupDiagnostics(site),
+    ...dnsLabelDiagnostics(site),
+    ...editDiagnostics(site),
     ...site.hosts.flatMap((host) => [
-      ...roleFindings(host),
+      ...roleDiagnostics(host),
       ...(host.joinAddresses ?? []).flatMap((ip, index) =>
-        fault(
+        diagnosticIf(
           others.has(ip),
           [...host.path, 'joinAddresses', index],
           `${others.get(ip)} runs no API server at ${ip}`,
-          "Name control-plane hosts' addresses, or a balancer's.",
+          'Use the addresses of control-plane hosts or of a load balancer.',
         ),
       ),
     ]),
   ];
 }
 
-function roleFindings(host: PlacedHost): DiagnosticAt<Path>[] {
+function roleDiagnostics(host: PlacedHost): DiagnosticAt<Path>[] {
   const { path, disks = {}, etcdCertificate } = host;
   const idle = (isSet: unknown, keys: Path, role: string): DiagnosticAt<Path>[] =>
-    fault(isSet, [...path, ...keys], `this does nothing on a host that is not ${role}`, 'Remove it.');
+    diagnosticIf(isSet, [...path, ...keys], `this key has no effect on a host that is not ${role}`, 'Remove it.');
   return [
     ...(isNode(host) ? [] : NODE_KEYS.flatMap((key) => idle(host[key], [key], 'a Node'))),
     ...idle(!isNode(host) && disks.images, ['disks', 'images'], 'a Node'),
     ...idle(!isEtcd(host) && disks.etcd, ['disks', 'etcd'], 'an etcd member'),
     ...idle(!isNode(host) && !isStorage(host) && disks.storage, ['disks', 'storage'], 'a Node or a storage host'),
     ...idle(!isEtcd(host) && etcdCertificate, ['etcdCertificate'], 'an etcd member'),
-    ...fault(
+    ...diagnosticIf(
       joinsByScript(host) && host.roles.some((role) => role !== 'worker'),
       [...path, 'join'],
       'only a host whose one role is worker can join by script',
@@ -50,18 +50,30 @@ function roleFindings(host: PlacedHost): DiagnosticAt<Path>[] {
     ...idle(joinsByScript(host) && Object.values(host.ssh).some(Boolean), ['ssh'], 'reached over SSH'),
     ...Object.entries(disks).flatMap(([use, device], _, all) => {
       const [first] = all.find(([, other]) => other === device) ?? [];
-      return fault(first !== use, [...path, 'disks', use], `${first} has this disk`, 'Use another.');
+      return diagnosticIf(
+        first !== use,
+        [...path, 'disks', use],
+        `this disk is already used by disks.${first}`,
+        'Use another.',
+      );
     }),
   ];
 }
 
-function groupFindings({ groups, hosts, hasAllHosts, dns, firewall, openstack }: ReadableSite): DiagnosticAt<Path>[] {
+function groupDiagnostics({
+  groups,
+  hosts,
+  hasAllHosts,
+  dns,
+  firewall,
+  openstack,
+}: ReadableSite): DiagnosticAt<Path>[] {
   if (!groups) return [];
   const known = [...new Set([...BUILT_IN_GROUPS, ...Object.keys(groups)])];
   const unknown = (name: string | undefined, path: Path): DiagnosticAt<Path>[] => {
     if (name === undefined || known.includes(name)) return [];
     const near = nearest(name, known);
-    return fault(
+    return diagnosticIf(
       true,
       path,
       `there is no group ${name}`,
@@ -78,19 +90,19 @@ function groupFindings({ groups, hosts, hasAllHosts, dns, firewall, openstack }:
         entry.groups.flatMap((name) => unknown(name, ['firewall', list, index, 'groups'])),
       ),
     ),
-    ...fault(
+    ...diagnosticIf(
       dns?.group && hasAllHosts && !hosts.some((host) => isNode(host) && host.group === dns.group),
       ['dns', 'group'],
-      `no Node is in the group ${dns?.group}, so CoreDNS could run nowhere`,
+      `no Node is in the group ${dns?.group}, so CoreDNS cannot be scheduled`,
       'Put a host in that group, or remove the key.',
     ),
   ];
 }
 
-function dnsLabelFindings({ nodes, groups, dns, hosts }: ReadableSite): DiagnosticAt<Path>[] {
+function dnsLabelDiagnostics({ nodes, groups, dns, hosts }: ReadableSite): DiagnosticAt<Path>[] {
   if (!nodes || !groups || !dns?.group) return [];
   return hosts.flatMap((host) =>
-    fault(
+    diagnosticIf(
       host.group === dns.group && labelsOf(layersOf({ nodes, groups }, host)).all.type !== dns.group,
       [...host.path, 'group'],
       `CoreDNS finds its group by the label type=${dns.group}, which this host overrides`,
@@ -100,14 +112,14 @@ function dnsLabelFindings({ nodes, groups, dns, hosts }: ReadableSite): Diagnost
 }
 
 /** Each group is tried also by itself, so that its edits are checked before any host is put in it. */
-function editFindings({ nodes, groups, dns, network, versions, hosts }: ReadableSite): DiagnosticAt<Path>[] {
+function editDiagnostics({ nodes, groups, dns, network, versions, hosts }: ReadableSite): DiagnosticAt<Path>[] {
   if (!nodes || !groups || !dns || !network || !versions) return [];
   const subjects: Partial<PlacedHost>[] = [
     ...Object.keys(groups).map((group) => ({ group })),
     ...hosts.filter(isNode).map((host) => (host.edits || host.reserved ? host : { group: host.group })),
   ];
   const distinct = new Map(subjects.map((subject) => [subject.name ?? `group ${subject.group}`, subject]));
-  const findings = [...distinct.values()].flatMap((subject) => {
+  const all = [...distinct.values()].flatMap((subject) => {
     const { group = '', path = [] } = subject;
     const layers = layersOf({ nodes, groups }, subject);
     const edits = layers.flatMap((layer) => {
@@ -115,12 +127,12 @@ function editFindings({ nodes, groups, dns, network, versions, hosts }: Readable
       return (layer.edits ?? []).map((edit, index) => ({ edit, path: [...place, 'edits', index] }));
     });
     const base = editableSettings({ dns, network }, layers);
-    const { problems } = applyEdits(
+    const { diagnostics } = applyEdits(
       base,
       edits.map(({ edit }) => edit),
       versions.kubernetes,
     );
-    return problems.flatMap(({ index, message, fix }) => fault(true, edits[index]?.path ?? [], message, fix));
+    return diagnostics.map(([index, diagnostic]): DiagnosticAt<Path> => [edits[index]?.path ?? [], diagnostic]);
   });
-  return [...new Map(findings.map((finding) => [finding[0].join(), finding])).values()];
+  return [...new Map(all.map((each) => [each[0].join(), each])).values()];
 }

@@ -3,47 +3,57 @@ import { listenersOf } from '../../desired/ports.ts';
 import type { DiagnosticAt } from '../../errors/diagnostic.ts';
 import { isCore, isLoadBalancer } from '../../schema/roles.ts';
 import { familyOf, isIp } from '../../util/ip.ts';
-import { fault, type ReadableSite, withDefaults } from '../tree/readable.ts';
+import { diagnosticIf, type ReadableSite, withDefaults } from '../tree/readable.ts';
 import type { Path } from '../tree/tree.ts';
-import { etcdFindings } from './etcd.ts';
-import { folderFindings, logFindings } from './folders.ts';
+import { etcdDiagnostics } from './etcd.ts';
+import { folderDiagnostics, logDiagnostics } from './folders.ts';
 
-export function settingFindings(site: ReadableSite): DiagnosticAt<Path>[] {
+export function settingDiagnostics(site: ReadableSite): DiagnosticAt<Path>[] {
   return [
-    balancerFindings,
-    portFindings,
-    etcdFindings,
-    folderFindings,
-    logFindings,
-    admissionFindings,
-    accessFindings,
+    loadBalancerDiagnostics,
+    portDiagnostics,
+    etcdDiagnostics,
+    folderDiagnostics,
+    logDiagnostics,
+    admissionDiagnostics,
+    accessDiagnostics,
   ].flatMap((check) => check(site));
 }
 
-function balancerFindings({ api, etcd, hosts, hasAllHosts }: ReadableSite): DiagnosticAt<Path>[] {
-  const balancer = hosts.find(isLoadBalancer);
+function loadBalancerDiagnostics({ api, etcd, hosts, hasAllHosts }: ReadableSite): DiagnosticAt<Path>[] {
+  const loadBalancer = hosts.find(isLoadBalancer);
   if (!api) return [];
-  if (!balancer) {
+  if (!loadBalancer) {
     const idle = (isSet: unknown, path: Path): DiagnosticAt<Path>[] =>
-      fault(isSet && hasAllHosts, path, 'no host has the role lb', 'Give that role to two hosts, or remove this key.');
+      diagnosticIf(
+        isSet && hasAllHosts,
+        path,
+        'no host has the role lb',
+        'Give that role to two hosts, or remove this key.',
+      );
     return [...idle(api.routerId, ['api', 'routerId']), ...idle(etcd?.frontend, ['etcd', 'frontend'])];
   }
   const { address = '' } = api;
   const owner = hosts.find(({ ip, secondaryIp }) => ip === address || secondaryIp === address);
-  const fix = `Set api.address to a free IPv${familyOf(balancer.ip)} address on the link of the lb hosts.`;
+  const fix = `Set api.address to a free IPv${familyOf(loadBalancer.ip)} address on the link of the lb hosts.`;
   return [
-    ...fault(!address, [...balancer.path, 'roles'], 'an lb host holds api.address, which is not set', fix),
-    ...fault(
-      address && (!isIp(address) || familyOf(address) !== familyOf(balancer.ip)),
+    ...diagnosticIf(
+      !address,
+      [...loadBalancer.path, 'roles'],
+      'an lb host needs api.address as its virtual IP, but api.address is not set',
+      fix,
+    ),
+    ...diagnosticIf(
+      address && (!isIp(address) || familyOf(address) !== familyOf(loadBalancer.ip)),
       ['api', 'address'],
-      `the lb hosts cannot hold ${address}`,
+      `the lb hosts cannot use ${address} as their virtual IP`,
       `${fix} A name goes in api.extraNames.`,
     ),
-    ...fault(owner, ['api', 'address'], `${address} is the own address of ${owner?.name}`, fix),
+    ...diagnosticIf(owner, ['api', 'address'], `${address} is already the address of ${owner?.name}`, fix),
   ];
 }
 
-function portFindings(site: ReadableSite): DiagnosticAt<Path>[] {
+function portDiagnostics(site: ReadableSite): DiagnosticAt<Path>[] {
   const { api, etcd, hosts } = site;
   if (!api || !etcd) return [];
   const settings = withDefaults(site);
@@ -66,21 +76,21 @@ function portFindings(site: ReadableSite): DiagnosticAt<Path>[] {
     .flatMap(([path, port, , user]) => {
       const owner = taken.get(port);
       taken.set(port, user);
-      return fault(owner, path, `port ${port} is taken by ${owner}`, 'Use another port.');
+      return diagnosticIf(owner, path, `port ${port} is already used by ${owner}`, 'Use another port.');
     });
 }
 
-function admissionFindings({ apiServer }: ReadableSite): DiagnosticAt<Path>[] {
+function admissionDiagnostics({ apiServer }: ReadableSite): DiagnosticAt<Path>[] {
   const { enable = [], disable = [] } = apiServer?.admission ?? {};
   const needed = new Map([
     ...enable.map((name) => [name, 'enable lists it too'] as const),
-    ['NodeRestriction', 'it keeps a Node from changing the others'],
-    ['ValidatingAdmissionPolicy', 'it keeps a removed host from joining again'],
+    ['NodeRestriction', 'it prevents a Node from changing other Nodes'],
+    ['ValidatingAdmissionPolicy', 'it prevents a removed host from joining again'],
     ['ServiceAccount', 'CoreDNS gets its token from it'],
     ...(apiServer?.podSecurity ? [['PodSecurity', 'apiServer.podSecurity configures it'] as const] : []),
   ]);
   return disable.flatMap((name) =>
-    fault(
+    diagnosticIf(
       needed.has(name),
       ['apiServer', 'admission', 'disable'],
       `${name} cannot be disabled: ${needed.get(name)}`,
@@ -89,24 +99,24 @@ function admissionFindings({ apiServer }: ReadableSite): DiagnosticAt<Path>[] {
   );
 }
 
-function accessFindings({ registries = {}, proxy, serve }: ReadableSite): DiagnosticAt<Path>[] {
+function accessDiagnostics({ registries = {}, proxy, serve }: ReadableSite): DiagnosticAt<Path>[] {
   return [
-    ...fault(
+    ...diagnosticIf(
       serve?.keystone && serve.keystone.projectId === undefined,
       ['serve', 'keystone'],
-      'projectId is missing, so the role in any project could join Nodes',
+      'projectId is missing, so anyone with the role in any project could join Nodes to the cluster',
       'Set projectId to the ID of the project whose tokens may do that.',
     ),
-    ...fault(proxy && !proxy.http && !proxy.https, ['proxy'], 'no proxy is named', 'Set http, https or both.'),
+    ...diagnosticIf(proxy && !proxy.http && !proxy.https, ['proxy'], 'no proxy URL is set', 'Set http, https or both.'),
     // containerd knows both by the second name, and does not start with one key twice.
-    ...fault(
+    ...diagnosticIf(
       registries['docker.io']?.username && registries[DOCKER_HUB]?.username,
       ['registries', DOCKER_HUB],
       'docker.io is the same registry, and has a login too',
       'Keep one login.',
     ),
     ...Object.entries(registries).flatMap(([name, { username, password }]) =>
-      fault(
+      diagnosticIf(
         !username !== !password,
         ['registries', name],
         'a login needs both username and password',

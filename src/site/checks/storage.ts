@@ -2,7 +2,7 @@ import { exportIdOf } from '../../cluster/storage.ts';
 import type { DiagnosticAt } from '../../errors/diagnostic.ts';
 import { isNfs, POOL_ROLES, poolRoleOf } from '../../schema/roles.ts';
 import { familyOf } from '../../util/ip.ts';
-import { fault, type ReadableSite } from '../tree/readable.ts';
+import { diagnosticIf, type ReadableSite } from '../tree/readable.ts';
 import type { Path } from '../tree/tree.ts';
 
 /** Each takes one port of a range on its hosts. */
@@ -26,29 +26,29 @@ const KEYWORDS = [
   'help-xml',
 ];
 
-export const storageFindings = (site: ReadableSite): DiagnosticAt<Path>[] => [
-  ...hostFindings(site),
-  ...volumeFindings(site),
+export const storageDiagnostics = (site: ReadableSite): DiagnosticAt<Path>[] => [
+  ...hostDiagnostics(site),
+  ...volumeDiagnostics(site),
 ];
 
-function hostFindings({ hosts }: ReadableSite): DiagnosticAt<Path>[] {
+function hostDiagnostics({ hosts }: ReadableSite): DiagnosticAt<Path>[] {
   const first = hosts.find(isNfs);
   return hosts.flatMap((host) => {
     const path = [...host.path, 'roles'];
     return [
-      ...fault(
+      ...diagnosticIf(
         isNfs(host) && host !== first,
         path,
-        `${first?.name} is the nfs host already`,
-        'A site has one at most.',
+        `${first?.name} is already the nfs host`,
+        'Give the nfs role to one host only.',
       ),
-      ...fault(
+      ...diagnosticIf(
         POOL_ROLES.every((role) => host.roles.includes(role)),
         path,
         'a host can be in one GlusterFS pool only',
         "Keep one of the two roles. A registry's volume may also be of the type glusterfs.",
       ),
-      ...fault(
+      ...diagnosticIf(
         poolRoleOf(host) && familyOf(host.ip) === 6,
         path,
         'GlusterFS needs hosts with IPv4 addresses',
@@ -58,20 +58,20 @@ function hostFindings({ hosts }: ReadableSite): DiagnosticAt<Path>[] {
   });
 }
 
-function volumeFindings({ storage, hosts, hasAllHosts }: ReadableSite): DiagnosticAt<Path>[] {
+function volumeDiagnostics({ storage, hosts, hasAllHosts }: ReadableSite): DiagnosticAt<Path>[] {
   const volumes = Object.entries(storage?.volumes ?? {});
   return volumes.flatMap(([name, { type, rootSquash }]) => {
     const path = ['storage', 'volumes', name];
     const alike = volumes.filter(([, other]) => other.type === type).map(([other]) => other);
     const twin = type === 'nfs' && alike.find((other) => exportIdOf(other) === exportIdOf(name));
     return [
-      ...fault(
+      ...diagnosticIf(
         hasAllHosts && !hosts.some(({ roles }) => roles.includes(type)),
         [...path, 'type'],
         `no host has the role ${type}`,
-        'Give a host that role. If the last such host is to leave, take its volumes out of the file too: their data stays on it.',
+        'Give a host that role. If you are removing the last such host, remove its volumes from the file too: their data stays on the host.',
       ),
-      ...fault(
+      ...diagnosticIf(
         twin && twin !== name,
         path,
         `this name gives the same NFS export number as ${twin}`,
@@ -80,22 +80,22 @@ function volumeFindings({ storage, hosts, hasAllHosts }: ReadableSite): Diagnost
       ...(type === 'nfs'
         ? []
         : [
-            ...fault(
+            ...diagnosticIf(
               rootSquash !== undefined,
               [...path, 'rootSquash'],
-              'this does nothing on a volume that is not nfs',
+              'this key has no effect on a volume that is not nfs',
               'Remove it.',
             ),
-            ...fault(
+            ...diagnosticIf(
               KEYWORDS.includes(name),
               path,
-              `GlusterFS does not take ${name} as a volume's name`,
+              `GlusterFS does not accept ${name} as a volume name`,
               'Choose another.',
             ),
-            ...fault(
+            ...diagnosticIf(
               alike.indexOf(name) === MAX_VOLUMES,
               path,
-              `a pool takes ${MAX_VOLUMES} volumes at most`,
+              `a GlusterFS pool can have at most ${MAX_VOLUMES} volumes`,
               'Remove some.',
             ),
           ]),

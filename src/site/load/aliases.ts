@@ -9,13 +9,13 @@ export type AliasTargets = Map<Alias, ParsedNode>;
 const FEWER = 'Use fewer or smaller aliases. What all hosts share belongs in the top-level ssh.';
 const TOO_MANY = new Diagnostic(`the file has more than the limit of ${withCommas(MAX_ALIASES)} aliases`, FEWER);
 const TOO_LARGE = new Diagnostic(
-  `with its aliases written out, the file is larger than the limit of ${MAX_MEBIBYTES} MiB`,
+  `with its aliases expanded, the file is larger than the limit of ${MAX_MEBIBYTES} MiB`,
   FEWER,
 );
 
 export function unknownAnchor(alias: Alias): Diagnostic {
   return new Diagnostic(
-    `the alias ${quoted(`*${alias.source}`)} has no anchor that ends before it in this file`,
+    `the alias ${quoted(`*${alias.source}`)} does not refer to an anchor that is fully defined earlier in this file`,
     'Set the anchor further up, or quote the value if it is text that starts with *.',
   );
 }

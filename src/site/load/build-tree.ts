@@ -22,7 +22,7 @@ import { MALFORMED, substitute } from './variables.ts';
 export interface FileContext extends ScalarContext {
   aliases: AliasTargets;
   placeAt: (offset: number) => Place;
-  /** Receives the mistakes that no later file can mend. */
+  /** Receives the mistakes that no later file can fix. */
   problems: Problem[];
   readsFiles: boolean;
   /** Receives the reads of the files that this one names. */
@@ -41,10 +41,13 @@ const isAny = ({ title }: Shape): boolean => title === 'any value' || title === 
 
 const NOT_A_MAP = new Diagnostic('this must be a map of keys', 'Write key: value lines, indented alike.');
 const NOT_A_LIST = new Diagnostic('this must be a list', 'Write [a, b], or start each item with "- ".');
-const NOT_ONE_VALUE = new Diagnostic('this must be a single value', 'Write one value, quoted if it holds { [ or ": ".');
+const NOT_ONE_VALUE = new Diagnostic(
+  'this must be a single value',
+  'Write one value, quoted if it contains { [ or ": ".',
+);
 const EMPTY_ITEM = new Diagnostic('this item of the list is empty', 'Remove it.');
 const EMPTY_SECRET = new Diagnostic('the secret is empty', 'Give it, or its variable, a value.');
-const COMPLEX_KEY = new Diagnostic('a key must be a plain word', 'Quote a value that holds {{ }}.');
+const COMPLEX_KEY = new Diagnostic('a key must be a plain word', 'Quote a value that contains {{ }}.');
 const MERGE_KEY = new Diagnostic(
   'merge keys (<<) are not supported',
   'Write the keys out, alias a whole value as in ssh: *shared, or layer files with -f.',

@@ -27,7 +27,7 @@ export interface Expansion {
 }
 
 const BUILD_IT = 'Run garboard openstack apply, which creates what is missing and writes the stack file.';
-const FROM_POOL = new Diagnostic('its pool decides this', 'Remove it.');
+const FROM_POOL = new Diagnostic('this key cannot be set on a pool host, because its pool sets it', 'Remove it.');
 
 /** Writes the pools' hosts and the stack's addresses into the site, so that every check and command sees them. */
 export function expandPools(root: MapTree, stackFile: StackFile | undefined): Expansion {
@@ -67,8 +67,8 @@ export function expandPools(root: MapTree, stackFile: StackFile | undefined): Ex
   if (listed?.kind !== 'broken') root.entries.set('hosts', { kind: 'list', place, items: [...hosts.values()] });
 
   if (isOwnBalancer(openstack.apiBalancer) && !built?.api?.[hasPublicApi(openstack) ? 'externalIp' : 'ip'])
-    lacks(['apiBalancer'], "the API's balancer");
-  if (isOwnBalancer(openstack.etcdBalancer) && !built?.etcd) lacks(['etcdBalancer'], "etcd's balancer");
+    lacks(['apiBalancer'], "the API's load balancer");
+  if (isOwnBalancer(openstack.etcdBalancer) && !built?.etcd) lacks(['etcdBalancer'], "etcd's load balancer");
   addSettings(root, openstack, built, expansion.problems);
   return expansion;
 }

@@ -41,10 +41,14 @@ export function omissionsOf(record: ClusterRecord, own: AuthorityName[]): string
 export function siteOfRecord(record: ClusterRecord): Site {
   const { data, error } = siteSchema.safeParse(documentOf(record));
   if (data) return data;
-  throw new GarboardError('record-without-site', "the cluster's record does not hold a site that this release reads", {
-    fix: 'Use the site file, with -f. The next apply brings the record up to date.',
-    evidence: error.issues.map(({ path, message }) => `${path.join('.')}: ${message}`).join('\n'),
-  });
+  throw new GarboardError(
+    'record-without-site',
+    "the cluster's record does not contain a site that this release of garboard can read",
+    {
+      fix: 'Use the site file, with -f. The next apply brings the record up to date.',
+      evidence: error.issues.map(({ path, message }) => `${path.join('.')}: ${message}`).join('\n'),
+    },
+  );
 }
 
 function documentOf({ settings, hosts, versions }: ClusterRecord): object {

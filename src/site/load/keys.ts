@@ -31,6 +31,8 @@ export function matchKey(written: string, parent: Shape): KnownKey | UnknownKey 
   const glued = known.find((key) => lowered.startsWith(`${key.toLowerCase()}:`));
   if (glued) return { diagnostic: new Diagnostic(message, `Put a plain space after "${glued}:".`), meant: glued };
   const meant = nearest(written, known);
-  const fix = meant ? `Did you mean ${meant}?` : `Remove it, or move it. Here a key may be ${listed(known, 'or')}.`;
+  const fix = meant
+    ? `Did you mean ${meant}?`
+    : `Remove it, or move it. The valid keys here are ${listed(known, 'or')}.`;
   return { diagnostic: new Diagnostic(message, fix), meant };
 }

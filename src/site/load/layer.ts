@@ -3,7 +3,7 @@ import type { Place, Problem } from '../../errors/site-error.ts';
 import { quoted } from '../../util/words.ts';
 import { itemPath, keyPath, type ListTree, type MapTree, nameOf, problemAt, type Tree } from '../tree/tree.ts';
 
-const BLANK_FLAG = new Diagnostic('this flag has no value', 'Write true for a switch, or "" for empty text.');
+const BLANK_FLAG = new Diagnostic('this flag has no value', 'Write true for a boolean flag, or "" for empty text.');
 const BLANK_LABEL = new Diagnostic('this label has no value', 'Write "" for an empty one.');
 const NAMELESS = new Diagnostic('this host has no name', 'Give it one, as in name: w1.');
 

@@ -56,8 +56,11 @@ export async function loadDesign(files: string[], env: Environment = process.env
   }
   if (!root || !allRead) throw new SiteError(problems, files);
 
-  const { site, pools, ...judged } = judge(root, isSet(root, ['openstack']) ? await readStackFile(first) : undefined);
-  const all = problems.concat(judged.problems);
+  const { site, pools, ...validated } = validateTree(
+    root,
+    isSet(root, ['openstack']) ? await readStackFile(first) : undefined,
+  );
+  const all = problems.concat(validated.problems);
   if (all.length > 0 || (!site && pools.pending.size === 0)) throw new SiteError(all, files);
   return {
     site: site ?? withoutHosts(root, pools.pending),
@@ -67,7 +70,10 @@ export async function loadDesign(files: string[], env: Environment = process.env
   };
 }
 
-function judge(root: Tree, stack: StackFile | undefined): { site?: Site; pools: Expansion; problems: Problem[] } {
+function validateTree(
+  root: Tree,
+  stack: StackFile | undefined,
+): { site?: Site; pools: Expansion; problems: Problem[] } {
   // Expanding the pools may drop a part of the tree.
   const pending = pendingProblems(root);
   const pools = root.kind === 'map' && isSet(root, ['openstack']) ? expandPools(root, stack) : NO_POOLS;
@@ -94,7 +100,7 @@ export async function problemsOfDocument(name: string, text: string): Promise<Pr
   const problems: Problem[] = [];
   const tree = await treeOf(name, text, { env: {}, problems, readsFiles: false });
   const root = tree && layer(undefined, tree, '', problems);
-  return new SiteError(root ? problems.concat(judge(root, undefined).problems) : problems).problems;
+  return new SiteError(root ? problems.concat(validateTree(root, undefined).problems) : problems).problems;
 }
 
 async function treeOf(
@@ -104,8 +110,8 @@ async function treeOf(
 ): Promise<MapTree | undefined> {
   const { problems } = context;
   const placeAt = placeFinder(file, typeof text === 'string' ? text : '');
-  const giveUp = (flaws: DiagnosticAt<number>[]): undefined => {
-    for (const [offset, diagnostic] of flaws) problems.push(problemAt(placeAt(offset), '', diagnostic));
+  const giveUp = (diagnostics: DiagnosticAt<number>[]): undefined => {
+    for (const [offset, diagnostic] of diagnostics) problems.push(problemAt(placeAt(offset), '', diagnostic));
   };
   if (typeof text !== 'string') return giveUp([[0, text]]);
   const node = parseYaml(text);

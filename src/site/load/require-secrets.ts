@@ -11,7 +11,7 @@ export function requireSecrets({ site, file }: LoadedSite, part: object = site):
     // A password for sudo is missed only where sudo asks for it.
     if (secret.reveal() !== undefined || path.endsWith('ssh.sudoPassword')) return [];
     if (secret.problems.length > 0) return secret.problems;
-    const message = `the cluster's record does not hold the value of ${secret.reference}`;
+    const message = `the cluster's record does not contain the value of ${secret.reference}`;
     return [{ file, line: 1, column: 1, path, message, fix: 'Use a site file, with -f.' }];
   });
   if (problems.length > 0) throw new SiteError(problems);

@@ -6,7 +6,7 @@ export const LAYERING = `## Layering
 - \`null\` deletes a key, which then has its default. A key with nothing after its colon is \`null\` too.
 - An entry that holds only a \`name\` and \`roles: null\` takes that host out of the site. \`hosts: null\` takes out all.
 - A relative path starts at the file that sets it, and \`~/\` at your home directory.
-- Local state and the lock file lie beside the first file.
+- Local state and the lock file are next to the first file.
 
 \`\`\`yaml
 # garboard plan -f site.yaml -f staging.yaml
@@ -58,17 +58,17 @@ Beyond the form of each value, a site is refused for:
 - a second \`nfs\` host, or a volume whose type no host has as its role;
 - two hosts with the same name, the same \`ip\` or \`externalIp\`, or the same SSH address and port;
 - no \`control-plane\` host, or a number of \`etcd\` hosts other than 1, 3 or 5;
-- pod and Service ranges that overlap, have host bits set, or hold a host's address or \`api.address\`;
-- a pod range with too few shares for the Nodes, or hosts and ranges whose families do not fit together;
-- \`lb\` hosts without an \`api.address\` that they can hold, or one port chosen twice;
-- an unknown group, an [edit](kubelet-edits.md) that the kubelet would not take, or a key on a host whose roles have no use
+- pod and Service ranges that overlap, have host bits set, or contain a host's address or \`api.address\`;
+- a pod range with too few subnets for the Nodes, or hosts and ranges whose IP families do not match;
+- \`lb\` hosts without an \`api.address\` that they can use as a virtual IP, or one port chosen twice;
+- an unknown group, an [edit](kubelet-edits.md) that the kubelet would not accept, or a key on a host whose roles have no use
   for it;
 - a firewall entry that would close SSH or the cluster's own ports;
-- data folders that are the system's or lie in one another, or a key whose flag is under \`components\` too;
+- data folders that the system uses or that are inside one another, or a key whose flag is under \`components\` too;
 - a version that YAML reads as a number, such as \`1.30\`, or a pin that the Kubernetes minor does not support;
 - two releases of one minor in \`upgrade.via\`, or \`backup.s3\` without \`backup.recipients\`;
 - a mirror with credentials in its URL, or with \`source: packages\`.
 
 A file that is not valid YAML is reported at its first syntax error, and the values of the site are checked once every
-file can be read. Hosts are not looked at. A *file* that the site names is checked if it can be read, and like a secret is
+file can be read. No host is contacted. A *file* that the site names is checked if it can be read, and like a secret is
 needed only by the commands that use it.`;

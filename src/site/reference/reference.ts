@@ -23,7 +23,7 @@ export function siteReference(): string {
     'These are refused under `components.*.args`. A `*` stands for any ending.',
     reservedTable(),
     '## Limits',
-    'They hold for each file, and a file past one is refused before anything else in it is checked.',
+    'They apply to each file. A file that exceeds one is refused before anything else in it is checked.',
     limitTable(),
   ];
   return `${blocks.join('\n\n')}\n`;
@@ -94,8 +94,8 @@ function limitTable(): string {
   return table(
     ['What', 'Limit', 'A site of 5,000 hosts needs'],
     [
-      ['Size, also with every alias written out', `${MAX_MEBIBYTES} MiB`, 'about 1 MiB'],
-      ['YAML tokens (words, marks, spaces, line breaks)', withCommas(MAX_TOKENS), 'about 250,000'],
+      ['Size, also with every alias expanded', `${MAX_MEBIBYTES} MiB`, 'about 1 MiB'],
+      ['YAML tokens (words, punctuation, spaces, line breaks)', withCommas(MAX_TOKENS), 'about 250,000'],
       ['Levels of maps and lists', String(MAX_DEPTH), '4'],
       ['Aliases', withCommas(MAX_ALIASES), '10,000, with two on each host'],
     ],

@@ -6,7 +6,7 @@ import { hostSsh } from '../../schema/ssh-schema.ts';
 import { childOf, type Path, plainValue, type Tree, treeAt } from './tree.ts';
 
 /** What can be read of a host in a site that has problems. Undefined means unset or unreadable. */
-export interface DraftHost {
+export interface PartialHost {
   path: Path;
   /** For messages. */
   label: string;
@@ -30,7 +30,7 @@ export function validAt<Value>(root: Tree, path: Path, schema: z.ZodType<Value>)
   return schema.safeParse(plainValue(tree)).data;
 }
 
-export function draftHosts(root: Tree): DraftHost[] {
+export function partialHosts(root: Tree): PartialHost[] {
   const list = childOf(root, 'hosts');
   if (list?.kind !== 'list') return [];
   const sitePort = validAt(root, ['ssh', 'port'], siteSchema.shape.ssh.unwrap().shape.port.default(22));

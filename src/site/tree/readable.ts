@@ -17,8 +17,8 @@ export interface ReadableSite extends Partial<Omit<Site, 'hosts'>> {
   hasAllHosts: boolean;
 }
 
-/** One finding if the condition holds, else none. */
-export const fault = (condition: unknown, path: Path, message: string, fix: string): DiagnosticAt<Path>[] =>
+/** One diagnostic if the condition holds, else none. */
+export const diagnosticIf = (condition: unknown, path: Path, message: string, fix: string): DiagnosticAt<Path>[] =>
   condition ? [[path, new Diagnostic(message, fix)]] : [];
 
 /** `site` is the whole of it, where that could be read. */

@@ -1,14 +1,14 @@
 // A variable travels between two noncharacters, so that it is never confused with a source's own `${`.
-const MARKED = /\uFDD0(\w+)\uFDD1/g;
+const PLACEHOLDER = /\uFDD0(\w+)\uFDD1/g;
 
-export const mark = (name: string): string => `\uFDD0${name}\uFDD1`;
+export const placeholder = (name: string): string => `\uFDD0${name}\uFDD1`;
 
 export const variablesIn = (text: string): string[] =>
-  text.includes('\uFDD0') ? [...text.matchAll(MARKED)].map(([, name = '']) => name) : [];
+  text.includes('\uFDD0') ? [...text.matchAll(PLACEHOLDER)].map(([, name = '']) => name) : [];
 
 export const hasVariable = (text: string): boolean => variablesIn(text).length > 0;
 
-export const withReferences = (text: string): string => text.replace(MARKED, (_, name: string) => `\${${name}}`);
+export const withReferences = (text: string): string => text.replace(PLACEHOLDER, (_, name: string) => `\${${name}}`);
 
 /** As a site file must spell it. A `$` before a variable would escape it, so it is written as a default. */
 export const asSiteText = (text: string): string =>
