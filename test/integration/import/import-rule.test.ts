@@ -5,7 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
 import { tryExec } from '../../../src/system/exec.ts';
 
-const inProject = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
+const inProject = (path: string) => fileURLToPath(new URL(`../../../${path}`, import.meta.url));
 
 const SOURCES = {
   'ssh/client.ts': "import 'node:net'; export const connect = 1; export type Client = number;",
@@ -17,7 +17,7 @@ const SOURCES = {
   'render/spawns.ts': "import 'child_process';",
   'render/later.ts': "export const load = () => import('../ssh/client.ts');",
   'cluster/reads.ts': "import 'node:fs';",
-  'run/prints.ts': "export { print } from '../cli/terminal.ts';",
+  'run/prints.ts': "export { print } from '../cli/output/terminal.ts';",
 };
 
 test('the import rule rejects I/O in the pure folders, and admits types', async () => {
