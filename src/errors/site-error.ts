@@ -1,5 +1,4 @@
-import { count } from '../util/words.ts';
-import type { Diagnostic } from './diagnostic.ts';
+import { Diagnostic } from './diagnostic.ts';
 import { GarboardError } from './error.ts';
 
 export interface Place {
@@ -23,7 +22,7 @@ export class SiteError extends GarboardError {
     const sorted = withoutRepeats(problems).sort(
       (a, b) => files.indexOf(a.file) - files.indexOf(b.file) || a.line - b.line || a.column - b.column,
     );
-    super('invalid-site', `the site has ${count(sorted.length, 'problem')}`);
+    super('invalid-site', `the site has ${sorted.length} ${sorted.length === 1 ? 'problem' : 'problems'}`);
     this.problems = sorted;
   }
 }

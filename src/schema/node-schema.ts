@@ -17,7 +17,7 @@ function readKey(key: string): string | Diagnostic {
   const [, prefix, name = ''] = /^(?:(.*)\/)?(.*)$/s.exec(key) ?? [];
   if (!NAME.test(name) || (prefix !== undefined && (prefix.length > 253 || !LABELS.test(prefix))))
     return new Diagnostic(`${quoted(key)} is not a valid key`, `After any example.com/, use ${NAME_RULE}.`);
-  return ROLE_KEY.test(key) ? new Diagnostic(`${key} follows from the host's roles`, 'Remove it.') : key;
+  return ROLE_KEY.test(key) ? new Diagnostic(`garboard sets ${key} from the host's roles`, 'Remove it.') : key;
 }
 
 const readValue = (text: string): string | Diagnostic =>

@@ -55,7 +55,7 @@ function carryAddresses(draft: Draft, variables: Variables, hasLoadBalancers: bo
     others.filter(({ text }) => text !== address.text),
   );
   if (!hasLoadBalancers) return;
-  const why = "it must differ from OpenStack's while both run on one link";
+  const why = "the VRRP router ID must differ from OpenStack's while both run on the same link";
   draft.carry('api.routerId', variables('keepalived_virtual_router_id'), why);
   draft.set('etcd.frontend', 'true', DEFAULT);
 }

@@ -79,7 +79,8 @@ function hostDetails(draft: Draft, cluster: AnsibleCluster, groups: NodeGroups):
       const takesPods = schedulable.toggle ?? (isNode && (group?.takesPods || !hasOtherNodes));
       const from = schedulable.isSet ? schedulable : asNode;
       if (takesPods && from) roles.push({ role: 'worker', from });
-      else if (from?.place) draft.report.add('carried', from, 'a master is a Node, tainted against ordinary pods');
+      else if (from?.place)
+        draft.report.add('carried', from, 'a master is a Node, with a taint that keeps ordinary pods off it');
     }
     const publicName = variables('openshift_public_hostname');
     return {

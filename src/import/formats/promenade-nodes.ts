@@ -199,7 +199,7 @@ function planOf(draft: Draft, node: Node, genesis: Setting, etcdCertificate: Set
       carryLabels(draft, at, dynamic);
       for (const document of documents) {
         const [many, one] = [document.get('join_ips'), document.get('join_ip')];
-        const why = 'its Node keeps using only these; without the key it uses every control-plane host';
+        const why = 'its Node keeps using only these addresses; without the key it uses every control-plane host';
         for (const target of many.isSet ? many.items() : [one])
           if (target.text) draft.append([...at, 'joinAddresses'], target.text, target, why);
         report.drop(one, 'join_ips takes precedence');

@@ -73,7 +73,11 @@ function cellOf({ name, place, lines }: Row, width: number, reading: Reading): D
     if (data) return data;
   }
   if (lines.length > 1 && name === 'labels')
-    reading.report.add('changed', { path: name, place }, 'the table wraps them, so check spaces in long values');
+    reading.report.add(
+      'changed',
+      { path: name, place },
+      'the table wraps the labels over several lines, so check the spaces in long values',
+    );
   const pieces = lines.map((line, index) => (isCut(line, lines[index + 1] ?? '', width) ? line : `${line} `));
   return scalarData(place, pieces.join('').trim());
 }

@@ -29,7 +29,7 @@ export function makeValid(draft: Draft, source: string): void {
     const { root, owners } = assemble(draft.entries.values(), standIns(draft));
     if (isSet(root, ['openstack'])) expandPools(root, undefined);
     const { data: site, error } = siteSchema.safeParse(plainValue(root));
-    // The rules across values come second, or they would blame a sound value for its neighbour's fault.
+    // The rules across values come second, or they would blame a sound value for its neighbour's mistake.
     const schemaErrors = schemaProblems(root, error?.issues ?? []);
     const problems = schemaErrors.length > 0 ? schemaErrors : crossFieldProblems(root, site);
     if (problems.length === 0) return;

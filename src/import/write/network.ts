@@ -65,7 +65,7 @@ function requireVirtualAddress(draft: Draft): void {
   const isOwned = [...draft.entries.values()].some(({ path, value }) => path[2] === 'ip' && value === address);
   if (entry && (isIp(address) || hasVariable(address)) && !isOwned) return;
   draft.remove('api.address');
-  if (entry) draft.append('api.extraNames', address, entry.from, 'point it at api.address');
+  if (entry) draft.append('api.extraNames', address, entry.from, 'make this name resolve to api.address');
   const variable = draft.variable(
     'API_ADDRESS',
     'an unused address on the link of the lb hosts, which becomes their virtual IP',

@@ -23,7 +23,7 @@ export interface MapTree {
   kind: 'map';
   place: Place;
   entries: Map<string, Tree>;
-  /** A reported problem may have cost this map some keys, so a missing one is not news. */
+  /** A reported problem may have hidden some of its keys, so a missing one is not reported again. */
   partial: boolean;
 }
 
