@@ -61,7 +61,7 @@ const pathsIn = (value: unknown, path: string[] = []): string[][] =>
       ? [path]
       : [];
 
-/** The site, or else the lines that validation complains of. */
+/** The site, or else the lines that validation reports. */
 async function loaded(text: string): Promise<{ site?: Site; lines: number[] }> {
   writeFileSync(join(folder, 'site.yaml'), text);
   try {

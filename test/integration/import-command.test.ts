@@ -5,6 +5,7 @@ import { tryExec } from '../../src/system/exec.ts';
 import { buildCli } from '../support/cli.ts';
 import { document, POLICY, PROMENADE } from '../unit/import/fixtures.ts';
 import { folderOf } from '../unit/import/helpers.ts';
+import { naming } from '../unit/site/wording.ts';
 
 const build = folderOf({});
 const cli = await buildCli(build);
@@ -21,7 +22,7 @@ describe.concurrent('the commands', () => {
     await expect(stdout).toMatchFileSnapshot('golden/promenade-site.yaml');
     await expect(stderr).toMatchFileSnapshot('golden/promenade-report.txt');
     writeFileSync(join(cwd, 'site.yaml'), stdout);
-    expect((await cli(['validate'], { cwd })).stderr).toContain('the variable BETA_IP is not set');
+    expect((await cli(['validate'], { cwd })).stderr).toEqual(naming('hosts[beta].ip', 'BETA_IP'));
     const env = { BETA_IP: '192.0.2.12' };
     expect((await cli(['inventory'], { cwd, env })).stdout).toContain('[worker]\nalpha\nbeta\n');
     const listing = JSON.parse((await cli(['inventory', '--json', '--openshift'], { cwd, env })).stdout);
@@ -52,92 +53,72 @@ const taking = (name: string, from: string, dest: object[], data = {}, kind = 'x
 const NINE = 'abcdefghi'.split('').map((key) => ({ path: `.${key}` }));
 
 const HOSTILE: [name: string, format: string, text: string | Uint8Array, cause: string][] = [
-  ['a cycle of groups', 'kolla', lines(9, (n) => `[g${n}:children]\ng${(n + 1) % 9}`), 'form a cycle'],
-  [
-    'a chain of 50,000 groups',
-    'kolla',
-    `[g0]\n${lines(50_000, (n) => `[g${n + 1}:children]\ng${n}`)}`,
-    'deeper than the limit',
-  ],
-  ['a range of a billion hosts', 'openshift', '[masters]\nm[1:1000000000]', 'more hosts than the limit'],
-  [
-    'ranges that multiply',
-    'kubespray',
-    'all:\n  hosts:\n    "h[1:1000][1:1000][1:1000]":',
-    'more hosts than the limit',
-  ],
+  ['a cycle of groups', 'kolla', lines(9, (n) => `[g${n}:children]\ng${(n + 1) % 9}`), 'g0, g1, g2'],
+  ['a chain of 50,000 groups', 'kolla', `[g0]\n${lines(50_000, (n) => `[g${n + 1}:children]\ng${n}`)}`, '32 levels'],
+  ['a range of a billion hosts', 'openshift', '[masters]\nm[1:1000000000]', '25,000'],
+  ['ranges that multiply', 'kubespray', 'all:\n  hosts:\n    "h[1:1000][1:1000][1:1000]":', '25,000'],
   [
     'a range with thousands of variables',
     'kubespray',
     `h[1:20000] ${lines(5000, (n) => `v${n}=1`).replaceAll('\n', ' ')}`,
-    'more than the limit',
+    'limit',
   ],
   [
     'a long value that every host reads',
     'kubespray',
     `[kube_control_plane]\nh[1:5000]\n[all:vars]\nansible_user=${'x'.repeat(1e6)}`,
-    'more than the limit',
+    'limit',
   ],
-  [
-    'a million words',
-    'kubespray',
-    `[kube_control_plane]\nh\n[all:vars]\nnode_taints=${'a,'.repeat(1e6)}`,
-    'more than the limit',
-  ],
-  ['an alias bomb', 'rke', ALIAS_BOMB, 'larger than the limit'],
-  ['an alias bomb in an inventory', 'kubespray', ALIAS_BOMB, 'larger than the limit'],
+  ['a million words', 'kubespray', `[kube_control_plane]\nh\n[all:vars]\nnode_taints=${'a,'.repeat(1e6)}`, 'limit'],
+  ['an alias bomb', 'rke', ALIAS_BOMB, '16 MB'],
+  ['an alias bomb in an inventory', 'kubespray', ALIAS_BOMB, '16 MB'],
   [
     'a bomb of references',
     'openshift',
     `${CLUSTER}[all:vars]\nansible_user={{v30}}\nv0=x\n${lines(30, (n) => `v${n + 1}=${`{{v${n}}}`.repeat(9)}`)}`,
-    'than the limit',
+    'limit',
   ],
+  ['a million brackets in a literal', 'openshift', `${CLUSTER}[all:vars]\nv=${'['.repeat(1e6)}`, '32 levels'],
+  ['a million brackets in YAML', 'k0sctl', '['.repeat(1e6), '32 levels'],
   [
-    'a million brackets in a literal',
-    'openshift',
-    `${CLUSTER}[all:vars]\nv=${'['.repeat(1e6)}`,
-    'deeper than the limit',
+    'a cycle of substitutions',
+    'promenade',
+    POLICY + taking('a', 'b', NINE) + taking('b', 'a', NINE),
+    'x/Y/v1 "a", x/Y/v1 "b"',
   ],
-  ['a million brackets in YAML', 'k0sctl', '['.repeat(1e6), 'deeper than the limit'],
-  ['a cycle of substitutions', 'promenade', POLICY + taking('a', 'b', NINE) + taking('b', 'a', NINE), 'form a cycle'],
   [
     'a bomb of substitutions',
     'promenade',
     `${document('x/Y', 'd0', { a: 1 })}${lines(20, (n) => taking(`d${n + 1}`, `d${n}`, NINE))}${taking('g', 'd20', NINE, {}, 'promenade/Genesis')}`,
-    'larger than the limit',
+    '16 MB',
   ],
   [
     'a list padded to a billion items',
     'promenade',
     document('x/Y', 'd', 'v') + taking('g', 'd', [{ path: '.a[999999999]' }], {}, 'promenade/Genesis'),
-    'more than the limit',
+    'limit',
   ],
   [
     'a pattern that backtracks',
     'promenade',
     document('x/Y', 'd', 'v') +
       taking('g', 'd', [{ path: '.a', pattern: '(a+)+b' }], { a: 'a'.repeat(99) }, 'promenade/Genesis'),
-    'take longer than the limit',
+    '2 s',
   ],
-  ['an alias bomb in an environment', 'magnum', ALIAS_BOMB, 'larger than the limit'],
+  ['an alias bomb in an environment', 'magnum', ALIAS_BOMB, '16 MB'],
   ['a billion minions', 'magnum', 'number_of_minions: 1000000000', 'openstack.pools.worker.count'],
   ['a billion masters', 'magnum', 'number_of_masters: 1000000000', 'openstack.pools.api.count'],
-  ['a million brackets in labels', 'magnum', `labels="{'a': ${'['.repeat(1e6)}"`, 'deeper than the limit'],
-  ['a million quotes that never close', 'magnum', `labels="${'" # '.repeat(1e6)}"x`, 'a quote is not closed'],
-  ['a million spaces in a quote', 'magnum', `labels="a"${' '.repeat(1e6)}x`, 'a quote is not closed'],
-  ['a table with no end', 'magnum', `| Field | Value |\n${'| | a |\n'.repeat(300_000)}`, 'has no last line'],
+  ['a million brackets in labels', 'magnum', `labels="{'a': ${'['.repeat(1e6)}"`, '32 levels'],
+  ['a million quotes that never close', 'magnum', `labels="${'" # '.repeat(1e6)}"x`, 'quote'],
+  ['a million spaces in a quote', 'magnum', `labels="a"${' '.repeat(1e6)}x`, 'quote'],
+  ['a table with no end', 'magnum', `| Field | Value |\n${'| | a |\n'.repeat(300_000)}`, 'border'],
   [
     'thousands of tables of parameters',
     'magnum',
     '| Field | Value |\n| parameters | a: 1 |\n+-+-+\n'.repeat(50_000),
-    'more than the limit',
+    'limit',
   ],
-  [
-    'a binary file',
-    'openshift',
-    Uint8Array.from({ length: 1e6 }, (_, index) => (index * 7919) % 256),
-    'not UTF-8 text',
-  ],
+  ['a binary file', 'openshift', Uint8Array.from({ length: 1e6 }, (_, index) => (index * 7919) % 256), 'UTF-8'],
 ];
 
 /** CPU time, unlike the clock's, does not depend on what else the machine does. */
@@ -166,7 +147,7 @@ describe.concurrent('with 200 MB of heap and 10 s of CPU', () => {
   test('a file with no end exits 3', async ({ expect }) => {
     expect(await capped(build, 'rke', '/dev/zero')).toMatchObject({
       code: 3,
-      stderr: expect.stringContaining('larger than the limit'),
+      stderr: expect.stringContaining('8 MiB'),
     });
   });
 });

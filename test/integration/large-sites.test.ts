@@ -1,15 +1,12 @@
 import { expect, test } from 'vitest';
 import { causes, HEAD, load } from '../unit/site/helpers.ts';
+import { problem } from '../unit/site/wording.ts';
 
 test.each([
-  [
-    'too many aliases',
-    `a: &a x\nb: [${'*a,'.repeat(100_001)}]`,
-    '2:300005: the file has more than the limit of 100,000 aliases',
-  ],
-  ['too many tokens', '\n'.repeat(1_500_001), '1500001:1: the file is longer than the limit of 1,500,000 YAML tokens'],
+  ['too many aliases', `a: &a x\nb: [${'*a,'.repeat(100_001)}]`, problem('site.yaml:2:300005', '100,000', 'aliases')],
+  ['too many tokens', '\n'.repeat(1_500_001), problem('site.yaml:1500001:1', '1,500,000', 'tokens')],
 ])('a file with %s is one problem', async (_, content, cause) => {
-  expect(await causes(content)).toEqual([`site.yaml:${cause}`]);
+  expect(await causes(content)).toEqual([cause]);
 });
 
 test('5,000 hosts load, each with two aliases and an overlay', async () => {

@@ -7,7 +7,8 @@ import { addonsOf } from '../../../src/desired/addons/addon.ts';
 import { listenersOf } from '../../../src/desired/ports.ts';
 import { toYaml } from '../../../src/render/files.ts';
 import { withoutSecrets } from '../../../src/util/secret.ts';
-import { causes, folder, load, SITE } from '../site/helpers.ts';
+import { causes, folder, load, report, SITE } from '../site/helpers.ts';
+import { problem, transcriptOf } from '../site/wording.ts';
 
 const WEB = 'repository: "https://charts.example.com", chart: web, version: 1.0.0';
 
@@ -40,29 +41,48 @@ test('each add-on comes after those that it needs', async () => {
   expect(addonsOf(site).map(({ name, depth }) => name + depth)).toEqual(['b0', 'c1', 'a2']);
 });
 
-test.each([
-  ['addons: { a: {} }', 'an add-on needs one of chart, path and manifests'],
-  ['addons: { a: { chart: web, version: 1.0.0 } }', 'the chart has no repository'],
-  ['addons: { a: { chart: "oci://example.com/web" } }', 'the chart has no version'],
-  ['addons: { a: { chart: "oci://example.com/web:1", version: 1.0.0 } }', 'is not a chart'],
-  ['addons: { a: { chart: --debug, repository: "https://example.com", version: 1.0.0 } }', 'is not a chart'],
-  ['addons: { a: { chart: "oci://example.com/web", version: ^1.0.0 } }', 'this is not one version of a chart'],
-  ['addons: { a: { path: ./web, version: 1.0.0 } }', 'this does nothing beside path'],
-  [`addons: { a_b: { ${WEB} } }`, 'is not the name of an add-on'],
-  [`addons: { web: { ${WEB}, needs: [webb] } }`, 'there is no add-on webb'],
-  [`addons: { a: { ${WEB}, needs: [a] } }`, 'it needs itself: a needs a'],
-  [`dashboard: {}\naddons: { headlamp: { ${WEB} } }`, 'a preset of this site is called headlamp'],
+const REFUSED = [
+  ['addons: { a: {} }', problem('site.yaml:8:11: addons.a', 'chart', 'manifests')],
+  ['addons: { a: { chart: web, version: 1.0.0 } }', problem('site.yaml:8:11: addons.a', 'chart', 'repository')],
+  ['addons: { a: { chart: "oci://example.com/web" } }', problem('site.yaml:8:11: addons.a', 'chart', 'version')],
+  [
+    'addons: { a: { chart: "oci://example.com/web:1", version: 1.0.0 } }',
+    problem('site.yaml:8:16: addons.a.chart', '"oci://example.com/web:1"', 'chart'),
+  ],
+  [
+    'addons: { a: { chart: --debug, repository: "https://example.com", version: 1.0.0 } }',
+    problem('site.yaml:8:16: addons.a.chart', '"--debug"', 'chart'),
+  ],
+  [
+    'addons: { a: { chart: "oci://example.com/web", version: ^1.0.0 } }',
+    problem('site.yaml:8:48: addons.a.version', 'chart', 'version'),
+  ],
+  ['addons: { a: { path: ./web, version: 1.0.0 } }', problem('site.yaml:8:29: addons.a.version', 'key', 'path')],
+  [`addons: { a_b: { ${WEB} } }`, problem('site.yaml:8:11: addons.a_b', '"a_b"')],
+  [`addons: { web: { ${WEB}, needs: [webb] } }`, problem('site.yaml:8:96: addons.web.needs[0]', 'webb')],
+  [`addons: { a: { ${WEB}, needs: [a] } }`, problem('site.yaml:8:86: addons.a.needs', 'cycle', 'needs', 'a needs a')],
+  [`dashboard: {}\naddons: { headlamp: { ${WEB} } }`, problem('site.yaml:9:11: addons.headlamp', 'headlamp')],
   [
     `addons: { a: { manifests: [${file('list.yaml', '---\n---\nkind: List\n')}] } }`,
-    'document 2 of the file is not a Kubernetes object',
+    problem('site.yaml:8:28: addons.a.manifests[0]', '2', 'document 2'),
   ],
-  [`addons: { a: { ${WEB}, valuesFiles: [${file('tabs.yaml', 'a:\n\tb: 1\n')}] } }`, 'at line 2 of the file'],
-  ['ingress: {}', 'no Node is in the group infra'],
-  ['network: { chart: { version: 1.0.0 } }', 'the driver builtin has no chart'],
-  ['network: { driver: none, addon: cilium }', 'there is no add-on cilium'],
-  ['cloudProvider: { openstack: {} }', 'the controllers have no cloud.conf'],
-])('%s is refused', async (text, cause) => {
-  expect(await causes(SITE + text)).toEqual([expect.stringContaining(cause)]);
+  [
+    `addons: { a: { ${WEB}, valuesFiles: [${file('tabs.yaml', 'a:\n\tb: 1\n')}] } }`,
+    problem('site.yaml:8:100: addons.a.valuesFiles[0]', '2', 'tab', 'line 2'),
+  ],
+  ['ingress: {}', problem('site.yaml:8:1: ingress.group', 'infra', 'Traefik')],
+  ['network: { chart: { version: 1.0.0 } }', problem('site.yaml:8:12: network.chart', 'builtin', 'chart')],
+  ['network: { driver: none, addon: cilium }', problem('site.yaml:8:26: network.addon', 'cilium')],
+  ['cloudProvider: { openstack: {} }', problem('site.yaml:8:18: cloudProvider.openstack', 'cloud.conf')],
+];
+
+test.each(REFUSED)('%s is refused', async (text, cause) => {
+  expect(await causes(SITE + text)).toEqual([cause]);
+});
+
+test('the wording of each refusal is as reviewed', async () => {
+  const transcript = await transcriptOf(REFUSED, async ([text]) => [text, await report(SITE + text)]);
+  await expect(transcript).toMatchFileSnapshot('../site/golden/addons.txt');
 });
 
 const PRESETS = `${SITE.replace('[worker]', '[worker], group: infra')}ingress: { args: [--log.level=$(id)], values: { resources: { limits: { memory: 1Gi } } } }

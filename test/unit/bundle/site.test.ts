@@ -6,6 +6,7 @@ import { requestOf } from '../../../src/operations/options.ts';
 import { observe, plan, status } from '../../../src/operations/read.ts';
 import { planContextOf } from '../../../src/plan/core/context.ts';
 import { temporaryFolder } from '../artifacts/fixtures.ts';
+import { naming } from '../site/wording.ts';
 import { siteIn, smallBundle } from './fixtures.ts';
 
 const BUNDLED = 'artifacts: { bundle: ./prod.bundle }';
@@ -24,19 +25,11 @@ test('mirrors may stand beside a bundle, for making it', async () => {
 });
 
 test.each([
-  ['source: bundle', 'source', 'the source bundle needs a file'],
-  ['source: bundle, bundel: b', 'bundel', 'unknown key "bundel"'],
-  ['source: upstream, bundle: b', 'bundle', 'a bundle does nothing when artifacts.source is upstream'],
-  [
-    'source: packages, imagePrefix: r.example.com',
-    'imagePrefix',
-    'a prefix does nothing when artifacts.source is packages',
-  ],
-  [
-    'imageMirror: "https://r.example.com", imagePrefix: r.example.com',
-    'imagePrefix',
-    'artifacts.imageMirror already says where the images are',
-  ],
+  ['source: bundle', 'source', naming('bundle', 'file')],
+  ['source: bundle, bundel: b', 'bundel', naming('"bundel"')],
+  ['source: upstream, bundle: b', 'bundle', naming('artifacts.source', 'upstream')],
+  ['source: packages, imagePrefix: r.example.com', 'imagePrefix', naming('artifacts.source', 'packages')],
+  ['imageMirror: "https://r.example.com", imagePrefix: r.example.com', 'imagePrefix', naming('artifacts.imageMirror')],
 ])('refuses %s', async (text, key, message) => {
   await expect(siteIn(temporaryFolder(), `artifacts: { ${text} }`)).rejects.toMatchObject({
     problems: [{ path: `artifacts.${key}`, message }],
@@ -51,8 +44,10 @@ test("the planner aims for the bundle's versions", async () => {
 
 test('plan and apply stop at a pin that the bundle lacks', async () => {
   const loaded = await siteIn((await smallBundle()).folder, BUNDLED, 'kubernetes: 1.34.3, etcd: 3.6.14');
-  await expect(plan(loaded)).rejects.toThrow('has etcd 3.5.17, not 3.6.14');
-  await expect(apply(loaded, { approve: async () => true })).rejects.toThrow('has etcd 3.5.17, not 3.6.14');
+  await expect(plan(loaded)).rejects.toMatchObject({ message: naming('etcd', '3.5.17', '3.6.14') });
+  await expect(apply(loaded, { approve: async () => true })).rejects.toMatchObject({
+    message: naming('etcd', '3.5.17', '3.6.14'),
+  });
 });
 
 test('status works without the bundle, and plan does not', async () => {

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { problem, transcriptOf } from '../site/wording.ts';
 import { KOLLA, KUBESPRAY, OPENSHIFT } from './fixtures.ts';
 import { imported, refusal } from './helpers.ts';
 
@@ -24,7 +25,7 @@ describe('openshift', async () => {
   test('a host whose groups give it no role is left out, and the report says so', async () => {
     const result = await openshift('[mail]\npost ansible_host=192.0.2.9');
     expect(result.roles).not.toHaveProperty('post');
-    expect(result.lines).toContain('dropped post: this host has no role in the site');
+    expect(result.lines).toContainEqual(problem('dropped post', 'role'));
   });
 
   test('what the inventory leaves open, and each secret, is a variable', () => {
@@ -90,9 +91,7 @@ describe('openshift', async () => {
       hosts: '[masters]\nm[1:3]\n[etcd]\nm[1:3]\n[new_masters]\nm4\n[new_etcd]\nm4\ne5\ne6\n[nodes]\nn',
     });
     expect(result.roles).toMatchObject({ m4: 'control-plane etcd', e5: 'etcd', n: 'worker' });
-    expect(result.said).toContain(
-      'changed e6: etcd needs 1, 3 or 5 members and the source has 6, so this host is left out',
-    );
+    expect(result.lines).toContainEqual(problem('changed e6', 'etcd', '6'));
   });
 
   test('a built-in group with several roles is written out, and its master takes pods', async () => {
@@ -105,7 +104,7 @@ describe('openshift', async () => {
     expect((await openshift('')).roles.m).toBe('control-plane etcd');
     const result = await openshift('[all:vars]\ng_nodeonmaster=true\ng_ssh_user=one\nansible_user=two');
     expect([result.roles.m, result.site.ssh.user]).toEqual(['control-plane etcd worker', 'one']);
-    expect(result.said).toContain('dropped ansible_user: another value wins');
+    expect(result.lines).toContainEqual(problem('dropped ansible_user', 'precedence'));
   });
 
   test('Jinja beyond a reference, and a vaulted value, become variables', async () => {
@@ -115,7 +114,7 @@ describe('openshift', async () => {
     };
     const result = await imported('openshift', files, { OPENSHIFT_PORTAL_NET: '10.9.0.0/16' });
     expect(result.names.toSorted()).toEqual(['ANSIBLE_USER', 'N1_IP', 'N2_IP', 'OPENSHIFT_PORTAL_NET']);
-    expect(result.said).toContain('it refers to ansible_eth1.ipv4.address, which these files do not set');
+    expect(result.lines).toContainEqual(problem('changed openshift_ip -> hosts[].ip', 'ansible_eth1.ipv4.address'));
   });
 
   test('a reference may put a list into text that spells a map, and may differ by host', async () => {
@@ -126,18 +125,25 @@ describe('openshift', async () => {
     expect(Object.keys(result.hosts)).toEqual(['m', 'n1.x.test', 'n2.x.test']);
   });
 
-  test.for([
-    [`${SMALL}[nfs]\na\nb`, 'hosts:7:1: the group nfs has more than one host'],
-    [`${SMALL}m2`, 'hosts:3:1: the group etcd has 2 hosts, and openshift-ansible needs 1, 3 or 5'],
-    ['[masters]\nm', 'the group etcd has 0 hosts'],
-    ['[Masters]\nm', 'no host is in the group masters or new_masters'],
-    [`${SMALL}[nodes]\nn openshift_node_group_name=nope`, 'hosts:6:1: there is no node group "nope"'],
-    [`${SMALL}[all:vars]\nopenshift_node_groups=[{'name': 'a'}]`, 'the node group "a" has no list of labels'],
-    [`${SMALL}[nodes]\nM`, 'the hosts "m" (line 2) and "M" would be one Node, m'],
-    [`${SMALL}[nodes]\nn openshift_ip=192.0.2.1`, 'hosts:6:1: hosts[n].ip: the address 192.0.2.1 is also used by m'],
-    [`${SMALL}[all:vars]\nansible_user={{a}}\na=x{{b}}\nb={{a}}`, 'the variables form a cycle of references: a, b, a'],
-  ])('%j is refused', async ([text, cause]) => {
-    expect(await refusal('openshift', { hosts: text })).toContain(cause);
+  const REFUSED = [
+    [`${SMALL}[nfs]\na\nb`, problem('hosts:7:1', 'nfs')],
+    [`${SMALL}m2`, problem('hosts:3:1', 'etcd', '2', 'hosts', '1', '3', '5')],
+    ['[masters]\nm', problem('.', 'etcd', '0', 'hosts', '1', '3')],
+    ['[Masters]\nm', problem('.', 'new_masters')],
+    [`${SMALL}[nodes]\nn openshift_node_group_name=nope`, problem('hosts:6:1', '"nope"')],
+    [`${SMALL}[all:vars]\nopenshift_node_groups=[{'name': 'a'}]`, problem('hosts:6:1', '"a"', 'list')],
+    [`${SMALL}[nodes]\nM`, problem('hosts:6:1', 'hosts', '"m"', '2', '"M"')],
+    [`${SMALL}[nodes]\nn openshift_ip=192.0.2.1`, problem('hosts:6:1: hosts[n].ip', 'address', '192.0.2.1', 'hosts:2')],
+    [`${SMALL}[all:vars]\nansible_user={{a}}\na=x{{b}}\nb={{a}}`, problem('hosts:7:1', 'cycle', 'a, b, a')],
+  ];
+
+  test.for(REFUSED)('%j is refused', async ([text, cause]) => {
+    expect(await refusal('openshift', { hosts: text })).toEqual(cause);
+  });
+
+  test('the wording of each refusal is as reviewed', async () => {
+    const transcript = await transcriptOf(REFUSED, async ([hosts]) => [hosts, await refusal('openshift', { hosts })]);
+    await expect(transcript).toMatchFileSnapshot('golden/openshift-refusals.txt');
   });
 });
 
@@ -162,7 +168,7 @@ describe('kolla', () => {
     expect(names).toContain('REGISTRY_PASSWORD');
     for (const name of ['etcd_dimensions.blkio_weight', 'etcd_extra_volumes[]', 'enable_cinder', 'disk01', '[storage]'])
       expect(said).toContain(`dropped ${name}`);
-    expect(said).toContain('changed kolla_enable_tls_backend: etcd always has TLS');
+    expect(said).toMatch(/^changed kolla_enable_tls_backend: .*TLS/m);
   });
 
   test('without HAProxy there is no lb host and no front end', async () => {
@@ -193,8 +199,8 @@ describe('kubespray', () => {
         'depot.mill.test': { username: 'puller' },
       },
     });
-    expect(said).toContain('the plug-in PodSecurityPolicy is gone');
-    expect(said).toContain('takes the place of "cilium", and does not enforce NetworkPolicy');
+    expect(said).toMatch(/^dropped .*admission_plugins.*: .*PodSecurityPolicy/m);
+    expect(said).toMatch(/^changed kube_network_plugin -> network.driver: .*"cilium".*NetworkPolicy/m);
   });
 
   test('the old names of groups work, and dual stack asks for the missing addresses', async () => {
@@ -207,6 +213,8 @@ describe('kubespray', () => {
   });
 
   test('an inventory with no hosts says so', async () => {
-    expect(await refusal('kubespray', { hosts: '[kube_control_plane]\n' })).toContain('there are no hosts here');
+    expect(await refusal('kubespray', { hosts: '[kube_control_plane]\n' })).toEqual(
+      problem('.', 'no hosts', 'kube_control_plane'),
+    );
   });
 });

@@ -10,71 +10,71 @@ kube_allow_priv | false | carried kube_allow_priv -> apiServer.allowPrivileged
 etcd_volume_size | 8 | carried etcd_volume_size -> openstack.pools.master.etcdVolume.size
 docker_volume_size | 40 | carried docker_volume_size -> openstack.pools.worker.imagesVolume.size
 docker_volume_type | ssd | carried docker_volume_type -> openstack.pools.master.imagesVolume.type
-docker_storage_driver | devicemapper | changed docker_storage_driver: images are on overlayfs
-volume_driver | cinder | dropped volume_driver: it is for an add-on
+docker_storage_driver | devicemapper | changed docker_storage_driver:
+volume_driver | cinder | dropped volume_driver:
 flannel_network_cidr | 10.120.0.0/16 | carried flannel_network_cidr -> network.pods
 flannel_network_subnetlen | 25 | carried flannel_network_subnetlen -> network.nodePrefix
 flannel_backend | udp | changed flannel_backend -> network.backend
 system_pods_initial_delay | 45 | carried system_pods_initial_delay -> healthCheck.startPeriod
 system_pods_timeout | 7 | carried system_pods_timeout -> healthCheck.timeout
 admission_control_list | AlwaysPullImages,Initializers | carried admission_control_list[] -> apiServer.admission.enable
-discovery_url | https://discovery.test/hush | dropped discovery_url: etcd's members
-tls_disabled | true | changed tls_disabled: the API always has TLS
-kube_dashboard_enabled | true | dropped kube_dashboard_enabled: it is for an add-on
-influx_grafana_dashboard_enabled | true | dropped influx_grafana_dashboard_enabled: Heapster is retired
-verify_ca | false | changed verify_ca: the cloud's certificate is always checked
+discovery_url | https://discovery.test/hush | dropped discovery_url:
+tls_disabled | true | changed tls_disabled:
+kube_dashboard_enabled | true | dropped kube_dashboard_enabled:
+influx_grafana_dashboard_enabled | true | dropped influx_grafana_dashboard_enabled:
+verify_ca | false | changed verify_ca:
 kubernetes_port | 8443 | carried kubernetes_port -> api.port
-cluster_uuid | 1111-2222 | dropped cluster_uuid: it led to Magnum's signing service
-magnum_url | https://magnum.test/v1 | dropped magnum_url: it led to Magnum's signing service
-prometheus_monitoring | true | dropped prometheus_monitoring: it is for an add-on
-grafana_admin_passwd | grafana-hush | dropped grafana_admin_passwd: it is for an add-on
+cluster_uuid | 1111-2222 | dropped cluster_uuid:
+magnum_url | https://magnum.test/v1 | dropped magnum_url:
+prometheus_monitoring | true | dropped prometheus_monitoring:
+grafana_admin_passwd | grafana-hush | dropped grafana_admin_passwd:
 api_public_address | 203.0.113.9 | changed api_public_address -> api.extraNames
 api_private_address | 192.0.2.9 | changed api_private_address -> api.extraNames
 fixed_network | inside | changed fixed_network -> openstack.network
 fixed_subnet | inside-v4 | carried fixed_subnet -> openstack.subnet
 network_driver | flannel | changed network_driver -> network.driver
 wait_condition_timeout | 6000 | changed wait_condition_timeout -> openstack.bootTimeout
-secgroup_kube_master_id | old-group | changed secgroup_kube_master_id: it belongs to the old cluster's stack
+secgroup_kube_master_id | old-group | changed secgroup_kube_master_id:
 api_pool_id | old-api-pool | changed api_pool_id -> openstack.apiBalancer
 etcd_pool_id | old-etcd-pool | changed etcd_pool_id -> openstack.etcdBalancer
-auth_url | https://keystone.test/v3 | dropped auth_url: garboard logs in
-username | admin | dropped username: garboard logs in
-password | login-hush | dropped password: garboard logs in
+auth_url | https://keystone.test/v3 | dropped auth_url:
+username | admin | dropped username:
+password | login-hush | dropped password:
 http_proxy | http://proxy.test:3128 | carried http_proxy -> proxy.http
 https_proxy | http://me:hush@proxy.test:3128 | changed https_proxy -> proxy.https
 no_proxy | .shop.test,192.0.2.0/24 | carried no_proxy[] -> proxy.noProxy
-kube_tag | v1.9.3 | dropped kube_tag: kube_version gives the version
-etcd_tag | v3.2.7 | dropped etcd_tag: its version follows
-kube_version | v1.10.3_coreos.0 | changed kube_version -> versions.kubernetes: Kubernetes 1.10 is not supported
-kube_dashboard_version | v1.8.3 | dropped kube_dashboard_version: it is for an add-on
-trustee_user_id | 3333 | dropped trustee_user_id: the trust ends
-trustee_password | trustee-hush | dropped trustee_password: the trust ends
-trust_id | trust-hush | dropped trust_id: the trust ends
-insecure_registry_url | depot.test:5000/ | carried insecure_registry_url[] -> registries.depot.test:5000.insecure
+kube_tag | v1.9.3 | dropped kube_tag:
+etcd_tag | v3.2.7 | dropped etcd_tag:
+kube_version | v1.10.3_coreos.0 | changed kube_version -> versions.kubernetes:
+kube_dashboard_version | v1.8.3 | dropped kube_dashboard_version:
+trustee_user_id | 3333 | dropped trustee_user_id:
+trustee_password | trustee-hush | dropped trustee_password:
+trust_id | trust-hush | dropped trust_id:
+insecure_registry_url | depot.test:5000/ | carried insecure_registry_url[] -> registries.depot.test:
 container_infra_prefix | depot.test:5000/k8s/ | changed container_infra_prefix -> artifacts.imagePrefix
-etcd_lb_vip | 192.0.2.8 | dropped etcd_lb_vip: it names something of the old cluster
+etcd_lb_vip | 192.0.2.8 | dropped etcd_lb_vip:
 dns_service_ip | 10.250.0.53 | carried dns_service_ip -> dns.address
 dns_cluster_domain | shop.local | carried dns_cluster_domain -> dns.domain
 openstack_ca | -----BEGIN CERTIFICATE----- | changed openstack_ca -> openstack.ca
-nodes_server_group_id | old-servers | changed nodes_server_group_id: it belongs to the old cluster's stack
+nodes_server_group_id | old-servers | changed nodes_server_group_id:
 availability_zone | north | carried availability_zone[] -> openstack.zones
-ca_key | key-hush | dropped ca_key: garboard issues its own certificates
+ca_key | key-hush | dropped ca_key:
 cert_manager_api | false | carried cert_manager_api -> apiServer.signRequests
-calico_tag | v2.6.7 | dropped calico_tag: the built-in network
-calico_cni_tag | v1.11.2 | dropped calico_cni_tag: the built-in network
-calico_kube_controllers_tag | v1.0.3 | dropped calico_kube_controllers_tag: the built-in network
-calico_ipv4pool | 192.168.0.0/16 | dropped calico_ipv4pool: the built-in network
+calico_tag | v2.6.7 | dropped calico_tag:
+calico_cni_tag | v1.11.2 | dropped calico_cni_tag:
+calico_kube_controllers_tag | v1.0.3 | dropped calico_kube_controllers_tag:
+calico_ipv4pool | 192.168.0.0/16 | dropped calico_ipv4pool:
 pods_network_cidr | 10.120.0.0/16 | carried pods_network_cidr -> network.pods
-ingress_controller | traefik | dropped ingress_controller: it is for an add-on
-ingress_controller_role | edge | dropped ingress_controller_role: it is for an add-on
+ingress_controller | traefik | dropped ingress_controller:
+ingress_controller_role | edge | dropped ingress_controller_role:
 kubelet_options | --max-pods=60 | carried kubelet_options --max-pods -> nodes.edits
 kubeapi_options | --event-ttl=2h | carried kubeapi_options --event-ttl -> components.apiServer.args.event-ttl
 kubecontroller_options | --v 3 | carried kubecontroller_options --v -> components.controllerManager.args.v
 kubeproxy_options | --proxy-mode=iptables | carried kubeproxy_options --proxy-mode -> network.proxyMode
 kubescheduler_options | --profiling=false | carried kubescheduler_options --profiling -> components.scheduler.args
-octavia_enabled | true | dropped octavia_enabled: it is for a balancer or the cloud controller
-container_runtime | docker | changed container_runtime: Nodes run containerd
-hyperkube_image | quay.io/coreos/hyperkube | dropped hyperkube_image: the components are binaries`
+octavia_enabled | true | dropped octavia_enabled:
+container_runtime | docker | changed container_runtime:
+hyperkube_image | quay.io/coreos/hyperkube | dropped hyperkube_image:`
     .split('\n')
     .map((line) => line.split(' | '))
     .map(([name, value, said]) => [name, [value, said]]),

@@ -2,6 +2,7 @@ import { rootCertificates } from 'node:tls';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { poolHostsOf } from '../../../src/cluster/pools.ts';
+import { problem, transcriptOf } from '../site/wording.ts';
 import { folderOf, imported, refusal } from './helpers.ts';
 import { MAGNUM, MASTER_PARAMETERS, TEMPLATE, TEMPLATE_SHELL, TEMPLATE_TABLE } from './magnum-fixtures.ts';
 
@@ -25,6 +26,7 @@ describe("the master template's parameters", () => {
         said.filter((line) => line.startsWith(start)),
         start,
       ).toHaveLength(1);
+    await expect(`${said.join('\n')}\n`).toMatchFileSnapshot('golden/magnum-master-report.txt');
     expect(report.filter(({ to, why }) => !to && !why)).toEqual([]);
     expect(JSON.stringify([yaml, report])).not.toContain('hush');
   });
@@ -89,7 +91,7 @@ describe('a cluster template', () => {
       apiBalancer: {},
       pools: { master: { flavor: 'm1.large' }, worker: { flavor: 'm1.xlarge', imagesVolume: { size: 30 } } },
     });
-    expect(said).toContain('the built-in network takes the place of "calico"');
+    expect(said).toMatch(/^changed network_driver -> network.driver: .*"calico"/m);
   });
 
   test.for(
@@ -112,7 +114,7 @@ describe('a cluster template', () => {
   )('is the same as %s', async ([, text]) => {
     const [clean, other] = [await fromTemplate(JSON.stringify(TEMPLATE)), await fromTemplate(text)];
     expect(other.yaml).toBe(clean.yaml);
-    expect(other.lines.filter((line) => !line.includes('the table wraps'))).toEqual(clean.lines);
+    expect(other.lines.filter((line) => !line.startsWith('changed labels: '))).toEqual(clean.lines);
   });
 
   test("gives way to its cluster, whose labels take the place of the template's", async () => {
@@ -136,8 +138,8 @@ describe('a cluster template', () => {
     expect(site.openstack.apiBalancer).toEqual({ floatingIp: true, provider: 'amphora' });
     expect([site.versions.kubernetes, site.openstack.zones]).toEqual(['1.32.1', undefined]);
     expect(names).toEqual(['IMAGE', 'SSH_USER', 'CLOUD_CONTROLLER_ID', 'CLOUD_CONTROLLER_SECRET']);
-    expect(lines).toContain("dropped labels: the cluster's labels count in their place");
-    expect(lines).toContain('dropped flavor_id: flavor_id in b counts in its place');
+    expect(lines).toContainEqual(problem('dropped labels', 'cluster'));
+    expect(lines).toContainEqual(problem('dropped flavor_id', 'flavor_id in b'));
   });
 });
 
@@ -163,7 +165,7 @@ describe('an environment', () => {
     expect(site.openstack.pools.worker.count).toBe(2);
     expect(site.components.apiServer.args).toEqual({ 'event-ttl': '2h', v: '3', profiling: 'true' });
     expect(lines.filter((line) => line.startsWith('dropped'))).toEqual([
-      'dropped kubeapi_options (a word that is no flag)',
+      expect.stringMatching(/^dropped kubeapi_options \(.*\)$/),
     ]);
   });
 
@@ -180,7 +182,7 @@ describe('an environment', () => {
     expect(names).toEqual(['IMAGE', 'SSH_USER', 'MASTER_FLAVOR', 'WORKER_FLAVOR', 'EXTERNAL_NETWORK']);
   });
 
-  test('switches balancers, floating IPs and volumes by its registry', async () => {
+  test('switches load balancers, floating IPs and volumes by its registry', async () => {
     const types = {
       'Neutron::LBaaS::LoadBalancer': 'OS::Octavia::LoadBalancer',
       'KubeMaster::Neutron::FloatingIP': 'OS::Neutron::FloatingIP',
@@ -233,8 +235,8 @@ describe('an environment', () => {
       ssh_key_name: 'ops',
     });
     expect(site.openstack).toMatchObject({ keyName: 'ops', pools: { worker: { count: 1 } } });
-    expect(said).toMatch(/dropped parameters.docker_volume_size: as \S+ it is refused/);
-    expect(said).toMatch(/dropped parameters.nodes_affinity_policy: as \S+ it is refused/);
+    expect(said).toMatch(/dropped parameters.docker_volume_size: .*imagesVolume/);
+    expect(said).toMatch(/dropped parameters.nodes_affinity_policy: .*\.affinity.*"near"/);
   });
 });
 
@@ -248,27 +250,37 @@ test("a printed stack gives its parameters, and a name that is not the old stack
 |            |                        |
 +------------+------------------------+`);
   expect(machinesOf(site).at(-1)).toBe('new-shop-x7-worker-2 worker');
-  expect(lines).toContain('dropped parameters.openstack_ca: Heat hides its value');
+  expect(lines).toContainEqual(problem('dropped parameters.openstack_ca', 'Heat'));
 });
 
-test.for([
-  ['coe: swarm', 'f:1:1: this template is for "swarm"'],
-  ['heat_template_version: 2014-10-16\nparameters: {name: {type: string}}', 'this is a Heat template'],
-  ['nodes: []', 'this holds no parameter or field of Magnum'],
-  ['is_default: true\nnode_count: 1', 'this is a node group'],
-  ['', 'there is no document here'],
-  ['coe: kubernetes\n---\ncoe: kubernetes', 'f:3:1: a second template starts here'],
-  ['+------+------+\n| uuid | name |\n+------+------+', 'this table is not one of fields and values'],
-  [TEMPLATE_TABLE.split('\n').slice(0, 12).join('\n'), 'f:2:1: this table has no last line'],
-  ['| Field | Value |\n| coe   | kuber |\n|       | netes |\n+-+-+', 'so narrow that its names may be cut'],
-  [TEMPLATE_SHELL.replace("'hush'}", "'hush..."), 'f:2:1: the labels are not a map, or are cut short'],
-  ['coe="kubernetes"\nhush', 'f:2:1: this line is not name=value'],
-  ['---\nkube_tag: v1\n'.repeat(1001), 'more documents than the limit of 1,000'],
-  ['number_of_masters: 0', 'f:1:1: number_of_masters: "0" is not a number of masters'],
-  ['number_of_minions: some', 'f:1:1: openstack.pools.worker.count'],
-  ['number_of_minions: 1\nmaster_lb_allowed_cidrs: office', 'f:2:1: openstack.apiFrom'],
-])('%#: a file that cannot be read is refused with the cause', async ([f, cause]) => {
+const REFUSED = [
+  ['coe: swarm', problem('f:1:1', '"swarm"')],
+  ['heat_template_version: 2014-10-16\nparameters: {name: {type: string}}', problem('f:1:1', 'Heat', 'parameters')],
+  ['nodes: []', problem('f:1:1', 'Magnum')],
+  ['is_default: true\nnode_count: 1', problem('f:1:1', 'openstack.pools')],
+  ['', problem('.', 'document')],
+  ['coe: kubernetes\n---\ncoe: kubernetes', problem('f:3:1', 'template')],
+  ['+------+------+\n| uuid | name |\n+------+------+', problem('f:1:1', 'table', 'Field', 'Value')],
+  [TEMPLATE_TABLE.split('\n').slice(0, 12).join('\n'), problem('f:2:1', 'table', 'border')],
+  ['| Field | Value |\n| coe   | kuber |\n|       | netes |\n+-+-+', problem('f:1:1', 'table', 'narrow')],
+  [TEMPLATE_SHELL.replace("'hush'}", "'hush..."), problem('f:2:1', 'map', 'labels')],
+  ['coe="kubernetes"\nhush', problem('f:2:1', 'name=value')],
+  ['---\nkube_tag: v1\n'.repeat(1001), problem('f:2002:1', '1', '000')],
+  ['number_of_masters: 0', problem('f:1:1: number_of_masters', '"0"')],
+  ['number_of_minions: some', problem('f:1:1: openstack.pools.worker.count', '"some"')],
+  [
+    'number_of_minions: 1\nmaster_lb_allowed_cidrs: office',
+    problem('f:2:1: openstack.apiFrom[0]', '"office"', 'IPv4', 'address'),
+  ],
+];
+
+test.for(REFUSED)('%#: a file that cannot be read is refused with the cause', async ([f, cause]) => {
   const message = await refusal('magnum', { f });
-  expect(message).toContain(cause);
+  expect(message).toEqual(cause);
   expect(message).not.toContain('hush');
+});
+
+test('the wording of each refusal is as reviewed', async () => {
+  const transcript = await transcriptOf(REFUSED, async ([f]) => [f.slice(0, 60), await refusal('magnum', { f })]);
+  await expect(transcript).toMatchFileSnapshot('golden/magnum-refusals.txt');
 });

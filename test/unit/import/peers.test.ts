@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { problem, transcriptOf } from '../site/wording.ts';
 import { K0SCTL, RKE } from './fixtures.ts';
 import { imported, refusal } from './helpers.ts';
 
@@ -30,9 +31,9 @@ describe('k0sctl', () => {
       components: { apiServer: { args: { 'event-ttl': '2h' } } },
     });
     expect(names).toEqual(['PEAR']);
-    expect(said).toMatch(/^dropped .*--node-ip: garboard owns this flag/m);
+    expect(said).toMatch(/^dropped .*--node-ip: .*garboard/m);
     expect(said).toMatch(/^dropped spec.hosts\[\].installFlags --debug$/m);
-    expect(said).toContain('a host is left out, since it is marked for reset');
+    expect(said).toMatch(/^dropped spec.hosts\[\]: .*reset/m);
     expect(said).toContain('dropped spec.telemetry');
   });
 
@@ -76,13 +77,23 @@ describe('k0sctl', () => {
     expect(site.network.nodePrefix6).toBe(prefix);
   });
 
-  test.for([
-    [{ 'a.yaml': 'a: b' }, 'no document has apiVersion: k0sctl'],
-    [k0sctl({}), 'spec.hosts lists no hosts'],
-    [k0sctl({ hosts: [{ role: 'boss' }] }), '"boss" is not a role of k0sctl'],
-    [k0sctl({ hosts: [{ role: 'worker' }] }), 'no host here is part of a control plane'],
-  ] as const)('%j is refused', async ([files, cause]) => {
-    expect(await refusal('k0sctl', files)).toContain(cause);
+  const REFUSED_K0SCTL = [
+    [{ 'a.yaml': 'a: b' }, problem('.', 'apiVersion', 'k0sctl.k0sproject.io/v1beta1')],
+    [k0sctl({}), problem('k0sctl.yaml:1:1', 'spec.hosts')],
+    [k0sctl({ hosts: [{ role: 'boss' }] }), problem('k0sctl.yaml:1:64', '"boss"', 'role', 'k0sctl')],
+    [k0sctl({ hosts: [{ role: 'worker' }] }), problem('.', 'control plane')],
+  ] as const;
+
+  test.for(REFUSED_K0SCTL)('%j is refused', async ([files, cause]) => {
+    expect(await refusal('k0sctl', files)).toEqual(cause);
+  });
+
+  test('the wording of each refusal is as reviewed', async () => {
+    const transcript = await transcriptOf(REFUSED_K0SCTL, async ([files]) => [
+      Object.values(files).join(),
+      await refusal('k0sctl', files),
+    ]);
+    await expect(transcript).toMatchFileSnapshot('golden/k0sctl-refusals.txt');
   });
 });
 
@@ -105,22 +116,32 @@ describe('rke', () => {
       nodes: { edits: [{ key: 'kubeReserved', value: { cpu: '200m', memory: '1Gi' } }] },
     });
     expect(site.components.apiServer.args).toEqual({ 'service-node-port-range': '20000-22767' });
-    expect(said).toContain('changed kubernetes_version -> versions.kubernetes: Kubernetes 1.24 is not supported');
-    expect(said).toMatch(/^dropped .*node-role.kubernetes.io\/worker: .* follows from the host's roles/m);
-    expect(said).toMatch(/^dropped .*max-pods: as nodes.edits it is refused/m);
-    expect(said).toMatch(/^dropped .*oidc-issuer-url: .*clientId is missing/m);
-    expect(said).toMatch(/^dropped .*feature-gates: feature gates come and go/m);
+    expect(said).toMatch(/^changed kubernetes_version -> versions.kubernetes: .*1\.24/m);
+    expect(said).toMatch(/^dropped .*node-role.kubernetes.io\/worker: .*roles/m);
+    expect(said).toMatch(/^dropped .*max-pods: .*nodes.edits/m);
+    expect(said).toMatch(/^dropped .*oidc-issuer-url: .*clientId/m);
+    expect(said).toMatch(/^dropped .*feature-gates: .*version/m);
     expect(said).toMatch(/^dropped addons/m);
     expect(said).not.toContain('ssh_cert');
   });
 
-  test.for([
-    ['services: {}', 'no document has a list of nodes'],
-    ['nodes: [{ role: [etcd] }]', 'cluster.yml:1:9: this node has no address'],
-    ['nodes: [{ address: a, role: [master] }]', '"master" is not a role of RKE'],
-    ['nodes: [{ address: a }]', 'this node has no role'],
-    ['nodes:\n\t- address: a', 'cluster.yml:2:1: a tab indents this line'],
-  ])('%j is refused', async ([text, cause]) => {
-    expect(await refusal('rke', { 'cluster.yml': text })).toContain(cause);
+  const REFUSED_RKE = [
+    ['services: {}', problem('.', 'list', 'nodes')],
+    ['nodes: [{ role: [etcd] }]', problem('cluster.yml:1:9', 'address')],
+    ['nodes: [{ address: a, role: [master] }]', problem('cluster.yml:1:30', '"master"', 'role', 'RKE')],
+    ['nodes: [{ address: a }]', problem('cluster.yml:1:9', 'role')],
+    ['nodes:\n\t- address: a', problem('cluster.yml:2:1', 'tab')],
+  ];
+
+  test.for(REFUSED_RKE)('%j is refused', async ([text, cause]) => {
+    expect(await refusal('rke', { 'cluster.yml': text })).toEqual(cause);
+  });
+
+  test('the wording of each refusal is as reviewed', async () => {
+    const transcript = await transcriptOf(REFUSED_RKE, async ([text]) => [
+      text,
+      await refusal('rke', { 'cluster.yml': text }),
+    ]);
+    await expect(transcript).toMatchFileSnapshot('golden/rke-refusals.txt');
   });
 });

@@ -5,6 +5,7 @@ import { Report } from '../../../src/import/core/report.ts';
 import { documentOf } from '../../../src/import/deckhand/documents.ts';
 import { Renderer } from '../../../src/import/deckhand/render.ts';
 import { readYaml } from '../../../src/import/read/yaml.ts';
+import { problem, transcriptOf } from '../site/wording.ts';
 import { CORE_LABELS, document, POLICY, PROMENADE } from './fixtures.ts';
 import { imported, refusal } from './helpers.ts';
 
@@ -98,12 +99,28 @@ describe('promenade', () => {
     expect(hosts.n1).toMatchObject({ ip: '10.7.0.11', labels: { a: 'own', b: 'profile' }, roles: ['worker'] });
   });
 
-  test.for([
-    [POLICY, 'no Genesis, KubernetesNode or other document here describes a host'],
-    [genesis + document('promenade/Genesis', 'other', {}), 'a site has one Genesis'],
-    [document('promenade/KubernetesNode', 'n', { ip: '192.0.2.1' }), 'no host here is part of a control plane'],
-  ])('%#: a site that is not whole is refused', async ([text, cause]) => {
-    expect(await refusal('promenade', { 'a.yaml': text })).toContain(cause);
+  const INCOMPLETE = [
+    [POLICY, problem('.', 'Genesis', 'KubernetesNode')],
+    [
+      genesis + document('promenade/Genesis', 'other', {}),
+      problem('a.yaml:6:1', 'promenade/Genesis/v1', '"g"', '"other"'),
+    ],
+    [document('promenade/KubernetesNode', 'n', { ip: '192.0.2.1' }), problem('.', 'control plane')],
+  ];
+
+  test.for(INCOMPLETE)('%#: a site that is not whole is refused', async ([text, cause]) => {
+    expect(await refusal('promenade', { 'a.yaml': text })).toEqual(cause);
+  });
+
+  test('the wording of each refusal is as reviewed', async () => {
+    const transcript = await transcriptOf(INCOMPLETE, async ([text]) => [
+      text
+        .match(/\w+\/\w+(?=\/v1)/g)
+        .filter((kind) => !kind.startsWith('metadata'))
+        .join(', '),
+      await refusal('promenade', { 'a.yaml': text }),
+    ]);
+    await expect(transcript).toMatchFileSnapshot('golden/promenade-refusals.txt');
   });
 });
 
@@ -112,6 +129,15 @@ describe("Deckhand's rules", () => {
     const reading = { budget: new Budget(), report: new Report() };
     const renderer = new Renderer(readYaml('a.yaml', POLICY + texts.join(''), reading).map(documentOf), reading);
     return Object.fromEntries(renderer.concrete.slice(1).map((each) => [each.name, plainOf(renderer.render(each))]));
+  }
+  function refusalOf(texts: readonly string[]) {
+    try {
+      rendered(...texts);
+    } catch (error) {
+      if (error.code === 'invalid-import') return error.message;
+      throw error;
+    }
+    throw new Error('it was rendered');
   }
   const LABELS = { labels: { a: 'b' } };
   const parent = (data: unknown, layering = {}, name = 'parent') =>
@@ -183,25 +209,53 @@ describe("Deckhand's rules", () => {
     expect(rendered(above, child({ b: 'own' }, ['merge .']), source(7)).child).toEqual({ a: 7, b: 'own' });
   });
 
-  test.for([
-    [[parent({}), parent({}, {}, 'twin'), child({}, ['merge .'])], 'matches two documents in one layer'],
-    [[parent({}, { layer: 'site' }), child({}, ['merge .'])], 'which is not in an earlier layer'],
-    [[document('x/Z', 'z', {}, LABELS, { layer: 'global' }), child({}, ['merge .'])], 'of another schema'],
-    [[parent({}, { layer: 'moon' })], 'the layer "moon" is not in the layerOrder'],
-    [[parent({}), child({}, [])], 'needs both parentSelector and actions'],
-    [[parent({}), child({ a: null }, ['merge .a'])], 'its own data has nothing there'],
-    [[parent({}), child({}, ['delete .a'])], 'it inherits nothing there'],
-    [[parent({}), child({}, ['mix .'])], '"mix" is not a method'],
-    [[parent({}), child({}, ['merge .a[*]'])], 'is not a path to one value'],
-    [[parent({}), child({}, ['merge .'], { replacement: true })], 'has no parent of the same name'],
-    [[parent({}, {}, 'source'), source(1)], '"source" is also at a.yaml:6'],
-    [[taking('taker', { a: 1 }, {}, { path: '.a', pattern: 'X' }), source(1)], 'a pattern needs text'],
-    [[taking('taker', { a: 'x' }, {}, { path: '.a', pattern: '(' }), source(1)], 'is not a regular expression'],
+  const BROKEN = [
+    [
+      [parent({}), parent({}, {}, 'twin'), child({}, ['merge .'])],
+      problem('a.yaml:14:1', 'parentSelector', 'x/Y/v1', '"child"', 'layer', 'a.yaml:6', 'a.yaml:10'),
+    ],
+    [
+      [parent({}, { layer: 'site' }), child({}, ['merge .'])],
+      problem('a.yaml:10:1', 'parentSelector', 'x/Y/v1', '"child"', 'a.yaml:6', 'layer'),
+    ],
+    [
+      [document('x/Z', 'z', {}, LABELS, { layer: 'global' }), child({}, ['merge .'])],
+      problem('a.yaml:10:1', 'parentSelector', 'x/Y/v1', '"child"', 'schema', 'a.yaml:6'),
+    ],
+    [[parent({}, { layer: 'moon' })], problem('a.yaml:6:1', '"moon"', 'layerOrder', 'a.yaml:2')],
+    [[parent({}), child({}, [])], problem('a.yaml:10:1', 'x/Y/v1', '"child"', 'parentSelector', 'actions')],
+    [
+      [parent({}), child({ a: null }, ['merge .a'])],
+      problem('a.yaml:11:102', 'x/Y/v1', '"child"', 'merge', '".a"', 'own'),
+    ],
+    [
+      [parent({}), child({}, ['delete .a'])],
+      problem('a.yaml:11:102', 'x/Y/v1', '"child"', 'delete', '".a"', 'inherited'),
+    ],
+    [[parent({}), child({}, ['mix .'])], problem('a.yaml:11:102', '"mix"', 'layering')],
+    [[parent({}), child({}, ['merge .a[*]'])], problem('a.yaml:11:120', '".a[*]"')],
+    [
+      [parent({}), child({}, ['merge .'], { replacement: true })],
+      problem('a.yaml:10:1', 'x/Y/v1', '"child"', 'replacement', 'parent'),
+    ],
+    [[parent({}, {}, 'source'), source(1)], problem('a.yaml:10:1', 'x/Y/v1', '"source"', 'a.yaml:6')],
+    [[taking('taker', { a: 1 }, {}, { path: '.a', pattern: 'X' }), source(1)], problem('a.yaml:7:137', 'pattern')],
+    [
+      [taking('taker', { a: 'x' }, {}, { path: '.a', pattern: '(' }), source(1)],
+      problem('a.yaml:7:157', 'pattern', 'regular expression'),
+    ],
     [
       [taking('source', {}, { name: 'taker' }, { path: '.a' }), taking('taker', {}, {}, { path: '.a' })],
-      'form a cycle',
+      problem('a.yaml:6:1', 'cycle', 'x/Y/v1', '"source"', '"taker"'),
     ],
-  ] as const)('%#: a broken design is refused', ([texts, cause]) => {
-    expect(() => rendered(...texts)).toThrow(cause);
+  ] as const;
+
+  test.for(BROKEN)('%#: a broken design is refused', ([texts, cause]) => {
+    expect(refusalOf(texts)).toEqual(cause);
+  });
+
+  test('the wording of each refusal is as reviewed', async () => {
+    const transcript = await transcriptOf(BROKEN, async (each) => [`case ${BROKEN.indexOf(each)}`, refusalOf(each[0])]);
+    await expect(transcript).toMatchFileSnapshot('golden/deckhand-refusals.txt');
   });
 });

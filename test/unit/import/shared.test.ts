@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { importSite } from '../../../src/import/import-site.ts';
+import { importSite, NEW_CLUSTER } from '../../../src/import/import-site.ts';
 import { openShiftFiles, promenadeFiles } from '../../sites/support/sources.ts';
+import { naming, problem, transcriptOf } from '../site/wording.ts';
 import { FIXTURES } from './fixtures.ts';
 import { imported, refusal } from './helpers.ts';
 
@@ -18,7 +19,12 @@ describe.for(Object.keys(FIXTURES))('%s', (format) => {
   test('no secret is in the site file or the report', async () => {
     const { yaml, report, variables } = await imported(format, FIXTURES[format]);
     expect(JSON.stringify([yaml, report, variables])).not.toMatch(/hush|[\uFDD0\uFDD1]/);
-    expect(yaml).toContain('does not take over one that is running');
+    expect(yaml).toContain(NEW_CLUSTER);
+  });
+
+  test('the wording of the report is as reviewed', async () => {
+    const { said } = await imported(format, FIXTURES[format]);
+    await expect(`${said}\n`).toMatchFileSnapshot(`golden/${format}-report.txt`);
   });
 
   test('a BOM, CRLF, trailing spaces and comments change nothing', async () => {
@@ -34,8 +40,8 @@ describe.for(Object.keys(FIXTURES))('%s', (format) => {
     const files = changed((text) => text);
     const [name] = Object.keys(files).filter((each) => each !== '.env');
     const binary = new Uint8Array([0x7f, 0x45, 0x4c, 0x46, 0, 0xff, 0xfe, 10, 0]);
-    expect(await refusal(format, { ...files, [name]: binary })).toBe(
-      `${name}:1:${format === 'openshift' || format === 'kolla' ? 1 : 5}: the file is not UTF-8 text`,
+    expect(await refusal(format, { ...files, [name]: binary })).toEqual(
+      problem(`${name}:1:${format === 'openshift' || format === 'kolla' ? 1 : 5}`, 'UTF-8'),
     );
   });
 });
@@ -43,13 +49,16 @@ describe.for(Object.keys(FIXTURES))('%s', (format) => {
 test('an unknown format is refused with the known ones', async () => {
   await expect(importSite('kops', ['.'])).rejects.toMatchObject({
     exitCode: 3,
-    message: 'unknown format "kops"',
-    fix: 'Use openshift, kolla, promenade, magnum, kubespray, k0sctl or rke.',
+    message: naming('"kops"'),
+    fix: naming('openshift', 'kolla', 'promenade', 'magnum', 'kubespray', 'k0sctl', 'rke'),
   });
 });
 
 test('a missing file is named', async () => {
-  await expect(importSite('rke', ['nowhere.yml'])).rejects.toThrow('nowhere.yml: there is no such file');
+  await expect(importSite('rke', ['nowhere.yml'])).rejects.toMatchObject({
+    code: 'invalid-import',
+    message: problem('nowhere.yml'),
+  });
 });
 
 test("the source's text stays text in the site file", async () => {
@@ -87,22 +96,30 @@ test('keys that objects inherit are keys like any other', async () => {
 });
 
 test.for([
-  [rke({}, { address: '10.43.0.7' }), 'SERVICE_RANGE', "10.43.0.0/16 holds the site's own address 10.43.0.7"],
-  [rke({ services: { 'kube-controller': { cluster_cidr: '10.43.0.0/17' } } }), 'SERVICE_RANGE', 'overlaps'],
-  [rke({ services: { 'kube-controller': { cluster_cidr: '10.1.0.0/25' } } }), 'POD_RANGE', 'has a /24 for 0 of'],
-  [rke({ services: { 'kube-controller': { cluster_cidr: 'all' } } }), 'POD_RANGE', '"all" is not an IP range'],
+  [rke({}, { address: '10.43.0.7' }), 'SERVICE_RANGE', naming('10.43.0.0/16', '10.43.0.7')],
+  [
+    rke({ services: { 'kube-controller': { cluster_cidr: '10.43.0.0/17' } } }),
+    'SERVICE_RANGE',
+    naming('10.43.0.0/16', '10.43.0.0/17'),
+  ],
+  [
+    rke({ services: { 'kube-controller': { cluster_cidr: '10.1.0.0/25' } } }),
+    'POD_RANGE',
+    naming('10.1.0.0/25', '/24'),
+  ],
+  [rke({ services: { 'kube-controller': { cluster_cidr: 'all' } } }), 'POD_RANGE', naming('"all"')],
 ] as const)('%#: a range that cannot be used becomes a variable', async ([files, name, cause]) => {
-  const { names, said } = await imported('rke', files);
+  const { names, lines } = await imported('rke', files);
   expect(names).toEqual([name]);
-  expect(said).toContain(cause);
+  expect(lines).toContainEqual(cause);
 });
 
 test('IPv6 hosts get variables for ranges of their own family', async () => {
   const values = { POD_RANGE: 'fd00:1::/56', SERVICE_RANGE: 'fd00:2::/112' };
   const { variables, hosts } = await imported('rke', rke({}, { address: '2001:db8::1' }), values);
   expect(variables.map(({ meaning }) => meaning)).toEqual([
-    'a free range for pods: IPv6',
-    'a free range for Services: IPv6',
+    expect.stringMatching(/pods.*: IPv6$/),
+    expect.stringMatching(/Services.*: IPv6$/),
   ]);
   expect(Object.keys(hosts)).toEqual(['2001-db8-1']);
 });
@@ -117,26 +134,24 @@ test('hosts whose names give one variable get one each, and so do differing pass
 test("the API's address comes with a warning, since the old cluster has it", async () => {
   const saidOf = async (vars: string) =>
     (await imported('kubespray', { hosts: `[kube_control_plane]\n192.0.2.1\n[all:vars]\n${vars}` })).said;
-  expect(
-    await saidOf('kube_vip_enabled=true\nkube_vip_controlplane_enabled=true\nkube_vip_address=192.0.2.9'),
-  ).toContain('changed kube_vip_address -> api.address: the lb hosts will take it');
-  expect(await saidOf("loadbalancer_apiserver={'address': '192.0.2.9'}")).toContain(
-    'changed loadbalancer_apiserver.address -> api.address: it goes into the kubeconfig',
+  expect(await saidOf('kube_vip_enabled=true\nkube_vip_controlplane_enabled=true\nkube_vip_address=192.0.2.9')).toMatch(
+    /^changed kube_vip_address -> api.address: .*\blb\b/m,
+  );
+  expect(await saidOf("loadbalancer_apiserver={'address': '192.0.2.9'}")).toMatch(
+    /^changed loadbalancer_apiserver.address -> api.address: .*kubeconfig/m,
   );
 });
 
 test("a group's name in a list of hosts is pointed out", async () => {
   const hosts = '[kube_control_plane]\na\n[etcd]\nkube_control_plane\n[kube_node]\nb\n[b]\nb';
   const { lines } = await imported('kubespray', { hosts });
-  expect(lines.filter((line) => line.includes('[GROUP:children]'))).toEqual([
-    expect.stringContaining('changed kube_control_plane: it is read as a host'),
-  ]);
+  expect(lines.filter((line) => line.includes('[GROUP:children]'))).toEqual([problem('changed kube_control_plane')]);
 });
 
 test('two hosts that a variable gives one name are refused with both lines', async () => {
   const hosts = '[kube_control_plane]\na kube_override_hostname=x\nb kube_override_hostname=x';
-  expect(await refusal('kubespray', { hosts })).toBe(
-    'hosts:3:1: kube_override_hostname gives the name "x" to a second host; the first is at line 2',
+  expect(await refusal('kubespray', { hosts })).toEqual(
+    problem('hosts:3:1', 'kube_override_hostname', '"x"', 'line 2'),
   );
 });
 
@@ -162,37 +177,47 @@ test('the report has the place and the count of each setting, and of what is not
     count: 3,
   });
   expect(lines.filter((line) => line.startsWith('dropped'))).toEqual([
-    'dropped patches: it is read only if you name it',
-    'dropped ansible_user: the key is set again below',
-    'dropped group_vars/all/vault.yml: it is encrypted with Ansible Vault',
-    'dropped group_vars/nobody.yml: Ansible would read it for no group or host of this inventory',
+    problem('dropped patches'),
+    problem('dropped ansible_user', 'again'),
+    problem('dropped group_vars/all/vault.yml', 'Ansible Vault'),
+    problem('dropped group_vars/nobody.yml', 'group', 'host'),
     'dropped own',
-    'dropped upstream_dns_servers: it is not a single value',
+    problem('dropped upstream_dns_servers', 'single'),
   ]);
 });
 
-test.for([
-  ['[a b]', 'hosts:1:1: this is not a valid section'],
-  ['[a:kids]', 'a section cannot be of the kind kids'],
-  ['[a:vars]\nx=1', 'hosts:1:1: the group a has variables, but is never defined'],
-  ['[a:children]\nb', 'hosts:2:1: the group b is a child of a, but is never defined'],
-  ['[a]\n[a:vars]\nhush', 'hosts:3:1: this line is not name=value'],
-  ['h x=1 hush', "hosts:1:1: word 3 of this host's line is not name=value"],
-  ['h x="hush', 'a quote is not closed'],
-  ['h[01:100]', 'both ends must be equally long'],
-  ['h[c:a]', 'runs backwards'],
-  ['h[1:3:0]', 'is not a range of numbers or of letters'],
-  ['h[1:3', 'a range of hosts is not closed'],
-  ['[a:children]\nb\n[b:children]\na', 'the groups form a cycle, each a parent of the next: a, b, a'],
-  ['#!/usr/bin/env python3\nprint(1)', 'this is a script, not an inventory'],
-  ['all:\n  vars:\n    a:\u00a0b', 'a no-break space (U+00A0) follows a colon'],
-  ['plugin: aws_ec2', 'this configures an inventory plugin'],
-  ['all:\n  hosts:\n    h: [1]', 'hosts:3:5: the variables of h are not a map'],
-  ['all:\n  vars:\n    a: {{ b }}', 'a key must be a plain word'],
-])('the inventory %j is refused', async ([hosts, cause]) => {
+const BAD_INVENTORIES = [
+  ['[a b]', problem('hosts:1:1', 'section')],
+  ['[a:kids]', problem('hosts:1:1', 'section', 'kids')],
+  ['[a:vars]\nx=1', problem('hosts:1:1', 'group a')],
+  ['[a:children]\nb', problem('hosts:2:1', 'group b', ' a')],
+  ['[a]\n[a:vars]\nhush', problem('hosts:3:1', 'name=value')],
+  ['h x=1 hush', problem('hosts:1:1', '3', 'name=value')],
+  ['h x="hush', problem('hosts:1:1', 'quote')],
+  ['h[01:100]', problem('hosts:1:1', 'range', '"[01:100]"', 'zeros')],
+  ['h[c:a]', problem('hosts:1:1', 'range', '"[c:a]"')],
+  ['h[1:3:0]', problem('hosts:1:1', 'range', '"[1:3:0]"')],
+  ['h[1:3', problem('hosts:1:1', 'range', ']')],
+  ['[a:children]\nb\n[b:children]\na', problem('hosts:1:1', 'cycle', 'parent', 'a, b, a')],
+  ['#!/usr/bin/env python3\nprint(1)', problem('hosts', 'script')],
+  ['all:\n  vars:\n    a:\u00a0b', problem('hosts:2:3', 'U+00A0')],
+  ['plugin: aws_ec2', problem('hosts', 'plugin')],
+  ['all:\n  hosts:\n    h: [1]', problem('hosts:3:5', 'map')],
+  ['all:\n  vars:\n    a: {{ b }}', problem('hosts:3:9', 'key')],
+];
+
+test.for(BAD_INVENTORIES)('the inventory %j is refused', async ([hosts, cause]) => {
   const message = await refusal('kubespray', { hosts });
-  expect(message).toContain(cause);
+  expect(message).toEqual(cause);
   expect(message).not.toContain('hush');
+});
+
+test('the wording of a bad inventory is as reviewed', async () => {
+  const transcript = await transcriptOf(BAD_INVENTORIES, async ([hosts]) => [
+    hosts,
+    await refusal('kubespray', { hosts }),
+  ]);
+  await expect(transcript).toMatchFileSnapshot('golden/inventory-refusals.txt');
 });
 
 test('the sources that the lab applies are whole, and say what its tests expect', async () => {

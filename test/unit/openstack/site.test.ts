@@ -3,37 +3,32 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { loadDesign } from '../../../src/site/load/load.ts';
 import { causes, folder, load, write } from '../site/helpers.ts';
+import { naming } from '../site/wording.ts';
 import { CORE, siteText } from './helpers.ts';
 
 const EXISTING = { network: 'n', subnet: 's' };
 const CONTROLLER = { controller: { credentialId: 'id', credentialSecret: 'a"b\\c' } };
 
 test.each([
-  ['pools.w.count', 'whole number', { count: 'x' }],
+  ['pools.w.count', '"x"', { count: 'x' }],
   ['pools.w.group', 'nope', { group: 'nope' }],
-  ['pools.w.roles', 'role lb', { roles: ['worker', 'lb'] }],
-  ['pools.w.etcdVolume', 'runs no etcd', { etcdVolume: { size: 1 } }],
-  ['pools.w.imagesVolume', 'no Nodes', { count: 0, roles: ['etcd'], imagesVolume: { size: 1 } }],
-  ['pools.w.affinity', 'own policy', { affinity: 'none', serverGroup: 'g' }],
-  ['pools.w.roles', '2 hosts have the etcd role', { count: 1, roles: ['etcd'] }],
-  ['pools.cp.image', 'no image', { image: 'a' }, { image: undefined }],
-  ['stack', 'start with a letter', {}, { stack: '1st' }],
-  ['bootTimeout', 'an hour', {}, { bootTimeout: '2h' }],
-  ['network', 'both', {}, { network: 'n' }],
+  ['pools.w.roles', 'lb', { roles: ['worker', 'lb'] }],
+  ['pools.w.etcdVolume', 'etcd', { etcdVolume: { size: 1 } }],
+  ['pools.w.imagesVolume', 'Node', { count: 0, roles: ['etcd'], imagesVolume: { size: 1 } }],
+  ['pools.w.affinity', 'serverGroup', { affinity: 'none', serverGroup: 'g' }],
+  ['pools.w.roles', 'prod-w-1', { count: 1, roles: ['etcd'] }],
+  ['pools.cp.image', 'image', { image: 'a' }, { image: undefined }],
+  ['stack', 'letter', {}, { stack: '1st' }],
+  ['bootTimeout', 'hour', {}, { bootTimeout: '2h' }],
+  ['network', 'subnet', {}, { network: 'n' }],
   ['externalNetwork', 'router', {}, { externalNetwork: undefined }],
   ['externalNetwork', 'floating IPs', { floatingIps: true }, { ...EXISTING, externalNetwork: undefined }],
-  ['subnetRange', 'overlaps', {}, { subnetRange: '10.244.1.0/24' }],
-  ['subnetRange', 'no IPv4 range', {}, { subnetRange: '10.0.0.0/30' }],
-  ['nameservers', 'beside network', {}, { ...EXISTING, nameservers: ['192.0.2.53'] }],
-  ['sshFrom', 'beside securityGroup', {}, { securityGroup: 'g', sshFrom: ['192.0.2.1'] }],
-  ['apiBalancer.provider', 'beside pool', {}, { apiBalancer: { pool: 'p', provider: 'ovn' } }],
-  [
-    'pools',
-    'IPv4 only',
-    {},
-    {},
-    { network: { pods: '10.244.0.0/16,fd00:1::/56', services: '10.96.0.0/12,fd00:2::/112' } },
-  ],
+  ['subnetRange', '10.244.0.0/16', {}, { subnetRange: '10.244.1.0/24' }],
+  ['subnetRange', '10.0.0.0/30', {}, { subnetRange: '10.0.0.0/30' }],
+  ['nameservers', 'network', {}, { ...EXISTING, nameservers: ['192.0.2.53'] }],
+  ['sshFrom', 'securityGroup', {}, { securityGroup: 'g', sshFrom: ['192.0.2.1'] }],
+  ['apiBalancer.provider', 'pool', {}, { apiBalancer: { pool: 'p', provider: 'ovn' } }],
+  ['pools', 'IPv4', {}, {}, { network: { pods: '10.244.0.0/16,fd00:1::/56', services: '10.96.0.0/12,fd00:2::/112' } }],
 ])('a mistake in %s is one problem: %s', async (path, cause, ...changes) => {
   await expect(loadDesign(write(siteText(...changes)), {})).rejects.toMatchObject({
     problems: [
@@ -51,7 +46,7 @@ test('a mistake in a pool hides none in the hosts', async () => {
     { name: 'metal', ip: 'nope', roles: ['worker'] },
   ];
   expect(await causes(siteText({ count: 'x' }, {}, { hosts }))).toEqual([
-    expect.stringContaining('"x" is not a whole number'),
+    naming('openstack.pools.w.count: ', '"x"'),
     expect.stringContaining('"nope"'),
   ]);
 });
@@ -59,7 +54,7 @@ test('a mistake in a pool hides none in the hosts', async () => {
 test('a name that is too long for a Node is found before any machine is made', async () => {
   const text = siteText({}, { pools: { ['p'.repeat(60)]: CORE } });
   await expect(loadDesign(write(text), {})).rejects.toMatchObject({
-    problems: [{ message: expect.stringContaining('not a valid Node name') }],
+    problems: [{ path: expect.stringMatching(/^hosts.*\.name$/), message: naming('p'.repeat(60)) }],
   });
 });
 
@@ -86,18 +81,18 @@ test('the stack file and the pools make hosts, to which an entry may add', async
     { ...STACK.hosts['prod-w-1'], zone: 'a', labels: { a: 'b' }, disks: { images: '/dev/disk/garboard/images' } },
   ]);
   expect(await causes(siteText(workers, {}, { hosts: [{ name: 'prod-w-1', ip: '10.0.0.9' }] }))).toEqual([
-    expect.stringContaining('its pool decides this'),
+    naming('hosts[prod-w-1].ip: ', 'pool'),
   ]);
 });
 
 test('a machine that is not built, or a damaged stack file, stops the commands that need hosts', async () => {
   saveStack();
-  expect(await causes(siteText())).toEqual([expect.stringContaining('no address for prod-w-2')]);
+  expect(await causes(siteText())).toEqual([naming('openstack.pools.w: ', 'prod-w-2')]);
   writeFileSync(join(folder, 'site.stack.json'), '{');
   await expect(load(siteText())).rejects.toMatchObject({ code: 'stack-file-unreadable', exitCode: 3 });
 });
 
-test("the balancers' addresses go into the certificates, behind an address of the user's", async () => {
+test("the load balancers' addresses go into the certificates, behind an address of the user's", async () => {
   saveStack();
   const siteWith = (apiBalancer: object, rest = {}) =>
     load(siteText({ count: 1 }, { apiBalancer, etcdBalancer: {} }, rest));
@@ -126,6 +121,6 @@ application-credential-secret="a\"b\\c"
 subnet-id="inner"
 `);
   expect(await causes(siteText({ count: 1 }, CONTROLLER, { cloudProvider: { config: './site.yaml' } }))).toEqual([
-    expect.stringContaining('openstack.controller writes this file too'),
+    naming('cloudProvider.config: ', 'openstack.controller'),
   ]);
 });

@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { applyEdits, type Edited } from '../../../src/render/edits/apply.ts';
 import { KUBELET_FIELDS } from '../../../src/render/edits/fields.ts';
 import type { Edit } from '../../../src/schema/node-schema.ts';
+import { naming, transcriptOf } from '../site/wording.ts';
 
 function frozen<Value>(value: Value): Value {
   if (typeof value === 'object' && value !== null) Object.values(Object.freeze(value)).forEach(frozen);
@@ -34,8 +35,8 @@ const update = (key: string, value: unknown, more?: Partial<Edit>): Edit =>
 const absent = (key: string, more?: Partial<Edit>): Edit => set(key, undefined, { state: 'absent', ...more });
 
 const run = (edits: Edit[], version = '1.34.3'): Edited => applyEdits(BASE, frozen(edits), version);
-const said = ({ problems }: Edited): string[] =>
-  problems.map(({ index, message, fix }) => `${index}: ${message}. ${fix}`);
+const said = ({ diagnostics }: Edited): string[] =>
+  diagnostics.map(([index, { message, fix }]) => `${index}: ${message}. ${fix}`);
 
 describe('edits that apply', () => {
   test.each<[Edit, object]>([
@@ -89,18 +90,18 @@ describe('edits that apply', () => {
     ),
   ])('%j', (edit, changes) => {
     const expected: unknown = JSON.parse(JSON.stringify({ ...BASE, ...changes }));
-    expect(run([edit])).toStrictEqual({ config: expected, problems: [] });
+    expect(run([edit])).toStrictEqual({ config: expected, diagnostics: [] });
   });
 
-  test('each sees the result of those before it, less the bad ones', () => {
-    const { config, problems } = run([
+  test('each sees the result of those before it, except the invalid ones', () => {
+    const { config, diagnostics } = run([
       append('reservedMemory', { numaNode: '0', limits: { memory: '1Gi' } }),
       append('reservedMemory', { numaNode: 'one' }),
       set('reservedMemory[-1].limits.hugepages-2Mi', '4Mi'),
       append('reservedMemory', { numaNode: '1', limits: { memory: '1Gi' } }),
       update('reservedMemory', { numaNode: '2' }, { current: { limits: { memory: '1Gi' }, numanode: '01' } }),
     ]);
-    expect(problems.map(({ index }) => index)).toEqual([1]);
+    expect(diagnostics.map(([index]) => index)).toEqual([1]);
     expect(config.reservedMemory).toEqual([
       { numaNode: 0, limits: { memory: '1Gi', 'hugepages-2Mi': '4Mi' } },
       { numaNode: 2 },
@@ -127,73 +128,89 @@ describe('an edit that is skipped', () => {
     healthzBindAddress containerRuntimeEndpoint cgroupDriver registerNode registerWithTaints[0].key clusterDomain
     authentication authentication.webhook authorization`.split(/\s+/);
 
-  test.each<[Edit, string]>([
-    ...MALFORMED.map((key): [Edit, string] => [set(key, '1'), 'is malformed']),
-    ...OWNED_KEYS.flatMap((key) => [set(key, {}), absent(key)]).map((edit): [Edit, string] => [edit, 'garboard owns']),
-    [update('authentication', { Webhook: { Enabled: 'false' } }), 'garboard owns authentication.webhook.enabled'],
-    [append('registerWithTaints', { key: 'a' }), 'set taints.'],
-    [set('clusterDomain', 'a'), 'set dns.domain.'],
-    [set('maxPod', '1'), 'no field "maxPod". Did you mean maxPods?'],
-    [absent('max-pods'), 'Did you mean maxPods?'],
-    [set('logging', { verbosty: '1' }), 'no field "verbosty" in logging. Did you mean verbosity?'],
-    [set('evictionHard.memory.availble', '1Gi'), 'Did you mean memory.available?'],
-    [set('kubeReserved.disks', '1'), 'Use one of cpu, memory'],
-    [set('kubeletArguments.max-pods', ['40']), 'components.kubelet.args'],
-    [set('__proto__.polluted', '1'), 'no field'],
-    [set('constructor.prototype.polluted', '1'), 'no field'],
-    [set('cpuManagerPolicyOptions.__proto__', '1'), 'cannot be a key'],
-    [update('featureGates', JSON.parse('{"__proto__": {"polluted": "1"}}')), 'cannot be a key'],
-    [set('clusterDNS.0', A), 'Name an item as in clusterDNS[0].'],
-    [set('maxPods.a', '1'), 'is a single value'],
-    [set('evictionHard[0]', '1'), 'not a list'],
-    [set('clusterDNS[2]', C), 'out of range: clusterDNS has 2 items'],
-    [set('clusterDNS[-3]', C), 'out of range'],
-    [set('reservedMemory[0].numaNode', '0'), 'reservedMemory is empty'],
-    [update('clusterDNS', C, { index: 2 }), 'out of range'],
-    [update('clusterDNS', A, { current: C }), 'no item of clusterDNS equals current'],
-    [update('clusterDNS', A, { current: 'x' }), 'in current,'],
-    [update('clusterDNS', C, { current: A, index: 0 }), 'both choose'],
-    [set('clusterDNS', [C], { index: 0 }), 'index has a meaning only'],
-    [absent('clusterDNS', { current: A }), 'current has a meaning only'],
-    [update('logging', {}, { index: 0 }), 'index has a meaning only'],
-    [append('maxPods', '1'), 'cannot append'],
-    [append('evictionHard', {}), 'cannot append'],
-    [update('maxPods', '1'), 'cannot update'],
-    [set('maxPods'), 'has no value'],
-    [append('clusterDNS', null), 'has no value'],
-    [set('logging', { format: null }), 'logging.format has no value'],
-    [absent('maxPods', { value: '1' }), 'takes no value'],
-    [absent('clusterDNS', { action: 'append' }), 'does not go with'],
-    [set('clusterDNS', A), 'must be a list'],
-    [append('clusterDNS', [C]), 'must be a single value'],
-    [set('evictionHard', 'memory.available<1Gi'), 'must be a map'],
-    [set('logging', { format: 'json', Format: 'text' }), 'twice'],
-    [set('maxPods', '1.5'), 'whole number'],
-    [set('maxPods', '2147483648'), 'to 2147483647'],
-    [set('maxPods', '0'), 'would ignore a zero'],
-    [set('imageMinimumGCAge', '0s'), 'would ignore a zero'],
-    [set('memoryThrottlingFactor', '0'), 'above 0'],
-    [set('failSwapOn', '1'), 'true or false'],
-    [set('runOnce', 'true'), 'does not start'],
-    [set('syncFrequency', '60'), 'a duration'],
-    [set('imageMaximumGCAge', '7d'), 'a duration'],
-    [set('containerLogMonitorInterval', '2999ms'), 'from 3s'],
-    [set('shutdownGracePeriod', '500ms'), 'from 1s'],
-    [set('containerLogMaxSize', '10MB'), 'a quantity'],
-    [set('kubeReserved.memory', '500m'), 'a quantity'],
-    [set('evictionHard.memory.available', '0'), '0% for none'],
-    [set('evictionHard.nodefs.available', '101%'), 'percentage'],
-    [set('hairpinMode', 'hairpin-vet'), 'Did you mean hairpin-veth?'],
-    [set('clusterDNS[0]', '10.96.10'), 'an IP address'],
-    [set('reservedSystemCPUs', '3-1'), 'a list of CPUs'],
-    [set('podLogsDir', '/var/../logs'), 'an absolute path'],
-    [set('providerID', 'a\nb'), 'one line'],
-    [set('userNamespaces.idsPerPod', '100000'), 'a multiple of 65536'],
-  ])('%j', (edit, words) => {
+  const SKIPPED: [Edit, unknown][] = [
+    ...MALFORMED.map((key): [Edit, unknown] => [set(key, '1'), naming(`"${key}"`, 'clusterDNS[0]')]),
+    ...OWNED_KEYS.flatMap((key) => [set(key, {}), absent(key)]).map((edit): [Edit, unknown] => [
+      edit,
+      naming('garboard', edit.key.replace('PORT', 'port').split(/[.[]/)[0]),
+    ]),
+    [update('authentication', { Webhook: { Enabled: 'false' } }), naming('authentication.webhook.enabled')],
+    [append('registerWithTaints', { key: 'a' }), naming('registerWithTaints', 'taints')],
+    [set('clusterDomain', 'a'), naming('clusterDomain', 'CoreDNS', 'dns.domain')],
+    [set('maxPod', '1'), naming('"maxPod"', 'maxPods')],
+    [absent('max-pods'), naming('"max-pods"', 'maxPods')],
+    [set('logging', { verbosty: '1' }), naming('"verbosty"', 'logging', 'verbosity')],
+    [set('evictionHard.memory.availble', '1Gi'), naming('"memory.availble"', 'evictionHard', 'memory.available')],
+    [set('kubeReserved.disks', '1'), naming('"disks"', 'kubeReserved', 'cpu, memory')],
+    [set('kubeletArguments.max-pods', ['40']), naming('"kubeletArguments"', 'components.kubelet.args')],
+    [set('__proto__.polluted', '1'), naming('"__proto__"')],
+    [set('constructor.prototype.polluted', '1'), naming('"constructor"')],
+    [set('cpuManagerPolicyOptions.__proto__', '1'), naming('"__proto__"', 'key', 'cpuManagerPolicyOptions')],
+    [
+      update('featureGates', JSON.parse('{"__proto__": {"polluted": "1"}}')),
+      naming('"__proto__"', 'key', 'featureGates'),
+    ],
+    [set('clusterDNS.0', A), naming('list', '"0"', 'clusterDNS[0]')],
+    [set('maxPods.a', '1'), naming('maxPods', 'single', '"a"')],
+    [set('evictionHard[0]', '1'), naming('evictionHard', 'map', 'list')],
+    [set('clusterDNS[2]', C), naming('index', '2', 'range', 'clusterDNS', '2 items')],
+    [set('clusterDNS[-3]', C), naming('index', '-3', 'range', 'clusterDNS', '2')],
+    [set('reservedMemory[0].numaNode', '0'), naming('index', '0', 'range', 'reservedMemory', 'empty')],
+    [update('clusterDNS', C, { index: 2 }), naming('index', '2', 'range', 'clusterDNS')],
+    [update('clusterDNS', A, { current: C }), naming('clusterDNS', 'current')],
+    [update('clusterDNS', A, { current: 'x' }), naming('current', 'clusterDNS[0]', '"x"')],
+    [update('clusterDNS', C, { current: A, index: 0 }), naming('index', 'current')],
+    [set('clusterDNS', [C], { index: 0 }), naming('index', 'list')],
+    [absent('clusterDNS', { current: A }), naming('current', 'list')],
+    [update('logging', {}, { index: 0 }), naming('index', 'update', 'list')],
+    [append('maxPods', '1'), naming('append', 'maxPods', 'single')],
+    [append('evictionHard', {}), naming('append', 'evictionHard', 'map')],
+    [update('maxPods', '1'), naming('update', 'maxPods', 'single')],
+    [set('maxPods'), naming('maxPods', 'state: absent')],
+    [append('clusterDNS', null), naming('clusterDNS[2]', 'state: absent')],
+    [set('logging', { format: null }), naming('logging.format', 'state: absent')],
+    [absent('maxPods', { value: '1' }), naming('absent', 'value')],
+    [absent('clusterDNS', { action: 'append' }), naming('absent', 'action', 'append')],
+    [set('clusterDNS', A), naming('clusterDNS', 'list')],
+    [append('clusterDNS', [C]), naming('clusterDNS[2]', 'single')],
+    [set('evictionHard', 'memory.available<1Gi'), naming('evictionHard', 'map')],
+    [set('logging', { format: 'json', Format: 'text' }), naming('logging.format', 'twice')],
+    [set('maxPods', '1.5'), naming('maxPods', '"1.5"', 'whole number')],
+    [set('maxPods', '2147483648'), naming('maxPods', '"2147483648"', '2147483647')],
+    [set('maxPods', '0'), naming('zero', 'maxPods')],
+    [set('imageMinimumGCAge', '0s'), naming('zero', 'imageMinimumGCAge')],
+    [set('memoryThrottlingFactor', '0'), naming('memoryThrottlingFactor', '"0"', '0')],
+    [set('failSwapOn', '1'), naming('failSwapOn', '"1"', 'true', 'false')],
+    [set('runOnce', 'true'), naming('runOnce', '"true"', 'false')],
+    [set('syncFrequency', '60'), naming('syncFrequency', '"60"', 'duration')],
+    [set('imageMaximumGCAge', '7d'), naming('imageMaximumGCAge', '"7d"', 'duration')],
+    [set('containerLogMonitorInterval', '2999ms'), naming('containerLogMonitorInterval', '"2999ms"', '3s')],
+    [set('shutdownGracePeriod', '500ms'), naming('shutdownGracePeriod', '"500ms"', '1s')],
+    [set('containerLogMaxSize', '10MB'), naming('containerLogMaxSize', '"10MB"', 'quantity')],
+    [set('kubeReserved.memory', '500m'), naming('kubeReserved.memory', '"500m"', 'quantity')],
+    [set('evictionHard.memory.available', '0'), naming('evictionHard.memory.available', '"0"', '0%')],
+    [set('evictionHard.nodefs.available', '101%'), naming('evictionHard.nodefs.available', '"101%"', 'percentage')],
+    [set('hairpinMode', 'hairpin-vet'), naming('hairpinMode', '"hairpin-vet"', 'hairpin-veth')],
+    [set('clusterDNS[0]', '10.96.10'), naming('clusterDNS[0]', '"10.96.10"', 'address')],
+    [set('reservedSystemCPUs', '3-1'), naming('reservedSystemCPUs', '"3-1"', 'list')],
+    [set('podLogsDir', '/var/../logs'), naming('podLogsDir', '"/var/../logs"', 'absolute')],
+    [set('providerID', 'a\nb'), naming('providerID', '"a�b"', 'line')],
+    [set('userNamespaces.idsPerPod', '100000'), naming('userNamespaces.idsPerPod', '"100000"', '65536')],
+  ];
+
+  test.each(SKIPPED)('%j', (edit, cause) => {
     const result = run([edit]);
-    expect(said(result)).toEqual([expect.stringContaining(words)]);
+    expect(said(result)).toEqual([cause]);
     expect(result.config).toStrictEqual(BASE);
     expect({}).not.toHaveProperty('polluted');
+  });
+
+  test('the wording of each problem is as reviewed', async () => {
+    const transcript = await transcriptOf(SKIPPED, async ([edit]) => [
+      JSON.stringify(edit),
+      said(run([edit])).join('\n'),
+    ]);
+    await expect(transcript).toMatchFileSnapshot('../site/golden/edits.txt');
   });
 });
 
@@ -202,7 +219,7 @@ test.each<[Edit, string, string]>([
   [append('tlsCurvePreferences', '29'), '1.35.1', '1.36.0'],
   [absent('defaultPodSysctls.net.ipv4.ip_forward'), '1.36.1', '1.37.0-rc.1'],
   [set('crashLoopBackOff.maxContainerRestartPeriod', '30s'), '1.34.3', '1.35.0'],
-])('%j is refused in %s and taken in %s', (edit, before, after) => {
+])('%j is refused in %s and accepted in %s', (edit, before, after) => {
   expect(said(run([edit], before))).toHaveLength(1);
   expect(said(run([edit], after))).toEqual([]);
 });
@@ -224,7 +241,7 @@ describe('fields that depend on each other', () => {
     [set('logging.options.json.splitStream', 'true'), set('featureGates.LoggingAlphaOptions', 'true')],
   ])('%j needs %j, which may come later', (edit, partner) => {
     const alone = run([set('maxPods', '9'), edit, set('podsPerCore', '2')]);
-    expect(alone.problems.map(({ index }) => index)).toEqual([1]);
+    expect(alone.diagnostics.map(([index]) => index)).toEqual([1]);
     expect(alone.config).toEqual({ ...BASE, maxPods: 9, podsPerCore: 2 });
     expect(said(run([edit, partner]))).toEqual([]);
   });
@@ -242,12 +259,12 @@ describe('fields that depend on each other', () => {
     ]) {
       expect(run(edits)).toEqual({
         config: run(edits.slice(0, 1)).config,
-        problems: [expect.objectContaining({ index: 1 })],
+        diagnostics: [[1, expect.anything()]],
       });
     }
   });
 
-  test('no edit answers for a conflict that was there before', () => {
+  test('no edit is blamed for a conflict that was there before', () => {
     expect(said(applyEdits({ systemCgroups: '/a' }, [set('maxPods', '9')], '1.34.3'))).toEqual([]);
   });
 });
@@ -277,11 +294,11 @@ test('any edits leave their inputs and the owned fields alone, and a skipped one
   const version = fc.constantFrom('1.32.3', '1.37.0', 'nonsense');
   const property = fc.property(fc.array(edit, { maxLength: 12 }), version, (edits, version) => {
     // The inputs are frozen, so a write to them would throw.
-    const { config, problems } = run(edits, version);
+    const { config, diagnostics } = run(edits, version);
     expect(config).toMatchObject(OWNED);
-    const good = edits.filter((_, index) => !problems.some((problem) => problem.index === index));
-    expect(good).toHaveLength(edits.length - problems.length);
-    expect(run(good, version)).toEqual({ config, problems: [] });
+    const good = edits.filter((_, index) => !diagnostics.some(([skipped]) => skipped === index));
+    expect(good).toHaveLength(edits.length - diagnostics.length);
+    expect(run(good, version)).toEqual({ config, diagnostics: [] });
   });
   fc.assert(property, { seed: 1, numRuns: 300 });
 });

@@ -3,7 +3,8 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parseDuration } from '../../../src/schema/fields/duration.ts';
 import { loadSite } from '../../../src/site/load/load.ts';
-import { causes, folder, HEAD, load, report, SITE, write } from './helpers.ts';
+import { causes, folder, HEAD, load, reportOn, SITE, write } from './helpers.ts';
+import { problem } from './wording.ts';
 
 test('a minimal site gets every default', async () => {
   const [file] = write(SITE);
@@ -131,8 +132,8 @@ hosts:
   test('roles: null removes a host, and nothing like it does', async () => {
     expect((await load([SITE, 'hosts: [{ name: w1, roles: null }]'])).hosts.map(({ name }) => name)).toEqual(['cp1']);
     expect(await causes([SITE, 'hosts:\n  - name: w1\n    roles:\n  - { name: w9, roles: null }'])).toEqual([
-      'env/over.yaml:3:5: hosts[w1].roles: the required key roles has no value',
-      'env/over.yaml:4:5: hosts[w9]: there is no host "w9" in the earlier files to remove',
+      problem('env/over.yaml:3:5: hosts[w1].roles', 'roles', 'value'),
+      problem('env/over.yaml:4:5: hosts[w9]', '"w9"'),
     ]);
   });
 
@@ -162,10 +163,10 @@ hosts:
   test('a problem lies in the file that set the value', async () => {
     const over = 'name: null\nhosts:\n  - { name: cp1, ip: 192.0.2.21 }\n  - { name: cp1, ssh: { port: 1 } }';
     expect(await causes([`${SITE}api: { port: 0 }\nssh: { port: 0 }`, `${over}\nssh: { port: 22 }`])).toEqual([
-      'site.yaml:8:8: api.port: "0" is not a port',
-      'env/over.yaml:1:1: name: null deletes the required key name',
-      'env/over.yaml:3:18: hosts[cp1].ip: the address 192.0.2.21 is also used by w1 (site.yaml:7)',
-      'env/over.yaml:4:7: hosts[cp1].name: the name "cp1" is already used at line 3',
+      problem('site.yaml:8:8: api.port', '"0"'),
+      problem('env/over.yaml:1:1: name', 'null'),
+      problem('env/over.yaml:3:18: hosts[cp1].ip', '192.0.2.21', 'w1', 'site.yaml:7'),
+      problem('env/over.yaml:4:7: hosts[cp1].name', '"cp1"', 'line 3'),
     ]);
   });
 });
@@ -201,19 +202,14 @@ describe('variables', () => {
 
   test('each unset variable is one problem, unless a later file replaces the value', async () => {
     const text = `${SITE}api:\n  port: \${A}\${toString}\n`;
-    expect(await report(text)).toMatchInlineSnapshot(`
-      "site.yaml:9:3: api.port: the variable A is not set
-        fix: Export A, or give a default: \${A:-value}.
-      site.yaml:9:3: api.port: the variable toString is not set
-        fix: Export toString, or give a default: \${toString:-value}."
-    `);
+    expect(await reportOn(write(text))).toEqual(
+      ['A', 'toString'].map((name) => problem('site.yaml:9:3: api.port', `\${${name}:-`)),
+    );
     expect((await load([text, 'api: { port: 443 }'])).api.port).toBe(443);
   });
 
   test.each(['${A', '${1}', '${A:-${B}}', '${A:?no}'])('%s is refused', async (value) => {
-    expect(await causes(flag(value), { A: 'a' })).toEqual([
-      'site.yaml:11:7: components.etcd.args.x: a ${ here does not start a valid variable',
-    ]);
+    expect(await causes(flag(value), { A: 'a' })).toEqual([problem('site.yaml:11:7: components.etcd.args.x', '${')]);
   });
 });
 

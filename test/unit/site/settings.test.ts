@@ -6,6 +6,7 @@ import { loadSite } from '../../../src/site/load/load.ts';
 import { requireSecrets } from '../../../src/site/load/require-secrets.ts';
 import { privateCa } from '../artifacts/private-ca.ts';
 import { folder, HEAD, load, reportOn, write } from './helpers.ts';
+import { naming } from './wording.ts';
 
 privateCa(folder);
 const read = (name: string) => readFileSync(join(folder, name), 'utf8');
@@ -92,7 +93,7 @@ test('ranges that overlap each other or a host are refused, in both families', (
     `${DUAL} } | ${SECONDARY.replace('2001:db8::21', 'fd00:2::21')}`,
   ]));
 
-test('bad balancers and firewalls are refused', () =>
+test('bad load balancers and firewalls are refused', () =>
   expectRefusals('firewall', [
     'lb1',
     'lb1 | api: { address: k8s.example.com }',
@@ -238,8 +239,8 @@ test('a missing file or password stops only a command that needs it', async () =
   expect(() => requireSecrets(loaded)).toThrow(
     expect.objectContaining({
       problems: [
-        expect.objectContaining({ line: 5, message: expect.stringContaining('gone.crt: there is no such file') }),
-        expect.objectContaining({ line: 6, message: 'the variable UNSET is not set' }),
+        expect.objectContaining({ line: 5, path: 'trustedCas[0]', message: naming('gone.crt') }),
+        expect.objectContaining({ line: 6, path: 'registries.r.example.com.password', message: naming('UNSET') }),
       ],
     }),
   );

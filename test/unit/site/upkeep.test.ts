@@ -10,6 +10,7 @@ import { withoutSecrets } from '../../../src/util/secret.ts';
 import { resolveVersions } from '../../../src/versions/resolve.ts';
 import { IDENTITY, RECIPIENT } from '../backup/fixtures.ts';
 import { folder, load, report, SITE, write } from './helpers.ts';
+import { naming, problem, transcriptOf } from './wording.ts';
 
 /** The secret is on line 14. */
 const withSecret = (secret: string): string => `${SITE}backup:
@@ -44,29 +45,48 @@ test.each([
   expect((await load(`${SITE}backup: { schedule: "${schedule}" }`)).backup?.schedule).toBe(schedule);
 });
 
-test.each([
-  ['upgrade: { maxUnavailable: 0 }', 'neither a count nor a percentage'],
-  ['upgrade: { maxUnavailable: 101% }', 'neither a count nor a percentage'],
-  ['upgrade: { via: [1.33.5, 1.33.6] }', '1.33.5 is already listed'],
-  ['pki: { certificateLifetime: 59s }', 'not a lifetime'],
-  ['pki: { certificateLifetime: 3651d }', 'not a lifetime'],
-  ['pki: { cluster: { cert: ca.crt } }', 'the required key key is missing'],
-  ['backup: { schedule: "0 2 * * *" }', 'not a systemd calendar expression'],
-  ['backup: { schedule: "daily\\nUnit=other.service" }', 'not a systemd calendar expression'],
-  ['backup: { keep: 0 }', 'not a count'],
-  ['backup: { folder: backups }', 'not the absolute path'],
-  ['backup: { folder: /var/lib/etcd/b }', 'in etcd.dataDir'],
-  [`backup: { recipients: [${RECIPIENT.slice(0, -2)}${RECIPIENT.endsWith('qq') ? 'pp' : 'qq'}] }`, 'typing mistake'],
-  [`backup: { recipients: [${IDENTITY}] }`, 'this is a private age key'],
+const REFUSED = [
+  ['upgrade: { maxUnavailable: 0 }', problem('site.yaml:8:12: upgrade.maxUnavailable', '"0"', 'count', 'percentage')],
+  [
+    'upgrade: { maxUnavailable: 101% }',
+    problem('site.yaml:8:12: upgrade.maxUnavailable', '"101%"', 'count', 'percentage'),
+  ],
+  ['upgrade: { via: [1.33.5, 1.33.6] }', problem('site.yaml:8:26: upgrade.via[1]', '1.33.5')],
+  ['pki: { certificateLifetime: 59s }', problem('site.yaml:8:8: pki.certificateLifetime', '"59s"', 'lifetime')],
+  ['pki: { certificateLifetime: 3651d }', problem('site.yaml:8:8: pki.certificateLifetime', '"3651d"', 'lifetime')],
+  ['pki: { cluster: { cert: ca.crt } }', problem('site.yaml:8:8: pki.cluster.key', 'key')],
+  ['backup: { schedule: "0 2 * * *" }', problem('site.yaml:8:11: backup.schedule', 'systemd', '"0 2 * * *"')],
+  [
+    'backup: { schedule: "daily\\nUnit=other.service" }',
+    problem('site.yaml:8:11: backup.schedule', '"daily\\nUnit=other.service"', 'systemd'),
+  ],
+  ['backup: { keep: 0 }', problem('site.yaml:8:11: backup.keep', '"0"', 'count')],
+  ['backup: { folder: backups }', problem('site.yaml:8:11: backup.folder', '"backups"', 'absolute', 'folder')],
+  ['backup: { folder: /var/lib/etcd/b }', problem('site.yaml:8:11: backup.folder', 'backup', 'etcd.dataDir')],
+  [
+    `backup: { recipients: [${RECIPIENT.slice(0, -2)}${RECIPIENT.endsWith('qq') ? 'pp' : 'qq'}] }`,
+    problem('site.yaml:8:24: backup.recipients[0]', 'age', 'key', 'checksum'),
+  ],
+  [`backup: { recipients: [${IDENTITY}] }`, problem('site.yaml:8:24: backup.recipients[0]', 'private', 'age', 'key')],
   [
     'backup: { s3: { endpoint: "https://a.example.com", bucket: bb, accessKeyId: a, secretAccessKey: b } }',
-    'must be encrypted',
+    problem('site.yaml:8:11: backup.s3', 'backup', 'private', 'encrypted', 'S3'),
   ],
-])('refuses %s', async (text, cause) => {
+];
+
+test.each(REFUSED)('refuses %s', async (text, cause) => {
   const problems = await report(SITE + text);
-  expect(problems).toContain(cause);
+  expect(problems).toEqual(cause);
   expect(problems.split('\n')).toHaveLength(2);
   expect(problems).not.toContain(IDENTITY);
+});
+
+test('the wording of each refusal is as reviewed', async () => {
+  const transcript = await transcriptOf(REFUSED, async ([text]) => [
+    text.replace(/age1\w+|AGE-SECRET-KEY-\w+/, 'KEY'),
+    await report(SITE + text),
+  ]);
+  await expect(transcript).toMatchFileSnapshot('golden/upkeep.txt');
 });
 
 test('a duration takes days, up to its limit', () => {
@@ -88,8 +108,8 @@ test.each([
 });
 
 test.each([
-  [{}, 'the variable S3 is not set'],
-  [{ S3: '' }, 'the secret is empty'],
+  [{}, naming('S3')],
+  [{ S3: '' }, naming('empty')],
 ])('a secret with no value is a problem only when required', async (env, message) => {
   const loaded = await loadSite(write(withSecret('${S3}')), env);
   const problems = [
@@ -113,5 +133,9 @@ test.each(['upstream', 'packages'] as const)('the record gives back a site from 
   const printed = await load(stringify(siteFromRecord(record)));
   for (const each of [parsed, printed])
     expect(JSON.parse(JSON.stringify(each))).toEqual(JSON.parse(JSON.stringify({ ...site, versions })));
-  expect(() => requireSecrets({ site: parsed, file: 'site.yaml' })).toThrow('2 problems');
+  expect(() => requireSecrets({ site: parsed, file: 'site.yaml' })).toThrow(
+    expect.objectContaining({
+      problems: ['accessKeyId', 'secretAccessKey'].map((key) => expect.objectContaining({ path: `backup.s3.${key}` })),
+    }),
+  );
 });

@@ -3,6 +3,7 @@ import { type BundleInputs, versionsToBundle } from '../../../src/versions/bundl
 import { resolveVersions } from '../../../src/versions/resolve.ts';
 import type { BundledVersions, Versions } from '../../../src/versions/software.ts';
 import { nextUpgradeStep } from '../../../src/versions/upgrade-path.ts';
+import { naming } from '../site/wording.ts';
 
 const pinned = { kubernetes: '1.34.3' };
 const held = (inputs: Partial<BundleInputs>) =>
@@ -21,7 +22,7 @@ test.each([
   ['upstream', [], ['1.34.3', '1.33.13', '1.32.3'], '3.5.33'],
   ['upstream', ['1.33.2'], ['1.34.3', '1.33.2', '1.32.3'], '3.5.33'],
   ['packages', [], ['1.34.3', '1.33.4', '1.32.3'], '3.5.16'],
-] as const)('an upgrade from a bundle of %s via %j takes the way that it holds', (source, via, way, etcd) => {
+] as const)('an upgrade from a bundle of %s via %j takes the upgrade path that it holds', (source, via, way, etcd) => {
   const bundled = bundleOf({ source, via, upgradeFrom: { kubernetes: '1.32.3' } });
   expect(bundled.versions).toMatchObject({ kubernetes: way, etcd: [etcd] });
 
@@ -46,7 +47,7 @@ test("a bundle that lacks a minor on the way names its own source's release", ()
   );
 });
 
-test('holds the stones of etcd and containerd, also when it is made again with the lock file that it moved', () => {
+test('holds the intermediate versions of etcd and containerd, also when it is made again with the lock file that it moved', () => {
   const upgrade = { pinned: { kubernetes: '1.35.9', etcd: '3.6.14' }, upgradeFrom: { kubernetes: '1.34.3' } };
   const first = held({ ...upgrade, locked: { etcd: '3.5.16', containerd: '1.7.24' } });
   expect(first).toMatchObject({
@@ -63,10 +64,10 @@ test('what the operator says is running outranks the lock file', () => {
 });
 
 test.each([
-  [{ upgradeFrom: { kubernetes: '1.35.9' } }, 'the release that runs now'],
+  [{ upgradeFrom: { kubernetes: '1.35.9' } }, '--upgrade-from'],
   [{ source: 'packages', pinned: { kubernetes: '1.36.4' }, upgradeFrom: { kubernetes: '1.34.3' } }, 'upgrade.via'],
-] as const)('knows no way for %j', (inputs, fix) => {
-  expect(() => held(inputs)).toThrow(expect.objectContaining({ fix: expect.stringContaining(fix) }));
+] as const)('knows no upgrade path for %j', (inputs, fix) => {
+  expect(() => held(inputs)).toThrow(expect.objectContaining({ code: 'no-upgrade-path', fix: naming(fix) }));
 });
 
 test.each([

@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { minorOf, needsOf, SUPPORTED_MINORS, versionProblems } from '../../../src/versions/minors.ts';
+import { minorOf, needsOf, SUPPORTED_MINORS, versionDiagnostics } from '../../../src/versions/minors.ts';
 import { PACKAGED_VERSIONS } from '../../../src/versions/resolve.ts';
+import { naming } from '../site/wording.ts';
 
 test('supports 1.32 to 1.37', () => {
   expect(SUPPORTED_MINORS).toEqual(['1.32', '1.33', '1.34', '1.35', '1.36', '1.37']);
@@ -9,11 +10,11 @@ test('supports 1.32 to 1.37', () => {
 });
 
 test.each(SUPPORTED_MINORS)('%s supports its own defaults', (minor) => {
-  expect(versionProblems({ kubernetes: `${minor}.0`, ...needsOf(minor).defaults })).toEqual([]);
+  expect(versionDiagnostics({ kubernetes: `${minor}.0`, ...needsOf(minor).defaults })).toEqual([]);
 });
 
 test.each(['1.32.3', '1.33.4', '1.34.3'])('%s supports the packaged versions', (kubernetes) => {
-  expect(versionProblems({ kubernetes, ...PACKAGED_VERSIONS })).toEqual([]);
+  expect(versionDiagnostics({ kubernetes, ...PACKAGED_VERSIONS })).toEqual([]);
 });
 
 test('the default etcd never skips a minor from one Kubernetes to the next', () => {
@@ -29,17 +30,12 @@ test('knows where rendering differs', () => {
 });
 
 test('reports every unsupported pin, with a fix', () => {
-  expect(versionProblems({ kubernetes: '1.36.4', etcd: '3.5.16', containerd: '1.7.28', pause: '3.10' })).toEqual([
-    {
-      component: 'etcd',
-      message: 'Kubernetes 1.36 does not support etcd 3.5.16; it needs >=3.5.24 <3.8',
-      fix: 'Set versions.etcd to a supported version such as 3.6.14, or remove the pin.',
-    },
-    {
-      component: 'containerd',
-      message: 'Kubernetes 1.36 does not support containerd 1.7.28; it needs ^2.2.0',
-      fix: 'Set versions.containerd to a supported version such as 2.3.4, or remove the pin.',
-    },
+  expect(versionDiagnostics({ kubernetes: '1.36.4', etcd: '3.5.16', containerd: '1.7.28', pause: '3.10' })).toEqual([
+    ['etcd', { message: naming('1.36', 'etcd 3.5.16', '>=3.5.24 <3.8'), fix: naming('versions.etcd', '3.6.14') }],
+    [
+      'containerd',
+      { message: naming('1.36', 'containerd 1.7.28', '^2.2.0'), fix: naming('versions.containerd', '2.3.4') },
+    ],
   ]);
 });
 
@@ -53,15 +49,17 @@ test.each([
   ['3.0.0', 1],
   ['latest', 1],
 ])('containerd %s gives 1.34 %i problems', (containerd, count) => {
-  expect(versionProblems({ kubernetes: '1.34.3', containerd })).toHaveLength(count);
+  expect(versionDiagnostics({ kubernetes: '1.34.3', containerd })).toHaveLength(count);
 });
 
 test.each(['1.31.9', '1.38.0', '1.3.4', 'constructor'])('refuses Kubernetes %s', (kubernetes) => {
-  const message = `garboard does not support Kubernetes ${kubernetes}`;
-  expect(versionProblems({ kubernetes, etcd: '3.4.0' })).toEqual([
-    { component: 'kubernetes', message, fix: 'Set versions.kubernetes to a release of 1.32 to 1.37.' },
+  const message = naming(kubernetes);
+  expect(versionDiagnostics({ kubernetes, etcd: '3.4.0' })).toEqual([
+    ['kubernetes', { message, fix: naming('versions.kubernetes', '1.32', '1.37') }],
   ]);
-  expect(() => needsOf(kubernetes)).toThrow(expect.objectContaining({ message, exitCode: 3 }));
+  expect(() => needsOf(kubernetes)).toThrow(
+    expect.objectContaining({ code: 'unsupported-version', message, exitCode: 3 }),
+  );
 });
 
 const manual = () => readFileSync(new URL('../../../docs/artifacts.md', import.meta.url), 'utf8');
