@@ -28,14 +28,14 @@ const CONFLICTS = {
   'join by script': ['reset', 'bootstrap', 'restore', 'upgrade', 'rotation'],
 } as const satisfies Record<string, readonly OperationKind[]>;
 
-type Sight = Pick<Observed, 'cluster' | 'hosts'>;
+type ClusterAndHosts = Pick<Observed, 'cluster' | 'hosts'>;
 
-export function conflictWith(work: keyof typeof CONFLICTS, observed: Sight): Operation | undefined {
+export function conflictWith(work: keyof typeof CONFLICTS, observed: ClusterAndHosts): Operation | undefined {
   const kinds: readonly OperationKind[] = CONFLICTS[work];
   return unfinishedOperations(observed).find(({ kind }) => kinds.includes(kind));
 }
 
-export function unfinishedOperations({ cluster, hosts }: Sight): Operation[] {
+export function unfinishedOperations({ cluster, hosts }: ClusterAndHosts): Operation[] {
   const record = cluster?.record;
   const { upgrade, rotation, maintenance } = record ?? {};
   const restore = restoreIn(record);

@@ -43,7 +43,7 @@ export const keyFingerprintsSchema = z.object({
   ...signerFingerprints.shape,
   encryption: z.string(),
   standby: signerFingerprints.partial().optional(),
-  /** When the first of the CAs ends. */
+  /** When the first of the CAs expires. */
   expires: z.number().optional(),
 });
 
@@ -59,7 +59,7 @@ const knownFingerprints = new WeakMap<ClusterKeys, KeyFingerprints>();
 export function fingerprintsOf(keys: ClusterKeys): KeyFingerprints {
   const { authorities: own, standby } = keys;
   const ends = Object.values(own).flatMap(({ expires }) => expires ?? []);
-  const prints = knownFingerprints.get(keys) ?? {
+  const fingerprints = knownFingerprints.get(keys) ?? {
     all: digestOf(keysText(keys)),
     ...authorityFingerprints(own),
     serviceAccount: digestOf(keys.serviceAccount.publicKey),
@@ -70,8 +70,8 @@ export function fingerprintsOf(keys: ClusterKeys): KeyFingerprints {
     },
     expires: ends.length > 0 ? Math.min(...ends) : undefined,
   };
-  knownFingerprints.set(keys, prints);
-  return prints;
+  knownFingerprints.set(keys, fingerprints);
+  return fingerprints;
 }
 
 function authorityFingerprints({
@@ -105,7 +105,7 @@ export interface CertificateSpec {
 
 export const DAY_MS = 86_400_000;
 
-/** How long before its end a certificate is renewed. */
+/** How long before it expires a certificate is renewed. */
 export const renewalMarginOf = (lifetimeSeconds: number): number => Math.min(30 * DAY_MS, (lifetimeSeconds * 1000) / 4);
 
 /** Keys from a host or from local state. The latter says since when it has had them, in milliseconds since 1970. */

@@ -13,7 +13,7 @@ import type { UnitName } from './units.ts';
 /** What the hosts, etcd and the API said at one moment. It holds no secret. */
 export interface Observed {
   now: number;
-  /** The hosts that answered, by name: those in the site file, and those that only the record lists. */
+  /** The reachable hosts, by name: those in the site file, and those that only the record lists. */
   hosts: Record<string, HostState>;
   unreachable: Record<string, UnreachableHost>;
   /** Hosts that are to join by script, and have not yet. They are neither of the above. */
@@ -41,7 +41,7 @@ export interface Observed {
 export interface UnreachableHost {
   reason: string;
   hostKeyChanged: boolean;
-  /** Its sshd answered, and turned the login down. */
+  /** Its sshd is reachable, and refused the login. */
   refusedLogin?: boolean;
 }
 
@@ -77,7 +77,7 @@ export interface HostState {
   kernelGaps: string[];
   /** From which the built-in network gives pods their addresses here. */
   podRanges?: string[];
-  /** Pinned images. Absent while containerd does not answer. */
+  /** Pinned images. Absent while containerd is unreachable. */
   images?: string[];
   etcdData?: EtcdData;
   hasEtcdBootstrap: boolean;
@@ -86,7 +86,7 @@ export interface HostState {
   /** Present while etcd keeps exiting because of its data. */
   etcdDamage?: EtcdDamage;
   /** What the API said to each kubeconfig here, by path. Only a thorough inspection asks. */
-  credentials?: Record<string, 'accepted' | 'rejected' | 'unanswered'>;
+  credentials?: Record<string, CredentialVerdict>;
   /** Whether the cluster's DNS address answered a query from here. Only a thorough inspection of a Node asks. */
   resolvesNames?: boolean;
   /** A snapshot that waits here to be restored. */
@@ -108,6 +108,8 @@ export interface HostState {
   /** Tried only from a host that has yet to join. */
   paths?: NetworkPath[];
 }
+
+export type CredentialVerdict = 'accepted' | 'rejected' | 'unanswered';
 
 export interface DiskState {
   /** `ours`: garboard formatted it. `busy`: it is mounted, or a part of another device. */

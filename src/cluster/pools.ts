@@ -35,9 +35,9 @@ function numbersOf({ count, without }: Pool): number[] {
   return candidates.filter((number) => !without.includes(number)).slice(0, count);
 }
 
-/** Whether the stack has a balancer of its own there, and so an address. */
-export const isOwnBalancer = (balancer: { pool?: string } | undefined): boolean =>
-  balancer !== undefined && balancer.pool === undefined;
+/** Whether the stack has a load balancer of its own there, and so an address. */
+export const isOwnBalancer = (loadBalancer: { pool?: string } | undefined): boolean =>
+  loadBalancer !== undefined && loadBalancer.pool === undefined;
 
 export const hasPublicApi = ({ apiBalancer, floatingIps = false }: OpenStack): boolean =>
   isOwnBalancer(apiBalancer) && (apiBalancer?.floatingIp ?? floatingIps);

@@ -23,7 +23,7 @@ export function readRecord(stored: unknown): RecordReading {
   if (!isMap(stored)) return { unreadable: { kind: 'damaged', reason: 'it is empty, or not a JSON object' } };
   const version = Number(stored.version);
   if (version > RECORD_VERSION)
-    return { unreadable: { kind: 'newer', reason: 'a later release of garboard wrote it' } };
+    return { unreadable: { kind: 'newer', reason: 'it was written by a newer release of garboard' } };
   const { data: record, error } = hostRecordSchema.safeParse(migrated(stored, version));
   if (record) return { record };
   const [issue] = error.issues;

@@ -24,7 +24,7 @@ const recordedHost = z.object({
   }),
   /** Its other keys in the site file, with no secret. */
   settings: z.record(z.string(), z.unknown()).optional(),
-  /** A host that joins by script is listed before it does. This is set once it has answered. */
+  /** A host that joins by script is listed before it does. This is set once it has been reached. */
   joined: z.literal(true).optional(),
 });
 
@@ -65,13 +65,13 @@ const clusterRecord = z.object({
   voters: z.array(z.object({ name: z.string(), ip: z.string() })),
   /** A host or role that is on its way in or out is listed until it is done. */
   hosts: z.array(recordedHost),
-  /** Hosts that were removed while they did not answer, and so still hold their keys. */
+  /** Hosts that were removed while they were unreachable, and so still hold their keys. */
   abandoned: z.array(z.object({ name: z.string(), ip: z.string(), roles, at: z.number() })),
   /** The hosts and labels that came through `serve`. */
   served: z.record(z.string(), servedEntrySchema).optional(),
   /** An add-on is listed from before its install until it has been removed. */
   addons: z.array(z.string()).optional(),
-  /** A volume is listed until its PersistentVolume has gone. `hosts` had a copy when last seen. */
+  /** A volume is listed until its PersistentVolume has gone. `hosts` had a replica when last seen. */
   volumes: z
     .array(
       z.object({ name: z.string(), type: z.enum(STORAGE_ROLES), rootSquash: z.boolean(), hosts: z.array(z.string()) }),

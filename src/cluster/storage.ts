@@ -29,13 +29,13 @@ export interface GlusterVolume {
   started: boolean;
   copies: Brick[];
   options: Record<string, string>;
-  /** Whether a process serves this host's copy. */
+  /** Whether a process serves this host's brick. */
   served: boolean;
-  /** Whether this host's copy has writes that another lacks. */
+  /** Whether this host's brick has writes that another lacks. */
   healing: boolean;
 }
 
-/** GlusterFS calls it a brick. */
+/** One replica of a GlusterFS volume. */
 export interface Brick {
   ip: string;
   path: string;
@@ -43,7 +43,7 @@ export interface Brick {
   uuid: string;
 }
 
-/** How one copy is doing, as the pool says. `pending` is absent while it is down. */
+/** How one brick is doing, as the pool says. `pending` is absent while it is down. */
 export interface BrickHealth {
   ip: string;
   pending?: number;

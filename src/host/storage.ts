@@ -54,22 +54,22 @@ export function storageStateOf(rows: (tag: string) => string[][]): StorageState 
   if (uuid === undefined) return folders.length + mounts.length > 0 || data ? { folders, mounts, data } : undefined;
   const volumes = rows('volume').flatMap(([name = '', info]): [string, GlusterVolume][] => {
     const fields = fieldsOf(info);
-    const copies = rows('copy')
+    const bricks = rows('copy')
       .filter(([volume]) => volume === name)
       .map(([, text]) => fieldsOf(text))
       .map(({ hostname = '', path = '', uuid: owner = '' }): Brick => ({ ip: hostname, path, uuid: owner }));
-    // Bricks that someone else laid out need not be copies of each other, and to drop one could lose data.
-    const areCopies =
-      copies.length === Number(fields.replica_count) && copies.every(({ path }) => path.startsWith(`${STORAGE}/`));
+    // Bricks that someone else laid out need not be replicas of each other, and to drop one could lose data.
+    const areReplicas =
+      bricks.length === Number(fields.replica_count) && bricks.every(({ path }) => path.startsWith(`${STORAGE}/`));
     const volume = {
       version: Number(fields.version),
       started: fields.status === '1',
-      copies,
+      copies: bricks,
       options: Object.fromEntries(Object.entries(fields).filter(([key]) => key.includes('.'))),
       served: names('served').includes(name),
       healing: names('healing').includes(name),
     };
-    return areCopies ? [[name, volume]] : [];
+    return areReplicas ? [[name, volume]] : [];
   });
   return {
     folders,

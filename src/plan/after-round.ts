@@ -18,7 +18,7 @@ export function afterRound(observed: Observed, steps: Step[], siteName: string):
   const stops = steps.some(({ action }) => action.kind === 'stop-units');
   if (isRebuilt || (stops && !Object.values(next.hosts).some(({ units }) => units.etcd?.healthy)))
     next.etcd = undefined;
-  // Restored data is taken to hold the same Nodes and objects, but none of them is known to be well.
+  // Restored data is taken to hold the same Nodes and objects, but none of them is known to be healthy.
   if (isRebuilt && next.api)
     next.api.nodes = Object.fromEntries(
       Object.entries(next.api.nodes).map(([name, node]) => [name, { ...node, ready: false }]),

@@ -14,19 +14,19 @@ export interface PlannedStep extends Step {
 }
 
 export interface Plan {
-  /** The cluster's UID, or null before it is founded. */
+  /** The cluster's UID, or null before it is bootstrapped. */
   cluster: string | null;
   /** An id that an earlier round has used gets a suffix, such as `#2`. */
   steps: PlannedStep[];
   warnings: string[];
   refusals: Refusal[];
-  /** Hosts of the site file that did not answer. */
+  /** Hosts of the site file that are unreachable. */
   unreachable: string[];
   /** Why the cluster is degraded although `apply` has nothing to change. */
   problems?: string[];
 }
 
-// An upgrade takes three for each hop, and maintenance three for each host.
+// An upgrade takes three for each upgrade step, and maintenance three for each host.
 const MAX_ROUNDS = 100;
 const ROUNDS_PER_HOST = 4;
 
@@ -57,7 +57,7 @@ export function forecast(
     expected = afterRound(expected, steps, request.site.name);
   }
   if (request.limit && plan.refusals.length === 0) plan.warnings.push(...whatIsLeft(planner, request, expected));
-  const reasons = plan.unreachable.map((name) => `${name} did not answer: ${observed.unreachable[name]?.reason}`);
+  const reasons = plan.unreachable.map((name) => `${name} is unreachable: ${observed.unreachable[name]?.reason}`);
   const refusals = [
     ...new Map(
       plan.refusals.map((refusal) => [
@@ -91,7 +91,7 @@ export function requireKnownLimit({ site, limit }: Request, observed: Observed):
   );
   const unknown = limit?.find((name) => !known.includes(name));
   if (unknown === undefined) return;
-  throw new GarboardError('no-such-host', `--limit ${unknown} names no host of the site file or the cluster`, {
+  throw new GarboardError('no-such-host', `--limit ${unknown}: there is no such host in the site file or the cluster`, {
     fix: 'Check its spelling.',
   });
 }
@@ -108,7 +108,9 @@ function whatIsLeft(planner: Planner, request: Request, observed: Observed): str
     steps.filter(({ action }) => action.kind !== 'write-record').map(({ host }) => host ?? 'the cluster'),
   );
   return [
-    ...(hosts.size > 0 ? [`Left for a run without --limit: changes to ${[...hosts].sort().join(', ')}.`] : []),
+    ...(hosts.size > 0
+      ? [`A run without --limit is still needed to apply changes to ${[...hosts].sort().join(', ')}.`]
+      : []),
     ...refusals
       .filter(({ allow }) => !allow)
       .map(({ message }) => `A run without --limit would be refused: ${message}.`),

@@ -115,7 +115,7 @@ function updateRecords(context: PlanContext, round: RoundBuilder): void {
     uid !== undefined && {
       verb: 'archive-state',
       host: null,
-      summary: "archive the former cluster's local state",
+      summary: "archive the previous cluster's local state",
       action: { kind: 'archive-local-state', uid },
       allow: ['new-cluster'],
     },

@@ -35,7 +35,7 @@ export function whySiteMoved(saved: SavedPlan, site: Site): Refusal | undefined 
   if (saved.siteDigest !== digestOfSite(site)) return stale(`the site file ${since}`);
   return saved.secretsDigest === digestOfSecrets(site, saved.cluster)
     ? undefined
-    : stale(`a secret, or a file that the site file names, ${since}`);
+    : stale(`a secret, or a file that the site file refers to, ${since}`);
 }
 
 /** Less to do than was reviewed is fine. Anything more, or different, is not. */

@@ -4,7 +4,7 @@ import type { StepContext } from './context.ts';
 import { awaitInStep, withLog } from './step-wait.ts';
 
 export function awaitHeal(context: StepContext, volume: string, spared: string | undefined): Promise<void> {
-  return awaitInStep(context, { goal: `the copies of ${volume} to agree`, pauseMs: 2000 }, async () =>
+  return awaitInStep(context, { goal: `the bricks of ${volume} to heal`, pauseMs: 2000 }, async () =>
     whyNotHealed(await context.host().brickHealth(volume), spared),
   );
 }

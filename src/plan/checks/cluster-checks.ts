@@ -14,10 +14,10 @@ import { checkLocalVolumes } from '../storage/local-volumes.ts';
 import { checkFixedSettings } from './fixed-settings.ts';
 import { checkQuota } from './quota.ts';
 
-export const RESTORE_ADVICE = 'To bring it back from a backup, use garboard restore.';
+export const RESTORE_ADVICE = 'To restore the cluster from a backup, use garboard restore.';
 /** Only a listed host leads to the others, so a file that replaces them all looks like a cluster that was wiped. */
 const KEEP_ONE_ADVICE =
-  'If the file replaces every etcd and control-plane host, keep one of them listed until the new ones have joined.';
+  'If the site file replaces every etcd and control-plane host, keep one of them listed until the new ones have joined.';
 
 /** What stops every command that changes hosts. */
 export function checkReadable(observed: Observed, release: string): Refusal[] {
@@ -27,7 +27,7 @@ export function checkReadable(observed: Observed, release: string): Refusal[] {
           {
             code: 'host-key-changed',
             message: `${name}: ${reason}`,
-            fix: 'If the host was re-imaged, drop its old key with ssh-keygen -R, and log in once to accept the new one. Otherwise find out who answers there.',
+            fix: 'If the host was re-imaged, remove its old host key with ssh-keygen -R, and log in once to accept the new one. Otherwise find out which machine has that address now.',
           },
         ]
       : [],
@@ -41,7 +41,7 @@ export function checkReadable(observed: Observed, release: string): Refusal[] {
       ...changedKeys,
       {
         code: 'newer-record',
-        message: `a later release than garboard ${release} manages this cluster`,
+        message: `this cluster is managed by a release of garboard that is newer than ${release}`,
         fix: 'Upgrade garboard.',
       },
     ];
@@ -57,20 +57,23 @@ export function checkCluster(context: PlanContext, { rebuilding = false } = {}):
   if (reset) return [{ ...reset, code: 'reset-unfinished' }];
   if (cluster && cluster.name !== site.name) {
     const message = `these hosts run the cluster ${cluster.name}, but the site file is for ${site.name}`;
-    const refusals = unlessAllowed('rename-site', allow, message, 'Check that this is the right file.');
+    const refusals = unlessAllowed('rename-site', allow, message, 'Check that this is the right site file.');
     if (refusals.length > 0) return refusals;
   }
   const restore = restoreIn(record);
   if (!rebuilding && restore && !restore.hasData) {
     const command = restore.source === SALVAGE ? 'recover' : 'restore';
-    const message = `garboard ${command} was begun, and etcd's data is not in place yet`;
+    const message = `garboard ${command} was started but did not finish, and etcd's data is not restored yet`;
     return [{ code: 'unfinished', message, fix: `Run the same garboard ${command} again.` }];
   }
-  const founding = !rebuilding && isBootstrapping(context) ? checkBootstrap(context) : [];
-  if (!record || founding.length > 0) return founding;
+  const bootstrapRefusals = !rebuilding && isBootstrapping(context) ? checkBootstrap(context) : [];
+  if (!record || bootstrapRefusals.length > 0) return bootstrapRefusals;
   if (!observed.hasKeys) {
-    const fix = 'Bring back a control-plane host, or the .garboard folder of anyone who has applied this site.';
-    return [{ code: 'keys-lost', message: "no host that answered has the cluster's keys, nor has local state", fix }];
+    const fix =
+      'Make a control-plane host reachable, or get the .garboard folder from anyone who has applied this site.';
+    return [
+      { code: 'keys-lost', message: "the cluster's keys were not found on any reachable host or in local state", fix },
+    ];
   }
   return [
     ...checkFixedSettings(site, record),
@@ -86,13 +89,13 @@ function checkBootstrap({ observed, record, site, allow, inScope }: PlanContext)
   const absent = site.hosts.filter((host) => isCore(host) && !(observed.hosts[host.name] && inScope(host)));
   if (absent.length > 0) {
     const message = record
-      ? `founding can only be finished with every etcd and control-plane host, and this run lacks ${namesOf(absent)}`
-      : `no cluster was found, but ${namesOf(absent)} may hold one: founding needs every etcd and control-plane host`;
+      ? `finishing the bootstrap needs every etcd and control-plane host, but these are unreachable or excluded from this run: ${namesOf(absent)}`
+      : `no cluster was found, but ${namesOf(absent)} may hold one: bootstrap needs every etcd and control-plane host to be reachable and included in the run`;
     return [
       {
         code: 'founding-needs-all',
         message,
-        fix: 'Make them reachable, leave out --limit, and run the command again.',
+        fix: 'Make them reachable, and run the command again without --limit.',
       },
     ];
   }
@@ -100,11 +103,11 @@ function checkBootstrap({ observed, record, site, allow, inScope }: PlanContext)
     const core = (hosts: Pick<ClusterRecord['hosts'][number], 'name' | 'ip' | 'roles'>[]): unknown =>
       hosts.filter(isCore).map((host) => [host.name, host.ip, isEtcd(host)]);
     if (same(core(record.hosts), core(site.hosts))) return [];
-    const fix = `Finish founding with those hosts and change them afterwards, or start over with: ${RESET_COMMAND}`;
+    const fix = `Finish the bootstrap with those hosts and change them afterwards, or start over with: ${RESET_COMMAND}`;
     return [
       {
         code: 'founders-changed',
-        message: `founding began with ${namesOf(record.hosts.filter(isCore))}, and the site file has since changed them`,
+        message: `the bootstrap was started with ${namesOf(record.hosts.filter(isCore))}, but the etcd and control-plane hosts in the site file have changed since`,
         fix,
       },
     ];
@@ -120,7 +123,7 @@ function checkBootstrap({ observed, record, site, allow, inScope }: PlanContext)
     ];
   }
   if (!observed.rememberedUid) return [];
-  const message = `local state remembers the cluster ${site.name} (${observed.rememberedUid}), but no host does`;
+  const message = `cluster ${site.name} (${observed.rememberedUid}) exists in local state, but was not found on any host`;
   return unlessAllowed(
     'new-cluster',
     allow,
@@ -139,13 +142,13 @@ function checkDepartures({ departures, allow, inScope, observed }: PlanContext):
       // The record lacks a host's own key file, which would make a live host look dead.
       const isLockedOut = !remains && observed.unreachable[host.name]?.refusedLogin;
       return [
-        ...unlessAllowed(waiver, allow, message, 'If the file is out of date, get the current one.'),
+        ...unlessAllowed(waiver, allow, message, 'If the site file is out of date, get the current one.'),
         ...(isLockedOut
           ? unlessAllowed(
               'abandon-hosts',
               allow,
-              `${host.name} is up but refuses the login, so it would be neither drained nor cleaned`,
-              'If it had an SSH key of its own, give that to your agent or your SSH configuration.',
+              `${host.name} is up but refuses the SSH login, so it would be neither drained nor cleaned`,
+              'If it had an SSH key of its own, add that key to your SSH agent or your SSH configuration.',
             )
           : []),
       ];
@@ -158,7 +161,7 @@ export function checkConflicts(work: Parameters<typeof conflictWith>[0], observe
   return [
     {
       code: 'unfinished',
-      message: `${other.what} was begun and not finished`,
+      message: `${other.what} was started but did not finish`,
       fix: `Finish it first, with: ${other.command}`,
     },
   ];
@@ -170,9 +173,9 @@ export function checkEveryHost({ site, observed, inScope }: PlanContext, work: s
     (host) => !observed.awaited?.includes(host.name) && (!observed.hosts[host.name] || !inScope(host)),
   );
   if (absent.length === 0) return [];
-  const message = `${work} needs every host, and this run lacks ${namesOf(absent)}`;
+  const message = `${work} needs every host, but these are unreachable or excluded from this run: ${namesOf(absent)}`;
   const fix =
-    'Make them reachable, release them if they are held, and leave out --limit. Remove those that are gone for good.';
+    'Make them reachable, release them if they are held for maintenance, and run without --limit. Remove hosts that are permanently lost from the site file.';
   return [{ code: 'hosts-missing', message, fix }];
 }
 

@@ -7,25 +7,25 @@ import type { Refusal } from '../core/step.ts';
 
 type Value = string | number;
 
-const IN_USE = 'the data is in the former folder';
+const IN_USE = 'the existing data is in the current folder';
 
 /** Each with what a record means that was written before the key existed, and why it cannot change. */
 const FIXED: Record<string, [unset: Value, reason: string]> = {
   'network.pods': ['', 'every Node and pod has an address from it'],
   'network.services': ['', 'every Service has an address from it'],
-  'network.nodePrefix': [24, 'every Node has its share already'],
-  'network.nodePrefix6': [64, 'every Node has its share already'],
-  'network.driver': ['builtin', 'every running pod has its interface and routes from the former one'],
+  'network.nodePrefix': [24, 'every Node already has its pod CIDR'],
+  'network.nodePrefix6': [64, 'every Node already has its pod CIDR'],
+  'network.driver': ['builtin', 'every running pod has its interface and routes from the current driver'],
   'api.port': [6443, 'nodes would lose the API before they learned the new port'],
-  'dns.address': ['', 'every running pod has it as its resolver'],
-  'dns.domain': ['cluster.local', 'every running pod and every token names it'],
+  'dns.address': ['', 'every running pod uses it as its DNS server'],
+  'dns.domain': ['cluster.local', 'every running pod and every token uses it'],
   'etcd.clientPort': [2379, 'API servers would lose etcd before they learned the new port'],
-  'etcd.peerPort': [2380, 'the members know each other by it'],
+  'etcd.peerPort': [2380, 'the etcd members reach each other on this port'],
   'etcd.dataDir': [ETCD_DATA, IN_USE],
   'nodes.kubeletDir': [KUBELET_DATA, IN_USE],
   'nodes.containerdDir': [CONTAINERD_DATA, IN_USE],
-  'nodes.snapshotter': ['overlayfs', 'images and running containers are stored by the former one'],
-  cloudProvider: ['unset', 'a cloud controller takes a Node on only when that registers'],
+  'nodes.snapshotter': ['overlayfs', 'images and running containers are stored by the current snapshotter'],
+  cloudProvider: ['unset', 'a cloud controller initializes a Node only when the Node registers'],
 };
 
 const valuesOf = perObject((settings: object): Value[] => {
@@ -45,10 +45,10 @@ export function checkFixedSettings(site: Site, { settings }: ClusterRecord, only
     before[index] !== after[index] && only.test(key) ? { key, reason, was: before[index], now: after[index] } : [],
   );
   // The address of the DNS follows from that range.
-  const isEcho = (key: string): boolean =>
+  const isDerived = (key: string): boolean =>
     key === 'dns.address' && changed.some((each) => each.key === 'network.services');
   return changed
-    .filter(({ key }) => !isEcho(key))
+    .filter(({ key }) => !isDerived(key))
     .map(({ key, was, now, reason }) => ({
       code: 'fixed-setting',
       message: `${key} cannot change from ${was} to ${now}: ${reason}`,

@@ -68,8 +68,8 @@ const [ENABLE, DISABLE] = [{ key: 'apiServer.admission.enable' }, { key: 'apiSer
 const AUDIENCES = { unset: ({ flags }: Config): Value => flags[ISSUER] };
 
 const NO_DATA = 'the API server would no longer find the objects that etcd holds';
-const NO_TOKENS = "every running pod's token would stop working, or every new one";
-const NO_IMAGES = "garboard's own images, such as CoreDNS's, come from no registry, so their pods could not start";
+const NO_TOKENS = 'the service account tokens of all running pods, or all new tokens, would stop working';
+const NO_IMAGES = "garboard's own images, such as CoreDNS's, are not in any registry, so their pods could not start";
 const NO_BINDINGS = 'users would get other names or groups, which their RBAC bindings do not match';
 const OWN_KEYS = 'garboard issues, renews and rotates only its own certificates, and the other side trusts only those';
 const OTHER_API = "it would no longer use this cluster's API servers in the way that garboard set up";
@@ -85,12 +85,12 @@ const apiServer = [
     unset: 'application/vnd.kubernetes.protobuf',
   }),
   consent('emulated-version', 'objects that are stored in a newer API version could no longer be read'),
-  consent('runtime-config', 'the objects of an API that is switched off can no longer be read', {
+  consent('runtime-config', 'the objects of an API that is disabled can no longer be read', {
     when: either(gains(/=(0|f|false)$/i), loses(/^[^=]*(=(1|t|true)?)?$/i)),
   }),
   consent('etcd-cafile etcd-certfile etcd-keyfile', OWN_KEYS, UNDO),
   consent('egress-selector-config-file', 'it decides how the API server reaches etcd and the kubelets', UNDO),
-  warning('etcd-compaction-interval', "without compaction etcd's database grows until it takes no writes", {
+  warning('etcd-compaction-interval', "without compaction etcd's database grows until etcd refuses writes", {
     when: (_was, now) => /^0+[a-z]*$/.test(now ?? ''),
   }),
 
@@ -102,10 +102,14 @@ const apiServer = [
     ...AUDIENCES,
     when: (was, now) => !itemsOf(was).some((audience) => itemsOf(now).includes(audience)),
   }),
-  consent('api-audiences', 'tokens for an audience that is taken out stop working', { ...AUDIENCES, when: loses(/./) }),
+  consent('api-audiences', 'tokens for an audience that is removed stop working', { ...AUDIENCES, when: loses(/./) }),
   consent('service-account-lookup', 'tokens that were deleted would work again', { when: leaves(TRUE) }),
   warning('service-account-jwks-uri', "outside services that check pods' tokens will look for the keys elsewhere"),
-  oidc('issuerUrl', 'issuer.url', "the former provider's users would be shut out, and the new one's get their rights"),
+  oidc(
+    'issuerUrl',
+    'issuer.url',
+    'users of the current provider would lose access, and users of the new provider would get their permissions',
+  ),
   oidc('clientId', 'issuer.audiences', 'the tokens that users get now would stop working'),
   oidc('usernameClaim', 'claimMappings.username.claim', NO_BINDINGS),
   oidc('prefix', 'claimMappings.username.prefix', NO_BINDINGS),
@@ -125,7 +129,7 @@ const apiServer = [
   ),
   consent(
     'requestheader-client-ca-file requestheader-allowed-names requestheader-username-headers requestheader-group-headers requestheader-extra-headers-prefix',
-    "it decides who may act under another's name, and extension API servers depend on it",
+    'it decides who may authenticate on behalf of other users, and extension API servers depend on it',
     UNDO,
   ),
   consent(
@@ -134,23 +138,23 @@ const apiServer = [
     UNDO,
   ),
   consent('kubelet-preferred-address-types', 'logs and exec need an address that the API server can reach', UNDO),
-  consent('tls-sni-cert-key', 'clients that trust the present certificate for those names would refuse the API'),
+  consent('tls-sni-cert-key', 'clients that trust the current certificate for those names would refuse the API'),
   warning('endpoint-reconciler-type', 'it decides which API servers pods reach'),
 
-  fixed('authorization-mode', 'the rights of every Node, pod and user come from Node and RBAC', {
+  fixed('authorization-mode', 'the permissions of every Node, pod and user come from the Node and RBAC authorizers', {
     when: either(loses(/^(Node|RBAC)$/), gains(/^Always/)),
   }),
-  consent('authorization-mode', 'the rights that such an authorizer grants or denies would end', {
+  consent('authorization-mode', 'what the removed authorizer allows or denies would no longer apply', {
     when: loses(/^(?!Always)/),
   }),
   warning('authorization-mode', 'it decides who may do what'),
-  consent('authorization-config', 'it replaces the authorizers from which all rights come'),
+  consent('authorization-config', 'it replaces the authorizers that grant all permissions'),
   consent('authorization-policy-file authorization-webhook-config-file', 'it decides who may do what', {
     when: staysSet,
   }),
 
-  fixed('enable-admission-plugins', 'the API would take no more writes', { ...ENABLE, when: gains(/^AlwaysDeny$/) }),
-  fixed('enable-admission-plugins', 'without NodeRestriction a Node may change the others', {
+  fixed('enable-admission-plugins', 'the API would refuse all writes', { ...ENABLE, when: gains(/^AlwaysDeny$/) }),
+  fixed('enable-admission-plugins', 'without NodeRestriction a Node may modify other Nodes', {
     ...ENABLE,
     when: loses(/^NodeRestriction$/),
   }),
@@ -159,20 +163,31 @@ const apiServer = [
     ...DISABLE,
     when: gains(NEEDED_PLUGINS),
   }),
-  warning('disable-admission-plugins', 'what that plug-in refuses will be let in', { ...DISABLE, when: gains(/./) }),
-  warning('admission-control-config-file', 'other pods may be let in, or kept from starting again', {
-    key: 'apiServer.podSecurity',
+  warning('disable-admission-plugins', 'requests that this plug-in rejects now will be admitted', {
+    ...DISABLE,
+    when: gains(/./),
   }),
-  warning('allow-privileged', 'privileged pods, as of a pod network or a storage driver, cannot be replaced', {
-    key: 'apiServer.allowPrivileged',
-    when: leaves(TRUE),
-  }),
+  warning(
+    'admission-control-config-file',
+    'pods that are rejected now may be admitted, and running pods may be rejected when they are recreated',
+    {
+      key: 'apiServer.podSecurity',
+    },
+  ),
+  warning(
+    'allow-privileged',
+    'privileged pods, such as those of a pod network or a storage driver, cannot be recreated',
+    {
+      key: 'apiServer.allowPrivileged',
+      when: leaves(TRUE),
+    },
+  ),
 ];
 
 const etcd = [
   consent(
     'client-cert-allowed-hostname client-crl-file peer-cert-allowed-cn peer-cert-allowed-hostname peer-crl-file',
-    'etcd could turn down the API servers, garboard or its own members',
+    'etcd could reject connections from the API servers, garboard or its own members',
     UNDO,
   ),
   fixed('listen-client-http-urls', 'garboard could no longer reach etcd on its client port', UNDO),
@@ -182,18 +197,22 @@ const etcd = [
     "any holder of a certificate from etcd's CA could act as a member",
     { when: leaves(FALSE) },
   ),
-  warning('cipher-suites tls-min-version tls-max-version', 'clients of etcd that lack it cannot connect', UNDO),
-  warning('max-request-bytes max-txn-ops', 'objects past that limit can no longer be written'),
+  warning('cipher-suites tls-min-version tls-max-version', 'etcd clients that do not support it cannot connect', UNDO),
+  warning('max-request-bytes max-txn-ops', 'objects over that limit can no longer be written'),
 ];
 
 const controllers = [
   consent('master', OTHER_API, UNDO),
   consent(
     'leader-elect-resource-lock leader-elect-resource-name leader-elect-resource-namespace',
-    'it has rights to its own lease only, and does no work without one',
+    'the component has permissions only for its own lease, and does nothing without a lease',
     UNDO,
   ),
-  warning('leader-elect', 'without an election, every control-plane host acts at once', { when: leaves(TRUE) }),
+  warning(
+    'leader-elect',
+    'without leader election, the component is active on every control-plane host at the same time',
+    { when: leaves(TRUE) },
+  ),
   consent(
     'authentication-kubeconfig authorization-kubeconfig authorization-always-allow-paths client-ca-file requestheader-client-ca-file',
     'it decides who may call the component',
@@ -209,7 +228,11 @@ const signerFlags = ['', 'kube-apiserver-client-', 'kubelet-client-', 'kubelet-s
 const controllerManager = [
   ...controllers,
   fixed('service-account-private-key-file', 'the API server would not accept the tokens that it signs', UNDO),
-  fixed('use-service-account-credentials', 'the controllers have their rights only under their own accounts', UNDO),
+  fixed(
+    'use-service-account-credentials',
+    'the controllers have their permissions only under their own service accounts',
+    UNDO,
+  ),
   consent('root-ca-file', 'pods verify the API server against it', UNDO),
   consent(signerFlags.join(' '), 'the cluster may not trust the certificates that it signs', UNDO),
   consent('controllers', 'the cluster depends on controllers that would no longer run', {
@@ -221,8 +244,8 @@ const controllerManager = [
     key: 'apiServer.signRequests',
     when: gains(new RegExp(`^${SIGNER}$`)),
   }),
-  fixed('node-cidr-mask-size-ipv6 cidr-allocator-type', 'every Node has its share of the pod range already', UNDO),
-  consent('cloud-provider cluster-name', "the cloud's load balancers and volumes are known by it"),
+  fixed('node-cidr-mask-size-ipv6 cidr-allocator-type', 'every Node already has its pod CIDR', UNDO),
+  consent('cloud-provider cluster-name', "the cloud's load balancers and volumes are identified by it"),
   warning('legacy-service-account-token-clean-up-period', 'tokens that were unused for that long are deleted'),
 ];
 
@@ -238,7 +261,7 @@ const kubelet = [
   consent('read-only-port', 'anyone could read the pods of a Node', { field: 'readOnlyPort', when: leaves(/^0$/) }),
   consent('tls-cert-file tls-private-key-file bootstrap-kubeconfig', OWN_KEYS, UNDO),
   consent('rotate-certificates rotate-server-certificates', OWN_KEYS, { when: leaves(FALSE) }),
-  consent('config-dir', "its files win over garboard's configuration, and over these checks", UNDO),
+  consent('config-dir', "its files override garboard's configuration, and bypass these checks", UNDO),
   consent('port', NO_KUBELET, { when: leaves(/^10250$/) }),
   consent('address', NO_KUBELET, { field: 'address', when: (_was, now) => /^(127\.|::1$)/.test(now ?? '') }),
   consent('enable-server', NO_KUBELET, { field: 'enableServer', when: leaves(TRUE) }),
@@ -259,31 +282,38 @@ const kubelet = [
     field: 'preloadedImagesVerificationAllowlist',
     when: loses(/^localhost/),
   }),
-  warning('image-credential-provider-config', 'images that need its logins may no longer be pulled', { when: wasSet }),
-  fixed('cluster-domain', 'CoreDNS and every running pod have the former one', { field: 'clusterDomain', ...UNDO }),
-  warning('cluster-dns', 'new pods resolve no names unless a DNS server answers there', { field: 'clusterDNS' }),
-  consent('cloud-provider', 'a cloud controller takes a Node on only when that registers'),
+  warning('image-credential-provider-config', 'images that need its credentials may no longer be pulled', {
+    when: wasSet,
+  }),
+  fixed('cluster-domain', 'CoreDNS and every running pod use the current domain', { field: 'clusterDomain', ...UNDO }),
+  warning('cluster-dns', 'new pods cannot resolve names unless a DNS server runs at that address', {
+    field: 'clusterDNS',
+  }),
+  consent('cloud-provider', 'a cloud controller initializes a Node only when the Node registers'),
   warning('provider-id', 'a Node keeps the ID that it registered with', { field: 'providerID', when: wasSet }),
   consent('register-node', 'a Node that is deleted or new would never register', { when: leaves(TRUE) }),
   consent('enable-controller-attach-detach', 'volumes that are attached would lose their owner', {
     field: 'enableControllerAttachDetach',
     unset: 'true',
   }),
-  warning('volume-plugin-dir', 'volumes of the drivers in the former folder no longer mount', {
+  warning('volume-plugin-dir', 'volumes of the drivers in the old folder no longer mount', {
     field: 'volumePluginDir',
   }),
-  warning('pod-manifest-path', 'the static pods of the former folder are stopped', {
+  warning('pod-manifest-path', 'the static pods of the old folder are stopped', {
     field: 'staticPodPath',
     when: wasSet,
   }),
-  warning('', 'the logs of running pods stay in the former folder', { field: 'podLogsDir', unset: '/var/log/pods' }),
+  warning('', 'the logs of running pods stay in the old folder', { field: 'podLogsDir', unset: '/var/log/pods' }),
 ];
 
 const kubeProxy = [
   consent('master', OTHER_API, UNDO),
   fixed('cleanup', "it deletes every Service's rules", { when: leaves(FALSE) }),
-  consent('cluster-cidr', 'traffic from pods to Services would be taken for outside traffic', UNDO),
-  warning('nodeport-addresses detect-local-mode', 'Services may stop answering where they answer now'),
+  consent('cluster-cidr', 'traffic from pods to Services would be treated as external traffic', UNDO),
+  warning(
+    'nodeport-addresses detect-local-mode',
+    'Services may become unreachable at addresses where they are reachable now',
+  ),
 ];
 
 /** Of several guards for one setting, the first that applies to a change decides. garboard owns containerd's flags. */

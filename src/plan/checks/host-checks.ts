@@ -12,9 +12,9 @@ import { checkClocks, preflight } from './preflight.ts';
 /** Files that an operator may have put on a host of the cluster before the site file had keys for them. */
 const ONCE_BY_HAND = /^\/etc\/(containerd\/certs\.d\/|kubernetes\/(extra\/|cloud\.conf|audit-policy|admission))/;
 
-/** Adds why garboard must not touch the machines that the site file names, and what else is amiss with them. */
+/** Adds why garboard must not touch the machines that the site file names, and what else is wrong with them. */
 export function checkHosts(context: PlanContext, { refusals, warnings }: Round): void {
-  const twins = checkTwins(context.live);
+  const twins = checkDuplicateMachines(context.live);
   if (twins.length > 0) return void refusals.push(...twins);
   for (const host of context.live) {
     const identity = checkIdentity(context, host);
@@ -36,7 +36,7 @@ export function checkHosts(context: PlanContext, { refusals, warnings }: Round):
   warnings.push(...clocks.warnings);
 }
 
-function checkTwins(hosts: LiveHost[]): Refusal[] {
+function checkDuplicateMachines(hosts: LiveHost[]): Refusal[] {
   const byMachine = new Map<string, LiveHost>();
   return hosts.flatMap((host): Refusal[] => {
     const { machineId, bootId } = host.state.facts;
@@ -48,7 +48,7 @@ function checkTwins(hosts: LiveHost[]): Refusal[] {
       ? [
           {
             code: 'same-machine',
-            message: `${names} are one machine, listed twice`,
+            message: `${names} are the same machine, listed twice`,
             fix: 'Keep one of them in the site file.',
           },
         ]
@@ -69,13 +69,13 @@ function checkIdentity(context: PlanContext, host: LiveHost): Refusal | undefine
   if (unreadableRecord && !isOurs(context, state)) {
     return {
       code: 'record-lost',
-      message: `${name} belongs to some cluster, but its record ${RECORD} cannot be read: ${unreadableRecord.reason}`,
+      message: `${name} belongs to a cluster, but its record ${RECORD} cannot be read: ${unreadableRecord.reason}`,
       fix: `If it is this cluster's host, list all etcd and control-plane hosts and use the .garboard folder of whoever applied last, or use garboard restore. To start over, re-image ${name}.`,
     };
   }
   if (record && record.uid !== context.uid) {
     const fix =
-      "Check the host's address. To free it, remove it from that cluster or reset that cluster, with that cluster's site file.";
+      "Check the host's address. To reuse the host, remove it from that cluster or reset that cluster, with that cluster's site file.";
     return {
       code: 'other-cluster',
       message: `${name} belongs to another cluster (${record.site}, ${record.uid})`,
@@ -124,20 +124,27 @@ function checkOccupied(context: PlanContext, host: LiveHost): Refusal[] {
   );
   if (inTheWay.length === 0) return [];
   if (isNew && inTheWay.some((path) => path in textsOn(state))) {
-    const message = `garboard has installed ${name}, but its record is lost, and its cluster's record or current keys are on no host of the site file`;
+    const message = `${name} was installed by garboard, but its record is lost, and its cluster's record or current keys were not found on any host of the site file`;
     const fix = `List the cluster's etcd and control-plane hosts, and use the .garboard folder of whoever applied last. If that does not help, use garboard restore. To start over, re-image ${name}.`;
     return [{ code: 'record-lost', message, fix }];
   }
   const fix =
     'garboard overwrites only its own files. Check the address; then uninstall what put them there, or move them away.';
-  return [{ code: 'host-in-use', message: `${name} already has ${inTheWay.join(', ')}`, fix }];
+  return [
+    {
+      code: 'host-in-use',
+      message: `${name} already has files that garboard did not write: ${inTheWay.join(', ')}`,
+      fix,
+    },
+  ];
 }
 
 function checkEtcdFolder(context: PlanContext, host: LiveHost): Refusal[] {
   const { name, state } = host;
   if (!isEtcd(host) || pendingDisksOf(context, host).some(([{ use }]) => use === 'etcd')) return [];
   if (state.missingEtcdMount) {
-    const fix = "Mount it, or take it out of /etc/fstab. Without it, the member's data would seem to be lost.";
+    const fix =
+      "Mount it, or remove it from /etc/fstab. While it is not mounted, the etcd member's data would seem to be lost.";
     return [{ code: 'disk-not-mounted', message: `${state.missingEtcdMount} is not mounted on ${name}`, fix }];
   }
   if (!hasForeignData(context, state)) return [];

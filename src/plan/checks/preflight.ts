@@ -5,6 +5,7 @@ import type { Survey } from '../../cluster/observed.ts';
 import { driverOf, OLDEST_KERNEL } from '../../components/index.ts';
 import { missingPackagesOf } from '../../desired/needs.ts';
 import { listenersOf } from '../../desired/ports.ts';
+import { Diagnostic } from '../../errors/diagnostic.ts';
 import { CONTAINERD_DATA, KUBELET_DATA } from '../../schema/default-folders.ts';
 import { isControlPlane, isNode } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
@@ -13,8 +14,8 @@ import { perObject } from '../../util/memo.ts';
 import type { LiveHost, PlanContext } from '../core/context.ts';
 import type { Refusal } from '../core/step.ts';
 
-/** It follows the host's name. One with no fix is only a warning. */
-type Finding = [problem: string, fix?: string] | false | undefined;
+/** A Diagnostic refuses the host, and a string is only a warning. Either text follows the host's name. */
+type CheckResult = Diagnostic | string | false;
 
 const GIBIBYTE = 2 ** 30;
 const KNOWN_SYSTEMS = /^(debian|ubuntu|rhel|centos|rocky|almalinux|ol|fedora)-/;
@@ -33,49 +34,54 @@ export function preflight(context: PlanContext, host: LiveHost): { refusals: Ref
   const { survey, record } = host.state;
   // A host that is in the cluster must stay open to repairs, whatever has become of it.
   const isNew = !record && Object.keys(host.state.units).length === 0;
-  const findings = [
-    ...systemFindings(context, host),
-    ...(survey ? [...portFindings(context, host, survey), ...folderFindings(context, host, survey)] : []),
-    ...(survey && isNew ? [...sizeFindings(host, survey), ...newcomerFindings(host, survey)] : []),
-    ...(isNew ? pathFindings(host) : []),
-  ].filter((finding) => finding !== false && finding !== undefined);
+  const results = [
+    ...checkSystem(context, host),
+    ...(survey ? [...checkPorts(context, host, survey), ...checkFolders(context, host, survey)] : []),
+    ...(survey && isNew ? [...checkResources(host, survey), ...checkNewHost(host, survey)] : []),
+    ...(isNew ? checkNetworkPaths(host) : []),
+  ];
   return {
-    refusals: findings.flatMap(([problem, fix]) =>
-      fix ? { code: 'unfit-host', message: `${host.name} ${problem}`, fix } : [],
-    ),
-    warnings: findings.flatMap(([problem, fix]) => (fix ? [] : `${host.name} ${problem}.`)),
+    refusals: results
+      .filter((result) => result instanceof Diagnostic)
+      .map(({ message, fix }) => ({ code: 'unfit-host', message: `${host.name} ${message}`, fix })),
+    warnings: results.filter((result) => typeof result === 'string').map((warning) => `${host.name} ${warning}.`),
   };
 }
 
-function systemFindings(context: PlanContext, host: LiveHost): Finding[] {
+function checkSystem(context: PlanContext, host: LiveHost): CheckResult[] {
   const { facts } = host.state;
   const missing = missingPackagesOf(context.site, host, host.state).map(({ tool }) => tool);
   const driver = driverOf(context.site, facts.hasFirewalld);
   return [
-    !facts.hasSystemd && ['does not run systemd', 'Use a distribution that does.'],
-    !facts.arch && ['is neither amd64 nor arm64', 'Use another machine.'],
+    !facts.hasSystemd && new Diagnostic('does not run systemd', 'Use a distribution that runs systemd.'),
+    !facts.arch && new Diagnostic('is neither amd64 nor arm64', 'Use another machine.'),
     ...ipsOf(host).map(
-      (ip): Finding =>
-        !facts.addresses.includes(ip) && [
+      (ip): CheckResult =>
+        !facts.addresses.includes(ip) &&
+        new Diagnostic(
           `has no interface with the address ${ip}`,
           `Set its ip to one of ${facts.addresses.join(', ')}. An address behind NAT goes in externalIp.`,
-        ],
+        ),
     ),
     isNode(host) &&
-      isTooOld(facts) && [
-        `runs Linux ${facts.kernel}`,
+      isTooOld(facts) &&
+      new Diagnostic(
+        `runs Linux ${facts.kernel}, which is too old`,
         `Boot ${OLDEST_KERNEL} or newer, which kube-proxy's nftables mode needs.`,
-      ],
+      ),
     missing.length > 0 &&
-      !facts.packageManager && [`lacks ${missing.join(', ')}, and has neither apt nor dnf`, 'Install them by hand.'],
+      !facts.packageManager &&
+      new Diagnostic(`is missing ${missing.join(', ')}, and has neither apt nor dnf`, 'Install them manually.'),
     driver === 'firewalld' &&
-      !facts.hasFirewalld && ['does not run firewalld', 'Start it, with SSH allowed, or set firewall.driver to auto.'],
+      !facts.hasFirewalld &&
+      new Diagnostic('does not run firewalld', 'Start firewalld with SSH allowed, or set firewall.driver to auto.'),
     driver === 'nftables' &&
-      facts.hasFirewalld && ["runs firewalld, which may block what garboard's nftables rules allow"],
+      facts.hasFirewalld === true &&
+      "runs firewalld, which may block what garboard's nftables rules allow",
   ];
 }
 
-function portFindings({ site }: PlanContext, host: LiveHost, { listening }: Survey): Finding[] {
+function checkPorts({ site }: PlanContext, host: LiveHost, { listening }: Survey): CheckResult[] {
   const isAny = (address = '::'): boolean => address === '::' || address === '0.0.0.0';
   const taken = listenersOf(site, host).filter(
     ({ unit, protocol, port, lastPort, address }) =>
@@ -88,13 +94,17 @@ function portFindings({ site }: PlanContext, host: LiveHost, { listening }: Surv
           (isAny(address) || isAny(other.address) || other.address === address),
       ),
   );
-  return [...new Set(taken.map(({ protocol, port, what }) => `${port}/${protocol}, which is for ${what}`))].map(
-    (text) => [`already has something on port ${text}`, 'Stop it: ss -lntup names it.'],
+  return [...new Set(taken.map(({ protocol, port, what }) => `${port}/${protocol}, which is needed for ${what}`))].map(
+    (text) =>
+      new Diagnostic(
+        `already has a process listening on port ${text}`,
+        'Find the process with ss -lntup, and stop it.',
+      ),
   );
 }
 
 /** Removing a host empties these folders, so one that the site file chose must hold nothing else. */
-function folderFindings({ site }: PlanContext, host: LiveHost, { usedFolders }: Survey): Finding[] {
+function checkFolders({ site }: PlanContext, host: LiveHost, { usedFolders }: Survey): CheckResult[] {
   if (!isNode(host) || host.state.units.containerd) return [];
   const disk = host.state.disks?.images;
   // A disk that is still to be mounted has a check of its own.
@@ -104,53 +114,66 @@ function folderFindings({ site }: PlanContext, host: LiveHost, { usedFolders }: 
       : folder !== KUBELET_DATA && folder !== CONTAINERD_DATA;
   return usedFolders
     .filter(isTheirs)
-    .map((folder) => [`has files in ${folder}, which garboard would delete with the Node`, 'Choose an empty folder.']);
+    .map(
+      (folder) =>
+        new Diagnostic(
+          `has files in ${folder}, which garboard would delete when the Node is removed`,
+          'Choose an empty folder.',
+        ),
+    );
 }
 
-function sizeFindings(host: LiveHost, { cpus, memory, freeSpace }: Survey): Finding[] {
+function checkResources(host: LiveHost, { cpus, memory, freeSpace }: Survey): CheckResult[] {
   // A machine sold as 2 GiB shows less.
   const [least, enough] = isControlPlane(host) ? [0.8, 1.6] : [0.3, 0.8];
   const lacksMemory = `has ${gibibytes(memory)} of memory`;
   const tight = Object.entries(freeSpace).filter(([, bytes]) => bytes < (isNode(host) ? 5 : 3) * GIBIBYTE);
   return [
-    isControlPlane(host) && cpus < 2 && ['has one CPU, and a control-plane host should have two'],
+    isControlPlane(host) && cpus < 2 && 'has 1 CPU, and a control-plane host should have 2',
     memory < least * GIBIBYTE
-      ? [`${lacksMemory}, too little for its roles`, `Give it ${Math.ceil(enough)} GiB or more.`]
-      : memory < enough * GIBIBYTE && [`${lacksMemory}, and should have ${Math.ceil(enough)} GiB`],
-    ...tight.map(([folder, bytes]): Finding => {
+      ? new Diagnostic(`${lacksMemory}, which is too little for its roles`, `Give it ${Math.ceil(enough)} GiB or more.`)
+      : memory < enough * GIBIBYTE && `${lacksMemory}, and should have ${Math.ceil(enough)} GiB`,
+    ...tight.map(([folder, bytes]): CheckResult => {
       const problem = `has only ${gibibytes(bytes)} free for ${folder}`;
-      return bytes < GIBIBYTE / 2 ? [problem, 'Make room, or give it a larger disk.'] : [problem];
+      return bytes < GIBIBYTE / 2 ? new Diagnostic(problem, 'Free up disk space, or give it a larger disk.') : problem;
     }),
   ];
 }
 
-function newcomerFindings(host: LiveHost, survey: Survey): Finding[] {
+function checkNewHost(host: LiveHost, survey: Survey): CheckResult[] {
   const { system = '', cgroupV2 } = host.state.facts;
   const lacking = isNode(host) ? CONTROLLERS.filter((name) => !survey.controllers.includes(name)) : [];
   const active = survey.leftovers.filter((path) => path.includes('/systemd/'));
   const data = survey.leftovers.filter((path) => !active.includes(path));
   return [
-    !KNOWN_SYSTEMS.test(system) && [`runs ${system || 'an unknown system'}, for which garboard was not written`],
-    lacking.length > 0 && [
-      `lacks the cgroup controllers ${lacking.join(', ')}`,
-      'Enable them on the kernel command line, as in cgroup_enable=memory, and reboot.',
-    ],
-    isNode(host) && !cgroupV2 && !host.state.facts.inContainer && ['uses cgroup v1, which Kubernetes is phasing out'],
-    isNode(host) && survey.hasSwap && ['has swap on. It stays on, and pods will not use it'],
-    survey.enforcesSelinux && ['enforces SELinux, under which garboard is untested. Pods will not be confined by it'],
-    active.length > 0 && [
-      `has another installer's ${active.join(', ')}`,
-      'Check the address. Then uninstall that cluster, or re-image the host.',
-    ],
-    data.length > 0 && [`has another installer's leftovers, which are left alone: ${data.join(', ')}`],
+    !KNOWN_SYSTEMS.test(system) && `runs ${system || 'an unknown system'}, which garboard was not designed for`,
+    lacking.length > 0 &&
+      new Diagnostic(
+        `is missing the cgroup controllers ${lacking.join(', ')}`,
+        'Enable them on the kernel command line, as in cgroup_enable=memory, and reboot.',
+      ),
+    isNode(host) && !cgroupV2 && !host.state.facts.inContainer && 'uses cgroup v1, which Kubernetes is phasing out',
+    isNode(host) && survey.hasSwap && 'has swap enabled. It stays enabled, and pods will not use it',
+    survey.enforcesSelinux &&
+      'has SELinux in enforcing mode, which garboard is not tested with. SELinux will not confine pods',
+    active.length > 0 &&
+      new Diagnostic(
+        `has systemd units from another Kubernetes installer: ${active.join(', ')}`,
+        'Check the address. Then uninstall that cluster, or re-image the host.',
+      ),
+    data.length > 0 && `has files from another Kubernetes installer, which garboard does not touch: ${data.join(', ')}`,
   ];
 }
 
-function pathFindings({ state: { paths = [] } }: LiveHost): Finding[] {
+function checkNetworkPaths({ state: { paths = [] } }: LiveHost): CheckResult[] {
   const blocked = paths.filter(({ isOpen }) => !isOpen);
   if (blocked.length === 0) return [];
   const problem = `cannot reach ${blocked.map(({ name, ip, port }) => `${name} at ${hostPort(ip, port)}`).join(', ')}`;
-  return [blocked.length < paths.length ? [problem] : [problem, 'Check the routes, and the firewalls on the way.']];
+  return [
+    blocked.length < paths.length
+      ? problem
+      : new Diagnostic(problem, 'Check the routes and firewalls between the hosts.'),
+  ];
 }
 
 /** Where every host is off by much the same, it is this machine's clock that is wrong. */
@@ -163,15 +186,15 @@ export function checkClocks({ live }: PlanContext): { refusals: Refusal[]; warni
   const agree =
     live.length > 1 && live.every((host) => Math.abs(offsetOf(host) - offsetOf(first)) < NOTABLE_OFFSET_SECONDS);
   const warnings = agree
-    ? [`This machine's clock is ${gap(-offsetOf(first))} those of all the hosts.`]
+    ? [`This machine's clock is ${gap(-offsetOf(first))} the clocks of all the hosts.`]
     : off.map(
         (host) => `The clock of ${host.name} is ${gap(offsetOf(host))} this machine's. Set up time synchronisation.`,
       );
   const tooEarly = off.filter((host) => offsetOf(host) < -WORST_OFFSET_SECONDS && !host.state.record);
   const refusal: Refusal = {
     code: 'unfit-host',
-    message: `by the clock of ${namesOf(tooEarly)}, a certificate made on this machine is not valid yet`,
-    fix: 'Set the clock that is wrong.',
+    message: `the clock of ${namesOf(tooEarly)} is so far behind that a certificate issued on this machine is not valid there yet`,
+    fix: 'Correct the clock that is wrong.',
   };
   return { refusals: tooEarly.length > 0 ? [refusal] : [], warnings };
 }

@@ -2,15 +2,16 @@ import { isBootstrap, restoreIn } from '../../cluster/in-progress.ts';
 import type { HostState } from '../../cluster/observed.ts';
 import { flagsIn, unitPath } from '../../render/unit-file.ts';
 import type { Site } from '../../schema/site.ts';
+import { MEBIBYTE } from '../../util/bytes.ts';
 import { memoized } from '../../util/memo.ts';
 import type { PlanContext } from '../core/context.ts';
 import type { Refusal } from '../core/step.ts';
 
 const DEFAULT_QUOTA = 2 ** 31;
 /** A database that is any fuller would raise the alarm again within minutes. */
-const FULLEST = 0.8;
+const MAX_USAGE = 0.8;
 
-export const fits = (dbBytes: number, quota: number): boolean => dbBytes <= quota * FULLEST;
+export const fits = (dbBytes: number, quota: number): boolean => dbBytes <= quota * MAX_USAGE;
 
 /** etcd takes 0 for its default, and a negative number for no limit. */
 function quotaFrom(flag: number | string | undefined): number {
@@ -38,7 +39,7 @@ export function checkQuota({ site, live, observed, record }: PlanContext): Refus
       observed.etcd.dbBytes,
       ', or shrink the database first: garboard etcd defrag',
     );
-  const message = 'etcd.quota cannot be lowered while etcd cannot be asked how large its database is';
+  const message = 'etcd.quota cannot be lowered while etcd is unreachable, because the size of its database is unknown';
   return [
     { code: 'quota-too-small', message, fix: `Set it back to ${mebibytes(running)}, apply, and lower it afterwards.` },
   ];
@@ -46,10 +47,10 @@ export function checkQuota({ site, live, observed, record }: PlanContext): Refus
 
 export function checkRoom(site: Site, what: string, bytes: number, otherwise = ''): Refusal[] {
   if (fits(bytes, quotaOf(site))) return [];
-  const message = `${what} has ${mebibytes(bytes)}, so with an etcd.quota of ${mebibytes(quotaOf(site))} etcd would soon refuse every write`;
+  const message = `${what} is ${mebibytes(bytes)}, so with an etcd.quota of ${mebibytes(quotaOf(site))} etcd would soon refuse every write`;
   return [
-    { code: 'quota-too-small', message, fix: `Set etcd.quota to ${mebibytes(bytes / FULLEST)} or more${otherwise}.` },
+    { code: 'quota-too-small', message, fix: `Set etcd.quota to ${mebibytes(bytes / MAX_USAGE)} or more${otherwise}.` },
   ];
 }
 
-const mebibytes = (bytes: number): string => `${Math.ceil(bytes / 2 ** 20)}Mi`;
+const mebibytes = (bytes: number): string => `${Math.ceil(bytes / MEBIBYTE)}Mi`;

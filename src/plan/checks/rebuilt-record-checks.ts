@@ -27,21 +27,31 @@ export function checkRebuiltRecord(context: PlanContext): Refusal[] {
   if (!observed.cluster?.isRebuilt) return [];
   const missing = hostsMissingFrom(context);
   if (missing.length > 0) {
-    const message = `no host has a readable record of the cluster, and the site file lacks ${missing.join(', ')}`;
+    const message = `no host has a readable record of the cluster, and these hosts of the cluster are missing from the site file: ${missing.join(', ')}`;
     return [
-      { code: 'record-lost', message, fix: 'List them, even if they are dead, and apply. Remove them afterwards.' },
+      {
+        code: 'record-lost',
+        message,
+        fix: 'Add them to the site file, even if they are down, and apply. Remove them afterwards.',
+      },
     ];
   }
   // A rebuilt record lacks holds, abandoned hosts and the phase of a rotation, all of which that one still has.
   const invalid = live.find((host) => isCore(host) && host.state.unreadableRecord?.kind === 'invalid');
   if (invalid && !isAllowed('rebuild-record', allow)) {
-    const message = `no host has a readable record of the cluster. That on ${invalid.name} is invalid: ${invalid.state.unreadableRecord?.reason}`;
-    return unlessAllowed('rebuild-record', allow, message, `Correct ${RECORD} there, so that nothing in it is lost.`);
+    const message = `no host has a readable record of the cluster. The record on ${invalid.name} is invalid: ${invalid.state.unreadableRecord?.reason}`;
+    return unlessAllowed(
+      'rebuild-record',
+      allow,
+      message,
+      `Correct ${RECORD} on that host, so that nothing in it is lost.`,
+    );
   }
   const differences = live.flatMap((host) => differencesOn(host, desiredStateOf(context)(host)));
   if (differences.length === 0) return [];
-  const message = `no host has a readable record of the cluster, and the site file differs from what runs: ${[...new Set(differences)].join('; ')}`;
-  const fix = 'Apply the file as it was last applied, which writes the record again, and change it afterwards.';
+  const message = `no host has a readable record of the cluster, and the site file differs from what the hosts run: ${[...new Set(differences)].join('; ')}`;
+  const fix =
+    'First apply the site file that was last applied, which writes the record again. Make your changes afterwards.';
   return unlessAllowed('rebuild-record', allow, message, fix);
 }
 

@@ -209,11 +209,11 @@ function judge(
     round.warnings.push(`${key} changes ${way}: ${effect}.`);
     return;
   }
-  const otherwise = isProven ? 'To go ahead' : 'If the cluster never ran with that, or to go ahead';
+  const otherwise = isProven ? 'To go ahead' : 'If the cluster never ran with the old value, or to go ahead';
   round.refuse({
     code: 'fixed-setting',
     message: `${key} cannot change ${way}: ${effect}`,
-    fix: `${was === undefined ? 'Take it out again' : `Undo the change, so that it is ${shown(was)} again`}.${waiver ? ` ${otherwise}, add --allow ${waiver}.` : ''}`,
+    fix: `${was === undefined ? 'Remove the setting again' : `Undo the change, so that it is ${shown(was)} again`}.${waiver ? ` ${otherwise}, add --allow ${waiver}.` : ''}`,
     ...(waiver && { allow: waiver }),
   });
 }

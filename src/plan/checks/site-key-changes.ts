@@ -23,7 +23,7 @@ export function keyWarnings(context: PlanContext): string[] {
   const was = record.settings as Partial<Site>;
   const isLost = (name: string): boolean => !apiNamesOf(site).includes(name);
   const lost = (key: string, names: string[], clients: string): string | false =>
-    names.length > 0 && `${key} no longer has ${names.join(', ')}: ${clients} that use it stop working.`;
+    names.length > 0 && `${key} no longer includes ${names.join(', ')}: ${clients} that use it stop working.`;
   const lifetime = was.pki?.certificateLifetime ?? site.pki.certificateLifetime;
   return [
     lost('api.address', [was.api?.address ?? []].flat().filter(isLost), 'kubeconfigs'),
@@ -31,11 +31,9 @@ export function keyWarnings(context: PlanContext): string[] {
     lost(
       'etcd.extraNames',
       (was.etcd?.extraNames ?? []).filter((name) => !site.etcd.extraNames?.includes(name)),
-      'clients of etcd',
+      'etcd clients',
     ),
-    was.etcd?.frontend &&
-      !site.etcd.frontend &&
-      'etcd.frontend is switched off: clients of etcd that use it stop working.',
+    was.etcd?.frontend && !site.etcd.frontend && 'etcd.frontend is disabled: etcd clients that use it stop working.',
     was.backup &&
       site.backup &&
       was.backup.folder !== site.backup.folder &&
@@ -43,10 +41,10 @@ export function keyWarnings(context: PlanContext): string[] {
     was.apiServer?.podSecurity &&
       site.apiServer.podSecurity &&
       !same(was.apiServer.podSecurity, site.apiServer.podSecurity) &&
-      'apiServer.podSecurity changes: other pods may be let in, or kept from starting again.',
+      'apiServer.podSecurity changes: pods that are rejected now may be admitted, and running pods may be rejected when they are recreated.',
     ...guardedFileWarnings(context),
     lifetime !== site.pki.certificateLifetime &&
-      'pki.certificateLifetime holds for each certificate from its next renewal. To renew them all now, run: garboard rotate certificates',
+      'pki.certificateLifetime applies to each certificate when it is next renewed. To renew them all now, run: garboard rotate certificates',
   ].filter((text) => typeof text === 'string');
 }
 
@@ -59,7 +57,7 @@ function guardedFileWarnings({ site, live }: PlanContext): string[] {
     Object.entries(site.components[name as keyof typeof GUARDS].args).flatMap(([flag, value]) => {
       const guard = guards.find((each) => each.flag === flag && each.level !== 'warning');
       return guard && filesNamedIn(value, changed).length > 0
-        ? `The file that components.${name}.args.${flag} names changes. Check it, since garboard cannot: ${guard.effect}.`
+        ? `The content of the file in components.${name}.args.${flag} changes. garboard cannot check it, so review it yourself: ${guard.effect}.`
         : [];
     }),
   );
@@ -78,7 +76,7 @@ export function checkRemovedFiles({ site, record }: PlanContext): Refusal[] {
     .filter((file) => standIns.includes(file))
     .map(({ path }) => ({
       code: 'file-in-use',
-      message: `${path} has left apiServer.files, but a flag, an edit or another of those files still names it`,
-      fix: 'Put it back, or also remove what names it.',
+      message: `${path} was removed from apiServer.files, but a flag, an edit or another of those files still refers to it`,
+      fix: 'Add the file again, or also remove the references to it.',
     }));
 }

@@ -29,13 +29,13 @@ function planDefragmentation(context: PlanContext, round: RoundBuilder): void {
   const [first] = members;
   const fix = 'Bring back the members that are down, with garboard apply.';
   if (!etcd || !first)
-    return void round.refuse({ code: 'quorum', message: `etcd does not answer: ${observed.errors.etcd}`, fix });
+    return void round.refuse({ code: 'quorum', message: `etcd is unreachable: ${observed.errors.etcd}`, fix });
 
   // A full etcd takes no writes anyway, so nothing is lost by pausing it.
   const isFull = etcd.alarms.includes('NOSPACE');
   const objection = !isFull && whyNotStop(voters, first);
   if (objection) {
-    const message = `a member answers nothing while it is defragmented, and ${objection}`;
+    const message = `an etcd member cannot serve requests while it is defragmented, and ${objection}`;
     return void round.refuse({ code: 'quorum', message, fix });
   }
   if (voters.length === 1) round.warnings.push(`The API will pause while ${first.name} is defragmented.`);
@@ -56,5 +56,9 @@ function planDefragmentation(context: PlanContext, round: RoundBuilder): void {
     ]),
     isFull && clearAlarmStep('NOSPACE'),
   ]);
-  planRecords(context, round, { change: { lastRun: runId }, summary: 'record the run', after: [last] });
+  planRecords(context, round, {
+    change: { lastRun: runId },
+    summary: 'record that the defragmentation is finished',
+    after: [last],
+  });
 }

@@ -25,7 +25,7 @@ function planImageLoad(context: PlanContext, round: RoundBuilder, name: string, 
   const down = nodes.filter(({ state }) => state.record?.uid !== context.uid || !state.units.containerd?.healthy);
   for (const host of down) {
     const fix = 'Run garboard apply first, or name the other Nodes with --limit.';
-    round.refuse({ code: 'hosts-missing', message: `${host.name} does not run the cluster's containerd`, fix });
+    round.refuse({ code: 'hosts-missing', message: `${host.name} is not running the cluster's containerd`, fix });
   }
   const after = nodes.map((host) =>
     round.add({
@@ -35,5 +35,5 @@ function planImageLoad(context: PlanContext, round: RoundBuilder, name: string, 
       action: { kind: 'import-archive' },
     }),
   );
-  planRecords(context, round, { change: { lastRun: runId }, summary: 'record the run', after });
+  planRecords(context, round, { change: { lastRun: runId }, summary: 'record that the images are loaded', after });
 }

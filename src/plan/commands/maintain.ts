@@ -25,7 +25,7 @@ import {
 } from '../phases.ts';
 import { whyNot } from '../preconditions.ts';
 import { planRecords } from '../record/records.ts';
-import { checkCopiesElsewhere, healWaitSteps } from '../storage/absence.ts';
+import { checkOtherReplicas, healWaitSteps } from '../storage/absence.ts';
 
 export interface Maintenance {
   hosts: string[];
@@ -82,12 +82,18 @@ function checkNames({ site, record, observed }: PlanContext, { hosts, command, r
   return hosts.flatMap((name): Refusal[] => {
     if (![site.hosts, record?.hosts ?? []].every((list) => list.some((host) => host.name === name))) {
       const fix = 'Check its spelling. A new host joins with garboard apply.';
-      return [{ code: 'no-such-host', message: `${name} is not a host of both the site file and the cluster`, fix }];
+      return [
+        { code: 'no-such-host', message: `${name} is missing from the site file, or has not joined the cluster`, fix },
+      ];
     }
     if (observed.hosts[name] || (command === undefined && !reboot)) return [];
-    const message = `${name} did not answer: ${observed.unreachable[name]?.reason}`;
+    const message = `${name} is unreachable: ${observed.unreachable[name]?.reason}`;
     return [
-      { code: 'hosts-missing', message, fix: 'Make it reachable. --hold alone also works on a host that is down.' },
+      {
+        code: 'hosts-missing',
+        message,
+        fix: 'Make it reachable. On a host that is down, only --hold without a command or reboot works.',
+      },
     ];
   });
 }
@@ -102,14 +108,14 @@ function planRelease(context: PlanContext, round: RoundBuilder, hosts: string[])
     held: listOrNothing(held.filter((name) => !hosts.includes(name))),
     maintenance: abandonsJob ? undefined : maintenance,
   };
-  planRecords(context, round, { change, summary: `record that ${hosts.join(', ')} may come back` });
+  planRecords(context, round, { change, summary: `record that ${hosts.join(', ')} may return from maintenance` });
 }
 
 /** Once `apply` has brought its hosts back, a job that was cut short must not make next month's run skip them. */
 export function planForgottenJob(context: PlanContext, round: RoundBuilder): void {
   const { maintenance, held = [] } = context.record ?? {};
   if (!maintenance || context.limit || maintenance.pending.some((name) => held.includes(name))) return;
-  const summary = 'record that the unfinished maintenance is given up';
+  const summary = 'record that the unfinished maintenance is cancelled';
   planRecords(context, round, { change: { maintenance: undefined }, summary });
 }
 
@@ -124,13 +130,13 @@ function planNextBatch(context: PlanContext, round: RoundBuilder, { job, pending
     round.refusals.push(
       ...checkAbsence(context, name, round.warnings),
       ...checkAddressSuccessor(context, name),
-      ...checkCopiesElsewhere(context, name, round.warnings),
+      ...checkOtherReplicas(context, name, round.warnings),
     );
   const held = [...new Set([...(record?.held ?? []), ...batch])].sort();
   const change: Partial<ClusterRecord> = { maintenance: { job, pending }, held };
   planRecords(context, round, {
     change,
-    summary: `record that ${batch.join(', ')} is out for maintenance`,
+    summary: `record that ${batch.join(', ')} is out of service for maintenance`,
   });
 }
 
@@ -157,16 +163,16 @@ const checksFor = (host: string): Precondition[] => [
 function checkAbsence({ site, observed, members }: PlanContext, name: string, warnings: string[]): Refusal[] {
   const isOnly = (hosts: { name: string }[]): boolean => hosts.length === 1 && hosts[0]?.name === name;
   if (isOnly(votersOf(members)) || [isControlPlane, isLoadBalancer].some((has) => isOnly(site.hosts.filter(has))))
-    warnings.push(`The API will pause while ${name} is out.`);
+    warnings.push(`The API will pause while ${name} is out of service.`);
   if (!observed.hosts[name])
     warnings.push(
-      `${name} did not answer, so nothing on it is stopped or drained. It serves again as soon as it boots.`,
+      `${name} is unreachable, so nothing on it is stopped or drained. It returns to service as soon as it boots.`,
     );
   return checksFor(name).flatMap((check) => {
     const objection = whyNot(check, site, observed);
     const code = check.kind === 'can-stop-member' ? 'quorum' : 'last-api-server';
-    const fix = 'First bring back the hosts that are down or held.';
-    return objection ? [{ code, message: `${name} cannot be taken out, because ${objection}`, fix }] : [];
+    const fix = 'First bring back the hosts that are down or held for maintenance.';
+    return objection ? [{ code, message: `${name} cannot be taken out of service, because ${objection}`, fix }] : [];
   });
 }
 
@@ -183,7 +189,7 @@ function planWork(context: PlanContext, round: RoundBuilder, { work, job, pendin
     maintenance: { job, pending: pending.filter((name) => !batch.includes(name)) },
     held: listOrNothing(held.filter((name) => work.hold || !batch.includes(name))),
   };
-  planRecords(context, round, { change, summary: `record that ${batch.join(', ')} had its turn`, after });
+  planRecords(context, round, { change, summary: `record that the maintenance of ${batch.join(', ')} is done`, after });
 }
 
 function planHost(context: PlanContext, round: RoundBuilder, host: LiveHost, { command, reboot }: Maintenance): StepId {

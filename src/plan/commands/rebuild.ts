@@ -21,7 +21,7 @@ import { planRecords } from '../record/records.ts';
 // What `restore` and `recover` share: one snapshot becomes a one-member etcd, and the ordinary phases grow it.
 
 /** More than a busy cluster writes in a week. */
-export const LEAST_REVISION_BUMP = 1e9;
+export const MIN_REVISION_BUMP = 1e9;
 
 /** The round that carries on a rebuild from this source, or undefined if one must be begun. */
 export function continueRebuild(request: Request, observed: Observed, source: string): Round | undefined {
@@ -66,7 +66,7 @@ function planSeed(
       round.add({
         verb: 'restore-etcd',
         host: seed.name,
-        summary: `turn the snapshot into a new etcd cluster in ${context.site.etcd.dataDir}`,
+        summary: `restore the snapshot as a new etcd cluster in ${context.site.etcd.dataDir}`,
         action: { kind: 'restore-etcd', source, token, revisionBump },
         needs: [...prepared.steps],
       }),
@@ -84,8 +84,8 @@ function planSeed(
 function absentCoreOf({ site, record, observed }: PlanContext): { name: string }[] {
   const recorded = (record?.hosts ?? []).filter(isCore);
   const moved = recorded.filter(({ name }) => observed.unreachableAtFormerAddress?.includes(name));
-  const silent = [...site.hosts.filter(isCore), ...recorded].filter(({ name }) => observed.unreachable[name]);
-  return [...new Map([...silent, ...moved].map(({ name }) => [name, { name }])).values()];
+  const unreachable = [...site.hosts.filter(isCore), ...recorded].filter(({ name }) => observed.unreachable[name]);
+  return [...new Map([...unreachable, ...moved].map(({ name }) => [name, { name }])).values()];
 }
 
 /** Adds why no rebuild may begin. Nothing has been stopped yet. */
@@ -93,16 +93,22 @@ export function checkRebuild(context: PlanContext, round: RoundBuilder): void {
   const { live, allow } = context;
   const lacking = !live.some(isEtcd) ? 'etcd' : !live.some(isControlPlane) ? 'control-plane' : undefined;
   if (lacking) {
-    const fix = 'Bring one back, or list a blank host with that role.';
-    return void round.refuse({ code: 'hosts-missing', message: `no ${lacking} host of the site file answered`, fix });
+    const fix = 'Make one reachable, or add a blank host with that role to the site file.';
+    return void round.refuse({
+      code: 'hosts-missing',
+      message: `no ${lacking} host of the site file is reachable`,
+      fix,
+    });
   }
   const absent = absentCoreOf(context);
-  const message = `${namesOf(absent)} did not answer, and may still run the cluster as it was`;
+  const message = `unreachable hosts may still be running the old cluster: ${namesOf(absent)}`;
   checkHosts(context, round);
   round.refusals.push(
     ...checkCluster(context, { rebuilding: true }),
     ...checkRebuiltRecord(context),
-    ...(absent.length > 0 ? unlessAllowed('abandon-hosts', allow, message, 'Bring them back, or power them off.') : []),
+    ...(absent.length > 0
+      ? unlessAllowed('abandon-hosts', allow, message, 'Make them reachable, or power them off.')
+      : []),
   );
 }
 
@@ -130,7 +136,7 @@ export function planRebuildRecord(context: PlanContext, round: RoundBuilder, reb
   ].filter((id) => typeof id === 'string');
   if (absent.length > 0) {
     round.warnings.push(
-      `etcd gets a new CA, which shuts out ${namesOf(absent)}. If they come back, apply stops them and joins them anew.`,
+      `etcd gets a new CA, so it will reject ${namesOf(absent)}. If they come back, apply stops them and joins them to the cluster again.`,
     );
   }
   if (record?.held) round.warnings.push(`${record.held.join(', ')} will no longer be held for maintenance.`);

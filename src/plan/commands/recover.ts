@@ -18,7 +18,7 @@ import type { Refusal, Round } from '../core/step.ts';
 import { checkMajority } from '../etcd/etcd-start.ts';
 import type { Planner } from '../forecast.ts';
 import { stopStep } from '../hosts/out-of-service.ts';
-import { checkRebuild, continueRebuild, LEAST_REVISION_BUMP, planRebuildRecord } from './rebuild.ts';
+import { checkRebuild, continueRebuild, MIN_REVISION_BUMP, planRebuildRecord } from './rebuild.ts';
 
 /** Takes a snapshot of every survivor, or of those that are `chosen`, and rebuilds etcd from the newest. */
 export const recoveryPlanner =
@@ -54,9 +54,9 @@ function planRecoveryRound(request: Request, observed: Observed, chosen: string[
   planRebuildRecord(context, round, {
     seed,
     source: SALVAGE,
-    revisionBump: LEAST_REVISION_BUMP,
-    change: { revisionBumps: (context.record?.revisionBumps ?? 0) + LEAST_REVISION_BUMP },
-    summary: `record the recovery from ${hosts.length > 1 ? 'the survivor with the newest log' : seed.name}`,
+    revisionBump: MIN_REVISION_BUMP,
+    change: { revisionBumps: (context.record?.revisionBumps ?? 0) + MIN_REVISION_BUMP },
+    summary: `record the recovery from ${hosts.length > 1 ? 'the surviving member with the newest Raft log' : seed.name}`,
     after: [],
   });
   return round;
@@ -80,19 +80,19 @@ function survivorsOf(context: PlanContext): string[] {
 function checkRecovery(context: PlanContext, survivors: string[], chosen: string[]): Refusal | undefined {
   const { observed, site, members } = context;
   if (isBootstrapping(context) || survivors.length === 0) {
-    const message = `no host that answered has the etcd data of ${site.name}`;
-    return { code: 'data-lost', message, fix: `Bring back a member. ${RESTORE_ADVICE}` };
+    const message = `the etcd data of cluster ${site.name} was not found on any reachable host`;
+    return { code: 'data-lost', message, fix: `Make the host of an etcd member reachable. ${RESTORE_ADVICE}` };
   }
   const stranger = chosen.find((name) => !survivors.includes(name));
   if (stranger !== undefined) {
-    const message = `${stranger} is not a member that answers with usable etcd data`;
-    return { code: 'no-such-host', message, fix: `Give --member one of ${survivors.join(', ')}.` };
+    const message = `${stranger} is not a reachable etcd member with usable data`;
+    return { code: 'no-such-host', message, fix: `Set --member to one of ${survivors.join(', ')}.` };
   }
   const split = checkAgreement(observed, members);
   if (split && chosen.length === 0) return split;
   const suspect = members.find(({ name, damage }) => damage && survivors.includes(name));
   if (suspect && !observed.etcd && chosen.length === 0 && survivors.length > 1) {
-    const message = `the data of ${suspect.name} ${DAMAGE.differs}, and etcd has no quorum to say which is right`;
+    const message = `the data of ${suspect.name} ${DAMAGE.differs}, and etcd has no quorum to decide which data is correct`;
     return { code: 'members-differ', message, fix: MEMBER_CHOICE };
   }
   const isAloneAndCorrupt = observed.etcd?.alarms.includes('CORRUPT') === true && members.length === 1;
@@ -107,14 +107,20 @@ function checkRecovery(context: PlanContext, survivors: string[], chosen: string
     (name) => !site.hosts.some((host) => host.name === name && isEtcd(host)),
   );
   if (unlisted.length === 0) return undefined;
-  const message = `${unlisted.join(', ')} may have the newest data, but the site file does not list that as etcd`;
-  return { code: 'survivor-unlisted', message, fix: 'Keep every survivor in the file until etcd is recovered.' };
+  const message = `${unlisted.join(', ')} may have the newest data, but the site file does not list it with the etcd role`;
+  return {
+    code: 'survivor-unlisted',
+    message,
+    fix: 'Keep every surviving member in the site file until etcd is recovered.',
+  };
 }
 
 function planSalvage(context: PlanContext, round: RoundBuilder, hosts: LiveHost[]): Round {
   round.warnings.push(`Writes that ${namesOf(hosts)} never received are lost.`);
   if (!checkMajority(context) && !context.observed.etcd)
-    round.warnings.push('Enough members answer for a quorum. Try garboard apply first, which loses nothing.');
+    round.warnings.push(
+      'Enough etcd members are reachable for a quorum. Try garboard apply first, which loses nothing.',
+    );
   // All stop first: a member that runs could still pass something on.
   // One that cannot read its data passes nothing on, and only its exits show that.
   const runs = ({ state }: LiveHost): unknown =>

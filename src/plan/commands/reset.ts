@@ -19,11 +19,11 @@ export function planResetRound({ site, allow, release }: Request, observed: Obse
   if (round.refusals.length > 0) return round;
 
   const { cluster, rememberedUid } = observed;
-  const silent = Object.keys(observed.unreachable);
-  if (silent.length > 0) {
-    const message = `${silent.join(', ')} did not answer, and would keep the cluster's keys and data`;
+  const unreachable = Object.keys(observed.unreachable);
+  if (unreachable.length > 0) {
+    const message = `unreachable hosts would keep the cluster's keys and data: ${unreachable.join(', ')}`;
     round.refusals.push(...unlessAllowed('abandon-hosts', allow, message, 'Make them reachable.'));
-    round.warnings.push(`Re-image ${silent.join(', ')} before using them again.`);
+    round.warnings.push(`Re-image ${unreachable.join(', ')} before using them again.`);
   }
   if (!cluster && !rememberedUid) return round;
   if (cluster && cluster.name !== site.name) {
@@ -37,22 +37,24 @@ export function planResetRound({ site, allow, release }: Request, observed: Obse
       'destroy-cluster',
       allow,
       `reset destroys the cluster ${site.name}, with everything in it`,
-      'There is no way back.',
+      'This cannot be undone.',
     ),
   );
 
-  const waivers = ['destroy-cluster', ...(silent.length > 0 ? ['abandon-hosts'] : [])];
+  const waivers = ['destroy-cluster', ...(unreachable.length > 0 ? ['abandon-hosts'] : [])];
   const identity = { uid: cluster?.uid ?? '', record: cluster?.record };
   const all = Object.entries(observed.hosts).map(([name, state]) => ({ name, state }));
   const owned = all.filter(({ state }) => isOurs(identity, state));
-  const strangers = all.filter((host) => host.state.record && !owned.includes(host));
-  if (strangers.length > 0) round.warnings.push(`Left alone, as part of another cluster: ${namesOf(strangers)}.`);
+  const foreign = all.filter((host) => host.state.record && !owned.includes(host));
+  if (foreign.length > 0)
+    round.warnings.push(`These hosts are not reset, because they belong to another cluster: ${namesOf(foreign)}.`);
 
   const unknown = all.filter((host) => host.state.unreadableRecord && !owned.includes(host));
-  if (unknown.length > 0) round.warnings.push(`Left alone, since their record cannot be read: ${namesOf(unknown)}.`);
+  if (unknown.length > 0)
+    round.warnings.push(`These hosts are not reset, because their record cannot be read: ${namesOf(unknown)}.`);
 
-  // Marked first, so that a killed reset is never mistaken for damage to mend.
-  const marks = owned
+  // Recorded first, so that a killed reset is never mistaken for damage to repair.
+  const recorded = owned
     .filter(({ state }) => !state.record?.resetting)
     .map(({ name, state }) => {
       const known: HostRecord = state.record ?? {
@@ -77,7 +79,7 @@ export function planResetRound({ site, allow, release }: Request, observed: Obse
       host: null,
       summary: "archive the cluster's local state",
       action: { kind: 'archive-local-state', uid: rememberedUid },
-      needs: marks,
+      needs: recorded,
       allow: waivers,
     });
 
@@ -97,7 +99,7 @@ export function planResetRound({ site, allow, release }: Request, observed: Obse
     });
   };
   // Core hosts go last: their records are how a rerun finds the others.
-  const first = archived ? [archived] : marks;
+  const first = archived ? [archived] : recorded;
   const workers = owned.filter(({ state }) => !state.record?.cluster).map((host) => clean(host, first));
   for (const host of owned.filter(({ state }) => state.record?.cluster)) clean(host, [...first, ...workers]);
   return round;

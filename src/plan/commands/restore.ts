@@ -15,7 +15,7 @@ import { unlessAllowed } from '../core/waivers.ts';
 import type { Planner } from '../forecast.ts';
 import { planDisks } from '../hosts/disks.ts';
 import { planLastCopy } from '../hosts/safety-backup.ts';
-import { checkRebuild, continueRebuild, LEAST_REVISION_BUMP, planRebuildRecord } from './rebuild.ts';
+import { checkRebuild, continueRebuild, MIN_REVISION_BUMP, planRebuildRecord } from './rebuild.ts';
 
 /** What the planner may know of a backup. */
 export interface BackupFacts {
@@ -43,7 +43,7 @@ export function restorePlanner(backup: BackupFacts): Planner {
 function checkOrigin({ site, allow }: Request, { cluster, rememberedUid }: Observed, backup: BackupFacts): Refusal[] {
   const origin = `the backup is of the cluster ${backup.name} (${backup.uid})`;
   if (cluster && cluster.uid !== backup.uid) {
-    const fix = 'Take a backup of this cluster. To put the other one on these hosts, reset them first.';
+    const fix = 'Use a backup of this cluster. To restore the other cluster on these hosts, reset them first.';
     return [
       { code: 'foreign-backup', message: `${origin}, but these hosts run ${cluster.name} (${cluster.uid})`, fix },
     ];
@@ -54,7 +54,7 @@ function checkOrigin({ site, allow }: Request, { cluster, rememberedUid }: Obser
     return [{ code: 'foreign-backup', message: `${origin}, but the site file is for ${site.name}`, fix }];
   }
   if (cluster || !rememberedUid || rememberedUid === backup.uid) return [];
-  const message = `${origin}, but local state remembers another of that name (${rememberedUid})`;
+  const message = `${origin}, but local state has a different cluster with that name (${rememberedUid})`;
   return unlessAllowed('new-cluster', allow, message, 'Check that this is the right backup.');
 }
 
@@ -88,7 +88,7 @@ function beginRestore(request: Request, observed: Observed, backup: BackupFacts,
   if (moved.length > 0) {
     const list = moved.map((component) => `${component} ${versions[component]}`).join(', ');
     round.warnings.push(
-      `The cluster will run ${list}, as the backup did. Set versions to match, or the next apply changes that.`,
+      `The cluster will run ${list}, as it did when the backup was made. Set versions in the site file to match, or the next apply changes them.`,
     );
   }
   const present = planContextOf(request, observed);
@@ -104,7 +104,7 @@ function beginRestore(request: Request, observed: Observed, backup: BackupFacts,
   // Clients have seen all that was written since the backup, and every bump since.
   const seconds = Math.max(0, Math.ceil((observed.now - backup.created) / 1000));
   const revisionBump =
-    LEAST_REVISION_BUMP + WRITES_PER_SECOND * seconds + Math.max(0, (record.revisionBumps ?? 0) - bumpsThen);
+    MIN_REVISION_BUMP + WRITES_PER_SECOND * seconds + Math.max(0, (record.revisionBumps ?? 0) - bumpsThen);
   // A rotation belongs to the record whose keys go on.
   const signers = ({ cluster, serviceAccount, standby }: KeyFingerprints): unknown => ({
     cluster,

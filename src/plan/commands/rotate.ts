@@ -20,12 +20,12 @@ import { planRecords } from '../record/records.ts';
 const RESTARTS_PODS_BEFORE: Partial<Record<Rotation, RotationPhase>> = { ca: 'switch', 'service-account-key': 'drop' };
 
 const PHASE_SUMMARIES: Record<RotationPhase, string> = {
-  trust: 'accept both the old and the new',
-  switch: 'use the new',
-  drop: 'accept only the new',
+  trust: 'accept both the old and the new keys',
+  switch: 'use the new keys',
+  drop: 'accept only the new keys',
 };
 
-/** API servers add every CA that they have had to this, and never take one out before it lapses. */
+/** API servers add every CA that they have had to this, and never take one out before it expires. */
 const EXTENSION_TRUST = {
   apiVersion: 'v1',
   kind: 'ConfigMap',
@@ -59,11 +59,12 @@ function checkRotation(context: PlanContext, what: Rotation): Refusal[] {
       ? []
       : checkConflicts('rotation', context.observed);
   if (inTheWay.length > 0) return inTheWay;
-  const message = 'pods that use the API keep what they read at their start, so this rotation restarts them';
+  const message =
+    'pods that use the API keep the credentials that they read at startup, so this rotation restarts them';
   const restartsPods = RESTARTS_PODS_BEFORE[what] && (isExpired || record?.rotation?.phase !== 'drop');
   return [
     ...checkEveryHost(context, 'a rotation'),
-    ...(restartsPods ? unlessAllowed('restart-pods', allow, message, 'Disruption budgets are kept.') : []),
+    ...(restartsPods ? unlessAllowed('restart-pods', allow, message, 'PodDisruptionBudgets are respected.') : []),
   ];
 }
 
@@ -71,19 +72,19 @@ function checkRotation(context: PlanContext, what: Rotation): Refusal[] {
 const checkAfterExpiry = (what: Rotation): Refusal[] => (what === 'ca' ? [] : [CA_EXPIRED]);
 
 /**
- * Under a CA that has expired nothing can take turns, so everything stops and starts again with the new CAs alone. The
- * phases then have only the pods left to do.
+ * Under a CA that has expired no rolling restart can work, so everything stops and starts again with the new CAs
+ * alone. The phases then have only the pods left to do.
  */
 function planAfterExpiry(context: PlanContext, round: RoundBuilder): void {
   const { keysAhead, live, record } = context;
   if (!hasExpired(context) || !keysAhead.drop) return;
-  round.warnings.push('A CA has expired, so the API is down until every host has the new ones.');
+  round.warnings.push('A CA has expired, so the API is down until every host has the new CAs.');
   round.warnings.push(
-    'garboard makes each new CA that pki does not name, also in place of an expired one of your own.',
+    'garboard generates each new CA that is not set under pki in the site file, even where it replaces an expired CA of your own.',
   );
   const other = record?.rotation?.what;
   if (other && other !== 'ca')
-    round.warnings.push(`The rotation of the ${other} is called off. Afterwards, run: ${rotateCommand(other)}`);
+    round.warnings.push(`The rotation of the ${other} is cancelled. Afterwards, run: ${rotateCommand(other)}`);
   const stopped = live.flatMap(({ name, state }) => [
     planStop(round, name, state),
     state.units.etcd?.active ? round.add(stopStep('stop:etcd', name, ['etcd'])) : undefined,
@@ -106,7 +107,7 @@ function planPhase(context: PlanContext, round: RoundBuilder, what: Rotation): v
     const forget = what === 'ca' && {
       verb: 'forget-old-ca',
       host: null,
-      summary: 'take the old CAs out of what extension API servers trust',
+      summary: 'remove the old CAs from the CAs that extension API servers trust',
       action: { kind: 'delete-object', ref: EXTENSION_TRUST } as const,
     };
     const after = [round.addInOrder([forget])];
@@ -118,7 +119,7 @@ function planPhase(context: PlanContext, round: RoundBuilder, what: Rotation): v
     });
   }
 
-  // After a lapse the last phase's keys are in place from the first.
+  // After a CA has expired, the last phase's keys are in place from the first.
   const next = keys.all === keysAhead.drop?.all ? keys : keysAhead[phase];
   const change: Partial<ClusterRecord> = { rotation: { what, phase }, keys: next ?? keys };
   if (what === 'certificates') change.certificateSerial = (record?.certificateSerial ?? 0) + 1;
@@ -126,7 +127,9 @@ function planPhase(context: PlanContext, round: RoundBuilder, what: Rotation): v
   planRecords(context, round, {
     change,
     summary:
-      what === 'certificates' ? 'record that every certificate is due' : `record the phase: ${PHASE_SUMMARIES[phase]}`,
+      what === 'certificates'
+        ? 'record that every certificate must be renewed'
+        : `record the rotation phase: ${PHASE_SUMMARIES[phase]}`,
     after: [planGroundwork(context, round, what, phase)],
   });
 }
@@ -146,7 +149,7 @@ function planGroundwork(context: PlanContext, round: RoundBuilder, what: Rotatio
   const rewritten = round.add({
     verb: 'rewrite-secrets',
     host: null,
-    summary: 'store every Secret under the new key, and check that in etcd',
+    summary: 're-encrypt every Secret with the new key, and verify it in etcd',
     action: { kind: 'rewrite-secrets' },
   });
   return planSafetyBackup(context, round, 'before-dropping-the-encryption-key', [rewritten]);
@@ -158,10 +161,10 @@ function warningsOf({ keysAhead, keys }: PlanContext, what: Rotation, phase: Rot
     (name) => keysAhead.trust?.standby?.[name] === keys[name],
   );
   return [
-    'Pods of Jobs, and pods that no controller would bring back, are not restarted: restart those that use the API yourself.',
+    'Pods of Jobs, and pods that no controller would recreate, are not restarted: restart those that use the API yourself.',
     what === 'ca'
       ? 'Kubeconfigs from before the rotation stop working half way through it.'
       : 'Tokens that were saved in Secrets or outside the cluster stop working, and must be issued again.',
-    ...kept.map((name) => `pki.${name} names the CA that is in use, so that one stays.`),
+    ...kept.map((name) => `pki.${name} is set to the CA that is already in use, so that CA is not replaced.`),
   ];
 }

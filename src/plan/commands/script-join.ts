@@ -28,7 +28,7 @@ export function scriptJoinPlanner(name: string): Planner {
     const context = planContextOf(request, observed);
     const { record } = context;
     const host = context.live.find((each) => each.name === name);
-    if (!host || !record) return round.refuse(notNow(observed.unreachable[name]?.reason ?? `${name} does not answer`));
+    if (!host || !record) return round.refuse(notNow(observed.unreachable[name]?.reason ?? `${name} is unreachable`));
     const obstacle = whyNotNow(context) ?? checkArchitecture(context, host);
     if (obstacle) return round.refuse(obstacle);
 
@@ -36,7 +36,7 @@ export function scriptJoinPlanner(name: string): Planner {
     checkHosts(alone, round);
     if (!round.isOpen) return round;
     const node = observed.api?.nodes[name];
-    // Whatever else has changed since is for `apply`, which takes the hosts in turn and drains them.
+    // Whatever else has changed since is for `apply`, which takes the hosts one after another and drains them.
     if (node && desiredStateOf(context)(host).units.every((unit) => isEstablished(host, unit.name))) {
       if (!node.cordonedBy) planLabelsAndTaints(context, round, host, { needs: [], drained: false });
       return round;
@@ -60,7 +60,7 @@ const notNow = (message: string): Refusal => ({ code: NOT_NOW, message, fix: 'Th
 function whyNotNow({ observed }: PlanContext): Refusal | undefined {
   const other = conflictWith('join by script', observed);
   if (other) return notNow(`${other.what} is in progress`);
-  return observed.api ? undefined : notNow('the API does not answer here');
+  return observed.api ? undefined : notNow('the API is unreachable from this control-plane host');
 }
 
 function checkArchitecture({ live }: PlanContext, { name, state }: LiveHost): Refusal | undefined {
@@ -77,5 +77,5 @@ function planAdmission({ observed }: PlanContext, round: RoundBuilder, name: str
   const objects = renderNodePolicy(names).filter((object) => !contains(live[objectKey(object)], object));
   if (objects.length === 0) return undefined;
   const action = { kind: 'apply-objects', objects } as const;
-  return round.add({ verb: 'objects:node-policy', host: null, summary: `let ${name} register`, action });
+  return round.add({ verb: 'objects:node-policy', host: null, summary: `allow ${name} to register as a Node`, action });
 }

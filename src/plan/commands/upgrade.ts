@@ -30,10 +30,10 @@ export function checkVersions(context: PlanContext): Refusal[] {
     .flatMap((component): Refusal[] => {
       const [now, wanted] = [versions[component], target[component]];
       if (canGoBack(context, component)) {
-        const message = `${component} would go back from ${now} to ${wanted}`;
-        return unlessAllowed('downgrade', allow, message, 'If the file is out of date, get the current one.');
+        const message = `${component} would be downgraded from ${now} to ${wanted}`;
+        return unlessAllowed('downgrade', allow, message, 'If the site file is out of date, get the current one.');
       }
-      const message = `${component} cannot go back from ${now} to ${wanted}: the cluster's data may already be in the form of ${minorOf(now)}`;
+      const message = `${component} cannot be downgraded from ${now} to ${wanted}: the cluster's data may already be in the format of ${minorOf(now)}`;
       const fix = `Set versions.${component} back to ${now}. To return to ${minorOf(wanted)} and lose every change since, run garboard restore with a backup from before the upgrade.`;
       return [{ code: 'minor-downgrade', message, fix }];
     });
@@ -51,42 +51,43 @@ function canGoBack({ versions, target, record, site, observed }: PlanContext, co
   });
 }
 
-/** A hop that fails would never settle, so a change of mind about it is recorded before anything else. */
+/** An upgrade step that fails would never settle, so a change of its target is recorded before anything else. */
 export function planChangedTarget(context: PlanContext, round: RoundBuilder): void {
   const { record, versions, target } = context;
   if (!record?.upgrade) return;
   const { from } = record.upgrade;
-  const turned = { ...versions };
+  const adjusted = { ...versions };
   for (const component of movedBetween(from, versions)) {
     const gap = POINTS_OF_NO_RETURN[component] ? compareMinors(target[component], versions[component]) : 0;
-    if (gap <= 0) turned[component] = gap === 0 ? target[component] : from[component];
+    if (gap <= 0) adjusted[component] = gap === 0 ? target[component] : from[component];
   }
-  if (movedBetween(versions, turned).length === 0) return;
+  if (movedBetween(versions, adjusted).length === 0) return;
   round.refusals.push(...checkEveryHost(context, 'a change of versions'));
-  if (round.isOpen) planVersions(context, round, { from, to: turned, after: [] });
+  if (round.isOpen) planVersions(context, round, { from, to: adjusted, after: [] });
 }
 
-/** On a cluster that has settled: ends the hop that it was in, or begins the next. */
+/** On a cluster that has settled: ends the upgrade step that it was in, or begins the next. */
 export function planUpgradeStep(context: PlanContext, round: RoundBuilder): void {
   const { record, versions, target, site } = context;
   const isThere = movedBetween(versions, target).length === 0;
   if (isThere && !record?.upgrade) return planSurplus(context, round);
 
   const missing = checkEveryHost(context, 'an upgrade');
-  // What is left of the last hop waits for those hosts, and is no reason to refuse other work.
+  // What is left of the last upgrade step waits for those hosts, and is no reason to refuse other work.
   if (isThere && missing.length > 0) return;
   round.refusals.push(...missing, ...checkConflicts('upgrade', context.observed));
   if (!round.isOpen) return;
   if (record?.upgrade) {
-    const summary = `record that every host has ${describe(record.upgrade.from, versions) || 'its former versions'}`;
+    const summary = `record that every host has ${describe(record.upgrade.from, versions) || 'its previous versions'}`;
     return planRecords(context, round, { change: { upgrade: undefined }, summary });
   }
 
   const { bundled } = context.observed;
   const next = nextUpgradeStep(versions, target, { source: site.artifacts.source, via: site.upgrade.via, bundled });
   if (!next) {
-    const message = `no supported way is known from ${describe(target, versions)} to ${describe(versions, target)}`;
-    const fix = 'Name a patch release of each Kubernetes minor on the way in upgrade.via, or take smaller steps.';
+    const message = `no supported upgrade path is known from ${describe(target, versions)} to ${describe(versions, target)}`;
+    const fix =
+      'List a patch release of each intermediate Kubernetes minor version in upgrade.via, or upgrade in smaller steps.';
     return void round.refuse({ code: 'no-upgrade-path', message, fix });
   }
   round.warnings.push(...removedApiWarnings(context));
@@ -105,7 +106,7 @@ function planVersions(
   const goesBack = movedBetween(versions, to).some((each) => compareVersions(to[each], versions[each]) < 0);
   planRecords(context, round, {
     change: { versions: to, upgrade: { from } },
-    summary: `record the move to ${describe(versions, to)}`,
+    summary: `record the version change to ${describe(versions, to)}`,
     allow: goesBack ? ['downgrade'] : [],
     after,
   });
@@ -131,7 +132,7 @@ function planStaging(next: PlanContext, round: RoundBuilder): StepId[] {
 function removedApiWarnings({ observed, target }: PlanContext): string[] {
   return (observed.api?.deprecatedApis ?? [])
     .filter(({ removedIn }) => compareMinors(removedIn, target.kubernetes) <= 0)
-    .map(({ name, removedIn }) => `Clients still ask for ${name}, which Kubernetes ${removedIn} removes.`);
+    .map(({ name, removedIn }) => `Clients still use ${name}, which Kubernetes ${removedIn} removes.`);
 }
 
 const describe = (from: Versions, to: Versions): string =>

@@ -11,7 +11,7 @@ export const MEMBER_CHOICE =
 /** Each completes "its data …". */
 export const DAMAGE: Record<EtcdDamage['kind'], string> = {
   unreadable: 'is damaged or stale',
-  differs: "differs from its peers'",
+  differs: 'differs from that of the other members',
 };
 
 /** The IDs of the voters that were compared, in groups whose data is equal. */
@@ -42,7 +42,7 @@ export function damageOf(
   etcd: EtcdState | undefined,
 ): EtcdDamage | undefined {
   const isOutvoted = etcd?.comparison?.hashes[id] !== undefined && trustedOf(etcd)?.includes(id) === false;
-  if (isOutvoted) return { kind: 'differs', evidence: 'its hash is not that of the majority' };
+  if (isOutvoted) return { kind: 'differs', evidence: 'its hash differs from the hash of the majority' };
   if (state?.etcdData?.memberId !== id) return undefined;
   return isLearner ? state.etcdDamage : damageOn(state);
 }
@@ -60,7 +60,9 @@ export function checkAgreement({ etcd }: Observed, members: Member[]): Refusal |
   if (groups.length < 2 && voters.length - refusing.length >= majorityOf(voters.length)) return undefined;
   const accounts = [
     ...(groups.length > 1 ? [`the hashes of ${groups.join(' and of ')} differ`] : []),
-    ...refusing.map(({ name }) => `${name} does not start, since it differs from a peer that its log names`),
+    ...refusing.map(
+      ({ name }) => `${name} does not start, because its data differs from that of a peer (its log says which)`,
+    ),
   ];
   const message = `etcd's members have different data, and no majority agrees: ${accounts.join('; ')}`;
   return { code: 'members-differ', message, fix: MEMBER_CHOICE };

@@ -40,7 +40,7 @@ export interface Departure {
   lostRoles: Role[];
   /** The host as the site file has it, if it stays. */
   remains?: SiteHost;
-  /** Absent if the host is silent, or the machine there is no longer this host. */
+  /** Absent if the host is unreachable, or the machine there is no longer this host. */
   state?: HostState;
   waiver: string;
 }
@@ -54,10 +54,10 @@ export interface PlanContext extends Request {
   keys: KeyFingerprints;
   record: ClusterRecord | undefined;
   keysAhead: KeysAhead<KeyFingerprints>;
-  /** What hosts are to run now. An upgrade takes it to `target`, hop by hop. */
+  /** What hosts are to run now. An upgrade takes it to `target`, one upgrade step at a time. */
   versions: Versions;
   target: Versions;
-  /** The site's hosts that answered. */
+  /** The site's reachable hosts. */
   live: LiveHost[];
   departures: Departure[];
   members: Member[];
@@ -87,7 +87,7 @@ export function planContextOf(request: Request, observed: Observed): PlanContext
     uid: observed.cluster?.uid ?? fresh.uid,
     keys: record?.keys ?? fresh.keys,
     keysAhead: request.keysAhead ?? {},
-    // Until a cluster is founded it has no data that a version could matter to.
+    // Until a cluster is bootstrapped it has no data that a version could matter to.
     versions: record && !isBootstrap(record) ? record.versions : target,
     target,
     live: site.hosts
@@ -136,7 +136,7 @@ export function isOurs({ uid, record }: Pick<PlanContext, 'uid' | 'record'>, sta
   return state.trustedAuthorities.some((digest) => ours.includes(digest));
 }
 
-/** While founding or restoring there is no cluster ID yet. Data on a voter that got its record blank can then only be ours. */
+/** A bootstrap or restore has no cluster ID yet. Data on a voter that was blank when recorded can then only be ours. */
 export function holdsOurData({ record, uid }: Pick<PlanContext, 'record' | 'uid'>, state: HostState): boolean {
   if (!state.etcdData || !record) return false;
   if (record.etcdClusterId) return state.etcdData.clusterId === record.etcdClusterId;
@@ -167,7 +167,7 @@ export const isIntact = (state: HostState | undefined): boolean =>
 
 export const servesApi = (state: HostState | undefined): boolean => state?.units['kube-apiserver']?.healthy === true;
 
-/** Stands in for `fresh` where nothing will be founded. */
+/** Stands in for `fresh` where nothing will be bootstrapped. */
 export const NOT_BOOTSTRAPPED: Request['fresh'] = {
   uid: 'new',
   keys: { all: 'new', cluster: 'new', etcd: 'new', frontProxy: 'new', serviceAccount: 'new', encryption: 'new' },

@@ -44,7 +44,7 @@ export function membersOf(site: { hosts: Pick<SiteHost, 'name' | 'ip' | 'roles'>
 }
 
 function fateOf(member: EtcdMember, state: HostState | undefined): Member['fate'] {
-  // There is room for one learner only, so a silent one must not hold it.
+  // There is room for one learner only, so an unreachable one must not hold it.
   if (!state) return member.isLearner ? 'lost' : 'stays';
   if (state.etcdData) return state.etcdData.memberId === member.id ? 'stays' : 'lost';
   return member.isLearner && member.name === '' ? 'stays' : 'lost';

@@ -24,16 +24,19 @@ export function lossesOf(pod: PodState, consent: PodConsent = 'nothing'): string
   return [...(pod.owner ? [] : ['no controller']), ...volumes.map((name) => `emptyDir ${name}`)];
 }
 
-export const describeLosses = (pods: PodState[]): string =>
+const losingData = (pods: PodState[], consent: PodConsent): PodState[] =>
+  pods.filter((pod) => lossesOf(pod, consent).length > 0);
+
+const describeLosses = (pods: PodState[]): string =>
   pods.map((pod) => `${pod.namespace}/${pod.name} (${lossesOf(pod).join(', ')})`).join(', ');
 
 /** Why these pods may not be evicted, if they may not. `what` is the subject of a sentence, such as "draining w1". */
 export function checkPodData(what: string, pods: PodState[], consent: PodConsent): Refusal | undefined {
-  const unagreed = pods.filter((pod) => lossesOf(pod, consent).length > 0);
+  const unagreed = losingData(pods, consent);
   if (unagreed.length === 0) return undefined;
-  const message = `${what} would delete pods or their data for good: ${describeLosses(unagreed)}`;
+  const message = `${what} would permanently delete pods or their data: ${describeLosses(unagreed)}`;
   const fix =
-    'Save what you need. A pod that may go can say so, with the annotation cluster-autoscaler.kubernetes.io/safe-to-evict=true.';
+    'Save the data that you need. To mark a pod as safe to delete, give it the annotation cluster-autoscaler.kubernetes.io/safe-to-evict=true.';
   return unlessAllowed(POD_DATA_WAIVER, [], message, fix)[0];
 }
 
@@ -45,11 +48,13 @@ export function guardPods(
   isEvicted: (pod: PodState) => boolean,
 ): string[] {
   const pods = (context.observed.api?.podsWithData ?? []).filter(isEvicted);
-  const refusal = checkPodData(what, pods, consentOf(context));
+  const consent = consentOf(context);
+  const refusal = checkPodData(what, pods, consent);
   if (refusal) round.refusals.push(refusal);
-  const agreed = pods.filter((pod) => lossesOf(pod, consentOf(context)).length === 0);
-  if (agreed.length > 0) round.warnings.push(`Deleted for good by ${what}: ${describeLosses(agreed)}.`);
-  return checkPodData(what, pods, consentOf({ ...context, allow: [] })) ? [POD_DATA_WAIVER] : [];
+  const agreed = pods.filter((pod) => lossesOf(pod, consent).length === 0);
+  if (agreed.length > 0) round.warnings.push(`Permanently deleted by ${what}: ${describeLosses(agreed)}.`);
+  const withoutWaiver = consentOf({ site: context.site, allow: [] });
+  return losingData(pods, withoutWaiver).length > 0 ? [POD_DATA_WAIVER] : [];
 }
 
 /** The Nodes whose pods these steps delete. */

@@ -39,8 +39,8 @@ export class RoundBuilder implements Round {
   }
 
   /** Adds steps that run one after another, and returns the last. */
-  addInOrder(drafts: (StepSpec | false | undefined)[], after?: StepId): StepId {
-    return drafts.reduce<StepId>((previous, draft) => (draft ? this.add(draft, [previous]) : previous), after);
+  addInOrder(specs: (StepSpec | false | undefined)[], after?: StepId): StepId {
+    return specs.reduce<StepId>((previous, spec) => (spec ? this.add(spec, [previous]) : previous), after);
   }
 
   /** Every later step waits for these. One on a host that has a step in `instead` waits for that alone. */

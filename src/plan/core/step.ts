@@ -102,7 +102,7 @@ export type Action =
   | { kind: 'restore-etcd'; source: string; token: string; revisionBump: number }
   | { kind: 'compact-etcd' | 'defragment-etcd' }
   | ({ kind: 'change-storage' } & StorageOperation)
-  /** `spared` is the address of a copy that is about to go, or to stop. */
+  /** `spared` is the address of a brick that is about to go, or to stop. */
   | { kind: 'await-heal'; volume: string; spared?: string }
   | { kind: 'await-mounts'; volumes: string[] }
   | { kind: 'run-command'; command: string }

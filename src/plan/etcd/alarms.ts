@@ -7,7 +7,8 @@ import { desiredStateOf } from '../hosts/desired-state.ts';
 import { prepareHost } from '../hosts/prepare-host.ts';
 import { UnitPlanner } from '../hosts/units.ts';
 
-export const NO_SPACE_ADVICE = 'Run garboard etcd defrag. If the live data needs the room, raise etcd.quota and apply.';
+export const NO_SPACE_ADVICE =
+  'Run garboard etcd defrag. If the live data needs the space, raise etcd.quota and apply.';
 
 export const clearAlarmStep = (alarm: string): StepSpec => ({
   verb: `disarm:${alarm}`,

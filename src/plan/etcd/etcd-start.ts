@@ -8,7 +8,7 @@ import { heldOf, holdsOurData, type PlanContext } from '../core/context.ts';
 import { votersOf } from '../core/members.ts';
 import { majorityOf, tally } from '../core/quorum.ts';
 import type { RoundBuilder, StepId } from '../core/round-builder.ts';
-import type { Refusal } from '../core/step.ts';
+import type { Refusal, RunUnit } from '../core/step.ts';
 import { desiredStateOf } from '../hosts/desired-state.ts';
 import { prepareHost } from '../hosts/prepare-host.ts';
 import { canWait } from '../hosts/unit-work.ts';
@@ -28,7 +28,7 @@ export function planEtcdBootstrap(context: PlanContext, round: RoundBuilder): vo
       round.add({
         verb: 'bootstrap',
         host: host.name,
-        summary: "write etcd's one-use bootstrap file",
+        summary: "write etcd's single-use bootstrap file",
         action: { kind: 'write-etcd-bootstrap', text },
       }),
     );
@@ -49,7 +49,7 @@ export function planQuorumReturn(context: PlanContext, round: RoundBuilder): voi
         holdsOurData(context, host.state),
     )
     .map((host) => prepareHost(host, desiredStateOf(context)(host), context, round));
-  // etcd rereads its certificates, so renewing lapsed ones can bring the quorum back, and a restart would cost it again.
+  // etcd rereads its certificates, so renewing expired ones can restore the quorum, which a restart would cost again.
   const renews = hosts.some(({ changes }) => ![...changes.values()].every(canWait));
   const units = new UnitPlanner(context, round, hosts, true);
   units.plan('etcd', ({ host }) => (renews && host.state.units.etcd?.active ? undefined : []));
@@ -66,7 +66,7 @@ export function planQuorumReturn(context: PlanContext, round: RoundBuilder): voi
       hosts.some(({ host }) => host.name === name)
     )
       return [];
-    const action = {
+    const action: RunUnit = {
       kind: 'run-unit',
       unit: 'etcd',
       how: unit.hung ? 'restart' : 'start',
@@ -74,13 +74,13 @@ export function planQuorumReturn(context: PlanContext, round: RoundBuilder): voi
       changes: [],
       digest: unit.startedWith ?? '',
       canRollBack: false,
-    } as const;
+    };
     return [
       round.add({
         verb: 'start:etcd',
         host: name,
-        summary: 'start etcd, whose vote may be needed',
-        action: { ...action, changes: [] },
+        summary: 'start etcd, because this member may be needed for quorum',
+        action,
       }),
     ];
   });
@@ -101,7 +101,7 @@ function warnOfUnrecordedVoters(context: PlanContext, round: RoundBuilder): void
   const missing = [...promoted, ...(isShort ? members : [])].filter((host) => !canVote(host));
   if (missing.length === 0) return;
   round.warnings.push(
-    `A run that was cut short may have changed etcd's voters. If the quorum does not return, it lacks ${namesOf(missing)}: bring that back, or run garboard recover.`,
+    `An interrupted run may have changed etcd's voting members. If etcd does not regain quorum, bring back ${namesOf(missing)}, or run garboard recover.`,
   );
 }
 
@@ -122,7 +122,7 @@ export function checkHeldQuorum({ observed, members, site, record }: PlanContext
   const free = members.filter(({ name }) => isUp(name) || (observed.hosts[name] && !held.includes(name)));
   if (observed.etcd || held.length === 0 || free.length >= majorityOf(members.length)) return undefined;
   const message = `etcd has no quorum without ${held.join(', ')}, which is held for maintenance`;
-  return { code: 'quorum', message, fix: `End that with: garboard maintain ${held.join(' ')} --release` };
+  return { code: 'quorum', message, fix: `End the maintenance with: garboard maintain ${held.join(' ')} --release` };
 }
 
 /** A run needs a majority of the voters: to have a quorum, and so that any two runs meet at a lock. */
@@ -135,7 +135,7 @@ export function checkMajority(context: PlanContext): Refusal | undefined {
     const fix = `${RESTORE_ADVICE} To start over instead, run: ${RESET_COMMAND}`;
     return {
       code: 'data-lost',
-      message: `the cluster ${site.name} was founded, but no host has usable etcd data of it`,
+      message: `cluster ${site.name} was bootstrapped, but no host has usable etcd data for it`,
       fix,
     };
   }
@@ -154,6 +154,9 @@ export function checkMajority(context: PlanContext): Refusal | undefined {
   const needed = canStart ? Math.ceil(votes.length / 2) : majorityOf(votes.length);
   if (votes.filter(({ healthy }) => healthy).length >= needed) return undefined;
   const waiver = Object.keys(observed.unreachable).length > 0 ? ' --allow abandon-hosts' : '';
-  const fix = `Bring those members back, at their former addresses. If they or their data are gone for good, rebuild etcd from a survivor with: garboard recover${waiver}`;
-  return { code: 'quorum', message: `too few etcd members answer with their data: ${tally(votes)}`, fix };
+  const fix = `Bring those members back, at their previous addresses. If they or their data are permanently lost, rebuild etcd from a surviving member with: garboard recover${waiver}`;
+  // The members may still reach each other while garboard cannot reach their hosts.
+  const hasQuorum = observed.etcd !== undefined || voters.some(({ healthy }) => healthy);
+  const what = hasQuorum ? 'garboard cannot reach a majority of the etcd members' : 'etcd has lost quorum';
+  return { code: 'quorum', message: `${what}: ${tally(votes)}`, fix };
 }

@@ -27,7 +27,7 @@ export function planJoin(context: PlanContext, round: RoundBuilder, host: LiveHo
   const objection = whyNotAdd(voters);
   if (objection) {
     const fix =
-      'Bring back the members that are down, or replace them in the same edit: take them out of the site file and allow remove-host.';
+      'Bring back the members that are down, or replace them in the same edit: remove them from the site file and add --allow remove-host.';
     round.refuse({ code: 'quorum', message: `${name} cannot join etcd yet, because ${objection}`, fix });
     return;
   }
@@ -52,26 +52,26 @@ export function planJoin(context: PlanContext, round: RoundBuilder, host: LiveHo
       leftovers && {
         verb: 'set-aside',
         host: name,
-        summary: `stop the former member, and move its data aside in ${context.site.etcd.dataDir}`,
+        summary: `stop the old etcd member, and move its data aside in ${context.site.etcd.dataDir}`,
         action: { kind: 'set-aside-etcd-data' },
       },
     !learner && {
       verb: 'check-peers',
       host: name,
-      summary: "check that etcd's peer port can be reached both ways",
+      summary: "check that etcd's peer port is reachable in both directions",
       action: { kind: 'check-peers', ip, peers },
     },
     !learner && {
       verb: 'add-learner',
       host: name,
-      summary: 'add it to etcd as a learner',
+      summary: 'add the host to etcd as a learner',
       action: { kind: 'add-learner', ip },
       check: { kind: 'can-add-member' },
     },
     isFirstStart && {
       verb: 'bootstrap',
       host: name,
-      summary: "write etcd's one-use bootstrap file",
+      summary: "write etcd's single-use bootstrap file",
       action: {
         kind: 'write-etcd-bootstrap',
         text: renderEtcdBootstrap([...peers, { name, ip }], context.site.etcd.peerPort),
@@ -82,7 +82,7 @@ export function planJoin(context: PlanContext, round: RoundBuilder, host: LiveHo
     {
       verb: 'promote',
       host: name,
-      summary: 'make it a voter once it has caught up',
+      summary: 'promote the learner to a voting member once it has caught up',
       action: { kind: 'promote-learner', ip },
       check: { kind: 'can-add-member' },
     },

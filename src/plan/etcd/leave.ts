@@ -1,6 +1,7 @@
 import { CONTROL_PLANE_UNITS } from '../../cluster/units.ts';
 import { isControlPlane, isEtcd } from '../../schema/roles.ts';
 import { byName, namesOf } from '../../util/compare.ts';
+import { count } from '../../util/words.ts';
 import { DAMAGE } from '../core/agreement.ts';
 import { isIntact, type PlanContext } from '../core/context.ts';
 import { type Member, votersOf } from '../core/members.ts';
@@ -21,7 +22,7 @@ export function leaversOf({ members, observed, inScope }: PlanContext): Member[]
     .sort((a, b) => rank(a) - rank(b) || leads(a) - leads(b) || byName(a, b));
 }
 
-/** Such a member goes before anything else happens. A sound one goes only after the joins. */
+/** Such a member goes before anything else happens. A healthy one goes only after the joins. */
 export const isFailedMember = (member: Member): boolean =>
   member.isLearner || !member.healthy || member.fate === 'lost' || member.moves;
 
@@ -33,7 +34,7 @@ export function checkRemoval(context: PlanContext, member: Member): Refusal | un
   const objection =
     whyNotRemove(voters, member) ??
     (!isFailedMember(member) && missing.length > 0
-      ? `${namesOf(missing)} must join first: now there are ${voters.length} votes, of which ${majorityOf(voters.length)} are needed`
+      ? `${namesOf(missing)} must join first: etcd has ${count(voters.length, 'voting member')} now, and quorum needs ${majorityOf(voters.length)}`
       : undefined);
   if (objection) {
     const fix =
@@ -45,8 +46,8 @@ export function checkRemoval(context: PlanContext, member: Member): Refusal | un
     ? unlessAllowed(
         waiver,
         allow,
-        `etcd has a voter ${member.name} at ${member.ip} that the site file lacks`,
-        'If it is to stay, list it.',
+        `etcd has a voting member ${member.name} at ${member.ip} that is not in the site file`,
+        'To keep it, add it to the site file.',
       )[0]
     : undefined;
 }
@@ -57,7 +58,7 @@ export function planRemoval(context: PlanContext, round: RoundBuilder, member: M
   const allow = waiversFor(context, member);
   const survivors = votersOf(context.members).filter((other) => other !== member && other.healthy);
   const successor = survivors.find(({ fate }) => fate === 'stays') ?? survivors[0];
-  // A snapshot needs etcdctl and its certificate, and may be due before any drift is mended.
+  // A snapshot needs etcdctl and its certificate, and may be due before any drift is repaired.
   const keeper =
     survivors.find((other) => other.fate === 'stays' && isIntact(context.observed.hosts[other.name])) ?? successor;
   const departure = context.departures.find(({ host }) => host.name === name);
@@ -75,7 +76,7 @@ export function planRemoval(context: PlanContext, round: RoundBuilder, member: M
       successor && {
         verb: 'hand-over',
         host: name,
-        summary: `hand etcd's leadership to ${successor.name}, if it is here`,
+        summary: `transfer etcd leadership to ${successor.name}, if this member is the leader`,
         action: { kind: 'hand-over-leadership', memberId: id, successorId: successor.id },
       },
     ...(member.damage ? staleCacheSteps(context) : []),
@@ -99,10 +100,10 @@ export function planRemoval(context: PlanContext, round: RoundBuilder, member: M
 function describe({ isLearner, damage, fate, healthy }: Member): string {
   if (isLearner) return 'the leftover learner';
   if (damage) return `the member whose data ${DAMAGE[damage.kind]}`;
-  return fate === 'lost' ? 'the member that lost its data' : healthy ? 'the member' : 'the dead member';
+  return fate === 'lost' ? 'the member that lost its data' : healthy ? 'the member' : 'the failed member';
 }
 
-/** An API server with no member of its own may have read from the damaged one. Its turn to restart comes after the join. */
+/** An API server with no member of its own may have read from the damaged one. It restarts after the join. */
 function staleCacheSteps({ live, inScope }: PlanContext): StepSpec[] {
   return live
     .filter(
@@ -112,7 +113,7 @@ function staleCacheSteps({ live, inScope }: PlanContext): StepSpec[] {
     .map(({ name }) => ({
       verb: 'expire-cache',
       host: name,
-      summary: 'note that kube-apiserver must restart, to forget what it has read',
+      summary: 'record that kube-apiserver must restart to clear its cache',
       action: { kind: 'write-files', changes: [], readers: ['kube-apiserver'] },
     }));
 }

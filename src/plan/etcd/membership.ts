@@ -75,6 +75,6 @@ function checkLimit(context: PlanContext, departures: Departure[]): Refusal | un
   planConvergence(whole, trial, { joining: false, settled: false });
   const left = [...new Set(trial.steps.flatMap(({ host }) => host ?? []))];
   if (left.length === 0) return undefined;
-  const message = `${namesOf(core.map(({ host }) => host))} cannot leave until ${left.join(', ')} have their changes`;
-  return { code: 'limit-too-narrow', message, fix: 'Add those hosts to --limit, or leave it out.' };
+  const message = `${namesOf(core.map(({ host }) => host))} cannot be removed until the pending changes are applied to ${left.join(', ')}`;
+  return { code: 'limit-too-narrow', message, fix: 'Add those hosts to --limit, or run without --limit.' };
 }

@@ -29,16 +29,17 @@ export function etcdProblems(context: PlanContext): HealthProblem[] {
       ...(split ? [] : members).map(
         ({ name, damage, fate }) =>
           damage &&
-          `etcd's data on ${name} ${DAMAGE[damage.kind]} (${damage.evidence})${fate === 'lost' ? ': apply moves it aside, and joins the member anew' : ''}`,
+          `etcd's data on ${name} ${DAMAGE[damage.kind]} (${damage.evidence})${fate === 'lost' ? ': apply moves it aside, and joins the member to etcd again' : ''}`,
       ),
       ...members.map(({ name, isLearner }) => isLearner && `${name} is still a learner`),
       ...(etcd?.alarms ?? []).map((alarm) => explainAlarm(context, alarm)),
     ]),
     ...passing(
       problemsAmong([
-        etcd?.writeError && etcd.alarms.length === 0 && `etcd does not take a write (${etcd.writeError})`,
+        etcd?.writeError && etcd.alarms.length === 0 && `a test write to etcd failed (${etcd.writeError})`,
         ...Object.entries(etcd?.comparison?.errors ?? {}).map(
-          ([id, reason]) => `it is unknown whether etcd's data on ${nameOf(id)} agrees with its peers' (${reason})`,
+          ([id, reason]) =>
+            `it is unknown whether etcd's data on ${nameOf(id)} matches that of the other members (${reason})`,
         ),
       ]),
     ),
@@ -56,20 +57,20 @@ function quorumProblems(context: PlanContext): unknown[] {
     voters.filter(({ name, healthy, damage }) => !healthy && !damage && name in observed.hosts === isSeen),
   );
   return [
-    observed.errors.etcd && `etcd has a quorum, but does not answer garboard (${observed.errors.etcd})`,
-    down.length > 0 && `etcd is short of members: it has a quorum without ${namesOf(down)}`,
+    observed.errors.etcd && `etcd has a quorum, but garboard cannot reach it (${observed.errors.etcd})`,
+    down.length > 0 && `etcd has a quorum, but these members are down: ${namesOf(down)}`,
     unseen.length > 0 && `the state of etcd on ${namesOf(unseen)} is unknown, since garboard cannot reach the host`,
   ];
 }
 
 export function explainAlarm(context: PlanContext, alarm: string): string {
-  return `etcd has raised the alarm ${alarm}, and takes no writes. ${alarm === 'NOSPACE' ? NO_SPACE_ADVICE : corruptionAdvice(context)}`;
+  return `etcd has raised the alarm ${alarm}, and refuses all writes. ${alarm === 'NOSPACE' ? NO_SPACE_ADVICE : corruptionAdvice(context)}`;
 }
 
 export function corruptionAdvice({ observed, members }: Pick<PlanContext, 'observed' | 'members'>): string {
   const voters = votersOf(members);
   if (voters.length === 1 || checkAgreement(observed, members)) return MEMBER_CHOICE;
   const unseen = voters.filter(({ name }) => !observed.hosts[name]);
-  const first = unseen.length > 0 ? `Bring back or replace ${namesOf(unseen)}, which cannot be compared. ` : '';
+  const first = unseen.length > 0 ? `Bring back or replace ${namesOf(unseen)}, whose data cannot be compared. ` : '';
   return `${first}To replace any member that differs and clear the alarm, run: garboard apply`;
 }

@@ -1,5 +1,5 @@
 import { DAY_MS, renewalMarginOf } from '../../cluster/keys.ts';
-import type { HostState } from '../../cluster/observed.ts';
+import type { CredentialVerdict, HostState } from '../../cluster/observed.ts';
 import type { UnitName } from '../../cluster/units.ts';
 import { isNode } from '../../schema/roles.ts';
 import type { SiteHost } from '../../schema/site.ts';
@@ -25,7 +25,9 @@ export function hostProblems(context: PlanContext, host: LiveHost): HealthProble
   if (!isOurs(context, state))
     return problemsAmong([`${name} ${state.record ? 'belongs to another cluster' : 'has not joined the cluster'}`]);
   if (missedRestore(record, name, state))
-    return problemsAmong([`${name} has the cluster as it was before a restore: apply stops it, and joins it anew`]);
+    return problemsAmong([
+      `${name} still has the cluster's state from before a restore: apply stops it, and joins it to the cluster again`,
+    ]);
 
   const problems = problemsAmong([
     site.backup && state.backup?.error && `the last scheduled backup on ${name} failed: ${state.backup.error}`,
@@ -37,19 +39,19 @@ export function hostProblems(context: PlanContext, host: LiveHost): HealthProble
   ]);
   const [rejected, unanswered] = [credentialsOn(state, 'rejected'), credentialsOn(state, 'unanswered')];
   // These have a better explanation if anything else is wrong.
-  const isOtherwiseWell = observed.api && problems.length === 0;
+  const isOtherwiseHealthy = observed.api && problems.length === 0;
   return [
     ...problems,
     ...passing(
       problemsAmong([
         rejected && `the API rejects the credentials of ${name}: ${rejected}`,
-        isOtherwiseWell && unanswered && `${name} gets no answer from the API with ${unanswered}`,
+        isOtherwiseHealthy && unanswered && `${name} cannot reach the API with ${unanswered}`,
       ]),
     ),
   ];
 }
 
-export const credentialsOn = ({ credentials = {}, files }: HostState, verdict: string): string =>
+export const credentialsOn = ({ credentials = {}, files }: HostState, verdict: CredentialVerdict): string =>
   Object.keys(credentials)
     .filter((path) => files[path] && credentials[path] === verdict)
     .sort()

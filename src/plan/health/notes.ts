@@ -26,9 +26,9 @@ export function notesOf(context: PlanContext): string[] {
     ),
     unrecorded.length > 0 && `The record on ${namesOf(unrecorded)} is lost or damaged: garboard apply writes it again.`,
     unchecked.length > 0 &&
-      `etcd's own corruption checks are not on yet on ${namesOf(unchecked)}: garboard apply turns them on while all members are up.`,
+      `etcd's own corruption checks are not enabled yet on ${namesOf(unchecked)}: garboard apply enables them when all members are up.`,
     untried.length > 0 &&
-      `It is unknown whether backups work on ${namesOf(untried)}, since none has run yet: garboard apply tries one.`,
+      `It is unknown whether backups work on ${namesOf(untried)}, since none has run yet: garboard apply makes a test backup.`,
     ...(record?.abandoned ?? []).map(explainAbandoned),
     ...awaitedNotes(context),
     ...unfinishedWork(context),

@@ -20,7 +20,7 @@ export function problemsOf(context: PlanContext): HealthProblem[] {
   const present = site.hosts.filter(({ name }) => !observed.awaited?.includes(name));
   const unreachable = present
     .filter(({ name }) => !observed.hosts[name])
-    .map(({ name }) => `${name} did not answer: ${observed.unreachable[name]?.reason}`);
+    .map(({ name }) => `${name} is unreachable: ${observed.unreachable[name]?.reason}`);
   if (!record)
     return problemsAmong([
       live.length > 0 && 'no reachable host has a readable record of this cluster',
@@ -33,7 +33,7 @@ export function problemsOf(context: PlanContext): HealthProblem[] {
   return [
     ...recordProblems(context),
     ...etcdProblems(context),
-    ...problemsAmong([observed.errors.api && `the API does not answer (${observed.errors.api})`]),
+    ...problemsAmong([observed.errors.api && `the API is unreachable (${observed.errors.api})`]),
     ...dnsProblems(context),
     ...problemsAmong([...addonProblems(context), ...unreachable]),
     ...live.flatMap((host) => hostProblems(context, host)),
@@ -54,12 +54,12 @@ function recordProblems(context: PlanContext): HealthProblem[] {
   const { observed, site } = context;
   return problemsAmong([
     observed.cluster?.name !== site.name && `these hosts run the cluster ${observed.cluster?.name}, not ${site.name}`,
-    observed.cluster?.isRebuilt && 'no host that answered has a readable record of the cluster: apply writes it again',
+    observed.cluster?.isRebuilt && 'no reachable host has a readable record of the cluster: apply writes it again',
     hasExpired(context) && `${CA_EXPIRED.message}. ${CA_EXPIRED.fix}`,
     ...unfinishedOperations(observed).map(
-      ({ kind, what }) => ['reset', 'bootstrap', 'restore'].includes(kind) && `${what} was begun and not finished`,
+      ({ kind, what }) => ['reset', 'bootstrap', 'restore'].includes(kind) && `${what} was started but did not finish`,
     ),
-    !observed.hasKeys && "no host that answered has the cluster's keys, so etcd and the API cannot be asked",
+    !observed.hasKeys && "no reachable host has the cluster's keys, so etcd and the API cannot be checked",
   ]);
 }
 
@@ -74,7 +74,7 @@ function dnsProblems(context: PlanContext): HealthProblem[] {
   const failing = asked.filter(({ state }) => !state.resolvesNames);
   // Another pod network may have policies that keep a host from the pods of other Nodes.
   const counts = site.network.driver === 'builtin' || failing.length === asked.length;
-  const message = `the cluster's DNS at ${dnsServiceIp(site)} does not answer a query from ${namesOf(failing)}`;
+  const message = `the cluster's DNS at ${dnsServiceIp(site)} is unreachable from ${namesOf(failing)}`;
   return passing(problemsAmong([failing.length > 0 && counts && message]));
 }
 

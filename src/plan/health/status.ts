@@ -16,7 +16,7 @@ import { type ApiCondition, apiConditionOf, problemsOf } from './problems.ts';
 
 export interface Status {
   site: string;
-  /** Null if no host that answered knows of a cluster. */
+  /** Null if no reachable host knows of a cluster. */
   uid: string | null;
   /** True when there are no problems. */
   healthy: boolean;
@@ -31,11 +31,11 @@ export interface Status {
     members: MemberStatus[];
     alarms: string[];
   };
-  /** `state` says why it is not `available`: `rejecting` is up, but turns down credentials that the hosts hold. */
+  /** `state` says why it is not `available`: `rejecting` is up, but rejects credentials that the hosts hold. */
   api: { available: boolean; state: ApiCondition; dnsReplicas: number | null };
   /** Present where the site has any. Null for one that is not installed. */
   addons?: Record<string, { namespace: string; chart: string; ready: boolean } | null>;
-  /** Present where the site has any. `hosts` have a copy. */
+  /** Present where the site has any. `hosts` have a replica. */
   volumes?: VolumesStatus;
   /** The newest scheduled backup that any host reports. `lastGood` is an ISO time. */
   backup: { scheduled: boolean; lastGood: string | null; ageSeconds: number | null };
@@ -50,7 +50,7 @@ export interface HostStatus {
   awaited?: true;
   /** Out for maintenance. */
   held: boolean;
-  /** Null if the API does not answer or has no such Node. */
+  /** Null if the API is unreachable or has no such Node. */
   node: { ready: boolean; cordoned: boolean; kubeletVersion: string } | null;
   units: Partial<Record<UnitName, UnitCondition>>;
   /** Soonest first. */

@@ -45,7 +45,7 @@ function networkWarnings({ record, site }: PlanContext): string[] {
   const { backend, mtu } = record?.settings.network ?? site.network;
   return [
     backend !== site.network.backend &&
-      `Pods on different hosts lose each other until every node has changed from ${backend} to ${site.network.backend}. Running pods keep their MTU.`,
+      `Pods on different hosts cannot reach each other until every node has changed from ${backend} to ${site.network.backend}. Running pods keep their MTU.`,
     mtu !== site.network.mtu && 'Running pods keep their MTU until they are replaced.',
   ].filter((text) => typeof text === 'string');
 }
@@ -53,9 +53,11 @@ function networkWarnings({ record, site }: PlanContext): string[] {
 export function explainAbandoned(host: ClusterRecord['abandoned'][number]): string {
   const rotations: Rotation[] = isControlPlane(host) ? ['ca', 'service-account-key', 'encryption-key'] : ['ca'];
   const holds = isControlPlane(host) ? "the cluster's keys" : isCore(host) ? "etcd's data" : 'its credentials';
-  const keys = ` Its disk still holds ${holds}. Destroy the disk, or shut it out with: ${rotations.map(rotateCommand).join(' && ')}`;
-  const secrets = isControlPlane(host) ? ' If someone has had the disk, also change what your Secrets hold.' : '';
-  return `${host.name} (${host.ip}) was removed while it did not answer. If it comes back it cannot rejoin by itself: re-image it, or list it again and apply.${secrets}${keys}`;
+  const keys = ` Its disk still holds ${holds}. Destroy the disk, or revoke its access with: ${rotations.map(rotateCommand).join(' && ')}`;
+  const secrets = isControlPlane(host)
+    ? ' If someone else has had access to the disk, also change the values of your Secrets.'
+    : '';
+  return `${host.name} (${host.ip}) was removed while it was unreachable. If it comes back it cannot rejoin by itself: re-image it, or add it to the site file again and apply.${secrets}${keys}`;
 }
 
 /** What only another command can finish. */
@@ -72,7 +74,7 @@ export function unfinishedWork({ record, site, observed, rotating, limit }: Plan
       daysLeft < AUTHORITY_WARNING_DAYS &&
       `A CA ${daysLeft < 0 ? 'has expired' : `expires in ${daysLeft} days`}. Replace it with: ${rotateCommand('ca')}`,
     held.length > 0 &&
-      `Held for maintenance, and left alone: ${held.join(', ')}. End that with: garboard maintain ${held.join(' ')} --release`,
+      `Held for maintenance, so garboard does not change them: ${held.join(', ')}. End the maintenance with: garboard maintain ${held.join(' ')} --release`,
   ].filter((text) => typeof text === 'string');
 }
 

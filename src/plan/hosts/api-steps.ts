@@ -64,7 +64,7 @@ export function planSurplusObjects({ site, observed, limit }: PlanContext, round
       round.add({
         verb: `delete:${key}`,
         host: null,
-        summary: `delete ${key}, which nothing uses`,
+        summary: `delete ${key}, which is no longer used`,
         action: { kind: 'delete-object', ref },
       });
     }
@@ -88,7 +88,7 @@ export function planNodeReturn(
   return round.add({
     verb: 'create-node',
     host: host.name,
-    summary: `create the Node again, with its former pod addresses ${podRanges.join(', ')}`,
+    summary: `create the Node again, with its previous pod CIDR ${podRanges.join(', ')}`,
     action: { kind: 'create-node', podRanges, labelsAndTaints: { ...labelsAndTaints, taints } },
   });
 }
@@ -107,10 +107,10 @@ export function planLabelsAndTaints(
   if (node && hasLabelsAndTaints(node, labelsAndTaints) && !isCordoned && !node.hasDrainNotes) return undefined;
   const summary = !isCordoned
     ? node?.hasDrainNotes
-      ? 'take the notes of an earlier drain off the Node'
+      ? 'remove the annotations of an earlier drain from the Node'
       : "set the Node's labels and taints"
     : node?.cordonedBy === 'operator'
-      ? 'leave the Node cordoned, as its operator had it'
+      ? 'leave the Node cordoned, because an operator cordoned it'
       : `uncordon the Node${drained || node?.drained ? '' : ', which an earlier run left cordoned'}`;
   const changes =
     labelsAndTaints.owned.length > 0 || node?.owned?.length ? labelAndTaintChanges(node, labelsAndTaints) : [];

@@ -10,7 +10,7 @@ export function planBackupTrials({ site, live, inScope }: PlanContext, round: Ro
   for (const { name, state } of live.filter((host) => isControlPlane(host) && inScope(host))) {
     const isNew = state.triedBackupTarget !== target;
     if (!isNew && !state.backup?.error) continue;
-    const summary = `make a backup, since ${isNew ? 'its target is new' : 'the last one failed'}`;
+    const summary = `make a test backup, because ${isNew ? 'the backup target is new' : 'the last backup failed'}`;
     round.add({ verb: 'try-backup', host: name, summary, action: { kind: 'try-backup', target } });
   }
 }

@@ -80,7 +80,7 @@ export function planBootstrapRemoval(host: string, round: RoundBuilder, after?: 
   return round.add({
     verb: 'finish-bootstrap',
     host,
-    summary: "remove etcd's one-use bootstrap file",
+    summary: "remove etcd's single-use bootstrap file",
     action: { kind: 'remove-etcd-bootstrap' },
     needs: [after],
   });

@@ -14,13 +14,13 @@ import { addressesOf } from '../core/addresses.ts';
 import { type LiveHost, type PlanContext, servesApi } from '../core/context.ts';
 import { votersOf } from '../core/members.ts';
 import { whyNotStop } from '../core/quorum.ts';
-import { storageFindingsOf } from '../storage/host-storage.ts';
+import { storageSpecOf } from '../storage/host-storage.ts';
 import { keptLoginsOf, whyNotOwnCertificate } from './own-credentials.ts';
 
 export type DesiredState = (host: LiveHost) => DesiredHost;
 
 // Rendering is most of a plan's cost. The innermost table is unbounded, so that a site of any size fits in it.
-const tablesFor = memoized((_settings: string) => memoized((_stage: object) => new Map<string, DesiredHost>()));
+const tablesFor = memoized((_settings: string) => memoized((_clusterState: object) => new Map<string, DesiredHost>()));
 
 const fingerprintOf = (value: object): string =>
   JSON.stringify([value, secretsIn(value).map(([, secret]) => secret.reveal())]);
@@ -35,7 +35,7 @@ const hostFingerprintOf = perObject((host: SiteHost) => fingerprintOf(host));
 /** What each host should have in this round, which differs from the final state while hosts come and go. */
 export const desiredStateOf = perObject((context: PlanContext): DesiredState => {
   const { site, record, versions, keys, members } = context;
-  const desiredState = {
+  const clusterState = {
     certificateSerial: record?.certificateSerial,
     versions,
     keys,
@@ -46,14 +46,14 @@ export const desiredStateOf = perObject((context: PlanContext): DesiredState => 
     addonImages: context.observed.bundled?.images,
   };
   const cache = cacheOf(site);
-  const table = cache.tableFor(desiredState);
+  const table = cache.tableFor(clusterState);
   const asked = new Map<LiveHost, DesiredHost>();
   const render = (host: LiveHost): DesiredHost => {
-    const found = findingsOf(context, host, desiredState.apiServers);
-    const key = `${cache.hosts.get(host.name)}${JSON.stringify(found)}`;
+    const observedSpec = observedSpecOf(context, host, clusterState.apiServers);
+    const key = `${cache.hosts.get(host.name)}${JSON.stringify(observedSpec)}`;
     // Not spread: Node 20 would give each result a shape of its own, which slows every renderer.
     const desired = remembered(table, key, () =>
-      renderHost(Object.assign(settingsOf(site), desiredState), Object.assign({}, host, found)),
+      renderHost(Object.assign(settingsOf(site), clusterState), Object.assign({}, host, observedSpec)),
     );
     asked.set(host, desired);
     return desired;
@@ -62,7 +62,7 @@ export const desiredStateOf = perObject((context: PlanContext): DesiredState => 
 });
 
 /** The part of a host's specification that its entry in the site file does not settle. */
-function findingsOf(
+function observedSpecOf(
   context: PlanContext,
   host: LiveHost,
   apiServers: Backend[],
@@ -85,7 +85,7 @@ function findingsOf(
     service: site.serve && isControlPlane(host) ? serviceOf(context) : undefined,
     joinAddresses: host.joinAddresses?.filter((ip) => !isShutOut(ip)),
     etcdCertificate: whyNotOwnCertificate(context, host) ? undefined : host.etcdCertificate,
-    ...storageFindingsOf(context, host),
+    ...storageSpecOf(context, host),
   };
 }
 
@@ -136,7 +136,7 @@ export function etcdClientsOf(context: PlanContext): string[] {
 
 /**
  * An API server beside a voter uses only that one: a dead remote member would stall a share of its requests, whereas
- * a dead local one just takes it out of the balancers. Learners serve no requests, and are never listed.
+ * a dead local one just takes it out of the load balancers. Learners serve no requests, and are never listed.
  */
 function etcdServersOf({ members, inScope }: PlanContext, host: LiveHost): string[] {
   const voters = votersOf(members);

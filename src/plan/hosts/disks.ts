@@ -1,5 +1,6 @@
 import { type Disk, disksOf } from '../../cluster/disks.ts';
 import type { DiskState } from '../../cluster/observed.ts';
+import { Diagnostic } from '../../errors/diagnostic.ts';
 import type { LiveHost, PlanContext } from '../core/context.ts';
 import type { RoundBuilder } from '../core/round-builder.ts';
 import type { Refusal } from '../core/step.ts';
@@ -16,26 +17,26 @@ export function pendingDisksOf({ site, inScope }: PlanContext, host: LiveHost): 
 
 export function checkDisks(context: PlanContext, host: LiveHost): Refusal[] {
   return pendingDisksOf(context, host).flatMap(([{ device, folder }, state]) => {
-    const devices: Partial<Record<DiskState['device'], [string, string]>> = {
-      missing: [`${device} is no block device`, 'Attach the disk, or correct its path.'],
-      busy: [`${device} is in use`, 'Check that this is the right disk: lsblk shows what uses it.'],
-      used: [
+    const devices: Partial<Record<DiskState['device'], Diagnostic>> = {
+      missing: new Diagnostic(`${device} is not a block device`, 'Attach the disk, or correct its path.'),
+      busy: new Diagnostic(`${device} is in use`, 'Check that this is the right disk: lsblk shows what uses it.'),
+      used: new Diagnostic(
         `${device} is not blank${state.holds ? ` (${state.holds})` : ''}`,
         'Check that this is the right disk. Then erase it with wipefs, and zero its first MiB.',
-      ],
+      ),
     };
-    const folders: Partial<Record<DiskState['folder'], [string, string]>> = {
-      used: [
-        `${folder} holds data, which ${device} would hide`,
-        'Take the disk out of the site file. To give a host in the cluster a disk, remove the host, empty that folder, and add the host again.',
-      ],
-      taken: [
+    const folders: Partial<Record<DiskState['folder'], Diagnostic>> = {
+      used: new Diagnostic(
+        `${folder} holds data, which mounting ${device} would hide`,
+        'Remove the disk from the site file. To give a host in the cluster a disk, remove the host, empty that folder, and add the host again.',
+      ),
+      taken: new Diagnostic(
         `${folder} has another file system, mounted or in /etc/fstab`,
-        'Take the disk out of the site file, or unmount that one and delete its line.',
-      ],
+        'Remove the disk from the site file, or unmount that file system and delete its line in /etc/fstab.',
+      ),
     };
-    return [devices[state.device], folders[state.folder]].flatMap((problem) =>
-      problem ? { code: 'disk-unusable', message: `${host.name}: ${problem[0]}`, fix: problem[1] } : [],
+    return [devices[state.device], folders[state.folder]].flatMap((diagnostic) =>
+      diagnostic ? { code: 'disk-unusable', message: `${host.name}: ${diagnostic.message}`, fix: diagnostic.fix } : [],
     );
   });
 }

@@ -5,9 +5,9 @@ import type { RoundBuilder, StepId } from '../core/round-builder.ts';
 import { stopStep, unitsInService } from './out-of-service.ts';
 
 /** They keep what they have read from the API, so each must start afresh on restored data. */
-const REMEMBERING: UnitName[] = [...CONTROL_PLANE_UNITS, 'kubelet', 'kube-proxy'];
+const CACHING_UNITS: UnitName[] = [...CONTROL_PLANE_UNITS, 'kubelet', 'kube-proxy'];
 
-/** A host that returns from before a restore is stopped before anything else. The ladder then joins it anew. */
+/** A host that returns from before a restore is stopped before anything else. Later phases join it again. */
 export function planFencing(context: PlanContext, round: RoundBuilder): void {
   const { observed, record } = context;
   for (const [name, state] of Object.entries(observed.hosts)) {
@@ -17,7 +17,7 @@ export function planFencing(context: PlanContext, round: RoundBuilder): void {
 }
 
 export function planStop(round: RoundBuilder, name: string, state: HostState): StepId {
-  const units = unitsInService(state, REMEMBERING);
+  const units = unitsInService(state, CACHING_UNITS);
   if (units.length === 0) return undefined;
   return round.add({ ...stopStep('stop', name, units), action: { kind: 'stop-units', units, abruptly: true } });
 }

@@ -45,7 +45,7 @@ export function planDepartingFirewalls(context: PlanContext, round: RoundBuilder
     round.add({
       verb: `set:${FIREWALL_UNIT}`,
       host: host.name,
-      summary: 'let the hosts that stay through its firewall to etcd',
+      summary: "allow the remaining hosts to reach etcd through this host's firewall",
       action: {
         kind: 'run-unit',
         unit: FIREWALL_UNIT,

@@ -48,7 +48,7 @@ export function planNodes(
   const isMidway = (host: PreparedHost): boolean =>
     context.observed.api?.nodes[host.host.name]?.cordonedBy === 'garboard' ||
     (workOn.get(host) ?? []).some((work) => !rolls(host, work) && work.action.canRollBack);
-  const isUnwell = ({ host, desired }: PreparedHost): boolean =>
+  const isUnhealthy = ({ host, desired }: PreparedHost): boolean =>
     desired.units.some(({ name }) => NODE_UNITS.includes(name) && !host.state.units[name]?.healthy);
 
   const planEach = (batch: PreparedHost[], before: StepId[]): StepId[] => {
@@ -56,13 +56,13 @@ export function planNodes(
     for (const host of batch) planNode({ context, round, needs, rootCa, steps }, host, before);
     return round.steps.slice(first).map(({ id }) => id);
   };
-  const calm = hosts.filter((host) => !rolling.includes(host));
+  const uninterrupted = hosts.filter((host) => !rolling.includes(host));
   planEach(
-    calm.filter((host) => !isMidway(host)),
+    uninterrupted.filter((host) => !isMidway(host)),
     [],
   );
-  let before = [needs.services.lastRestart, ...planEach(calm.filter(isMidway), [])];
-  const rank = (host: PreparedHost): number => (isMidway(host) ? 0 : isUnwell(host) ? 1 : isCore(host.host) ? 2 : 3);
+  let before = [needs.services.lastRestart, ...planEach(uninterrupted.filter(isMidway), [])];
+  const rank = (host: PreparedHost): number => (isMidway(host) ? 0 : isUnhealthy(host) ? 1 : isCore(host.host) ? 2 : 3);
   for (const batch of batchesOf(
     rolling.sort((a, b) => rank(a) - rank(b)),
     batchSizeOf(
@@ -105,12 +105,12 @@ function waitsForApiServers(context: PlanContext, { state }: LiveHost, warnings:
   if (!from || compareMinors(from.kubernetes, versions.kubernetes) >= 0) return false;
   const behind = site.hosts.filter(isControlPlane).filter((host) => {
     const other = observed.hosts[host.name];
-    // One that missed a restore is in no balancer.
+    // One that missed a restore is in no load balancer.
     if (!other) return !record?.fenced?.includes(host.name);
     return !inScope(host) && linkedVersion(other, 'kube-apiserver') !== versions.kubernetes;
   });
   if (behind.length === 0 || linkedVersion(state, 'kubelet') === versions.kubernetes) return false;
-  warnings.push(`Nodes are left as they are until ${namesOf(behind)} can be upgraded.`);
+  warnings.push(`Nodes are not upgraded until ${namesOf(behind)} can be upgraded.`);
   return true;
 }
 
@@ -166,12 +166,12 @@ function planNode(roll: NodeRoll, prepared: PreparedHost, before: StepId[]): voi
       awaitNodeStep(host.name, version, [...api, ...work]),
   ]);
   const isCordoned = drained !== undefined || node?.cordonedBy === 'garboard' || node?.drained === true;
-  const marked = planLabelsAndTaints(context, round, host, {
+  const labelled = planLabelsAndTaints(context, round, host, {
     needs: isCordoned ? [...api, ...all, ready] : [...api, ...work],
     drained: drained !== undefined,
   });
   // The next drain may take the other replica.
-  if (isCordoned && needs.settled) round.addInOrder([awaitDnsStep(context, host.name, [marked])]);
+  if (isCordoned && needs.settled) round.addInOrder([awaitDnsStep(context, host.name, [labelled])]);
   steps.ready.push(ready);
   steps.images.push(images);
 }

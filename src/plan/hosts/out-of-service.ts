@@ -40,7 +40,7 @@ export function drainStep(
     observed.api && !node?.ready && 'its Node is not Ready',
     // Restored data may call it Ready, but its pods would never finish leaving.
     !host.state.units.kubelet?.active && 'its kubelet is not running',
-    api.length === 0 && !Object.values(observed.hosts).some(servesApi) && 'the API does not answer',
+    api.length === 0 && !Object.values(observed.hosts).some(servesApi) && 'the API is unreachable',
   ].find(Boolean);
   if (obstacle) return void round.warnings.push(`${host.name} is not drained first, since ${obstacle}.`);
   return { ...bareDrainStep(context, round, host.name), needs: [...after, ...api] };

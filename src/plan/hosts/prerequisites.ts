@@ -5,7 +5,7 @@ import { UnitPlanner } from './units.ts';
 
 /** The steps of this round that a unit may have to wait for, beside those of other units. */
 export interface ApiSteps {
-  /** Until these are done, no API server answers. */
+  /** Until these are done, no API server is reachable. */
   api: StepId[];
   apiServers: StepId[];
   /** Applies the components' objects. */

@@ -38,7 +38,7 @@ export function checkApiSuccessor({ site, observed }: PlanContext, departures: D
   return {
     code: 'last-api-server',
     message: `${namesOf(leaving.map(({ host }) => host))} cannot leave the control plane while no API server runs on ${namesOf(staying)}`,
-    fix: 'Check those hosts and their addresses, and leave them in any --limit.',
+    fix: 'Check those hosts and their addresses, and include them in --limit if you use it.',
   };
 }
 
@@ -50,7 +50,7 @@ export function checkJoinAddresses({ site }: PlanContext, departures: Departure[
     const users = site.hosts.filter(({ joinAddresses }) => joinAddresses?.includes(host.ip));
     if (users.length === 0) continue;
     const message = `${host.name} cannot leave while ${host.ip} is in the joinAddresses of ${namesOf(users)}`;
-    return { code: 'join-address-in-use', message, fix: 'Take that address out of those lists.' };
+    return { code: 'join-address-in-use', message, fix: 'Remove that address from joinAddresses on those hosts.' };
   }
   return undefined;
 }
@@ -66,8 +66,8 @@ export function drainSteps(context: PlanContext, round: Round, departures: Depar
       !nodes[departure.host.name]?.drained,
   );
   return toDrain.map(({ host, waiver }) => {
-    const draft = bareDrainStep(context, round, host.name);
-    return { ...draft, allow: [waiver, ...(draft.allow ?? [])] };
+    const spec = bareDrainStep(context, round, host.name);
+    return { ...spec, allow: [waiver, ...(spec.allow ?? [])] };
   });
 }
 
@@ -86,7 +86,7 @@ export function planRetirement(context: PlanContext, round: RoundBuilder, depart
       state && {
         ...step,
         verb: 'clean',
-        summary: `take garboard and the cluster's keys off the host${hasData ? `, and move its data aside in ${context.site.etcd.dataDir}` : ''}`,
+        summary: `remove garboard and the cluster's keys from the host${hasData ? `, and move its etcd data aside in ${context.site.etcd.dataDir}` : ''}`,
         action: { kind: 'clean-host', etcdData: hasData ? 'set-aside' : 'leave', deletes: 'safety-backups' },
         check,
       },
@@ -106,13 +106,13 @@ export function planRetirement(context: PlanContext, round: RoundBuilder, depart
 function deleteNodeStep(context: PlanContext, round: Round, { host, state, waiver }: Departure): StepSpec | undefined {
   const node = context.observed.api?.nodes[host.name];
   if (!node) return undefined;
-  const draft = { verb: 'delete-node', host: host.name, summary: 'delete the Node' };
-  if (state && (node.ready || node.drained)) return { ...draft, allow: [waiver], action: { kind: 'delete-node' } };
+  const spec = { verb: 'delete-node', host: host.name, summary: 'delete the Node' };
+  if (state && (node.ready || node.drained)) return { ...spec, allow: [waiver], action: { kind: 'delete-node' } };
   const isGone = !state && !node.ready;
   const asked = isGone ? { ...context, allow: [POD_DATA_WAIVER] } : context;
   const waivers = guardPods(asked, round, `removing ${host.name}`, (pod) => pod.node === host.name);
   const action = { kind: 'delete-node', consent: consentOf(asked) } as const;
-  return { ...draft, allow: [waiver, ...(isGone ? [] : waivers)], action };
+  return { ...spec, allow: [waiver, ...(isGone ? [] : waivers)], action };
 }
 
 /** Takes away what the hosts that stay no longer need, such as the binaries from before an upgrade. */

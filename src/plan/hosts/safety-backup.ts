@@ -28,7 +28,7 @@ export function planSafetyBackup(context: PlanContext, round: RoundBuilder, labe
   return round.addInOrder([{ ...backupStep(keeper?.name ?? null, file), needs }, ...copies]);
 }
 
-/** Of the cluster that a restore is about to replace, if any member of its etcd answers. Any part of it may be broken. */
+/** Of the cluster that a restore is about to replace, if any etcd member is reachable. Any part may be broken. */
 export function planLastCopy(context: PlanContext, round: RoundBuilder): StepId {
   const { observed, members } = context;
   const label = 'before-restore';

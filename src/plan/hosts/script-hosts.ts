@@ -13,8 +13,8 @@ export function awaitedNotes(context: PlanContext): string[] {
   const hosts = awaitedOf(context);
   const [first] = hosts;
   if (!first) return [];
-  const who = hosts.length === 1 ? 'has not joined yet. Run on it' : 'have not joined yet. Run on each';
-  return [`${namesOf(hosts)} ${who} its script, from: garboard join-script ${first.name}`];
+  const who = hosts.length === 1 ? 'has not joined yet. On that host' : 'have not joined yet. On each host';
+  return [`${namesOf(hosts)} ${who}, run its join script, which you get with: garboard join-script ${first.name}`];
 }
 
 /** A host that was installed over SSH has no agent, and could be reached in neither way. */
@@ -35,7 +35,7 @@ export function planSpentEntries({ declared, observed, limit }: PlanContext, rou
   const counted = servedOf(declared, observed);
   for (const name of limit ? [] : Object.keys(observed.api?.served ?? {})) {
     if (Object.hasOwn(counted, name)) continue;
-    const summary = `forget what came through serve for ${name}`;
+    const summary = `delete the join-service entry for ${name}`;
     round.add({ verb: `forget:${name}`, host: null, summary, action: { kind: 'delete-object', ref: servedRef(name) } });
   }
 }

@@ -8,7 +8,7 @@ import type { PreparedHost } from './prepare-host.ts';
 
 export interface UnitWork extends StepSpec {
   action: RunUnit;
-  /** The unit runs and does not serve, so its restart need not wait for a turn. */
+  /** The unit runs and does not serve, so its restart need not wait for other hosts. */
   revives: boolean;
 }
 
@@ -66,10 +66,10 @@ function faultOf({ lacksNode }: PreparedHost, name: UnitName, { hung, healthy }:
   return name === 'kubelet' && lacksNode ? 'its Node was deleted' : undefined;
 }
 
-/** A lapsed certificate cannot wait for its unit's turn: without it nothing could tell when that turn is safe. */
+/** An expired certificate cannot wait for its unit's restart: without it nothing could tell when that is safe. */
 export const canWait = ({ reason }: FileChange): boolean => reason !== 'expired';
 
-/** A unit that has once been healthy takes its own files with its restart, so that they can be put back. */
+/** A unit that has once been healthy takes its own files with its restart, so that they can be rolled back. */
 export const isEstablished = (host: LiveHost, unit: UnitName): boolean =>
   host.state.units[unit]?.healthyWith !== undefined;
 

@@ -83,9 +83,9 @@ export class UnitPlanner {
     return Number(host.state.units[unit]?.healthy);
   }
 
-  #guardMember(host: string, work: UnitWork, mended: Map<string, string>): void {
+  #guardMember(host: string, work: UnitWork, repaired: Map<string, string>): void {
     const voters = votersOf(this.#context.members).map(
-      (voter): Member => ({ ...voter, healthy: voter.healthy || mended.has(voter.name) }),
+      (voter): Member => ({ ...voter, healthy: voter.healthy || repaired.has(voter.name) }),
     );
     const member = voters.find(({ name }) => name === host);
     if (!member) return;
@@ -93,15 +93,15 @@ export class UnitPlanner {
     if (objection) {
       const fix =
         voters.length === 2
-          ? 'First finish the change of members, with the former etcd settings.'
-          : 'Bring back the members that are down, or replace them, with the former etcd settings.';
+          ? 'Keep the previous etcd settings until the membership change is finished.'
+          : 'Keep the previous etcd settings until you have brought back or replaced the members that are down.';
       this.#round.refuse({ code: 'quorum', message: `etcd on ${host} must restart, but ${objection}`, fix });
     }
     if (voters.length === 1)
       this.#round.warnings.push(`The API will pause while the only etcd member, on ${host}, restarts.`);
     work.check = { kind: 'can-stop-member', host };
     work.action.pauses = this.#canSpareApiServer(host) ? 'kube-apiserver' : undefined;
-    if (work.action.pauses) work.summary += ', with the API server beside it out of the balancers';
+    if (work.action.pauses) work.summary += ", with this host's API server taken out of the load balancers";
     const handOver = handOverStep(this.#context, voters, member);
     if (handOver) work.needs = [this.#round.add({ ...handOver, needs: work.needs })];
   }
@@ -122,17 +122,17 @@ export class UnitPlanner {
     if (others.length === 0) {
       this.#round.warnings.push(`The API will pause while the only API server, on ${host}, restarts.`);
     } else if (servesApi(observed.hosts[host]) && others.every(({ name }) => !observed.hosts[name])) {
-      const message = `the API server on ${host} must restart, but it is the last one: ${namesOf(others)} did not answer`;
+      const message = `the API server on ${host} must restart, but it is the last one available (unreachable: ${namesOf(others)})`;
       this.#round.refuse({
         code: 'last-api-server',
         message,
-        fix: 'Bring back another control-plane host, or take the dead ones out of the site file.',
+        fix: 'Bring back another control-plane host, or remove the failed hosts from the site file.',
       });
     }
   }
 }
 
-/** Whether the work interrupts something that serves, so that it must wait its turn. */
+/** Whether the work interrupts something that serves, so that it must go one host at a time. */
 export function rolls({ host }: PreparedHost, { action, revives }: UnitWork): boolean {
   const serves = host.state.units[action.unit]?.healthy === true;
   // Members that lack a quorum would wait for each other in a chain.
@@ -150,7 +150,7 @@ export function handOverStep({ observed }: PlanContext, voters: Member[], member
   return {
     verb: 'hand-over',
     host: member.name,
-    summary: `hand etcd's leadership to ${successor.name}`,
+    summary: `transfer etcd leadership to ${successor.name}`,
     action: { kind: 'hand-over-leadership', memberId: member.id, successorId: successor.id },
   };
 }

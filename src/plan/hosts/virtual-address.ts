@@ -24,8 +24,8 @@ export function checkAddressSuccessor(context: PlanContext, name: string): Refus
   return [
     {
       code: 'last-balancer',
-      message: `${name} cannot give up the virtual address, which ${namesOf(others)} could not take`,
-      fix: 'First bring back another lb host, or take the dead ones out of the site file.',
+      message: `${name} cannot release the virtual address, because ${namesOf(others)} cannot take it over`,
+      fix: 'First bring back another lb host, or remove the failed hosts from the site file.',
     },
   ];
 }
@@ -37,12 +37,12 @@ export function addressMoveSteps(context: PlanContext, name: string, allow: stri
   const release: StepSpec = {
     verb: 'release-address',
     host: name,
-    summary: `give up the virtual address${successor ? ', if it is here' : ', which no other host can take'}`,
+    summary: `release the virtual address${successor ? ', if this host holds it' : ', which no other host can take over'}`,
     action: { kind: 'stop-units', units: [VIRTUAL_ADDRESS_UNIT] },
     allow,
   };
   if (!successor) return [release];
-  const summary = 'wait for the API to answer at the virtual address';
+  const summary = 'wait for the API to be reachable at the virtual address';
   return [
     release,
     { verb: `await-address-from-${name}`, host: successor.name, summary, action: { kind: 'await-address' } },

@@ -8,14 +8,14 @@ import type { RoundBuilder, StepId, StepSpec } from '../core/round-builder.ts';
 import type { Action } from '../core/step.ts';
 import { unlessAllowed } from '../core/waivers.ts';
 
-/** The last rung of `apply`, so that no chart can hold up a repair. */
+/** A late phase of `apply`, so that no chart can hold up a repair. */
 export function planAddons(context: PlanContext, round: RoundBuilder): void {
   const { site, observed, limit } = context;
-  if (observed.errors.addons) round.warnings.push(`The add-ons are left as they are: ${observed.errors.addons}`);
+  if (observed.errors.addons) round.warnings.push(`Add-ons are skipped in this run: ${observed.errors.addons}`);
   const first = lacksPodNetwork(context) ? networkAddonOf(site) : undefined;
   if (lacksPodNetwork(context) && !first)
     return void round.warnings.push(
-      'No Node will be Ready until you install a pod network. The add-ons wait for that.',
+      'No Node will be Ready until you install a pod network. Add-ons are installed after that.',
     );
   const { installed, wanted } = observed.addons ?? {};
   if (!installed || !wanted || !observed.api || limit) return;
@@ -26,7 +26,7 @@ export function planAddons(context: PlanContext, round: RoundBuilder): void {
     const needs = [...removed, ...addon.needs.map((name) => steps.get(name))];
     steps.set(
       addon.name,
-      round.addInOrder([draftFor(context, addon, round)].map((draft) => draft && { ...draft, needs })),
+      round.addInOrder([addonStep(context, addon, round)].map((step) => step && { ...step, needs })),
     );
   }
 }
@@ -46,36 +46,36 @@ function planRemovals(context: PlanContext, { installed, wanted }: AddonsState, 
     .sort(([, a], [, b]) => b.depth - a.depth);
   for (const [name, { namespace, kept = [], deleteHooks = [] }] of leaving) {
     if (deleteHooks.length > 0)
-      round.warnings.push(`Removing the add-on ${name} runs the chart's own ${listed(deleteHooks)}.`);
+      round.warnings.push(`Removing the add-on ${name} runs the chart's own ${abridged(deleteHooks)}.`);
     if (wanted?.[name] && kept.some((each) => /^(PersistentVolumeClaim|the claims of \w+) /.test(each)))
       round.warnings.push(
-        `The claims of the add-on ${name} stay in ${namespace}. In its new namespace it starts without their data.`,
+        `The PersistentVolumeClaims of the add-on ${name} stay in ${namespace}. In its new namespace it starts without their data.`,
       );
   }
-  const drafts = leaving.map(([name, { namespace, kept = [], podData }]) => ({
+  const removals = leaving.map(([name, { namespace, kept = [], podData }]) => ({
     verb: `remove-addon:${name}`,
     host: null,
-    summary: `remove the add-on ${name} from ${namespace} (claims, volumes, namespaces and CRDs are kept${kept.length > 0 ? `: ${listed(kept)}` : ''})`,
+    summary: `remove add-on ${name} from ${namespace} (its claims, volumes, namespaces and CRDs are kept${kept.length > 0 ? `: ${abridged(kept)}` : ''})`,
     action: { kind: 'remove-addon', name } as const,
     allow: checkPresetData(context, `removing the add-on ${name}`, podData, round),
   }));
-  return [round.addInOrder(drafts)];
+  return [round.addInOrder(removals)];
 }
 
 const MAX_LISTED = 8;
 
-const listed = (names: string[]): string =>
+const abridged = (names: string[]): string =>
   names.slice(0, MAX_LISTED).join(', ') + (names.length > MAX_LISTED ? ` and ${names.length - MAX_LISTED} more` : '');
 
 const cannotInstall = (wanted: WantedAddon | undefined): boolean => Boolean(wanted?.isTaken || wanted?.error);
 
-function draftFor(context: PlanContext, addon: Addon, round: RoundBuilder): StepSpec | undefined {
+function addonStep(context: PlanContext, addon: Addon, round: RoundBuilder): StepSpec | undefined {
   const { observed } = context;
   const { name, namespace, source } = addon;
   const wanted = observed.addons?.wanted?.[name];
   const found = observed.addons?.installed[name];
   const own = found?.namespace === namespace ? found : undefined;
-  const draft = (summary: string, action: Action): StepSpec => ({
+  const step = (summary: string, action: Action): StepSpec => ({
     // Step ids never change.
     verb: `${action.kind === 'repair-addon' ? 'mend-addon' : action.kind}:${name}`,
     host: null,
@@ -88,17 +88,17 @@ function draftFor(context: PlanContext, addon: Addon, round: RoundBuilder): Step
   if (wanted.isTaken || (found && !own && wanted.error)) return undefined;
   if (!own || !wanted.isCurrent) {
     const note = own && own.status !== 'deployed' ? ` (its last revision is ${own.status})` : '';
-    const summary = `${own ? 'upgrade' : 'install'} the add-on ${name} ${own ? 'to' : 'from'} ${describeSource(source)}${note}`;
+    const summary = `${own ? 'upgrade' : 'install'} add-on ${name} ${own ? 'to' : 'from'} ${describeSource(source)}${note}`;
     const objects = [...wanted.changes, ...(own?.drift ?? [])];
     const allow = checkPresetData(context, `upgrading the add-on ${name}`, wanted.podDataLost, round);
-    return { ...draft(summary, { kind: 'install-addon', name, namespace, objects }), allow };
+    return { ...step(summary, { kind: 'install-addon', name, namespace, objects }), allow };
   }
   if (own.drift.length > 0) {
     const drift = own.drift.map(({ object, reason }) => `${object} was ${reason}`).join(', ');
-    return draft(`repair the add-on ${name} (drift: ${drift})`, { kind: 'repair-addon', name, objects: own.drift });
+    return step(`repair add-on ${name} (drift: ${drift})`, { kind: 'repair-addon', name, objects: own.drift });
   }
   return own.unready && hasEveryHost(observed)
-    ? draft(`wait for the add-on ${name}: ${own.unready}`, { kind: 'await-addon', name })
+    ? step(`wait for add-on ${name}: ${own.unready}`, { kind: 'await-addon', name })
     : undefined;
 }
 
@@ -106,11 +106,11 @@ function warningsAbout({ name, namespace }: Addon, wanted: WantedAddon, own: Ins
   const { isTaken, error, isUnread, foreignCrds = [] } = wanted;
   return [
     isTaken &&
-      `The add-on ${name} is not installed, since ${namespace} has a Helm release of that name that is not garboard's. Rename one of them.`,
+      `The add-on ${name} is not installed, since ${namespace} has a Helm release of that name that garboard did not install. Rename one of them.`,
     error && `The add-on ${name} will fail: ${error}`,
-    isUnread && "The add-ons' objects are not shown, since a plan that is refused fetches no chart.",
+    isUnread && "The add-ons' objects are not shown, because charts are not fetched for a plan that is refused.",
     foreignCrds.length > 0 &&
-      `The add-on ${name} has another form of ${listed(foreignCrds)}, which it did not install and leaves as it is. To hand one over for its next upgrade, annotate it with ${CRD_OWNER}=${name}.`,
+      `The add-on ${name} has a different version of ${abridged(foreignCrds)}, which it did not install and does not change. To let its next upgrade update such a CRD, annotate the CRD with ${CRD_OWNER}=${name}.`,
     own?.unknown && `It is unknown whether the add-on ${name} has drifted: ${own.unknown}`,
   ].flatMap((warning) => warning || []);
 }
@@ -140,7 +140,7 @@ export function addonProblem({ name, namespace }: Addon, own: InstalledAddon | u
   return own.unknown && `the state of the add-on ${name} is unknown: ${own.unknown}`;
 }
 
-/** Pods on a host that is away would be waited for in vain. */
+/** Pods on an unreachable or held host would be waited for in vain. */
 export const hasEveryHost = (observed: Observed | undefined): boolean =>
   Object.keys(observed?.unreachable ?? {}).length === 0 && !observed?.cluster?.record?.held;
 
@@ -151,7 +151,7 @@ export function recordedAddons({ site, record, observed }: PlanContext): string[
   return names.length > 0 ? names : undefined;
 }
 
-const SOUND: InstalledAddon = { namespace: '', chart: '', status: 'deployed', depth: 0, drift: [] };
+const HEALTHY: InstalledAddon = { namespace: '', chart: '', status: 'deployed', depth: 0, drift: [] };
 
 /** What is expected of the add-ons once a step has run. */
 export function addonsAfter(
@@ -163,7 +163,7 @@ export function addonsAfter(
   if (action.kind === 'remove-addon') return { ...addons, installed: others };
   const namespace = action.kind === 'install-addon' ? action.namespace : (former?.namespace ?? '');
   return {
-    installed: { ...others, [action.name]: { ...SOUND, namespace } },
+    installed: { ...others, [action.name]: { ...HEALTHY, namespace } },
     wanted: { ...addons.wanted, [action.name]: { isCurrent: true, changes: [] } },
   };
 }

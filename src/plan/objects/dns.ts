@@ -45,7 +45,7 @@ export function dnsSpecOf({ site, live, versions }: PlanContext): DnsSpec {
   };
 }
 
-/** A replica on a silent host takes minutes to move, so one is then enough. */
+/** A replica on an unreachable host takes minutes to move, so one is then enough. */
 export function dnsReplicasToExpect({ site, observed, inScope }: PlanContext): number {
   const { nodes } = placementOf(site);
   const usable = nodes.filter(

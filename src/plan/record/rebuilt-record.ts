@@ -10,7 +10,7 @@ import { IMAGE_FILE, SOFTWARE, type Software, type Versions } from '../../versio
 import { compareVersions } from '../../versions/upgrade-path.ts';
 import { recordedHost, recordedSettingsOf } from './records.ts';
 
-type Sight = Pick<Observed, 'hosts' | 'cluster' | 'now' | 'lockedVersions'>;
+type HostObservation = Pick<Observed, 'hosts' | 'cluster' | 'now' | 'lockedVersions'>;
 
 /** A set of keys that was found somewhere, with no secret. */
 interface Candidate {
@@ -32,7 +32,7 @@ export const candidateOf = (keys: ClusterKeys): Candidate => ({
  */
 export function rebuiltCluster(
   site: Site,
-  { hosts, cluster, now, lockedVersions }: Sight,
+  { hosts, cluster, now, lockedVersions }: HostObservation,
   candidates: Candidate[],
   release: string,
 ): KnownCluster | undefined {
@@ -76,7 +76,7 @@ export function rebuiltCluster(
 }
 
 /** Keys from before a rotation have the same CAs as today's, and writing them would destroy those in use. */
-function isInUse({ keys, encryption }: Candidate, site: Site, hosts: Sight['hosts']): boolean {
+function isInUse({ keys, encryption }: Candidate, site: Site, hosts: HostObservation['hosts']): boolean {
   const inUse = Object.values(hosts).flatMap(({ keysInUse }) => keysInUse ?? []);
   if (inUse.length === 0) return site.hosts.filter(isControlPlane).every(({ name }) => hosts[name]);
   // One host may have been rolled back.

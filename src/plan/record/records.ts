@@ -136,8 +136,8 @@ function planRecord(
 }
 
 function firstRecordSummary(context: PlanContext, state: HostState): string {
-  if (!context.record) return 'record the founding of the cluster';
-  return isOurs(context, state) ? 'write the record again, which is lost or damaged' : 'claim the host for the cluster';
+  if (!context.record) return 'record the bootstrap of the cluster';
+  return isOurs(context, state) ? 'rewrite the lost or damaged record' : 'record that the host belongs to the cluster';
 }
 
 function desiredRecord(context: PlanContext, retired: Departure[], change: RecordUpdate['change']): ClusterRecord {
@@ -155,7 +155,7 @@ function desiredRecord(context: PlanContext, retired: Departure[], change: Recor
   const next: ClusterRecord = {
     ...record,
     held: stillListed(record?.held),
-    // One that answers has been stopped by now.
+    // One that is reachable has been stopped by now.
     fenced: stillListed(record?.fenced?.filter((each) => !observed.hosts[each])),
     epoch: record?.epoch ?? 1,
     serial: record?.serial ?? 0,
@@ -181,7 +181,7 @@ function recordedEntries({ site, declared, observed }: PlanContext): Served | un
   return Object.keys(served).length > 0 ? served : undefined;
 }
 
-/** Founding ends when etcd has a quorum and every founder has its data. */
+/** The bootstrap ends when etcd has a quorum and every initial member has its data. */
 export function isBootstrapDone(context: PlanContext): boolean {
   return (
     context.observed.etcd !== undefined &&
@@ -211,9 +211,9 @@ function recordedHosts(context: PlanContext, retired: Departure[]): RecordedHost
     if (remains) hosts.set(host.name, { ...host, roles: host.roles.filter((role) => remains.roles.includes(role)) });
     else hosts.delete(host.name);
   }
-  // A new host enters once it has answered, so that a mistyped address needs no waiver to be taken back.
+  // A new host enters once it has been reached, so that a mistyped address needs no waiver to be taken back.
   for (const host of context.live.filter(context.inScope)) {
-    // One that was removed while it was silent still runs its former roles, which must be taken off like any other.
+    // One that was removed while unreachable still runs its former roles, which must be taken off like any other.
     const own = host.state.record?.uid === context.uid ? host.state.record.host : undefined;
     const former = (hosts.get(host.name) ?? own)?.roles ?? [];
     hosts.set(host.name, recordedHost(host, [...new Set([...host.roles, ...former])].sort()));

@@ -14,7 +14,7 @@ export function planRestoreEnd(context: PlanContext, round: RoundBuilder): void 
       round.add({
         verb: 'delete-node',
         host: name,
-        summary: 'delete the Node, which only the restored data has',
+        summary: 'delete the Node, which exists only in the restored data',
         action: { kind: 'delete-node' },
       }),
     );

@@ -8,15 +8,15 @@ const volumesOn = (context: PlanContext, name: string): ReturnType<typeof volume
   volumesOf(context).filter(({ hosts }) => hosts.includes(name));
 
 /** For a host that is to be taken out for maintenance. */
-export function checkCopiesElsewhere(context: PlanContext, name: string, warnings: string[]): Refusal[] {
+export function checkOtherReplicas(context: PlanContext, name: string, warnings: string[]): Refusal[] {
   const { observed, record } = context;
   if (!observed.hosts[name]) return [];
   return volumesOn(context, name).flatMap(({ name: volume, hosts }) => {
-    if (hosts.length < 3) warnings.push(`Pods may lose the volume ${volume} while ${name} is down.`);
+    if (hosts.length < 3) warnings.push(`Pods may lose access to the volume ${volume} while ${name} is down.`);
     const away = hosts.filter((other) => other !== name && (!observed.hosts[other] || record?.held?.includes(other)));
-    const message = `${name} cannot be taken out, because the volume ${volume} already lacks its copy on ${away.join(', ')}`;
+    const message = `${name} cannot be taken out of service, because the replica of the volume ${volume} on ${away.join(', ')} is already unavailable`;
     return away.length > 0
-      ? { code: 'only-copy', message, fix: 'First bring back the hosts that are down or held.' }
+      ? { code: 'only-copy', message, fix: 'First bring back the hosts that are down or held for maintenance.' }
       : [];
   });
 }

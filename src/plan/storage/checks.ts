@@ -3,6 +3,7 @@ import { STORAGE } from '../../cluster/paths.ts';
 import type { Volume } from '../../cluster/record.ts';
 import { LOCAL_CLASS } from '../../cluster/storage.ts';
 import { isNode, poolRoleOf } from '../../schema/roles.ts';
+import { namesOf } from '../../util/compare.ts';
 import { perObject } from '../../util/memo.ts';
 import type { Departure, PlanContext } from '../core/context.ts';
 import type { Refusal } from '../core/step.ts';
@@ -14,7 +15,7 @@ import { claimOn, isListed, isLost, type PersistentVolume, persistentVolumeOf, v
 export function checkStorageEdits({ site, record }: PlanContext): Refusal[] {
   const retyped: Refusal[] = (record?.volumes ?? []).flatMap(({ name, type }) => {
     const now = site.storage?.volumes[name]?.type ?? type;
-    const message = `storage.volumes.${name}.type cannot change from ${type} to ${now}: the data is on the former hosts`;
+    const message = `storage.volumes.${name}.type cannot change from ${type} to ${now}: its data is on the ${type} hosts`;
     return now === type
       ? []
       : { code: 'fixed-setting', message, fix: `Set it back to ${type}, and add a volume with another name.` };
@@ -26,7 +27,7 @@ export function checkStorageEdits({ site, record }: PlanContext): Refusal[] {
     return {
       code: 'fixed-setting',
       message,
-      fix: 'First apply the file with no GlusterFS role on that host. Then give it the role again.',
+      fix: 'First apply the site file with no GlusterFS role on that host. Then give it the role again.',
     };
   });
   return [...retyped, ...moved];
@@ -34,9 +35,9 @@ export function checkStorageEdits({ site, record }: PlanContext): Refusal[] {
 
 interface Loss {
   leavers: Departure[];
-  /** Completes "cannot leave with …". */
+  /** Completes "cannot be removed while holding …". */
   what: string;
-  /** For hosts that answer. */
+  /** For reachable hosts. */
   fix?: string;
 }
 
@@ -45,20 +46,20 @@ const lossesOf = perObject((context: PlanContext): Loss[] => [
   ...localLosses(context),
 ]);
 
-/** A host that answers never leaves with the only copy. One that does not may be given up. */
+/** A reachable host never leaves with the only copy of some data. An unreachable one may be abandoned. */
 export function checkOnlyCopies(context: PlanContext, departures: Departure[]): Refusal[] {
   if (departures.length === 0) return [];
   const losses = lossesOf(context).filter(({ leavers }) => leavers.some((leaver) => departures.includes(leaver)));
   return losses.flatMap(({ leavers, what, fix }): Refusal[] => {
-    const names = leavers.map(({ host }) => host.name).join(', ');
-    const message = `${names} cannot leave with ${what}`;
+    const names = namesOf(leavers.map(({ host }) => host));
+    const message = `${names} cannot be removed while holding ${what}`;
     if (fix && leavers.some(({ state }) => state)) return [{ code: 'only-copy', message, fix }];
     if (isAllowed('abandon-hosts', context.allow)) return [];
     return [
       {
         code: 'only-copy',
         message,
-        fix: `Bring ${names} back. To give that data up, add --allow abandon-hosts.`,
+        fix: `Bring ${names} back. To accept the loss of that data, add --allow abandon-hosts.`,
         allow: 'abandon-hosts',
       },
     ];
@@ -71,23 +72,23 @@ function volumeLoss(context: PlanContext, volume: Volume): Loss | undefined {
   const user = claimOn(object);
   if (!isListed(context, name) && !user) return undefined;
   const leaving = context.departures.filter(({ lostRoles }) => lostRoles.includes(type));
-  // A host that answers without the volume has nothing left to lose.
+  // A reachable host without the volume has nothing left to lose.
   const leavers = leaving.filter(({ host, state }) => hosts.includes(host.name) && !(state && isLost(context, volume)));
   const what = `the only copy of the volume ${name}`;
-  const release = user ? `Delete the claim ${user}` : 'Take the volume out of the site file';
+  const release = user ? `Delete the claim ${user}` : 'Remove the volume from the site file';
   if (type === 'nfs') {
     if (leavers.length > 0)
       return { leavers, what, fix: `${release}, or copy ${STORAGE}/nfs/${name} to the same path on the new nfs host.` };
     const serving = leaving.filter(({ host, state }) => state && user && host.ip === object?.spec.nfs?.server);
-    const fix = `${release}, and ${object?.kind}/${object?.metadata.name}, which apply then makes anew.`;
+    const fix = `${release}, and ${object?.kind}/${object?.metadata.name}, which apply then creates again.`;
     return serving.length > 0
-      ? { leavers: serving, what: `the volume ${name} while a claim uses it there`, fix }
+      ? { leavers: serving, what: `the volume ${name}, which the claim ${user} still mounts from there`, fix }
       : undefined;
   }
   if (leavers.length === 0) return undefined;
   if (poolsOf(context).some(({ role, staying }) => role === type && staying.length === 0))
     return { leavers, what, fix: `${release}, or give another host the role ${type}.` };
-  // A write is taken once half of the copies have it.
+  // A write is taken once half of the bricks have it.
   const unreachable = leavers.filter(({ state }) => !state);
   return unreachable.length * 2 >= hosts.length
     ? { leavers: unreachable, what: `what may be the only copy of the last writes to the volume ${name}` }
@@ -113,7 +114,7 @@ function localLosses({ site, observed, departures }: PlanContext): Loss[] {
     const what = `the only copy of the ${LOCAL_CLASS} data of ${claims.join(', ')}`;
     const fix =
       site.openstack && !remains
-        ? `Brick what you need from ${STORAGE}/local on that host, and delete those claims. If the host is a pool's, the data is then deleted with its machine.`
+        ? `Copy what you need from ${STORAGE}/local on that host, and delete those claims. If the host belongs to one of openstack.pools, the data is then deleted with its machine.`
         : `Delete those claims. Their data stays in ${STORAGE}/local on that host.`;
     return { leavers: [departure], what, fix };
   });

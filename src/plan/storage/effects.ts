@@ -53,14 +53,14 @@ const NEW: GlusterVolume = { version: 0, started: false, copies: [], options: {}
 
 function changed(work: Extract<StorageOperation, { volume: string }>, before = NEW): GlusterVolume {
   const volume = { ...before, version: before.version + 1 };
-  const copyOn = (host: Omit<Brick, 'path'>): Brick => ({ ...host, path: `${STORAGE}/glusterfs/${work.volume}` });
+  const brickOn = (host: Omit<Brick, 'path'>): Brick => ({ ...host, path: `${STORAGE}/glusterfs/${work.volume}` });
   switch (work.operation) {
     case 'create':
-      return { ...NEW, version: 1, copies: work.on.map(copyOn) };
+      return { ...NEW, version: 1, copies: work.on.map(brickOn) };
     case 'set':
       return { ...volume, options: { ...volume.options, ...work.options } };
     case 'add-copy':
-      return { ...volume, copies: [...volume.copies, copyOn(work.on)] };
+      return { ...volume, copies: [...volume.copies, brickOn(work.on)] };
     case 'drop-copy':
       return { ...volume, copies: volume.copies.filter(({ uuid }) => uuid !== work.copy.uuid) };
     default:

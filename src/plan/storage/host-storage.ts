@@ -17,7 +17,7 @@ const mountsOf = perObject(
     }),
 );
 
-export function storageFindingsOf(
+export function storageSpecOf(
   context: PlanContext,
   host: LiveHost,
 ): Partial<Pick<HostSpec, 'storage' | 'roles'>> | undefined {

@@ -19,8 +19,8 @@ export function checkLocalVolumes(context: PlanContext): Refusal[] {
   return newcomers.flatMap((host) => {
     const claims = strandedClaimsOn(context, host);
     if (claims.length === 0) return [];
-    const message = `the machine at ${host.ip} would take the place of ${host.name}, and lacks the ${LOCAL_CLASS} data of ${claims.join(', ')}`;
-    const fix = `Bring the former machine back, or copy its ${STORAGE}/local to this one, or delete those claims.`;
+    const message = `the machine at ${host.ip} would replace ${host.name}, but does not have the ${LOCAL_CLASS} data of ${claims.join(', ')}`;
+    const fix = `Bring the previous machine back, or copy its ${STORAGE}/local to this one, or delete those claims.`;
     return unlessAllowed('abandon-hosts', context.allow, message, fix).map((refusal) => ({
       ...refusal,
       code: 'only-copy',
@@ -33,7 +33,7 @@ export function strandedClaimNotes(context: PlanContext): string[] {
   return context.live.flatMap((host) =>
     strandedClaimsOn(context, host).map(
       (claim) =>
-        `The data of the claim ${claim} is not on ${host.name}, so its pod cannot start. Brick it there, or delete the claim.`,
+        `The data of the claim ${claim} is not on ${host.name}, so its pod cannot start. Copy the data there, or delete the claim.`,
     ),
   );
 }

@@ -16,7 +16,7 @@ export function planStorageObjects(context: PlanContext, round: RoundBuilder): v
   round.addInOrder([
     wantedClass
       ? !contains(liveClass, wantedClass) && applyStep(wantedClass)
-      : liveClass && deleteStep(liveClass, ', but none of its volumes'),
+      : liveClass && deleteStep(liveClass, ' (its volumes are kept)'),
     ...volumesOf(context).map((volume) => volumeStep(context, volume, round.warnings)),
   ]);
 }
@@ -27,7 +27,8 @@ function volumeStep(context: PlanContext, volume: Volume, warnings: string[]): S
   const user = claimOn(live);
   const settings = isListed(context, name) ? context.site.storage?.volumes[name] : undefined;
   if (!settings) {
-    if (user) warnings.push(`The volume ${name} has left the site file, and stays while the claim ${user} uses it.`);
+    if (user)
+      warnings.push(`The volume ${name} was removed from the site file, but is kept while the claim ${user} uses it.`);
     return live && !user ? deleteStep(live, `, and leave its data on ${hosts.join(', ')}`) : undefined;
   }
   if (!isMade(volume) || isLost(context, volume) || live?.metadata.deletionTimestamp) return undefined;
@@ -36,16 +37,16 @@ function volumeStep(context: PlanContext, volume: Volume, warnings: string[]): S
   const { uid, namespace, name: claimName } = live?.spec.claimRef ?? {};
   const reserved = namespace && `${namespace}/${claimName}`;
   if (live && live.spec.nfs?.server !== server) {
-    // To make it anew after a claim has had it would offer that claim's data to anyone.
-    if (!uid) return deleteStep(live, ', to make it anew with the address of its host');
+    // To create it again after a claim has had it would offer that claim's data to anyone.
+    if (!uid) return deleteStep(live, ', to create it again with the address of its host');
     warnings.push(
-      `${objectKey(live)} names ${live.spec.nfs?.server}, which Kubernetes cannot change. Delete it and its claim, and apply again.`,
+      `${objectKey(live)} points to the NFS server ${live.spec.nfs?.server}, which Kubernetes cannot change. Delete it and its claim, and apply again.`,
     );
     return undefined;
   }
   if (uid && settings.claim && settings.claim !== reserved)
     warnings.push(
-      `${objectKey(live as KubeObject)} stays with the claim ${reserved}. To give it to ${settings.claim}, delete it, and apply again.`,
+      `${objectKey(live as KubeObject)} stays bound to the claim ${reserved}. To give it to ${settings.claim}, delete it, and apply again.`,
     );
   const claim = uid ? reserved : settings.claim;
   const wanted = renderPersistentVolume(name, { ...settings, claim }, { nfsServer: server, claimUid: uid });

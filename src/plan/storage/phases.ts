@@ -2,7 +2,7 @@ import { isNfs, isNode } from '../../schema/roles.ts';
 import type { LiveHost, PlanContext } from '../core/context.ts';
 import type { RoundBuilder } from '../core/round-builder.ts';
 import { planStorageObjects } from './objects.ts';
-import { copiesOf, poolsOf } from './pool.ts';
+import { bricksOf, poolsOf } from './pool.ts';
 import { planPool, storageStep } from './pool-changes.ts';
 import { explainLost, isLost, isMade, volumesOf } from './volumes.ts';
 
@@ -13,18 +13,18 @@ export function planStorage(context: PlanContext, round: RoundBuilder): void {
   const volumes = volumesOf(context);
   for (const volume of volumes.filter((each) => isLost(context, each)))
     round.warnings.push(
-      `No volume is made in place of a lost one, and ${explainLost(volume)}. Bring its data back, or take it out of the site file.`,
+      `garboard does not recreate a lost volume: ${explainLost(volume)}. Restore its data, or remove it from the site file.`,
     );
   const server = live.find((host) => isNfs(host) && inScope(host));
   for (const { name } of volumes.filter((volume) => volume.type === 'nfs' && !isMade(volume)))
     if (server)
       round.add(
-        storageStep(server.name, `make the folder of the volume ${name}`, { operation: 'make-folder', volume: name }),
+        storageStep(server.name, `create the folder of the volume ${name}`, { operation: 'make-folder', volume: name }),
       );
   for (const pool of poolsOf(context)) {
     if (pool.staying.length === 2)
       round.warnings.push(
-        `With two ${pool.role} hosts, a volume stops while the host of its first copy is down. Three can lose any one.`,
+        `With two ${pool.role} hosts, a volume is unavailable while the host of its first brick is down. With three hosts, any one of them can be down.`,
       );
     planPool(context, pool, round);
   }
@@ -37,7 +37,7 @@ export function missingMountsOf(context: PlanContext, host: LiveHost): string[] 
   return pools.flatMap((pool) =>
     volumesOf(context)
       .filter(
-        (volume) => volume.type === pool.role && copiesOf(pool, volume.name).length > 0 && !isLost(context, volume),
+        (volume) => volume.type === pool.role && bricksOf(pool, volume.name).length > 0 && !isLost(context, volume),
       )
       .flatMap(({ name }) => (host.state.storage?.mounts.includes(name) ? [] : name)),
   );

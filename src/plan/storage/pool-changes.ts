@@ -7,10 +7,10 @@ import type { PlanContext } from '../core/context.ts';
 import type { RoundBuilder, StepSpec } from '../core/round-builder.ts';
 import { unlessAllowed } from '../core/waivers.ts';
 import { awaitHealStep } from './healing.ts';
-import { copiesOf, hostWith, type Pool, type PoolHost } from './pool.ts';
+import { bricksOf, hostWith, type Pool, type PoolHost } from './pool.ts';
 import { isMade, volumesOf } from './volumes.ts';
 
-interface Tending {
+interface PoolContext {
   context: PlanContext;
   pool: Pool;
   /** The member on which the commands run. */
@@ -37,25 +37,25 @@ export function storageStep(host: string, summary: string, operation: StorageOpe
 export function planPool(context: PlanContext, pool: Pool, round: RoundBuilder): void {
   const runner = pool.hosts.find(({ uuid }) => pool.members.includes(uuid));
   if (!runner || pool.staying.length === 0) return;
-  const tending = { context, pool, runner };
+  const poolContext = { context, pool, runner };
   const held = [...pool.staying, ...pool.leaving.flatMap(({ remains }) => remains ?? [])].filter(
     (host) => !context.inScope(host),
   );
   const away = [...new Set([...pool.unreachable, ...held])];
   if (away.length > 0)
     round.warnings.push(
-      `The ${pool.role} pool gains and loses no host, copy or volume while it lacks ${namesOf(away)}.`,
+      `The ${pool.role} pool cannot add or remove hosts, bricks or volumes while these hosts are unreachable or held for maintenance: ${namesOf(away)}.`,
     );
   const kinds =
     away.length > 0
       ? [optionSteps]
-      : [goneSteps, joinSteps, optionSteps, creationSteps, startSteps, copySteps, leaveSteps];
-  const drafts = kinds.map((kind) => kind(tending)).find(({ length }) => length > 0) ?? [];
-  for (const { host } of drafts.filter(({ allow }) => allow?.includes('foreign-data'))) {
-    const message = `${host} has the volumes of a former pool, which it must forget to join the ${pool.role} pool`;
+      : [goneSteps, joinSteps, optionSteps, creationSteps, startSteps, brickSteps, leaveSteps];
+  const steps = kinds.map((kind) => kind(poolContext)).find(({ length }) => length > 0) ?? [];
+  for (const { host } of steps.filter(({ allow }) => allow?.includes('foreign-data'))) {
+    const message = `${host} has volumes of a previous GlusterFS pool, and its configuration for that pool must be cleared before it joins the ${pool.role} pool`;
     round.refusals.push(...unlessAllowed('foreign-data', context.allow, message, 'Their data stays on its disk.'));
   }
-  round.addInOrder(drafts);
+  round.addInOrder(steps);
 }
 
 const nameAt = ({ staying, leaving }: Pool, ip: string): string =>
@@ -64,60 +64,65 @@ const nameAt = ({ staying, leaving }: Pool, ip: string): string =>
 const waiversAt = ({ leaving }: Pool, ip: string): string[] =>
   leaving.filter(({ host }) => host.ip === ip).map(({ waiver }) => waiver);
 
-function dropStep({ pool, runner }: Tending, volume: string, copy: Brick, copies: number): StepSpec {
-  const summary = `stop using the copy of ${volume} on ${nameAt(pool, copy.ip)}, and leave its data as it is`;
-  return storageStep(runner.name, summary, { operation: 'drop-copy', volume, copy, copies }, waiversAt(pool, copy.ip));
+function dropStep({ pool, runner }: PoolContext, volume: string, brick: Brick, replicas: number): StepSpec {
+  const summary = `remove the brick of ${volume} on ${nameAt(pool, brick.ip)} (its data is kept)`;
+  return storageStep(
+    runner.name,
+    summary,
+    { operation: 'drop-copy', volume, copy: brick, copies: replicas },
+    waiversAt(pool, brick.ip),
+  );
 }
 
-/** GlusterFS adds no copy while a peer that has one is away, so hosts that will not come back go first. */
-function goneSteps(tending: Tending): StepSpec[] {
-  const { pool } = tending;
+/** GlusterFS adds no brick while a peer that has one is away, so hosts that will not come back go first. */
+function goneSteps(poolContext: PoolContext): StepSpec[] {
+  const { pool } = poolContext;
   const gone = goneMembersOf(pool);
-  const drops = Object.entries(pool.volumes).flatMap(([name, { copies }]) =>
-    copies
+  const drops = Object.entries(pool.volumes).flatMap(([name, { copies: bricks }]) =>
+    bricks
       .filter(({ uuid }) => gone.includes(uuid))
-      .slice(0, copies.length - 1)
-      .map((copy, index) => ({ copy, draft: dropStep(tending, name, copy, copies.length - 1 - index) })),
+      .slice(0, bricks.length - 1)
+      .map((brick, index) => ({ brick, step: dropStep(poolContext, name, brick, bricks.length - 1 - index) })),
   );
-  const kept = allCopiesOf(pool).filter((copy) => !drops.some((drop) => drop.copy === copy));
+  const kept = allBricksOf(pool).filter((brick) => !drops.some((drop) => drop.brick === brick));
   const detaches = gone
-    .filter((uuid) => !kept.some((copy) => copy.uuid === uuid))
+    .filter((uuid) => !kept.some((brick) => brick.uuid === uuid))
     .map((uuid) =>
-      storageStep(knowerOf(tending, uuid), `take a host that is gone out of the ${pool.role} pool`, {
+      storageStep(knowerOf(poolContext, uuid), `detach a host that is gone from the ${pool.role} pool`, {
         operation: 'detach',
         uuid,
       }),
     );
   if (drops.length + detaches.length === 0) return [];
-  // At a former member's address, a new glusterd passes for that member, and turns every change down.
-  const pauses = strangersOf(pool).map(
+  // At a former member's address, a new glusterd passes for that member, and rejects every change.
+  const pauses = nonMembersOf(pool).map(
     ({ name }): StepSpec => ({
       verb: `stop:${GLUSTERFS_UNIT}`,
       host: name,
-      summary: `stop ${GLUSTERFS_UNIT}, until the pool has forgotten the hosts that are gone`,
+      summary: `stop ${GLUSTERFS_UNIT}, until the hosts that are gone are detached from the pool`,
       action: { kind: 'stop-units', units: [GLUSTERFS_UNIT] },
     }),
   );
-  return [...pauses, ...drops.map(({ draft }) => draft), ...detaches];
+  return [...pauses, ...drops.map(({ step }) => step), ...detaches];
 }
 
 /** A member that was not connected when a peer was detached goes on listing it. */
-const knowerOf = ({ pool, runner }: Tending, peer: string): string =>
+const knowerOf = ({ pool, runner }: PoolContext, peer: string): string =>
   (pool.hosts.find(({ uuid, peers }) => pool.members.includes(uuid) && peers.includes(peer)) ?? runner).name;
 
 const goneMembersOf = (pool: Pool): string[] => pool.members.filter((uuid) => !hostWith(pool, uuid));
-const strangersOf = ({ hosts, members }: Pool): PoolHost[] =>
+const nonMembersOf = ({ hosts, members }: Pool): PoolHost[] =>
   hosts.filter(({ uuid, leaves }) => !leaves && !members.includes(uuid));
-const allCopiesOf = ({ volumes }: Pool): Brick[] => Object.values(volumes).flatMap(({ copies }) => copies);
-const hasCopyAt = (pool: Pool, { ip }: PoolHost): boolean => allCopiesOf(pool).some((copy) => copy.ip === ip);
-const hasCopies = (pool: Pool, uuid: string): boolean => allCopiesOf(pool).some((copy) => copy.uuid === uuid);
+const allBricksOf = ({ volumes }: Pool): Brick[] => Object.values(volumes).flatMap(({ copies: bricks }) => bricks);
+const hasBrickAt = (pool: Pool, { ip }: PoolHost): boolean => allBricksOf(pool).some((brick) => brick.ip === ip);
+const hasBricks = (pool: Pool, uuid: string): boolean => allBricksOf(pool).some((brick) => brick.uuid === uuid);
 
-function joinSteps({ pool, runner }: Tending): StepSpec[] {
-  // The last copy of a lost volume holds its address.
-  const newcomers = strangersOf(pool).filter((host) => !hasCopyAt(pool, host));
+function joinSteps({ pool, runner }: PoolContext): StepSpec[] {
+  // The last brick of a lost volume holds its address.
+  const newcomers = nonMembersOf(pool).filter((host) => !hasBrickAt(pool, host));
   return newcomers.flatMap(({ name, ip, uuid, peers, volumes }) => {
     const former = Object.keys(volumes);
-    const forgetting = `make it forget its former pool${former.length > 0 ? `, and leave its copies of ${former.join(', ')} as they are` : ''}`;
+    const forgetting = `clear the configuration of its previous pool${former.length > 0 ? ` (the data of its bricks of ${former.join(', ')} is kept)` : ''}`;
     return [
       ...(former.length + peers.length > 0
         ? [storageStep(name, forgetting, { operation: 'forget-pool' }, former.length > 0 ? ['foreign-data'] : [])]
@@ -127,16 +132,16 @@ function joinSteps({ pool, runner }: Tending): StepSpec[] {
   });
 }
 
-function optionSteps({ context, pool, runner }: Tending): StepSpec[] {
-  if (strangersOf(pool).some((host) => hasCopyAt(pool, host))) return [];
+function optionSteps({ context, pool, runner }: PoolContext): StepSpec[] {
+  if (nonMembersOf(pool).some((host) => hasBrickAt(pool, host))) return [];
   const clients = addressesOf(context, (host) => isNode(host) || host.roles.includes(pool.role));
-  return Object.entries(pool.volumes).flatMap(([volume, { copies, options }]) => {
+  return Object.entries(pool.volumes).flatMap(([volume, { copies: bricks, options }]) => {
     const wanted = {
       'auth.allow': clients.join(','),
       // How long pods wait for a host that has lost its power. The default is 42 s.
       'network.ping-timeout': '10',
       // Two halves that both took writes could not be merged.
-      ...(copies.length > 1 && { 'cluster.quorum-type': 'auto' }),
+      ...(bricks.length > 1 && { 'cluster.quorum-type': 'auto' }),
     };
     const changed = Object.entries(wanted).filter(([name, value]) => options[name] !== value);
     const summary = `set ${changed.map(([name]) => name).join(', ')} of ${volume}`;
@@ -146,19 +151,19 @@ function optionSteps({ context, pool, runner }: Tending): StepSpec[] {
   });
 }
 
-/** The members that stay, those with the fewest copies first. */
+/** The members that stay, those with the fewest bricks first. */
 function homesOf(pool: Pool, planned: { uuid: string }[] = []): PoolHost[] {
   const load = ({ uuid }: PoolHost): number =>
-    [...allCopiesOf(pool), ...planned].filter((copy) => copy.uuid === uuid).length;
+    [...allBricksOf(pool), ...planned].filter((brick) => brick.uuid === uuid).length;
   return pool.hosts
     .filter(({ uuid, leaves }) => !leaves && pool.members.includes(uuid))
     .sort((a, b) => load(a) - load(b));
 }
 
-function creationSteps({ context, pool, runner }: Tending): StepSpec[] {
+function creationSteps({ context, pool, runner }: PoolContext): StepSpec[] {
   const planned: PoolHost[] = [];
   const fresh = volumesOf(context).filter(
-    (volume) => volume.type === pool.role && !isMade(volume) && copiesOf(pool, volume.name).length === 0,
+    (volume) => volume.type === pool.role && !isMade(volume) && bricksOf(pool, volume.name).length === 0,
   );
   return fresh.flatMap(({ name }) => {
     const homes = homesOf(pool, planned).slice(0, MAX_COPIES);
@@ -174,17 +179,17 @@ function creationSteps({ context, pool, runner }: Tending): StepSpec[] {
   });
 }
 
-/** The members whose copy no process serves. */
+/** The members whose brick no process serves. */
 export const idleHostsOf = (pool: Pool, volume: string): PoolHost[] =>
-  copiesOf(pool, volume).flatMap(({ uuid }) => {
+  bricksOf(pool, volume).flatMap(({ uuid }) => {
     const host = hostWith(pool, uuid);
     return host && !host.leaves && !host.volumes[volume]?.served ? host : [];
   });
 
-const isReachable = (pool: Pool, { copies }: GlusterVolume): boolean =>
-  copies.every(({ uuid }) => hostWith(pool, uuid));
+const isReachable = (pool: Pool, { copies: bricks }: GlusterVolume): boolean =>
+  bricks.every(({ uuid }) => hostWith(pool, uuid));
 
-function startSteps({ context, pool, runner }: Tending): StepSpec[] {
+function startSteps({ context, pool, runner }: PoolContext): StepSpec[] {
   // One that has left the site file may be stopped by hand, on the way to deleting it.
   const isWanted = (name: string): boolean => volumesOf(context).some((volume) => volume.name === name);
   return Object.entries(pool.volumes).flatMap(([name, volume]) => {
@@ -192,47 +197,47 @@ function startSteps({ context, pool, runner }: Tending): StepSpec[] {
     const isDue = volume.started
       ? idle.length > 0
       : isWanted(name) || volume.copies.some(({ uuid }) => hostWith(pool, uuid)?.leaves);
-    const drift = volume.started ? ` (drift: its copy on ${namesOf(idle)} is down)` : '';
+    const drift = volume.started ? ` (drift: its brick on ${namesOf(idle)} is down)` : '';
     return isDue && isReachable(pool, volume)
       ? storageStep(runner.name, `start the volume ${name}${drift}`, { operation: 'start', volume: name })
       : [];
   });
 }
 
-/** One change for each volume. A copy goes only once its successor has everything. */
-function copySteps(tending: Tending): StepSpec[] {
-  const { pool, runner } = tending;
+/** One change for each volume. A brick goes only once its successor has everything. */
+function brickSteps(poolContext: PoolContext): StepSpec[] {
+  const { pool, runner } = poolContext;
   const planned: PoolHost[] = [];
   return Object.entries(pool.volumes).flatMap(([volume, state]) => {
-    const { copies } = state;
+    const { copies: bricks } = state;
     if (!state.started || !isReachable(pool, state)) return [];
-    const leaving = copies.filter(({ uuid }) => hostWith(pool, uuid)?.leaves);
-    const home = homesOf(pool, planned).find(({ uuid }) => !copies.some((copy) => copy.uuid === uuid));
+    const leaving = bricks.filter(({ uuid }) => hostWith(pool, uuid)?.leaves);
+    const home = homesOf(pool, planned).find(({ uuid }) => !bricks.some((brick) => brick.uuid === uuid));
     const [first] = leaving;
-    if (home && copies.length - leaving.length < MAX_COPIES && copies.length <= MAX_COPIES) {
+    if (home && bricks.length - leaving.length < MAX_COPIES && bricks.length <= MAX_COPIES) {
       planned.push(home);
       const operation = {
         operation: 'add-copy',
         volume,
         on: { ip: home.ip, uuid: home.uuid },
-        copies: copies.length + 1,
+        copies: bricks.length + 1,
       } as const;
-      const adding = storageStep(runner.name, `add a copy of ${volume} on ${home.name}`, operation);
+      const adding = storageStep(runner.name, `add a brick of ${volume} on ${home.name}`, operation);
       return [adding, awaitHealStep(runner.name, volume, first?.ip)];
     }
-    if (!first || leaving.length === copies.length) return [];
-    return [awaitHealStep(runner.name, volume, first.ip), dropStep(tending, volume, first, copies.length - 1)];
+    if (!first || leaving.length === bricks.length) return [];
+    return [awaitHealStep(runner.name, volume, first.ip), dropStep(poolContext, volume, first, bricks.length - 1)];
   });
 }
 
-function leaveSteps(tending: Tending): StepSpec[] {
-  const { pool, runner } = tending;
+function leaveSteps(poolContext: PoolContext): StepSpec[] {
+  const { pool, runner } = poolContext;
   return pool.hosts
-    .filter(({ uuid, leaves }) => leaves && !runner.leaves && pool.members.includes(uuid) && !hasCopies(pool, uuid))
+    .filter(({ uuid, leaves }) => leaves && !runner.leaves && pool.members.includes(uuid) && !hasBricks(pool, uuid))
     .map(({ name, ip, uuid }) =>
       storageStep(
-        knowerOf(tending, uuid),
-        `take ${name} out of the ${pool.role} pool`,
+        knowerOf(poolContext, uuid),
+        `detach ${name} from the ${pool.role} pool`,
         { operation: 'detach', uuid },
         waiversAt(pool, ip),
       ),

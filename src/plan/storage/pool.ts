@@ -6,7 +6,7 @@ import { byName } from '../../util/compare.ts';
 import { perObject } from '../../util/memo.ts';
 import type { Departure, PlanContext } from '../core/context.ts';
 
-/** A host of the pool that answered. */
+/** A reachable host of the pool. */
 export interface PoolHost extends Required<PoolView> {
   name: string;
   ip: string;
@@ -17,7 +17,7 @@ export interface Pool {
   role: PoolRole;
   /** The hosts that have the role in the site file. */
   staying: SiteHost[];
-  /** Those of them that did not answer. */
+  /** Those of them that are unreachable. */
   unreachable: SiteHost[];
   leaving: Departure[];
   /** Those that stay come first. */
@@ -72,7 +72,7 @@ function leaderOf({ record }: PlanContext, hosts: PoolHost[]): PoolHost | undefi
 export const hostWith = ({ hosts }: Pool, uuid: string): PoolHost | undefined =>
   hosts.find((host) => host.uuid === uuid);
 
-export const copiesOf = ({ volumes }: Pool, volume: string): Brick[] =>
+export const bricksOf = ({ volumes }: Pool, volume: string): Brick[] =>
   Object.hasOwn(volumes, volume) ? (volumes[volume]?.copies ?? []) : [];
 
 /** The pool that a departing host must be taken out of, before it or its role can go. */

@@ -19,13 +19,12 @@ export function volumesStatusOf(context: PlanContext): VolumesStatus | undefined
 export function storageProblems(context: PlanContext): string[] {
   return [
     ...volumesOf(context).flatMap((volume) => {
-      if (!isMade(volume)) return `the volume ${volume.name} has not been made`;
-      if (isLost(context, volume))
-        return `${explainLost(volume)}: bring its data back, or take it out of the site file`;
+      if (!isMade(volume)) return `the volume ${volume.name} has not been created yet`;
+      if (isLost(context, volume)) return `${explainLost(volume)}: restore its data, or remove it from the site file`;
       const idle = poolsOf(context).flatMap((pool) =>
         pool.role === volume.type ? idleHostsOf(pool, volume.name) : [],
       );
-      return idle.length > 0 ? `the copy of ${volume.name} on ${namesOf(idle)} is down` : [];
+      return idle.length > 0 ? `the brick of ${volume.name} on ${namesOf(idle)} is down` : [];
     }),
     ...context.live.flatMap((host) =>
       missingMountsOf(context, host).map((name) => `${host.name} has not mounted the volume ${name}`),
@@ -38,5 +37,5 @@ export const healingNotes = (context: PlanContext): string[] =>
   poolsOf(context).flatMap(({ hosts, volumes }) =>
     Object.keys(volumes)
       .filter((name) => hosts.some((host) => host.volumes[name]?.healing))
-      .map((name) => `Some writes to the volume ${name} have not reached all of its copies yet.`),
+      .map((name) => `Some writes to the volume ${name} have not reached all of its bricks yet.`),
   );

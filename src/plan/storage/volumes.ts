@@ -5,7 +5,7 @@ import { isNfs } from '../../schema/roles.ts';
 import { byName } from '../../util/compare.ts';
 import { perObject } from '../../util/memo.ts';
 import type { PlanContext } from '../core/context.ts';
-import { copiesOf, hostWith, poolsOf } from './pool.ts';
+import { bricksOf, hostWith, poolsOf } from './pool.ts';
 
 export interface PersistentVolume extends KubeObject {
   spec: {
@@ -54,7 +54,7 @@ export const volumesOf = perObject((context: PlanContext): Volume[] => {
     .sort(byName);
 });
 
-/** The hosts that have a copy now. Undefined while an unreachable host that stays may have one. */
+/** The hosts that have a replica now. Undefined while an unreachable host that stays may have one. */
 function holdersOf(context: PlanContext, { name, type }: Volume): string[] | undefined {
   const { site, observed, departures } = context;
   if (type === 'nfs') {
@@ -66,10 +66,10 @@ function holdersOf(context: PlanContext, { name, type }: Volume): string[] | und
   const pool = poolsOf(context).find(({ role }) => role === type);
   if (!pool) return [];
   if (pool.unreachable.length > 0) return undefined;
-  const silentAt = (ip: string): string | undefined =>
+  const unreachableAt = (ip: string): string | undefined =>
     pool.leaving.find(({ host, state }) => !state && host.ip === ip)?.host.name;
-  return copiesOf(pool, name)
-    .flatMap(({ uuid, ip }) => hostWith(pool, uuid)?.name ?? silentAt(ip) ?? [])
+  return bricksOf(pool, name)
+    .flatMap(({ uuid, ip }) => hostWith(pool, uuid)?.name ?? unreachableAt(ip) ?? [])
     .sort();
 }
 
@@ -79,4 +79,4 @@ export const isLost = (context: PlanContext, volume: Volume): boolean =>
   isMade(volume) && holdersOf(context, volume)?.length === 0;
 
 export const explainLost = ({ name, hosts }: Volume): string =>
-  `the volume ${name}, which was on ${hosts.join(', ')}, is on no host now`;
+  `the volume ${name}, which was on ${hosts.join(', ')}, was not found on any host`;
