@@ -59,7 +59,7 @@ describe.each([
     }
   });
 
-  test('a reset that is killed anywhere is finished by a rerun, and never mended by apply', async () => {
+  test('a reset that is killed anywhere is finished by a rerun, and never repaired by apply', async () => {
     const reset: Command = (each, options) => each.reset({ allow: ['destroy-cluster'], ...options });
     for await (const { scenario, where } of killedEverywhere(await Scenario.installed(layout), reset)) {
       const isMarked = scenario.datacenter.machines.some(({ record }) => record?.resetting);

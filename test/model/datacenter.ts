@@ -13,7 +13,7 @@ const REBOOT_MS = 8000;
 export class Datacenter {
   clock = new Clock();
   machines: Machine[] = [];
-  /** Every etcd cluster that was ever founded or restored here. The last is the one that counts. */
+  /** Every etcd cluster that was ever bootstrapped or restored here. The last is the one that counts. */
   clusters: EtcdCluster[] = [];
   /** The machines whose API server is ready, with the cluster that each serves. */
   apiServers = new Map<Machine, EtcdCluster>();

@@ -10,6 +10,10 @@ export const matching = (texts: string[], pattern: RegExp): string[] => texts.fi
 export const warningsOf = ({ shown }: Result): string => shown[0].warnings.join('\n');
 export const restartsIn = ({ calls }: Result): string[] => matching(calls, /: (restart|reload) /);
 
+/** Matches a text that names these facts in this order, whatever the words between them. */
+export const naming = (...facts: string[]): RegExp =>
+  new RegExp(facts.map((fact) => fact.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&')).join('.*'), 's');
+
 /** Strikes the first call that matches. */
 export function once(pattern: RegExp, mishap: Mishap): Saboteur {
   let struck = false;

@@ -76,7 +76,7 @@ function keep(machine: Machine, backup: SavedBackup): void {
   machine.backups = [...machine.backups.filter(({ name }) => name !== backup.name), backup];
 }
 
-export function reportedStage({ staged, data }: Machine): StagedSnapshot | undefined {
+export function stagedSnapshotOf({ staged, data }: Machine): StagedSnapshot | undefined {
   if (staged?.source !== SALVAGE) return staged && { source: staged.source, revision: 0 };
   return !data || data.salvaged ? { source: SALVAGE, revision: staged.snapshot.revision, term: 1 } : undefined;
 }

@@ -6,7 +6,7 @@ import type { Host, HostTarget, LockHolder } from '../../src/host/host.ts';
 import type { DesiredFile } from '../../src/render/desired.ts';
 import type { Datacenter } from './datacenter.ts';
 import { digestOfKeys, digestOfText } from './fake-pki.ts';
-import { etcdMethods, reportedStage } from './host-etcd.ts';
+import { etcdMethods, stagedSnapshotOf } from './host-etcd.ts';
 import { type Files, readKeyFile } from './key-files.ts';
 import {
   backendsOf,
@@ -131,7 +131,7 @@ export function modelHost(session: Session, target: HostTarget): Host {
     rollBack: (unit) =>
       change(`rollBack ${unit}`, (machine) => {
         const kept = machine.units[unit]?.kept;
-        if (!kept) throw failed(machine, 'no copy to put back');
+        if (!kept) throw failed(machine, 'no copy to roll back to');
         machine.files = { ...machine.files, ...kept.files };
         runUnit(machine, unit, 'restart', kept.digest, clock.now);
       }),
@@ -222,7 +222,7 @@ function stateOf(datacenter: Datacenter, machine: Machine): HostState {
     hasEtcdBootstrap: machine.bootstrap !== undefined,
     etcdInvocation: etcd && `${bootId} ${etcd.startedAt}`,
     etcdDamage: etcd?.fault && hasCrashedTwice ? damageIn([etcd.fault, EXITED, etcd.fault, EXITED]) : undefined,
-    staged: reportedStage(machine),
+    staged: stagedSnapshotOf(machine),
     triedBackupTarget: machine.triedBackupTarget,
     safetyBackups: machine.backups.map(({ name }) => name),
     podRanges: machine.podRanges,

@@ -46,13 +46,13 @@ export function storeOf(datacenter: Datacenter, machine: Machine): EtcdCluster |
   return undefined;
 }
 
-/** An API server that the machine's balancer sends connections to. */
+/** An API server that the machine's load balancer sends connections to. */
 export function reachesApi(datacenter: Datacenter, machine: Machine, cluster?: EtcdCluster): Process | undefined {
   const { now } = datacenter.clock;
-  const balancer = running(machine, 'garboard-haproxy', now);
-  if (!balancer) return undefined;
+  const loadBalancer = running(machine, 'garboard-haproxy', now);
+  if (!loadBalancer) return undefined;
   for (const [backend, served] of datacenter.apiServers) {
-    if (served !== (cluster ?? served) || !balancer.backends.includes(backend.ip) || !linked(machine, backend))
+    if (served !== (cluster ?? served) || !loadBalancer.backends.includes(backend.ip) || !linked(machine, backend))
       continue;
     return backend.units['kube-apiserver']?.process;
   }

@@ -30,7 +30,7 @@ export interface Process extends UnitText {
   hung?: boolean;
   /** The Node that a kubelet has registered, which it does only once. */
   hasRegistered?: boolean;
-  /** The API servers in the configuration that a balancer has loaded. */
+  /** The API servers in the configuration that a load balancer has loaded. */
   backends: string[];
   /** The files as they were at its start. */
   loaded: Files;

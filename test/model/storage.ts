@@ -44,8 +44,8 @@ export const storageMethods = (
   datacenter: Datacenter,
   change: Access,
 ): Pick<Host, 'changeStorage' | 'brickHealth'> => ({
-  changeStorage: (work) => change(`storage ${work.operation}`, (machine) => tend(datacenter, machine, work)),
-  // Each look moves the healing on, so a run that never looks never has a second whole copy.
+  changeStorage: (work) => change(`storage ${work.operation}`, (machine) => applyOperation(datacenter, machine, work)),
+  // Each look moves the healing on, so a run that never looks never has a second whole brick.
   async brickHealth(volume) {
     let health: Awaited<ReturnType<Host['brickHealth']>> = [];
     await change('storage heal', (machine) => {
@@ -62,8 +62,8 @@ export const storageMethods = (
   },
 });
 
-/** It refuses what GlusterFS refuses. To drop the last whole copy, which GlusterFS would let happen, is a bug. */
-function tend(datacenter: Datacenter, machine: Machine, work: StorageOperation): void {
+/** It refuses what GlusterFS refuses. To drop the last whole brick, which GlusterFS would let happen, is a bug. */
+function applyOperation(datacenter: Datacenter, machine: Machine, work: StorageOperation): void {
   const disk = diskOf(machine);
   if (work.operation === 'make-folder') return write(machine, { folders: [...disk.folders, work.volume] });
   const refuseIf = (condition: unknown, why: string) => {
@@ -83,7 +83,7 @@ function tend(datacenter: Datacenter, machine: Machine, work: StorageOperation):
   const set = (change: Partial<GlusterVolume>) => {
     volumes = { ...volumes, [work.volume]: { ...old, version: (old?.version ?? 0) + 1, ...change } };
   };
-  const copyAt = (ip: string) => {
+  const brickAt = (ip: string) => {
     const host = datacenter.at(ip);
     refuseIf(!host || !serves(host) || !members.includes(uuidOf(host)), `Host ${ip} is not in 'Peer in Cluster' state`);
     const others = diskOf(host).whole.filter((name) => name !== work.volume);
@@ -108,7 +108,7 @@ function tend(datacenter: Datacenter, machine: Machine, work: StorageOperation):
     if (isUp(work.uuid)) write(withUuid(datacenter, work.uuid), { members: [work.uuid], volumes: {} });
   } else if (work.operation === 'create') {
     refuseIf(old, 'it already exists');
-    set({ started: false, served: false, healing: false, options: {}, copies: work.on.map(({ ip }) => copyAt(ip)) });
+    set({ started: false, served: false, healing: false, options: {}, copies: work.on.map(({ ip }) => brickAt(ip)) });
   } else if (work.operation === 'set') set({ options: { ...old.options, ...work.options } });
   else if (work.operation === 'start') {
     if (!old.options['auth.allow']) throw new Error(`${work.volume} was started open to everyone`);
@@ -118,14 +118,14 @@ function tend(datacenter: Datacenter, machine: Machine, work: StorageOperation):
       old.copies.some(({ uuid }) => !isUp(uuid)) || work.copies !== old.copies.length + 1,
       'a brick is down, or the count is wrong',
     );
-    set({ copies: [...old.copies, copyAt(work.on.ip)] });
+    set({ copies: [...old.copies, brickAt(work.on.ip)] });
   } else if (work.operation === 'drop-copy') {
     const copies = old.copies.filter(({ uuid }) => uuid !== work.copy.uuid);
     refuseIf(copies.length === 0 || work.copies !== copies.length, 'the count is wrong');
     const isWhole = ({ uuid }: { uuid: string }) =>
       isUp(uuid) && diskOf(withUuid(datacenter, uuid)).whole.includes(work.volume);
     if (isWhole(work.copy) && !copies.every(isWhole))
-      throw new Error(`a whole copy of ${work.volume} went before the others were whole`);
+      throw new Error(`a whole brick of ${work.volume} went before the others were whole`);
     set({ copies });
   }
   for (const host of datacenter.machines) if (members.includes(uuidOf(host))) write(host, { members, volumes });

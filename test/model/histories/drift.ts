@@ -38,7 +38,7 @@ export function damageData(datacenter: Datacenter, label: string): void {
   datacenter.settle();
 }
 
-/** As when the host is put back to a copy of its disk. */
+/** As when the host is rolled back to a copy of its disk. */
 export function rollBackData(datacenter: Datacenter, label: string): void {
   const { data, units } = datacenter.machine(label);
   const process = units.etcd?.process;

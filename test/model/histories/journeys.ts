@@ -141,7 +141,7 @@ async function maintenance(layout: Layout): Promise<Journey> {
     faults: ({ datacenter }) =>
       datacenter.machines.map(
         ({ label, commands, bootId }) =>
-          (commands.length === 0 || bootId === start.datacenter.machine(label).bootId) && `${label} had no turn`,
+          (commands.length === 0 || bootId === start.datacenter.machine(label).bootId) && `${label} was not maintained`,
       ),
   };
 }
@@ -173,9 +173,9 @@ export const JOURNEYS: Record<string, () => Promise<Journey>> = {
   'upgrade of containerd': () => upgrade(THREE, { containerd: '1.7.24' }, { containerd: '2.1.9' }),
   ...Object.fromEntries(ROTATIONS.map((what) => [`rotation of the ${what}`, () => rotation(THREE, what)])),
   'rotation of the ca with separate etcd hosts': () => rotation({ cp1: 'cw', e1: 'e', w1: 'w' }, 'ca'),
-  'rotation of a lapsed ca': () => rotation(THREE, 'ca', 3660),
-  'renewal of lapsed leaves': () => renewal(THREE, false),
-  'renewal of lapsed leaves after a power cut': () => renewal(THREE, true),
+  'rotation of an expired ca': () => rotation(THREE, 'ca', 3660),
+  'renewal of expired leaves': () => renewal(THREE, false),
+  'renewal of expired leaves after a power cut': () => renewal(THREE, true),
   'restore onto the same hosts': () => restore({ ...THREE, w1: 'w' }, () => {}),
   'restore with separate etcd hosts': () => restore(SEPARATE, () => {}),
   'restore onto wiped hosts': () => restore(THREE, wipeAll),

@@ -30,13 +30,13 @@ export class Invariants {
   readonly apiOutages: string[] = [];
   readonly #datacenter: Datacenter;
   readonly #intent: Intent;
-  readonly #doomed: EtcdCluster | undefined;
+  readonly #toReplace: EtcdCluster | undefined;
   #savedSnapshot = false;
 
   constructor(datacenter: Datacenter, intent: Intent) {
     this.#datacenter = datacenter;
     this.#intent = intent;
-    this.#doomed = intent.replaces ? datacenter.clusters.at(-1) : undefined;
+    this.#toReplace = intent.replaces ? datacenter.clusters.at(-1) : undefined;
   }
 
   across<Result>(call: string, change: () => Result, machine?: Machine): Result {
@@ -62,11 +62,11 @@ export class Invariants {
     if (call.endsWith('saveSnapshot')) this.#savedSnapshot = true;
 
     if (datacenter.clusters.some(({ restoredAt }, index) => index > 0 && restoredAt === undefined))
-      this.#fail(`${call} founded a second cluster`);
+      this.#fail(`${call} bootstrapped a second cluster`);
     if (call.endsWith('restoreEtcd')) this.#check(call, restoreFault(datacenter, staged));
-    else if (etcd && etcd !== this.#doomed) {
+    else if (etcd && etcd !== this.#toReplace) {
       const pausesOnlyMember = etcd.voters.length === 1 && (this.#intent.maintains || PAUSES_MEMBER.test(call));
-      // Under a lapsed CA no member could come back from a restart, so there are no turns to take.
+      // Under an expired CA no member could come back from a restart, so no rolling restart is possible.
       const hasExpired = (files?.[PATHS.etcdPeer]?.issuerExpires ?? Infinity) < datacenter.clock.now;
       if (hadQuorum && !etcd.leaderId && !pausesOnlyMember && !hasExpired) this.#fail(`${call} cost etcd its quorum`);
       if (hadWrites && !this.#holdsWrites()) this.#fail(`${call} took away the last copy of an acknowledged write`);

@@ -33,7 +33,7 @@ export function waysToReplaced({ apiServers, etcd, machines }: Datacenter): stri
     if (answers(server)) found.push(`the API server on ${server.label} serves a replaced cluster`);
     for (const machine of machines.filter((each) => answers(each) && linked(each, server)))
       if (machine.units['garboard-haproxy']?.process?.backends.includes(server.ip))
-        found.push(`the balancer on ${machine.label} leads to a replaced cluster on ${server.label}`);
+        found.push(`the load balancer on ${machine.label} leads to a replaced cluster on ${server.label}`);
   }
   return found;
 }

@@ -14,7 +14,7 @@ const KUBECONFIGS: [UnitName, string][] = [
 
 type Party = Pick<Process, 'loaded' | 'etcdServers'> & { machine: Machine };
 
-/** Each case where a running process would turn down the leaf, token or stored Secret of one that it works with. */
+/** Each case where a running process would reject the leaf, token or stored Secret of one that it works with. */
 export function distrust(datacenter: Datacenter, machines: Machine[]): string[] {
   const found: string[] = [];
   const partiesOf = (unit: UnitName): Party[] =>
@@ -24,7 +24,7 @@ export function distrust(datacenter: Datacenter, machines: Machine[]): string[] 
     });
   const [members, servers] = [partiesOf('etcd'), partiesOf('kube-apiserver')];
   const checks = (by: Party, path: string, leaf: KeyUse | undefined, what: string) => {
-    if (!accepts(by.loaded[path], leaf)) found.push(`${path} as loaded on ${by.machine.label} turns down ${what}`);
+    if (!accepts(by.loaded[path], leaf)) found.push(`${path} as loaded on ${by.machine.label} rejects ${what}`);
   };
   const shows = (from: Party, leaf: string, to: Party, path: string, files: Files = from.loaded) =>
     checks(to, path, files[leaf], `${leaf} of ${from.machine.label}`);
@@ -66,7 +66,7 @@ export function distrust(datacenter: Datacenter, machines: Machine[]): string[] 
       // One that has outlived every CA that it read is past helping, until it restarts.
       const isLost = startedAt + AUTHORITY_MS < datacenter.clock.now;
       if (!isLost && !accepts({ accepts: trusts }, server.loaded[PATHS.apiServer]))
-        found.push(`the pod ${name} turns down the API server on ${server.machine.label}`);
+        found.push(`the pod ${name} rejects the API server on ${server.machine.label}`);
     }
   }
   return found;

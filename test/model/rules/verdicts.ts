@@ -65,7 +65,7 @@ export function differences({ datacenter, site }: Scenario): string[] {
     if (hasApi && (record ?? keys) && ![...site.hosts, ...abandoned].some(({ name }) => name === label))
       found.push(`${label} was neither cleaned nor noted as abandoned`);
 
-  // A dead host that missed a restore is out of the balancers, and one that died since is still in.
+  // A dead host that missed a restore is out of the load balancers, and one that died since is still in.
   const optional = datacenter.clusters.length > 1 ? site.hosts.filter((host) => !alive.includes(host)) : [];
   const required = (ips: string[]) => sorted(ips.filter((ip) => !optional.some((host) => host.ip === ip)));
   const balanced = required(site.hosts.filter(has('control-plane')).map(({ ip }) => ip));
@@ -94,7 +94,8 @@ export function differences({ datacenter, site }: Scenario): string[] {
     if (machine.bootstrap && !awaitsJoin) say('still has a bootstrap file');
     if (!wanted.includes('kubelet') || !hasApi) continue;
     if (!api.nodes[host.name]?.ready || api.nodes[host.name].cordonedBy === 'garboard') say('takes no pods');
-    if (required(machine.units['garboard-haproxy']?.process?.backends ?? []) !== balanced) say('has a stale balancer');
+    if (required(machine.units['garboard-haproxy']?.process?.backends ?? []) !== balanced)
+      say('has a stale load balancer');
   }
   return found;
 }
@@ -151,5 +152,5 @@ export function surprises(plan: Plan, { ran }: Result): string[] {
 /** A change of members that was never recorded cannot be seen without a quorum, so the plan can only warn of it. */
 export const lacksQuorumAsWarned = (datacenter: Datacenter, { error, shown }: Pick<Result, 'error' | 'shown'>) =>
   error?.code === 'timeout' &&
-  shown[0]?.warnings.some((warning) => warning.includes('may have changed')) &&
+  shown[0]?.warnings.some((warning) => /voting members.*garboard recover/.test(warning)) &&
   !canHaveQuorum(datacenter);

@@ -51,7 +51,8 @@ function hopFault({ api, lastSaved }: Datacenter, version: string, former?: Unit
   const minor = minorOf(version);
   const skips = minor > api.minor && minor > minorOf(former?.ran) + 1;
   if (skips || Math.abs(minor - api.minor) > 1) return `made an API server skip a minor, to ${version}`;
-  if (minor > api.minor && lastSaved?.api.minor !== api.minor) return `began the hop to ${version} without a snapshot`;
+  if (minor > api.minor && lastSaved?.api.minor !== api.minor)
+    return `began the upgrade step to ${version} without a snapshot`;
   return undefined;
 }
 
@@ -67,7 +68,7 @@ function skewFault({ machines }: Datacenter, machine: Machine, unit: UnitName): 
       if (!version || version === serving) continue;
       const behind = minorOf(serving) - minorOf(version);
       const most = MAX_BEHIND[each];
-      // Controllers talk to their own host's API server, and the rest to whichever their balancer lists.
+      // Controllers talk to their own host's API server, and the rest to whichever their load balancer lists.
       const talks =
         most === 1 ? client === server : client.units['garboard-haproxy']?.process?.backends.includes(server.ip);
       const breaks = each === 'kube-apiserver' ? Math.abs(behind) > 1 : most && talks && (behind < 0 || behind > most);
@@ -91,6 +92,6 @@ function etcdFault(
   if (early) return `took a member to ${version} while one runs ${early}`;
   const isFirst = versions.every((each) => minorOf(each) === lowest);
   if (isFirst && !versions.includes(lastSaved?.etcdVersion ?? ''))
-    return `began the hop to ${version} without a snapshot`;
+    return `began the upgrade step to ${version} without a snapshot`;
   return undefined;
 }

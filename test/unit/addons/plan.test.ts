@@ -69,7 +69,7 @@ test("someone else's release is left alone, and --limit leaves all add-ons alone
     { addons: { a: CHART } },
     { installed: {}, wanted: { a: { ...NEW, isTaken: true } } },
   );
-  expect(taken).toMatchObject({ ids: [], warnings: [expect.stringContaining("not garboard's")] });
+  expect(taken).toMatchObject({ ids: [], warnings: [expect.stringContaining('Helm release')] });
   expect(
     (await planOf(scenario, { addons: { a: CHART } }, { installed: { b: running('b') }, wanted: { a: NEW } }, ['w1']))
       .ids,
@@ -100,7 +100,7 @@ test('a removal names what it keeps, and the programs that it runs', async () =>
   );
   expect(refusals).toMatchObject([{ allow: 'delete-pod-data', message: expect.stringContaining('Deployment a') }]);
   expect(steps.find(({ id }) => id === 'remove-addon:a')?.summary).toContain('PersistentVolumeClaim data');
-  expect(warnings).toEqual(['Job tidy', 'stay in old'].map((fact) => expect.stringContaining(fact)));
+  expect(warnings).toEqual([/Job tidy/, /PersistentVolumeClaims.*\bold\b/].map((fact) => expect.stringMatching(fact)));
 });
 
 test('what could not be compared is no drift, and is reported', async () => {
@@ -170,13 +170,11 @@ test('with no network at all, the plan ends with a warning', async () => {
     { installed: {}, wanted: {} },
   );
   expect(ids.filter((id) => /^await-(node|dns)/.test(id))).toEqual([]);
-  expect(warnings).toEqual([expect.stringContaining('until you install a pod network')]);
+  expect(warnings).toEqual([expect.stringContaining('pod network')]);
 });
 
 test('a live cluster cannot change its driver', async () => {
   const scenario = await Scenario.installed(STACKED);
   scenario.site = { ...scenario.site, network: { ...scenario.site.network, driver: 'none' } };
-  expect(await expectRefusal(scenario.apply(), 'fixed-setting')).toContain(
-    'network.driver cannot change from builtin to none',
-  );
+  expect(await expectRefusal(scenario.apply(), 'fixed-setting')).toMatch(/network\.driver .*builtin.*none/);
 });

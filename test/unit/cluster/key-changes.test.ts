@@ -65,9 +65,12 @@ test.each([
   expect(keysText(phasesOf(what)[2])).toBe(keysText({ ...OLD, ...change }));
 });
 
-test.each(['ca', 'service-account-key', 'encryption-key'] as const)('each phase of %s has its own print', (what) => {
-  expect(new Set([OLD, ...phasesOf(what)].map((keys) => fingerprintsOf(keys).all)).size).toBe(4);
-});
+test.each(['ca', 'service-account-key', 'encryption-key'] as const)(
+  'each phase of %s has its own fingerprint',
+  (what) => {
+    expect(new Set([OLD, ...phasesOf(what)].map((keys) => fingerprintsOf(keys).all)).size).toBe(4);
+  },
+);
 
 describe('a restore', () => {
   const once = phasesOf('encryption-key')[2];

@@ -31,14 +31,14 @@ test('a live voter cannot leave a minority behind, a dead one can go, and it sto
   expect(datacenter.machine('cp3').units.etcd?.process?.fault).toMatch('permanently removed');
 });
 
-test('an empty folder starts only with a bootstrap file, and a new one founds a second cluster', async () => {
+test('an empty folder starts only with a bootstrap file, and a new one bootstraps a second cluster', async () => {
   const { datacenter } = await Scenario.installed(STACKED);
   const machine = datacenter.machine('cp3');
   const start = () => changeUnit(machine, 'etcd', { process: spawn(machine, 'etcd', datacenter.clock.now) });
   datacenter.tamper('cp3', { data: undefined });
   expect(machine.units.etcd?.process?.fault).toMatch('refusing to start');
   machine.bootstrap = `ETCD_INITIAL_CLUSTER=cp3=https://${machine.ip}:2380\nETCD_INITIAL_CLUSTER_STATE=new\n`;
-  expect(() => new Invariants(datacenter, {}).across('start', start)).toThrow('founded a second cluster');
+  expect(() => new Invariants(datacenter, {}).across('start', start)).toThrow('bootstrapped a second cluster');
 });
 
 test('taking away the last copy of a write is caught, also while etcd is down', async () => {

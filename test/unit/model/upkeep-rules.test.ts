@@ -47,7 +47,7 @@ describe('versions', () => {
     expect(() => upgrade(datacenter, host, unit, version)).toThrow(rule);
   });
 
-  test('so is a second hop before the first is finished', async () => {
+  test('so is a second upgrade step before the first is finished', async () => {
     const { datacenter } = await inUse(STACKED, VERSIONS);
     save(datacenter);
     upgrade(datacenter, 'cp1', 'kube-apiserver', '1.33.1');
@@ -68,16 +68,11 @@ describe('versions', () => {
 
 describe('trust', () => {
   test.each([
-    ['etcd', PATHS.etcdCa, { accepts: ['new'] }, /etcd\/ca.crt as loaded on cp1 turns down/],
-    ['kube-apiserver', PATHS.apiServer, { presents: 'new' }, /kubelet.conf as loaded on \w+ turns down/],
+    ['etcd', PATHS.etcdCa, { accepts: ['new'] }, /etcd\/ca.crt as loaded on cp1 rejects/],
+    ['kube-apiserver', PATHS.apiServer, { presents: 'new' }, /kubelet.conf as loaded on \w+ rejects/],
     ['kube-apiserver', PATHS.tokenKey, { presents: 'new' }, /sa.pub as loaded/],
     ['kube-apiserver', PATHS.encryption, { presents: 'new', accepts: ['new', 'key-uid-1'] }, /encryption.yaml as/],
-    [
-      'kubelet',
-      PATHS.kubeletConfig,
-      { presents: 'new', accepts: ['cluster CA of uid-1'] },
-      /turns down .*kubelet.conf/,
-    ],
+    ['kubelet', PATHS.kubeletConfig, { presents: 'new', accepts: ['cluster CA of uid-1'] }, /rejects .*kubelet.conf/],
   ])('%s restarting with a new %s alone is caught', async (unit, path, file, rule) => {
     const { datacenter } = await inUse(STACKED);
     datacenter.authoritiesMade++;
@@ -111,6 +106,6 @@ describe('restores', () => {
     expect(fault('new', old.acknowledged)).toMatch('a revision that a client has seen');
     expect(fault('new', 1e9)).toMatch('lost writes that cp1 had');
     datacenter.tamper('cp1', { cutFromOperator: true });
-    expect(waysToReplaced(datacenter)).toContain('the balancer on w1 leads to a replaced cluster on cp1');
+    expect(waysToReplaced(datacenter)).toContain('the load balancer on w1 leads to a replaced cluster on cp1');
   });
 });

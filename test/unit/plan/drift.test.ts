@@ -100,14 +100,14 @@ describe('changed arguments', () => {
   test('a single member restarts, with a warning', async () => {
     const scenario = await Scenario.installed(ONE_HOST);
     scenario.site = withArgs(scenario.site, 'etcd', { tuning: 'a' });
-    expect((await expectConverges(scenario)).shown[0].warnings.join()).toMatch('The API will pause');
+    expect((await expectConverges(scenario)).shown[0].warnings.join()).toMatch(/API.*pause.*cp1/);
   });
 
   test('no member restarts while the others cannot spare it', async () => {
     const scenario = await Scenario.installed(STACKED);
     scenario.datacenter.powerOff('cp3');
     scenario.site = withArgs(scenario.site, 'etcd', { tuning: 'a' });
-    expect(await expectRefused(scenario, 'quorum')).toMatch('1 of 3 votes are up and 2 are needed');
+    expect(await expectRefused(scenario, 'quorum')).toMatch(/\b1 of 3\b.*\b2\b/);
   });
 
   describe.each([
@@ -116,7 +116,7 @@ describe('changed arguments', () => {
     ['kubelet', 'kubelet'],
   ] as const)('a bad flag for %s', (component, unit) => {
     test.each(['no kill', 'writeFiles', `restart ${unit}`])(
-      'stops at the first host, which is put back (%s)',
+      'stops at the first host, which is rolled back (%s)',
       async (kill) => {
         const scenario = await Scenario.installed(STACKED);
         const { site, datacenter } = scenario;

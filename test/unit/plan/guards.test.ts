@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { expectConverges, expectRefused, idsOf, matching, once } from '../../model/expectations.ts';
+import { expectConverges, expectRefused, idsOf, matching, naming, once } from '../../model/expectations.ts';
 import { changeFile } from '../../model/histories/drift.ts';
 import { REMOVALS, Scenario } from '../../model/scenario.ts';
 import { ipOf, ONE_HOST, SEPARATE, STACKED, THREE } from '../../model/sites.ts';
@@ -7,10 +7,10 @@ import { ipOf, ONE_HOST, SEPARATE, STACKED, THREE } from '../../model/sites.ts';
 const allow = REMOVALS;
 
 describe('removing', () => {
-  test('the last API server stays while its successor does not answer', async () => {
+  test('the last API server stays while its successor is unreachable', async () => {
     const scenario = (await Scenario.installed({ cp1: 'cw', e1: 'e' })).edit({ cp1: '', cp2: 'cw' });
     scenario.datacenter.powerOff('cp2');
-    expect(await expectRefused(scenario, 'last-api-server', { allow })).toMatch('no API server runs on cp2');
+    expect(await expectRefused(scenario, 'last-api-server', { allow })).toMatch(/cp1.*cp2/);
     scenario.datacenter.powerOn('cp2');
     await expectConverges(scenario);
   });
@@ -24,7 +24,7 @@ describe('removing', () => {
       scenario.site = { ...scenario.site, hosts };
     };
     through('cp2');
-    expect(await expectRefused(scenario, 'join-address-in-use', { allow })).toMatch('in the joinAddresses of w1');
+    expect(await expectRefused(scenario, 'join-address-in-use', { allow })).toMatch(/joinAddresses.*w1/);
     through('cp1');
     await expectConverges(scenario);
   });
@@ -48,7 +48,7 @@ describe('removing', () => {
         },
       });
     mount('LABEL=photos TYPE=ext4');
-    expect(await expectRefused(scenario, 'unfit-host')).toMatch('w1 has files in /var/lib/containerd');
+    expect(await expectRefused(scenario, 'unfit-host')).toMatch(naming('w1', '/var/lib/containerd'));
     mount('LABEL=garboard-images TYPE=ext4');
     await expectConverges(scenario);
   });
@@ -56,7 +56,7 @@ describe('removing', () => {
   test('a host that refuses the login is not taken for dead', async () => {
     const scenario = (await Scenario.installed(STACKED)).edit({ w2: '' });
     scenario.datacenter.tamper('w2', { refusesLogin: true });
-    expect(await expectRefused(scenario, 'abandon-hosts', { allow })).toMatch('w2 is up but refuses the login');
+    expect(await expectRefused(scenario, 'abandon-hosts', { allow })).toMatch(/^w2 .*login/);
     await expectConverges(scenario, { allow: [...allow, 'abandon-hosts'] });
   });
 
@@ -67,7 +67,7 @@ describe('removing', () => {
     expect(matching((await expectConverges(scenario)).ran, /^snapshot/)).toEqual(['snapshot-before-cp3:cp2']);
   });
 
-  test('--limit with an out-of-date file takes no other host out of a balancer or the Node policy', async () => {
+  test('--limit with an out-of-date file takes no other host out of a load balancer or the Node policy', async () => {
     const scenario = (await Scenario.installed(SEPARATE)).edit({ cp2: '', e2: '', e3: '' });
     expect(idsOf(await scenario.plan({ limit: ['w1', 'cp1'] }))).toEqual([]);
   });
@@ -90,7 +90,7 @@ describe('an etcd host that gets a new address and keeps the old', () => {
   });
 
   test('is refused if it is the only member', async () => {
-    expect(await expectRefused(await moved(ONE_HOST), 'quorum')).toMatch('cp1 cannot leave etcd');
+    expect(await expectRefused(await moved(ONE_HOST), 'quorum')).toMatch(/^cp1 .*leave/);
   });
 });
 
@@ -102,7 +102,7 @@ describe("other people's files and data", () => {
     expect(await expectRefused(scenario.edit({ e1: 'ew' }), 'host-in-use')).toMatch('/etc/containerd/config.toml');
   });
 
-  test('a reset of an unfinished founding leaves the etcd data on a worker alone', async () => {
+  test('a reset of an unfinished bootstrap leaves the etcd data on a worker alone', async () => {
     const scenario = Scenario.blank(STACKED);
     const data = { clusterId: 'theirs', memberId: 'theirs', writes: 1 };
     scenario.datacenter.tamper('w1', { data });

@@ -8,7 +8,7 @@ const UNKNOWABLE: [journey: RegExp, steps: RegExp][] = [
   // Whether a unit has yet noticed that the API is back.
   [/./, /^ran only: await:garboard-routes/],
   // Who leads an etcd that cannot be asked.
-  [/lapsed/, /^ran only: hand-over/],
+  [/expired/, /^ran only: hand-over/],
   // What a snapshot holds.
   [/wiped|blank/, /^forecast only: (objects|mark-node)/],
   // Which survivor has most, so the operator is asked again.

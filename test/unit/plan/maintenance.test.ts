@@ -25,10 +25,10 @@ describe('maintain', () => {
   test('the only host is warned of', async () => {
     const scenario = await inUse(ONE_HOST);
     const result = await expectSettled(scenario, scenario.maintain({ hosts: ['cp1'], reboot: true }));
-    expect(warningsOf(result)).toMatch('The API will pause');
+    expect(warningsOf(result)).toMatch(/API.*pause.*cp1/);
   });
 
-  test('a rerun leaves out the hosts that had their turn, and a later run does them all again', async () => {
+  test('a rerun leaves out the hosts that are done, and a later run does them all again', async () => {
     const scenario = await inUse(STACKED);
     const work = { hosts: ['w1', 'w2'], command: 'patch' };
     await scenario.maintain(work, { saboteur: once(/w2: runCommand/, 'kill-before') });
@@ -66,8 +66,9 @@ describe('maintain', () => {
     const { datacenter } = scenario;
     const onEvent = () => datacenter.machine('w1').rebootsAt && datacenter.powerOff('w1');
     const result = await scenario.maintain({ hosts: ['w1', 'w2'], reboot: true }, { onEvent });
-    expect([result.error?.message, hostsOf(result, /reboot/)]).toEqual([
-      expect.stringMatching('w1 to come back'),
+    expect([result.error?.code, result.error?.message, hostsOf(result, /reboot/)]).toEqual([
+      'timeout',
+      expect.stringMatching(/\bw1\b/),
       ['w1'],
     ]);
   });
@@ -127,7 +128,7 @@ describe('a held host', () => {
 });
 
 describe('etcd defrag', () => {
-  test('members go in turn, the leader last and handed over, with the API up', async () => {
+  test('members go one at a time, the leader last and handed over, with the API up', async () => {
     const scenario = await inUse(THREE);
     const { calls, apiOutages } = await expectSettled(scenario, scenario.defragment());
     expect([matching(calls, /etcd/), apiOutages]).toEqual([
@@ -141,8 +142,8 @@ describe('etcd defrag', () => {
     scenario.datacenter.etcd.fillQuota();
     expect(JSON.stringify(await scenario.status())).toMatch(/NOSPACE.*garboard etcd defrag/);
     const { calls } = await expectSettled(scenario, scenario.defragment());
-    const chores = calls.flatMap((call) => /compact|defragment|disarm/.exec(call) ?? []);
-    expect(chores).toEqual(['compact', 'defragment', 'defragment', 'defragment', 'disarm']);
+    const operations = calls.flatMap((call) => /compact|defragment|disarm/.exec(call) ?? []);
+    expect(operations).toEqual(['compact', 'defragment', 'defragment', 'defragment', 'disarm']);
     expect(scenario.datacenter.etcd.alarms).toEqual([]);
   });
 

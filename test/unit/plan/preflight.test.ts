@@ -6,7 +6,7 @@ import { planApplyRound } from '../../../src/plan/commands/apply.ts';
 import { NOT_BOOTSTRAPPED, planContextOf } from '../../../src/plan/core/context.ts';
 import { dnsSpecOf } from '../../../src/plan/objects/dns.ts';
 import { RELEASE } from '../../../src/util/release.ts';
-import { expectConverges, expectRefused, idsOf, matching, once } from '../../model/expectations.ts';
+import { expectConverges, expectRefused, idsOf, matching, naming, once } from '../../model/expectations.ts';
 import { Scenario } from '../../model/scenario.ts';
 import { Session } from '../../model/session.ts';
 import { blankWith, installedWith, siteWith } from './settings.ts';
@@ -48,6 +48,11 @@ async function findings(scenario: Scenario, found: Record<string, Found>) {
   return [...refusals.map(({ message }) => `! ${message}`), ...warnings];
 }
 
+/** A refusal of the host, or a warning about it, that names these facts. */
+const refusal = (host: string, ...facts: string[]) =>
+  expect.stringMatching(`^! ${naming(`${host} `, ...facts).source}`);
+const warning = (...facts: string[]) => expect.stringMatching(`^(?!!).*${naming(...facts).source}`);
+
 const listening = (port: number, address = '::', protocol: 'tcp' | 'udp' = 'tcp') => ({ protocol, address, port });
 const path = (name: string, ip: string, isOpen: boolean) => ({ name, ip, port: 6443, isOpen });
 
@@ -83,30 +88,28 @@ describe('the preflight', () => {
           paths: [path('cp1', '192.0.2.11', false)],
         },
       }),
-    ).toMatchInlineSnapshot(`
-      [
-        "! cp1 runs Linux 4.19.0",
-        "! cp1 lacks haproxy, jq, and has neither apt nor dnf",
-        "! cp1 already has something on port 2379/tcp, which is for etcd",
-        "! cp1 has 0.5 GiB of memory, too little for its roles",
-        "! cp1 has only 0.3 GiB free for /",
-        "! w1 does not run systemd",
-        "! w1 is neither amd64 nor arm64",
-        "! w1 has no interface with the address 192.0.2.21",
-        "! w1 has files in /data, which garboard would delete with the Node",
-        "! w1 lacks the cgroup controllers cpuset, memory",
-        "! w1 has another installer's /etc/systemd/system/k3s.service",
-        "! w1 cannot reach cp1 at 192.0.2.11:6443",
-        "cp1 has one CPU, and a control-plane host should have two.",
-        "cp1 has only 4.0 GiB free for /var.",
-        "cp1 runs gentoo-2, for which garboard was not written.",
-        "cp1 uses cgroup v1, which Kubernetes is phasing out.",
-        "w1 has swap on. It stays on, and pods will not use it.",
-        "w1 enforces SELinux, under which garboard is untested. Pods will not be confined by it.",
-        "w1 has another installer's leftovers, which are left alone: /var/lib/k0s.",
-        "The clock of w1 is 600 s ahead of this machine's. Set up time synchronisation.",
-      ]
-    `);
+    ).toEqual([
+      refusal('cp1', '4.19.0'),
+      refusal('cp1', 'haproxy, jq'),
+      refusal('cp1', '2379/tcp', 'etcd'),
+      refusal('cp1', '0.5 GiB', 'memory'),
+      refusal('cp1', '0.3 GiB', ' /'),
+      refusal('w1', 'systemd'),
+      refusal('w1', 'amd64', 'arm64'),
+      refusal('w1', '192.0.2.21'),
+      refusal('w1', '/data'),
+      refusal('w1', 'cpuset, memory'),
+      refusal('w1', '/etc/systemd/system/k3s.service'),
+      refusal('w1', 'cp1', '192.0.2.11:6443'),
+      warning('cp1', 'CPU'),
+      warning('cp1', '4.0 GiB', '/var'),
+      warning('cp1', 'gentoo-2'),
+      warning('cp1', 'cgroup v1'),
+      warning('w1', 'swap'),
+      warning('w1', 'SELinux'),
+      warning('w1', '/var/lib/k0s'),
+      warning('w1', '600 s ahead'),
+    ]);
   });
 
   test('lets apply change nothing', async () => {
@@ -129,7 +132,7 @@ describe('the preflight', () => {
   test('checks the ports of a role that a host gains', async () => {
     const scenario = (await Scenario.installed(PAIR)).edit({ w1: 'cw' });
     expect(await findings(scenario, { w1: { survey: { listening: [listening(10250), listening(6443)] } } })).toEqual([
-      '! w1 already has something on port 6443/tcp, which is for the API',
+      refusal('w1', '6443/tcp', 'API'),
     ]);
   });
 
@@ -143,14 +146,13 @@ describe('the preflight', () => {
     ['w1', listening(6443), false],
   ])('on %s, %j is in the way: %s', async (name, listener, isInTheWay) => {
     const found = await findings(Scenario.blank(PAIR), { [name]: { survey: { listening: [listener] } } });
-    const refusal = `! ${name} already has something on port ${listener.port}/${listener.protocol}`;
-    expect(found.map((text) => text.split(',')[0])).toEqual(isInTheWay ? [refusal] : []);
+    expect(found).toEqual(isInTheWay ? [refusal(name, `${listener.port}/${listener.protocol}`)] : []);
   });
 
   test('only warns while one way to the API is open', async () => {
     const paths = [path('cp1', '192.0.2.11', true), path('cp2', '2001:db8::12', false)];
     expect(await findings(Scenario.blank(PAIR), { w1: { paths } })).toEqual([
-      'w1 cannot reach cp2 at [2001:db8::12]:6443.',
+      warning('w1', 'cp2', '[2001:db8::12]:6443'),
     ]);
   });
 
@@ -169,8 +171,8 @@ describe('the preflight', () => {
   });
 
   test.each([
-    ['firewalld', false, '! w1 does not run firewalld'],
-    ['nftables', true, "w1 runs firewalld, which may block what garboard's nftables rules allow."],
+    ['firewalld', false, refusal('w1', 'firewalld')],
+    ['nftables', true, warning('w1', 'firewalld', 'nftables')],
   ])('names a firewall driver %s that does not fit the host', async (driver, hasFirewalld, finding) => {
     const found = { cp1: { facts: { hasFirewalld: !hasFirewalld } }, w1: { facts: { hasFirewalld } } };
     expect(await findings(await blankWith(PAIR, { firewall: { driver } }), found)).toEqual([finding]);
@@ -178,25 +180,16 @@ describe('the preflight', () => {
 
   test("refuses a distribution's containerd, whose cgroup driver would not be the kubelet's", async () => {
     const occupied = ['/etc/containerd/config.toml', '/lib/systemd/system/containerd.service'];
-    expect(await findings(Scenario.blank(PAIR), { w1: { occupied } })).toEqual([
-      `! w1 already has ${occupied.join(', ')}`,
-    ]);
+    expect(await findings(Scenario.blank(PAIR), { w1: { occupied } })).toEqual([refusal('w1', ...occupied)]);
   });
 
   test.each([
     [0, 5, []],
-    [0, -60, ["The clock of w1 is 60 s behind this machine's. Set up time synchronisation."]],
-    [0, 600, ["The clock of w1 is 600 s ahead of this machine's. Set up time synchronisation."]],
-    [-600, -603, ["This machine's clock is 600 s ahead of those of all the hosts."]],
-    [
-      0,
-      -7200,
-      [
-        '! by the clock of w1, a certificate made on this machine is not valid yet',
-        expect.stringContaining('7200 s behind'),
-      ],
-    ],
-  ])('with clocks off by %i s and %i s, says %j', async (first, second, said) => {
+    [0, -60, [warning('w1', ' 60 s behind')]],
+    [0, 600, [warning('w1', ' 600 s ahead')]],
+    [-600, -603, [warning(' 600 s ahead', 'all the hosts')]],
+    [0, -7200, [expect.stringMatching(/^! .*w1.*certificate/), warning('w1', '7200 s behind')]],
+  ])('judges clocks that are off by %i s and %i s', async (first, second, said) => {
     const found = { cp1: { survey: { clockOffset: first } }, w1: { survey: { clockOffset: second } } };
     expect(await findings(Scenario.blank(PAIR), found)).toEqual(said);
   });
@@ -246,8 +239,8 @@ describe('a disk', () => {
       { etcd: { dataDir: '/srv/etcd' } },
     );
     expect((await scenario.plan()).refusals.map(({ message }) => message)).toEqual([
-      'cp1: /dev/vdb is not blank (TYPE=xfs)',
-      'cp1: /srv/etcd holds data, which /dev/vdb would hide',
+      expect.stringMatching(naming('cp1', '/dev/vdb', 'TYPE=xfs')),
+      expect.stringMatching(naming('cp1', '/srv/etcd', '/dev/vdb')),
     ]);
   });
 

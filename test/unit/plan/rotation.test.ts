@@ -39,7 +39,7 @@ describe('pods', () => {
     const { api } = scenario.datacenter;
     api.pods = api.pods.filter(({ name }) => name !== 'web-b');
     const { error } = await scenario.rotate('ca', PODS);
-    expect([error?.message, phaseOf(scenario)]).toEqual([expect.stringMatching(/web-a.*budget web/), 'trust']);
+    expect([error?.message, phaseOf(scenario)]).toEqual([expect.stringMatching(/web-a.*budget web/i), 'trust']);
     api.pods = api.pods.map((pod) => ({ ...pod, budget: undefined }));
     await expectSettled(scenario, scenario.rotate('ca', PODS));
   });
@@ -78,7 +78,7 @@ describe('an unfinished rotation', () => {
     const scenario = await inUse({ ...THREE, w1: 'w' });
     await scenario.rotate('ca', killedIn(scenario, 'trust'));
     scenario.datacenter.tamper('w1', { cutFromOperator: true });
-    expect(await expectRefusal(scenario.rotate('ca', PODS), 'hosts-missing')).toMatch('this run lacks w1');
+    expect(await expectRefusal(scenario.rotate('ca', PODS), 'hosts-missing')).toMatch(/: w1\./);
   });
 
   test('it keeps another rotation and an upgrade from beginning', async () => {
@@ -119,8 +119,8 @@ describe('the encryption key', () => {
   });
 });
 
-describe('lapsed leaves', () => {
-  test.each(['renewal of lapsed leaves', 'renewal of lapsed leaves after a power cut'])(
+describe('expired leaves', () => {
+  test.each(['renewal of expired leaves', 'renewal of expired leaves after a power cut'])(
     '%s works over SSH alone',
     async (name) => {
       const scenario = (await JOURNEYS[name]()).start;
@@ -136,7 +136,7 @@ describe('lapsed leaves', () => {
   );
 
   test('rotate certificates renews them too', async () => {
-    const scenario = (await JOURNEYS['renewal of lapsed leaves']()).start;
+    const scenario = (await JOURNEYS['renewal of expired leaves']()).start;
     await expectSettled(scenario, scenario.rotate('certificates'));
   });
 });

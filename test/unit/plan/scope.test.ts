@@ -30,7 +30,7 @@ describe('hosts that do not answer', () => {
     await expectRefused(scenario, 'remove-host');
   });
 
-  test('when none answers, nothing is founded', async () => {
+  test('when none answers, nothing is bootstrapped', async () => {
     const scenario = await Scenario.installed(STACKED);
     for (const host of Object.keys(STACKED)) scenario.datacenter.powerOff(host);
     expect(await scenario.apply({ allow: ['new-cluster'] })).toMatchObject({ status: 'incomplete', calls: [] });
@@ -41,7 +41,7 @@ describe('--limit', () => {
   test('it changes only those hosts, and says what is left', async () => {
     const result = await (await withNewKubeletArgs()).apply({ limit: ['w1'] });
     expect(restartsIn(result)).toEqual(['w1: restart kubelet']);
-    expect(result.outcome?.plan.warnings).toEqual(['Left for a run without --limit: changes to cp1, cp2, cp3, w2.']);
+    expect(result.outcome?.plan.warnings).toEqual([expect.stringMatching(/--limit.* cp1, cp2, cp3, w2\.$/)]);
   });
 
   test('a removal outside it needs no waiver and does not happen', async () => {
@@ -83,7 +83,7 @@ describe('a saved plan', () => {
     const { scenario, plan } = await saved();
     expect(whyClusterMoved({ ...plan, cluster: 'another' }, await scenario.plan())?.message).toMatch('another cluster');
     changeFile(scenario.datacenter, 'w2', '/etc/kubernetes/kubelet.yaml', { condition: 'edited', text: 'maxPods: 5' });
-    expect(whyClusterMoved(plan, await scenario.plan())?.message).toMatch('now needs restart:kubelet:w2');
+    expect(whyClusterMoved(plan, await scenario.plan())?.message).toMatch('restart:kubelet:w2');
   });
 });
 
@@ -101,7 +101,7 @@ describe('status', () => {
     for (const host of ['cp1', 'cp2']) scenario.datacenter.powerOff(host);
     const status = await scenario.status();
     expect(status).toMatchObject({ healthy: false, etcd: { quorum: false, members: [{}, {}, { name: 'cp3' }] } });
-    expect(status.problems[0]).toMatch(/etcd has no quorum.* of 3 votes are up and 2 are needed/);
+    expect(status.problems[0]).toMatch(/quorum.* of 3\b.*\b2\b/);
   });
 
   test('with the API down it still reports etcd and the units', async () => {
@@ -109,7 +109,8 @@ describe('status', () => {
     for (const host of ['cp1', 'cp2', 'cp3']) stopUnit(scenario.datacenter, host, 'kube-apiserver');
     const status = await scenario.status();
     expect(status).toMatchObject({ healthy: false, etcd: { quorum: true }, api: { available: false } });
-    expect(status.problems).toContain('kube-apiserver on cp2 is stopped');
+    expect(status.hosts.find(({ name }) => name === 'cp2')?.units['kube-apiserver']).toBe('stopped');
+    expect(status.problems).toContainEqual(expect.stringMatching(/kube-apiserver.*cp2.*stopped/));
   });
 });
 

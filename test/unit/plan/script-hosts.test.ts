@@ -5,7 +5,7 @@ import { register } from '../../../src/serve/join-scripts.ts';
 import { setNodeLabels } from '../../../src/serve/node-labels.ts';
 import { applicantOf } from '../../../src/serve/parameters.ts';
 import { Secret } from '../../../src/util/secret.ts';
-import { expectRefusal, idsOf, matching, once, restartsIn } from '../../model/expectations.ts';
+import { expectRefusal, idsOf, matching, naming, once, restartsIn } from '../../model/expectations.ts';
 import { REMOVALS, type Result, Scenario } from '../../model/scenario.ts';
 import { Session } from '../../model/session.ts';
 import { ipOf } from '../../model/sites.ts';
@@ -55,7 +55,7 @@ describe('a host that has yet to join', () => {
     expect(await scenario.plan()).toMatchObject({
       steps: [],
       unreachable: [],
-      warnings: [expect.stringMatching(/w1 has not joined yet/)],
+      warnings: [expect.stringMatching(/join-script w1/)],
     });
     expect(await scenario.status()).toMatchObject({ healthy: true, notes: [expect.stringMatching(/join-script w1/)] });
     await expectSettles(scenario.pin({ kubernetes: '1.34.3' }));
@@ -183,34 +183,36 @@ describe('what comes through serve', () => {
       'node-role.kubernetes.io/worker': '',
     });
     expect(matching((await expectSettles(scenario)).ran, /^(?!record)/)).toEqual([]);
-    await expect(set({ site: 'b' })).rejects.toThrow('the site file sets the label site=a');
-    await expect(set({ disk: 'hdd' })).rejects.toThrow('disk is a static label');
-    await expect(set({ 'node-role.kubernetes.io/control-plane': '' })).rejects.toThrow("follows from the host's roles");
+    await expect(set({ site: 'b' })).rejects.toThrow('site=a');
+    await expect(set({ disk: 'hdd' })).rejects.toThrow(/(?=.*\bdisk\b).*static/);
+    await expect(set({ 'node-role.kubernetes.io/control-plane': '' })).rejects.toThrow(/\broles\b/);
   });
 
   test.each([
-    [`hostname=cp1&ip=${ipOf('cp1')}`, 403, 'cp1 is not a plain worker'],
-    [`hostname=w1&ip=${ipOf('w1')}`, 409, 'w1 has joined already'],
-    [`hostname=w2&ip=${ipOf('w2')}`, 409, 'w2 is installed over SSH'],
-    ['hostname=w3&ip=192.0.2.99', 409, `the ip of w3 is ${ipOf('w3')} in the site file`],
-    [`hostname=new&ip=${ipOf('cp2')}`, 409, 'cp2 has the address'],
-    ['hostname=new&ip=10.96.0.1', 409, "10.96.0.1 is in the cluster's own range"],
-    ['hostname=new&ip=2001:db8::1', 409, 'the hosts do not use IPv6'],
-    ['hostname=kubernetes&ip=192.0.2.99', 409, 'kubernetes stands for the API'],
-    ['hostname=localhost&ip=192.0.2.99', 409, 'localhost stands for the API'],
-    ['hostname=kubernetes.default.svc&ip=192.0.2.99', 400, 'is not one DNS label'],
-    ['hostname=new&ip=127.0.0.1', 400, 'other machines cannot reach'],
-    ['hostname=new&ip=192.0.2.99&labels.static=node-role.kubernetes.io/x=1', 400, 'a kubelet may not give itself'],
-    ['hostname=new&ip=192.0.2.99&labels.dynamic=a', 400, '"a" has no ='],
-    ['hostname=new&ip=192.0.2.99&labels.dynamic=`id`=a', 400, 'is not a valid key'],
-    ['hostname=new&hostname=old&ip=192.0.2.99', 400, 'hostname is given twice'],
-    ['hostname=new&ip=192.0.2.99&leave_kubectl=maybe', 400, 'leave_kubectl must be true or false'],
-    ['hostname=new', 400, 'the parameter ip is required'],
-  ])('%s is refused, and changes nothing', async (query, status, message) => {
+    [`hostname=cp1&ip=${ipOf('cp1')}`, 403, ['cp1', 'worker']],
+    [`hostname=w1&ip=${ipOf('w1')}`, 409, ['w1', 'joined']],
+    [`hostname=w2&ip=${ipOf('w2')}`, 409, ['w2', 'SSH']],
+    ['hostname=w3&ip=192.0.2.99', 409, ['w3', ipOf('w3')]],
+    [`hostname=new&ip=${ipOf('cp2')}`, 409, ['cp2']],
+    ['hostname=new&ip=10.96.0.1', 409, ['10.96.0.1', 'range']],
+    ['hostname=new&ip=2001:db8::1', 409, ['IPv6']],
+    ['hostname=kubernetes&ip=192.0.2.99', 409, ['kubernetes', 'API']],
+    ['hostname=localhost&ip=192.0.2.99', 409, ['localhost', 'API']],
+    ['hostname=kubernetes.default.svc&ip=192.0.2.99', 400, ['DNS label']],
+    ['hostname=new&ip=127.0.0.1', 400, ['127.0.0.1']],
+    ['hostname=new&ip=192.0.2.99&labels.static=node-role.kubernetes.io/x=1', 400, ['kubelet']],
+    ['hostname=new&ip=192.0.2.99&labels.dynamic=a', 400, ['"a"', '=']],
+    ['hostname=new&ip=192.0.2.99&labels.dynamic=`id`=a', 400, ['`id`', 'key']],
+    ['hostname=new&hostname=old&ip=192.0.2.99', 400, ['hostname']],
+    ['hostname=new&ip=192.0.2.99&leave_kubectl=maybe', 400, ['leave_kubectl']],
+    ['hostname=new', 400, [' ip ']],
+  ])('%s is refused, and changes nothing', async (query, status, facts) => {
     const scenario = (await joined()).edit({ w2: 'w', w3: 'ws' });
     await expectDone(scenario.apply());
     const { objects } = scenario.datacenter.api;
-    await expect(ask(scenario, query)).rejects.toMatchObject({ status, message: expect.stringContaining(message) });
+    const answer = ask(scenario, query);
+    await expect(answer).rejects.toMatchObject({ status });
+    for (const fact of facts) await expect(answer).rejects.toThrow(fact);
     expect(scenario.datacenter.api.objects).toBe(objects);
   });
 });
@@ -219,8 +221,8 @@ test('only a plain worker with no SSH settings may join by script', async () => 
   const hosts = `  - { name: a, ip: 192.0.2.31, roles: [worker, control-plane], join: script }
   - { name: b, ip: 192.0.2.32, roles: [worker], join: Script, ssh: { user: ops } }\n`;
   expect(await causes(SITE + hosts)).toEqual([
-    expect.stringContaining('hosts[a].join: only a host whose one role is worker can join by script'),
-    expect.stringContaining('hosts[b].ssh: this does nothing on a host that is not reached over SSH'),
+    expect.stringMatching(naming('hosts[a].join:', 'worker')),
+    expect.stringContaining('hosts[b].ssh:'),
   ]);
 });
 

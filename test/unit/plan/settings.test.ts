@@ -13,6 +13,7 @@ import {
   expectRefused,
   idsOf,
   matching,
+  naming,
   restartsIn,
   warningsOf,
 } from '../../model/expectations.ts';
@@ -110,28 +111,30 @@ test.each<[Keys, string]>([
   expect(contentOf(scenario)).toEqual(contentOf(PLAIN));
 });
 
-test.each<[string, Keys]>([
-  ['network.nodePrefix cannot change from 24 to 25', { network: { nodePrefix: 25 } }],
-  ['network.services cannot change from 10.96.0.0/12 to 10.32.0.0/16', { network: { services: '10.32.0.0/16' } }],
-  ['api.port cannot change from 6443 to 8443', { api: { port: 8443 } }],
-  ['dns.address cannot change from 10.96.0.10 to 10.96.0.53', { dns: { address: '10.96.0.53' } }],
-  ['dns.domain cannot change from cluster.local to k8s.test', { dns: { domain: 'k8s.test' } }],
-  ['etcd.clientPort cannot change from 2379 to 12379', { etcd: { clientPort: 12379 } }],
-  ['etcd.peerPort cannot change from 2380 to 12380', { etcd: { peerPort: 12380 } }],
-  ['etcd.dataDir cannot change from /var/lib/etcd to /srv/a', { etcd: { dataDir: '/srv/a' } }],
-  ['nodes.kubeletDir cannot change from /var/lib/kubelet to /srv/a', { nodes: { kubeletDir: '/srv/a' } }],
-  ['nodes.containerdDir cannot change from /var/lib/containerd to /srv/a', { nodes: { containerdDir: '/srv/a' } }],
-  ['nodes.snapshotter cannot change from overlayfs to native', { nodes: { snapshotter: 'native' } }],
-  ['cloudProvider cannot change from unset to set', { cloudProvider: {} }],
-])('%s', async (message, keys) => {
+test.each<[string, string, string, Keys]>([
+  ['network.nodePrefix', '24', '25', { network: { nodePrefix: 25 } }],
+  ['network.services', '10.96.0.0/12', '10.32.0.0/16', { network: { services: '10.32.0.0/16' } }],
+  ['api.port', '6443', '8443', { api: { port: 8443 } }],
+  ['dns.address', '10.96.0.10', '10.96.0.53', { dns: { address: '10.96.0.53' } }],
+  ['dns.domain', 'cluster.local', 'k8s.test', { dns: { domain: 'k8s.test' } }],
+  ['etcd.clientPort', '2379', '12379', { etcd: { clientPort: 12379 } }],
+  ['etcd.peerPort', '2380', '12380', { etcd: { peerPort: 12380 } }],
+  ['etcd.dataDir', '/var/lib/etcd', '/srv/a', { etcd: { dataDir: '/srv/a' } }],
+  ['nodes.kubeletDir', '/var/lib/kubelet', '/srv/a', { nodes: { kubeletDir: '/srv/a' } }],
+  ['nodes.containerdDir', '/var/lib/containerd', '/srv/a', { nodes: { containerdDir: '/srv/a' } }],
+  ['nodes.snapshotter', 'overlayfs', 'native', { nodes: { snapshotter: 'native' } }],
+  ['cloudProvider', 'unset', 'set', { cloudProvider: {} }],
+])('%s cannot change from %s to %s', async (key, was, now, keys) => {
   expect((await expectRefused(await changedTo(keys), 'fixed-setting')).split('\n')).toEqual([
-    expect.stringContaining(message),
+    expect.stringMatching(naming(key, was, now)),
   ]);
 });
 
 test('a fixed setting cannot be deleted either, and reset does not look in the wrong folder', async () => {
   const scenario = await changedTo({}, await installedWith(PAIR, { etcd: { dataDir: '/srv/etcd' } }));
-  expect(await expectRefused(scenario, 'fixed-setting')).toContain('Set it back to /srv/etcd.');
+  expect(await expectRefused(scenario, 'fixed-setting')).toMatch(
+    naming('etcd.dataDir', '/srv/etcd', '/var/lib/etcd', '/srv/etcd'),
+  );
   await expectRefusal(scenario.reset(), 'fixed-setting');
 });
 
@@ -165,7 +168,7 @@ describe("a Node's labels and taints", () => {
     ]);
   });
 
-  test("stay if they are other people's, while garboard's are put back and taken off", async () => {
+  test("stay if they are other people's, while garboard's are restored and removed", async () => {
     const scenario = await changedTo({ hosts: { w1: { labels: { ours: 'a' }, taints: ['key=ours:NoSchedule'] } } });
     await expectConverges(scenario);
     const theirs = [
@@ -198,7 +201,7 @@ describe("a registry's login", async () => {
     const scenario = await changedTo(login('hunter2', KEEP), first.clone());
     expect(await scenario.plan()).toMatchObject({
       steps: [],
-      warnings: [expect.stringMatching(/^cp1, w1: .* is kept/)],
+      warnings: [expect.stringMatching(/^cp1, w1: .*replaceCredentials/)],
     });
     const result = await expectConverges(await changedTo({ ...login('hunter2', KEEP), logLevel: 4 }, scenario));
     expect(restartsIn(result)).toContain('w1: restart containerd');
@@ -222,7 +225,7 @@ describe("a registry's login", async () => {
     const { files } = scenario.datacenter.machine('w1');
     scenario.datacenter.tamper('w1', { files: { ...files, [PATH]: { ...files[PATH], condition: 'deleted' } } });
     await expectConverges(scenario);
-    expect((await scenario.plan()).warnings).toEqual([expect.stringMatching(/^cp1: the login .* is kept/)]);
+    expect((await scenario.plan()).warnings).toEqual([expect.stringMatching(/^cp1: .*replaceCredentials/)]);
   });
 });
 
@@ -292,9 +295,7 @@ describe('image load', () => {
 
   test('refuses a Node that is not installed, unless --limit leaves it out', async () => {
     const scenario = PLAIN.clone().edit({ w2: 'w' });
-    expect(await expectRefusal(scenario.loadImages(), 'hosts-missing')).toContain(
-      "w2 does not run the cluster's containerd",
-    );
+    expect(await expectRefusal(scenario.loadImages(), 'hosts-missing')).toMatch(/^w2 .*containerd/);
     expect(matching((await scenario.loadImages({ limit: ['w1'] })).calls, /import|w2/)).toEqual(['w1: importArchive']);
   });
 
@@ -305,7 +306,7 @@ describe('image load', () => {
     expect([status, matching(calls, /import/)]).toEqual(['incomplete', ['cp1: importArchive']]);
   });
 
-  test('founds no cluster', async () => {
+  test('bootstraps no cluster', async () => {
     await expectRefusal(Scenario.blank(PAIR).loadImages(), 'no-cluster');
   });
 });

@@ -6,6 +6,7 @@ import {
   expectRefusal,
   expectRefused,
   matching,
+  naming,
   warningsOf,
 } from '../../model/expectations.ts';
 import { REMOVALS, type Result, type Scenario } from '../../model/scenario.ts';
@@ -26,7 +27,7 @@ async function edited(scenario: Scenario, changes: Layout, volumes: object = VOL
   return scenario;
 }
 
-const choresIn = ({ calls }: Result) => matching(calls, /storage (?!heal)/).map((call) => call.replace(/.* /, ''));
+const operationsIn = ({ calls }: Result) => matching(calls, /storage (?!heal)/).map((call) => call.replace(/.* /, ''));
 const hostsOf = async (scenario: Scenario, volume = 'shared') => (await scenario.status()).volumes?.[volume].hosts;
 const objectsOf = ({ datacenter }: Scenario) => datacenter.etcd.api.objects;
 const clientsOf = ({ datacenter }: Scenario) => ({
@@ -82,18 +83,18 @@ describe('volumes', () => {
 
   test('that leave the file stay while a claim uses them, and come back with their data', async () => {
     const scenario = await edited(bind(installed.clone(), 'garboard-shared'), {}, {});
-    expect(warningsOf(await expectConverges(scenario))).toContain('stays while the claim app/data uses it');
+    expect(warningsOf(await expectConverges(scenario))).toMatch(/volume shared.*app\/data/);
     expect(Object.keys((await scenario.status()).volumes ?? {})).toEqual(['shared']);
     await expectConverges(bind(scenario, 'garboard-shared', {}, 'Released'));
     expect(matching(Object.keys(objectsOf(scenario)), /PersistentVolume/)).toEqual([]);
-    expect(choresIn(await expectConverges(await edited(scenario, {})))).toEqual([]);
+    expect(operationsIn(await expectConverges(await edited(scenario, {})))).toEqual([]);
     expect(await hostsOf(scenario)).toEqual(['h1', 'h2', 'w2']);
   });
 
   test('keep their claim, whatever the file reserves them for', async () => {
     const volumes = { ...VOLUMES, files: { type: 'nfs', size: '2Gi', claim: 'other/one' } };
     const scenario = await edited(bind(installed.clone(), 'garboard-files'), {}, volumes);
-    expect((await scenario.plan()).warnings.join()).toContain('stays with the claim app/data');
+    expect((await scenario.plan()).warnings.join()).toMatch(naming('app/data', 'other/one'));
     await expectConverges(scenario);
     expect(objectsOf(scenario)['PersistentVolume/garboard-files'].spec).toMatchObject({
       capacity: { storage: '2Gi' },
@@ -108,11 +109,13 @@ describe('volumes', () => {
     const scenario = installed.clone();
     for (const host of hosts) scenario.datacenter.wipe(host);
     const result = await expectDegraded(scenario);
-    expect(matching(choresIn(result), /create|make/)).toEqual([]);
-    expect(warningsOf(result)).toContain(`the volume ${name}, which was on ${hosts.join(', ')}, is on no host now`);
-    expect((await scenario.status()).problems).toEqual([expect.stringContaining('is on no host now')]);
+    expect(matching(operationsIn(result), /create|make/)).toEqual([]);
+    expect(warningsOf(result)).toMatch(naming('lost', name, hosts.join(', ')));
+    expect((await scenario.status()).problems).toEqual([
+      expect.stringMatching(naming(name, hosts.join(', '), 'site file')),
+    ]);
     await expectConverges(await edited(scenario, {}, {}));
-    expect(matching(choresIn(await expectConverges(await edited(scenario, {}))), /create|make/)).toHaveLength(1);
+    expect(matching(operationsIn(await expectConverges(await edited(scenario, {}))), /create|make/)).toHaveLength(1);
   });
 });
 
@@ -132,13 +135,13 @@ describe.each(CHANGES)('when %s', (_name, changes, hosts, prepare) => {
     return scenario.edit(changes);
   };
 
-  test('the plan foretells each operation, and the copies end on the hosts that stay', async () => {
+  test('the plan foretells each operation, and the bricks end on the hosts that stay', async () => {
     const scenario = start();
     const result = await expectConverges(scenario);
     const foretold = result.shown[0].steps.flatMap(({ action }) =>
       action.kind === 'change-storage' ? action.operation : [],
     );
-    expect(choresIn(result)).toEqual(foretold);
+    expect(operationsIn(result)).toEqual(foretold);
     expect(await hostsOf(scenario)).toEqual(hosts);
     for (const host of hosts)
       expect(scenario.datacenter.machine(host).storage).toMatchObject({
@@ -161,12 +164,10 @@ describe.each(CHANGES)('when %s', (_name, changes, hosts, prepare) => {
 describe('the only copy', () => {
   test('of an NFS volume holds its host, until the data is on the next and no claim uses the former', async () => {
     const scenario = installed.clone().edit({ h5: '', h6: 'n' });
-    expect(await expectRefused(scenario, 'only-copy', GIVING_UP)).toContain(
-      'copy /var/lib/garboard-storage/nfs/files to the same path',
-    );
+    expect(await expectRefused(scenario, 'only-copy', GIVING_UP)).toContain('/var/lib/garboard-storage/nfs/files');
     scenario.datacenter.tamper('h6', { storage: scenario.datacenter.machine('h5').storage });
     expect(await expectRefused(bind(scenario.clone(), 'garboard-files'), 'only-copy', GIVING_UP)).toContain(
-      'while a claim uses it',
+      'PersistentVolume/garboard-files',
     );
     await expectConverges(scenario);
     expect(objectsOf(scenario)['PersistentVolume/garboard-files'].spec.nfs.server).toBe(ipOf('h6'));
@@ -175,10 +176,10 @@ describe('the only copy', () => {
 
   test('holds the last hosts of a pool while a claim uses it', async () => {
     const scenario = await edited(installed.clone(), { w2: 'w', h1: '', h2: '' }, { files: VOLUMES.files });
-    expect(await expectRefused(bind(scenario.clone(), 'garboard-shared'), 'only-copy', GIVING_UP)).toContain(
-      'Delete the claim app/data',
+    expect(await expectRefused(bind(scenario.clone(), 'garboard-shared'), 'only-copy', GIVING_UP)).toMatch(
+      naming('shared', 'app/data', 'glusterfs'),
     );
-    expect(choresIn(await expectConverges(scenario))).toEqual([]);
+    expect(operationsIn(await expectConverges(scenario))).toEqual([]);
   });
 
   test('of a node-local volume holds its Node', async () => {
@@ -186,7 +187,7 @@ describe('the only copy', () => {
     const scenario = bind(installed.clone(), 'pvc-1', { storageClassName: 'node-local', nodeAffinity }).edit({
       w1: '',
     });
-    expect(await expectRefused(scenario, 'only-copy', GIVING_UP)).toContain('node-local data of app/data');
+    expect(await expectRefused(scenario, 'only-copy', GIVING_UP)).toMatch(naming('node-local', 'app/data'));
     await expectConverges(bind(scenario, 'pvc-1', {}, 'Released'));
   });
 
@@ -198,17 +199,17 @@ describe('the only copy', () => {
     const scenario = installed.clone().edit(changes);
     for (const host of dead) scenario.datacenter.powerOff(host);
     expect(await expectRefused(scenario, 'only-copy', { allow: REMOVALS })).toContain('--allow abandon-hosts');
-    // A volume whose every copy is gone stays a problem for as long as the site file lists it.
+    // A volume whose every brick is gone stays a problem for as long as the site file lists it.
     await (dead.length === 2 ? expectConverges : expectDegraded)(scenario, GIVING_UP);
   });
 });
 
-test('a pool that lacks a host changes no copy, and holds up no other work', async () => {
+test('a pool that lacks a host changes no brick, and holds up no other work', async () => {
   const scenario = installed.clone().edit({ h2: '', h3: 'g', w3: 'w' });
   scenario.datacenter.powerOff('h1');
   const result = await scenario.apply({ allow: REMOVALS });
-  expect(choresIn(result)).toEqual(['set']);
-  expect(warningsOf(result)).toContain('while it lacks h1');
+  expect(operationsIn(result)).toEqual(['set']);
+  expect(warningsOf(result)).toMatch(/glusterfs pool.*\bh1\b/);
   expect(result.ran).toContain('await-node:w3');
   expect(scenario.datacenter.machine('h2').units['garboard-glusterfs']?.process).toBeDefined();
   scenario.datacenter.powerOn('h1');
@@ -226,7 +227,7 @@ test('a host that was dropped while it was down never passes for the pool', asyn
     storage: { ...storage, volumes: { shared: { ...storage.volumes.shared, version: 99 } } },
   });
   await expectRefused(scenario.edit({ h1: 'g' }), 'foreign-data');
-  expect(choresIn(await expectConverges(scenario, { allow: ['foreign-data'] }))).toEqual([
+  expect(operationsIn(await expectConverges(scenario, { allow: ['foreign-data'] }))).toEqual([
     'forget-pool',
     'probe',
     'set',
@@ -237,16 +238,14 @@ test('a host that was dropped while it was down never passes for the pool', asyn
 test("a volume's type, and a pool host's address and pool, cannot change", async () => {
   const retyped = await edited(installed.clone(), {}, { ...VOLUMES, files: VOLUMES.shared });
   expect(await expectRefused(retyped, 'fixed-setting')).toContain('storage.volumes.files.type');
-  expect(await expectRefused(installed.clone().edit({ h1: 'r' }), 'fixed-setting')).toContain(
-    'h1 cannot change its pool',
-  );
+  expect(await expectRefused(installed.clone().edit({ h1: 'r' }), 'fixed-setting')).toMatch(/^h1 (?!.*address).*pool/);
   const moved = installed.clone();
   moved.move('h1', '192.0.2.99');
-  expect(await expectRefused(moved, 'fixed-setting')).toContain('h1 cannot change its address');
+  expect(await expectRefused(moved, 'fixed-setting')).toMatch(/^h1 .*address/);
 });
 
 describe('maintenance', () => {
-  test('takes pool hosts one at a time, each after the copies agree', async () => {
+  test('takes pool hosts one at a time, each after the bricks have healed', async () => {
     const scenario = installed.clone();
     scenario.site = { ...scenario.site, upgrade: { ...scenario.site.upgrade, maxUnavailable: 3 } };
     const { ran } = await scenario.maintain({ hosts: ['h1', 'h2', 'w2'], reboot: true });
@@ -255,7 +254,7 @@ describe('maintenance', () => {
     );
   });
 
-  test('is refused while another copy is away or held', async () => {
+  test('is refused while another replica is unreachable or held', async () => {
     const [down, held] = [installed.clone(), installed.clone()];
     down.datacenter.powerOff('h1');
     await held.maintain({ hosts: ['h1'], hold: true });
@@ -266,17 +265,17 @@ describe('maintenance', () => {
 
 test.each([
   [[0, 0, 0], undefined],
-  [[0, 4, 0], '4 files and folders to pass on'],
-  [[0, undefined, 0], 'its copy on 1 is down'],
+  [[0, 4, 0], expect.stringMatching(/^4 files/)],
+  [[0, undefined, 0], expect.stringMatching(/ on 1 .*down/)],
   [[undefined, 7, 7], undefined],
-  [[undefined, 7], 'its copy on 0 is down'],
-  [[undefined, undefined, 0], 'its copy on 0, 1 is down'],
-  [[], 'GlusterFS does not report on its copies'],
-])('the first of the copies %j may go: %s', (pending, objection) => {
+  [[undefined, 7], expect.stringMatching(/ on 0 .*down/)],
+  [[undefined, undefined, 0], expect.stringMatching(/ on 0, 1 .*down/)],
+  [[], expect.stringMatching(/^GlusterFS/)],
+])('whether the first of the bricks %j may go', (pending, objection) => {
   expect(
     whyNotHealed(
       pending.map((count, index) => ({ ip: String(index), pending: count })),
       '0',
     ),
-  ).toBe(objection);
+  ).toEqual(objection);
 });

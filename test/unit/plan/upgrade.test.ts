@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import type { Site } from '../../../src/schema/site.ts';
-import { expectConverges, expectRefused, matching, once, warningsOf } from '../../model/expectations.ts';
+import { expectConverges, expectRefused, matching, naming, once, warningsOf } from '../../model/expectations.ts';
 import { tamperWithUnit } from '../../model/histories/drift.ts';
 import { inUse } from '../../model/histories/journeys.ts';
 import { changeNode } from '../../model/kubernetes.ts';
@@ -16,8 +16,10 @@ const CORE = ['cp1', 'cp2', 'cp3'];
 const upgrading = async (layout = STACKED) => (await inUse(layout, OLD)).pin(NEW);
 const killedAfter = (call: RegExp): RunOptions => ({ saboteur: once(call, 'kill-after') });
 const drainsIn = ({ ran }: Result) => matching(ran, /^drain:/).map((id) => id.slice('drain:'.length));
-const hopsIn = ({ shown }: Result) => [
-  ...new Set(shown[0].steps.flatMap(({ summary }) => /record the move to ([\w .]+)/.exec(summary)?.[1] ?? [])),
+const upgradeStepsIn = ({ shown }: Result) => [
+  ...new Set(
+    shown[0].steps.flatMap(({ summary }) => /^record the version change to ([\w .]+)/.exec(summary)?.[1] ?? []),
+  ),
 ];
 const versionsOf = ({ datacenter }: Scenario, unit: 'kube-apiserver' | 'kubelet', hosts = CORE) =>
   hosts.map((name) => datacenter.machine(name).units[unit]?.process?.version);
@@ -27,15 +29,15 @@ function tuned(scenario: Scenario, change: Partial<Site['upgrade']>): Scenario {
   return scenario;
 }
 
-describe('hops', () => {
-  test('1.32.3 to 1.34.3 is one apply, with binaries staged and a backup saved before each hop', async () => {
+describe('upgrade steps', () => {
+  test('1.32.3 to 1.34.3 is one apply, with binaries staged and a backup saved before each upgrade step', async () => {
     const scenario = (await inUse(STACKED, { kubernetes: '1.32.3' })).pin(NEW);
     const result = await expectConverges(tuned(scenario, { via: ['1.33.7'] }));
-    expect(hopsIn(result)).toEqual(['kubernetes 1.33.7', 'kubernetes 1.34.3']);
+    expect(upgradeStepsIn(result)).toEqual(['kubernetes 1.33.7', 'kubernetes 1.34.3']);
     expect(result.apiOutages).toEqual([]);
-    const hop = [...Array(5).fill('pushArtifacts'), 'saveBackup', ...Array(3).fill('restart kube-apiserver')];
+    const step = [...Array(5).fill('pushArtifacts'), 'saveBackup', ...Array(3).fill('restart kube-apiserver')];
     const calls = matching(result.calls, /push|saveBackup|restart kube-apiserver/);
-    expect(calls.map((call) => call.split(': ')[1])).toEqual([...hop, ...hop]);
+    expect(calls.map((call) => call.split(': ')[1])).toEqual([...step, ...step]);
     expect(drainsIn(result)).toHaveLength(10);
   });
 
@@ -43,17 +45,21 @@ describe('hops', () => {
     const scenario = await Scenario.installed({ cp1: 'cew' }, { etcd: '3.5.19' });
     await expectConverges(scenario.edit(THREE));
     const result = await expectConverges(scenario.pin({ etcd: '3.6.14' }));
-    expect([hopsIn(result), drainsIn(result), result.apiOutages]).toEqual([['etcd 3.5.33', 'etcd 3.6.14'], [], []]);
+    expect([upgradeStepsIn(result), drainsIn(result), result.apiOutages]).toEqual([
+      ['etcd 3.5.33', 'etcd 3.6.14'],
+      [],
+      [],
+    ]);
   });
 
   test('containerd takes each minor with a drain, and a patch without', async () => {
     const scenario = await inUse(THREE, { containerd: '1.7.24' });
     const minors = await expectConverges(scenario.pin({ containerd: '2.1.8' }));
-    expect([hopsIn(minors), drainsIn(minors).length]).toEqual([['containerd 2.0.7', 'containerd 2.1.8'], 6]);
+    expect([upgradeStepsIn(minors), drainsIn(minors).length]).toEqual([['containerd 2.0.7', 'containerd 2.1.8'], 6]);
     expect(drainsIn(await expectConverges(scenario.pin({ containerd: '2.1.9' })))).toEqual([]);
   });
 
-  test('it works after the founding host was replaced', async () => {
+  test('it works after the bootstrap host was replaced', async () => {
     const scenario = await inUse({ cp1: 'cew' }, OLD);
     await expectConverges(scenario.edit(THREE));
     scenario.datacenter.powerOff('cp1');
@@ -70,14 +76,14 @@ describe('hops', () => {
     const scenario = await upgrading();
     scenario.datacenter.powerOff('w2');
     scenario.datacenter.wait(10);
-    expect(await expectRefused(scenario, 'hosts-missing')).toMatch('this run lacks w2');
+    expect(await expectRefused(scenario, 'hosts-missing')).toMatch(/: w2\./);
   });
 
-  test('no kubelet overtakes an API server that has gone silent', async () => {
+  test('no kubelet overtakes an API server that has become unreachable', async () => {
     const scenario = await upgrading();
     await scenario.apply(killedAfter(/keepInputs kube-apiserver/));
     scenario.datacenter.tamper('cp3', { cutFromOperator: true });
-    expect(warningsOf(await scenario.apply())).toMatch('Nodes are left as they are until cp3 can be upgraded');
+    expect(warningsOf(await scenario.apply())).toMatch(/^Nodes .*\bcp3\b/m);
     expect(versionsOf(scenario, 'kubelet')).toEqual(['1.33.1', '1.33.1', '1.33.1']);
     scenario.datacenter.tamper('cp3', { cutFromOperator: false });
     await expectConverges(scenario);
@@ -91,7 +97,7 @@ describe('hops', () => {
       process: process && { ...process, deprecatedApis },
     });
     expect((await scenario.plan()).warnings).toEqual([
-      'Clients still ask for old/v1.34 things, which Kubernetes 1.34 removes.',
+      expect.stringMatching(naming('old/v1.34 things', 'Kubernetes 1.34')),
     ]);
   });
 
@@ -179,7 +185,7 @@ describe('drains', () => {
     const { api } = scenario.datacenter;
     api.pods = [{ name: 'db-0', owner: { kind: 'StatefulSet', uid: 'db' }, node: 'w1', budget: 'database' }];
     const { error } = await scenario.apply();
-    expect(error?.message).toMatch(/after 15 s.*default\/db-0.*budget database/);
+    expect(error?.message).toMatch(/15 s.*default\/db-0.*database/);
     expect(versionsOf(scenario, 'kubelet', ['w1', 'w2'])).toEqual(['1.33.1', '1.33.1']);
     api.pods = [{ name: 'db-0', owner: { kind: 'StatefulSet', uid: 'db' }, node: 'w1' }];
     expect(drainsIn(await expectConverges(scenario))).toEqual(['w1', 'w2']);

@@ -93,7 +93,7 @@ test('a new API server, a new lb host and the etcd frontend cost the others only
   expect(textOf('lb.cfg')).toMatch(/server cp2 192\.0\.2\.12:6443.*server cp1 192\.0\.2\.11:2379/s);
 });
 
-test('an outside balancer can take over from all lb hosts', async () => {
+test('an outside load balancer can take over from all lb hosts', async () => {
   const { calls } = await expectConverges(apart.clone().edit({ lb1: '', lb2: '' }));
   expect(matching(calls, /clean/).sort()).toEqual(['lb1: clean', 'lb2: clean']);
 });

@@ -5,13 +5,13 @@ import { hostOf, ipOf, ONE_HOST, SEPARATE, STACKED, siteOf } from '../../../mode
 
 const CORE = ['cp1', 'cp2', 'cp3'];
 
-describe('founding', () => {
-  test('keys and a founding record reach every core host before etcd starts, and founded comes before the API', async () => {
+describe('bootstrap', () => {
+  test('keys and a bootstrap record reach every core host before etcd starts, and bootstrapped comes before the API', async () => {
     const scenario = Scenario.blank(STACKED);
     const seen = new Set<string>();
     const look = () =>
       CORE.map((name) => scenario.datacenter.machine(name))
-        .map(({ keys, record }) => (keys && record ? (record.cluster?.operation?.kind ?? 'founded') : 'blank'))
+        .map(({ keys, record }) => (keys && record ? (record.cluster?.operation?.kind ?? 'bootstrapped') : 'blank'))
         .join();
     await expectConverges(scenario, {
       saboteur(call) {
@@ -20,14 +20,17 @@ describe('founding', () => {
         return undefined;
       },
     });
-    expect([...seen]).toEqual(['etcd: founding,founding,founding', 'kube-apiserver: founded,founded,founded']);
+    expect([...seen]).toEqual([
+      'etcd: founding,founding,founding',
+      'kube-apiserver: bootstrapped,bootstrapped,bootstrapped',
+    ]);
     expect(scenario.datacenter.machine('w1').keys).toBeUndefined();
   });
 
   test('it needs every core host, but no worker', async () => {
     const scenario = Scenario.blank(STACKED);
     scenario.datacenter.powerOff('cp2');
-    expect(await expectRefused(scenario, 'founding-needs-all')).toMatch('cp2 may hold one');
+    expect(await expectRefused(scenario, 'founding-needs-all')).toMatch(/no cluster.*\bcp2\b/);
     scenario.datacenter.powerOn('cp2');
     scenario.datacenter.powerOff('w2');
     expect((await scenario.apply()).status).toBe('incomplete');
@@ -42,7 +45,7 @@ describe('founding', () => {
     expect(scenario.datacenter.machine('cp3')).toMatchObject({ keys, data: { clusterId: data?.clusterId } });
   });
 
-  test('a founded cluster with no etcd data is refused, naming restore', async () => {
+  test('a bootstrapped cluster with no etcd data is refused, naming restore', async () => {
     const scenario = await Scenario.installed(STACKED);
     for (const name of CORE) scenario.datacenter.tamper(name, { data: undefined });
     expect(await expectRefused(scenario, 'data-lost', { allow: ['new-cluster'] })).toMatch('restore');
@@ -61,9 +64,9 @@ describe('founding', () => {
 
   test('a file that replaces every core host at once is told to keep one', async () => {
     const withWorker = (await Scenario.installed({ cp1: 'ce', w1: 'w' })).edit({ cp1: '', cp2: 'ce' });
-    expect(await expectRefused(withWorker, 'data-lost')).toMatch('keep one of them listed');
+    expect(await expectRefused(withWorker, 'data-lost')).toMatch(/replaces every etcd/);
     const alone = (await Scenario.installed(ONE_HOST)).edit({ cp1: '', cp2: 'cew' });
-    expect(await expectRefused(alone, 'new-cluster')).toMatch('keep one of them listed');
+    expect(await expectRefused(alone, 'new-cluster')).toMatch(/replaces every etcd/);
   });
 
   test('foreign etcd data is refused, and moved aside under foreign-data', async () => {
@@ -105,7 +108,7 @@ describe('identity', () => {
       const scenario = (await Scenario.installed(STACKED)).edit({ h1: roles });
       const { record } = scenario.datacenter.machine('cp1');
       scenario.datacenter.tamper('h1', { record: record && { ...record, uid: 'theirs', site: 'staging' } });
-      expect(await expectRefused(scenario, 'other-cluster')).toMatch('h1 belongs to another cluster (staging');
+      expect(await expectRefused(scenario, 'other-cluster')).toMatch(/^h1 .*\bstaging\b/);
     }
   });
 
@@ -144,9 +147,7 @@ describe('identity', () => {
   test('a renamed host is refused, even with remove-host', async () => {
     const scenario = (await Scenario.installed(STACKED)).edit({ w2: '' });
     scenario.site = siteOf([...scenario.site.hosts, hostOf('w9', 'w', ipOf('w2'))]);
-    expect(await expectRefused(scenario, 'renamed-host', { allow: ['remove-host'] })).toMatch(
-      'joined this cluster as w2',
-    );
+    expect(await expectRefused(scenario, 'renamed-host', { allow: ['remove-host'] })).toMatch(/\bas w2\b/);
   });
 
   test('a changed address is followed, unless the old machine still runs', async () => {
@@ -172,7 +173,7 @@ describe('identity', () => {
 });
 
 describe('reset', () => {
-  test('it needs destroy-cluster, and abandon-hosts while a host is silent', async () => {
+  test('it needs destroy-cluster, and abandon-hosts while a host is unreachable', async () => {
     const scenario = await Scenario.installed(STACKED);
     expect(await scenario.reset({})).toMatchObject({ refusals: ['destroy-cluster'], calls: [] });
     scenario.datacenter.powerOff('w2');

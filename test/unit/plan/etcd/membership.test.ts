@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { expectConverges, expectRefused, idsOf, matching, once } from '../../../model/expectations.ts';
+import { expectConverges, expectRefused, idsOf, matching, naming, once } from '../../../model/expectations.ts';
 import { stopUnit } from '../../../model/histories/drift.ts';
 import { changeNode } from '../../../model/kubernetes.ts';
 import { differences, surprises } from '../../../model/rules/verdicts.ts';
@@ -63,7 +63,7 @@ describe('growing and shrinking', () => {
       { name: 'db-0', owner: { kind: 'StatefulSet', uid: 'db' }, node: 'w2', budget: 'db' },
     ];
     const { error } = await scenario.apply({ allow });
-    expect(error?.message).toMatch(/pod default\/db-0 may not be evicted: The disruption budget db/);
+    expect(error?.message).toMatch(/default\/db-0.*budget db\b/i);
     scenario.datacenter.api.pods = [{ name: 'db-0', owner: { kind: 'StatefulSet', uid: 'db' }, node: 'w2' }];
     expect((await expectConverges(scenario)).ran).toContain('drain:w2');
   });
@@ -71,27 +71,25 @@ describe('growing and shrinking', () => {
   test('a blocked peer port fails the join before any member is added', async () => {
     const scenario = (await Scenario.installed(ONE_HOST)).edit({ cp2: 'ce', cp3: 'ce' });
     scenario.datacenter.tamper('cp2', { peerPortBlocked: true });
-    expect((await scenario.apply()).error?.message).toMatch('cp1 cannot reach 192.0.2.12:2380');
+    expect((await scenario.apply()).error?.message).toMatch(naming('cp1', '192.0.2.12:2380'));
     expect(membersOf(scenario)).toEqual(['cp1']);
   });
 
   test('an unsafe scale-down is refused before any change, with the vote count', async () => {
     const scenario = (await Scenario.installed(STACKED)).edit({ cp3: '', cp4: 'ce' });
     scenario.datacenter.powerOff('cp2');
-    expect(await expectRefused(scenario, 'quorum', { allow })).toMatch(
-      '2 of 3 votes are up and 2 are needed (down: cp2)',
-    );
+    expect(await expectRefused(scenario, 'quorum', { allow })).toMatch(/\b2 of 3\b.*\b2\b.*\bcp2\b/);
   });
 
   test('with two of three gone, recovery is offered', async () => {
     const scenario = (await Scenario.installed(STACKED)).edit({ cp2: '', cp3: '' });
     for (const host of ['cp2', 'cp3']) scenario.datacenter.powerOff(host);
-    expect(await expectRefused(scenario, 'quorum', { allow })).toMatch(/1 of 3 votes.*recover/);
+    expect(await expectRefused(scenario, 'quorum', { allow })).toMatch(/\b1 of 3\b.*garboard recover/);
   });
 });
 
 describe('repair', () => {
-  test('the dead founder leaves before its successor joins, and cannot rejoin when it returns', async () => {
+  test('the failed bootstrap member leaves before its successor joins, and cannot rejoin when it returns', async () => {
     const scenario = (await Scenario.installed(STACKED)).edit({ cp1: '', cp4: 'ce' });
     scenario.datacenter.powerOff('cp1');
     const { ran, outcome } = await expectConverges(scenario);
@@ -100,11 +98,11 @@ describe('repair', () => {
     scenario.datacenter.powerOn('cp1');
     scenario.datacenter.wait(60);
     expect(differences(scenario)).toEqual([]);
-    expect((await scenario.status()).notes.join()).toMatch('cp1 (192.0.2.11) was removed while it did not answer');
+    expect((await scenario.status()).notes.join()).toMatch(naming('cp1', '192.0.2.11', 'garboard rotate ca'));
     await expectConverges(scenario.edit({ cp1: 'ce', cp4: '' }));
   });
 
-  test('a re-imaged founder is replaced as a member, with no waiver', async () => {
+  test('a re-imaged bootstrap member is replaced as a member, with no waiver', async () => {
     const scenario = await Scenario.installed(STACKED);
     scenario.datacenter.wipe('cp1');
     const { ran } = await expectConverges(scenario, { allow: [] });

@@ -44,7 +44,7 @@ describe("a member's data", () => {
     ['damaged', damageData],
     ['rolled back', rollBackData],
     ['altered', alterData],
-  ])('that is %s is moved aside as forecast, and the member joins anew', async (_, fault) => {
+  ])('that is %s is moved aside as forecast, and the member joins again', async (_, fault) => {
     const scenario = await after(STACKED, (datacenter) => fault(datacenter, 'cp2'));
     expect((await scenario.status()).etcd.members.map(({ state }) => state)).toEqual(['up', 'damaged', 'up']);
     const result = await expectConverges(scenario, { allow: [] });

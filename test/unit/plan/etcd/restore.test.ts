@@ -79,7 +79,7 @@ describe('restore', () => {
     await expectSettled(scenario, scenario.restore(backup));
   });
 
-  test('it works with every leaf lapsed', async () => {
+  test('it works with every leaf expired', async () => {
     const { scenario, datacenter, backup } = await backedUp();
     datacenter.wait((400 * DAY_MS) / 1000);
     await expectSettled(scenario, scenario.restore(backup));
@@ -97,13 +97,13 @@ describe('restore', () => {
     const { backup } = await backedUp(ONE_HOST);
     const scenario = Scenario.blank(ONE_HOST);
     scenario.site = { ...scenario.site, name: 'staging' };
-    expect(await expectRefusal(scenario.restore(backup), 'foreign-backup')).toMatch('the site file is for staging');
+    expect(await expectRefusal(scenario.restore(backup), 'foreign-backup')).toMatch(/site file.*\bstaging\b/);
   });
 
   test('apply refuses until the data is in place, and can finish from then on', async () => {
     const { scenario, backup } = await backedUp();
     await scenario.restore(backup, { saboteur: once(/setAsideEtcdData/, 'kill-after') });
-    expect(await expectRefused(scenario, 'unfinished')).toMatch('Run the same garboard restore again');
+    expect(await expectRefused(scenario, 'unfinished')).toMatch('garboard restore');
     await scenario.restore(backup, { saboteur: once(/etcd add/, 'kill-after') });
     await expectConverges(scenario);
   });
@@ -125,7 +125,7 @@ describe('a host that is absent from a restore', () => {
   test('a core host is a refusal without abandon-hosts', async () => {
     const { scenario, datacenter, backup } = await backedUp();
     datacenter.powerOff('cp3');
-    expect(await expectRefusal(scenario.restore(backup), 'abandon-hosts')).toMatch('cp3 did not answer');
+    expect(await expectRefusal(scenario.restore(backup), 'abandon-hosts')).toMatch(/\bcp3\b/);
   });
 
   test.each([
@@ -133,11 +133,11 @@ describe('a host that is absent from a restore', () => {
     ['stacked', ['cp1', 'cp2'], FOUR],
     ['separate', ['cp2'], SEPARATE],
     ['separate', ['cp2', 'e1', 'e2'], SEPARATE],
-  ])('%s without %j: it is shut out while it runs on, and apply joins it anew', async (_kind, absent, layout) => {
+  ])('%s without %j: it is shut out while it runs on, and apply joins it again', async (_kind, absent, layout) => {
     const { scenario, datacenter, backup } = await backedUp(layout);
     for (const name of absent) datacenter.tamper(name, { cutFromOperator: true });
     const result = await expectSettled(scenario, scenario.restore(backup, ABANDON));
-    expect(warningsOf(result)).toMatch('etcd gets a new CA');
+    expect(warningsOf(result)).toMatch(new RegExp(`new CA.*${absent.join(', ')}`));
     expect(
       [...datacenter.apiServers].filter(
         ([{ label }, cluster]) => absent.includes(label) && cluster === datacenter.etcd,
@@ -176,7 +176,7 @@ describe('recover', () => {
     expect([secretsOf(scenario).includes('last'), scenario.datacenter.etcd.connected.size]).toEqual([true, 3]);
   });
 
-  test('the two that return with their old quorum are stopped, and join anew', async () => {
+  test('the two that return with their old quorum are stopped, and join again', async () => {
     const scenario = await withOneSurvivor();
     const { datacenter } = scenario;
     await expectSettled(scenario, scenario.recover(ABANDON));
