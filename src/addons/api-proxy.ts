@@ -8,19 +8,13 @@ import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import type { TLSSocket } from 'node:tls';
 import { httpsUrl } from '../cluster/addresses.ts';
-import {
-  bundleOf,
-  type CertificateSpec,
-  type ClusterKeys,
-  DAY_MS,
-  trustBundle,
-  trustedAuthorities,
-} from '../cluster/keys.ts';
+import { bundleOf, type CertificateSpec, type ClusterKeys, trustBundle, trustedAuthorities } from '../cluster/keys.ts';
 import { API_USER } from '../cluster/users.ts';
 import { messageOf } from '../errors/error.ts';
 import type { AnyObjects } from '../kube/any-objects.ts';
 import { pki } from '../pki/pki.ts';
 import { renderKubeconfig } from '../render/secrets.ts';
+import { DAY_MS } from '../util/time.ts';
 import { dataGuard, failureReply, type Reply } from './data-guard.ts';
 
 interface ApiProxyOptions {

@@ -83,8 +83,8 @@ export async function digestOfLocalChart(path: string, part: 'visible' | 'hidden
     }
     return isHidden && lines.length === 0 ? NO_HIDDEN_FILES : sha256Of(lines.join('\n'));
   } catch (error) {
-    throw new GarboardError('chart-unreadable', `the chart cannot be read: ${messageOf(error)}`, {
-      fix: 'Check its path.',
+    throw new GarboardError('chart-unreadable', `cannot read the chart: ${messageOf(error)}`, {
+      fix: "Check the add-on's path in the site file.",
     });
   }
 }

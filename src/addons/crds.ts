@@ -29,15 +29,15 @@ export async function compareCrds(
   crds: KubeObject[],
   isUpgrade: boolean,
 ): Promise<CrdChanges> {
-  const marked = (object: KubeObject): KubeObject =>
+  const annotated = (object: KubeObject): KubeObject =>
     merged(object, { metadata: { annotations: { [CRD_OWNER]: name } } }) as KubeObject;
   const found: CrdChanges = { changes: [], foreign: [] };
   for (const crd of crds.map(asStored)) {
-    const [object, live] = [marked(crd), await api?.get(crd, namespace)];
+    const [object, live] = [annotated(crd), await api?.get(crd, namespace)];
     if (!api || !live) found.changes.push({ object, after: crd });
     else if (isOwn(live, name, isUpgrade)) {
       requireStoredVersions(live, crd);
-      const [before, after] = [essenceOf(marked(live)), essenceOf(await api.apply(object, namespace, 'dry-run'))];
+      const [before, after] = [essenceOf(annotated(live)), essenceOf(await api.apply(object, namespace, 'dry-run'))];
       if (!same(before, after)) found.changes.push({ object, before, after });
     } else if (!contains(live.spec, crd.spec)) found.foreign.push(crd);
   }
@@ -69,9 +69,9 @@ function requireStoredVersions(live: KubeObject, crd: KubeObject): void {
   const versions = ((crd as Crd).spec?.versions ?? []).map(({ name }) => name);
   const dropped = ((live as Crd).status?.storedVersions ?? []).filter((version) => !versions.includes(version));
   if (dropped.length === 0) return;
-  const message = `the chart's ${labelOf(crd)} lacks ${dropped.join(', ')}, in which objects may still be stored`;
+  const message = `the chart's ${labelOf(crd)} no longer has the version ${dropped.join(', ')}, and objects may still be stored in that version`;
   throw new GarboardError('crd-version-stored', message, {
-    fix: "Apply a version of the chart that has both, save each object again, and take the old version out of the CRD's status.storedVersions.",
+    fix: "Apply a version of the chart that has both the old and the new API version. Then write each object again, and remove the old version from the CRD's status.storedVersions.",
   });
 }
 

@@ -11,8 +11,8 @@ export interface Drift {
   object: KubeObject;
   /** Absent if it was deleted. */
   live?: KubeObject;
-  /** What it would be once mended. */
-  mended: KubeObject;
+  /** What it would be once repaired. */
+  repaired: KubeObject;
 }
 
 export interface Inspection {
@@ -22,12 +22,12 @@ export interface Inspection {
   unknown?: string;
 }
 
-/** These end, and may be cleared away afterwards. */
-const PASSING = ['Job', 'Pod'];
+/** These run to completion, and may be deleted afterwards. */
+const SHORT_LIVED_KINDS = ['Job', 'Pod'];
 
 /** Compares what the release deployed with what the API has now. */
 export async function inspectRelease(api: AnyObjects, release: Release): Promise<Inspection> {
-  const lasting = release.objects.filter(({ kind }) => !PASSING.includes(kind));
+  const lasting = release.objects.filter(({ kind }) => !SHORT_LIVED_KINDS.includes(kind));
   const found = await pLimit(8).map(lasting, async (written) => {
     const object = asOwned(release, asStored(written));
     let live: KubeObject | undefined;
@@ -53,15 +53,15 @@ async function driftOf(
   object: KubeObject,
   live?: KubeObject,
 ): Promise<Drift | undefined> {
-  if (!live) return { object, mended: object };
+  if (!live) return { object, repaired: object };
   if (contains(live, object)) return undefined;
   // Only the API server knows that 1000m is 1, or which lists are merged.
-  const mended = await api.apply(object, namespace, 'dry-run').catch((error: unknown) => {
+  const repaired = await api.apply(object, namespace, 'dry-run').catch((error: unknown) => {
     if (hasOtherData(live, object)) return { ...live, data: { ...(live.data as object), ...(object.data as object) } };
     throw error;
   });
-  const [before, after] = [essenceOf(live), essenceOf(mended)];
-  return same(before, after) ? undefined : { object, live: before, mended: after };
+  const [before, after] = [essenceOf(live), essenceOf(repaired)];
+  return same(before, after) ? undefined : { object, live: before, repaired: after };
 }
 
 /** The API stores these fields as they are given, so a difference is certain. */

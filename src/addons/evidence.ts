@@ -45,7 +45,7 @@ export async function evidenceIn(api: AnyObjects, namespace: string): Promise<st
     .filter((pod) => !podStateOf(pod).ready && pod.status.phase !== 'Succeeded' && !pod.metadata.deletionTimestamp)
     .sort((a, b) => b.metadata.creationTimestamp.localeCompare(a.metadata.creationTimestamp))
     .slice(0, MAX_PODS);
-  const stories = await Promise.all(
+  const podReports = await Promise.all(
     unready.map(async (pod) => {
       const { name, condition } = podStateOf(pod);
       const containers: Container[] = [
@@ -64,5 +64,5 @@ export async function evidenceIn(api: AnyObjects, namespace: string): Promise<st
       ];
     }),
   );
-  return (unready.length > 0 ? stories.flat() : lines(({ type }) => type === 'Warning')).join('\n');
+  return (unready.length > 0 ? podReports.flat() : lines(({ type }) => type === 'Warning')).join('\n');
 }

@@ -66,7 +66,7 @@ export function helmRunner(site: Site, store: ArtifactStore, signal: AbortSignal
     }).catch((error: unknown) => {
       signal.throwIfAborted();
       if (!limit.aborted) throw error;
-      return { code: null, stdout: '', stderr: `it did not end within ${seconds} s` };
+      return { code: null, stdout: '', stderr: `Helm timed out after ${seconds} s` };
     });
     if (code === 0) return stdout;
     // Only this one gives the cause there. The others may have printed a manifest.

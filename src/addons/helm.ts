@@ -28,7 +28,7 @@ export interface Helm {
   crdsOf(addon: Addon, isUpgrade: boolean): Promise<KubeObject[]>;
   /** Returns once it is ready. */
   install(addon: Addon, kubeconfig: string): Promise<void>;
-  /** Back to its last good revision, or away if it never had one. */
+  /** Rolls back to its last good revision, or uninstalls it if it never had one. */
   undo(release: Release, kubeconfig: string, seconds: number): Promise<void>;
   uninstall(release: Release, kubeconfig: string, seconds: number): Promise<void>;
 }
@@ -115,11 +115,11 @@ export function openHelm(site: Site, store: ArtifactStore, folder: string, signa
       const { name, namespace, good } = release;
       if (good === undefined) return helm.uninstall(release, kubeconfig, seconds);
       const args = ['rollback', name, String(good), '--cleanup-on-fail', `--history-max=${MAX_REVISIONS}`];
-      return onCluster(`put ${name} back`, args, { namespace, kubeconfig, seconds });
+      return onCluster(`roll back ${name}`, args, { namespace, kubeconfig, seconds });
     },
 
     uninstall: ({ name, namespace }, kubeconfig, seconds) =>
-      onCluster(`remove ${name}`, ['uninstall', name, '--ignore-not-found'], { namespace, kubeconfig, seconds }),
+      onCluster(`uninstall ${name}`, ['uninstall', name, '--ignore-not-found'], { namespace, kubeconfig, seconds }),
   };
   return helm;
 }

@@ -5,14 +5,14 @@ const SEPARATOR = /(^---(?:[ \t].*)?\n)/m;
 /** Every scalar is text in this schema, and so is written back as it was. */
 const AS_TEXT = { schema: 'failsafe', uniqueKeys: false } as const;
 
-/** Marks what holds data, so that `helm uninstall` by hand keeps it too. Every other document stays as it was written. */
+/** Annotates what holds data, so that `helm uninstall` by hand keeps it too. Every other document stays as it was written. */
 export const keepData = (manifest: string): string => manifest.split(SEPARATOR).map(keepIn).join('');
 
 function keepIn(text: string): string {
   if (!KEPT_KINDS.some((kind) => text.includes(kind))) return text;
   const document = parseDocument(text, AS_TEXT);
   if (document.errors.length > 0) return text;
-  // A mark must not reach another object through an alias, and an alias cannot lead into another document.
+  // The annotation must not reach another object through an alias, and an alias cannot lead into another document.
   visit(document, { Alias: (_key, alias) => alias.resolve(document)?.clone() as YAMLMap | undefined });
   const objects = objectsOf(document.contents);
   const kept = objects.filter((object) => KEPT_KINDS.includes(String(object.get('kind'))));
@@ -23,7 +23,7 @@ function keepIn(text: string): string {
       object.setIn(['metadata', 'annotations'], document.createNode({}));
     object.setIn(['metadata', 'annotations', KEEP_ANNOTATION], 'keep');
   }
-  // Helm reads the mark only at the top of a document, so the items of a list become documents.
+  // Helm reads the annotation only at the top of a document, so the items of a list become documents.
   return objects.map((object) => new Document(object, AS_TEXT).toString({ lineWidth: 0 })).join('---\n');
 }
 

@@ -8,7 +8,7 @@ import { isMap, merged } from '../util/json.ts';
 import { MASK } from '../util/masking/mask.ts';
 
 /** Shorter ones would be found in all sorts of text. */
-const SHORTEST_SECRET = 4;
+const MIN_SECRET_LENGTH = 4;
 
 export const RETAIN_CLAIMS = {
   spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Retain', whenScaled: 'Retain' } },
@@ -45,7 +45,9 @@ export const keptOf = (objects: KubeObject[]): string[] =>
   objects.flatMap((object) => {
     if (isKept(object)) return labelOf(object);
     const { volumeClaimTemplates } = (object.spec ?? {}) as { volumeClaimTemplates?: unknown[] };
-    return isStatefulSet(object) && volumeClaimTemplates?.length ? `the claims of ${labelOf(object)}` : [];
+    return isStatefulSet(object) && volumeClaimTemplates?.length
+      ? `the PersistentVolumeClaims of ${labelOf(object)}`
+      : [];
   });
 
 /** Every StatefulSet reaches the API like this, whatever its chart says. */
@@ -80,7 +82,7 @@ export const hiderOf =
   (secrets: string[]): ((text: string) => string) =>
   (text) =>
     secrets
-      .filter(({ length }) => length >= SHORTEST_SECRET)
+      .filter(({ length }) => length >= MIN_SECRET_LENGTH)
       .flatMap((secret) => [Buffer.from(secret).toString('base64'), JSON.stringify(secret).slice(1, -1), secret])
       .reduce((rest, secret) => rest.replaceAll(secret, MASK), text);
 
@@ -150,7 +152,7 @@ interface Workload {
   status?: Partial<Record<string, number>>;
 }
 
-/** Only what runs pods for good has a say. */
+/** Only Deployments, StatefulSets and DaemonSets count. */
 export function whyUnready(object: KubeObject): string | undefined {
   const { metadata, spec, status = {} } = object as Workload;
   const counts: Partial<Record<string, [number | undefined, number | undefined]>> = {
@@ -160,7 +162,8 @@ export function whyUnready(object: KubeObject): string | undefined {
   };
   const count = object.apiVersion === 'apps/v1' ? counts[object.kind] : undefined;
   if (!count) return undefined;
-  if (status.observedGeneration !== metadata.generation) return `${labelOf(object)} has yet to take up its change`;
+  if (status.observedGeneration !== metadata.generation)
+    return `the controller has not observed the latest change to ${labelOf(object)} yet`;
   const [ready = 0, wanted = 0] = count;
   return ready < wanted ? `${ready} of ${wanted} pods of ${labelOf(object)} are ready` : undefined;
 }

@@ -12,7 +12,7 @@ interface Owner {
   uid: string;
 }
 
-const CONTROLLER_TRIES = 50;
+const MAX_CONTROLLER_POLLS = 50;
 const PAUSE_MS = 200;
 
 const ownersOf = ({ metadata }: KubeObject): Owner[] => (metadata.ownerReferences as Owner[] | undefined) ?? [];
@@ -83,7 +83,7 @@ async function retainClaims(api: AnyObjects, object: KubeObject | undefined): Pr
   if (!object || !isStatefulSet(object) || contains(object, RETAIN_CLAIMS)) return;
   await api.patch(object, '', RETAIN_CLAIMS);
   // A controller that does not see the change in this time is not running, and so adds no owner.
-  for (let tries = 0; tries < CONTROLLER_TRIES; tries++) {
+  for (let tries = 0; tries < MAX_CONTROLLER_POLLS; tries++) {
     const live = await api.get(object, '');
     if (!live || contains(live.status, { observedGeneration: live.metadata.generation })) return;
     await sleep(PAUSE_MS);

@@ -115,12 +115,12 @@ function revisionOf({ metadata, data }: Stored): Revision {
   } catch {
     throw new GarboardError(
       'release-unreadable',
-      `the Secret ${metadata.namespace}/${metadata.name} holds no release of Helm 3`,
+      `the Secret ${metadata.namespace}/${metadata.name} does not contain a valid Helm 3 release`,
     );
   }
 }
 
-/** With the marks by which Helm knows an object as the release's. */
+/** With the label and annotations by which Helm knows an object as the release's. */
 export function asOwned({ name, namespace }: Release, object: KubeObject): KubeObject {
   const { labels, annotations } = object.metadata as { labels?: object; annotations?: object };
   return {

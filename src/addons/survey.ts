@@ -16,9 +16,9 @@ import { changeOf, changesBetween, hiderOf, keptOf, labelOf, objectsIn, podDataL
 import { hasForeignRelease, type Release, readReleases } from './releases.ts';
 import { withRunningPod } from './reload.ts';
 
-interface Survey {
+interface AddonReaders {
   site: Site;
-  /** Absent before the cluster is founded. */
+  /** Absent before the cluster is bootstrapped. */
   api?: AnyObjects;
   /** Absent for a command that installs nothing. */
   helm?: Helm;
@@ -38,7 +38,7 @@ const CURRENT: WantedAddon = { isCurrent: true, changes: [] };
 const OUTDATED: WantedAddon = { isCurrent: false, changes: [] };
 const UNREAD: WantedAddon = { ...OUTDATED, isUnread: true };
 
-export async function surveyAddons({ site, api, helm, mayFetch, settled }: Survey): Promise<AddonsState> {
+export async function surveyAddons({ site, api, helm, mayFetch, settled }: AddonReaders): Promise<AddonsState> {
   const addons = addonsOf(site);
   const releases = api ? await readReleases(api) : [];
   const pairs = addons.map((addon): Pair => {
@@ -57,7 +57,7 @@ export async function surveyAddons({ site, api, helm, mayFetch, settled }: Surve
       addons.find((addon) => addon.name === name),
       release,
     );
-    const changes = drift.map(({ live, mended }) => changeOf(live ? 'edited' : 'deleted', [live, mended], hide));
+    const changes = drift.map(({ live, repaired }) => changeOf(live ? 'edited' : 'deleted', [live, repaired], hide));
     const seen = { unready, unknown: unknown && hide(unknown), drift: settled.has(name) ? [] : changes };
     const onRemoval = { kept: keptOf(objects), podData: podDataLost(objects, [], DATA_VOLUMES[name]), deleteHooks };
     return [name, { namespace, chart, status, depth, ...seen, ...onRemoval }];

@@ -49,9 +49,13 @@ export function openCache(root: string, origin: string): Cache {
     const path = await realpath(linkOrFile);
     // An absolute link would have one of this machine's own files moved.
     if (!path.startsWith(`${await realpath(join(root, 'tmp'))}${sep}`))
-      throw new GarboardError('archive-unusable', `the package of ${nameOf(ref)} holds only a link to ${path}`, {
-        fix: 'Set artifacts.source to upstream.',
-      });
+      throw new GarboardError(
+        'archive-unusable',
+        `the package of ${nameOf(ref)} contains only a symbolic link to ${path}`,
+        {
+          fix: 'Set artifacts.source to upstream.',
+        },
+      );
     const artifact = await keep(path, await sha256OfFile(path), modeOf(ref));
     // Written in the workspace, so that a kill leaves nothing outside it.
     await writeFile(`${path}.entry`, `${artifact.sha256} ${artifact.size}\n`);
@@ -77,8 +81,8 @@ export function openCache(root: string, origin: string): Cache {
 /** Explains an error of the disk, and leaves any other as it is. */
 export function asCacheFailure(root: string, error: unknown): unknown {
   if (!isSystemError(error)) return error;
-  return new GarboardError('cache-unusable', `cannot keep artifacts: ${error.message}`, {
-    fix: `Make ${root} writable and give it room, or set GARBOARD_CACHE to another folder.`,
+  return new GarboardError('cache-unusable', `cannot use the artifact cache: ${error.message}`, {
+    fix: `Make ${root} writable and free some disk space, or set GARBOARD_CACHE to another folder.`,
     cause: error,
   });
 }

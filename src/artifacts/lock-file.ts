@@ -25,7 +25,7 @@ export async function sourceOfLockFile(path: string): Promise<SourceName | undef
 async function readLock(path: string): Promise<Lock | undefined> {
   const text = await readIfPresent(path).catch((cause: Error) => {
     throw new GarboardError('lock-file-unreadable', `cannot read the lock file ${path}: ${cause.message}`, {
-      fix: 'Make it a file that this user may read.',
+      fix: 'Check that it is a regular file, and that this user can read it.',
       cause,
     });
   });
@@ -35,7 +35,7 @@ async function readLock(path: string): Promise<Lock | undefined> {
 
 /** `why` explains a file with another digest. */
 export function openLockFile(path: string, source: SourceName, why = WHY_FILES_CHANGE[source]): LockFile {
-  const inTurn = pLimit(1);
+  const oneAtATime = pLimit(1);
   const newest: Partial<Versions> = {};
 
   async function read(): Promise<Lock> {
@@ -48,7 +48,7 @@ export function openLockFile(path: string, source: SourceName, why = WHY_FILES_C
     const key = keyOf(ref);
     const locked = lock.sha256[key];
     if (locked !== undefined && locked !== sha256) {
-      throw new GarboardError('lock-mismatch', `${nameOf(ref)} is not the file that ${path} records`, {
+      throw new GarboardError('lock-mismatch', `the checksum of ${nameOf(ref)} does not match the lock file ${path}`, {
         evidence: `locked:  ${locked}\nfetched: ${sha256}`,
         fix: `${why} To accept the new file, delete the entry "${key}" from ${path}.`,
       });
@@ -68,7 +68,7 @@ export function openLockFile(path: string, source: SourceName, why = WHY_FILES_C
     });
   }
 
-  return { read, record: (ref, sha256) => inTurn(record, ref, sha256) };
+  return { read, record: (ref, sha256) => oneAtATime(record, ref, sha256) };
 }
 
 const WHY_FILES_CHANGE: Record<SourceName, string> = {

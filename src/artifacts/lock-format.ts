@@ -51,6 +51,6 @@ function sorted(record: Record<string, string>): Record<string, string> {
 
 function damaged(path: string, reason: string): GarboardError {
   return new GarboardError('lock-file-damaged', `the lock file ${path} is damaged: ${reason}`, {
-    fix: 'Restore it from version control, or delete it and garboard writes a new one.',
+    fix: 'Restore it from version control, or delete it so that garboard writes a new one.',
   });
 }

@@ -2,8 +2,7 @@ import { mkdir, mkdtemp, readdir, rm, stat } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { ignoreAbsence } from '../system/files.ts';
-
-const DAY = 24 * 60 * 60 * 1000;
+import { DAY_MS } from '../util/time.ts';
 
 /** Lends `work` an empty folder under `parent`, having first removed those that killed processes left there. */
 export async function withScratchFolder<T>(parent: string, work: (folder: string) => Promise<T>): Promise<T> {
@@ -26,7 +25,7 @@ async function isAbandoned(parent: string, name: string): Promise<boolean> {
   if (host === hostname() && !isRunning(Number(pid))) return true;
   // A process id says nothing about another machine that shares the cache, and may have been reused on this one.
   const stats = await stat(join(parent, name)).catch(ignoreAbsence);
-  return stats !== undefined && Date.now() - stats.mtimeMs > DAY;
+  return stats !== undefined && Date.now() - stats.mtimeMs > DAY_MS;
 }
 
 function isRunning(pid: number): boolean {

@@ -1,6 +1,6 @@
 import { type ArtifactRef, type ExtraRef, IMAGE_FILE } from '../versions/software.ts';
 
-/** Says how to come by a file, and does no I/O itself. */
+/** Says how to get a file, and does no I/O itself. */
 export type Source = (ref: ArtifactRef) => Shipment;
 
 /** One piece of work that yields one file or several: a download, an archive, a set of packages. */

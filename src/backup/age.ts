@@ -1,6 +1,6 @@
 import { type Decrypter, Encrypter } from 'age-encryption';
 import { GarboardError, messageOf } from '../errors/error.ts';
-import { altered, cutShort, refusal } from './refusals.ts';
+import { altered, refusal, truncated } from './refusals.ts';
 
 export const AGE_MAGIC = 'age-encryption.org/';
 
@@ -34,13 +34,13 @@ export async function decrypt(file: Plaintext, decrypter: Decrypter, label: stri
   try {
     return { size: stream.size(file.size), chunks: chunks() };
   } catch {
-    throw cutShort(label);
+    throw truncated(label);
   }
 }
 
 function explained(error: unknown, label: string): unknown {
   if (error instanceof GarboardError) return error;
-  return altered(label, "it fails age's check, as a file that is cut short also can");
+  return altered(label, "it failed age's integrity check, which also happens if the file is truncated");
 }
 
 /** Pulls one chunk at a time, so that a slow reader holds back the source. */

@@ -1,6 +1,6 @@
 import { buffer } from 'node:stream/consumers';
 import { BLOCK, fileHeaderIn, spaceFor } from '../system/tar.ts';
-import { altered, cutShort } from './refusals.ts';
+import { altered, truncated } from './refusals.ts';
 
 /** Reads a tar of plain files in order. It is stricter than a tar library, which skips what it cannot read. */
 export class Archive {
@@ -27,7 +27,7 @@ export class Archive {
   async open(name: string): Promise<number> {
     const header = fileHeaderIn(await buffer(this.#take(BLOCK)));
     if (header?.path !== name || header.size === undefined) {
-      throw altered(this.label, `${name} is not where it should be`);
+      throw altered(this.label, `${name} is missing or at the wrong position in the archive`);
     }
     return header.size;
   }
@@ -50,19 +50,19 @@ export class Archive {
   async *#take(size: number): AsyncGenerator<Buffer> {
     for (let left = size; left > 0; ) {
       const chunk = await this.#next(left);
-      if (!chunk) throw cutShort(this.label);
+      if (!chunk) throw truncated(this.label);
       left -= chunk.length;
       yield chunk;
     }
   }
 
-  async #next(most: number): Promise<Buffer | undefined> {
+  async #next(maxBytes: number): Promise<Buffer | undefined> {
     while (this.#held.length === 0) {
       const next = await this.#source.next();
       if (next.done) return undefined;
       this.#held = next.value;
     }
-    const chunk = this.#held.subarray(0, most);
+    const chunk = this.#held.subarray(0, maxBytes);
     this.#held = this.#held.subarray(chunk.length);
     return chunk;
   }

@@ -5,15 +5,16 @@ import { readRecord } from '../cluster/read-record.ts';
 import { type ClusterRecord, type HostRecord, RECORD_VERSION } from '../cluster/record.ts';
 import { sha256Of } from '../system/digest.ts';
 import { BLOCK, spaceFor } from '../system/tar.ts';
+import { MEBIBYTE } from '../util/bytes.ts';
 import { jsonOf } from '../util/json.ts';
 import type { Archive } from './archive.ts';
-import { altered, cutShort, notABackup, refusal, tooNew } from './refusals.ts';
+import { altered, notABackup, refusal, tooNew, truncated } from './refusals.ts';
 import { scanSnapshot } from './snapshot-scan.ts';
 
 const FORMAT_VERSION = 1;
 const MANIFEST = 'manifest.json';
 /** The entries before the snapshot are held in memory. A record of 5,000 hosts takes about 1 MiB. */
-const MAX_JSON_BYTES = 32 << 20;
+const MAX_JSON_BYTES = 32 * MEBIBYTE;
 
 const entry = (name: string): z.ZodType<Entry> =>
   z.object({ name: z.literal(name), size: z.int().nonnegative(), sha256: z.string() });
@@ -43,7 +44,7 @@ export interface Contents {
   snapshot: { size: number; sha256: string; encryptionKeys: string[] };
 }
 
-/** Reads a whole backup, and throws unless it can rebuild its cluster. A known `size` finds a cut one early. */
+/** Reads a whole backup, and throws unless it can rebuild its cluster. A known `size` finds a truncated one early. */
 export async function checkBackup(archive: Archive, size = Infinity): Promise<Contents> {
   const { label } = archive;
   const { manifest, record, keys, snapshot } = await readHead(archive, size);
@@ -57,7 +58,7 @@ export async function checkBackup(archive: Archive, size = Infinity): Promise<Co
   if (missing.length > 0) {
     throw refusal(
       'backup-key-missing',
-      `${label} lacks a key that its Secrets are encrypted with: ${missing.join(', ')}`,
+      `${label} is missing an encryption key that its Secrets need: ${missing.join(', ')}`,
       'Use a backup from another host or another time.',
     );
   }
@@ -72,7 +73,7 @@ export async function readHead(
 ): Promise<Pick<Contents, 'record' | 'keys'> & { manifest: Manifest; snapshot: Entry }> {
   const { label } = archive;
   const manifest = await readManifest(archive);
-  if (size < manifest.entries.reduce((sum, each) => sum + spaceFor(each.size), 4 * BLOCK)) throw cutShort(label);
+  if (size < manifest.entries.reduce((sum, each) => sum + spaceFor(each.size), 4 * BLOCK)) throw truncated(label);
   const [recordEntry, keysEntry, snapshot] = manifest.entries;
 
   const recordJson = await readJson(archive, recordEntry);
@@ -90,7 +91,7 @@ export async function readHead(
   if (keys?.uid !== record.uid || fingerprintsOf(keys).all !== record.cluster.keys.all) {
     throw refusal(
       'backup-keys-differ',
-      `the keys in ${label} are not those that its record names`,
+      `the keys in ${label} do not match the key fingerprint in its record`,
       'Use a backup from another host or another time.',
     );
   }

@@ -1,9 +1,10 @@
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import { Decrypter } from 'age-encryption';
+import { MEBIBYTE } from '../util/bytes.ts';
 import { refusal, unreadable } from './refusals.ts';
 
-const MAX_BYTES = 1 << 20;
+const MAX_BYTES = MEBIBYTE;
 const SECRET_KEY = /AGE-SECRET-KEY-/i;
 const KEYGEN_FILE = 'Give the file that age-keygen wrote. It has a line that starts with AGE-SECRET-KEY-1.';
 
@@ -27,7 +28,11 @@ export async function decrypterOf(paths: string[]): Promise<Decrypter> {
 
 async function readText(path: string): Promise<string> {
   if (SECRET_KEY.test(path)) {
-    throw refusal('identity-invalid', 'an identity was given as the key itself, not as a file', KEYGEN_FILE);
+    throw refusal(
+      'identity-invalid',
+      'an identity must be the path of a file, but the key itself was given',
+      KEYGEN_FILE,
+    );
   }
   // A stream, so that the file may be a pipe from a password manager.
   const bytes = await buffer(createReadStream(path, { end: MAX_BYTES })).catch((cause: unknown) => {
@@ -39,8 +44,12 @@ async function readText(path: string): Promise<string> {
 
 function withoutKey(path: string, text: string): Error {
   if (/^(age-encryption\.org|-----BEGIN AGE ENCRYPTED)/.test(text)) {
-    return refusal('identity-invalid', `the identity file ${path} is itself encrypted`, `Give <(age -d FILE) instead.`);
+    return refusal(
+      'identity-invalid',
+      `the identity file ${path} is itself encrypted`,
+      'Decrypt it on the command line: --identity <(age -d FILE)',
+    );
   }
-  const holds = /^\s*age1/m.test(text) ? 'only a public key' : 'no private age key';
-  return refusal('identity-invalid', `the identity file ${path} holds ${holds}`, KEYGEN_FILE);
+  const contents = /^\s*age1/m.test(text) ? 'only a public key' : 'no private age key';
+  return refusal('identity-invalid', `the identity file ${path} contains ${contents}`, KEYGEN_FILE);
 }

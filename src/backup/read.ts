@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { type FileHandle, open } from 'node:fs/promises';
 import type { Decrypter } from 'age-encryption';
 import { GarboardError } from '../errors/error.ts';
+import { KIBIBYTE } from '../util/bytes.ts';
 import { AGE_MAGIC, decrypt } from './age.ts';
 import { Archive } from './archive.ts';
 import { type Contents, checkBackup, readHead } from './check.ts';
@@ -32,7 +33,7 @@ interface Reading {
   close(): Promise<void>;
 }
 
-const CHUNK_BYTES = 64 << 10;
+const CHUNK_BYTES = 64 * KIBIBYTE;
 
 /** Proves in one streaming pass that the file is a whole backup. Nothing of it is written anywhere. */
 export async function openBackup(path: string, { identities = [], signal }: OpenOptions = {}): Promise<Backup> {
@@ -77,7 +78,7 @@ async function startReading(path: string, unlock: () => Promise<Decrypter>, sign
     const stats = await file.stat();
     if (!stats.isFile()) {
       throw new GarboardError('backup-unreadable', `${path} is not a regular file`, {
-        fix: 'Name one backup file, not a folder or a pipe.',
+        fix: 'Give the path of one backup file, not a folder or a pipe.',
       });
     }
     const { buffer: start } = await file.read(Buffer.alloc(AGE_MAGIC.length), 0, AGE_MAGIC.length, 0).catch(fail);

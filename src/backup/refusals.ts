@@ -7,7 +7,7 @@ const ANOTHER_COPY = 'Copy the file again, or use another backup.';
 export const refusal = (code: ErrorCode, message: string, fix: string): GarboardError =>
   new GarboardError(code, message, { fix });
 
-export const cutShort = (label: string): GarboardError => refusal('backup-cut', `${label} is cut short`, ANOTHER_COPY);
+export const truncated = (label: string): GarboardError => refusal('backup-cut', `${label} is truncated`, ANOTHER_COPY);
 
 export const altered = (label: string, how: string): GarboardError =>
   refusal('backup-altered', `${label} is damaged or was altered: ${how}`, ANOTHER_COPY);
@@ -16,13 +16,13 @@ export const notABackup = (label: string): GarboardError =>
   refusal(
     'not-a-backup',
     `${label} is not a garboard backup`,
-    'Give a file that garboard backup or a scheduled backup wrote, not compressed. An etcd snapshot alone is not one.',
+    'Use an uncompressed file written by garboard backup or by a scheduled backup. An etcd snapshot alone is not a garboard backup.',
   );
 
 export const tooNew = (label: string, what: string, version: number): GarboardError =>
   refusal(
     'backup-too-new',
-    `a later release of garboard wrote ${label}: its ${what} has version ${version}`,
+    `${label} was written by a newer release of garboard: its ${what} has version ${version}`,
     'Upgrade garboard.',
   );
 

@@ -41,7 +41,7 @@ async function receive(
     for (const stream of [incoming, toCheck, toWrite]) stream.destroy();
   };
   const copies = [toCheck, toWrite].map((copy) => incoming.pipe(copy, { end: false }));
-  // The end is passed on only after the host's verdict, so that its own error is the one reported, not a cut stream.
+  // The end is passed on only after the host's verdict, so that its own error is the one reported, not a truncated stream.
   const ended = Promise.all([finished(incoming, { signal }), produce(incoming)]).then(() => {
     for (const copy of copies) copy.end();
   }, stop);

@@ -1,16 +1,16 @@
 import { createHash } from 'node:crypto';
 
 const DIGEST_BYTES = 32;
-const MARK = Buffer.from('k8s:enc:secretbox:v1:');
+const ENCRYPTED_PREFIX = Buffer.from('k8s:enc:secretbox:v1:');
 const NAME = /^(key-[0-9a-f]{12}):$/;
 const NAME_BYTES = 'key-000000000000:'.length;
 /**
  * How etcd stores what precedes a value: the revision, the version and the value's length, each a tag and a varint.
- * Without it, the mark is only text inside some object.
+ * Without it, the prefix is only text inside some object.
  */
 const VALUE_FOLLOWS = /18([89a-f].)*[0-7].20([89a-f].)*[0-7].2a([89a-f].)*[0-7].$/;
 const FRAME_BYTES = 3 * 11;
-const OVERLAP = FRAME_BYTES + MARK.length + NAME_BYTES - 1;
+const OVERLAP = FRAME_BYTES + ENCRYPTED_PREFIX.length + NAME_BYTES - 1;
 
 export interface SnapshotFacts {
   sha256: string;
@@ -41,8 +41,8 @@ export async function scanSnapshot(chunks: AsyncIterable<Buffer>, size: number):
 }
 
 function findNames(bytes: Buffer, names: Set<string>): void {
-  for (let at = bytes.indexOf(MARK); at >= 0; at = bytes.indexOf(MARK, at + 1)) {
-    const start = at + MARK.length;
+  for (let at = bytes.indexOf(ENCRYPTED_PREFIX); at >= 0; at = bytes.indexOf(ENCRYPTED_PREFIX, at + 1)) {
+    const start = at + ENCRYPTED_PREFIX.length;
     const name = NAME.exec(bytes.toString('latin1', start, start + NAME_BYTES))?.[1];
     if (name && VALUE_FOLLOWS.test(bytes.toString('hex', Math.max(0, at - FRAME_BYTES), at))) names.add(name);
   }

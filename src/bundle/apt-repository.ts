@@ -6,6 +6,7 @@ import type { Workspace } from '../artifacts/source.ts';
 import type { OsPackage } from '../cluster/packages.ts';
 import { sha256OfFile } from '../system/digest.ts';
 import { exec } from '../system/exec.ts';
+import { unique } from '../util/lists.ts';
 import type { Architecture } from '../versions/software.ts';
 
 /** Makes a flat repository of these packages, and returns its folder. */
@@ -56,7 +57,7 @@ const debsOf = async ({ archives }: Apt): Promise<string[]> =>
 
 /** An apt pattern for the packages from the same sources as these, that a host has although nobody chose them. */
 function stockBuiltWith(controls: string[]): string {
-  const sources = [...new Set(controls.map(sourceOf))].map((name) => name.replace(/[.+]/g, '[$&]'));
+  const sources = unique(controls.map(sourceOf)).map((name) => name.replace(/[.+]/g, '[$&]'));
   const stock = '?or(?priority(required),?priority(important),?priority(standard))';
   return `?narrow(?source-package("^(${sources.join('|')})$"),${stock})`;
 }

@@ -8,6 +8,7 @@ import { GarboardError } from '../errors/error.ts';
 import { siteSchema } from '../schema/site-schema.ts';
 import type { LoadedSite } from '../site/load/load.ts';
 import { requireSecrets } from '../site/load/require-secrets.ts';
+import { compact, unique } from '../util/lists.ts';
 import { versionsToBundle } from '../versions/bundled.ts';
 import {
   type Architecture,
@@ -64,7 +65,7 @@ export async function gatherArtifacts(
   const keys = Object.keys(lock.sha256).map((key) => key.split('/'));
   const recorded = SOFTWARE.map((component) => [
     component,
-    [...new Set(keys.flatMap(([name, version]) => (name === component && version) || []))],
+    unique(compact(keys.map(([name, version]) => name === component && version))),
   ]);
   const versions = versionsToBundle({
     pinned,
@@ -90,7 +91,7 @@ export async function gatherArtifacts(
   return { versions, images: addons.images, files: [...files, ...addons.files] };
 }
 
-/** The cache checks only sizes, and beyond the gap a damaged file cannot be fetched again. */
+/** The cache checks only sizes, and beyond the air gap a damaged file cannot be fetched again. */
 async function wholeFile(store: ArtifactStore, ref: ArtifactRef): Promise<BundleFile> {
   await store.fetch(ref);
   await store.verify(ref);

@@ -7,6 +7,7 @@ import type { FetchEvent } from '../artifacts/progress.ts';
 import type { OsPackage } from '../cluster/packages.ts';
 import { GarboardError, messageOf } from '../errors/error.ts';
 import { type TarEntry, writeTar } from '../system/tar.ts';
+import { unique } from '../util/lists.ts';
 import { ARCHITECTURES, type Architecture } from '../versions/software.ts';
 import { makeAptRepository } from './apt-repository.ts';
 import type { BundleFile } from './write.ts';
@@ -39,9 +40,13 @@ export async function planRepositories(
     Object.entries(folders).map(([key, folder]) => ownRepository(key, folder, architectures)),
   );
   const twice = own.find(({ system }) => systems.includes(system));
-  if (twice) throw invalid(`${twice.system} is given to both --system and --packages`, 'Keep one.');
+  if (twice)
+    throw invalid(
+      `${twice.system} is given to both --system and --packages`,
+      'Use only one of the two flags for this system.',
+    );
   return [
-    ...[...new Set(systems)].flatMap((system) => architectures.map((arch) => aptRepository(system, arch, packages))),
+    ...unique(systems).flatMap((system) => architectures.map((arch) => aptRepository(system, arch, packages))),
     ...own,
   ];
 }
@@ -79,13 +84,13 @@ async function ownRepository(key: string, folder: string, architectures: Archite
   if (!SYSTEM.test(system) || system.length > 60 || !arch) {
     const fix =
       'Write the ID and VERSION_ID of its /etc/os-release, as in rocky-9, or rocky-9/arm64 for one architecture.';
-    throw invalid(`${JSON.stringify(key)} does not name a system`, fix);
+    throw invalid(`${JSON.stringify(key)} is not a valid system name`, fix);
   }
   if (arch !== 'all' && !architectures.includes(arch)) {
     throw invalid(`${key} is for an architecture that the bundle does not have`, `Add --arch ${arch}.`);
   }
   if (!INDEXES.some((index) => existsSync(join(folder, index)))) {
-    const fix = 'Name a folder that createrepo_c or dpkg-scanpackages has indexed.';
+    const fix = 'Use a folder that createrepo_c or dpkg-scanpackages has indexed.';
     throw invalid(`${folder} is not a repository: it has neither repodata/repomd.xml nor Packages`, fix);
   }
   const entries = await entriesIn(folder).catch((error: unknown) => {

@@ -31,10 +31,10 @@ export async function runtimeFiles(): Promise<BundleFile[]> {
   ];
 }
 
-/** The path of the licence of a Node that can be taken along. `variables` are those that it was built with. */
+/** The path of the licence of a Node that a bundle can include. `variables` are those that it was built with. */
 export async function licenceOf(node: string, variables: object): Promise<string> {
   const unfit = (reason: string): GarboardError =>
-    new GarboardError('runtime-unfit', `the bundle cannot take ${node} along: ${reason}`, {
+    new GarboardError('runtime-unfit', `the bundle cannot include ${node}: ${reason}`, {
       fix: 'Unpack a release from nodejs.org, and run garboard bundle with its bin/node first on PATH.',
     });
   if (usesSharedLibraries(variables)) throw unfit("it was built to use this machine's shared libraries");
@@ -48,9 +48,13 @@ export async function licenceOf(node: string, variables: object): Promise<string
 async function builtFiles(): Promise<BundleFile[]> {
   const dist = buildFolder();
   if (!existsSync(join(dist, 'garboard.js'))) {
-    throw new GarboardError('runtime-unfit', `the bundle cannot take garboard along: ${dist} is not its build`, {
-      fix: 'Run npm run build and use dist/garboard.js. In a program of your own, keep garboard out of the bundler.',
-    });
+    throw new GarboardError(
+      'runtime-unfit',
+      `the bundle cannot include garboard: ${dist} does not contain a build of garboard`,
+      {
+        fix: 'Run npm run build and use dist/garboard.js. If you use garboard as a library, mark it as external in your bundler.',
+      },
+    );
   }
   const chunks = (await readdir(join(dist, 'chunks'))).map((name) => `chunks/${name}`);
   const names = [...(await readdir(dist)), ...chunks].filter((name) => /\.m?js(\.LEGAL\.txt)?$/.test(name)).sort();

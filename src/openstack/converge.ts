@@ -6,11 +6,11 @@ import { follow } from './client/follow.ts';
 import type { StackState } from './client/heat.ts';
 import { stackFileFrom } from './outputs.ts';
 import { planDestroy } from './plan/destroy.ts';
-import { fixedIn } from './plan/fixed.ts';
-import { CLEAR_FAILURE, identityRefusals, type Survey } from './plan/guards.ts';
+import { CLEAR_FAILURE, identityRefusals, type StackContext } from './plan/guards.ts';
+import { irreplaceableIn } from './plan/irreplaceable.ts';
 import { hasFailed, isBusy } from './plan/stack.ts';
 import type { StackPlan } from './plan/steps.ts';
-import { decide, observeStack, type StackRun, surveyOf } from './survey.ts';
+import { contextOf, decide, observeStack, type StackRun } from './survey.ts';
 import type { Template } from './template/hot.ts';
 
 export type ApproveStack = (plan: StackPlan) => boolean | Promise<boolean>;
@@ -23,16 +23,16 @@ export interface StackOutcome {
   changed: boolean;
 }
 
-const DELETE_ATTEMPTS = 3;
+const MAX_DELETE_ATTEMPTS = 3;
 
 /** For Heat: an hour for the resources, besides the machines' boot. */
 const minutesOf = ({ design }: StackRun): number => 60 + Math.ceil(design.openstack.bootTimeout / 60);
 
 export async function previewStack(run: StackRun): Promise<StackPlan> {
-  const survey = await surveyOf(run);
-  if (!survey.stack || !isBusy(survey.stack)) return (await decide(run, survey)).plan;
-  throw new GarboardError('locked', `the stack ${survey.stack.name} is ${survey.stack.status}`, {
-    fix: 'Wait for it, or follow it with garboard openstack apply.',
+  const context = await contextOf(run);
+  if (!context.stack || !isBusy(context.stack)) return (await decide(run, context)).plan;
+  throw new GarboardError('locked', `the stack ${context.stack.name} is ${context.stack.status}`, {
+    fix: 'Wait until it has finished, or follow its progress with garboard openstack apply.',
   });
 }
 
@@ -41,8 +41,8 @@ export async function convergeStack(run: StackRun, approve: ApproveStack): Promi
   const approved = new Set<string>();
   const done = new Set<string>();
   for (;;) {
-    const survey = await surveyAtRest(run);
-    const { plan, template, lost, leavers } = await decide(run, survey);
+    const context = await contextAtRest(run);
+    const { plan, template, lost, leavers } = await decide(run, context);
     const end = (status: StackOutcome['status'], refusals = plan.refusals): StackOutcome => ({
       status,
       plan: { ...plan, refusals },
@@ -53,14 +53,14 @@ export async function convergeStack(run: StackRun, approve: ApproveStack): Promi
       if (!(await approve(plan))) return end('declined');
       for (const { id } of plan.steps) approved.add(id);
       // An answer may take long, and Heat would let a second update overrun the first.
-      if (survey.stack) continue;
+      if (context.stack) continue;
     }
     if (template) {
       requireProgress(done, `update the stack, keeping [${leavers.join(', ')}]`);
-      await send(run, survey, template, lost);
+      await send(run, context, template, lost);
       continue;
     }
-    if (survey.stack) await writeStackFile(run.loaded.file, stackFileFrom(survey.stack, run.heat.place));
+    if (context.stack) await writeStackFile(run.loaded.file, stackFileFrom(context.stack, run.heat.place));
     if (leavers.length === 0) return end('done');
     const { status, plan: rest, ran } = await drain(run);
     if (ran.length > 0 || status === 'done' || status === 'incomplete')
@@ -72,42 +72,47 @@ export async function convergeStack(run: StackRun, approve: ApproveStack): Promi
 export async function destroyStack(run: StackRun, approve: ApproveStack): Promise<StackOutcome> {
   const approved = new Set<string>();
   for (;;) {
-    const survey = await surveyOf(run);
-    const refusals = identityRefusals(survey, 'destroy');
+    const context = await contextOf(run);
+    const refusals = identityRefusals(context, 'destroy');
     const plan =
       refusals.length > 0
         ? { stack: run.design.stack, steps: [], warnings: [], refusals }
-        : planDestroy(survey, await observeStack(run, survey));
+        : planDestroy(context, await observeStack(run, context));
     if (plan.refusals.length > 0) return { status: 'refused', plan, changed: false };
     if (plan.steps.some(({ id }) => !approved.has(id))) {
       if (!(await approve(plan))) return { status: 'declined', plan, changed: false };
       for (const { id } of plan.steps) approved.add(id);
       continue;
     }
-    if (survey.stack) await remove(run, survey.stack);
+    if (context.stack) await remove(run, context.stack);
     await removeStackFile(run.loaded.file);
-    return { status: 'done', plan: { ...plan, steps: [], warnings: [] }, changed: survey.stack !== undefined };
+    return { status: 'done', plan: { ...plan, steps: [], warnings: [] }, changed: context.stack !== undefined };
   }
 }
 
-async function surveyAtRest(run: StackRun): Promise<Survey> {
+async function contextAtRest(run: StackRun): Promise<StackContext> {
   const { heat, onEvent } = run;
   for (;;) {
-    const survey = await surveyOf(run);
-    const { stack } = survey;
-    if (!stack || !isBusy(stack) || identityRefusals(survey, 'apply').length > 0) return survey;
+    const context = await contextOf(run);
+    const { stack } = context;
+    if (!stack || !isBusy(stack) || identityRefusals(context, 'apply').length > 0) return context;
     const marker = await heat.lastEvent(stack);
     onEvent({
       id: '',
       resource: stack.name,
       status: stack.status,
-      reason: 'waiting for a change that another run began',
+      reason: 'waiting for a change that another run started',
     });
     await follow(heat, stack, { marker, minutes: minutesOf(run) + 5, onEvent });
   }
 }
 
-async function send(run: StackRun, { stack, stackFile }: Survey, template: Template, lost: string[]): Promise<void> {
+async function send(
+  run: StackRun,
+  { stack, stackFile }: StackContext,
+  template: Template,
+  lost: string[],
+): Promise<void> {
   const { heat, design, onEvent } = run;
   if (stackFile && lost.length > 0) {
     // Their addresses may soon be a stranger's.
@@ -117,13 +122,13 @@ async function send(run: StackRun, { stack, stackFile }: Survey, template: Templ
   const marker = stack && (await heat.lastEvent(stack));
   const now = stack && (await heat.state(stack));
   if (now && (now.status !== stack.status || now.updated !== stack.updated)) {
-    throw new GarboardError('locked', `another run has changed the stack ${stack.name} meanwhile`, {
+    throw new GarboardError('locked', `another run changed the stack ${stack.name} after this run read it`, {
       fix: 'Run the command again.',
     });
   }
   const sent = await heat.put(design.stack, stack, {
     template,
-    fixed: fixedIn(template, stack),
+    irreplaceable: irreplaceableIn(template, stack),
     minutes: minutesOf(run),
   });
   const state = await follow(heat, sent, { marker, before: stack, minutes: minutesOf(run) + 5, onEvent });
@@ -140,7 +145,7 @@ async function remove(run: StackRun, stack: StackState): Promise<void> {
   const { heat, onEvent } = run;
   let before = stack;
   for (let attempt = 1; before.status !== 'DELETE_COMPLETE'; attempt++) {
-    if (attempt > DELETE_ATTEMPTS) throw failureOf(before);
+    if (attempt > MAX_DELETE_ATTEMPTS) throw failureOf(before);
     const marker = await heat.lastEvent(stack);
     await heat.delete(stack);
     before = await follow(heat, stack, { marker, before, minutes: minutesOf(run) + 5, onEvent });
@@ -149,7 +154,7 @@ async function remove(run: StackRun, stack: StackState): Promise<void> {
 
 function requireProgress(done: Set<string>, task: string): void {
   if (done.has(task)) {
-    throw new GarboardError('no-progress', `this was done, and is due again: ${task}`, {
+    throw new GarboardError('no-progress', `this step already ran, but it is needed again: ${task}`, {
       fix: 'Check that nobody else is changing the stack, and see garboard status.',
     });
   }
@@ -159,15 +164,18 @@ function requireProgress(done: Set<string>, task: string): void {
 const ADVICE: [RegExp, string][] = [
   [
     /WaitConditionTimeout/,
-    "The machine did not report. See its console log: it needs cloud-init, curl, and a way to Heat's endpoint.",
+    "The machine did not signal Heat that it is ready. Check its console log: it needs cloud-init, curl, and network access to Heat's endpoint.",
   ],
-  [/replace is restricted/, `Heat counts it as failed, and was kept from replacing it. ${CLEAR_FAILURE}`],
-  [/OverLimit|OverQuota|quota/i, 'Ask for less, or for more quota.'],
-  [/No valid host/, "The cloud has no room for it: check the pool's flavor, zones and affinity."],
+  [
+    /replace is restricted/,
+    `Heat has marked the resource as failed, and garboard does not allow Heat to replace it. ${CLEAR_FAILURE}`,
+  ],
+  [/OverLimit|OverQuota|quota/i, 'Use fewer or smaller resources, or ask for a higher quota.'],
+  [/No valid host/, "The cloud has no capacity for the machine: check the pool's flavor, zones and affinity."],
 ];
 
 function failureOf({ name, status, reason }: StackState): GarboardError {
-  const advice = ADVICE.find(([pattern]) => pattern.test(reason))?.[1] ?? 'Mend the cause.';
+  const advice = ADVICE.find(([pattern]) => pattern.test(reason))?.[1] ?? 'Fix the cause.';
   const then = status.startsWith('DELETE_') ? '' : ' It replaces the machines that never became ready.';
   return new GarboardError('stack-failed', `the stack ${name} is ${status}: ${reason}`, {
     fix: `${advice} Then run the command again.${then}`,

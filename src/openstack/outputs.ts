@@ -13,9 +13,13 @@ export function stackFileFrom(stack: Stack, { project, region, publicAuthUrl }: 
   const required = (output: string): Addresses => {
     const addresses = addressesIn(stack, output);
     if (addresses) return addresses;
-    throw new GarboardError('stack-output', `the output ${output} of the stack ${stack.name} holds no usable address`, {
-      fix: `Run the command again. If this recurs, see: openstack stack output show ${stack.name} ${output}`,
-    });
+    throw new GarboardError(
+      'stack-output',
+      `the output ${output} of the stack ${stack.name} does not contain a valid address`,
+      {
+        fix: `Run the command again. If it fails again, check: openstack stack output show ${stack.name} ${output}`,
+      },
+    );
   };
   const optional = (output: string): Addresses | undefined =>
     output in stack.template.outputs ? required(output) : undefined;

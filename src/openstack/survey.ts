@@ -8,7 +8,7 @@ import type { Heat, StackEvent } from './client/heat.ts';
 import { addressesIn } from './outputs.ts';
 import { type Decision, planStack } from './plan/apply.ts';
 import { draftOf, isUpToDate } from './plan/draft.ts';
-import { identityRefusals, type Survey } from './plan/guards.ts';
+import { identityRefusals, type StackContext } from './plan/guards.ts';
 import { machinesIn } from './plan/stack.ts';
 import type { Design } from './template/design.ts';
 import { hostOutput } from './template/names.ts';
@@ -34,26 +34,26 @@ const NOTHING_SEEN: Observed = {
   errors: {},
 };
 
-export async function surveyOf({ loaded, design, heat, allow }: StackRun): Promise<Survey> {
+export async function contextOf({ loaded, design, heat, allow }: StackRun): Promise<StackContext> {
   const [stack, stackFile] = [await heat.find(design.stack), await readStackFile(loaded.file)];
   return { design, stack, stackFile, stackFilePath: stackFileOf(loaded.file), allow, ...heat.place };
 }
 
 /** Hosts are contacted only if a machine would be lost. */
-export async function decide(run: StackRun, survey: Survey): Promise<Decision> {
-  const { design, stack } = survey;
-  const refusals = identityRefusals(survey, 'apply');
+export async function decide(run: StackRun, context: StackContext): Promise<Decision> {
+  const { design, stack } = context;
+  const refusals = identityRefusals(context, 'apply');
   if (refusals.length > 0)
     return { plan: { stack: design.stack, steps: [], warnings: [], refusals }, lost: [], leavers: [] };
-  const draft = draftOf(design, stack);
-  if (!isUpToDate(stack, draft.template)) await run.heat.check(design.stack, stack, draft.template);
-  return planStack(survey, draft, draft.doomed.length > 0 ? await observeStack(run, survey) : NOTHING_SEEN);
+  const desired = draftOf(design, stack);
+  if (!isUpToDate(stack, desired.template)) await run.heat.check(design.stack, stack, desired.template);
+  return planStack(context, desired, desired.toDelete.length > 0 ? await observeStack(run, context) : NOTHING_SEEN);
 }
 
 /** Reads the stack's machines, whether or not the site file still has them, and the hosts that it lists by hand. */
 export async function observeStack(
   { loaded, design, cluster }: StackRun,
-  { stack, stackFile }: Survey,
+  { stack, stackFile }: StackContext,
 ): Promise<Observed> {
   const { site, file } = loaded;
   const listed = new Map(site.hosts.map((host) => [host.name, host]));

@@ -1,5 +1,6 @@
-import { type AuthorityName, type ClusterKeys, DAY_MS } from '../cluster/keys.ts';
+import type { AuthorityName, ClusterKeys } from '../cluster/keys.ts';
 import { certificatesIn } from '../schema/fields/file-fields.ts';
+import { DAY_MS, HOUR_MS } from '../util/time.ts';
 
 /** The common names of the CAs that garboard makes. */
 export const AUTHORITY_NAMES: Record<AuthorityName, string> = {
@@ -9,7 +10,7 @@ export const AUTHORITY_NAMES: Record<AuthorityName, string> = {
 };
 export const AUTHORITY_LIFETIME_MS = 3650 * DAY_MS;
 /** A host whose clock is behind by less than this accepts a new certificate at once. */
-export const BACKDATE_MS = 3_600_000;
+export const BACKDATE_MS = HOUR_MS;
 
 /** The CAs that the operator brought. kubeadm's have the same names as garboard's, but not its serial or lifetime. */
 export function ownAuthoritiesIn({ authorities }: ClusterKeys): AuthorityName[] {

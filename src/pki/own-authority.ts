@@ -40,7 +40,7 @@ async function readAuthority(name: AuthorityName, files: Files): Promise<OwnAuth
   const cert = all.find((each) => each.checkPrivateKey(key));
   if (!cert)
     throw invalidCa(
-      `the key in ${files.key} belongs to no certificate in ${files.cert}`,
+      `the key in ${files.key} does not match any certificate in ${files.cert}`,
       `Check pki.${name}.cert and pki.${name}.key.`,
     );
   const check = (each: X509Certificate, depth: number): void =>
@@ -52,7 +52,7 @@ async function readAuthority(name: AuthorityName, files: Files): Promise<OwnAuth
     cert: cert.toString(),
     key: key.export({ type: 'pkcs8', format: 'pem' }).toString(),
     ...(issuers.length > 0 && { chain: issuers.map((issuer) => issuer.toString()).join('') }),
-    // garboard's own requests check the whole chain, so it is good only as long as its first link to lapse.
+    // garboard's own requests check the whole chain, so it expires when the first of its certificates does.
     expires: Math.min(...[cert, ...issuers].map(endOf)),
   };
   return { name, authority, cert, issuers };
@@ -70,7 +70,7 @@ function issuersOf(cert: X509Certificate, all: X509Certificate[], path: string):
     if (!issuer)
       throw invalidCa(
         `the chain in ${path} is broken: no certificate in it signed ${titleOf(child)}`,
-        'Put every issuer of the intermediate into that file, up to and with the root.',
+        'Add every issuer of the intermediate CA to that file, including the root CA.',
       );
     issuers.push(issuer);
     last = issuer;
@@ -91,11 +91,14 @@ function requireUsable(cert: X509Certificate, title: string, depth: number, name
   const needed = name === 'frontProxy' ? (['clientAuth'] as const) : (['serverAuth', 'clientAuth'] as const);
   if (allowed && !allowed.includes(ANY_USAGE) && !needed.every((use) => allowed.includes(x509.ExtendedKeyUsage[use])))
     throw invalidCa(
-      `${title} is limited to other uses`,
+      `${title} has an extended key usage that is too restrictive`,
       `Use a CA whose extended key usage has ${needed.join(' and ')}.`,
     );
   if (depth > (constraints.pathLength ?? depth))
-    throw invalidCa(`the chain is broken: ${title} allows fewer CAs below it`, 'Use an issuer with a greater pathlen.');
+    throw invalidCa(
+      `the chain is broken: ${title} has more CAs below it than its path length allows`,
+      'Use an issuer with a greater pathlen.',
+    );
   if (parsed.notAfter.getTime() <= Date.now())
     throw invalidCa(`${title} expired on ${parsed.notAfter.toISOString()}`, 'Renew it, or use another CA.');
   if (parsed.notBefore.getTime() > Date.now())
@@ -108,7 +111,8 @@ function requireUsable(cert: X509Certificate, title: string, depth: number, name
 /** Whoever trusts a CA trusts those below it, so a Node's certificate could otherwise open etcd. */
 function requireApart(one: OwnAuthority, other: OwnAuthority): void {
   const isOne = ({ publicKey }: X509Certificate): boolean => publicKey.equals(one.cert.publicKey);
-  const fix = 'Give each its own CA, such as intermediates of one root, or leave one for garboard to make.';
+  const fix =
+    'Use a separate CA for each, such as two intermediate CAs of one root, or leave one out so that garboard creates it.';
   if (isOne(other.cert)) throw invalidCa(`pki.${one.name} and pki.${other.name} are the same CA`, fix);
   if (other.issuers.some(isOne)) throw invalidCa(`pki.${one.name} is an issuer of pki.${other.name}`, fix);
 }

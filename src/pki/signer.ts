@@ -6,14 +6,14 @@ interface Algorithm {
   namedCurve?: string;
 }
 
-const SMALLEST_RSA_BITS = 2048;
+const MIN_RSA_BITS = 2048;
 const CURVES: Record<string, Algorithm> = {
   prime256v1: { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' },
   secp384r1: { name: 'ECDSA', namedCurve: 'P-384', hash: 'SHA-384' },
   secp521r1: { name: 'ECDSA', namedCurve: 'P-521', hash: 'SHA-512' },
 };
 
-export const SUPPORTED_KEYS = `RSA of at least ${SMALLEST_RSA_BITS} bits, or ECDSA on P-256, P-384 or P-521`;
+export const SUPPORTED_KEYS = `RSA of at least ${MIN_RSA_BITS} bits, or ECDSA on P-256, P-384 or P-521`;
 
 /** Undefined for a key that garboard does not sign with. */
 export function algorithmOf({
@@ -21,7 +21,7 @@ export function algorithmOf({
   asymmetricKeyDetails: details,
 }: KeyObject): Algorithm | undefined {
   if (type === 'ec') return CURVES[details?.namedCurve ?? ''];
-  const isStrongRsa = type === 'rsa' && (details?.modulusLength ?? 0) >= SMALLEST_RSA_BITS;
+  const isStrongRsa = type === 'rsa' && (details?.modulusLength ?? 0) >= MIN_RSA_BITS;
   return isStrongRsa ? { name: 'RSASSA-PKCS1-v1_5', hash: 'SHA-256' } : undefined;
 }
 

@@ -44,7 +44,7 @@ export function openLocalState(siteFile: string): LocalState {
     } catch {
       throw new GarboardError(
         'local-state-unreadable',
-        `${fileOf(uid)} is damaged, or is from a later release of garboard`,
+        `${fileOf(uid)} is damaged, or is from a newer release of garboard`,
         {
           fix: 'Upgrade garboard, or move the file away: apply rebuilds it from any control-plane host.',
           exitCode: EXIT.invalid,

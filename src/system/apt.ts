@@ -17,7 +17,7 @@ export async function ensurePrograms(
   if (missing.size === 0) return;
   const names = [...missing].join(' ');
   if (process.getuid?.() !== 0 || !(await isOnPath('apt-get'))) {
-    throw new GarboardError('program-missing', `this machine lacks ${names}`, {
+    throw new GarboardError('program-missing', `required packages are not installed on this machine: ${names}`, {
       fix: `Install them first. On Debian, as root: apt-get install ${names}`,
     });
   }

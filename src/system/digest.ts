@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
+import { MEBIBYTE } from '../util/bytes.ts';
 
 export const SHA256 = /^[0-9a-f]{64}$/;
 
@@ -9,6 +10,6 @@ export function sha256Of(content: string | Buffer): string {
 
 export async function sha256OfFile(path: string, signal?: AbortSignal): Promise<string> {
   const hash = createHash('sha256');
-  for await (const chunk of createReadStream(path, { highWaterMark: 1 << 20, signal })) hash.update(chunk);
+  for await (const chunk of createReadStream(path, { highWaterMark: MEBIBYTE, signal })) hash.update(chunk);
   return hash.digest('hex');
 }

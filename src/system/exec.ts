@@ -28,7 +28,7 @@ export interface ExecResult {
 export async function tryExec(program: string, args: string[], options: ExecOptions = {}): Promise<ExecResult> {
   const { input = '', output = text, env, ...spawnOptions } = options;
   const child = spawn(program, args, { ...spawnOptions, env: { ...process.env, ...env } });
-  // A program may exit without reading its input; its exit code tells the story.
+  // A program may exit without reading its input; its exit code says why.
   pipeline(Readable.from(input), child.stdin).catch(() => {});
   try {
     const [[code], stdout, stderr] = await Promise.all([
@@ -52,7 +52,7 @@ export async function tryExec(program: string, args: string[], options: ExecOpti
 export async function exec(program: string, args: string[], options: ExecOptions = {}): Promise<string> {
   const { code, stdout, stderr } = await tryExec(program, args, options);
   if (code === 0) return stdout;
-  throw new GarboardError('program-failed', `${program} ${code === null ? 'was killed' : `exited with ${code}`}`, {
+  throw new GarboardError('program-failed', `${program} ${code === null ? 'was killed' : `exited with code ${code}`}`, {
     evidence: lastLines(stderr || stdout),
   });
 }

@@ -4,9 +4,10 @@ import { lstat, mkdir, readFile, realpath, rename, rm, stat, writeFile } from 'n
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { GarboardError, messageOf } from '../errors/error.ts';
+import { MEBIBYTE } from '../util/bytes.ts';
 
 /** A file that is larger is none of those that garboard recognizes by their text. */
-const MAX_TEXT_BYTES = 2 ** 26;
+const MAX_TEXT_BYTES = 64 * MEBIBYTE;
 
 /**
  * For a file that garboard keeps, and that the caller has found to be its own. Readers see the old content or the new,
@@ -40,8 +41,8 @@ export async function readRegularFile(path: string): Promise<string | undefined>
 async function requireNoSpecialFile(path: string): Promise<void> {
   const stats = await stat(path).catch(ignoreAbsence);
   if (!stats || stats.isFile() || stats.isDirectory()) return;
-  throw new GarboardError('not-a-file', `${path} is ${kindOf(stats)}, and garboard keeps a file under that name`, {
-    fix: 'Move it away.',
+  throw new GarboardError('not-a-file', `${path} is ${kindOf(stats)}, but garboard needs a regular file at that path`, {
+    fix: 'Move or rename it.',
   });
 }
 
@@ -65,7 +66,7 @@ export function cacheDirectory(): string {
 const WHY_UNREADABLE: Record<string, string> = {
   ENOENT: 'there is no such file',
   EISDIR: 'it is a folder',
-  EACCES: 'permission is denied',
+  EACCES: 'permission denied',
 };
 
 export const whyUnreadable = (error: unknown): string =>

@@ -23,7 +23,7 @@ export interface Output {
 const REASONS: Record<string, string> = {
   ENOENT: 'its folder does not exist',
   ENOTDIR: 'its folder does not exist',
-  EACCES: 'permission is denied',
+  EACCES: 'permission denied',
   ENOSPC: 'the disk is full',
 };
 
@@ -80,7 +80,7 @@ async function fileToReplace(output: Output): Promise<Stats | undefined> {
 function takenError({ path, what, replaces }: Output, stats?: Stats): OutputError {
   const detail = stats && !stats.isFile() ? `, and is ${kindOf(stats)}` : replaces ? `, and is not ${what}` : '';
   return new OutputError('output-exists', `${path} already exists${detail}`, {
-    fix: `Name a new file: garboard ${replaces ? `replaces only ${what} or an empty file` : `never overwrites one with ${what}`}.`,
+    fix: `Choose another path: garboard ${replaces ? `replaces only ${what} or an empty file` : `never overwrites a file with ${what}`}.`,
   });
 }
 
@@ -89,7 +89,7 @@ function outputError(output: Output, cause: object): OutputError {
   const { code = '', message } = cause as Partial<NodeJS.ErrnoException>;
   if (code === 'EEXIST') return takenError(output);
   return new OutputError('output-unwritable', `cannot write ${path}: ${REASONS[code] ?? message}`, {
-    fix: `Name a file in a folder that you can write to, on a disk with room for ${what}.`,
+    fix: `Choose a path in a folder that you can write to, on a disk with enough space for ${what}.`,
     exitCode: code === 'ENOENT' || code === 'ENOTDIR' ? EXIT.invalid : EXIT.failed,
   });
 }

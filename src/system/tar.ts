@@ -3,6 +3,7 @@ import { stat } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
 import { Header, type HeaderData } from 'tar/header';
 import { Pax } from 'tar/pax';
+import { MEBIBYTE } from '../util/bytes.ts';
 
 export type TarEntry =
   | { path: string; type: 'Directory'; mode: number }
@@ -53,7 +54,7 @@ async function* encode(entry: TarEntry): AsyncGenerator<Buffer> {
   }
   const size = Buffer.isBuffer(content) ? content.length : (await stat(content.from)).size;
   yield header({ path, type, mode, size, mtime });
-  yield* Buffer.isBuffer(content) ? [content] : createReadStream(content.from, { highWaterMark: 1 << 20 });
+  yield* Buffer.isBuffer(content) ? [content] : createReadStream(content.from, { highWaterMark: MEBIBYTE });
   yield padding(size);
 }
 

@@ -31,7 +31,7 @@ export class Secret {
 
 /** Kept out of the record like a secret, but fit to be shown. */
 export class PublicText extends Secret {
-  /** For certificates: when the first of them ends, in milliseconds since 1970. */
+  /** For certificates: when the first of them expires, in milliseconds since 1970. */
   expires?: number;
 }
 
@@ -45,7 +45,7 @@ export function requireValues(site: object, path: string, text: string): void {
   if (!text.includes(NO_VALUE)) return;
   const missing = secretsIn(site).find(([, secret]) => secret.reveal() === undefined && text.includes(textOf(secret)));
   if (!missing) return;
-  throw new GarboardError('secret-missing', `${path} cannot be written: ${missing[0]} has no value here`, {
+  throw new GarboardError('secret-missing', `${path} cannot be written: ${missing[0]} has no value on this machine`, {
     fix: `Run garboard apply where ${missing[1].reference} can be read.`,
   });
 }

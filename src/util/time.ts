@@ -1,2 +1,6 @@
+export const MINUTE_MS = 60_000;
+export const HOUR_MS = 60 * MINUTE_MS;
+export const DAY_MS = 24 * HOUR_MS;
+
 /** It reads no clock, so the planner may use it. */
 export const isoTime = (ms: number): string => new Date(ms).toISOString();

@@ -25,7 +25,7 @@ export function findArtifact(bundle: Bundle, ref: ArtifactRef): Member {
   requireVersion(bundle, ref.component, ref.version);
   requireArchitecture(bundle, ref.arch);
   const member = bundle.members.get(artifactPath(ref));
-  if (!member) throw damaged(bundle.path, `it lacks ${artifactPath(ref)}`);
+  if (!member) throw damaged(bundle.path, `${artifactPath(ref)} is missing`);
   return member;
 }
 
@@ -46,7 +46,7 @@ export function findPackages(bundle: Bundle, system: string, arch: Architecture)
   const held = bundle.manifest.systems.join(', ') || 'none';
   throw lacks(
     bundle,
-    `no OS packages for ${system} on ${arch} (its systems: ${held})`,
+    `no OS packages for ${system} on ${arch} (it has packages for: ${held})`,
     `Make a bundle with ${flag}, or install the packages on the host yourself.`,
   );
 }
@@ -57,7 +57,7 @@ function requireVersion(bundle: Bundle, component: Software, version: string): v
   throw lacks(
     bundle,
     `${component} ${held.join(', ')}, not ${version}`,
-    `Make a bundle with this version: pin it under versions, or give --upgrade-from if an upgrade starts at it or passes through it. Or set versions.${component} to ${held[0]}.`,
+    `Make a bundle with this version: pin it under versions, or use --upgrade-from if it is the starting version or an intermediate version of an upgrade. Or set versions.${component} to ${held[0]}.`,
   );
 }
 

@@ -4,6 +4,7 @@ import { type FileHandle, open } from 'node:fs/promises';
 import { GarboardError, isSystemError } from '../../errors/error.ts';
 import { whyUnreadable } from '../../system/files.ts';
 import { BLOCK, fileHeaderIn, spaceFor } from '../../system/tar.ts';
+import { MEBIBYTE } from '../../util/bytes.ts';
 import {
   CHECKSUMS,
   checksumsOf,
@@ -26,7 +27,7 @@ export interface Bundle {
   members: Map<string, Member>;
 }
 
-const MAX_TEXT = 16 << 20;
+const MAX_TEXT_BYTES = 16 * MEBIBYTE;
 
 /** Reads the manifest and each header, and skips the contents: a bundle of any size opens at once. */
 export async function openBundle(path: string): Promise<Bundle> {
@@ -44,7 +45,7 @@ export async function* contentOf({ path }: Bundle, member: Member, signal?: Abor
   const range = { start: member.offset, end: member.offset + member.size - 1 };
   try {
     for await (const chunk of member.size > 0
-      ? createReadStream(path, { ...range, highWaterMark: 1 << 20, signal })
+      ? createReadStream(path, { ...range, highWaterMark: MEBIBYTE, signal })
       : []) {
       hash.update(chunk);
       yield chunk;
@@ -60,14 +61,14 @@ async function readIndex(file: FileHandle, path: string): Promise<Bundle> {
   let position = 0;
 
   async function bytesAt(offset: number, length: number): Promise<Buffer> {
-    if (offset + length > size) throw damaged(path, `it is cut short, at ${size} bytes`);
+    if (offset + length > size) throw damaged(path, `it is truncated at ${size} bytes`);
     return (await file.read(Buffer.alloc(length), 0, length, offset)).buffer;
   }
 
   /** Steps over the next member, which must bear this name, and says where its content is. */
   async function next(name: string): Promise<{ offset: number; size: number }> {
     const header = fileHeaderIn(await bytesAt(position, BLOCK));
-    if (header?.path !== name) throw damaged(path, `${name} is not at byte ${position}`);
+    if (header?.path !== name) throw damaged(path, `expected the file ${name} at byte ${position}`);
     const found = { offset: position + BLOCK, size: header.size ?? 0 };
     position += spaceFor(found.size);
     return found;
@@ -75,23 +76,23 @@ async function readIndex(file: FileHandle, path: string): Promise<Bundle> {
 
   async function nextText(name: string): Promise<Buffer> {
     const { offset, size } = await next(name);
-    if (size > MAX_TEXT) throw damaged(path, `${name} is too large`);
+    if (size > MAX_TEXT_BYTES) throw damaged(path, `${name} is too large`);
     return bytesAt(offset, size);
   }
 
   if (size < BLOCK || fileHeaderIn(await bytesAt(0, BLOCK))?.path !== MANIFEST) {
     throw new GarboardError(
       'not-a-bundle',
-      `${path} is not a bundle: it is no plain tar that starts with ${MANIFEST}`,
+      `${path} is not a bundle: it is not an uncompressed tar archive that starts with ${MANIFEST}`,
       {
-        fix: 'Name a file that garboard bundle wrote. If it was compressed since, decompress it.',
+        fix: 'Use a file that garboard bundle wrote. If the file was compressed later, decompress it first.',
       },
     );
   }
   const text = await nextText(MANIFEST);
   const manifest = parseManifest(text.toString(), path);
   if ((await nextText(CHECKSUMS)).toString() !== checksumsOf(text, manifest.files)) {
-    throw damaged(path, `${MANIFEST} and ${CHECKSUMS} disagree`);
+    throw damaged(path, `${MANIFEST} and ${CHECKSUMS} do not match`);
   }
   const members = new Map<string, Member>();
   for (const listed of manifest.files) {
@@ -100,7 +101,8 @@ async function readIndex(file: FileHandle, path: string): Promise<Bundle> {
     members.set(listed.path, { ...listed, offset });
   }
   // tar would unpack a further member, which no digest covers.
-  if ((await bytesAt(position, 2 * BLOCK)).some(Boolean)) throw damaged(path, `it holds more than ${MANIFEST} lists`);
+  if ((await bytesAt(position, 2 * BLOCK)).some(Boolean))
+    throw damaged(path, `it contains data that ${MANIFEST} does not list`);
   return { path, size, manifest, members };
 }
 

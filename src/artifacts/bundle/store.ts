@@ -13,7 +13,7 @@ import { type Bundle, contentOf, type Member, openBundle } from './read.ts';
 
 type Opened = Bundle & { lock: LockFile };
 
-const WHY_IT_DIFFERS = 'The bundle was not made with this lock file: bring the one that it was made with.';
+const WHY_IT_DIFFERS = 'The bundle was made with a different lock file. Use that lock file.';
 
 /** Copies each file from the bundle into the cache, checking it on the way. */
 export function openBundleStore(path: string, root: string, options: StoreOptions): ArtifactStore {
@@ -23,11 +23,11 @@ export function openBundleStore(path: string, root: string, options: StoreOption
   const recorded = new Map<string, Promise<void>>();
   const checks = new Map<string, Promise<boolean>>();
   const packageChecks = new Map<string, Promise<boolean>>();
-  // The bundle may lie on a stick or a disc, which is slow to seek.
-  const inTurn = pLimit(1);
+  // The bundle may be on a USB stick or a disc, which is slow to seek.
+  const oneAtATime = pLimit(1);
   let opening: Promise<Opened> | undefined;
 
-  // The lock file stays that of the bundle's own source, so one file serves both sides of the gap.
+  // The lock file stays that of the bundle's own source, so one file serves both sides of the air gap.
   const opened = (): Promise<Opened> =>
     (opening ??= openBundle(path).then((bundle) => ({
       ...bundle,
@@ -44,7 +44,7 @@ export function openBundleStore(path: string, root: string, options: StoreOption
   function copied(bundle: Bundle, member: Member, name: string, mode: number): Promise<Artifact> {
     return once(copies, member.sha256, async () => {
       const cached = await cache.byDigest(member.sha256);
-      return cached?.size === member.size ? cached : inTurn(copy, bundle, member, name, mode);
+      return cached?.size === member.size ? cached : oneAtATime(copy, bundle, member, name, mode);
     }).catch((error: unknown) => {
       signal?.throwIfAborted();
       throw asCacheFailure(root, error);

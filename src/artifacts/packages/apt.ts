@@ -29,7 +29,7 @@ export async function openApt(suite: Suite, arch: Architecture, { folder, signal
     const keys = `${vendor.toLowerCase()}-archive-keyring`;
     throw new GarboardError('package-unavailable', `cannot get the ${arch} packages of ${vendor} ${name}`, {
       evidence: lastLines(stderr),
-      fix: `Check that this machine reaches ${vendor}'s mirror and has its key for ${name} (${keys}).`,
+      fix: `Check that this machine can reach the ${vendor} mirror and has the signing key for ${name} (${keys}).`,
     });
   }
 

@@ -17,7 +17,7 @@ const PACKAGES = {
 };
 
 // Two runs would only wait for each other's lock on micromamba's package cache.
-const inTurn = pLimit(1);
+const oneAtATime = pLimit(1);
 
 export async function deliverKubernetes(
   version: string,
@@ -50,9 +50,13 @@ async function install(
   { folder, signal }: Workspace,
 ): Promise<string> {
   if (!(await isOnPath('micromamba'))) {
-    throw new GarboardError('program-missing', 'the packages source needs micromamba, which this machine lacks', {
-      fix: 'Install micromamba and add it to PATH, or set artifacts.source to upstream.',
-    });
+    throw new GarboardError(
+      'program-missing',
+      'the packages source needs micromamba, which is not installed on this machine',
+      {
+        fix: 'Install micromamba and add it to PATH, or set artifacts.source to upstream.',
+      },
+    );
   }
   const prefix = join(folder, 'env');
   const args = [
@@ -61,11 +65,11 @@ async function install(
     ['--platform', PLATFORMS[arch], '--no-deps', '--always-copy'],
     PACKAGES[component].map((name) => `${name}==${version}`),
   ].flat();
-  const { code, stdout, stderr } = await inTurn(() => tryExec('micromamba', args, { signal }));
+  const { code, stdout, stderr } = await oneAtATime(() => tryExec('micromamba', args, { signal }));
   if (code === 0) {
     await rename(join(prefix, 'bin'), join(folder, 'bin'));
     // Takes the environment off the user's list of environments.
-    await inTurn(() => tryExec('micromamba', ['env', 'remove', '--yes', '--prefix', prefix], { signal }));
+    await oneAtATime(() => tryExec('micromamba', ['env', 'remove', '--yes', '--prefix', prefix], { signal }));
     return join(folder, 'bin');
   }
   const search = `micromamba search -c conda-forge --platform ${PLATFORMS[arch]} ${PACKAGES[component][0]}`;

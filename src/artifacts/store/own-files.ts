@@ -37,7 +37,10 @@ export function withOwnFiles(store: ArtifactStore, node: string | undefined): Ho
     if (repository) return repository;
     const path = file === OWN_FILES.node ? (node ?? runningNode(arch)) : join(buildFolder(), file);
     return once(found, path, () => artifactAt(path)).catch((error: unknown) => {
-      throw unfit(messageOf(error), path === node ? 'Check artifacts.node.' : 'Run garboard from its build.');
+      throw unfit(
+        messageOf(error),
+        path === node ? 'Check artifacts.node.' : 'Run the built garboard (dist/garboard.js), not its source files.',
+      );
     });
   }
 
@@ -53,14 +56,15 @@ export function withOwnFiles(store: ArtifactStore, node: string | undefined): Ho
 }
 
 function runningNode(arch: OwnRef['arch']): string {
-  const fix = `Unpack a release for ${PLATFORMS[arch]} from nodejs.org, and name its bin/node in artifacts.node.`;
-  if (RUNTIME.platform !== PLATFORMS[arch]) throw unfit(`this Node is for ${RUNTIME.platform}`, fix);
-  if (usesSharedLibraries(process.config.variables)) throw unfit("this Node needs this machine's libraries", fix);
+  const fix = `Unpack a release for ${PLATFORMS[arch]} from nodejs.org, and set artifacts.node to the path of its bin/node.`;
+  if (RUNTIME.platform !== PLATFORMS[arch]) throw unfit(`the running Node.js is built for ${RUNTIME.platform}`, fix);
+  if (usesSharedLibraries(process.config.variables))
+    throw unfit('the running Node.js depends on shared libraries of this machine', fix);
   return process.execPath;
 }
 
 const unfit = (reason: string, fix: string): GarboardError =>
-  new GarboardError('runtime-unfit', `the join service cannot be put on the control-plane hosts: ${reason}`, {
+  new GarboardError('runtime-unfit', `the join service cannot be installed on the control-plane hosts: ${reason}`, {
     fix,
     exitCode: EXIT.invalid,
   });

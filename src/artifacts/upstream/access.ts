@@ -35,7 +35,11 @@ export function baseOf(url: string, key: string): string {
     return `${parsed.origin}${parsed.pathname.replace(/\/*$/, '/')}`;
   }
   // The value is left out, since it may hold a password.
-  throw new GarboardError('invalid-mirror', `artifacts.${key} is not an http or https URL without credentials`, {
-    fix: `Set artifacts.${key} to a URL such as https://mirror.example.com/k8s.`,
-  });
+  throw new GarboardError(
+    'invalid-mirror',
+    `artifacts.${key} must be an http or https URL with no user name or password`,
+    {
+      fix: `Set artifacts.${key} to a URL such as https://mirror.example.com/k8s.`,
+    },
+  );
 }

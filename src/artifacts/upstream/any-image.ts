@@ -24,7 +24,7 @@ export function parseImageName(text: string): ImageName {
       text,
     ) ?? [];
   if (path === undefined || path.includes('..'))
-    throw new GarboardError('invalid-image', `${JSON.stringify(text)} is not the name of an image`, {
+    throw new GarboardError('invalid-image', `${JSON.stringify(text)} is not a valid image name`, {
       fix: "Check the add-on's values.",
     });
   const repository = host === DOCKER_HUB && !path.includes('/') ? `library/${path}` : path;
@@ -36,7 +36,7 @@ export function parseImageName(text: string): ImageName {
   };
 }
 
-/** From where a Node would pull it: the registry's mirrors in turn, and then the registry. */
+/** From where a Node would pull it: the registry's mirrors in order, and then the registry. */
 export async function pullFromAnyOf(
   { registries, trustedCas }: Site,
   { name, host, repository, reference }: ImageName,

@@ -16,6 +16,6 @@ export async function checkDigest(path: string, published: string, url: string):
   if (actual === published) return;
   throw new GarboardError('checksum-mismatch', `${url} does not match its published checksum`, {
     evidence: `published:  ${published}\ndownloaded: ${actual}`,
-    fix: 'Run the command again. If it fails the same way, the server or a proxy holds a damaged or altered copy.',
+    fix: 'Run the command again. If it fails the same way, the server or a proxy has a damaged or altered copy.',
   });
 }

@@ -57,7 +57,7 @@ function proxyIn(variable: string): string {
   if (/^https?:\/\/(?:(?:[^/?#%\\]|%[\da-f]{2})*@)?[^/?#@\\]+\/?$/i.test(url) && URL.canParse(url)) return url;
   // The value is left out, since it may hold a password.
   throw new GarboardError('invalid-proxy', `${variable} is not the URL of an http or https proxy`, {
-    fix: 'Write it as in http://proxy.example.com:3128. In a login, write all but letters and digits as %40 and the like.',
+    fix: 'Write it as in http://proxy.example.com:3128. Percent-encode special characters in the user name and password, such as %40 for @.',
   });
 }
 

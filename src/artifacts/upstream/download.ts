@@ -19,19 +19,19 @@ export interface DownloadOptions {
   headers?: Record<string, string>;
   signal?: AbortSignal;
   progress?: Workspace['progress'];
-  patience?: RetryPolicy;
+  retryPolicy?: RetryPolicy;
   trust?: Trust;
 }
 
-/** The server answered, and said no. */
-export class HttpRefusal extends GarboardError {
+/** The server returned an error status. */
+export class HttpStatusError extends GarboardError {
   readonly status: number;
   readonly headers: Headers;
   /** Of the server that answered, after any redirects. */
   readonly origin: string;
 
   constructor(url: string, { status, headers, url: last }: Response) {
-    super('download-failed', `${url} answered with HTTP ${status}`, { fix: accessFix(url) });
+    super('download-failed', `${url} returned HTTP ${status}`, { fix: accessFix(url) });
     this.status = status;
     this.headers = headers;
     this.origin = new URL(last).origin;
@@ -41,28 +41,28 @@ export class HttpRefusal extends GarboardError {
 function accessFix(url: string): string {
   const variable = proxyVariableFor(new URL(url));
   return variable
-    ? `Check the proxy and the login in ${variable}, and that NO_PROXY lists the host only if it is reached directly.`
-    : 'Check that this machine may reach it, or set artifacts.mirror and artifacts.imageMirror.';
+    ? `Check the proxy address and credentials in ${variable}. List the host in NO_PROXY only if this machine reaches it without the proxy.`
+    : 'Check that this machine can reach the server, or set artifacts.mirror and artifacts.imageMirror.';
 }
 
 /** Streams `url` into a file, following redirects, and resuming where the connection is cut. */
 export async function download(url: string, path: string, options: DownloadOptions = {}): Promise<void> {
-  const { signal, patience = RETRY_POLICY } = options;
+  const { signal, retryPolicy = RETRY_POLICY } = options;
   const transfer = { url, path, bytes: 0 };
   for (let attempt = 1; ; attempt++) {
     try {
-      return await continueTransfer(transfer, options, patience.stallMs);
+      return await continueTransfer(transfer, options, retryPolicy.stallMs);
     } catch (cause) {
       signal?.throwIfAborted();
-      if (!mayPass(cause)) throw cause;
-      const lasting = lastingFailure(url, cause);
-      if (lasting) throw lasting;
-      if (attempt === patience.attempts) {
-        const message = `cannot download ${url}, after ${attempt} attempts: ${messageOf(rootOf(cause))}`;
+      if (!isTransient(cause)) throw cause;
+      const permanent = permanentFailure(url, cause);
+      if (permanent) throw permanent;
+      if (attempt === retryPolicy.attempts) {
+        const message = `cannot download ${url} after ${attempt} attempts: ${messageOf(rootOf(cause))}`;
         throw new GarboardError('download-failed', message, { fix: accessFix(url), cause });
       }
     }
-    await sleep(patience.pauseMs * 2 ** (attempt - 1), undefined, { signal });
+    await sleep(retryPolicy.pauseMs * 2 ** (attempt - 1), undefined, { signal });
   }
 }
 
@@ -74,7 +74,7 @@ async function continueTransfer(
   const stall = new AbortController();
   const dispatcher = await openDispatcher(trust);
   const file = await open(transfer.path, 'a');
-  const timer = setTimeout(() => stall.abort(new Error(`nothing arrived for ${stallMs / 1000} s`)), stallMs);
+  const timer = setTimeout(() => stall.abort(new Error(`no data was received for ${stallMs / 1000} s`)), stallMs);
   try {
     const range = transfer.bytes > 0 && { range: `bytes=${transfer.bytes}-` };
     const response = await fetch(transfer.url, {
@@ -86,7 +86,7 @@ async function continueTransfer(
     const resumed = response.headers.get('content-range')?.startsWith(`bytes ${transfer.bytes}-`);
     if (!(response.status === 200 || (response.status === 206 && resumed))) {
       if (response.status === 206 || response.status === 416) transfer.bytes = 0;
-      throw new HttpRefusal(transfer.url, response);
+      throw new HttpStatusError(transfer.url, response);
     }
     if (response.status === 200) transfer.bytes = 0;
     await file.truncate(transfer.bytes);
@@ -107,23 +107,26 @@ async function continueTransfer(
 }
 
 /** Whether another attempt may do better. 206 and 416 mean a resumption that went wrong, so it starts over. */
-function mayPass(error: unknown): boolean {
-  if (error instanceof HttpRefusal) return error.status >= 500 || [206, 408, 416, 429].includes(error.status);
+function isTransient(error: unknown): boolean {
+  if (error instanceof HttpStatusError) return error.status >= 500 || [206, 408, 416, 429].includes(error.status);
   // Only the disk's errors name a system call: fetch wraps those of the network.
   return !isSystemError(error);
 }
 
-/** What fetch reports like a cut connection, and no further attempt would mend. */
-function lastingFailure(url: string, cause: unknown): GarboardError | undefined {
-  if (cause instanceof HttpRefusal) return undefined;
+/** What fetch reports like a cut connection, and no further attempt would fix. */
+function permanentFailure(url: string, cause: unknown): GarboardError | undefined {
+  if (cause instanceof HttpStatusError) return undefined;
   const root = rootOf(cause);
   if (root instanceof GarboardError) return root;
   const failure = (reason: string, fix: string): GarboardError =>
     new GarboardError('download-failed', `cannot download ${url}: ${reason}`, { fix, cause });
   const status = /^Proxy .*\((40[137])\)/.exec(messageOf(root))?.[1];
-  if (status) return failure(`the proxy answered with HTTP ${status}`, accessFix(url));
+  if (status) return failure(`the proxy returned HTTP ${status}`, accessFix(url));
   if (!/CERT|UNABLE_TO_VERIFY/.test((root as NodeJS.ErrnoException).code ?? '')) return undefined;
-  return failure(messageOf(root), 'Check its certificate. Name a private CA in trustedCas, or in ca under registries.');
+  return failure(
+    messageOf(root),
+    'Check the TLS certificate of the server. If a private CA signed it, add that CA to trustedCas, or set ca under registries.',
+  );
 }
 
 /** fetch says only "fetch failed", and keeps the reason in the cause. */

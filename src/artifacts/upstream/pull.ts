@@ -121,6 +121,6 @@ function hexOf(digest: string): string {
 
 function platformMissing(url: string, { arch }: NamedImage): GarboardError {
   return new GarboardError('platform-missing', `${url} has no image for linux/${arch}`, {
-    fix: `Copy every platform of the image to the mirror, or choose a version that has this one.`,
+    fix: 'Copy every platform of the image to the mirror, or choose a version that is published for this platform.',
   });
 }

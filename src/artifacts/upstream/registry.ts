@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import * as z from 'zod';
 import { GarboardError } from '../../errors/error.ts';
 import { type Registry, revealed } from './access.ts';
-import { type DownloadOptions, download, HttpRefusal, RETRY_POLICY } from './download.ts';
+import { type DownloadOptions, download, HttpStatusError, RETRY_POLICY } from './download.ts';
 
 export interface Repository {
   urlOf(resource: string): string;
@@ -27,7 +27,7 @@ export function openRepository(registry: Registry, repository: string, trustedCa
 
   async function get(resource: string, path: string, { headers, ...rest }: DownloadOptions): Promise<void> {
     const options = { ...rest, trust };
-    base ??= await answeringBase(registry.base, path, { signal: rest.signal, trust });
+    base ??= await reachableBase(registry.base, path, { signal: rest.signal, trust });
     // fetch drops the login or token on a redirect to another origin, such as a blob store.
     const attempt = (): Promise<void> =>
       download(urlOf(resource), path, { ...options, headers: { ...headers, ...credentials } });
@@ -41,7 +41,7 @@ export function openRepository(registry: Registry, repository: string, trustedCa
     }
   }
 
-  async function answer(denial: HttpRefusal, path: string, signal?: AbortSignal): Promise<Record<string, string>> {
+  async function answer(denial: HttpStatusError, path: string, signal?: AbortSignal): Promise<Record<string, string>> {
     const challenge = denial.headers.get('www-authenticate') ?? '';
     const url = tokenUrlOf(challenge, name);
     if (!url) {
@@ -49,9 +49,13 @@ export function openRepository(registry: Registry, repository: string, trustedCa
       throw denial;
     }
     if (login && url.startsWith('http:') && denial.origin.startsWith('https:') && !registry.insecure) {
-      throw new GarboardError('registry-unusable', `${registry.host} wants its login sent unencrypted, to ${url}`, {
-        fix: `Give its token service an https URL, or set insecure: true under registries."${registry.host}".`,
-      });
+      throw new GarboardError(
+        'registry-unusable',
+        `the registry ${registry.host} asks for the credentials to be sent unencrypted to ${url}`,
+        {
+          fix: `Give its token service an https URL, or set insecure: true under registries."${registry.host}".`,
+        },
+      );
     }
     await download(url, path, { signal, trust, headers: login });
     return { authorization: `Bearer ${await readJson(path, tokenSchema, url, 'a token')}` };
@@ -60,10 +64,10 @@ export function openRepository(registry: Registry, repository: string, trustedCa
   function explain(error: unknown): never {
     if (!isDenial(error)) throw error;
     const entry = `registries."${registry.host}"`;
-    const reason = login ? `refused the login of ${registry.username}` : 'wants a login';
-    throw new GarboardError('registry-login', `${registry.host} ${reason}: ${error.message}`, {
+    const reason = login ? `rejected the credentials of ${registry.username}` : 'requires authentication';
+    throw new GarboardError('registry-login', `the registry ${registry.host} ${reason}: ${error.message}`, {
       fix: login
-        ? `Check the login under ${entry}, and that it may pull ${name}.`
+        ? `Check the username and password under ${entry}, and that this user may pull ${name}.`
         : `Set username and password under ${entry}.`,
       cause: error,
     });
@@ -72,8 +76,8 @@ export function openRepository(registry: Registry, repository: string, trustedCa
   return { urlOf, get };
 }
 
-const isDenial = (error: unknown): error is HttpRefusal =>
-  error instanceof HttpRefusal && [401, 403].includes(error.status);
+const isDenial = (error: unknown): error is HttpStatusError =>
+  error instanceof HttpStatusError && [401, 403].includes(error.status);
 
 function loginOf({ username, password }: Registry): { authorization: string } | undefined {
   if (username === undefined) return undefined;
@@ -81,11 +85,14 @@ function loginOf({ username, password }: Registry): { authorization: string } | 
 }
 
 /** Plain HTTP only if it answers and TLS does not, so that any other failure is reported for TLS. */
-async function answeringBase(secure: string, path: string, options: DownloadOptions): Promise<string> {
+async function reachableBase(secure: string, path: string, options: DownloadOptions): Promise<string> {
   for (const base of [secure, secure.replace('https:', 'http:')]) {
-    const answers = await download(`${base}v2/`, path, { ...options, patience: { ...RETRY_POLICY, attempts: 1 } }).then(
+    const answers = await download(`${base}v2/`, path, {
+      ...options,
+      retryPolicy: { ...RETRY_POLICY, attempts: 1 },
+    }).then(
       () => true,
-      (error: unknown) => error instanceof HttpRefusal,
+      (error: unknown) => error instanceof HttpStatusError,
     );
     if (answers) return base;
   }
@@ -110,7 +117,7 @@ export async function readJson<T>(path: string, schema: z.ZodType<T>, url: strin
     return schema.parse(JSON.parse(text));
   } catch {
     // No cause is kept: it may quote a token.
-    throw new GarboardError('registry-unusable', `${url} did not answer with ${what}`, {
+    throw new GarboardError('registry-unusable', `${url} did not return ${what}`, {
       fix: 'Check that artifacts.imagePrefix names an OCI registry, or that artifacts.imageMirror is the base URL of one, without /v2.',
     });
   }

@@ -110,6 +110,6 @@ async function unpack(
   }).catch((error: unknown) => {
     throw unusable(`cannot be unpacked: ${messageOf(error)}`);
   });
-  if (missing.size > 0) throw unusable(`lacks ${[...missing].join(', ')}`);
+  if (missing.size > 0) throw unusable(`does not contain ${[...missing].join(', ')}`);
   return files.map((file) => join(cwd, within, file));
 }

@@ -3,7 +3,7 @@ import type { ArtifactRef } from '../../versions/software.ts';
 import type { UpstreamSettings } from '../artifact-store.ts';
 import { type Delivered, nameOf, type Shipment, type Source } from '../source.ts';
 import { baseOf, registryOf, revealed } from './access.ts';
-import { HttpRefusal } from './download.ts';
+import { HttpStatusError } from './download.ts';
 import { deliverImage } from './pull.ts';
 import { deliverRelease } from './releases.ts';
 
@@ -26,12 +26,12 @@ export function upstreamSource(settings: UpstreamSettings): Source {
     name: ref.component === 'kubernetes' ? nameOf(ref) : `${ref.component} ${ref.version} ${ref.arch}`,
     deliver: (workspace): Promise<Delivered[]> =>
       deliveryOf(ref)(workspace).catch((error: unknown) => {
-        throw error instanceof HttpRefusal && error.status === 404 ? notPublished(ref, error) : error;
+        throw error instanceof HttpStatusError && error.status === 404 ? notPublished(ref, error) : error;
       }),
   });
 }
 
-function notPublished({ component, version, arch }: ArtifactRef, cause: HttpRefusal): GarboardError {
+function notPublished({ component, version, arch }: ArtifactRef, cause: HttpStatusError): GarboardError {
   return new GarboardError('version-unavailable', `cannot find ${component} ${version} for ${arch}: ${cause.message}`, {
     fix: `Set versions.${component} to a published version, or add this one to the mirror.`,
     cause,

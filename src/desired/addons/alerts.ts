@@ -1,5 +1,6 @@
-import { DAY_MS, renewalMarginOf } from '../../cluster/keys.ts';
+import { renewalMarginOf } from '../../cluster/keys.ts';
 import type { Site } from '../../schema/site.ts';
+import { DAY_MS } from '../../util/time.ts';
 
 /** Twice the longest gap of the schedule, where that can be told from its name. Else two days. */
 const BACKUP_DAYS: Partial<Record<string, number>> = { hourly: 2 / 24, weekly: 14, monthly: 62 };

@@ -1,5 +1,6 @@
 import type { AddonEntry } from '../../schema/addon-schema.ts';
 import type { Site } from '../../schema/site.ts';
+import { unique } from '../../util/lists.ts';
 import { calico, cinder, flannel, grafana, headlamp, metricsServer, openstackController } from './charts.ts';
 import { prometheus } from './prometheus.ts';
 import { traefik } from './traefik.ts';
@@ -39,7 +40,7 @@ export function entriesOf(site: Site): Map<string, AddonEntry> {
   if (!entries.has(CLOUD_CONTROLLER) || !site.cloudProvider?.openstack) return entries;
   for (const [name, entry] of entries) {
     if (name !== CLOUD_CONTROLLER && name !== networkAddonOf(site))
-      entries.set(name, { ...entry, needs: [...new Set([CLOUD_CONTROLLER, ...(entry.needs ?? [])])] });
+      entries.set(name, { ...entry, needs: unique([CLOUD_CONTROLLER, ...(entry.needs ?? [])]) });
   }
   return entries;
 }

@@ -1,5 +1,6 @@
 import { openDispatcher } from '../../artifacts/upstream/dispatcher.ts';
 import type { Environment } from '../../site/load/variables.ts';
+import { compact } from '../../util/lists.ts';
 import { readText } from '../../yaml/read-text.ts';
 import type { Design } from '../template/design.ts';
 import { Heat } from './heat.ts';
@@ -24,7 +25,7 @@ export async function withHeat<Result>(
   const { cacert } = settings.values;
   const own = cacert && (await readText(cacert));
   if (typeof own === 'object') throw badSettings(`${cacert}: ${own.message}`, `Check cacert in ${settings.origin}.`);
-  const dispatcher = await openDispatcher({ cas: [own, openstack.ca?.reveal()].flatMap((each) => each || []) });
+  const dispatcher = await openDispatcher({ cas: compact([own, openstack.ca?.reveal()]) });
   const transport = { dispatcher, signal, requestMs: site.timeouts.request * 1000, pauseMs: pollMs };
   try {
     return await work(new Heat(transport, login, settings, await signIn(transport, login, settings)));

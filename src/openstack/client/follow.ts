@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { GarboardError } from '../../errors/error.ts';
+import { MINUTE_MS } from '../../util/time.ts';
 import { isBusy } from '../plan/stack.ts';
 import type { Heat, StackEvent, StackRef, StackState } from './heat.ts';
 
@@ -16,7 +17,7 @@ interface Watch {
 export async function follow(heat: Heat, stack: StackRef, watch: Watch): Promise<StackState> {
   const { before, minutes, onEvent } = watch;
   const { signal, pauseMs } = heat.transport;
-  const deadline = Date.now() + minutes * 60_000;
+  const deadline = Date.now() + minutes * MINUTE_MS;
   const seen = new Set<string>();
   let { marker } = watch;
   let hasBegun = before === undefined;
@@ -42,7 +43,7 @@ export async function follow(heat: Heat, stack: StackRef, watch: Watch): Promise
         'stack-timeout',
         `the stack ${stack.name} is still ${state.status} after ${minutes} minutes`,
         {
-          fix: 'Heat goes on by itself. Run the command again to follow it.',
+          fix: 'Heat is still working on it. Run the command again to keep waiting.',
         },
       );
     }

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { GarboardError } from '../../errors/error.ts';
 import type { Stack } from '../plan/stack.ts';
 import type { Template } from '../template/hot.ts';
-import { bodyOf, diagnosticOf, type Reply, type Request, redact, send, type Transport } from './http.ts';
+import { apiErrorOf, bodyOf, type Reply, type Request, redact, send, type Transport } from './http.ts';
 import { type Session, signIn } from './keystone.ts';
 import type { Login } from './login.ts';
 import type { CloudSettings } from './settings.ts';
@@ -20,7 +20,7 @@ export interface StackEvent {
 interface Submission {
   template: Template;
   /** The resources that Heat may not replace. */
-  fixed: string[];
+  irreplaceable: string[];
   minutes: number;
 }
 
@@ -106,8 +106,12 @@ export class Heat {
   }
 
   /** Nothing is rolled back: a rollback deletes machines that nobody has checked. */
-  async put(name: string, stack: StackRef | undefined, { template, fixed, minutes }: Submission): Promise<StackRef> {
-    const resources = Object.fromEntries(fixed.map((each) => [each, { restricted_actions: ['replace'] }]));
+  async put(
+    name: string,
+    stack: StackRef | undefined,
+    { template, irreplaceable, minutes }: Submission,
+  ): Promise<StackRef> {
+    const resources = Object.fromEntries(irreplaceable.map((each) => [each, { restricted_actions: ['replace'] }]));
     const environment = { resource_registry: { resources } };
     const body = { template, environment, timeout_mins: minutes, disable_rollback: true, tags: 'garboard' };
     if (stack) return this.#call('PUT', pathOf(stack), body).then(() => stack);
@@ -148,15 +152,15 @@ export class Heat {
       reply = await ask();
     }
     // A proxy's 404 is not Heat's word that a stack is gone.
-    const isHeats = reply.status !== 404 || diagnosticOf(reply).type !== undefined;
+    const isHeats = reply.status !== 404 || apiErrorOf(reply).type !== undefined;
     if (reply.status < 300 || (expected.includes(reply.status) && isHeats)) return reply;
     throw this.#failure(reply, path === '/stacks');
   }
 
   #failure(reply: Reply, isCreation: boolean): GarboardError {
-    const { type = '', message } = diagnosticOf(reply);
+    const { type = '', message } = apiErrorOf(reply);
     if (INVALID.includes(type)) {
-      return new GarboardError('stack-invalid', `Heat refuses the template: ${message}`, {
+      return new GarboardError('stack-invalid', `Heat rejected the template: ${message}`, {
         fix: 'Check the names under openstack in the site file against what the cloud has.',
       });
     }
@@ -166,10 +170,12 @@ export class Heat {
       });
     const fix =
       isCreation && reply.status === 500 && this.#login.isApplicationCredential
-        ? 'Heat makes a trust for a new stack, which Keystone may deny to an application credential. Create the stack with a password.'
+        ? 'Heat creates a Keystone trust for a new stack, and Keystone may not allow that with an application credential. Log in with a password to create the stack.'
         : reply.status === 403
           ? 'Ask for a role in this project that may use Heat.'
-          : "Run the command again. If this recurs, Heat's log has the cause.";
-    return new GarboardError('cloud-error', `Heat failed at ${new URL(reply.url).pathname}: ${message}`, { fix });
+          : "Run the command again. If it fails again, look for the cause in Heat's log.";
+    return new GarboardError('cloud-error', `the Heat request to ${new URL(reply.url).pathname} failed: ${message}`, {
+      fix,
+    });
   }
 }

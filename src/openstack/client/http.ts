@@ -28,17 +28,17 @@ export interface Reply {
   body: unknown;
 }
 
-const READ_ATTEMPTS = 4;
+const MAX_READ_ATTEMPTS = 4;
 /** Heat checks a whole template against the other services before it answers. */
-const PATIENCE_WITH_TEMPLATES = 10;
+const HEAT_TIMEOUT_FACTOR = 10;
 
 /** Only a read is repeated, since a change that failed may have happened. No redirect is followed with the token. */
 export async function send(transport: Transport, request: Request): Promise<Reply> {
   const { dispatcher, signal, requestMs, pauseMs } = transport;
   const { method, url, token, body } = request;
   for (let attempt = 1; ; attempt++) {
-    const isLast = method !== 'GET' || attempt === READ_ATTEMPTS;
-    const timeout = AbortSignal.timeout(Math.ceil(requestMs * (token ? PATIENCE_WITH_TEMPLATES : 1)));
+    const isLast = method !== 'GET' || attempt === MAX_READ_ATTEMPTS;
+    const timeout = AbortSignal.timeout(Math.ceil(requestMs * (token ? HEAT_TIMEOUT_FACTOR : 1)));
     try {
       const response = await fetch(url, {
         method,
@@ -65,17 +65,17 @@ export async function send(transport: Transport, request: Request): Promise<Repl
 
 function unreachable(url: string, error: unknown): GarboardError {
   const reason = messageOf((error instanceof Error && error.cause) || error);
-  return new GarboardError('cloud-unreachable', `${new URL(url).origin} did not answer: ${reason}`, {
+  return new GarboardError('cloud-unreachable', `${new URL(url).origin} is unreachable: ${reason}`, {
     fix: /certificate/i.test(reason)
       ? "Give the cloud's CA as openstack.ca, or as cacert in clouds.yaml."
-      : 'Check the address and any proxy, and run the command again. It goes on from what the stack has.',
+      : 'Check the address and any proxy, and run the command again. It continues from the current state of the stack.',
   });
 }
 
 export function bodyOf<Body>({ url, body }: Reply, schema: z.ZodType<Body>): Body {
   const { data, error } = schema.safeParse(body);
   if (!error) return data;
-  throw new GarboardError('cloud-reply', `${url} did not answer as OpenStack does`, {
+  throw new GarboardError('cloud-reply', `${url} did not return a valid OpenStack response`, {
     fix: 'Check auth_url, and any proxy on the way.',
     evidence: error.issues
       .slice(0, 3)
@@ -86,7 +86,7 @@ export function bodyOf<Body>({ url, body }: Reply, schema: z.ZodType<Body>): Bod
 
 const errorSchema = z.object({ error: z.object({ type: z.string().optional(), message: z.string().nullish() }) });
 
-export function diagnosticOf({ status, body }: Reply): { type?: string; message: string } {
+export function apiErrorOf({ status, body }: Reply): { type?: string; message: string } {
   const { type, message } = errorSchema.safeParse(body).data?.error ?? {};
   return { type, message: redact(message ?? `HTTP ${status}${type ? ` (${type})` : ''}`) };
 }

@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import { GarboardError } from '../../errors/error.ts';
+import { unique } from '../../util/lists.ts';
 import { listed } from '../../util/words.ts';
-import { bodyOf, diagnosticOf, send, type Transport } from './http.ts';
+import { apiErrorOf, bodyOf, send, type Transport } from './http.ts';
 import type { Login } from './login.ts';
 import { badSettings, type CloudSettings } from './settings.ts';
 
@@ -27,8 +28,8 @@ export async function signIn(transport: Transport, login: Login, { values, origi
   const token = reply.headers.get('x-subject-token');
   if (reply.status !== 201 || !token) {
     // Keystone's answer to a malformed login repeats it.
-    const why = reply.status === 400 ? 'HTTP 400' : diagnosticOf(reply).message;
-    throw new GarboardError('cloud-login', `Keystone at ${login.authUrl} gave no token: ${why}`, {
+    const why = reply.status === 400 ? 'HTTP 400' : apiErrorOf(reply).message;
+    throw new GarboardError('cloud-login', `Keystone at ${login.authUrl} did not issue a token: ${why}`, {
       fix: `Check ${reply.status === 401 ? 'the user, the password, the project and their domains' : 'auth_url'} in ${origin}.`,
     });
   }
@@ -39,18 +40,18 @@ export async function signIn(transport: Transport, login: Login, { values, origi
       .filter((each) => each.interface === side);
   const side = (values.interface ?? values.endpoint_type ?? 'public').toLowerCase().replace(/url$/, '');
   const all = endpointsOf('orchestration', side);
-  const regions = [...new Set(all.map(({ region }) => region ?? ''))];
+  const regions = unique(all.map(({ region }) => region ?? ''));
   const heat = values.region_name
     ? all.find(({ region }) => region === values.region_name)
     : regions.length === 1 && all[0];
   if (!heat) {
     throw all.length === 0
       ? badSettings(
-          `the cloud's catalog has no ${side} endpoint of Heat`,
+          `the cloud's service catalog has no ${side} endpoint for Heat`,
           `Check interface in ${origin}, and that the cloud has Heat.`,
         )
       : badSettings(
-          `Heat is in ${listed(regions, 'and')}, and ${origin} chose ${values.region_name ?? 'none'}`,
+          `Heat is available in ${listed(regions, 'and')}, but ${values.region_name ? `the region ${values.region_name}` : 'no region'} is set in ${origin}`,
           'Set region_name or OS_REGION_NAME.',
         );
   }

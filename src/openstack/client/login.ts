@@ -13,7 +13,7 @@ export function loginOf({ values, origin }: CloudSettings): Login {
     const variables = keys.map((key) => `OS_${key.toUpperCase()}`).join(' or ');
     throw badSettings(
       `there is no ${keys.join(' or ')} in ${origin}`,
-      `Set it in a cloud of clouds.yaml that openstack.cloud or OS_CLOUD names, or with no such cloud set ${variables}.`,
+      `Set it in clouds.yaml, under the cloud that openstack.cloud or OS_CLOUD names. If you name no cloud, set ${variables}.`,
     );
   };
   const need = (key: string): string => values[key] ?? lack(key);
@@ -42,7 +42,7 @@ export function loginOf({ values, origin }: CloudSettings): Login {
     );
   if (/^(false|no|off|0)$/i.test(values.verify ?? '') || /^(true|yes|on|1)$/i.test(values.insecure ?? '')) {
     throw badSettings(
-      `certificates are not to be checked, by ${origin}, and anyone on the way could take the login`,
+      `TLS certificate verification is turned off in ${origin}, so the credentials could be intercepted`,
       "Remove verify or insecure, and give the cloud's CA as cacert or openstack.ca.",
     );
   }
@@ -62,7 +62,7 @@ export function loginOf({ values, origin }: CloudSettings): Login {
   if (type === 'token') return login('token', { id: need('token') }, true);
   if (type !== 'applicationcredential')
     throw badSettings(
-      `garboard does not have the auth_type ${values.auth_type} of ${origin}`,
+      `garboard does not support the auth_type ${values.auth_type}, which is set in ${origin}`,
       'Use password, token or v3applicationcredential.',
     );
   const name = values.application_credential_id ? undefined : values.application_credential_name;

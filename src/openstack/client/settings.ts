@@ -29,8 +29,8 @@ export async function readCloudSettings(named: string | undefined, env: Environm
   const file = find('clouds', variables.client_config_file, env);
   if (!file) {
     throw badSettings(
-      `there is no clouds.yaml in which to find the cloud ${name}`,
-      'Put it in this folder, ~/.config/openstack or /etc/openstack, or name it in OS_CLIENT_CONFIG_FILE.',
+      `cannot look up the cloud ${name}: no clouds.yaml was found`,
+      'Put it in this folder, ~/.config/openstack or /etc/openstack, or set OS_CLIENT_CONFIG_FILE to its path.',
     );
   }
   const secure = find('secure', variables.client_secure_file, env);
@@ -65,7 +65,7 @@ async function readClouds(file: string): Promise<Record<string, unknown>> {
   const invalid = (line?: number): GarboardError =>
     badSettings(
       `${file}${line ? `:${line}` : ''}: this is not valid YAML`,
-      'Check the indentation, and quote a password that holds punctuation.',
+      'Check the indentation, and quote any password that contains punctuation.',
     );
   if (document.errors[0]) throw invalid(document.errors[0].linePos?.[0].line);
   try {

@@ -4,8 +4,8 @@ import { unlessAllowed } from '../../plan/core/waivers.ts';
 import { isCore } from '../../schema/roles.ts';
 import type { Template } from '../template/hot.ts';
 import { backupWarnings, dataRefusals, withDataLoss } from './data-loss.ts';
-import { type Draft, isBroken, isUpToDate, keeping } from './draft.ts';
-import { CLEAR_FAILURE, doubtRefusals, type Survey } from './guards.ts';
+import { type DesiredStack, isBroken, isUpToDate, keeping } from './draft.ts';
+import { CLEAR_FAILURE, membershipRefusals, type StackContext } from './guards.ts';
 import { type Presence, presenceOf } from './presence.ts';
 import type { BuiltMachine } from './stack.ts';
 import { buildSteps, type StackPlan, step } from './steps.ts';
@@ -21,56 +21,58 @@ export interface Decision {
 }
 
 /** New machines come first, then hosts leave the cluster, and only then are their machines deleted. */
-export function planStack(survey: Survey, draft: Draft, observed: Observed): Decision {
-  const { design, stack, allow } = survey;
+export function planStack(context: StackContext, desired: DesiredStack, observed: Observed): Decision {
+  const { design, stack, allow } = context;
   const wanted = new Set(design.hosts.map(({ name }) => name));
   // The cluster knows a name, which has passed to the machine that replaced this one.
-  const isSuperseded = ({ host }: BuiltMachine): boolean => draft.kept.some((other) => other.host === host);
-  const doomed = draft.doomed.filter((machine) => !isSuperseded(machine));
+  const isSuperseded = ({ host }: BuiltMachine): boolean => desired.kept.some((other) => other.host === host);
+  const toDelete = desired.toDelete.filter((machine) => !isSuperseded(machine));
   const presence = (machine: BuiltMachine): Presence => presenceOf(machine, observed);
-  const members = doomed.filter((machine) => presence(machine) === 'member');
+  const members = toDelete.filter((machine) => presence(machine) === 'member');
   const leavers = members.filter(({ host }) => !wanted.has(host));
-  const toLose = doomed.filter((machine) => leavers.includes(machine) || !members.includes(machine));
-  const steps = buildSteps(draft, stack).map((each) => {
+  const toLose = toDelete.filter((machine) => leavers.includes(machine) || !members.includes(machine));
+  const steps = buildSteps(desired, stack).map((each) => {
     const replaced = each.change === 'replace' && toLose.find(({ host }) => host === each.host);
     return replaced ? withDataLoss(each, replaced, observed) : each;
   });
   const refusals = [
     ...members.filter(({ host }) => wanted.has(host)).map(liveRefusal),
-    ...doomed.flatMap((machine) => doubtRefusals(machine.host, presence(machine), observed, allow)),
+    ...toDelete.flatMap((machine) => membershipRefusals(machine.host, presence(machine), observed, allow)),
     ...lastCoreRefusals(leavers, observed),
     ...toLose.flatMap((machine) => dataRefusals(machine, observed, allow)),
   ];
   for (const { host } of leavers) {
     const waiver = `remove-host=${host}`;
-    steps.push(step('drain', host, host, 'drain it and take it out of the cluster, by an ordinary apply', [waiver]));
+    steps.push(
+      step('drain', host, host, 'drain the host and remove it from the cluster, as garboard apply does', [waiver]),
+    );
     refusals.push(
       ...unlessAllowed(
         waiver,
         allow,
-        `${host} is in the cluster, and its pool no longer has it`,
-        "If it is to stay, check the pool's count.",
+        `${host} is in the cluster, but is no longer in its pool`,
+        "If the host should stay, check the pool's count.",
       ),
     );
   }
-  for (const machine of draft.doomed.filter((each) => !wanted.has(each.host) || isSuperseded(each))) {
+  for (const machine of desired.toDelete.filter((each) => !wanted.has(each.host) || isSuperseded(each))) {
     const waivers = presence(machine) === 'unknown' && !isSuperseded(machine) ? ['abandon-hosts'] : [];
     const deletion = step('delete', machine.key, machine.host, 'delete the machine and its volumes', waivers);
     steps.push(isSuperseded(machine) ? deletion : withDataLoss(deletion, machine, observed));
   }
-  if (steps.length === 0 && !isUpToDate(stack, draft.template))
+  if (steps.length === 0 && !isUpToDate(stack, desired.template))
     steps.push(step('update', 'stack', null, 'send the template again, to bring the stack up to date'));
 
-  const next = stack && leavers.length > 0 ? keeping(draft.template, stack, leavers) : draft.template;
+  const next = stack && leavers.length > 0 ? keeping(desired.template, stack, leavers) : desired.template;
   return {
     plan: {
       stack: design.stack,
       steps,
-      warnings: [...warningsOf(survey, draft), ...backupWarnings(toLose, observed)],
+      warnings: [...warningsOf(context, desired), ...backupWarnings(toLose, observed)],
       refusals,
     },
     template: isUpToDate(stack, next) ? undefined : next,
-    lost: doomed.filter((machine) => !leavers.includes(machine)).map(({ host }) => host),
+    lost: toDelete.filter((machine) => !leavers.includes(machine)).map(({ host }) => host),
     leavers: leavers.map(({ host }) => host),
   };
 }
@@ -81,12 +83,12 @@ function liveRefusal(machine: BuiltMachine): Refusal {
   const { host } = machine;
   const [why, fix] = isBroken(machine)
     ? [
-        'Heat counts a part of it as failed',
-        `${CLEAR_FAILURE} If the machine is lost, also add ${numberOf(host)} to its pool's without.`,
+        'Heat has marked one of its resources as failed',
+        `${CLEAR_FAILURE} If the machine is lost, also add ${numberOf(host)} to the key without of its pool.`,
       ]
     : [
         'its image, flavor, key, zone, server group, volumes or network changed',
-        "Undo that, and put the new settings in a new pool. Then lower the old pool's count, which drains its hosts.",
+        "Undo that change, and put the new settings in a new pool. Then lower the old pool's count, which drains its hosts.",
       ];
   return { code: 'live-host', message: `${host} is in the cluster, and its machine would be replaced: ${why}`, fix };
 }
@@ -97,13 +99,14 @@ function lastCoreRefusals(leavers: BuiltMachine[], { cluster }: Observed): Refus
   return [
     {
       code: 'last-core-host',
-      message: 'every etcd and control-plane host would leave at once, and the new ones could not find the cluster',
+      message:
+        'every etcd and control-plane host would be removed at the same time, so the new hosts would have no cluster to join',
       fix: 'Keep one of them until the new ones have joined.',
     },
   ];
 }
 
-function warningsOf({ stack }: Survey, { template, kept }: Draft): string[] {
+function warningsOf({ stack }: StackContext, { template, kept }: DesiredStack): string[] {
   if (!stack) return [];
   const sourceIn = ({ resources }: Template, name: string): unknown => resources[name]?.properties?.floating_network;
   const isLost = (name: string): boolean =>
@@ -114,6 +117,6 @@ function warningsOf({ stack }: Survey, { template, kept }: Draft): string[] {
     ...(stack.status.endsWith('_FAILED') ? [`the stack is ${stack.status}: ${stack.reason}`] : []),
     ...[...shared, ...kept.map(({ key }) => `${key}.floating-ip`)]
       .filter(isLost)
-      .map((name) => `the address of ${name} will be given up, and whatever uses it will stop working`),
+      .map((name) => `the address of ${name} will be released, and anything that uses it will stop working`),
   ];
 }

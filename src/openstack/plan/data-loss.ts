@@ -10,7 +10,7 @@ import type { StackStep } from './steps.ts';
 
 const waiverFor = ({ host }: BuiltMachine): string => `delete-data=${host}`;
 
-/** The host's disk tells. If it does not answer, the API and the record still do. */
+/** The host's disk tells. If the host is unreachable, the API and the record still do. */
 function dataOn({ host, isUnfinished, isReleased }: BuiltMachine, observed: Observed): string | undefined {
   if (isUnfinished || isReleased) return undefined;
   const claims = localVolumesOn(observed, host).map(({ metadata, spec: { claimRef } }) =>
@@ -32,7 +32,7 @@ export function dataRefusals(machine: BuiltMachine, observed: Observed, allow: s
   const data = dataOn(machine, observed);
   if (!data) return [];
   const message = `deleting the machine of ${machine.host} destroys ${data}`;
-  return unlessAllowed(waiverFor(machine), allow, message, 'First copy what you need from there.');
+  return unlessAllowed(waiverFor(machine), allow, message, 'First copy any data that you need from that host.');
 }
 
 /** For the step that deletes or replaces the machine. */

@@ -7,12 +7,12 @@ import { templateOf } from '../template/template.ts';
 import { type BuiltMachine, hasFailed, machinesIn, type Stack } from './stack.ts';
 
 /** What the site file asks of a stack, before it is known which hosts are in the cluster. */
-export interface Draft {
+export interface DesiredStack {
   machines: Machine[];
   template: Template;
   kept: BuiltMachine[];
   /** Machines that the template would delete, also to replace them. */
-  doomed: BuiltMachine[];
+  toDelete: BuiltMachine[];
 }
 
 /** The parts whose loss is the loss of a host or its data. */
@@ -23,16 +23,16 @@ export const isBroken = ({ isUnfinished, parts }: BuiltMachine): boolean =>
   isUnfinished ||
   Object.entries(parts).some(([part, status]) => isVital(part) && hasFailed(status) && status !== 'UPDATE_FAILED');
 
-export function draftOf(design: Design, stack: Stack | undefined): Draft {
+export function draftOf(design: Design, stack: Stack | undefined): DesiredStack {
   const built = machinesIn(stack);
   const machines = design.hosts.map((host): Machine => {
-    const print = machineFingerprint(design, host);
+    const fingerprint = machineFingerprint(design, host);
     const own = built.filter((machine) => machine.host === host.name);
-    const fit = own.find((machine) => machine.print === print && !machine.isReleased && !isBroken(machine));
+    const fit = own.find((machine) => machine.fingerprint === fingerprint && !machine.isReleased && !isBroken(machine));
     const attempt = fit?.attempt ?? Math.max(0, ...own.map((machine) => machine.attempt)) + 1;
     const given = fit && stack?.template.resources[`${fit.key}.ready`]?.properties?.timeout;
     return {
-      id: { host: host.name, print, attempt },
+      id: { host: host.name, fingerprint, attempt },
       host,
       bootTimeout: Math.ceil(Number(given ?? design.openstack.bootTimeout)),
     };
@@ -42,7 +42,7 @@ export function draftOf(design: Design, stack: Stack | undefined): Draft {
     machines,
     template: templateOf(design, machines),
     kept: built.filter(({ key }) => wanted.has(key)),
-    doomed: built.filter(({ key }) => !wanted.has(key)),
+    toDelete: built.filter(({ key }) => !wanted.has(key)),
   };
 }
 

@@ -4,11 +4,11 @@ import type { Refusal } from '../../plan/core/step.ts';
 import { unlessAllowed } from '../../plan/core/waivers.ts';
 import type { StackFile } from '../../schema/stack-file.ts';
 import type { Design } from '../template/design.ts';
-import { MARK, STACK_FORMAT } from '../template/names.ts';
+import { OWNER_OUTPUT, STACK_FORMAT } from '../template/names.ts';
 import type { Presence } from './presence.ts';
 import type { Stack } from './stack.ts';
 
-export interface Survey {
+export interface StackContext {
   design: Design;
   stack?: Stack;
   stackFile?: StackFile;
@@ -21,57 +21,65 @@ export interface Survey {
 }
 
 /** Heat replaces a failed resource at every update, until it is told that the resource is sound. */
-export const CLEAR_FAILURE = 'Clear that with "openstack stack resource mark unhealthy --reset".';
+export const CLEAR_FAILURE = 'Clear the failed state with "openstack stack resource mark unhealthy --reset".';
 
-const markSchema = z.object({ format: z.number(), site: z.string() });
+const ownerSchema = z.object({ format: z.number(), site: z.string() });
 
 /** Whether the stack of this name, or the lack of one, is this site's. */
-export function identityRefusals(survey: Survey, purpose: 'apply' | 'destroy'): Refusal[] {
-  const { design, stack, stackFile, stackFilePath, project, region, allow } = survey;
+export function identityRefusals(context: StackContext, purpose: 'apply' | 'destroy'): Refusal[] {
+  const { design, stack, stackFile, stackFilePath, project, region, allow } = context;
   if (stackFile && stackFile.stack.id !== stack?.id) {
     const { name, id, project: home } = stackFile.stack;
     const isSamePlace = name === design.stack && home === project && stackFile.cloud.region === region;
     if (purpose === 'destroy' && !stack && isSamePlace) return [];
-    const found = stack ? `the stack ${design.stack} here is ${stack.id}` : `there is no stack ${design.stack} here`;
+    const found = stack
+      ? `the stack ${design.stack} in the current project has the ID ${stack.id}`
+      : `the current project has no stack ${design.stack}`;
     const check =
-      name === design.stack ? `Check the login: this is the project ${project}.` : `Set openstack.stack to ${name}.`;
+      name === design.stack
+        ? `Check the credentials: they are for the project ${project}.`
+        : `Set openstack.stack to ${name}.`;
     return [
       {
         code: 'other-stack',
-        message: `the site's machines are in the stack ${name} (${id}) of the project ${home}, and ${found}`,
-        fix: `${check} If that stack is gone for good, delete ${stackFilePath}.`,
+        message: `the site's machines are in the stack ${name} (${id}) of the project ${home}, but ${found}`,
+        fix: `${check} If that stack has been deleted, delete ${stackFilePath}.`,
       },
     ];
   }
   if (!stack) return [];
-  const mark = markSchema.safeParse(stack.template.outputs[MARK]?.value).data;
-  if (!mark) {
-    const message = `the stack ${stack.name} was not made from a template of garboard's`;
-    return [{ code: 'foreign-stack', message, fix: 'Give this site another openstack.stack.' }];
+  const owner = ownerSchema.safeParse(stack.template.outputs[OWNER_OUTPUT]?.value).data;
+  if (!owner) {
+    const message = `the stack ${stack.name} was not created by garboard`;
+    return [{ code: 'foreign-stack', message, fix: 'Set openstack.stack to another name.' }];
   }
-  if (mark.format > STACK_FORMAT)
+  if (owner.format > STACK_FORMAT)
     return [
-      { code: 'newer-stack', message: `a later release manages the stack ${stack.name}`, fix: 'Upgrade garboard.' },
+      {
+        code: 'newer-stack',
+        message: `the stack ${stack.name} is managed by a newer release of garboard`,
+        fix: 'Upgrade garboard.',
+      },
     ];
   if (purpose === 'apply' && stack.status.startsWith('DELETE_')) {
     const message = `the stack ${stack.name} is partly deleted`;
-    return [{ code: 'stack-deleting', message, fix: 'Finish that first, with garboard openstack destroy.' }];
+    return [{ code: 'stack-deleting', message, fix: 'First finish deleting it, with garboard openstack destroy.' }];
   }
-  if (mark.site === design.site.name) return [];
-  const message = `the stack ${stack.name} belongs to the site ${mark.site}`;
+  if (owner.site === design.site.name) return [];
+  const message = `the stack ${stack.name} belongs to the site ${owner.site}`;
   return unlessAllowed('rename-site', allow, message, 'Check name and openstack.stack.');
 }
 
 /** For a machine that is to be lost, and that is no member which could be asked to leave. */
-export function doubtRefusals(host: string, presence: Presence, observed: Observed, allow: string[]): Refusal[] {
+export function membershipRefusals(host: string, presence: Presence, observed: Observed, allow: string[]): Refusal[] {
   if (presence === 'foreign') {
-    const message = `${host} holds the record or the etcd data of another cluster`;
+    const message = `${host} has the record or the etcd data of another cluster`;
     return [{ code: 'host-in-use', message, fix: 'Remove it from that cluster first.' }];
   }
   if (presence !== 'unknown') return [];
   const why = observed.hosts[host]
-    ? 'it has a record'
-    : `it did not answer (${observed.unreachable[host]?.reason ?? 'its address is unknown'})`;
-  const message = `${host} may be in the cluster: ${why}, and no etcd with a quorum says otherwise`;
-  return unlessAllowed('abandon-hosts', allow, message, 'Check that garboard status reaches the hosts.');
+    ? 'it has a cluster record'
+    : `it is unreachable (${observed.unreachable[host]?.reason ?? 'its address is unknown'})`;
+  const message = `${host} may still be in the cluster: ${why}, and no etcd cluster with quorum confirms that it was removed`;
+  return unlessAllowed('abandon-hosts', allow, message, 'Check that garboard status can reach the hosts.');
 }

@@ -3,7 +3,7 @@ import { same } from '../../util/compare.ts';
 import { count } from '../../util/words.ts';
 import type { Template } from '../template/hot.ts';
 import { keyOf, readResourceName } from '../template/names.ts';
-import type { Draft } from './draft.ts';
+import type { DesiredStack } from './draft.ts';
 import type { Stack } from './stack.ts';
 
 export interface StackStep {
@@ -33,20 +33,25 @@ export function step(
 }
 
 /** A step for each machine that is new or changes, and for each shared resource. */
-export function buildSteps({ machines, template, kept, doomed }: Draft, stack: Stack | undefined): StackStep[] {
+export function buildSteps(
+  { machines, template, kept, toDelete }: DesiredStack,
+  stack: Stack | undefined,
+): StackStep[] {
   const changes = changesOf(stack, template);
   const own = machines.flatMap(({ id, host }) => {
     const { name, image, flavor, zone } = host;
     const what = `${flavor} from ${image}${zone ? ` in ${zone}` : ''}`;
     if (!kept.some(({ key }) => key === keyOf(id))) {
-      return doomed.some((machine) => machine.host === name)
+      return toDelete.some((machine) => machine.host === name)
         ? step('replace', name, name, `replace the machine and its volumes with a new ${what}`)
         : step('create', name, name, `create a machine, ${what}`);
     }
     const parts = changes.filter(([resource]) => resource.startsWith(`${keyOf(id)}.`));
     const list = parts.map(([resource, change]) => {
       const part = readResourceName(resource)?.part;
-      return part === 'server' ? 'note new user data, which the server ignores' : `${change} its ${part}`;
+      return part === 'server'
+        ? 'update its user data in Heat (the running server ignores it)'
+        : `${change} its ${part}`;
     });
     return list.length > 0 ? step('update', name, name, list.join(', ')) : [];
   });

@@ -1,11 +1,12 @@
 import { hasPublicApi } from '../../cluster/pools.ts';
+import { compact, unique } from '../../util/lists.ts';
 import type { Design } from './design.ts';
 import { attribute, type Resources, ref } from './hot.ts';
 import { fingerprintOf } from './names.ts';
 import { floatingIp } from './network.ts';
 import { asRange } from './security.ts';
 
-export interface Balancer {
+export interface LoadBalancer {
   resources: Resources;
   /** What a member joins. */
   pool: unknown;
@@ -14,8 +15,8 @@ export interface Balancer {
   addresses?: { ip: object; externalIp?: object };
 }
 
-/** etcd has a balancer of its own, so that the API's floating IP never leads to it. */
-export function loadBalancerOf(design: Design, use: 'api' | 'etcd'): Balancer | undefined {
+/** etcd has a load balancer of its own, so that the API's floating IP never leads to it. */
+export function loadBalancerOf(design: Design, use: 'api' | 'etcd'): LoadBalancer | undefined {
   const { site, openstack, network, stack } = design;
   const settings = openstack[`${use}Balancer`];
   if (!settings) return undefined;
@@ -44,8 +45,7 @@ export function loadBalancerOf(design: Design, use: 'api' | 'etcd'): Balancer | 
           loadbalancer: ref(name('balancer')),
           protocol: 'TCP',
           protocol_port: port,
-          allowed_cidrs:
-            sources.length > 0 ? [...new Set([...sources, ...(network.range ? [network.range] : [])])] : undefined,
+          allowed_cidrs: sources.length > 0 ? unique(compact([...sources, network.range])) : undefined,
         },
       },
       [name('pool')]: {

@@ -114,14 +114,14 @@ export function machineResources(design: Design, machine: Machine): Resources {
   };
 
   for (const use of ['api', 'etcd'] as const) {
-    const balancer = (use === 'api' ? isControlPlane(host) : isEtcd(host)) && loadBalancerOf(design, use);
-    if (!balancer) continue;
+    const loadBalancer = (use === 'api' ? isControlPlane(host) : isEtcd(host)) && loadBalancerOf(design, use);
+    if (!loadBalancer) continue;
     resources[name(`${use}-member`)] = {
       type: 'OS::Octavia::PoolMember',
       properties: {
-        pool: balancer.pool,
+        pool: loadBalancer.pool,
         address: addressesOf(machine).ip,
-        protocol_port: balancer.port,
+        protocol_port: loadBalancer.port,
         subnet: network.subnet,
       },
     };

@@ -8,21 +8,21 @@ export const fingerprintOf = (...inputs: unknown[]): string => digestOf(JSON.str
 
 export interface MachineId {
   host: string;
-  print: string;
+  fingerprint: string;
   /** A wait handle remembers a failure, so each new try needs new names. */
   attempt: number;
 }
 
-/** One machine's resources are named `HOST.PRINT-ATTEMPT.PART`. */
-export const keyOf = ({ host, print, attempt }: MachineId): string => `${host}.${print}-${attempt}`;
+/** One machine's resources are named `HOST.FINGERPRINT-ATTEMPT.PART`. */
+export const keyOf = ({ host, fingerprint, attempt }: MachineId): string => `${host}.${fingerprint}-${attempt}`;
 
 export function readResourceName(name: string): (MachineId & { part: string }) | undefined {
-  const [, host, print, attempt, part] = /^([a-z0-9-]+)\.([\da-f]{8})-(\d+)\.([\w.-]+)$/.exec(name) ?? [];
-  return host && print && part ? { host, print, attempt: Number(attempt), part } : undefined;
+  const [, host, fingerprint, attempt, part] = /^([a-z0-9-]+)\.([\da-f]{8})-(\d+)\.([\w.-]+)$/.exec(name) ?? [];
+  return host && fingerprint && part ? { host, fingerprint, attempt: Number(attempt), part } : undefined;
 }
 
 export const hostOutput = (host: string): string => `host.${host}`;
 
 /** The output that marks a stack as garboard's, and the version of these names and of the outputs. */
-export const MARK = 'garboard';
+export const OWNER_OUTPUT = 'garboard';
 export const STACK_FORMAT = 1;

@@ -1,6 +1,7 @@
 import type { PoolHost } from '../../cluster/pools.ts';
 import { isControlPlane, isEtcd } from '../../schema/roles.ts';
 import { familyOf, prefixOf } from '../../util/ip.ts';
+import { compact } from '../../util/lists.ts';
 import type { Design } from './design.ts';
 import { type Resources, ref } from './hot.ts';
 
@@ -23,7 +24,7 @@ export const asRange = (source: string): string => `${source.replace(/\/.*/, '')
 
 export function securityGroupsOf({ openstack }: Design, host: PoolHost): unknown[] {
   const own: (Group | false)[] = ['hosts', isControlPlane(host) && 'api', isEtcd(host) && 'etcd'];
-  const groups = openstack.securityGroup ?? own.flatMap((group) => (group ? ref(nameOf(group)) : []));
+  const groups = openstack.securityGroup ?? compact(own).map((group) => ref(nameOf(group)));
   return [groups, host.extraSecurityGroups].flat();
 }
 
@@ -54,7 +55,7 @@ export function securityResources(design: Design, subnetRange: unknown): Resourc
 function rulesOf({ site, openstack, hosts, network }: Design): Rule[] {
   const { sshFrom, apiFrom, nodePortsFrom, apiBalancer, etcdBalancer, controller } = openstack;
   const orAnyone = (sources: string[]): string[] => (sources.length > 0 ? sources.map(asRange) : [ANYONE]);
-  // Balancers reach their members from addresses in the subnet.
+  // Load balancers reach their members from addresses in the subnet.
   const subnetIf = (isWanted: unknown): string[] => (isWanted ? [network.range ?? 'subnet'] : []);
   const tcp = (group: Group, port: number, sources: string[]): Rule[] =>
     sources.map((from) => ({ group, protocol: 'tcp', ports: [port, port], from }));

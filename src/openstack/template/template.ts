@@ -4,7 +4,7 @@ import type { Design } from './design.ts';
 import { attribute, type Template } from './hot.ts';
 import { loadBalancerOf } from './load-balancers.ts';
 import { addressesOf, type Machine, machineResources, portOf } from './machine.ts';
-import { hostOutput, MARK, STACK_FORMAT } from './names.ts';
+import { hostOutput, OWNER_OUTPUT, STACK_FORMAT } from './names.ts';
 import { securityResources } from './security.ts';
 
 /** Heat's defaults. */
@@ -15,7 +15,7 @@ export function templateOf(design: Design, machines: Machine[]): Template {
   const [api, etcd] = [loadBalancerOf(design, 'api'), loadBalancerOf(design, 'etcd')];
   const first = machines.find(({ host }) => isControlPlane(host));
   const port = machines[0] && portOf(machines[0]);
-  // As in Magnum: the balancer's addresses, else those of the first control-plane host.
+  // As in Magnum: the load balancer's addresses, else those of the first control-plane host.
   const entry = openstack.apiBalancer ? api?.addresses : first && addressesOf(first);
   const output = (description: string, value: unknown): object | undefined =>
     value ? { description, value } : undefined;
@@ -31,7 +31,7 @@ export function templateOf(design: Design, machines: Machine[]): Template {
       ...machines.map((machine) => machineResources(design, machine)),
     ) as unknown,
     outputs: {
-      [MARK]: output('Whose stack this is', { format: STACK_FORMAT, site: site.name }),
+      [OWNER_OUTPUT]: output('Whose stack this is', { format: STACK_FORMAT, site: site.name }),
       api_address: output('Where clients reach the API', entry?.externalIp ?? entry?.ip),
       api_private_address: output('Where the API is reached from the subnet', entry?.ip),
       api_balancer: output("The addresses of the API's balancer", api?.addresses),
@@ -52,7 +52,7 @@ export function templateOf(design: Design, machines: Machine[]): Template {
   if (text.length <= LIMITS.bytes && resources <= LIMITS.resources) return result;
   throw new GarboardError(
     'stack-too-large',
-    `the template has ${text.length} bytes and ${resources} resources, and Heat allows ${LIMITS.bytes} and ${LIMITS.resources}`,
-    { fix: 'Use fewer, larger machines. Each also carries a copy of openstack.ca.' },
+    `the template has ${text.length} bytes and ${resources} resources, but Heat allows at most ${LIMITS.bytes} bytes and ${LIMITS.resources} resources`,
+    { fix: 'Use fewer, larger machines. The template also contains a copy of openstack.ca for each machine.' },
   );
 }

@@ -22,9 +22,9 @@ export function userDataOf(handle: string, volumes: [link: string, resource: str
   if (size > MAX_BYTES) {
     throw new GarboardError(
       'user-data-too-large',
-      `the user data could take ${size} bytes, and Nova allows ${MAX_BYTES}`,
+      `the user data could be up to ${size} bytes, but Nova allows at most ${MAX_BYTES}`,
       {
-        fix: "Leave only the cloud's own CA in openstack.ca. Others go in trustedCas.",
+        fix: "Leave only the cloud's own CA in openstack.ca. Move other CAs to trustedCas.",
       },
     );
   }

@@ -6,7 +6,7 @@ import { machinesIn, type Stack } from './stack.ts';
  * The resources that Heat must fail on rather than replace: the vital ones that the stack has and the template keeps.
  * Its preview cannot stand in for this, since it calls every server in a group replaced, whatever has changed.
  */
-export function fixedIn(template: Template, stack: Stack | undefined): string[] {
+export function irreplaceableIn(template: Template, stack: Stack | undefined): string[] {
   const own = machinesIn(stack)
     .flatMap(({ key, parts }) => Object.keys(parts).flatMap((part) => (isVital(part) ? `${key}.${part}` : [])))
     .filter((name) => name in template.resources);
