@@ -6,13 +6,13 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { expect, inject, vi } from 'vitest';
 import { openArtifactStore } from '../../src/artifacts/store/open.ts';
-import { DAY_MS } from '../../src/cluster/keys.ts';
 import { API_USER } from '../../src/cluster/users.ts';
 import { kubeClient } from '../../src/kube/client.ts';
 import { pki } from '../../src/pki/pki.ts';
 import { renderKubeconfig } from '../../src/render/secrets.ts';
 import { openTunnel } from '../../src/ssh/tunnel.ts';
 import { OWN_ARCH } from '../../src/system/arch.ts';
+import { DAY_MS } from '../../src/util/time.ts';
 import { freePort } from './free-port.ts';
 
 const VERSIONS = { etcd: '3.5.16', kubernetes: '1.34.3' };
@@ -98,6 +98,9 @@ export async function startApiServer() {
       'secure-port': 0,
       'leader-elect': 'false',
       controllers: CONTROLLERS,
+      // Concurrent tests must not make the garbage collector wait for its rate limit.
+      'kube-api-qps': 500,
+      'kube-api-burst': 500,
     });
   } catch (error) {
     await stop();

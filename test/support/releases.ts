@@ -11,7 +11,6 @@ import { surveyAddons } from '../../src/addons/survey.ts';
 import { openArtifactStore } from '../../src/artifacts/store/open.ts';
 import { addonsOf } from '../../src/desired/addons/addon.ts';
 import { installAddon, removeAddon, repairAddon } from '../../src/run/addon-actions.ts';
-import { temporaryFolder } from '../unit/artifacts/fixtures.ts';
 import { siteIn } from '../unit/bundle/fixtures.ts';
 import { startApiServer } from './api-server.ts';
 import { helm } from './charts.ts';
@@ -20,7 +19,10 @@ import { core, writeChartOf } from './objects.ts';
 // Real Helm and a real control plane. Only SSH and the Nodes are missing.
 
 const built = vi.hoisted(() => ({ folder: '' }));
-vi.mock('../../src/bundle/runtime.ts', () => ({ buildFolder: () => built.folder }));
+vi.mock(import('../../src/system/runtime.ts'), async (original) => ({
+  ...(await original()),
+  buildFolder: () => built.folder,
+}));
 
 export let server: Awaited<ReturnType<typeof startApiServer>>;
 beforeAll(async () => {
@@ -31,6 +33,9 @@ beforeAll(async () => {
 });
 afterAll(() => server?.stop());
 
+// Tests run concurrently, so `onTestFinished` could remove a folder when another test ends.
+const temporaryFolder = () => mkdtempSync(join(inject('scratch'), 'addon-'));
+
 export const eventually = (check: () => Promise<unknown>) => vi.waitFor(check, { timeout: 60_000, interval: 200 });
 export const live = (object, namespace = '') => server.kube.any.get(object, namespace);
 export const put = (object, namespace = '') => server.kube.any.apply(object, namespace, 'really');
@@ -39,7 +44,7 @@ export const hook = (events: string, policy?: string) => ({
   annotations: { 'helm.sh/hook': events, 'helm.sh/hook-delete-policy': policy },
 });
 
-export function openDoor() {
+export function openLocalProxy() {
   const { keys, signal, kube, socketPath } = server;
   const path = join(built.folder, randomUUID());
   return openApiProxy({ socketPath: async () => socketPath, api: kube.any, keys, path, signal });
@@ -61,10 +66,10 @@ export function addonNamed(name: string) {
   const act = (action: typeof installAddon) => async () => {
     const { site, helm: charts } = await open();
     const observer = {
-      // With a host away, no pod is waited for.
+      // With a host unreachable, no pod is waited for.
       latest: { unreachable: { w1: {} }, addons: await survey() },
       viaApi: (request) => request(server.kube),
-      kubeconfig: openDoor,
+      kubeconfig: openLocalProxy,
       settledAddons: new Set(),
     };
     const world = { charts: { helm: charts }, now: Date.now, sleep, signal: server.signal };
@@ -75,7 +80,7 @@ export function addonNamed(name: string) {
     chart,
     survey,
     install: act(installAddon),
-    mend: act(repairAddon),
+    repair: act(repairAddon),
     remove: act(removeAddon),
     write: (files) => writeChartOf(chart, files),
     set: (keys: object) => void (entry = { ...entry, ...keys }),
@@ -86,7 +91,7 @@ export function addonNamed(name: string) {
       expect(error).toBeUndefined();
       return changes?.map(({ object, reason }) => `${object} ${reason}`);
     },
-    /** With the labels of 0.2.1, and no mark on any object. */
+    /** With the labels of 0.2.1, and no keep annotation on any object. */
     async installAsBefore() {
       const opened = await open();
       const labels = `--labels=garboard/recipe=${await opened.helm.recipeOf(addonsOf(opened.site)[0])},garboard/depth=0`;
@@ -95,7 +100,7 @@ export function addonNamed(name: string) {
   };
 }
 
-/** Returns a check that these very objects are still there, once the garbage collector has had its turn. */
+/** Returns a check that these very objects are still there, once the garbage collector has run. */
 export async function watchOver(namespace: string, objects: object[]) {
   const states = () =>
     Promise.all(

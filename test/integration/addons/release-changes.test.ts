@@ -5,7 +5,7 @@ import { stringify } from 'yaml';
 import { core, crd, deadWebhook, writeChartOf } from '../../support/objects.ts';
 import { addonNamed, byHand, eventually, live, put, server } from '../../support/releases.ts';
 
-describe('the folder crds', () => {
+describe.concurrent('the folder crds', () => {
   const versionsOf = async (plural: string) => (await live(crd(plural)))?.spec.versions.map(({ name }) => name);
 
   test.each(['install', 'installAsBefore'] as const)('is shown and upgraded, after %s', async (install) => {
@@ -49,7 +49,7 @@ describe('the folder crds', () => {
     expect(await addon.installed()).toMatchObject({ drift: [] });
   });
 
-  test('is made up for where 0.2.1 left it old, or where it was deleted', async () => {
+  test('is repaired where 0.2.1 left it old, or where it was deleted', async () => {
     const addon = addonNamed('stale');
     for (const versions of [['v1'], ['v1', 'v2']]) {
       addon.write({ 'crds/a.yaml': [crd('stales', versions)], 'templates/a.yaml': [core('ConfigMap', 'a')] });
@@ -114,7 +114,7 @@ describe('the folder crds', () => {
   });
 });
 
-describe('drift', () => {
+describe.concurrent('drift', () => {
   test('is seen in nested objects, and not in text that looks like a date or a number', async () => {
     const addon = addonNamed('texts');
     const data = '{ day: 2030-01-01, time: 12:30, here: ., tag: e3, about: Namespace }';
@@ -135,7 +135,7 @@ describe('drift', () => {
     expect((await addon.installed()).drift).toMatchObject([{ object: 'ConfigMap texts/texts-a', reason: 'edited' }]);
   });
 
-  test('is not made up while a webhook is down', async () => {
+  test('is not reported falsely while a webhook is down', async () => {
     const addon = addonNamed('webhook');
     const secret = core('Secret', 'a', { stringData: { password: 'sésame' } }, { labels: null });
     const quota = core('ResourceQuota', 'a', { spec: { hard: { cpu: '1000m' } } });
@@ -157,12 +157,12 @@ describe('drift', () => {
     await webhook('secrets');
     expect((await addon.installed()).drift).toMatchObject([{ object: 'Secret webhook/a', reason: 'edited' }]);
     await server.kube.delete(deadWebhook('', []));
-    await eventually(addon.mend);
+    await eventually(addon.repair);
     expect(await addon.installed()).toMatchObject({ drift: [], unknown: undefined });
   });
 });
 
-describe('a change', () => {
+describe.concurrent('a change', () => {
   test('of any input shows, and arrives', async () => {
     const addon = addonNamed('inputs');
     const write = (name: string, text: string) => writeFileSync(join(addon.folder, name), text);

@@ -4,8 +4,8 @@ import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { DAY_MS } from '../../../src/cluster/keys.ts';
 import { pki } from '../../../src/pki/pki.ts';
+import { DAY_MS } from '../../../src/util/time.ts';
 import { claim, core, crd, listOf, statefulSet, volume } from '../../support/objects.ts';
 import {
   addonNamed,
@@ -13,7 +13,7 @@ import {
   eventually,
   hook,
   live,
-  openDoor,
+  openLocalProxy,
   put,
   server,
   watchOver,
@@ -43,7 +43,7 @@ function nested(name: string) {
   return { data: [...data, ownKeep], files };
 }
 
-describe.each([
+describe.concurrent.each([
   ['this release', 'new', 'install'],
   ['0.2.1', 'old', 'installAsBefore'],
 ] as const)('what %s installed', (_by, age, install) => {
@@ -82,22 +82,22 @@ describe.each([
     expect(await live(core('ConfigMap', 'passing'), name)).toBeUndefined();
   });
 
-  test.each(['scaled', 'mended', 'removed'])("keeps a StatefulSet's claims when that is %s", async (what) => {
+  test.each(['scaled', 'repaired', 'removed'])("keeps a StatefulSet's claims when that is %s", async (what) => {
     const name = `${age}-${what}`;
     const addon = addonNamed(name);
-    addon.write({ 'templates/a.yaml': [statefulSet('db', what === 'mended' ? 1 : 2)] });
+    addon.write({ 'templates/a.yaml': [statefulSet('db', what === 'repaired' ? 1 : 2)] });
     await addon[install]();
-    if (what === 'mended') await server.kube.any.patch(statefulSet('db', 2), name, { spec: { replicas: 2 } });
+    if (what === 'repaired') await server.kube.any.patch(statefulSet('db', 2), name, { spec: { replicas: 2 } });
     const expectKept = await watchOver(name, [claim('data-db-0'), claim('data-db-1')]);
     if (what === 'scaled') addon.write({ 'templates/a.yaml': [statefulSet('db', 1)] });
-    await { scaled: addon.install, mended: addon.mend, removed: addon.remove }[what]?.();
+    await { scaled: addon.install, repaired: addon.repair, removed: addon.remove }[what]?.();
     await eventually(async () => expect(await live(core('Pod', 'db-1'), name)).toBeUndefined());
     await expectKept();
     expect((await addon.installed())?.drift ?? []).toEqual([]);
   });
 });
 
-describe('data', () => {
+describe.concurrent('data', () => {
   test('in a list outlasts `helm uninstall` by hand too', async () => {
     const [addon, { data, files }] = [addonNamed('hand'), nested('hand')];
     addon.write(files);
@@ -217,7 +217,7 @@ describe('data', () => {
   });
 
   test("the proxy admits Helm's certificate, and no other of the cluster's", async () => {
-    const { clusters, users } = parse(readFileSync(await openDoor(), 'utf8'));
+    const { clusters, users } = parse(readFileSync(await openLocalProxy(), 'utf8'));
     const statusWith = (credential: object) =>
       new Promise((resolve, reject) => {
         const options = { ca: server.keys.authorities.cluster.cert, agent: false, ...credential };
