@@ -5,15 +5,16 @@ import { stringify } from 'yaml';
 import { stackEventText } from '../../src/cli/output/stack-text.ts';
 import { openstackApply, openstackDestroy, openstackPlan, openstackTemplate } from '../../src/operations/openstack.ts';
 import { loadDesign, loadSite } from '../../src/site/load/load.ts';
+import { failure, naming } from '../support/failures.ts';
 import { REAL, ReplayCloud } from '../support/openstack.ts';
 import { privateCa } from '../unit/artifacts/private-ca.ts';
 
 // The hosts are test/sites' to prove. Here the cluster is a list of names.
-const cluster = vi.hoisted(() => ({ members: [] as string[], isSilent: false, log: [] as string[] }));
+const cluster = vi.hoisted(() => ({ members: [] as string[], isUnreachable: false, log: [] as string[] }));
 vi.mock('../../src/operations/read.ts', () => ({
   observe: async ({ site }) => {
     const hosts = cluster.members.map((name) => ({ name, roles: name.includes('cp') ? ['etcd'] : ['worker'] }));
-    if (cluster.isSilent) return { hosts: {}, unreachable: {} };
+    if (cluster.isUnreachable) return { hosts: {}, unreachable: {} };
     return {
       hosts: Object.fromEntries(site.hosts.map(({ name }) => [name, {}])),
       unreachable: {},
@@ -40,7 +41,7 @@ async function setUp(tls?: { certificate: string; key: string }) {
   });
   const env: Record<string, string> = await cloud.start(tls);
   onTestFinished(() => cloud.stop());
-  Object.assign(cluster, { members: [], isSilent: false, log: [] });
+  Object.assign(cluster, { members: [], isUnreachable: false, log: [] });
   cloud.onChange = (hosts) => cluster.log.push(`stack: ${hosts.join(' ')}`);
   const folder = mkdtempSync(join(inject('scratch'), 'stack-'));
   const [file, stackFile] = [join(folder, 'site.yaml'), join(folder, 'site.stack.json')];
@@ -71,12 +72,12 @@ async function setUp(tls?: { certificate: string; key: string }) {
         onStackEvent: (event) => events.push(event),
       });
   const [plan, apply, destroy] = [openstackPlan, openstackApply, openstackDestroy].map(run);
-  const found = async () => {
+  const bootstrap = async () => {
     await apply();
     Object.assign(cluster, { members: ['p-cp-1', 'p-w-1', 'p-w-2'], log: [] });
   };
   write();
-  return { cloud, env, folder, file, stackFile, events, write, plan, apply, destroy, found };
+  return { cloud, env, folder, file, stackFile, events, write, plan, apply, destroy, bootstrap };
 }
 
 const codesOf = ({ plan }) => plan.refusals.map(({ code }) => code);
@@ -116,8 +117,8 @@ test('the names of machines are a stored format', async () => {
 });
 
 test('a new machine comes first, then the old host leaves, and then its machine goes', async () => {
-  const { write, apply, found } = await setUp();
-  await found();
+  const { write, apply, bootstrap } = await setUp();
+  await bootstrap();
   write({ without: [1] });
   expect(codesOf(await apply())).toEqual(['remove-host']);
   await apply('remove-host=p-w-1');
@@ -129,11 +130,11 @@ test('a new machine comes first, then the old host leaves, and then its machine 
 });
 
 test('a refusal sends nothing', async () => {
-  const { write, apply, found } = await setUp();
-  await found();
+  const { write, apply, bootstrap } = await setUp();
+  await bootstrap();
   write({ image: 'b' });
   expect(codesOf(await apply('remove-host', 'abandon-hosts'))).toEqual(['live-host', 'live-host']);
-  cluster.isSilent = true;
+  cluster.isUnreachable = true;
   write({ count: 1 });
   expect(codesOf(await apply('remove-host'))).toEqual(['abandon-hosts']);
   expect(cluster.log).toEqual([]);
@@ -208,7 +209,7 @@ test('a marker that Heat has forgotten shows no event twice, and ends', async ()
   expect(events.map(({ id }) => id)).toEqual(Array.from({ length: 10 }, (_, index) => `e${index}`));
 });
 
-test('a failure is told without the token, and only that machine is made again', async () => {
+test('a failure is reported without the token, and only that machine is made again', async () => {
   const { cloud, plan, apply } = await setUp();
   cloud.failure = { host: 'p-w-2', reason: `WaitConditionTimeout: 0 of 1 received ${'gAAAA'.repeat(40)}` };
   await expect(apply()).rejects.toThrow(/CREATE_FAILED.*received \(masked\)$/);
@@ -225,7 +226,7 @@ test('a change whose reply was lost is followed, and not sent again', async () =
   expect(cluster.log).toHaveLength(1);
 });
 
-test('an ended token is renewed, a read is repeated, and errors have their cause', async () => {
+test('an expired token is renewed, a read is repeated, and errors have their cause', async () => {
   const { cloud, env, apply } = await setUp();
   cloud.once.push([/POST \/stacks\/preview/, REAL.unknownImage]);
   await expect(apply()).rejects.toMatchObject({ exitCode: 3, message: expect.stringContaining('No images') });
@@ -236,7 +237,10 @@ test('an ended token is renewed, a read is repeated, and errors have their cause
   await expect(apply()).rejects.toThrow('HTTP 404');
   Object.assign(env, { OS_APPLICATION_CREDENTIAL_ID: 'i', OS_APPLICATION_CREDENTIAL_SECRET: 's' });
   cloud.once.push([/POST \/stacks$/, REAL.noTrust]);
-  await expect(apply()).rejects.toMatchObject({ fix: expect.stringContaining('with a password') });
+  await expect(apply()).rejects.toMatchObject({
+    code: 'cloud-error',
+    fix: naming('application credential', 'password'),
+  });
   cloud.onChange = () => (cloud.token = 'second');
   cloud.once.push([/events/, [503]]);
   expect((await apply()).status).toBe('done');
@@ -260,7 +264,10 @@ test('clouds.yaml is read as people save it, and its password is never shown', a
   save('wrong');
   await expect(plan()).rejects.toMatchObject({ code: 'cloud-login' });
   save('a: hush');
-  await expect(plan()).rejects.toThrow(/clouds.yaml:7: this is not valid YAML$/);
+  await expect(plan()).rejects.toMatchObject({
+    code: 'invalid-cloud',
+    message: expect.stringMatching(/^(?![^]*hush).*clouds.yaml:7:/),
+  });
 });
 
 test("the cloud's certificate is checked, against openstack.ca or OS_CACERT", async () => {
@@ -284,7 +291,7 @@ test("the cloud's certificate is checked, against openstack.ca or OS_CACERT", as
 test('a missing setting and an unknown region are named', async () => {
   const { env, plan } = await setUp();
   env.OS_REGION_NAME = 'Elsewhere';
-  await expect(plan()).rejects.toThrow('Heat is in RegionOne, and the OS_* variables chose Elsewhere');
+  await expect(plan()).rejects.toMatchObject(failure('invalid-cloud', 'RegionOne', 'OS_*', 'Elsewhere'));
   delete env.OS_PASSWORD;
   await expect(plan()).rejects.toMatchObject({ exitCode: 3, fix: expect.stringContaining('OS_PASSWORD') });
 });
@@ -299,8 +306,8 @@ test("another's stack is left alone, and a missing one is not made anew", async 
 });
 
 test('destroy needs its waiver and a reset, and asks again after a delete that failed', async () => {
-  const { cloud, stackFile, destroy, found } = await setUp();
-  await found();
+  const { cloud, stackFile, destroy, bootstrap } = await setUp();
+  await bootstrap();
   expect(codesOf(await destroy())).toEqual(['live-host', 'destroy-cluster']);
   cluster.members = [];
   cloud.failure = { host: 'p-w-1', reason: 'IntegrityError' };

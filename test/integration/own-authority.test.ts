@@ -8,8 +8,10 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { connect, createSecureContext, createServer, type TlsOptions } from 'node:tls';
 import { afterAll, afterEach, expect, onTestFinished, test, vi } from 'vitest';
-import { type ClusterKeys, DAY_MS } from '../../src/cluster/keys.ts';
+import type { ClusterKeys } from '../../src/cluster/keys.ts';
 import { pki } from '../../src/pki/pki.ts';
+import { DAY_MS } from '../../src/util/time.ts';
+import { failure } from '../support/failures.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'garboard-ca-'));
 afterAll(() => rmSync(folder, { recursive: true }));
@@ -118,34 +120,40 @@ const last = make('last', { extensions: [`${CA[0]},pathlen:0`] });
 const PASSPHRASE = ['-aes256', '-passout', 'pass:example'];
 
 test.each([
-  ['cannot read', { cluster: { ...root, cert: join(folder, 'missing') } }],
-  ['holds no certificate', { cluster: { ...root, cert: root.key } }],
-  ['holds no private key', { cluster: { ...root, key: root.cert } }],
-  ['is damaged', { cluster: { ...root, cert: save(read(root.cert).replace(/\n.*/, '')) } }],
-  ['is not a CA', { etcd: make('leaf', { extensions: ['basicConstraints=CA:FALSE'] }) }],
-  ['may not sign certificates', { cluster: make('crl', { extensions: [CA[0], 'keyUsage=cRLSign'] }) }],
-  ['limited to other uses', { cluster: make('web', { extensions: [...CA, 'extendedKeyUsage=serverAuth'] }) }],
-  ['cannot sign with the key', { cluster: make('edwards', { kind: 'ed25519' }) }],
-  ['belongs to no certificate', { cluster: { ...root, key: rsa.key } }],
-  ['has a passphrase', { cluster: converted(root, ...PASSPHRASE) }],
-  ['has a passphrase', { cluster: converted(rsa, '-traditional', ...PASSPHRASE) }],
-  ['is broken', { cluster: middle }],
-  ['is broken', { cluster: chained(lower, middle) }],
-  ['is broken', { cluster: chained(middle, make('root')) }],
-  ['allows fewer CAs', { cluster: chained(make('below', { issuer: last }), last) }],
-  ['are the same CA', { cluster: root, frontProxy: converted(root, '-traditional') }],
-  ['pki.etcd is an issuer of pki.cluster', { cluster: chained(middle, root), etcd: root }],
-])('a CA is refused: %s', async (message, own) => {
-  await expect(keysWith(own)).rejects.toMatchObject({ exitCode: 3, message: expect.stringContaining(message) });
+  ['a missing file', 'ENOENT', { cluster: { ...root, cert: join(folder, 'missing') } }],
+  ['no certificate in its file', 'openssl x509', { cluster: { ...root, cert: root.key } }],
+  ['no private key in its file', 'PKCS#8', { cluster: { ...root, key: root.cert } }],
+  ['a damaged certificate', 'damaged', { cluster: { ...root, cert: save(read(root.cert).replace(/\n.*/, '')) } }],
+  ['a leaf certificate', 'CA:TRUE', { etcd: make('leaf', { extensions: ['basicConstraints=CA:FALSE'] }) }],
+  ['the wrong key usage', 'keyCertSign', { cluster: make('crl', { extensions: [CA[0], 'keyUsage=cRLSign'] }) }],
+  [
+    'too narrow an extended key usage',
+    'serverAuth and clientAuth',
+    { cluster: make('web', { extensions: [...CA, 'extendedKeyUsage=serverAuth'] }) },
+  ],
+  ['an unsupported key', 'P-256', { cluster: make('edwards', { kind: 'ed25519' }) }],
+  ["another certificate's key", 'pki.cluster.key', { cluster: { ...root, key: rsa.key } }],
+  ['a passphrase', 'openssl pkey', { cluster: converted(root, ...PASSPHRASE) }],
+  ['a passphrase', 'openssl pkey', { cluster: converted(rsa, '-traditional', ...PASSPHRASE) }],
+  ['no issuer', 'CN=middle', { cluster: middle }],
+  ['no root', 'CN=middle', { cluster: chained(lower, middle) }],
+  ['the wrong root', 'CN=middle', { cluster: chained(middle, make('root')) }],
+  ['too long a chain', 'pathlen', { cluster: chained(make('below', { issuer: last }), last) }],
+  ['two uses', 'pki.cluster and pki.frontProxy', { cluster: root, frontProxy: converted(root, '-traditional') }],
+  ["etcd's CA as its issuer", 'issuer of pki.cluster', { cluster: chained(middle, root), etcd: root }],
+])('a CA is refused with %s', async (_, fact, own) => {
+  const error = await keysWith(own).catch((thrown) => thrown);
+  expect(error).toMatchObject({ code: 'invalid-ca', exitCode: 3 });
+  expect(`${error.message} ${error.fix}`).toContain(fact);
 });
 
 test.each([
-  ['expired on', 31],
-  ['is not valid before', -1],
-])('a CA is refused: %s', async (message, days) => {
+  ['after it has expired', 31, 'validTo'],
+  ['before it is valid', -1, 'validFrom'],
+])('a CA is refused %s', async (_, days, limit) => {
   vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + days * DAY_MS });
   await expect(keysWith({ cluster: root })).rejects.toMatchObject({
     exitCode: 3,
-    message: expect.stringContaining(message),
+    ...failure('invalid-ca', new Date(new X509Certificate(read(root.cert))[limit]).toISOString()),
   });
 });

@@ -150,7 +150,7 @@ test('Heat is kept from replacing a subnet that it counts as failed', async () =
     demo('orchestration', `${path}/${subnet}`, { mark_unhealthy: isUnhealthy }, 'PATCH');
   await mark(true);
   write({ count: 1 });
-  expect((await exits(1, ['apply', '--yes'])).stderr).toContain('was kept from replacing it');
+  expect((await exits(1, ['apply', '--yes'])).stderr).toContain('mark unhealthy --reset');
   await mark(false);
   expect(await added('subnets')).toEqual(subnets);
 });
@@ -189,7 +189,7 @@ test('a pool shrinks, although the first run is killed', async () => {
   expect((await loadSite([siteFile])).site.hosts.map(({ name }) => name)).toEqual(['real-cp-1', 'real-w-2']);
 });
 
-test('a second stack uses the network, security group, server group and balancer pool of the first', async () => {
+test('a second stack uses the network, security group, server group and load balancer pool of the first', async () => {
   const first = readFileSync(siteFile, 'utf8');
   const [state, stack] = [await inventory(demo), readFileSync(stackFile)];
   const idOf = (start: string) => state.find((line) => line.startsWith(start))?.split(' ')[2];

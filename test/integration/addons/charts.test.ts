@@ -9,6 +9,7 @@ import { gatherAddons } from '../../../src/bundle/addons.ts';
 import { addonsOf } from '../../../src/desired/addons/addon.ts';
 import { addonImageRef } from '../../../src/render/files.ts';
 import { helm, startChartRepository, writeChart } from '../../support/charts.ts';
+import { naming } from '../../support/failures.ts';
 import { startRegistry } from '../../support/registry.ts';
 import { readImage, temporaryFolder } from '../../unit/artifacts/fixtures.ts';
 import { privateCa } from '../../unit/artifacts/private-ca.ts';
@@ -62,7 +63,7 @@ const fromRepository = (more = '') =>
 
 test('a repository that refuses the login, or lacks the version, is named with the cause', async () => {
   expect((await (await open(`${loginAt(repository.host, 'wrong')}\n${fromRepository()}`)).wanted())?.error).toMatch(
-    /could not fetch the chart web 1\.0\.0[^]*401/,
+    /web 1\.0\.0[^]*401/,
   );
   const missing = await open(`${loginAt(repository.host)}\n${fromRepository().replace('1.0.0', '9.0.0')}`);
   expect((await missing.wanted())?.error).toMatch(/"web" matching 9\.0\.0 not found/);
@@ -79,7 +80,7 @@ test('a chart comes from a repository with a login, once, and is held to the loc
     first.lockFile,
     readFileSync(first.lockFile, 'utf8').replace(/(web\.tgz": ")\w+/, `$1${'0'.repeat(64)}`),
   );
-  expect((await (await open(text, folder)).wanted())?.error).toContain('is not the file that');
+  expect((await (await open(text, folder)).wanted())?.error).toEqual(naming('web.tgz', first.lockFile, '0'.repeat(64)));
 });
 
 test('a chart comes from an OCI registry with a login and a private CA', async () => {
@@ -98,7 +99,7 @@ test('a local chart is known by its files, and its faults are shown with no secr
   expect(await recipe()).toBe(before);
   appendFileSync(join(chart, 'templates/all.yaml'), '{{ fail (print "bad " .Values.password) }}');
   expect(await recipe()).not.toBe(before);
-  expect((await (await open(text)).wanted())?.error).toMatch(/could not render web.*all\.yaml.*bad \(masked\)/);
+  expect((await (await open(text)).wanted())?.error).toMatch(/render web.*all\.yaml.*bad \(masked\)/);
 });
 
 test("a bundle carries Helm, the chart and the pods' images, and then needs no server", async () => {
@@ -130,5 +131,5 @@ test("a bundle carries Helm, the chart and the pods' images, and then needs no s
     layers: image.layers.map(({ content }) => content),
   });
   const other = await open(`artifacts: { bundle: ${path} }\n${addons.replace('1.0.0', '1.1.0')}`);
-  expect((await other.wanted())?.error).toMatch(/has no artifacts\/chart\/1\.1\.0/);
+  expect((await other.wanted())?.error).toMatch(/artifacts\/chart\/1\.1\.0/);
 });

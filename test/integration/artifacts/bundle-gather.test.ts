@@ -6,6 +6,7 @@ import { formatLock } from '../../../src/artifacts/lock-format.ts';
 import { gatherArtifacts, sourceFor } from '../../../src/bundle/gather.ts';
 import { packRepository, planRepositories } from '../../../src/bundle/os-packages.ts';
 import { licenceOf } from '../../../src/bundle/runtime.ts';
+import { failure, naming } from '../../support/failures.ts';
 import { serve, temporaryFolder } from '../../unit/artifacts/fixtures.ts';
 import { publishedImage } from '../../unit/artifacts/published-image.ts';
 import { program, releaseSite } from '../../unit/artifacts/release-site.ts';
@@ -40,7 +41,7 @@ async function mirroredSite(more = '') {
   return { gather, lockFile: join(folder, 'site.lock.json') };
 }
 
-test('gathers and locks every file for each architecture, and mends the cache', async () => {
+test('gathers and locks every file for each architecture, and repairs the cache', async () => {
   const { gather, lockFile } = await mirroredSite();
   const { files, versions } = await gather();
   expect(versions).toMatchObject({ etcd: ['3.6.14'], pause: ['3.10.1'] });
@@ -78,7 +79,10 @@ test.each([{ kubernetes: '1.33' }, { kubernetes: '1.20.0' }, { etcd: '../x' }, {
 test('a site that installs from a bundle takes its source from the lock file', async () => {
   const folder = temporaryFolder();
   const loaded = await siteIn(folder, 'artifacts: { bundle: ./prod.bundle }');
-  await expect(sourceFor(loaded)).rejects.toMatchObject({ fix: 'Add --source upstream, or --source packages.' });
+  await expect(sourceFor(loaded)).rejects.toMatchObject({
+    code: 'source-unknown',
+    fix: naming('--source upstream', '--source packages'),
+  });
   writeFileSync(join(folder, 'site.lock.json'), PACKAGES_LOCK);
   expect(await sourceFor(loaded)).toBe('packages');
 });
@@ -111,29 +115,40 @@ test("packs the operator's repository readable, with long names whole and links 
 });
 
 test.each([
-  [['rocky-9'], undefined, 'cannot fetch the OS packages of "rocky-9"'],
-  [['debian-13'], 'debian-13', 'debian-13 is given to both'],
-  [[], 'rocky', '"rocky" does not name a system'],
-  [[], '../rocky-9', 'does not name a system'],
-  [[], 'rocky-9/x86_64', 'does not name a system'],
-  [[], 'rocky-9/arm64', 'an architecture that the bundle does not have'],
-])('refuses the systems %j with packages for %s', async (systems, key, message) => {
+  [['rocky-9'], undefined, 'rocky-9', '--packages rocky-9=DIR'],
+  [['debian-13'], 'debian-13', '--system and --packages', ''],
+  [[], 'rocky', '"rocky"', '/etc/os-release'],
+  [[], '../rocky-9', '"../rocky-9"', '/etc/os-release'],
+  [[], 'rocky-9/x86_64', '"rocky-9/x86_64"', '/etc/os-release'],
+  [[], 'rocky-9/arm64', 'rocky-9/arm64', '--arch arm64'],
+])('refuses the systems %j with packages for %s', async (systems, key, fact, fix) => {
   const folders = key ? { [key]: folderWith({ Packages: '' }) } : {};
-  await expect(planRepositories(systems, folders, ['amd64'])).rejects.toThrow(message);
+  await expect(planRepositories(systems, folders, ['amd64'])).rejects.toMatchObject({
+    ...failure('invalid-system', fact),
+    fix: naming(fix),
+  });
 });
 
 test('refuses a folder with no index, or with a broken link', async () => {
   const folder = folderWith({ 'a.rpm': '' });
-  await expect(planRepositories([], { 'rocky-9': folder }, ['amd64'])).rejects.toThrow('is not a repository');
+  await expect(planRepositories([], { 'rocky-9': folder }, ['amd64'])).rejects.toMatchObject(
+    failure('invalid-system', folder, 'repodata/repomd.xml'),
+  );
   writeFileSync(join(folder, 'Packages'), '');
   symlinkSync('nowhere', join(folder, 'b.rpm'));
-  await expect(planRepositories([], { 'rocky-9': folder }, ['amd64'])).rejects.toThrow(`cannot read ${folder}`);
+  await expect(planRepositories([], { 'rocky-9': folder }, ['amd64'])).rejects.toMatchObject(
+    failure('invalid-system', 'ENOENT', join(folder, 'b.rpm')),
+  );
 });
 
-test('takes along only a Node that stands alone, and has its licence', async () => {
+test('includes only a Node that stands alone, and has its licence', async () => {
   const folder = folderWith({ LICENSE: 'of something else', 'share/doc/nodejs/LICENSE': 'Node.js is licensed' });
   const node = join(folder, 'bin/node');
   expect(await licenceOf(node, { node_shared: false })).toBe(join(folder, 'share/doc/nodejs/LICENSE'));
-  await expect(licenceOf(node, { node_shared_libuv: true })).rejects.toThrow('shared libraries');
-  await expect(licenceOf(join(temporaryFolder(), 'bin/node'), {})).rejects.toThrow('its licence is not installed');
+  await expect(licenceOf(node, { node_shared_libuv: true })).rejects.toMatchObject(
+    failure('runtime-unfit', node, 'libraries'),
+  );
+  await expect(licenceOf(join(temporaryFolder(), 'bin/node'), {})).rejects.toMatchObject(
+    failure('runtime-unfit', 'licence'),
+  );
 });

@@ -18,6 +18,7 @@ import { STORAGE_ROLES } from '../../../src/schema/roles.ts';
 import { OWN_ARCH as arch } from '../../../src/system/arch.ts';
 import { exec, tryExec } from '../../../src/system/exec.ts';
 import { RELEASE } from '../../../src/util/release.ts';
+import { naming } from '../../support/failures.ts';
 import { siteText } from '../../unit/bundle/fixtures.ts';
 
 const root = mkdtempSync(join(tmpdir(), 'garboard-bundle-'));
@@ -109,21 +110,21 @@ test('apt can get every OS package and all that they need from its repository al
 });
 
 test.each([
-  ['bundle', 'bundle needs --output FILE'],
-  ['bundle --output prod.bundle', 'prod.bundle already exists'],
-  ['bundle --output nowhere/new', 'its folder does not exist'],
-  ['bundle --output new --arch mips', 'Use amd64 or arm64.'],
-  ['bundle --output new --packages rocky-9', 'Write it as in rocky-9=./rpms.'],
-  ['bundle --output new --system none --upgrade-from 1.35.9', 'no upgrade is known from Kubernetes 1.35.9 to 1.34.3'],
-  ['bundle verify prod.bundle --output new', "unknown option '--output'"],
-])('%s is invalid input', (line, message) => {
-  expect(garboard(line.split(' '))).toMatchObject({ status: 3, stderr: expect.stringContaining(message) });
+  ['bundle', ['--output FILE']],
+  ['bundle --output prod.bundle', ['prod.bundle', 'exists']],
+  ['bundle --output nowhere/new', ['nowhere/new', 'folder']],
+  ['bundle --output new --arch mips', ['mips', 'amd64', 'arm64']],
+  ['bundle --output new --packages rocky-9', ['rocky-9=./rpms']],
+  ['bundle --output new --system none --upgrade-from 1.35.9', ['1.35.9', '1.34.3']],
+  ['bundle verify prod.bundle --output new', ["unknown option '--output'"]],
+])('%s is invalid input', (line, facts) => {
+  expect(garboard(line.split(' '))).toMatchObject({ status: 3, stderr: naming(...facts) });
 });
 
 // It spoils the bundle, so it comes last.
-test('a bundle that was cut short stops apply, and fails its check', () => {
+test('a bundle that was truncated stops apply, and fails its check', () => {
   truncateSync(file, made.size - 1_000_000);
-  const stderr = expect.stringContaining('is damaged: it is cut short');
+  const stderr = naming('prod.bundle', `${made.size - 1_000_000} bytes`);
   expect(garboard(['apply', '--yes'])).toMatchObject({ status: 3, stderr });
   expect(garboard(['bundle', 'verify', file])).toMatchObject({ status: 1, stderr });
 });

@@ -8,6 +8,7 @@ import { OWN_ARCH as native } from '../../../src/system/arch.ts';
 import { exec, tryExec } from '../../../src/system/exec.ts';
 import { resolveVersions } from '../../../src/versions/resolve.ts';
 import { SOFTWARE, SOFTWARE_FILES, type Software } from '../../../src/versions/software.ts';
+import { failure, naming } from '../../support/failures.ts';
 import { readImage, sha256, temporaryFolder } from '../../unit/artifacts/fixtures.ts';
 
 const versions = resolveVersions({ pinned: { kubernetes: '1.34.3' }, source: 'packages' });
@@ -121,8 +122,8 @@ test('busybox has every applet that its image links to', async () => {
 test("gets Debian's packages for arm64, and names the pin when Debian has another version", async () => {
   const store = open(temporaryFolder());
   await expect(store.fetch({ ...refOf('etcd', 'etcd', 'arm64'), version: '3.6.14' })).rejects.toMatchObject({
-    message: 'the packages source has etcd 3.5.16, not 3.6.14',
-    fix: 'Set versions.etcd to 3.5.16 in the site file, or set artifacts.source to upstream.',
+    ...failure('version-unavailable', 'etcd 3.5.16', '3.6.14'),
+    fix: naming('versions.etcd', '3.5.16', 'artifacts.source'),
   });
   for (const component of ['etcd', 'containerd', 'runc', 'cni'] as const) {
     for (const file of SOFTWARE_FILES[component]) {
@@ -135,7 +136,7 @@ test("gets Debian's packages for arm64, and names the pin when Debian has anothe
 
 test('names the pin of a Kubernetes that conda-forge lacks', async () => {
   await expect(open().fetch({ ...refOf('kubernetes', 'kubelet'), version: '1.34.999' })).rejects.toMatchObject({
-    message: `cannot get kubernetes 1.34.999 for ${native} from conda-forge`,
-    fix: expect.stringContaining('Set versions.kubernetes to a version that'),
+    ...failure('package-unavailable', 'kubernetes 1.34.999', native, 'conda-forge'),
+    fix: naming('versions.kubernetes', 'micromamba search'),
   });
 });

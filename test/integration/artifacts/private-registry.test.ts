@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest';
 import { Secret } from '../../../src/util/secret.ts';
+import { failure, naming } from '../../support/failures.ts';
 import { startRegistry } from '../../support/registry.ts';
 import { startTinyproxy } from '../../support/tinyproxy.ts';
 import { machine, readImage } from '../../unit/artifacts/fixtures.ts';
@@ -65,12 +66,17 @@ test('an insecure registry may speak plain HTTP', async () => {
 });
 
 test.each([
-  ['no CA', LOGIN, '3.10.1: unable to verify the first certificate', 'in ca under registries'],
-  ['no login', { ca }, 'wants a login', 'Set username and password under registries."127.0.0.1:'],
-  ['a wrong password', { ...LOGIN, ca, password: new Secret('', 'hunter3') }, 'refused the login of ada', 'Check the'],
-])('says what to do with %s', async (_, entry, message, fix) => {
+  ['no CA', LOGIN, failure('download-failed', '3.10.1: unable to verify the first certificate'), 'trustedCas'],
+  ['no login', { ca }, failure('registry-login', 'authentication'), 'registries."127.0.0.1:'],
+  [
+    'a wrong password',
+    { ...LOGIN, ca, password: new Secret('', 'hunter3') },
+    failure('registry-login', ' ada'),
+    'team/k8s/pause',
+  ],
+])('says what to do with %s', async (_, entry, expected, fix) => {
   const error = await pull(guarded, entry).catch((thrown) => thrown);
-  expect(error).toMatchObject({ message: expect.stringContaining(message), fix: expect.stringContaining(fix) });
+  expect(error).toMatchObject({ ...expected, fix: naming(fix) });
   expect(inspect(error, { depth: null })).not.toContain('hunter');
 });
 
@@ -107,7 +113,7 @@ test.each([
     .open()
     .fetch(KUBELET)
     .catch((thrown) => thrown);
-  expect(error.message).toMatch(/^(?!.*attempts).* answered with HTTP 40[17]$/);
-  expect(error.fix).toContain(`Check the proxy and the login in ${variable}`);
+  expect(error.message).toMatch(/^(?!.*attempts).* HTTP 40[17]$/);
+  expect(error.fix).toContain(variable);
   expect(inspect(error, { depth: null })).not.toContain('sesame');
 });

@@ -2,6 +2,7 @@ import type { RequestListener } from 'node:http';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { registryOf } from '../../../src/artifacts/upstream/access.ts';
 import { Secret } from '../../../src/util/secret.ts';
+import { failure, naming } from '../../support/failures.ts';
 import { machine, readImage, serve, temporaryFolder } from '../../unit/artifacts/fixtures.ts';
 import { privateCa, serveTls } from '../../unit/artifacts/private-ca.ts';
 import { publishedImage } from '../../unit/artifacts/published-image.ts';
@@ -58,7 +59,9 @@ test("gives the login to the registry's token service, once", async () => {
 test('does not answer the challenge of a server that it was redirected to', async () => {
   const service = await witness(tokens);
   const other = await witness(guarded(`Bearer realm="${service.url}/token"`, 'Bearer granted', image));
-  await expect(pull(await serve(redirect(other.url)), LOGIN)).rejects.toThrow('answered with HTTP 401');
+  await expect(pull(await serve(redirect(other.url)), LOGIN)).rejects.toMatchObject(
+    failure('download-failed', 'HTTP 401'),
+  );
   expect([other.logins, service.logins]).toEqual([[undefined], []]);
 });
 
@@ -66,7 +69,9 @@ test('does not send the login of a TLS registry to a plain token service', async
   const authority = privateCa(temporaryFolder());
   const service = await witness(tokens);
   const url = await serveTls(authority, guarded(`Bearer realm="${service.url}/token"`, 'Bearer granted', image));
-  await expect(pull(url, { ...LOGIN, ca: authority.ca })).rejects.toThrow('wants its login sent unencrypted');
+  await expect(pull(url, { ...LOGIN, ca: authority.ca })).rejects.toMatchObject(
+    failure('registry-unusable', `${service.url}/token`),
+  );
   expect(service.logins).toEqual([]);
 });
 
@@ -75,7 +80,7 @@ test('says so when the token service refuses the login', async () => {
   const url = await serve(guarded(`Bearer realm="${service}/token"`, 'Bearer granted', image));
   await expect(pull(url, LOGIN)).rejects.toMatchObject({
     code: 'registry-login',
-    message: expect.stringContaining('refused the login of ada'),
+    message: naming(' ada', 'HTTP 401'),
   });
 });
 

@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { ARCHITECTURES } from '../../../src/versions/software.ts';
+import { failure, naming } from '../../support/failures.ts';
 import { startRegistry } from '../../support/registry.ts';
 import { machine, readImage } from '../../unit/artifacts/fixtures.ts';
 import { publishedImage } from '../../unit/artifacts/published-image.ts';
@@ -58,13 +59,15 @@ test('pulls a tag that holds one platform, for that platform only', async () => 
   const store = machine(url).open();
   const { path } = await store.fetch({ ...PAUSE, version: '3.9', arch: 'arm64' });
   expect(readImage(path).config.architecture).toBe('arm64');
-  await expect(store.fetch({ ...PAUSE, version: '3.9' })).rejects.toThrow('has no image for linux/amd64');
+  await expect(store.fetch({ ...PAUSE, version: '3.9' })).rejects.toMatchObject(
+    failure('platform-missing', 'linux/amd64'),
+  );
 });
 
 test('names the pin of a tag that is missing', async () => {
   const store = machine(url).open();
   await expect(store.fetch({ ...PAUSE, version: '9.9' })).rejects.toMatchObject({
-    message: `cannot find pause 9.9 for amd64: ${url}/v2/pause/manifests/9.9 answered with HTTP 404`,
-    fix: 'Set versions.pause to a published version, or add this one to the mirror.',
+    ...failure('version-unavailable', 'pause 9.9', 'amd64', `${url}/v2/pause/manifests/9.9`, 'HTTP 404'),
+    fix: naming('versions.pause'),
   });
 });

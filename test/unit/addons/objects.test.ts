@@ -3,6 +3,7 @@ import { keepData } from '../../../src/addons/keep-data.ts';
 import { changesBetween, hiderOf, imagesIn, objectsIn, podDataLost, whyUnready } from '../../../src/addons/objects.ts';
 import { parseImageName } from '../../../src/artifacts/upstream/any-image.ts';
 import { objectDiffOf } from '../../../src/cli/output/plan-text.ts';
+import { failure, naming } from '../../support/failures.ts';
 
 const object = (kind: string, rest = '') => `apiVersion: v1\nkind: ${kind}\nmetadata:\n  name: a\n${rest}`;
 
@@ -77,10 +78,10 @@ test('what leaves a chart is removed, unless it holds data', () => {
 });
 
 test.each([
-  ['Deployment', { availableReplicas: 1 }, '1 of 2 pods of Deployment a are ready'],
-  ['Deployment', { availableReplicas: 2, observedGeneration: 1 }, 'Deployment a has yet to take up its change'],
+  ['Deployment', { availableReplicas: 1 }, naming('1 of 2', 'Deployment a')],
+  ['Deployment', { availableReplicas: 2, observedGeneration: 1 }, naming('Deployment a', 'observed')],
   ['StatefulSet', { readyReplicas: 2 }, undefined],
-  ['DaemonSet', { desiredNumberScheduled: 3 }, '0 of 3 pods of DaemonSet a are ready'],
+  ['DaemonSet', { desiredNumberScheduled: 3 }, naming('0 of 3', 'DaemonSet a')],
   ['ReplicaSet', {}, undefined],
 ])('a %s with %j', (kind, status, reason) => {
   const metadata = { name: 'a', generation: 2 };
@@ -92,7 +93,7 @@ test.each([
       spec: { replicas: 2 },
       status: { observedGeneration: 2, ...status },
     }),
-  ).toBe(reason);
+  ).toEqual(reason);
 });
 
 test('images are found in any template, and named as containerd names them', () => {
@@ -109,5 +110,5 @@ test('images are found in any template, and named as containerd names them', () 
     'example.com:5000/app:1',
     `quay.io/a/b@${digest}`,
   ]);
-  expect(() => parseImageName('a b')).toThrow('is not the name of an image');
+  expect(() => parseImageName('a b')).toThrow(expect.objectContaining(failure('invalid-image', '"a b"')));
 });

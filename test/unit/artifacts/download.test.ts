@@ -3,9 +3,10 @@ import type { RequestListener } from 'node:http';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { type DownloadOptions, download } from '../../../src/artifacts/upstream/download.ts';
+import { failure } from '../../support/failures.ts';
 import { serve, temporaryFolder } from './fixtures.ts';
 
-const patience = { attempts: 3, stallMs: 30_000, pauseMs: 0 };
+const retryPolicy = { attempts: 3, stallMs: 30_000, pauseMs: 0 };
 
 const whole: RequestListener = (_, response) => response.end('0123456789');
 const hang: RequestListener = (_, response) => response.writeHead(200, { 'content-length': 10 }).write('0123');
@@ -30,7 +31,7 @@ async function downloading(answers: RequestListener[], options: DownloadOptions 
     afterArrival();
   };
   const path = join(temporaryFolder(), 'file');
-  const content = download(url, path, { patience, ...options, progress }).then(() => readFileSync(path, 'utf8'));
+  const content = download(url, path, { retryPolicy, ...options, progress }).then(() => readFileSync(path, 'utf8'));
   return { url, ranges, content };
 }
 
@@ -59,7 +60,7 @@ test.each([
 
 test('gives up on a download that is cut every time', async () => {
   const { content, ranges, url } = await downloading([cut]);
-  await expect(content).rejects.toThrow(`cannot download ${url}, after 3 attempts: other side closed`);
+  await expect(content).rejects.toMatchObject(failure('download-failed', url, '3 attempts', 'other side closed'));
   expect(ranges).toHaveLength(3);
 });
 
@@ -67,13 +68,13 @@ test.each([
   ['before the headers', () => {}],
   ['in the body', hang],
 ])('gives up on a stall %s', async (_, answer) => {
-  const { content } = await downloading([answer], { patience: { ...patience, stallMs: 50 } });
-  await expect(content).rejects.toThrow('after 3 attempts: nothing arrived for 0.05 s');
+  const { content } = await downloading([answer], { retryPolicy: { ...retryPolicy, stallMs: 50 } });
+  await expect(content).rejects.toMatchObject(failure('download-failed', '3 attempts', '0.05 s'));
 });
 
 test('does not repeat a request that was refused', async () => {
   const { content, ranges, url } = await downloading([status(403)]);
-  await expect(content).rejects.toThrow(`${url} answered with HTTP 403`);
+  await expect(content).rejects.toMatchObject(failure('download-failed', url, 'HTTP 403'));
   expect(ranges).toHaveLength(1);
 });
 

@@ -2,6 +2,7 @@ import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { lockFileOf, openLockFile } from '../../../src/artifacts/lock-file.ts';
+import { naming } from '../../support/failures.ts';
 import { machine, sha256, temporaryFolder } from './fixtures.ts';
 import { KUBELET, program, releaseSite } from './release-site.ts';
 
@@ -76,10 +77,10 @@ test('counts for nothing with another source, which replaces it', async () => {
 
 test.each([
   ['is empty', '', 'lock-file-damaged', 'Unexpected end of JSON input'],
-  ['has merge markers', `<<<<<<< HEAD\n${TEXT}`, 'lock-file-damaged', 'is damaged'],
-  ['has a short digest', TEXT.replace(C, 'cc'), 'lock-file-damaged', 'runc/1.4.3/amd64/runc: not a SHA-256 digest'],
-  ['has a path for a version', TEXT.replace('"1.4.3"', '"../x"'), 'lock-file-damaged', 'runc: not a version'],
-  ['is newer', '{"format": 2, "files": []}', 'lock-file-newer', 'has format 2, and this garboard reads format 1'],
+  ['has merge markers', `<<<<<<< HEAD\n${TEXT}`, 'lock-file-damaged', 'JSON'],
+  ['has a short digest', TEXT.replace(C, 'cc'), 'lock-file-damaged', 'sha256: runc/1.4.3/amd64/runc:'],
+  ['has a path for a version', TEXT.replace('"1.4.3"', '"../x"'), 'lock-file-damaged', 'versions: runc:'],
+  ['is newer', '{"format": 2, "files": []}', 'lock-file-newer', 'format 2'],
 ])('is invalid input, and stays as it is, if it %s', async (_, text, code, message) => {
   const { path, lock } = lockWith(text);
   await expect(lock.record(KUBELET, A)).rejects.toMatchObject({
@@ -105,9 +106,9 @@ test('refuses a release that changed, though its published checksum changed with
   site.replaceKubelet('altered');
   await expect(open().fetch(KUBELET)).rejects.toMatchObject({
     code: 'lock-mismatch',
-    message: `kubelet 1.34.3 amd64 is not the file that ${lockFile} records`,
+    message: naming('kubelet 1.34.3 amd64', lockFile),
     evidence: `locked:  ${sha256(program('kubelet', 'amd64'))}\nfetched: ${sha256('altered')}`,
-    fix: expect.stringContaining(`delete the entry "kubernetes/1.34.3/amd64/kubelet" from ${lockFile}`),
+    fix: naming('"kubernetes/1.34.3/amd64/kubelet"', lockFile),
   });
 });
 

@@ -6,6 +6,7 @@ import { buildImage } from '../../../src/artifacts/images/build.ts';
 import { upstreamVersionOf } from '../../../src/artifacts/packages/debian.ts';
 import { openArtifactStore } from '../../../src/artifacts/store/open.ts';
 import type { ImageSoftware } from '../../../src/versions/software.ts';
+import { naming } from '../../support/failures.ts';
 import { readImage, sha256, temporaryFolder } from './fixtures.ts';
 import { KUBELET } from './release-site.ts';
 
@@ -87,6 +88,6 @@ test('says what to do without micromamba', async () => {
   const store = openArtifactStore({ source: 'packages', cache: folder, lockFile, onProgress() {} });
   await expect(store.fetch(KUBELET)).rejects.toMatchObject({
     code: 'program-missing',
-    fix: 'Install micromamba and add it to PATH, or set artifacts.source to upstream.',
+    fix: naming('micromamba', 'artifacts.source'),
   });
 });

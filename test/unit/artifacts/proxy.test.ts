@@ -36,7 +36,8 @@ test.each(['ftp://ada:hunter2@PROXY', 'http://ada:hunter2%@PROXY', 'http://127.0
   'refuses the proxy %s without repeating it',
   async (HTTP_PROXY) => {
     await expect(answerWith({ HTTP_PROXY })).rejects.toMatchObject({
-      message: 'HTTP_PROXY is not the URL of an http or https proxy',
+      code: 'invalid-proxy',
+      message: expect.stringMatching(/^(?![^]*hunter2).*HTTP_PROXY/),
       cause: undefined,
       exitCode: 3,
     });

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { failure } from '../../support/failures.ts';
 import { machine, readImage, serve } from './fixtures.ts';
 import { publishedImage } from './published-image.ts';
 
@@ -44,11 +45,11 @@ test.each(['token', 'access_token'])('gets a %s once, and keeps it from the blob
 });
 
 test.each([
-  ['is not accepted', { token: 'expired' }, 'answered with HTTP 401'],
-  ['is missing', {}, 'did not answer with a token'],
-])('fails if the token %s', async (_, answer, message) => {
+  ['is not accepted', { token: 'expired' }, failure('registry-login', 'HTTP 401')],
+  ['is missing', {}, failure('registry-unusable', '/token')],
+])('fails if the token %s', async (_, answer, expected) => {
   const { store, tokenRequests } = await registry(answer);
-  await expect(store.fetch(PAUSE)).rejects.toThrow(message);
+  await expect(store.fetch(PAUSE)).rejects.toMatchObject(expected);
   expect(tokenRequests).toHaveLength(1);
 });
 
@@ -59,7 +60,7 @@ test.each([
 ])('refuses a %s that does not match its digest', async (_, resource) => {
   const { store, resources } = await registry();
   resources.set(resource, 'altered');
-  await expect(store.fetch(PAUSE)).rejects.toThrow(`${resource} does not match its published checksum`);
+  await expect(store.fetch(PAUSE)).rejects.toMatchObject(failure('checksum-mismatch', resource));
 });
 
 test.each([

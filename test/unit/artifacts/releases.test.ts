@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { publishedDigestOf } from '../../../src/artifacts/upstream/checksums.ts';
 import { ARCHITECTURES, SOFTWARE_FILES } from '../../../src/versions/software.ts';
+import { failure, naming } from '../../support/failures.ts';
 import { machine, sha256 } from './fixtures.ts';
 import { archive, KUBELET, KUBELET_PATH, program, RELEASED, releaseSite, sendThenHang } from './release-site.ts';
 
@@ -46,14 +47,14 @@ test('keeps nothing of a download with a wrong checksum, and tries again when as
   site.files.set(KUBELET_PATH, 'altered');
   await expect(store.fetch(KUBELET)).rejects.toMatchObject({
     code: 'checksum-mismatch',
-    message: `${site.url}${KUBELET_PATH} does not match its published checksum`,
+    message: naming(site.url + KUBELET_PATH),
     evidence: `published:  ${sha256(program('kubelet', 'amd64'))}\ndownloaded: ${sha256('altered')}`,
   });
   expect(readdirSync(join(cache, 'artifacts'), { recursive: true })).toEqual(['tmp']);
   expect(existsSync(lockFile)).toBe(false);
 
-  site.replaceKubelet('mended');
-  expect((await store.fetch(KUBELET)).sha256).toBe(sha256('mended'));
+  site.replaceKubelet('repaired');
+  expect((await store.fetch(KUBELET)).sha256).toBe(sha256('repaired'));
 });
 
 test('downloads nothing that has no checksum', async () => {
@@ -67,28 +68,29 @@ test('names the pin of a version that is not published', async () => {
   const store = machine((await releaseSite()).url).open();
   await expect(store.fetch({ ...KUBELET, version: '1.34.99' })).rejects.toMatchObject({
     code: 'version-unavailable',
-    fix: 'Set versions.kubernetes to a published version, or add this one to the mirror.',
+    fix: naming('versions.kubernetes'),
   });
 });
 
 test.each([
-  ['lacks bin/containerd-shim-runc-v2, bin/ctr', () => archive(['bin/containerd'], 'amd64')],
-  ['cannot be unpacked', () => 'not an archive'],
-])('refuses an archive that %s', async (reason, make) => {
+  ['lacks programs', 'bin/containerd-shim-runc-v2, bin/ctr', () => archive(['bin/containerd'], 'amd64')],
+  ['cannot be unpacked', 'TAR_BAD_ARCHIVE', () => 'not an archive'],
+])('refuses an archive that %s', async (_, fact, make) => {
   const site = await releaseSite();
   const path = [...site.files.keys()].find((each) => each.endsWith('2.1.9-linux-amd64.tar.gz'))!;
   const content = make();
   site.files.set(path, content).set(`${path}.sha256sum`, sha256(content));
   const store = machine(site.url).open();
-  await expect(store.fetch({ component: 'containerd', version: '2.1.9', arch: 'amd64', file: 'ctr' })).rejects.toThrow(
-    `${site.url}${path} ${reason}`,
-  );
+  await expect(
+    store.fetch({ component: 'containerd', version: '2.1.9', arch: 'amd64', file: 'ctr' }),
+  ).rejects.toMatchObject(failure('archive-unusable', site.url + path, fact));
 });
 
 test('refuses a mirror with a password, and does not repeat it', async () => {
   const { url } = await releaseSite();
   await expect(machine(url.replace('//', '//ops:hunter2@')).open().fetch(KUBELET)).rejects.toMatchObject({
-    message: 'artifacts.mirror is not an http or https URL without credentials',
+    code: 'invalid-mirror',
+    message: expect.stringMatching(/^(?![^]*hunter2).*artifacts\.mirror/),
     exitCode: 3,
   });
 });

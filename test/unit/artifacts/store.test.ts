@@ -4,6 +4,7 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { throttledProgress } from '../../../src/artifacts/progress.ts';
+import { naming } from '../../support/failures.ts';
 import { machine, sha256 } from './fixtures.ts';
 import { KUBELET, KUBELET_PATH, program, releaseSite, sendThenHang } from './release-site.ts';
 
@@ -47,7 +48,7 @@ test('reports progress four times a second at most', () => {
   expect(seen).toEqual([0, 250, 500, 750]);
 });
 
-test('verify evicts a damaged file, and the next fetch mends it', async () => {
+test('verify evicts a damaged file, and the next fetch repairs it', async () => {
   const store = machine((await releaseSite()).url).open();
   const etcdctl = { component: 'etcd', version: '3.6.14', arch: 'amd64', file: 'etcdctl' } as const;
   const { path, size } = await store.fetch(etcdctl);
@@ -60,7 +61,7 @@ test('verify evicts a damaged file, and the next fetch mends it', async () => {
 });
 
 test.each([
-  ['was cut short', (path: string) => writeFileSync(path, 'kube')],
+  ['was truncated', (path: string) => writeFileSync(path, 'kube')],
   ['was deleted', (path: string) => rmSync(path)],
 ])('fetches anew a cached file that %s', async (_, damage) => {
   const { open } = machine((await releaseSite()).url);
@@ -108,7 +109,7 @@ test('explains a cache that cannot be used', async () => {
   writeFileSync(cache, 'a file in the way');
   await expect(open().fetch(KUBELET)).rejects.toMatchObject({
     code: 'cache-unusable',
-    fix: `Make ${cache}/artifacts writable and give it room, or set GARBOARD_CACHE to another folder.`,
+    fix: naming(`${cache}/artifacts`, 'GARBOARD_CACHE'),
   });
 });
 

@@ -63,11 +63,11 @@ test('the summary holds no secret', async () => {
   });
 });
 
-test.each([0, 5, 300, 512, 700, 2000, 100_000, -1024, -1])('a plain file that ends at %i is cut', async (end) => {
+test.each([0, 5, 300, 512, 700, 2000, 100_000, -1024, -1])('a plain file that ends at %i is truncated', async (end) => {
   expect(await refusalOf(saved(plain.subarray(0, end)))).toBe('backup-cut');
 });
 
-test.each([100_000, 200_000, -2000, -1])('an encrypted file that ends at %i is cut', async (end) => {
+test.each([100_000, 200_000, -2000, -1])('an encrypted file that ends at %i is truncated', async (end) => {
   expect(await refusalOf(saved(sealed.subarray(0, end)))).toMatch(
     end === -1 ? /^backup-(cut|altered)$/ : /^backup-cut$/,
   );

@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeEach, expect, test } from 'vitest';
 import { openBackup } from '../../../src/backup/read.ts';
 import { requireFreeOutput, saveBackup } from '../../../src/backup/save.ts';
+import { failure } from '../../support/failures.ts';
 import { backupOf, flipped, folder, IDENTITY, RECIPIENT, saved } from './fixtures.ts';
 
 const whole = backupOf();
@@ -55,11 +56,16 @@ test('never overwrites a file, even one that appears meanwhile', async () => {
     writeFileSync(output, 'mine');
     return sending(whole)(sink);
   };
-  await expect(saveBackup(racing, { output, recipients: [], label: 'it' })).rejects.toThrow('already exists');
-  await expect(requireFreeOutput(output)).rejects.toThrow('already exists');
+  await expect(saveBackup(racing, { output, recipients: [], label: 'it' })).rejects.toMatchObject(
+    failure('output-exists', output),
+  );
+  await expect(requireFreeOutput(output)).rejects.toMatchObject(failure('output-exists', output));
   expect([left(), readFileSync(output, 'utf8')]).toEqual([['prod.backup'], 'mine']);
 });
 
 test('names a missing folder', async () => {
-  await expect(requireFreeOutput(join(output, 'file'))).rejects.toThrow('its folder does not exist');
+  await expect(requireFreeOutput(join(output, 'file'))).rejects.toMatchObject({
+    ...failure('output-unwritable', output, 'folder'),
+    exitCode: 3,
+  });
 });

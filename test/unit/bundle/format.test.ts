@@ -6,6 +6,7 @@ import { expect, test } from 'vitest';
 import { openBundle } from '../../../src/artifacts/bundle/read.ts';
 import { writeBundle } from '../../../src/bundle/write.ts';
 import { verifyBundle } from '../../../src/operations/bundle.ts';
+import { failure } from '../../support/failures.ts';
 import { sha256, temporaryFolder } from '../artifacts/fixtures.ts';
 import { ABOUT, smallBundle } from './fixtures.ts';
 
@@ -34,21 +35,21 @@ test('a kind of content that this release does not know is checked, and otherwis
   const { path, edit } = await smallBundle({ charts: ['a'] }, files);
   expect(await verifyBundle(path)).toMatchObject({ files: 6 });
   edit((bytes) => bytes.replace('a chart', 'a chard'));
-  await expect(verifyBundle(path)).rejects.toThrow('charts/a.tgz does not match its digest');
+  await expect(verifyBundle(path)).rejects.toMatchObject(failure('bundle-damaged', 'charts/a.tgz', 'digest'));
 });
 
 test.each<[string, (bytes: string) => string, string, string]>([
-  ['is empty', () => '', 'not-a-bundle', 'is not a bundle'],
-  ['is text', () => 'hello\n'.repeat(500), 'not-a-bundle', 'is not a bundle'],
-  ['is compressed', (bytes) => gzipSync(bytes).toString('latin1'), 'not-a-bundle', 'is not a bundle'],
-  ['is cut in the manifest', (bytes) => bytes.slice(0, 600), 'bundle-damaged', 'cut short, at 600 bytes'],
-  ['is cut in a file', (bytes) => bytes.slice(0, bytes.indexOf('rpms of 9.6') + 3), 'bundle-damaged', 'cut short'],
-  ['lacks its last byte', (bytes) => bytes.slice(0, -1), 'bundle-damaged', 'cut short'],
-  ['has another version', (bytes) => bytes.replace('3.5.17', '3.5.18'), 'bundle-damaged', 'SHA256SUMS disagree'],
+  ['is empty', () => '', 'not-a-bundle', 'manifest.json'],
+  ['is text', () => 'hello\n'.repeat(500), 'not-a-bundle', 'manifest.json'],
+  ['is compressed', (bytes) => gzipSync(bytes).toString('latin1'), 'not-a-bundle', 'manifest.json'],
+  ['is cut in the manifest', (bytes) => bytes.slice(0, 600), 'bundle-damaged', '600 bytes'],
+  ['is cut in a file', (bytes) => bytes.slice(0, bytes.indexOf('rpms of 9.6') + 3), 'bundle-damaged', 'truncated'],
+  ['lacks its last byte', (bytes) => bytes.slice(0, -1), 'bundle-damaged', 'truncated'],
+  ['has another version', (bytes) => bytes.replace('3.5.17', '3.5.18'), 'bundle-damaged', 'SHA256SUMS'],
   ['has no JSON', (bytes) => bytes.replace('"site"', '"site '), 'bundle-damaged', 'manifest.json: '],
   ['has a path for a version', (bytes) => bytes.replace('3.5.17', '../../'), 'bundle-damaged', 'versions: etcd: 0'],
-  ['has a bad header', (bytes) => bytes.replace('kubelet\0\0', 'kubelet\0x'), 'bundle-damaged', 'kubelet is not at'],
-  ['is newer', (bytes) => bytes.replace('"format": 1', '"format": 2'), 'bundle-newer', 'has format 2, and this'],
+  ['has a bad header', (bytes) => bytes.replace('kubelet\0\0', 'kubelet\0x'), 'bundle-damaged', 'amd64/kubelet'],
+  ['is newer', (bytes) => bytes.replace('"format": 1', '"format": 2'), 'bundle-newer', 'format 2'],
 ])('does not open if it %s', async (_, change, code, message) => {
   const { path, edit } = await smallBundle();
   edit(change);
@@ -63,12 +64,14 @@ test('does not open once a file has been added', async () => {
   const { folder, path } = await smallBundle();
   writeFileSync(join(folder, 'extra'), 'more');
   execFileSync('tar', ['rf', path, 'extra'], { cwd: folder });
-  await expect(openBundle(path)).rejects.toThrow('it holds more than manifest.json lists');
+  await expect(openBundle(path)).rejects.toMatchObject(failure('bundle-damaged', 'manifest.json', 'list'));
 });
 
 test('says so of a missing file and of a folder', async () => {
   const folder = temporaryFolder();
-  await expect(openBundle(join(folder, 'none'))).rejects.toThrow('there is no such file');
+  await expect(openBundle(join(folder, 'none'))).rejects.toMatchObject(
+    failure('bundle-unreadable', join(folder, 'none'), 'no such file'),
+  );
   await expect(openBundle(folder)).rejects.toMatchObject({ code: 'bundle-unreadable' });
 });
 

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { formatLock } from '../../../src/artifacts/lock-format.ts';
 import { openArtifactStore } from '../../../src/artifacts/store/open.ts';
+import { failure, naming } from '../../support/failures.ts';
 import { machine, serve, sha256 } from '../artifacts/fixtures.ts';
 import { KUBELET } from '../artifacts/release-site.ts';
 import { ABOUT, smallBundle } from './fixtures.ts';
@@ -52,19 +53,19 @@ test('keeps the lock file of that source, and is held to it', async () => {
   writeFileSync(lockFile, formatLock({ ...earlier, sha256: { [KEY]: sha256('another build') } }));
   await expect(open().fetch(KUBELET)).rejects.toMatchObject({
     code: 'lock-mismatch',
-    fix: expect.stringContaining('The bundle was not made with this lock file'),
+    fix: naming('The bundle', KEY),
   });
 });
 
 test('keeps nothing of a damaged file', async () => {
   const { open, edit, cache } = await airGap();
   edit((bytes) => bytes.replace('the kubelet', 'the kubelit').replace('debs', 'dabs'));
-  await expect(open().fetch(KUBELET)).rejects.toThrow(`is damaged: artifacts/${KEY} does not match its digest`);
+  await expect(open().fetch(KUBELET)).rejects.toMatchObject(failure('bundle-damaged', `artifacts/${KEY}`, 'digest'));
   await expect(open().osPackages('debian-13', 'amd64')).rejects.toMatchObject({ code: 'bundle-damaged' });
   expect(readdirSync(join(cache, 'artifacts'), { recursive: true })).toEqual(['tmp']);
 });
 
-test('copies again what the cache has spoilt', async () => {
+test('copies again what is damaged in the cache', async () => {
   const { open } = await airGap();
   const store = open();
   const [kubelet, packages] = [await store.fetch(KUBELET), await store.osPackages('debian-13', 'amd64')];
@@ -77,12 +78,12 @@ test('copies again what the cache has spoilt', async () => {
 });
 
 test.each([
-  [{ version: '1.33.4' }, 'has kubernetes 1.34.3, not 1.33.4', '--upgrade-from'],
-  [{ arch: 'arm64' as const }, 'has files for amd64, not for arm64', '--arch amd64 --arch arm64'],
-])('says how to get %j, which the bundle lacks', async (other, message, fix) => {
+  [{ version: '1.33.4' }, ['kubernetes 1.34.3', '1.33.4'], '--upgrade-from'],
+  [{ arch: 'arm64' as const }, ['amd64', 'arm64'], '--arch amd64 --arch arm64'],
+])('says how to get %j, which the bundle lacks', async (other, facts, fix) => {
   const { open } = await airGap();
   await expect(open().fetch({ ...KUBELET, ...other })).rejects.toMatchObject({
-    message: expect.stringContaining(message),
+    ...failure('bundle-lacks', ...facts),
     fix: expect.stringContaining(fix),
   });
 });

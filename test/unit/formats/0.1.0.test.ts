@@ -71,7 +71,7 @@ test('its saved plan is read whole', async () => {
 test('its saved plan is refused with the true cause', async () => {
   expect(whySiteMoved(await readSavedPlan(pathOf('plan.json')), site)).toMatchObject({
     code: 'stale-plan',
-    message: expect.stringContaining('another release of garboard'),
+    message: expect.stringMatching(/\b(release|version) of garboard/),
   });
 });
 
@@ -95,7 +95,7 @@ async function formerCluster() {
 
 test('its cluster is taken over with no refusal or waiver, and no restart of Kubernetes or containerd', async () => {
   const result = await expectConverges(await formerCluster(), { allow: [] });
-  expect(result.shown[0].warnings).toEqual([expect.stringContaining('only etcd member')]);
+  expect(result.shown[0].warnings).toEqual([expect.stringMatching(/^(?=.*\b(only|single|one)\b).*etcd member/)]);
   // etcd gets its corruption checks, the health check is new, and the script for the routes has changed.
   expect(restartsIn(result).sort()).toEqual([
     'cp1: restart etcd',

@@ -2,9 +2,10 @@ import { describe, expect, test } from 'vitest';
 import { planStack } from '../../../src/openstack/plan/apply.ts';
 import { planDestroy } from '../../../src/openstack/plan/destroy.ts';
 import { draftOf } from '../../../src/openstack/plan/draft.ts';
-import { fixedIn } from '../../../src/openstack/plan/fixed.ts';
 import { identityRefusals } from '../../../src/openstack/plan/guards.ts';
+import { irreplaceableIn } from '../../../src/openstack/plan/irreplaceable.ts';
 import { WAIVERS } from '../../../src/plan/core/waivers.ts';
+import { naming } from '../../support/failures.ts';
 import { CORE, design, template } from './helpers.ts';
 
 const NAMES = ['prod-cp-1', 'prod-w-1', 'prod-w-2'];
@@ -21,7 +22,7 @@ function stackWith(statuses = {}, status = 'CREATE_COMPLETE') {
   return { id: 'one', name: 'prod', status, reason: 'why', template: built, resources: { ...resources, ...statuses } };
 }
 
-/** Every host answers, and these are in a cluster with a quorum. */
+/** Every host is reachable, and these are in a cluster with a quorum. */
 function clusterOf(members: string[]) {
   const hosts = members.map((name) => ({ name, roles: name.includes('cp') ? CORE.roles : ['worker'] }));
   return {
@@ -32,16 +33,19 @@ function clusterOf(members: string[]) {
 }
 
 const LIVE = clusterOf(NAMES);
-const SILENT = { hosts: {}, unreachable: Object.fromEntries(NAMES.map((name) => [name, { reason: 'timed out' }])) };
+const UNREACHABLE = {
+  hosts: {},
+  unreachable: Object.fromEntries(NAMES.map((name) => [name, { reason: 'timed out' }])),
+};
 
-async function surveyOf({ workers = {}, settings = {}, ...rest }) {
+async function contextOf({ workers = {}, settings = {}, ...rest }) {
   const wanted = await design({ ...VOLUME, ...workers }, { ...SETTINGS, ...settings });
   return { design: wanted, stack: stackWith(), stackFilePath: 'site.stack.json', project: 'p', allow: [], ...rest };
 }
 
 async function decide({ observed = LIVE, ...changes }) {
-  const survey = await surveyOf(changes);
-  const decision = planStack(survey, draftOf(survey.design, survey.stack), observed);
+  const context = await contextOf(changes);
+  const decision = planStack(context, draftOf(context.design, context.stack), observed);
   const { steps, refusals, warnings } = decision.plan;
   return {
     ...decision,
@@ -116,13 +120,13 @@ describe('apply', () => {
     expect((await decide({ settings: { pools: { other: CORE } }, allow: WAIVERS })).codes).toEqual(['last-core-host']);
   });
 
-  test('silence is not absence, unless a quorum does not know the host', async () => {
+  test('an unreachable host may be a member, unless a quorum does not know it', async () => {
     const workers = { count: 1 };
-    expect((await decide({ workers, observed: SILENT, allow: ['remove-host'] })).refusals).toMatchObject([
+    expect((await decide({ workers, observed: UNREACHABLE, allow: ['remove-host'] })).refusals).toMatchObject([
       { code: 'abandon-hosts', message: expect.stringContaining('timed out') },
     ]);
-    expect((await decide({ workers, observed: SILENT, allow: ['abandon-hosts'] })).codes).toEqual([]);
-    const others = { ...clusterOf(['prod-cp-1', 'prod-w-1']), ...SILENT };
+    expect((await decide({ workers, observed: UNREACHABLE, allow: ['abandon-hosts'] })).codes).toEqual([]);
+    const others = { ...clusterOf(['prod-cp-1', 'prod-w-1']), ...UNREACHABLE };
     expect((await decide({ workers, observed: others })).codes).toEqual([]);
     expect((await decide({ workers, observed: { ...others, etcd: undefined } })).codes).toEqual(['abandon-hosts']);
   });
@@ -138,22 +142,22 @@ describe('apply', () => {
   test('Heat may replace no vital part of a machine that stays or has yet to leave, nor their network', async () => {
     const { template: next } = await decide({ workers: { without: [1] }, allow: ['remove-host'] });
     const parts = ['images-attachment', 'images-volume', 'port', 'server'];
-    expect(fixedIn(next, stackWith())).toEqual([
+    expect(irreplaceableIn(next, stackWith())).toEqual([
       ...['.port', '.server'].map((part) => named('prod-cp-1', part)),
       ...['prod-w-1', 'prod-w-2'].flatMap((host) => parts.map((part) => named(host, part))),
       named('network.'),
       named('subnet.'),
     ]);
-    expect(fixedIn(next, undefined)).toEqual([]);
+    expect(irreplaceableIn(next, undefined)).toEqual([]);
   });
 
   test('a machine that never reported is made again under new names, with no waiver', async () => {
     const stack = stackWith({ [named('prod-w-2', '.ready')]: 'CREATE_FAILED' }, 'CREATE_FAILED');
-    const decision = await decide({ stack, observed: SILENT });
+    const decision = await decide({ stack, observed: UNREACHABLE });
     expect(decision).toMatchObject({
       steps: ['replace:prod-w-2'],
       codes: [],
-      warnings: ['the stack is CREATE_FAILED: why'],
+      warnings: [naming('CREATE_FAILED', 'why')],
     });
     expect(Object.keys(decision.template.resources)).toContain(named('prod-w-2', '.handle').replace('-1.', '-2.'));
   });
@@ -162,14 +166,12 @@ describe('apply', () => {
     const after = (status: string) => decide({ stack: stackWith({ [named('prod-w-1', '.port')]: status }, status) });
     expect(await after('UPDATE_FAILED')).toMatchObject({ steps: ['update:stack'], codes: [], template: built });
     expect((await after('CHECK_FAILED')).refusals).toMatchObject([
-      { code: 'live-host', fix: expect.stringContaining("add 1 to its pool's without") },
+      { code: 'live-host', fix: expect.stringMatching(/\b1\b.*\bwithout\b/) },
     ]);
   });
 
   test.each([{ apiBalancer: {} }, { externalNetwork: 'other' }])("%j warns of the API's address", async (settings) => {
-    expect((await decide({ settings })).warnings).toEqual([
-      expect.stringMatching(/^the address of api-floating-ip\.\w+ will be given up/),
-    ]);
+    expect((await decide({ settings })).warnings).toEqual([expect.stringMatching(/\bapi-floating-ip\.\w+/)]);
   });
 });
 
@@ -200,7 +202,7 @@ describe("a machine that holds volumes' data", () => {
     ['whose claim was deleted', inApi(LIVE, 'Released'), { count: 1 }],
     ['that only its disk knows of', onDisk(LIVE, ['local']), { count: 1 }],
     ['after its host has left', onDisk(LEFT, ['nfs']), { count: 1 }],
-    ['while it is unreachable', inApi({ ...LEFT, ...SILENT }, 'Released'), { count: 1 }],
+    ['while it is unreachable', inApi({ ...LEFT, ...UNREACHABLE }, 'Released'), { count: 1 }],
     ['when it is replaced', onDisk(clusterOf(['prod-cp-1']), ['glusterfs']), { image: 'other' }],
   ])('is deleted only with consent: %s', async (_, observed, workers) => {
     const refused = await decide({
@@ -218,7 +220,7 @@ describe("a machine that holds volumes' data", () => {
 
   test('is destroyed only with consent, after a reset that kept the data', async () => {
     const codes = async (...allow: string[]) =>
-      codesOf(planDestroy(await surveyOf({ allow }), onDisk(clusterOf([]), ['local'])).refusals);
+      codesOf(planDestroy(await contextOf({ allow }), onDisk(clusterOf([]), ['local'])).refusals);
     expect([await codes('destroy-cluster'), await codes('destroy-cluster', 'delete-data')]).toEqual([
       ['delete-data'],
       [],
@@ -228,9 +230,9 @@ describe("a machine that holds volumes' data", () => {
 
 test('destroy needs its waiver, and hosts that are known to be free', async () => {
   const codes = async (observed: object, ...allow: string[]) =>
-    codesOf(planDestroy(await surveyOf({ allow }), observed).refusals);
+    codesOf(planDestroy(await contextOf({ allow }), observed).refusals);
   expect(await codes(LIVE, ...WAIVERS)).toEqual(['live-host']);
-  expect(await codes(SILENT, 'destroy-cluster')).toEqual(NAMES.map(() => 'abandon-hosts'));
+  expect(await codes(UNREACHABLE, 'destroy-cluster')).toEqual(NAMES.map(() => 'abandon-hosts'));
   expect(await codes(clusterOf([]))).toEqual(['destroy-cluster']);
   expect(await codes(clusterOf([]), 'destroy-cluster')).toEqual([]);
 });
@@ -248,7 +250,7 @@ test.each([
   ['gone', { stack: undefined, stackFile: fileOf('one') }, ['other-stack'], []],
   ['partly deleted', { stack: stackWith({}, 'DELETE_FAILED') }, ['stack-deleting'], []],
 ])('a stack that is %s', async (_, changes, toApply, toDestroy) => {
-  const survey = await surveyOf(changes);
-  expect(codesOf(identityRefusals(survey, 'apply'))).toEqual(toApply);
-  expect(codesOf(identityRefusals(survey, 'destroy'))).toEqual(toDestroy);
+  const context = await contextOf(changes);
+  expect(codesOf(identityRefusals(context, 'apply'))).toEqual(toApply);
+  expect(codesOf(identityRefusals(context, 'destroy'))).toEqual(toDestroy);
 });

@@ -4,8 +4,9 @@ import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { connect, createServer } from 'node:tls';
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { type CertificateSpec, clusterKeysSchema, DAY_MS } from '../../../src/cluster/keys.ts';
+import { type CertificateSpec, clusterKeysSchema } from '../../../src/cluster/keys.ts';
 import { pki } from '../../../src/pki/pki.ts';
+import { DAY_MS } from '../../../src/util/time.ts';
 
 const SERVER_AUTH = '1.3.6.1.5.5.7.3.1';
 const CLIENT_AUTH = '1.3.6.1.5.5.7.3.2';

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { openLocalState } from '../../../src/state/local-state.ts';
 import { exec } from '../../../src/system/exec.ts';
+import { naming } from '../../support/failures.ts';
 import { keysOf } from './keys.ts';
 
 const FILE = 'clusters/one/state.json';
@@ -68,7 +69,7 @@ test('the same keys are not written again', async () => {
 
 test.each([
   ['empty', () => ''],
-  ['cut short', (text: string) => text.slice(0, -20)],
+  ['truncated', (text: string) => text.slice(0, -20)],
   ['without a CA', (text: string) => text.replace('"etcd"', '"other"')],
   ['from a later release', (text: string) => text.replace('"version": 1', '"version": 2')],
 ])('a file that is %s is an error that quotes no key', async (_how, damage) => {
@@ -77,9 +78,10 @@ test.each([
   await expect(state.read()).rejects.toMatchObject({
     code: 'local-state-unreadable',
     exitCode: 3,
-    message: `${path(FILE)} is damaged, or is from a later release of garboard`,
+    message: naming(path(FILE)),
     cause: undefined,
   });
+  await expect(state.read()).rejects.not.toThrow(/very-secret|"keys"/);
 });
 
 test('an archived cluster is forgotten, and its keys stay in a private folder', async () => {
