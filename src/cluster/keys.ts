@@ -1,5 +1,7 @@
 import * as z from 'zod';
 import { digestOf } from '../util/digest.ts';
+import { unique } from '../util/lists.ts';
+import { DAY_MS } from '../util/time.ts';
 
 const authority = z.object({
   cert: z.string(),
@@ -84,7 +86,9 @@ function authorityFingerprints({
 
 /** In an order that does not depend on which of them signs, so that a switch of signers leaves the bundle alone. */
 export const bundleOf = (texts: (string | undefined)[]): string =>
-  [...new Set(texts.filter((text) => text !== undefined))].sort().join('');
+  unique(texts.filter((text) => text !== undefined))
+    .sort()
+    .join('');
 
 export function trustedAuthorities(keys: ClusterKeys, name: AuthorityName): Authority[] {
   const standby = keys.standby?.authorities?.[name];
@@ -102,8 +106,6 @@ export interface CertificateSpec {
   /** DNS names and addresses. */
   names?: string[];
 }
-
-export const DAY_MS = 86_400_000;
 
 /** How long before it expires a certificate is renewed. */
 export const renewalMarginOf = (lifetimeSeconds: number): number => Math.min(30 * DAY_MS, (lifetimeSeconds * 1000) / 4);

@@ -36,8 +36,8 @@ function numbersOf({ count, without }: Pool): number[] {
 }
 
 /** Whether the stack has a load balancer of its own there, and so an address. */
-export const isOwnBalancer = (loadBalancer: { pool?: string } | undefined): boolean =>
+export const isOwnLoadBalancer = (loadBalancer: { pool?: string } | undefined): boolean =>
   loadBalancer !== undefined && loadBalancer.pool === undefined;
 
 export const hasPublicApi = ({ apiBalancer, floatingIps = false }: OpenStack): boolean =>
-  isOwnBalancer(apiBalancer) && (apiBalancer?.floatingIp ?? floatingIps);
+  isOwnLoadBalancer(apiBalancer) && (apiBalancer?.floatingIp ?? floatingIps);

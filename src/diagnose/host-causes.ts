@@ -2,6 +2,7 @@ import type { HostState, Observed } from '../cluster/observed.ts';
 import { UNIT_NAMES } from '../desired/units.ts';
 import { damageOn } from '../plan/core/agreement.ts';
 import { hostPort } from '../util/ip.ts';
+import { HOUR_MS, MINUTE_MS } from '../util/time.ts';
 import { count } from '../util/words.ts';
 import type { Cause, Gathered } from './evidence.ts';
 import { lastRun, linesSince } from './logs.ts';
@@ -18,8 +19,6 @@ interface HostEvidence extends Gathered {
 type HostCause = Omit<Cause, 'host'>;
 type Rule = (host: HostEvidence, observed: Observed) => HostCause[];
 
-const MINUTE_MS = 60_000;
-const HOUR_MS = 60 * MINUTE_MS;
 const MAX_SKEW_MS = 5000;
 /** The kubelet starts to evict pods here. */
 const FULL_PERCENT = 90;

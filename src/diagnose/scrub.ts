@@ -1,5 +1,6 @@
 import type { ClusterKeys } from '../cluster/keys.ts';
 import type { Site } from '../schema/site.ts';
+import { unique } from '../util/lists.ts';
 import { maskData, maskFile, maskLog } from '../util/masking/mask.ts';
 import { isSecretKey, isSwitch, MASK, SECRET_NAME } from '../util/masking/secret-names.ts';
 import { PublicText, Secret } from '../util/secret.ts';
@@ -41,7 +42,7 @@ const SHAPES = [
 
 /** Masks what looks like a secret, and the known secrets wherever they stand. */
 export function scrubberFor(secrets: string[]): Scrubber {
-  const literals = [...new Set(secrets.flatMap(spellingsOf))]
+  const literals = unique(secrets.flatMap(spellingsOf))
     .filter(({ length }) => length >= MIN_SECRET_LENGTH)
     .sort((a, b) => b.length - a.length);
   const known = (text: string): string => literals.reduce((rest, literal) => rest.replaceAll(literal, MASK), text);

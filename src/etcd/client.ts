@@ -3,6 +3,7 @@ import type { EtcdState } from '../cluster/observed.ts';
 import { GarboardError, messageOf } from '../errors/error.ts';
 import type { Tunnel } from '../ssh/tunnel.ts';
 import { jsonOf } from '../util/json.ts';
+import { unique } from '../util/lists.ts';
 
 /** One member's client port. Member IDs are in hex, as etcdctl prints them. */
 export interface EtcdClient {
@@ -80,7 +81,7 @@ export function etcdClient(tunnel: Tunnel, peerPort: number, hashSeconds: number
             isLearner,
           }))
           .sort((a, b) => (a.ip < b.ip ? -1 : 1)),
-        alarms: [...new Set((status.errors ?? []).flatMap((error) => /alarm:\s*(\w+)/.exec(error)?.[1] ?? []))],
+        alarms: unique((status.errors ?? []).flatMap((error) => /alarm:\s*(\w+)/.exec(error)?.[1] ?? [])),
         revision: Number(status.header.revision ?? 0),
         dbBytes: Number(status.dbSize ?? 0),
       };

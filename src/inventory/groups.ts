@@ -10,6 +10,7 @@ import {
   STORAGE_ROLES,
 } from '../schema/roles.ts';
 import type { Site, SiteHost } from '../schema/site.ts';
+import { unique } from '../util/lists.ts';
 
 export interface Group {
   hosts?: string[];
@@ -52,7 +53,7 @@ export function openShiftGroups({ hosts }: Site): Map<string, Group> {
   const lists = {
     masters,
     nodes,
-    oo_all_hosts: [...new Set([...masters, ...nodes, ...etcd, ...lb, ...nfs, ...glusterfs])],
+    oo_all_hosts: unique([...masters, ...nodes, ...etcd, ...lb, ...nfs, ...glusterfs]),
     oo_masters: masters,
     oo_first_master: masters.slice(0, 1),
     oo_masters_to_config: masters,

@@ -2,7 +2,6 @@ import {
   bundleOf,
   type CertificateSpec,
   type ClusterKeys,
-  DAY_MS,
   fingerprintsOf,
   trustedAuthorities,
 } from '../cluster/keys.ts';
@@ -14,6 +13,7 @@ import { type Credential, pki } from '../pki/pki.ts';
 import type { Site } from '../schema/site.ts';
 import { openTunnel, type Tunnel, type TunnelOptions } from '../ssh/tunnel.ts';
 import { remembered } from '../util/memo.ts';
+import { DAY_MS } from '../util/time.ts';
 import type { World } from './world.ts';
 
 // garboard issues itself short-lived credentials, so it gets in even when every certificate on the hosts has expired.

@@ -1,4 +1,4 @@
-import { surveyAddons } from '../addons/survey.ts';
+import { observeAddons } from '../addons/observe.ts';
 import { disksOf } from '../cluster/disks.ts';
 import { isBootstrap } from '../cluster/in-progress.ts';
 import { type ClusterKeys, type FoundKeys, fingerprintsOf } from '../cluster/keys.ts';
@@ -215,8 +215,8 @@ export class Observer {
       this.#mayFetch?.(this, { ...observed, addons }) ?? true;
     const options = { site: this.#site, helm, mayFetch, settled: this.settledAddons };
     try {
-      if (observed.api) observed.addons = await this.viaApi(({ any: api }) => surveyAddons({ ...options, api }));
-      else if (isBootstrap(record)) observed.addons = await surveyAddons(options);
+      if (observed.api) observed.addons = await this.viaApi(({ any: api }) => observeAddons({ ...options, api }));
+      else if (isBootstrap(record)) observed.addons = await observeAddons(options);
     } catch (error) {
       // Whatever a chart has put in its release must not stop a repair.
       observed.errors.addons = error instanceof GarboardError ? this.#reasonOf(error) : messageOf(error);

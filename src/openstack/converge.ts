@@ -4,13 +4,13 @@ import { removeStackFile, writeStackFile } from '../schema/stack-file.ts';
 import { loadSite } from '../site/load/load.ts';
 import { follow } from './client/follow.ts';
 import type { StackState } from './client/heat.ts';
+import { contextOf, decide, observeStack, type StackRun } from './context.ts';
 import { stackFileFrom } from './outputs.ts';
 import { planDestroy } from './plan/destroy.ts';
 import { CLEAR_FAILURE, identityRefusals, type StackContext } from './plan/guards.ts';
 import { irreplaceableIn } from './plan/irreplaceable.ts';
 import { hasFailed, isBusy } from './plan/stack.ts';
 import type { StackPlan } from './plan/steps.ts';
-import { contextOf, decide, observeStack, type StackRun } from './survey.ts';
 import type { Template } from './template/hot.ts';
 
 export type ApproveStack = (plan: StackPlan) => boolean | Promise<boolean>;

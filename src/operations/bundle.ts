@@ -17,6 +17,7 @@ import { storageRolesOf } from '../schema/roles.ts';
 import type { LoadedSite } from '../site/load/load.ts';
 import { sha256OfFile } from '../system/digest.ts';
 import { RUNTIME } from '../system/runtime.ts';
+import { unique } from '../util/lists.ts';
 import type { Architecture, SourceName, Versions } from '../versions/software.ts';
 import type { ReadOptions } from './options.ts';
 
@@ -70,7 +71,7 @@ export async function bundle(loaded: LoadedSite, options: BundleOptions): Promis
       const gathering = { source, architectures, upgradeFrom, scratch, signal, onProgress };
       const { versions, images, files } = await gatherArtifacts(loaded, gathering);
       for (const repository of repositories) files.push(await packRepository(repository, scratch, gathering));
-      const systems = [...new Set(repositories.map(({ system }) => system))];
+      const systems = unique(repositories.map(({ system }) => system));
       const about = { site: loaded.site.name, source, versions, architectures, systems, images, garboard: RUNTIME };
       onProgress({ name: `Writing ${output}`, state: 'note' });
       return summaryOf(await writeBundle(output, about, [...runtime, ...files], signal));

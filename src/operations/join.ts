@@ -20,6 +20,7 @@ import { startServer } from '../serve/server.ts';
 import type { LoadedSite } from '../site/load/load.ts';
 import { requireSecrets } from '../site/load/require-secrets.ts';
 import { operatorName } from '../system/operator.ts';
+import { unique } from '../util/lists.ts';
 import { isoTime } from '../util/time.ts';
 import type { ReadOptions } from './options.ts';
 
@@ -99,7 +100,7 @@ export async function serve(loaded: LoadedSite, options: ServeOptions): Promise<
   const { address = '127.0.0.1', port = JOIN_SERVICE_PORT, names = [], log, signal } = options;
   requireSecrets(loaded, { serve: loaded.site.serve });
   const trust: Trust = { site: loaded.site, keys: await withCluster(loaded, { signal }, async ({ keys }) => keys) };
-  const own = [...new Set([...names, address, hostname(), 'localhost', '127.0.0.1'])];
+  const own = unique([...names, address, hostname(), 'localhost', '127.0.0.1']);
   const spec = { authority: 'cluster', commonName: JOIN_SERVICE_UNIT, names: own } as const;
   const lifetime = loaded.site.pki.certificateLifetime * 1000;
   const { cert, key } = options.tls ?? (await pki.issue(trust.keys, { ...spec, usages: ['server'] }, lifetime));

@@ -1,5 +1,5 @@
 import { httpsUrl } from '../cluster/addresses.ts';
-import { DAY_MS, trustBundle } from '../cluster/keys.ts';
+import { trustBundle } from '../cluster/keys.ts';
 import { ADMIN_USER } from '../cluster/users.ts';
 import { GarboardError } from '../errors/error.ts';
 import { Observer } from '../observe/observer.ts';
@@ -13,7 +13,8 @@ import { isControlPlane } from '../schema/roles.ts';
 import type { Site } from '../schema/site.ts';
 import type { LoadedSite } from '../site/load/load.ts';
 import { operatorName } from '../system/operator.ts';
-import { isoTime } from '../util/time.ts';
+import { unique } from '../util/lists.ts';
+import { DAY_MS, isoTime } from '../util/time.ts';
 import { quoted } from '../util/words.ts';
 import type { ReadOptions } from './options.ts';
 
@@ -62,7 +63,7 @@ export async function issueKubeconfig(world: World, site: Site, options: Kubecon
   const subject =
     user === undefined
       ? { commonName: ADMIN_USER.commonName, groups: [ADMIN_USER.group] }
-      : { commonName: user, groups: [...new Set(groups)] };
+      : { commonName: user, groups: unique(groups) };
   const credential = await world.pki.issue(keys, { ...subject, authority: 'cluster', usages: ['client'] }, ttl * 1000);
   await recordCredential(
     historyHosts(observer, observed),

@@ -1,5 +1,6 @@
 import { type CloudOptions, withHeat } from '../openstack/client/connect.ts';
 import type { StackEvent } from '../openstack/client/heat.ts';
+import type { StackRun } from '../openstack/context.ts';
 import {
   type ApproveStack,
   convergeStack,
@@ -7,9 +8,8 @@ import {
   previewStack,
   type StackOutcome,
 } from '../openstack/converge.ts';
-import { draftOf } from '../openstack/plan/draft.ts';
+import { desiredStackOf } from '../openstack/plan/desired-stack.ts';
 import type { StackPlan } from '../openstack/plan/steps.ts';
-import type { StackRun } from '../openstack/survey.ts';
 import { designOf } from '../openstack/template/design.ts';
 import type { Template } from '../openstack/template/hot.ts';
 import type { RunEvent } from '../run/events.ts';
@@ -39,7 +39,7 @@ export interface StackApplyOptions extends StackChangeOptions {
 /** The Heat template of a new stack for the site's pools. It contacts nothing. */
 export function openstackTemplate(loaded: SiteDesign): Template {
   requireCa(loaded);
-  return draftOf(designOf(loaded.site), undefined).template;
+  return desiredStackOf(designOf(loaded.site), undefined).template;
 }
 
 /** What `openstackApply` would do. */

@@ -3,6 +3,7 @@ import { CONFIG } from '../cluster/paths.ts';
 import type { Settings } from '../cluster/settings.ts';
 import type { SiteHost } from '../schema/site.ts';
 import { rangesOf } from '../util/ip.ts';
+import { unique } from '../util/lists.ts';
 import { textOf } from '../util/secret.ts';
 import type { ClusterSpec, DesiredFile, HostSpec } from './desired.ts';
 import { NOTICE, secretFile, textFile } from './files.ts';
@@ -38,7 +39,7 @@ export function proxyVariables(
   const variables = {
     ...(proxy.http && { HTTP_PROXY: textOf(proxy.http) }),
     ...(proxy.https && { HTTPS_PROXY: textOf(proxy.https) }),
-    NO_PROXY: [...new Set(direct)].join(','),
+    NO_PROXY: unique(direct).join(','),
   };
   // Go reads the capitals first, and curl reads http_proxy only in lower case.
   return Object.fromEntries(

@@ -59,7 +59,7 @@ export const applyJob: Job = {
   withCharts: true,
   promisesHealth: true,
   builds: true,
-  keysAhead: async ({ site, observed, makeKeys }) => (observed.cluster ? {} : { founding: await makeKeys(site.pki) }),
+  keysAhead: async ({ site, observed, makeKeys }) => (observed.cluster ? {} : { bootstrap: await makeKeys(site.pki) }),
 };
 
 export const resetJob: Job = { planner: planResetRound, builds: false };

@@ -4,7 +4,7 @@ import type { Lease, LockHolder } from '../host/host.ts';
 import type { Observer } from '../observe/observer.ts';
 import { isCore } from '../schema/roles.ts';
 import type { Site } from '../schema/site.ts';
-
+import { unique } from '../util/lists.ts';
 import { remembered } from '../util/memo.ts';
 
 export class Locks {
@@ -27,7 +27,7 @@ export class Locks {
     const { hosts, cluster } = observed;
     const core = [...site.hosts, ...(cluster?.record?.hosts ?? [])].filter(isCore).map(({ name }) => name);
     const isInOtherCluster = (name: string): boolean => (hosts[name]?.record?.uid ?? cluster?.uid) !== cluster?.uid;
-    const names = [...new Set(core)]
+    const names = unique(core)
       .filter((name) => hosts[name] && !isInOtherCluster(name) && !this.#core.has(name))
       .sort();
     for (const name of names) this.#core.set(name, await this.take(name));

@@ -105,7 +105,7 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
         limit,
         release: RELEASE,
         runId: holder.runId,
-        fresh: ahead.founding ? { uid: ahead.founding.uid, keys: fingerprintsOf(ahead.founding) } : NOT_BOOTSTRAPPED,
+        fresh: ahead.bootstrap ? { uid: ahead.bootstrap.uid, keys: fingerprintsOf(ahead.bootstrap) } : NOT_BOOTSTRAPPED,
         keysAhead: Object.fromEntries(Object.entries(ahead).map(([use, keys]) => [use, fingerprintsOf(keys)])),
       };
     },

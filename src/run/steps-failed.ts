@@ -1,4 +1,5 @@
 import { GarboardError, messageOf } from '../errors/error.ts';
+import { unique } from '../util/lists.ts';
 import type { StepFailure } from './graph.ts';
 
 /** Many hosts tend to fail for one reason. */
@@ -23,7 +24,7 @@ export class StepsFailed extends GarboardError {
       first?.code ?? 'step-failed',
       isOne ? lines.join() : [`${failures.length} steps failed:`, ...lines].join('\n  '),
       {
-        fix: [...new Set(errors.flatMap(({ fix }) => fix ?? []))].join(' ') || undefined,
+        fix: unique(errors.flatMap(({ fix }) => fix ?? [])).join(' ') || undefined,
         evidence: isOne ? first?.evidence : evidence.slice(0, MAX_LOGS).join('\n\n') || undefined,
         exitCode: first?.exitCode,
         cause: failures[0]?.error,

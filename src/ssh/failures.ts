@@ -1,5 +1,6 @@
 import { GarboardError } from '../errors/error.ts';
 import { lastLines } from '../system/exec.ts';
+import { unique } from '../util/lists.ts';
 
 /** garboard cannot work on the host, so nothing is known about it. */
 export class Unreachable extends GarboardError {
@@ -69,9 +70,7 @@ export const isSessionRefused = (stderr: string): boolean =>
   /^mux_client_request_session: .*Session open refused by peer/.test(stderr);
 
 /** Why sshd did not open channels, from a master's log. */
-export const channelFailures = (log: string): string[] => [
-  ...new Set(log.match(/(?<=^channel \d+: open failed: ).*/gm)),
-];
+export const channelFailures = (log: string): string[] => unique(log.match(/(?<=^channel \d+: open failed: ).*/gm));
 
 export const forbidsForwarding = (log: string): boolean =>
   channelFailures(log).some((reason) => reason.startsWith('administratively prohibited'));

@@ -1,4 +1,5 @@
 import { GarboardError } from '../errors/error.ts';
+import { unique } from '../util/lists.ts';
 import { COMPANIONS, needsOf, supports } from './minors.ts';
 import { resolveVersions } from './resolve.ts';
 import { type HeldVersions, SOFTWARE, type Software, type SourceName, type Versions } from './software.ts';
@@ -32,7 +33,7 @@ export function versionsToBundle(inputs: BundleInputs): HeldVersions {
       ...path.map((each) => each[component]),
       ...(start ? intermediateVersionsBefore(component, start, target, inputs) : []),
     ];
-    return [component, [...new Set([target[component], ...others.sort(compareVersions).reverse()])]];
+    return [component, unique([target[component], ...others.sort(compareVersions).reverse()])];
   });
   return Object.fromEntries(held) as HeldVersions;
 }

@@ -7,7 +7,7 @@ import { renderHost } from '../../src/desired/host.ts';
 import { parseServedSite, servedSiteText } from '../../src/desired/served-site.ts';
 import { SiteError } from '../../src/errors/site-error.ts';
 import { commandOf } from '../../src/host/script.ts';
-import { draftOf } from '../../src/openstack/plan/draft.ts';
+import { desiredStackOf } from '../../src/openstack/plan/desired-stack.ts';
 import { designOf } from '../../src/openstack/template/design.ts';
 import { type Shape, siteShape } from '../../src/schema/shape.ts';
 import type { Site } from '../../src/schema/site.ts';
@@ -158,7 +158,7 @@ const isOneWord: Check = (text, site, path) => expect(readShellWord(commandOf([a
 function templateOf(site: Site) {
   const pools = Object.entries(site.openstack.pools).map(([name, pool]) => [name, { ...pool, count: 1 }]);
   const openstack = { ...site.openstack, pools: Object.fromEntries(pools) };
-  return draftOf(designOf({ ...site, openstack }), undefined).template;
+  return desiredStackOf(designOf({ ...site, openstack }), undefined).template;
 }
 
 /** As a whole value, and so not as a part of a script or a resource's name. */

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
-import { type ClusterKeys, DAY_MS, keysText } from '../../src/cluster/keys.ts';
+import { type ClusterKeys, keysText } from '../../src/cluster/keys.ts';
 import type { Pki } from '../../src/pki/pki.ts';
+import { DAY_MS } from '../../src/util/time.ts';
 import type { Datacenter } from './datacenter.ts';
 
 /** Every private key holds this, so a test can look for it. */

@@ -7,7 +7,7 @@ import { afterAll, beforeAll, expect, inject, vi } from 'vitest';
 import { BUNDLING } from '../../scripts/bundling.js';
 import { openApiProxy } from '../../src/addons/api-proxy.ts';
 import { openHelm } from '../../src/addons/helm.ts';
-import { surveyAddons } from '../../src/addons/survey.ts';
+import { observeAddons } from '../../src/addons/observe.ts';
 import { openArtifactStore } from '../../src/artifacts/store/open.ts';
 import { addonsOf } from '../../src/desired/addons/addon.ts';
 import { installAddon, removeAddon, repairAddon } from '../../src/run/addon-actions.ts';
@@ -62,7 +62,7 @@ export function addonNamed(name: string) {
     return { site, helm: openHelm(site, store, temporaryFolder(), server.signal) };
   }
   const survey = async (mayFetch?) =>
-    surveyAddons({ ...(await open()), api: server.kube.any, mayFetch, settled: new Set() });
+    observeAddons({ ...(await open()), api: server.kube.any, mayFetch, settled: new Set() });
   const act = (action: typeof installAddon) => async () => {
     const { site, helm: charts } = await open();
     const observer = {

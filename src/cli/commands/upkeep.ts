@@ -3,6 +3,7 @@ import { usageError } from '../../errors/error.ts';
 import type { ExitCode } from '../../errors/exit.ts';
 import { defragment, maintain, recover, restore, rotate } from '../../operations/change.ts';
 import type { Plan } from '../../plan/forecast.ts';
+import { unique } from '../../util/lists.ts';
 import { type ChangeFlags, carryOut } from '../shared/carry-out.ts';
 import { commandLine } from '../shared/command-line.ts';
 import { loadWith } from '../shared/load.ts';
@@ -77,7 +78,7 @@ export async function maintainCommand(files: string[], names: string[], flags: M
     throw usageError('maintain needs at least one action', 'Add --run COMMAND, --reboot, --hold or --release.');
   const loaded = await loadWith(files, flags);
   // The site file's names are read in any letter case too.
-  const hosts = [...new Set(names.map((name) => name.toLowerCase()))];
+  const hosts = unique(names.map((name) => name.toLowerCase()));
   const unknown = hosts.find((name) => !loaded.site.hosts.some((host) => host.name === name));
   if (unknown !== undefined) throw usageError(`the site file has no host ${unknown}`, 'Check its spelling.');
   const [list, are] = [hosts.join(', '), hosts.length > 1 ? 'are' : 'is'];

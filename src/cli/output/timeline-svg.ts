@@ -1,3 +1,4 @@
+import { unique } from '../../util/lists.ts';
 import { seconds } from './progress.ts';
 
 /** Times are in milliseconds from the start of the run. */
@@ -58,7 +59,7 @@ function lanesOf(spans: Span[]): Span[][] {
 /** A row for each host, between garboard's own and the cluster's. */
 export function timelineSvg(title: string, spans: Span[]): string {
   const rank = (row: string): number => Number(row === 'cluster') - Number(row === 'garboard');
-  const rows = [...new Set(spans.map(({ row }) => row))].sort(
+  const rows = unique(spans.map(({ row }) => row)).sort(
     (a, b) => rank(a) - rank(b) || a.localeCompare(b, 'en', { numeric: true }),
   );
   const total = Math.max(lastOf(spans)?.end ?? 0, 1);

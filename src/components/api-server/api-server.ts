@@ -17,6 +17,7 @@ import { clusterRoleBinding } from '../../render/rbac.ts';
 import { cloudConfigFile } from '../../render/shipped-files.ts';
 import { noProxy, unitFile } from '../../render/unit-file.ts';
 import { isControlPlane } from '../../schema/roles.ts';
+import { unique } from '../../util/lists.ts';
 import { LOCAL_API_URL } from '../local-load-balancer/local-load-balancer.ts';
 import { policiesOf } from './policies.ts';
 
@@ -168,5 +169,5 @@ export function servingNames(
     api.address,
     ...api.extraNames.toSorted(),
   ];
-  return [...new Set(names.filter((name) => name !== undefined))];
+  return unique(names.filter((name) => name !== undefined));
 }

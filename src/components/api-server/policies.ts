@@ -6,6 +6,7 @@ import { trustedCasFile } from '../../render/trusted-cas.ts';
 import type { Flags } from '../../render/unit-file.ts';
 import type { Site } from '../../schema/site.ts';
 import { MEBIBYTE } from '../../util/bytes.ts';
+import { unique } from '../../util/lists.ts';
 import { textOf } from '../../util/secret.ts';
 import { needsOf } from '../../versions/minors.ts';
 
@@ -50,7 +51,7 @@ function authentication(cluster: ClusterSpec): Policy {
 function admission({ admission: { enable, disable }, allowPrivileged, podSecurity }: Site['apiServer']): Policy {
   const flags = {
     'allow-privileged': allowPrivileged,
-    'enable-admission-plugins': [...new Set(['NodeRestriction', ...enable.toSorted()])].join(','),
+    'enable-admission-plugins': unique(['NodeRestriction', ...enable.toSorted()]).join(','),
     'disable-admission-plugins': disable.toSorted().join(',') || undefined,
   };
   if (!podSecurity) return { flags, files: [] };
@@ -59,7 +60,7 @@ function admission({ admission: { enable, disable }, allowPrivileged, podSecurit
     apiVersion: 'pod-security.admission.config.k8s.io/v1',
     kind: 'PodSecurityConfiguration',
     defaults,
-    exemptions: { namespaces: [...new Set(['kube-system', ...exempt])] },
+    exemptions: { namespaces: unique(['kube-system', ...exempt]) },
   };
   const file = yamlFile(`${KUBERNETES}/admission.yaml`, {
     apiVersion: 'apiserver.config.k8s.io/v1',

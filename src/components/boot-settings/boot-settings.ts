@@ -1,6 +1,7 @@
 import type { Component } from '../../render/component.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from '../../render/desired.ts';
 import { NOTICE, textFile } from '../../render/files.ts';
+import { unique } from '../../util/lists.ts';
 
 export const bootSettings: Component = {
   docs: { hosts: 'hosts that need modules or sysctls', job: 'brings those back at each boot' },
@@ -11,7 +12,7 @@ export const bootSettings: Component = {
 function renderBootSettings(cluster: ClusterSpec, host: HostSpec, neighbours: readonly Component[]): Part {
   const needs = neighbours.flatMap(({ needs = [] }) => needs).filter(({ when }) => when?.(cluster, host) ?? true);
   const file = (path: string, lines: string[]): DesiredFile[] =>
-    lines.length > 0 ? [textFile(path, `${NOTICE}${[...new Set(lines)].join('\n')}\n`, 0o644)] : [];
+    lines.length > 0 ? [textFile(path, `${NOTICE}${unique(lines).join('\n')}\n`, 0o644)] : [];
   const extras = [
     ...file(
       '/etc/modules-load.d/garboard.conf',

@@ -1,4 +1,5 @@
 import type { Place } from '../../errors/site-error.ts';
+import { unique } from '../../util/lists.ts';
 import { MAX_DEPTH } from '../../yaml/limits.ts';
 import { badSource } from '../core/bad-source.ts';
 import { checkedName, type Data, scalarData, tooDeep } from '../core/data.ts';
@@ -94,7 +95,7 @@ export class Inventory {
   /** Its own hosts, and then those of its children. A group that is missing has none. */
   hostsOf(name: string): Host[] {
     const group = this.groups.get(name);
-    return group ? [...new Set(this.reach([group], 'children').flatMap(({ hosts }) => [...hosts]))] : [];
+    return group ? unique(this.reach([group], 'children').flatMap(({ hosts }) => [...hosts])) : [];
   }
 
   /** The groups themselves, and all above or below them. */

@@ -1,4 +1,5 @@
 import type { Place } from '../../errors/site-error.ts';
+import { unique } from '../../util/lists.ts';
 import { withCommas } from '../../util/words.ts';
 import { badSource } from './bad-source.ts';
 import { type Data, isScalar, listOf, mapOf, scalarData } from './data.ts';
@@ -100,7 +101,7 @@ export class Setting implements Origin {
     if (!this.data || !this.isSet || this.#state === 'settled') return [];
     if (this.#state === 'unread' && this.path) return [this];
     const own = mapOf(this.data) ? this.entries().map(([, child]) => child) : listOf(this.data) ? this.items() : [];
-    return [...new Set([...own, ...(this.#children?.values() ?? [])])].flatMap((child) => child.leftovers());
+    return unique([...own, ...(this.#children?.values() ?? [])]).flatMap((child) => child.leftovers());
   }
 
   #child(path: string, data: Data | undefined): Setting {

@@ -1,4 +1,5 @@
 import { BUILT_IN_GROUPS } from '../../cluster/node-layers.ts';
+import { unique } from '../../util/lists.ts';
 import { quoted } from '../../util/words.ts';
 import type { Variables } from '../ansible/cluster.ts';
 import { badSource } from '../core/bad-source.ts';
@@ -135,5 +136,5 @@ function edited(values: string[], given: string[], edit: Setting, inKey: string 
   if (edit.get('state').text === 'absent') return index === undefined ? [] : values.toSpliced(index, 1);
   if (index !== undefined) return values.at(index) === undefined ? values : values.toSpliced(index, 1, ...given);
   if (action === 'update' && current !== undefined) return values.flatMap((each) => (each === current ? given : each));
-  return action === 'append' || action === 'update' ? [...new Set([...values, ...given])] : given;
+  return action === 'append' || action === 'update' ? unique([...values, ...given]) : given;
 }

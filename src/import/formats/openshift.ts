@@ -1,3 +1,4 @@
+import { unique } from '../../util/lists.ts';
 import { STARTING_KUBERNETES } from '../../versions/minors.ts';
 import { type AnsibleCluster, readCluster, type Variables } from '../ansible/cluster.ts';
 import { type HostDetails, planHosts } from '../ansible/hosts.ts';
@@ -213,7 +214,7 @@ function carryFirewall(draft: Draft, cluster: AnsibleCluster, variables: Variabl
       const why = lists.every(({ place }) => place === lists[0]?.place)
         ? undefined
         : 'it now applies to every host with the role';
-      for (const entry of [...new Set(lists)].flatMap((list) => list.items())) {
+      for (const entry of unique(lists).flatMap((list) => list.items())) {
         const [port, service, cond] = [entry.get('port'), entry.get('service'), entry.get('cond')];
         if (port.text === undefined || (cond.isSet && cond.toggle === undefined)) continue;
         const rule = { port: port.text, service: service.text, roles, ...(cond.toggle === false && { when: 'false' }) };

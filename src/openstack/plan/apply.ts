@@ -4,7 +4,7 @@ import { unlessAllowed } from '../../plan/core/waivers.ts';
 import { isCore } from '../../schema/roles.ts';
 import type { Template } from '../template/hot.ts';
 import { backupWarnings, dataRefusals, withDataLoss } from './data-loss.ts';
-import { type DesiredStack, isBroken, isUpToDate, keeping } from './draft.ts';
+import { type DesiredStack, isBroken, isUpToDate, keeping } from './desired-stack.ts';
 import { CLEAR_FAILURE, membershipRefusals, type StackContext } from './guards.ts';
 import { type Presence, presenceOf } from './presence.ts';
 import type { BuiltMachine } from './stack.ts';

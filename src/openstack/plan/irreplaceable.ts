@@ -1,5 +1,5 @@
 import type { Template } from '../template/hot.ts';
-import { isVital } from './draft.ts';
+import { isVital } from './desired-stack.ts';
 import { machinesIn, type Stack } from './stack.ts';
 
 /**

@@ -3,7 +3,7 @@ import { same } from '../../util/compare.ts';
 import { count } from '../../util/words.ts';
 import type { Template } from '../template/hot.ts';
 import { keyOf, readResourceName } from '../template/names.ts';
-import type { DesiredStack } from './draft.ts';
+import type { DesiredStack } from './desired-stack.ts';
 import type { Stack } from './stack.ts';
 
 export interface StackStep {

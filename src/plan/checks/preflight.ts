@@ -8,8 +8,10 @@ import { listenersOf } from '../../desired/ports.ts';
 import { Diagnostic } from '../../errors/diagnostic.ts';
 import { CONTAINERD_DATA, KUBELET_DATA } from '../../schema/default-folders.ts';
 import { isControlPlane, isNode } from '../../schema/roles.ts';
+import { GIBIBYTE } from '../../util/bytes.ts';
 import { namesOf } from '../../util/compare.ts';
 import { hostPort } from '../../util/ip.ts';
+import { unique } from '../../util/lists.ts';
 import { perObject } from '../../util/memo.ts';
 import type { LiveHost, PlanContext } from '../core/context.ts';
 import type { Refusal } from '../core/step.ts';
@@ -17,7 +19,6 @@ import type { Refusal } from '../core/step.ts';
 /** A Diagnostic refuses the host, and a string is only a warning. Either text follows the host's name. */
 type CheckResult = Diagnostic | string | false;
 
-const GIBIBYTE = 2 ** 30;
 const KNOWN_SYSTEMS = /^(debian|ubuntu|rhel|centos|rocky|almalinux|ol|fedora)-/;
 const CONTROLLERS = ['cpu', 'cpuset', 'memory', 'pids'];
 const NOTABLE_OFFSET_SECONDS = 15;
@@ -94,7 +95,7 @@ function checkPorts({ site }: PlanContext, host: LiveHost, { listening }: Survey
           (isAny(address) || isAny(other.address) || other.address === address),
       ),
   );
-  return [...new Set(taken.map(({ protocol, port, what }) => `${port}/${protocol}, which is needed for ${what}`))].map(
+  return unique(taken.map(({ protocol, port, what }) => `${port}/${protocol}, which is needed for ${what}`)).map(
     (text) =>
       new Diagnostic(
         `already has a process listening on port ${text}`,

@@ -3,6 +3,7 @@ import { NAMES_CORRUPTION_CHECK, ROUTES_UNIT } from '../../components/index.ts';
 import type { DesiredHost } from '../../render/desired.ts';
 import { unitPath } from '../../render/unit-file.ts';
 import { isCore } from '../../schema/roles.ts';
+import { unique } from '../../util/lists.ts';
 import type { LiveHost, PlanContext } from '../core/context.ts';
 import type { Refusal } from '../core/step.ts';
 import { isAllowed, unlessAllowed } from '../core/waivers.ts';
@@ -49,7 +50,7 @@ export function checkRebuiltRecord(context: PlanContext): Refusal[] {
   }
   const differences = live.flatMap((host) => differencesOn(host, desiredStateOf(context)(host)));
   if (differences.length === 0) return [];
-  const message = `no host has a readable record of the cluster, and the site file differs from what the hosts run: ${[...new Set(differences)].join('; ')}`;
+  const message = `no host has a readable record of the cluster, and the site file differs from what the hosts run: ${unique(differences).join('; ')}`;
   const fix =
     'First apply the site file that was last applied, which writes the record again. Make your changes afterwards.';
   return unlessAllowed('rebuild-record', allow, message, fix);
@@ -71,7 +72,7 @@ function hostsMissingFrom({ site, observed, live }: PlanContext): string[] {
     ...nfsServers,
     ...bricks.map(({ ip }) => ip),
   ];
-  return [...new Set(hosts)].filter((host) => !isListed(host));
+  return unique(hosts).filter((host) => !isListed(host));
 }
 
 function differencesOn({ state }: LiveHost, desired: DesiredHost): string[] {

@@ -7,6 +7,7 @@ import { flagsIn, unitPath } from '../../render/unit-file.ts';
 import { isControlPlane, isEtcd, isNode } from '../../schema/roles.ts';
 import type { Site, SiteHost } from '../../schema/site.ts';
 import { same } from '../../util/compare.ts';
+import { unique } from '../../util/lists.ts';
 import { memoized } from '../../util/memo.ts';
 import { isBootstrapping, isRestoring, type LiveHost, type PlanContext } from '../core/context.ts';
 import type { RoundBuilder } from '../core/round-builder.ts';
@@ -85,7 +86,7 @@ function transitionsOf(
   const wanted = (host: LiveHost): Config => renderedConfig(component, desiredState(host));
   const proven = (host: LiveHost): Config | undefined =>
     isCurrent(host) ? wanted(host) : trustsHosts ? installedConfig(component, host) : undefined;
-  const all = [...new Set(hosts.flatMap((host) => proven(host) ?? []))];
+  const all = unique(hosts.flatMap((host) => proven(host) ?? []));
   const fromRecord = (host: LiveHost): Transition => ({
     from: [renderedConfig(component, recorded(host))],
     to: wanted(host),

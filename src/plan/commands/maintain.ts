@@ -2,6 +2,7 @@ import type { ClusterRecord } from '../../cluster/record.ts';
 import { CONTROL_PLANE_UNITS, type UnitName } from '../../cluster/units.ts';
 import { isControlPlane, isCore, isLoadBalancer, poolRoleOf } from '../../schema/roles.ts';
 import { digestOf } from '../../util/digest.ts';
+import { unique } from '../../util/lists.ts';
 import { checkConflicts } from '../checks/cluster-checks.ts';
 import type { LiveHost, PlanContext } from '../core/context.ts';
 import { votersOf } from '../core/members.ts';
@@ -132,7 +133,7 @@ function planNextBatch(context: PlanContext, round: RoundBuilder, { job, pending
       ...checkAddressSuccessor(context, name),
       ...checkOtherReplicas(context, name, round.warnings),
     );
-  const held = [...new Set([...(record?.held ?? []), ...batch])].sort();
+  const held = unique([...(record?.held ?? []), ...batch]).sort();
   const change: Partial<ClusterRecord> = { maintenance: { job, pending }, held };
   planRecords(context, round, {
     change,

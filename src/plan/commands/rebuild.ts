@@ -3,6 +3,7 @@ import type { Observed } from '../../cluster/observed.ts';
 import type { ClusterRecord } from '../../cluster/record.ts';
 import { isControlPlane, isCore, isEtcd } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
+import { unique } from '../../util/lists.ts';
 import { checkCluster, checkReadable } from '../checks/cluster-checks.ts';
 import { checkHosts } from '../checks/host-checks.ts';
 import { checkRebuiltRecord } from '../checks/rebuilt-record-checks.ts';
@@ -146,7 +147,7 @@ export function planRebuildRecord(context: PlanContext, round: RoundBuilder, reb
       epoch,
       operation: { kind: 'restoring', token: `garboard-${uid}-${epoch}`, source, revisionBump },
       etcdClusterId: undefined,
-      formerEtcdClusterIds: [...new Set(former)],
+      formerEtcdClusterIds: unique(former),
       voters: [{ name: seed.name, ip: seed.ip }],
       fenced: fenced.length > 0 ? fenced : undefined,
       keys: (absent.length > 0 ? keysAhead.fencing : keysAhead.rebuilt) ?? context.keys,

@@ -3,6 +3,7 @@ import { objectKey } from '../../cluster/observed.ts';
 import { admittedNodes, renderNodePolicy } from '../../render/node-policy.ts';
 import { isControlPlane } from '../../schema/roles.ts';
 import { contains } from '../../util/compare.ts';
+import { unique } from '../../util/lists.ts';
 import { checkHosts } from '../checks/host-checks.ts';
 import { type LiveHost, type PlanContext, planContextOf } from '../core/context.ts';
 import { RoundBuilder, type StepId } from '../core/round-builder.ts';
@@ -73,7 +74,7 @@ function checkArchitecture({ live }: PlanContext, { name, state }: LiveHost): Re
 /** It only adds a name, since this host's idea of the site may be older than the policy. */
 function planAdmission({ observed }: PlanContext, round: RoundBuilder, name: string): StepId {
   const live = observed.api?.objects ?? {};
-  const names = [...new Set([...admittedNodes(live), name])].sort();
+  const names = unique([...admittedNodes(live), name]).sort();
   const objects = renderNodePolicy(names).filter((object) => !contains(live[objectKey(object)], object));
   if (objects.length === 0) return undefined;
   const action = { kind: 'apply-objects', objects } as const;

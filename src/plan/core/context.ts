@@ -28,7 +28,7 @@ export interface Request {
 }
 
 /** `fencing` is `rebuilt` with a new etcd CA. */
-export type KeysAhead<Keys> = Partial<Record<RotationPhase | 'founding' | 'rebuilt' | 'fencing', Keys>>;
+export type KeysAhead<Keys> = Partial<Record<RotationPhase | 'bootstrap' | 'rebuilt' | 'fencing', Keys>>;
 
 export interface LiveHost extends SiteHost {
   state: HostState;

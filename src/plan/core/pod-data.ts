@@ -1,4 +1,5 @@
 import { isDrainable, type PodState } from '../../cluster/pods.ts';
+import { unique } from '../../util/lists.ts';
 import type { PlanContext, Request } from './context.ts';
 import type { Refusal, Round, Step } from './step.ts';
 import { isAllowed, unlessAllowed } from './waivers.ts';
@@ -61,5 +62,5 @@ export function guardPods(
 export function nodesEvictedBy(steps: Step[]): string[] | 'all' {
   if (steps.some(({ action }) => action.kind === 'restart-pods')) return 'all';
   const nodes = steps.flatMap(({ host, action }) => (host && 'consent' in action && action.consent ? host : []));
-  return nodes.length > MAX_LISTINGS ? 'all' : [...new Set(nodes)];
+  return nodes.length > MAX_LISTINGS ? 'all' : unique(nodes);
 }

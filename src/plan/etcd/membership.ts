@@ -1,4 +1,5 @@
 import { namesOf } from '../../util/compare.ts';
+import { unique } from '../../util/lists.ts';
 import { type Departure, isRestoring, type PlanContext } from '../core/context.ts';
 import { RoundBuilder } from '../core/round-builder.ts';
 import type { Refusal } from '../core/step.ts';
@@ -73,7 +74,7 @@ function checkLimit(context: PlanContext, departures: Departure[]): Refusal | un
   const whole = { ...context, limit: undefined, inScope: () => true };
   const trial = new RoundBuilder();
   planConvergence(whole, trial, { joining: false, settled: false });
-  const left = [...new Set(trial.steps.flatMap(({ host }) => host ?? []))];
+  const left = unique(trial.steps.flatMap(({ host }) => host ?? []));
   if (left.length === 0) return undefined;
   const message = `${namesOf(core.map(({ host }) => host))} cannot be removed until the pending changes are applied to ${left.join(', ')}`;
   return { code: 'limit-too-narrow', message, fix: 'Add those hosts to --limit, or run without --limit.' };

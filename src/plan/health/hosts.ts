@@ -1,8 +1,9 @@
-import { DAY_MS, renewalMarginOf } from '../../cluster/keys.ts';
+import { renewalMarginOf } from '../../cluster/keys.ts';
 import type { CredentialVerdict, HostState } from '../../cluster/observed.ts';
 import type { UnitName } from '../../cluster/units.ts';
 import { isNode } from '../../schema/roles.ts';
 import type { SiteHost } from '../../schema/site.ts';
+import { DAY_MS } from '../../util/time.ts';
 import { hasExpired } from '../checks/cluster-checks.ts';
 import { isOurs, type LiveHost, missedRestore, type PlanContext } from '../core/context.ts';
 import { desiredStateOf } from '../hosts/desired-state.ts';

@@ -1,11 +1,10 @@
-import { DAY_MS } from '../../cluster/keys.ts';
 import { type Observed, objectKey } from '../../cluster/observed.ts';
 import type { UnitName } from '../../cluster/units.ts';
 import { availableDnsReplicas, DNS_DEPLOYMENT } from '../../components/index.ts';
 import { addonsOf } from '../../desired/addons/addon.ts';
 import type { Role } from '../../schema/roles.ts';
 import type { SiteHost } from '../../schema/site.ts';
-import { isoTime } from '../../util/time.ts';
+import { DAY_MS, isoTime } from '../../util/time.ts';
 import type { Versions } from '../../versions/software.ts';
 import { type PlanContext, planContextOf, type Request } from '../core/context.ts';
 import { type VolumesStatus, volumesStatusOf } from '../storage/status.ts';

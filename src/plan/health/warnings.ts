@@ -1,9 +1,9 @@
 import { rotationIn } from '../../cluster/in-progress.ts';
 import { type Rotation, rotateCommand } from '../../cluster/key-changes.ts';
-import { DAY_MS } from '../../cluster/keys.ts';
 import type { ClusterRecord } from '../../cluster/record.ts';
 import { isControlPlane, isCore, isEtcd } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
+import { DAY_MS } from '../../util/time.ts';
 import { heldOf, type PlanContext } from '../core/context.ts';
 import { joinersOf } from '../etcd/join.ts';
 import { keptLoginWarnings, ownCertificateWarnings } from '../hosts/own-credentials.ts';

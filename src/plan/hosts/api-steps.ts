@@ -11,6 +11,7 @@ import {
 import { isNode } from '../../schema/roles.ts';
 import type { Site } from '../../schema/site.ts';
 import { contains } from '../../util/compare.ts';
+import { unique } from '../../util/lists.ts';
 import { memoized, perObject } from '../../util/memo.ts';
 import type { LiveHost, PlanContext } from '../core/context.ts';
 import { consentOf, guardPods } from '../core/pod-data.ts';
@@ -37,7 +38,7 @@ export function objectPlanner(
   const nodes = site.hosts.filter(isNode).map(({ name }) => name);
   // `--limit` must not shut out a Node that it leaves alone, nor let one in again that is already deleted.
   const kept = departures.flatMap(({ host }) => (!inScope(host) && observed.api?.nodes[host.name] ? host.name : []));
-  const groups = objectsOf(site)([...new Set([...nodes, ...kept])].sort(), dnsSpecOf(context));
+  const groups = objectsOf(site)(unique([...nodes, ...kept]).sort(), dnsSpecOf(context));
   return (group, needs) => {
     const objects = groups[group].filter((object) => !contains(observed.api?.objects[objectKey(object)], object));
     if (objects.length === 0) return undefined;

@@ -8,6 +8,7 @@ import { unitPath } from '../../render/unit-file.ts';
 import { isControlPlane, isCore, isLoadBalancer } from '../../schema/roles.ts';
 import type { Site, SiteHost } from '../../schema/site.ts';
 import { byName } from '../../util/compare.ts';
+import { unique } from '../../util/lists.ts';
 import { memoized, perObject, remembered } from '../../util/memo.ts';
 import { secretsIn } from '../../util/secret.ts';
 import { addressesOf } from '../core/addresses.ts';
@@ -78,7 +79,7 @@ function observedSpecOf(
     resolvConf,
     hasFirewalld,
     hasAppArmor,
-    sshPorts: site.firewall ? [...new Set([22, sshPort ?? host.ssh.port ?? site.ssh.port ?? 22])] : [],
+    sshPorts: site.firewall ? unique([22, sshPort ?? host.ssh.port ?? site.ssh.port ?? 22]) : [],
     etcdServers: isControlPlane(host) ? etcdServersOf(context, host) : [],
     defersCorruptionChecks: (lacksCorruptionChecks(host.state) && !canSpareMember(context)) || undefined,
     keptLogins: keptLoginsOf(site, host.state),
@@ -131,7 +132,7 @@ export function etcdClientsOf(context: PlanContext): string[] {
   const hasFirewall = ({ facts, units }: LiveHost['state']): unknown => facts.hasFirewalld || units[FIREWALL_UNIT];
   if (!site.firewall && !Object.values(observed.hosts).some(hasFirewall)) return [];
   const hosts = addressesOf(context, (host) => isCore(host) || (site.etcd.frontend && isLoadBalancer(host)));
-  return [...new Set([...hosts, ...members.map(({ ip }) => ip)])].sort();
+  return unique([...hosts, ...members.map(({ ip }) => ip)]).sort();
 }
 
 /**

@@ -1,11 +1,11 @@
 import { rotationIn } from '../../cluster/in-progress.ts';
-import { type AuthorityName, DAY_MS } from '../../cluster/keys.ts';
+import type { AuthorityName } from '../../cluster/keys.ts';
 import type { HostState } from '../../cluster/observed.ts';
 import { loginFiles, loginPath } from '../../components/index.ts';
 import type { Site, SiteHost } from '../../schema/site.ts';
 import { namesOf } from '../../util/compare.ts';
 import { digestOf } from '../../util/digest.ts';
-import { isoTime } from '../../util/time.ts';
+import { DAY_MS, isoTime } from '../../util/time.ts';
 import type { PlanContext } from '../core/context.ts';
 import type { Refusal } from '../core/step.ts';
 import { unlessAllowed } from '../core/waivers.ts';

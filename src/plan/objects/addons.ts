@@ -2,6 +2,7 @@ import { type AddonsState, CRD_OWNER, type InstalledAddon, type WantedAddon } fr
 import type { Observed } from '../../cluster/observed.ts';
 import { type Addon, addonsOf, describeSource } from '../../desired/addons/addon.ts';
 import { networkAddonOf } from '../../desired/addons/presets.ts';
+import { unique } from '../../util/lists.ts';
 import type { PlanContext } from '../core/context.ts';
 import { POD_DATA_WAIVER } from '../core/pod-data.ts';
 import type { RoundBuilder, StepId, StepSpec } from '../core/round-builder.ts';
@@ -147,7 +148,7 @@ export const hasEveryHost = (observed: Observed | undefined): boolean =>
 /** Those that the record must list, so that one is still found once the site file has none. */
 export function recordedAddons({ site, record, observed }: PlanContext): string[] | undefined {
   const present = observed.addons && observed.api ? Object.keys(observed.addons.installed) : (record?.addons ?? []);
-  const names = [...new Set([...addonsOf(site).map(({ name }) => name), ...present])].sort();
+  const names = unique([...addonsOf(site).map(({ name }) => name), ...present]).sort();
   return names.length > 0 ? names : undefined;
 }
 

@@ -5,6 +5,7 @@ import type { ClusterRecord } from '../../cluster/record.ts';
 import { isControlPlane, isEtcd, joinsByScript, type Role } from '../../schema/roles.ts';
 import type { Site, SiteHost } from '../../schema/site.ts';
 import { same } from '../../util/compare.ts';
+import { unique } from '../../util/lists.ts';
 import { resolveVersions } from '../../versions/resolve.ts';
 import { IMAGE_FILE, SOFTWARE, type Software, type Versions } from '../../versions/software.ts';
 import { compareVersions } from '../../versions/upgrade-path.ts';
@@ -101,11 +102,9 @@ function versionsOn(states: HostState[], defaults: Versions, index: number): Ver
     Object.entries(textsOn(state)).map(([path, text]) => (path.endsWith(IMAGE_FILE) ? path : text)),
   );
   const inUse = (component: Software): string[] =>
-    [
-      ...new Set(
-        paths.filter((path) => path.startsWith(`${ARTIFACTS}/${component}/`)).map((path) => path.split('/')[4] ?? ''),
-      ),
-    ].sort(compareVersions);
+    unique(
+      paths.filter((path) => path.startsWith(`${ARTIFACTS}/${component}/`)).map((path) => path.split('/')[4] ?? ''),
+    ).sort(compareVersions);
   return Object.fromEntries(SOFTWARE.map((each) => [each, inUse(each).at(index) ?? defaults[each]])) as Versions;
 }
 

@@ -5,6 +5,7 @@ import { settingsOf } from '../../cluster/settings.ts';
 import { isControlPlane, isCore, isEtcd, joinsByScript, type Role } from '../../schema/roles.ts';
 import type { Site, SiteHost } from '../../schema/site.ts';
 import { byName, same } from '../../util/compare.ts';
+import { unique } from '../../util/lists.ts';
 import { memoized, perObject } from '../../util/memo.ts';
 import { withoutSecrets } from '../../util/secret.ts';
 import {
@@ -216,7 +217,7 @@ function recordedHosts(context: PlanContext, retired: Departure[]): RecordedHost
     // One that was removed while unreachable still runs its former roles, which must be taken off like any other.
     const own = host.state.record?.uid === context.uid ? host.state.record.host : undefined;
     const former = (hosts.get(host.name) ?? own)?.roles ?? [];
-    hosts.set(host.name, recordedHost(host, [...new Set([...host.roles, ...former])].sort()));
+    hosts.set(host.name, recordedHost(host, unique([...host.roles, ...former]).sort()));
   }
   // One that joins by script does so between two runs, and must be found if it has left the site file by then.
   for (const host of awaitedOf(context)) hosts.set(host.name, recordedHost(host, host.roles));

@@ -2,6 +2,7 @@ import { type Brick, type GlusterVolume, MAX_COPIES, type StorageOperation } fro
 import { GLUSTERFS_UNIT } from '../../components/index.ts';
 import { isNode } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
+import { unique } from '../../util/lists.ts';
 import { addressesOf } from '../core/addresses.ts';
 import type { PlanContext } from '../core/context.ts';
 import type { RoundBuilder, StepSpec } from '../core/round-builder.ts';
@@ -41,7 +42,7 @@ export function planPool(context: PlanContext, pool: Pool, round: RoundBuilder):
   const held = [...pool.staying, ...pool.leaving.flatMap(({ remains }) => remains ?? [])].filter(
     (host) => !context.inScope(host),
   );
-  const away = [...new Set([...pool.unreachable, ...held])];
+  const away = unique([...pool.unreachable, ...held]);
   if (away.length > 0)
     round.warnings.push(
       `The ${pool.role} pool cannot add or remove hosts, bricks or volumes while these hosts are unreachable or held for maintenance: ${namesOf(away)}.`,

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { Diagnostic } from '../../errors/diagnostic.ts';
+import { unique } from '../../util/lists.ts';
 import { quoted } from '../../util/words.ts';
 import { type Field, field } from './field.ts';
 
@@ -67,7 +68,7 @@ export const hostPath = field({ title: 'path on the hosts' }, (text) => {
 
 /** Empty by default, and with no item twice. */
 export function setOf<Item, Input>(item: z.ZodType<Item, Input>): z.ZodPrefault<z.ZodType<Item[], Input[]>> {
-  const list: z.ZodType<Item[], Input[]> = z.array(item).transform((items) => [...new Set(items)]);
+  const list: z.ZodType<Item[], Input[]> = z.array(item).transform((items) => unique(items));
   return list.prefault([]);
 }
 

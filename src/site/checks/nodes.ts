@@ -4,6 +4,7 @@ import type { DiagnosticAt } from '../../errors/diagnostic.ts';
 import { applyEdits } from '../../render/edits/apply.ts';
 import { nodeLayer } from '../../schema/node-schema.ts';
 import { isControlPlane, isEtcd, isNode, isStorage, joinsByScript } from '../../schema/roles.ts';
+import { unique } from '../../util/lists.ts';
 import { nearest } from '../../util/suggest.ts';
 import { listed } from '../../util/words.ts';
 import { diagnosticIf, type PlacedHost, type ReadableSite } from '../tree/readable.ts';
@@ -69,7 +70,7 @@ function groupDiagnostics({
   openstack,
 }: ReadableSite): DiagnosticAt<Path>[] {
   if (!groups) return [];
-  const known = [...new Set([...BUILT_IN_GROUPS, ...Object.keys(groups)])];
+  const known = unique([...BUILT_IN_GROUPS, ...Object.keys(groups)]);
   const unknown = (name: string | undefined, path: Path): DiagnosticAt<Path>[] => {
     if (name === undefined || known.includes(name)) return [];
     const near = nearest(name, known);

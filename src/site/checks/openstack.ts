@@ -1,4 +1,4 @@
-import { DEFAULT_SUBNET, hasPublicApi, isOwnBalancer } from '../../cluster/pools.ts';
+import { DEFAULT_SUBNET, hasPublicApi, isOwnLoadBalancer } from '../../cluster/pools.ts';
 import type { DiagnosticAt } from '../../errors/diagnostic.ts';
 import { MAX_BOOT_SECONDS, type OpenStack, type Pool } from '../../schema/openstack-schema.ts';
 import { isEtcd, isLoadBalancer, isNode, isStorage } from '../../schema/roles.ts';
@@ -108,7 +108,7 @@ function idleDiagnostics(openstack: OpenStack): DiagnosticAt<Path>[] {
     ...idle(network && openstack.nameservers.length, ['nameservers'], 'network'),
     ...idle(securityGroup && openstack.sshFrom.length, ['sshFrom'], 'securityGroup'),
     ...idle(securityGroup && openstack.nodePortsFrom.length, ['nodePortsFrom'], 'securityGroup'),
-    ...idle(securityGroup && !isOwnBalancer(apiBalancer) && openstack.apiFrom.length, ['apiFrom'], 'securityGroup'),
+    ...idle(securityGroup && !isOwnLoadBalancer(apiBalancer) && openstack.apiFrom.length, ['apiFrom'], 'securityGroup'),
     ...idle(apiBalancer?.pool && apiBalancer.provider, ['apiBalancer', 'provider'], 'pool'),
     ...idle(apiBalancer?.pool && apiBalancer.floatingIp, ['apiBalancer', 'floatingIp'], 'pool'),
     ...idle(etcdBalancer?.pool && etcdBalancer.provider, ['etcdBalancer', 'provider'], 'pool'),

@@ -1,6 +1,6 @@
 import {
   hasPublicApi,
-  isOwnBalancer,
+  isOwnLoadBalancer,
   type PoolHost,
   poolHostsOf,
   stackNameOf,
@@ -66,9 +66,9 @@ export function expandPools(root: MapTree, stackFile: StackFile | undefined): Ex
   const place = placeOf(root, ['openstack', 'pools']);
   if (listed?.kind !== 'broken') root.entries.set('hosts', { kind: 'list', place, items: [...hosts.values()] });
 
-  if (isOwnBalancer(openstack.apiBalancer) && !built?.api?.[hasPublicApi(openstack) ? 'externalIp' : 'ip'])
+  if (isOwnLoadBalancer(openstack.apiBalancer) && !built?.api?.[hasPublicApi(openstack) ? 'externalIp' : 'ip'])
     lacks(['apiBalancer'], "the API's load balancer");
-  if (isOwnBalancer(openstack.etcdBalancer) && !built?.etcd) lacks(['etcdBalancer'], "etcd's load balancer");
+  if (isOwnLoadBalancer(openstack.etcdBalancer) && !built?.etcd) lacks(['etcdBalancer'], "etcd's load balancer");
   addSettings(root, openstack, built, expansion.problems);
   return expansion;
 }
@@ -105,7 +105,7 @@ function addSettings(root: MapTree, openstack: OpenStack, built: StackFile | und
     if (list?.kind === 'list') list.items.push(treeOf(place, item));
   };
 
-  if (built?.api && isOwnBalancer(openstack.apiBalancer)) {
+  if (built?.api && isOwnLoadBalancer(openstack.apiBalancer)) {
     const { ip, externalIp } = built.api;
     const addresses = hasPublicApi(openstack) && externalIp ? [externalIp, ip] : [ip];
     for (const address of addresses) {
@@ -113,7 +113,7 @@ function addSettings(root: MapTree, openstack: OpenStack, built: StackFile | und
       else section('api')?.entries.set('address', treeOf(place, address));
     }
   }
-  if (built?.etcd && isOwnBalancer(openstack.etcdBalancer)) append(section('etcd'), 'extraNames', built.etcd.ip);
+  if (built?.etcd && isOwnLoadBalancer(openstack.etcdBalancer)) append(section('etcd'), 'extraNames', built.etcd.ip);
   const ca = treeAt(root, ['openstack', 'ca']);
   if (ca && openstack.ca) append(root, 'trustedCas', ca);
   if (!openstack.controller) return;

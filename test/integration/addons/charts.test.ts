@@ -3,7 +3,7 @@ import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { openHelm } from '../../../src/addons/helm.ts';
-import { surveyAddons } from '../../../src/addons/survey.ts';
+import { observeAddons } from '../../../src/addons/observe.ts';
 import { openArtifactStore } from '../../../src/artifacts/store/open.ts';
 import { gatherAddons } from '../../../src/bundle/addons.ts';
 import { addonsOf } from '../../../src/desired/addons/addon.ts';
@@ -48,7 +48,7 @@ async function open(text: string, folder = temporaryFolder()) {
   const lockFile = join(folder, 'site.lock.json');
   const store = openArtifactStore({ ...site.artifacts, lockFile, onProgress() {} });
   const charts = openHelm(site, store, temporaryFolder(), signal);
-  const wanted = async () => (await surveyAddons({ site, helm: charts, settled: new Set() })).wanted?.web;
+  const wanted = async () => (await observeAddons({ site, helm: charts, settled: new Set() })).wanted?.web;
   return { loaded, store, charts, wanted, lockFile, addon: addonsOf(site)[0] };
 }
 

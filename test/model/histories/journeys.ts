@@ -1,5 +1,5 @@
 import { ROTATIONS, type Rotation } from '../../../src/cluster/key-changes.ts';
-import { DAY_MS } from '../../../src/cluster/keys.ts';
+import { DAY_MS } from '../../../src/util/time.ts';
 import type { Pod } from '../pods.ts';
 import { differences } from '../rules/verdicts.ts';
 import { type Pins, REMOVALS, type Result, type RunOptions, Scenario } from '../scenario.ts';

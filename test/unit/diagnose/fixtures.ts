@@ -1,7 +1,7 @@
-import { DAY_MS } from '../../../src/cluster/keys.ts';
 import type { HostState } from '../../../src/cluster/observed.ts';
 import type { ClusterRecord } from '../../../src/cluster/record.ts';
 import type { Evidence } from '../../../src/diagnose/evidence.ts';
+import { DAY_MS } from '../../../src/util/time.ts';
 import { clusterWith } from '../render/fixtures.ts';
 
 export const NOW = Date.parse('2030-03-01T12:00:00Z');

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parseServedSite } from '../../../src/desired/served-site.ts';
 import { parseReport } from '../../../src/host/report.ts';
-import { draftOf } from '../../../src/openstack/plan/draft.ts';
+import { draftOf } from '../../../src/openstack/plan/desired-stack.ts';
 import { designOf } from '../../../src/openstack/template/design.ts';
 import { readStackFile } from '../../../src/schema/stack-file.ts';
 import { siteOfRecord } from '../../../src/site/load/from-record.ts';

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { importSite, NEW_CLUSTER } from '../../../src/import/import-site.ts';
-import { openShiftFiles, promenadeFiles } from '../../sites/support/sources.ts';
+import { openShiftFiles, promenadeFiles } from '../../lab/sources.ts';
 import { naming, problem, transcriptOf } from '../site/wording.ts';
 import { FIXTURES } from './fixtures.ts';
 import { imported, refusal } from './helpers.ts';

@@ -1,5 +1,5 @@
 import { stringify } from 'yaml';
-import { draftOf } from '../../../src/openstack/plan/draft.ts';
+import { desiredStackOf } from '../../../src/openstack/plan/desired-stack.ts';
 import { designOf } from '../../../src/openstack/template/design.ts';
 import { loadDesign } from '../../../src/site/load/load.ts';
 import { HEAD, write } from '../site/helpers.ts';
@@ -18,5 +18,5 @@ export async function design(...changes: Parameters<typeof siteText>) {
 }
 
 export async function template(...changes: Parameters<typeof siteText>) {
-  return draftOf(await design(...changes), undefined).template;
+  return desiredStackOf(await design(...changes), undefined).template;
 }

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { planStack } from '../../../src/openstack/plan/apply.ts';
+import { desiredStackOf } from '../../../src/openstack/plan/desired-stack.ts';
 import { planDestroy } from '../../../src/openstack/plan/destroy.ts';
-import { draftOf } from '../../../src/openstack/plan/draft.ts';
 import { identityRefusals } from '../../../src/openstack/plan/guards.ts';
 import { irreplaceableIn } from '../../../src/openstack/plan/irreplaceable.ts';
 import { WAIVERS } from '../../../src/plan/core/waivers.ts';
@@ -45,7 +45,7 @@ async function contextOf({ workers = {}, settings = {}, ...rest }) {
 
 async function decide({ observed = LIVE, ...changes }) {
   const context = await contextOf(changes);
-  const decision = planStack(context, draftOf(context.design, context.stack), observed);
+  const decision = planStack(context, desiredStackOf(context.design, context.stack), observed);
   const { steps, refusals, warnings } = decision.plan;
   return {
     ...decision,

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { DAY_MS } from '../../../src/cluster/keys.ts';
 import type { Site } from '../../../src/schema/site.ts';
+import { DAY_MS } from '../../../src/util/time.ts';
 import { Datacenter } from '../../model/datacenter.ts';
 import { expectConverges, once } from '../../model/expectations.ts';
 import {

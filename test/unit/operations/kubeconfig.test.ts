@@ -1,12 +1,13 @@
 import { X509Certificate } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { DAY_MS, fingerprintsOf } from '../../../src/cluster/keys.ts';
+import { fingerprintsOf } from '../../../src/cluster/keys.ts';
 import type { Host } from '../../../src/host/host.ts';
 import type { World } from '../../../src/observe/world.ts';
 import { issueKubeconfig, type KubeconfigOptions } from '../../../src/operations/kubeconfig.ts';
 import { pki } from '../../../src/pki/pki.ts';
 import { siteOfRecord } from '../../../src/site/load/from-record.ts';
+import { DAY_MS } from '../../../src/util/time.ts';
 import { hostWith, recordWith } from '../diagnose/fixtures.ts';
 import { worldOf } from './world.ts';
 

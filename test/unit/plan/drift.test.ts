@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { DAY_MS } from '../../../src/cluster/keys.ts';
+import { DAY_MS } from '../../../src/util/time.ts';
 import { expectConverges, expectRefused, idsOf, matching, once, restartsIn } from '../../model/expectations.ts';
 import { changeFile, stopUnit, tamperWithUnit } from '../../model/histories/drift.ts';
 import { unitPath } from '../../model/machine.ts';

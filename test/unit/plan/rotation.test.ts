@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { DAY_MS } from '../../../src/cluster/keys.ts';
+import { DAY_MS } from '../../../src/util/time.ts';
 import { expectConverges, expectRefusal, expectRefused, expectSettled, once } from '../../model/expectations.ts';
 import { inUse, JOURNEYS } from '../../model/histories/journeys.ts';
 import type { RunOptions, Scenario } from '../../model/scenario.ts';

@@ -38,7 +38,7 @@ const CURRENT: WantedAddon = { isCurrent: true, changes: [] };
 const OUTDATED: WantedAddon = { isCurrent: false, changes: [] };
 const UNREAD: WantedAddon = { ...OUTDATED, isUnread: true };
 
-export async function surveyAddons({ site, api, helm, mayFetch, settled }: AddonReaders): Promise<AddonsState> {
+export async function observeAddons({ site, api, helm, mayFetch, settled }: AddonReaders): Promise<AddonsState> {
   const addons = addonsOf(site);
   const releases = api ? await readReleases(api) : [];
   const pairs = addons.map((addon): Pair => {

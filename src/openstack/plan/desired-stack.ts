@@ -23,7 +23,7 @@ export const isBroken = ({ isUnfinished, parts }: BuiltMachine): boolean =>
   isUnfinished ||
   Object.entries(parts).some(([part, status]) => isVital(part) && hasFailed(status) && status !== 'UPDATE_FAILED');
 
-export function draftOf(design: Design, stack: Stack | undefined): DesiredStack {
+export function desiredStackOf(design: Design, stack: Stack | undefined): DesiredStack {
   const built = machinesIn(stack);
   const machines = design.hosts.map((host): Machine => {
     const fingerprint = machineFingerprint(design, host);

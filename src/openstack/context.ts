@@ -7,7 +7,7 @@ import type { LoadedSite, SiteDesign } from '../site/load/load.ts';
 import type { Heat, StackEvent } from './client/heat.ts';
 import { addressesIn } from './outputs.ts';
 import { type Decision, planStack } from './plan/apply.ts';
-import { draftOf, isUpToDate } from './plan/draft.ts';
+import { desiredStackOf, isUpToDate } from './plan/desired-stack.ts';
 import { identityRefusals, type StackContext } from './plan/guards.ts';
 import { machinesIn } from './plan/stack.ts';
 import type { Design } from './template/design.ts';
@@ -45,7 +45,7 @@ export async function decide(run: StackRun, context: StackContext): Promise<Deci
   const refusals = identityRefusals(context, 'apply');
   if (refusals.length > 0)
     return { plan: { stack: design.stack, steps: [], warnings: [], refusals }, lost: [], leavers: [] };
-  const desired = draftOf(design, stack);
+  const desired = desiredStackOf(design, stack);
   if (!isUpToDate(stack, desired.template)) await run.heat.check(design.stack, stack, desired.template);
   return planStack(context, desired, desired.toDelete.length > 0 ? await observeStack(run, context) : NOTHING_SEEN);
 }
