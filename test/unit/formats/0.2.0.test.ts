@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parseServedSite } from '../../../src/desired/served-site.ts';
 import { parseReport } from '../../../src/host/report.ts';
-import { draftOf } from '../../../src/openstack/plan/desired-stack.ts';
+import { desiredStackOf } from '../../../src/openstack/plan/desired-stack.ts';
 import { designOf } from '../../../src/openstack/template/design.ts';
 import { readStackFile } from '../../../src/schema/stack-file.ts';
 import { siteOfRecord } from '../../../src/site/load/from-record.ts';
@@ -41,6 +41,6 @@ test('its stack file is read whole', async () => {
 // Under another name, Heat would make the machine or network anew.
 test("its stack's resources keep their names", async () => {
   const { site } = await loadSite([pathOf('cloud.yaml')], {});
-  const names = Object.keys(draftOf(designOf(site), undefined).template.resources);
+  const names = Object.keys(desiredStackOf(designOf(site), undefined).template.resources);
   expect(names).toEqual(expect.arrayContaining(jsonOf('cloud.resources.json')));
 });
