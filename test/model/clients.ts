@@ -7,6 +7,7 @@ import type { HostTarget } from '../../src/host/host.ts';
 import type { KubeClient } from '../../src/kube/client.ts';
 import { servedEntryOf } from '../../src/kube/served.ts';
 import { withLabelsAndTaints } from '../../src/render/node.ts';
+import { modelObjects } from './addons/objects.ts';
 import type { EtcdCluster, Peer } from './etcd.ts';
 import { digestOfText } from './fake-pki.ts';
 import { readKeyFile } from './key-files.ts';
@@ -76,7 +77,14 @@ export function modelEtcd(session: Session, target: HostTarget, keys: ClusterKey
   };
 }
 
-export function modelKube(session: Session, target: HostTarget, keys: ClusterKeys): KubeClient {
+export interface ApiAccess {
+  read: <Result>(work: (api: ApiData, server: Process) => Result) => Promise<Result>;
+  change: <Result>(call: string, work: (api: ApiData, server: Process) => Result) => Promise<Result>;
+  refused: (message: string) => GarboardError;
+}
+
+/** The way to one API server. */
+export function apiAccess(session: Session, target: HostTarget, keys: ClusterKeys): ApiAccess {
   const { datacenter } = session;
   const refused = (message: string) => new GarboardError('api-refused', `the API server on ${target.name}: ${message}`);
   function serverOn(machine: Machine): [EtcdCluster, Process] {
@@ -97,8 +105,14 @@ export function modelKube(session: Session, target: HostTarget, keys: ClusterKey
       if (alarms.includes('CORRUPT')) throw refused(CORRUPT);
       return work(api, server);
     });
+  return { read, change, refused };
+}
 
+export function modelKube(session: Session, target: HostTarget, keys: ClusterKeys): KubeClient {
+  const access = apiAccess(session, target, keys);
+  const { read, change, refused } = access;
   return {
+    any: modelObjects(access),
     nodes: () => read(({ nodes }) => nodes),
     node: (name) => read(({ nodes }) => nodes[name]),
     createNode: (name, podRanges, labelsAndTaints) =>

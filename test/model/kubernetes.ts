@@ -1,5 +1,6 @@
 import type { KubeObject, NodeState } from '../../src/cluster/observed.ts';
 import type { PodState } from '../../src/cluster/pods.ts';
+import type { Revision } from './addons/revisions.ts';
 import type { Datacenter } from './datacenter.ts';
 import type { EtcdCluster } from './etcd.ts';
 import { changeUnit, linked, type Machine, type Process, running } from './machine.ts';
@@ -25,6 +26,10 @@ export interface ApiData {
   rootCa?: string[];
   /** The highest minor of any API server that has written here. */
   minor?: number;
+  /** Those of every Helm release. */
+  revisions?: Revision[];
+  /** The keys of the add-ons' workloads whose pods crash, whatever is applied. */
+  crashing?: string[];
 }
 
 export const emptyApi = (): ApiData => ({ nodes: {}, objects: {}, pods: [], dnsGenerations: [0, 0], secrets: {} });

@@ -4,9 +4,10 @@ import type { Rotation } from '../../src/cluster/key-changes.ts';
 import { findCauses } from '../../src/diagnose/causes.ts';
 import type { Cause } from '../../src/diagnose/evidence.ts';
 import { GarboardError } from '../../src/errors/error.ts';
+import { chartGate } from '../../src/observe/chart-gate.ts';
 import { Observer } from '../../src/observe/observer.ts';
 import { withPods } from '../../src/observe/pods.ts';
-import { planApply } from '../../src/plan/commands/apply.ts';
+import { planApply, planApplyRound } from '../../src/plan/commands/apply.ts';
 import type { Maintenance } from '../../src/plan/commands/maintain.ts';
 import { NOT_BOOTSTRAPPED } from '../../src/plan/core/context.ts';
 import type { Plan } from '../../src/plan/forecast.ts';
@@ -120,7 +121,8 @@ export class Scenario {
 
   async plan({ allow = [], limit }: RunOptions = {}): Promise<Plan> {
     const request = { site: this.site, allow, limit, release: RELEASE, fresh: NOT_BOOTSTRAPPED };
-    const observer = this.#observer();
+    const options = { withCharts: true, mayFetch: chartGate(planApplyRound, request) };
+    const observer = new Observer(new Session(this.datacenter, 'reader'), this.site, options);
     const observed = await observer.observe();
     return withPods(observer, observed, () => planApply(request, observed));
   }

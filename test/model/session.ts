@@ -1,4 +1,4 @@
-import type { ArtifactStore } from '../../src/artifacts/artifact-store.ts';
+import type { HostFiles } from '../../src/artifacts/store/own-files.ts';
 import type { ClusterKeys } from '../../src/cluster/keys.ts';
 import { GarboardError } from '../../src/errors/error.ts';
 import type { Host, HostTarget } from '../../src/host/host.ts';
@@ -6,6 +6,7 @@ import type { World } from '../../src/observe/world.ts';
 import type { Pki } from '../../src/pki/pki.ts';
 import { explainFailure, Unreachable } from '../../src/ssh/failures.ts';
 import type { LocalState } from '../../src/state/local-state.ts';
+import { modelCharts } from './addons/helm.ts';
 import { modelEtcd, modelKube } from './clients.ts';
 import type { Datacenter } from './datacenter.ts';
 import { fakePki } from './fake-pki.ts';
@@ -48,13 +49,16 @@ export class Session implements World {
     this.#runId = runId;
   }
 
-  readonly artifacts: ArtifactStore = {
+  readonly artifacts: HostFiles = {
     lockedVersions: async () => ({}),
     bundledVersions: async () => undefined,
     osPackages: async () => undefined,
     fetch: async () => ARTIFACT,
+    fetchExtra: async () => ARTIFACT,
     verify: async () => true,
   };
+
+  readonly charts = modelCharts(this);
 
   readonly localState: LocalState = {
     read: async () => this.datacenter.localState,
@@ -146,7 +150,7 @@ export class Session implements World {
     const agent = machine.units['garboard-agent']?.process;
     return relays.some(({ ip }) => {
       const relay = this.datacenter.at(ip);
-      return agent && relay && answers(relay) && running(relay, 'garboard-serve', this.now());
+      return agent && !agent.hung && relay && answers(relay) && running(relay, 'garboard-serve', this.now());
     });
   }
 }

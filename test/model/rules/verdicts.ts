@@ -4,6 +4,7 @@ import type { Plan } from '../../../src/plan/forecast.ts';
 import type { Role } from '../../../src/schema/roles.ts';
 import type { ComponentName, Site, SiteHost } from '../../../src/schema/site.ts';
 import type { Software } from '../../../src/versions/software.ts';
+import { addonDifferences } from '../addons/verdicts.ts';
 import type { Datacenter } from '../datacenter.ts';
 import { answers, unitsOf } from '../machine.ts';
 import type { Result, Scenario } from '../scenario.ts';
@@ -37,13 +38,18 @@ function unitsFor(site: Site, host: SiteHost): UnitName[] {
   if (site.names.domain || site.names.entries.length > 0 || host.domain || host.externalIp)
     units.push('garboard-names');
   if (site.backup && host.roles.includes('control-plane')) units.push('garboard-backup');
+  if (site.monitoring && units.includes('kubelet')) units.push('garboard-facts', 'garboard-metrics');
+  if (site.monitoring && host.roles.includes('etcd')) units.push('garboard-metrics');
+  if (host.join === 'script') units.push('garboard-agent');
+  if (host.roles.includes('control-plane') && (site.serve || site.hosts.some(({ join }) => join === 'script')))
+    units.push('garboard-serve');
   return site.healthCheck.enabled ? units : units.filter((unit) => unit !== 'garboard-health');
 }
 
 /** How the machines differ from the site file, judged without the planner. Dead hosts excuse only what they hold up. */
 export function differences({ datacenter, site }: Scenario): string[] {
   const { etcd, api } = datacenter;
-  const found: string[] = [];
+  const found = addonDifferences(api, site);
   const alive = site.hosts.filter(({ name }) => answers(datacenter.machine(name)));
   const etcdHosts = site.hosts.filter(has('etcd'));
   const isWhole = etcdHosts.every((host) => alive.includes(host));
