@@ -53,7 +53,9 @@ export function modelObjects({ read, change }: ApiAccess): AnyObjects {
       how === 'really'
         ? write('apply', keyOf(object, namespace), object)
         : read((api) => merged(api.objects[keyOf(object, namespace)], object) as KubeObject),
-    patch: async (object, namespace, patch) => void (await write('patch', keyOf(object, namespace), patch)),
+    async patch(object, namespace, patch) {
+      await write('patch', keyOf(object, namespace), patch);
+    },
     list: <Item>(path: string, { labelSelector }: Record<string, string>) =>
       read((api) => {
         const [, namespace, resource] = /^\/api\/v1(?:\/namespaces\/([^/]+))?\/(\w+)$/.exec(path) ?? [];
