@@ -7,7 +7,7 @@ const RUNS = 3;
 const TARGET = 5;
 
 /** Makes every host of the lab an lb host. Returns their names and the virtual address. */
-function addBalancers() {
+function addLoadBalancers() {
   const file = join(LAB, 'site.yaml');
   const site = parse(readFileSync(file, 'utf8'));
   const address = site.hosts[0].ip.replace(/\d+$/, '100');
@@ -37,9 +37,9 @@ function loseHolder({ names, address }) {
 /** Returns whether the target was met. */
 export async function benchFailover() {
   const gaps = await withLab(['--workers', '0', '--spare', '1'], () => {
-    const balancers = addBalancers();
+    const loadBalancers = addLoadBalancers();
     garboard('apply', '--yes');
-    return Array.from({ length: RUNS }, () => loseHolder(balancers));
+    return Array.from({ length: RUNS }, () => loseHolder(loadBalancers));
   });
   const worst = Math.max(...gaps);
   const all = gaps.map((gap) => gap.toFixed(1)).join(', ');

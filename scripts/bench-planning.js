@@ -8,7 +8,7 @@ import { BUNDLING } from './bundling.js';
 
 const SIZES = [100, 1000];
 const RUNS = 3;
-const MOST = { seconds: 2, megabytes: 300, growth: 12 };
+const MAX = { seconds: 2, megabytes: 300, growth: 12 };
 
 /** Returns whether the plan of a large site kept to its time and memory. Each run is a new process, with nothing cached. */
 export function benchPlanning() {
@@ -27,8 +27,8 @@ export function benchPlanning() {
       return median;
     });
     const growth = large.seconds / small.seconds;
-    const isMet = large.seconds < MOST.seconds && large.megabytes < MOST.megabytes && growth <= MOST.growth;
-    const targets = `${MOST.seconds} s, ${MOST.megabytes} MB and ${MOST.growth} times`;
+    const isMet = large.seconds < MAX.seconds && large.megabytes < MAX.megabytes && growth <= MAX.growth;
+    const targets = `${MAX.seconds} s, ${MAX.megabytes} MB and ${MAX.growth} times`;
     console.log(`planning: ${growth.toFixed(1)} times as long; targets ${targets}: ${isMet ? 'met' : 'MISSED'}`);
     return isMet;
   } finally {

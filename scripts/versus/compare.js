@@ -52,7 +52,7 @@ const TOOLS = {
     },
     async install() {
       const runtimes = withKubeadm(NODES.slice(1), `start_runtime ${OLD}`);
-      await Promise.all([runtimes, withKubeadm(['cp1'], `start_runtime ${OLD}; found_cluster ${OLD}`)]);
+      await Promise.all([runtimes, withKubeadm(['cp1'], `start_runtime ${OLD}; bootstrap_cluster ${OLD}`)]);
       await Promise.all([joinCluster(WORKERS), joinCluster(['cp2']).then(() => joinCluster(['cp3']))]);
     },
     // The order of kubeadm's manual: the control planes, and then each kubelet with its Node drained.

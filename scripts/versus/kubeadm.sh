@@ -91,7 +91,7 @@ start_runtime() {
 readonly REGISTRATION='nodeRegistration: { imagePullPolicy: Never, ignorePreflightErrors: [all] }'
 
 # VERSION
-found_cluster() {
+bootstrap_cluster() {
   cat > /root/kubeadm.yaml << END
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration

@@ -11,7 +11,7 @@ interface Scene {
   running: ReturnType<typeof start>;
 }
 
-/** Does the harm, and returns what mends it. */
+/** Does the harm, and returns what repairs it. */
 type Fault = (scene: Scene) => Promise<() => Promise<unknown>>;
 
 const LOCK_HELD = 5;

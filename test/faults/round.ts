@@ -13,7 +13,7 @@ async function pickOperation(cluster: Cluster, random: Random): Promise<Operatio
   return (await random.pick(Object.values(OPERATIONS))(cluster, random)) ?? pickOperation(cluster, random);
 }
 
-/** One operation with one fault. The fault is mended, and a single rerun must then finish the job. */
+/** One operation with one fault. The fault is repaired, and a single rerun must then finish the job. */
 export async function playRound(cluster: Cluster, random: Random, tell: (line: string) => void) {
   const { lab, writer } = cluster;
   const formerHosts = Object.keys(cluster.roles);
@@ -32,9 +32,9 @@ export async function playRound(cluster: Cluster, random: Random, tell: (line: s
   const running = lab.start(...command, '--yes');
   await running.reaches(new RegExp(`^(?:(?:.*(?<! \\.\\.\\.)\\n)*.* \\.\\.\\.\\n){${step}}`));
   await sleep(delay);
-  const mend = await FAULTS[fault]({ lab, host, running });
+  const repair = await FAULTS[fault]({ lab, host, running });
   await Promise.race([sleep(seconds * 1000), running.result]);
-  await mend();
+  await repair();
   const { code } = await running.result;
   tell(`  it exited with ${code ?? 'a signal'}`);
   // A rotation or restore that has finished would begin anew.

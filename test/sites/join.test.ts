@@ -64,7 +64,7 @@ test('a host that has yet to join is a warning, and no failure', async () => {
   });
   await lab.apply();
   const plan = await lab.json(0, 'plan', '--detailed-exitcode');
-  expect(plan.warnings).toContainEqual(expect.stringContaining('w1'));
+  expect(plan.warnings).toContainEqual(expect.stringContaining('garboard join-script w1'));
   expect(await lab.json(0, 'status')).toMatchObject({ healthy: true, hosts: [{}, {}, { name: 'w1', awaited: true }] });
   expect(await tracesOn('w1')).toBe('');
 
@@ -146,7 +146,7 @@ test('run again, the script changes nothing, and no new one can replace the Node
   expect(await lab.restartedSince(before, [GUEST])).toEqual([]);
   expect(await ask(`join-scripts?${guestQuery()}`, asAdmin())).toMatchObject({
     status: 409,
-    text: expect.stringContaining('guest'),
+    text: expect.stringContaining('kubectl delete node guest'),
   });
 });
 

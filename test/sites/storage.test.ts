@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { siteOf } from '../lab/checks.ts';
 import { CORE, idsOf, useLab } from '../lab/lab.ts';
 import { eventually } from '../lab/process.ts';
-import { done, started } from '../lab/progress.ts';
+import { started } from '../lab/progress.ts';
 import { createClaim, startPod } from '../lab/volumes.ts';
 
 const lab = useLab('--control-planes', '1', '--workers', '2', '--spare', '3');
@@ -85,9 +85,9 @@ test('a pod writes to GlusterFS, a storage host loses its power, and a pod on an
   expect(await reader('cat /data/late')).toBe('meanwhile');
 });
 
-test('maintenance waits for the copies: it is refused while one is away, and goes on once that has caught up', async () => {
+test('maintenance waits for the replicas: it is refused while one is away, and goes on once that has caught up', async () => {
   expect((await lab.json(4, 'maintain', 'w1', '--yes', '--run', 'true')).refusals).toMatchObject([
-    { message: expect.stringContaining('spare1') },
+    { code: 'only-copy', message: expect.stringContaining('spare1') },
   ]);
   await lab.act('start', 'spare1');
   const ran = idsOf(
@@ -124,7 +124,7 @@ test('a dead storage host is replaced by one that was in the pool before', async
   expect(await lab.ssh('spare1', `ls ${DATA}/glusterfs | wc -l`)).toBe('2');
 });
 
-test('a re-imaged storage host gets its copy again', async () => {
+test('a re-imaged storage host gets its replica again', async () => {
   await lab.act('wipe', 'spare1');
   await lab.apply();
   await lab.expectConverged();

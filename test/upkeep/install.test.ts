@@ -228,8 +228,9 @@ describe('reset', () => {
   });
 
   test('when killed, it is finished by a rerun and leaves nothing', async () => {
-    const killed = lab.start('reset', '--yes', '--allow', 'destroy-cluster', '--verbose');
-    await killed.reaches(started('clean'));
+    const killed = lab.start('reset', '--yes', '--allow', 'destroy-cluster');
+    // reset has no --verbose, so its progress shows no step ids.
+    await killed.reaches(/\] remove pods.* \.\.\./);
     killed.child.kill('SIGKILL');
     await killed.result;
     expect((await lab.json(4, 'apply', '--yes')).refusals).toMatchObject([{ code: 'reset-unfinished' }]);

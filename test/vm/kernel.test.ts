@@ -8,7 +8,7 @@ import { createClaim, startPod } from '../lab/volumes.ts';
 import { createQemuHost } from './qemu-host.ts';
 
 // Without KVM the guest is some twenty times slower than a real machine.
-const PATIENCE_SECONDS = 1200;
+const MAX_WAIT_SECONDS = 1200;
 const BOOT_SECONDS = 400;
 
 const SWAP_THREE_WAYS = `for file in /swap /byunit; do fallocate -l 64M $file; chmod 600 $file; mkswap $file; done
@@ -25,7 +25,7 @@ let vm: Awaited<ReturnType<typeof createQemuHost>>;
 async function boot() {
   vm.powerOn();
   await eventually(() => lab.ssh('cp1', 'true'), BOOT_SECONDS).catch((cause) => {
-    throw new Error(`The guest does not answer. Its console ends:\n${vm.readConsole().slice(-6000)}`, { cause });
+    throw new Error(`The guest is unreachable. Its console ends:\n${vm.readConsole().slice(-6000)}`, { cause });
   });
 }
 
@@ -35,13 +35,13 @@ const podAnswers = () =>
       expect(await lab.kubectl('cp1', 'exec lasting -- cat /proc/sys/kernel/random/boot_id')).toBe(
         await lab.ssh('cp1', 'cat /proc/sys/kernel/random/boot_id'),
       ),
-    PATIENCE_SECONDS,
+    MAX_WAIT_SECONDS,
   );
 
 beforeAll(async () => {
   await lab.down();
   vm = await createQemuHost(lab.directory);
-  lab.edit({ timeouts: { connect: 120, request: 240, wait: PATIENCE_SECONDS } });
+  lab.edit({ timeouts: { connect: 120, request: 240, wait: MAX_WAIT_SECONDS } });
   // They would lose their leases to the slow clock, and there is nobody to take over.
   for (const component of ['controllerManager', 'scheduler']) lab.setArgs(component, { 'leader-elect': 'false' });
   await boot();
@@ -70,7 +70,7 @@ test('it runs a pod, loses power, and comes back with no command', async () => {
   await vm.cutPower();
   await boot();
   await podAnswers();
-  await eventually(() => lab.succeed('status'), PATIENCE_SECONDS);
+  await eventually(() => lab.succeed('status'), MAX_WAIT_SECONDS);
   await lab.expectConverged();
   expect(
     await lab.ssh(
@@ -85,7 +85,7 @@ test("a pod mounts an NFS volume with the kernel's client, and what it writes is
   lab.edit({ storage: { volumes: { files: { type: 'nfs', size: '1Gi' } } } });
   await lab.apply();
   await createClaim(lab, 'files', 'nfs');
-  const pod = await startPod(lab, 'files', 'cp1', 'files', PATIENCE_SECONDS);
+  const pod = await startPod(lab, 'files', 'cp1', 'files', MAX_WAIT_SECONDS);
   expect(
     await pod('echo hello > /data/note; awk \'$2 == "/data" { print $3 }\' /proc/mounts; stat -c %u /data/note'),
   ).toBe('nfs4\n1234');
