@@ -8,6 +8,7 @@ const project = (name: string, groupOrder: number, limit: number, isParallel: bo
   test: {
     name,
     include: [`test/${name}/**/*.test.ts`],
+    globalSetup: name === 'integration' ? ['test/support/programs.ts'] : [],
     testTimeout: limit,
     hookTimeout: limit,
     maxWorkers: isParallel ? availableParallelism() : 1,

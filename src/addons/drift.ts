@@ -33,19 +33,28 @@ export async function inspectRelease(api: AnyObjects, release: Release): Promise
     let live: KubeObject | undefined;
     try {
       live = await api.get(object, release.namespace);
-      return { live, drift: await driftOf(api, release, object, live && retainingClaims(live)) };
+      return {
+        unready: live ? whyUnready(live) : whyAbsent(object),
+        drift: await driftOf(api, release, object, live && retainingClaims(live)),
+      };
     } catch (error) {
       // As when a webhook, or the server of an aggregated API, is down.
       if (!(error instanceof GarboardError) || error.code !== 'api-refused') throw error;
-      return { live, unknown: `${labelOf(object)} could not be compared with the release: ${error.message}` };
+      return {
+        unready: live && whyUnready(live),
+        unknown: `${labelOf(object)} could not be compared with the release: ${error.message}`,
+      };
     }
   });
   return {
     drift: found.flatMap(({ drift }) => drift ?? []),
-    unready: found.map(({ live }) => live && whyUnready(live)).find(Boolean),
+    unready: found.map(({ unready }) => unready).find(Boolean),
     unknown: found.map(({ unknown }) => unknown).find(Boolean),
   };
 }
+
+const whyAbsent = (object: KubeObject): string | undefined =>
+  object.apiVersion === 'apps/v1' ? `${labelOf(object)} was deleted` : undefined;
 
 async function driftOf(
   api: AnyObjects,

@@ -104,3 +104,6 @@ export const progressOf = (record: ClusterRecord | undefined): unknown[] => [
   record?.rotation,
   record?.maintenance,
 ];
+
+/** While one of these is unfinished, the cluster is not healthy. */
+export const DEGRADING: readonly OperationKind[] = ['reset', 'bootstrap', 'restore'];

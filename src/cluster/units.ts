@@ -8,5 +8,3 @@ export type UnitName =
   | 'kubelet'
   | 'kube-proxy'
   | `garboard-${string}`;
-
-export const CONTROL_PLANE_UNITS: UnitName[] = ['kube-controller-manager', 'kube-scheduler', 'kube-apiserver'];

@@ -69,7 +69,7 @@ export const COMPONENTS: readonly Component[] = [
 // What the hand-written rules of other folders know of single components.
 export { hostCredential } from './agent/agent.ts';
 export { renderCloudConfig, renderJoinScript } from './agent/join-script.ts';
-export { backupTargetOf } from './backup/backup.ts';
+export { BACKUP_SCRIPT, backupTargetOf } from './backup/backup.ts';
 export { DOCKER_HUB, loginFiles, loginPath } from './containerd/registries.ts';
 export { availableDnsReplicas, DNS_DEPLOYMENT, DNS_PODS, type DnsSpec, renderCoreDns } from './coredns/coredns.ts';
 export { renderEtcdBootstrap } from './etcd/bootstrap.ts';

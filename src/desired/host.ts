@@ -1,8 +1,9 @@
-import type { ClusterSpec, DesiredHost, DesiredUnit, HostSpec, UnitPart } from '../render/desired.ts';
+import type { Unit } from '../render/component.ts';
+import type { ClusterSpec, DesiredHost, DesiredUnit, HostSpec, Part, UnitPart } from '../render/desired.ts';
 import { addonImageRef, artifact, artifactFile, recipeOf } from '../render/files.ts';
 import { isShipped, withShippedFiles } from '../render/shipped-files.ts';
 import { unitPath } from '../render/unit-file.ts';
-import { isNode } from '../schema/roles.ts';
+import { isControlPlane, isNode } from '../schema/roles.ts';
 import { IMAGE_FILE, imageName } from '../versions/software.ts';
 import { componentsOn } from './units.ts';
 
@@ -11,6 +12,7 @@ export function renderHost(cluster: ClusterSpec, host: HostSpec): DesiredHost {
   const components = componentsOn(cluster, host);
   const rendered = components.flatMap(({ files, unit }): UnitPart[] => {
     const part = files?.(cluster, host, components);
+    if (part && unit) requireStartable(unit, part, host);
     return part ? [{ unit: unit?.name, ...part }] : [];
   });
   const parts = withShippedFiles(cluster, host, rendered);
@@ -35,10 +37,16 @@ export function renderHost(cluster: ClusterSpec, host: HostSpec): DesiredHost {
   };
 }
 
+/** A declaration from which no step would start the unit is a bug, and must not pass for a converged host. */
+function requireStartable({ name, rollout }: Unit, { inputs }: Part, host: HostSpec): void {
+  if (!inputs.some(({ path }) => path === unitPath(name)))
+    throw new Error(`the unit file of ${name} is not among its inputs`);
+  if ((rollout === 'node' && !isNode(host)) || (rollout === 'controller' && !isControlPlane(host)))
+    throw new Error(`${name} runs on ${host.name}, which its rollout ${rollout} does not reach`);
+}
+
 function unitOf(part: UnitPart, readers: Map<string, number>): DesiredUnit[] {
   if (!part.unit) return [];
-  const file = unitPath(part.unit);
-  if (!part.inputs.some(({ path }) => path === file)) throw new Error(`${file} is not among the inputs of its unit`);
   // Each reader of a shipped file writes it at its own restart, so that whichever fails on it rolls it back.
   const own = part.inputs.filter(
     ({ path, content }) =>

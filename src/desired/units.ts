@@ -21,3 +21,8 @@ export const componentsWith = (...rollouts: Rollout[]): (Component & { unit: Uni
 
 export const componentsOn = (site: Settings, host: HostIdentity): Component[] =>
   COMPONENTS.filter(({ runsOn }) => runsOn(host, site));
+
+/** In the order in which they stop. */
+export const CONTROL_PLANE_UNITS: UnitName[] = [...componentsWith('controller'), ...componentsWith('api-server')].map(
+  ({ unit }) => unit.name,
+);

@@ -1,7 +1,8 @@
 import { PassThrough } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { httpsUrl } from '../cluster/addresses.ts';
-import { ARTIFACTS, SAFETY_BACKUPS } from '../cluster/paths.ts';
+import { SAFETY_BACKUPS } from '../cluster/paths.ts';
+import { BACKUP_SCRIPT } from '../components/index.ts';
 import { commitWholeLog } from '../etcd/wal.ts';
 import { PROXY_FILE } from '../render/proxy.ts';
 import type { Site } from '../schema/site.ts';
@@ -9,8 +10,6 @@ import type { Host, HostTarget } from './host.ts';
 import { type Call, counted, type ScriptRunner } from './script.ts';
 import backups from './scripts/backups.sh?raw';
 import etcd from './scripts/etcd.sh?raw';
-
-const BACKUP_SCRIPT = `${ARTIFACTS}/backup.sh`;
 
 export type EtcdMethods = Pick<
   Host,

@@ -9,10 +9,11 @@ import { readIfPresent, writeAtomically } from '../system/files.ts';
 import { namesOf } from '../util/compare.ts';
 import { jsonOf } from '../util/json.ts';
 import { ensureSshAccess, requireOwnDirectory, requireUsableDirectory } from './access-files.ts';
-import { LAB_PROGRAMS, startHosts } from './lab.ts';
+import { clientKeyOf } from './disk.ts';
+import { LAB_PROGRAMS, labDown, startHosts } from './lab.ts';
 import { dataDirectory, findLab, LABS_ROOT, type Lab, labId, requireLinuxRoot, saveLab } from './layout.ts';
 import { isSubnetFree } from './network.ts';
-import { isTaken, ownFilesOf, sshConfigOf } from './own-files.ts';
+import { isTaken, ownFilesOf, reservedPathsOf, siteFileOf, sshConfigOf } from './own-files.ts';
 import { powerOff } from './power.ts';
 
 // A saved lab is a folder: `saved.json`, `disks/` as the lab keeps them, and `files/` from the lab's own folder.
@@ -29,6 +30,13 @@ export async function saveLabTo(lab: Lab, folder: string): Promise<void> {
   if (isTaken(folder))
     throw new GarboardError('output-exists', `${folder} already exists`, { fix: 'Choose a new folder.' });
   await requireOwnDirectory(lab);
+  const files = await ownFilesOf(lab);
+  const lacking = [siteFileOf(lab), clientKeyOf(lab)].find((path) => !files.includes(path));
+  if (lacking) {
+    throw new GarboardError('lab-directory', `cannot save the lab: ${lacking} is missing, or is not the lab's`, {
+      fix: "Bring it back. A site file is the lab's if it can be read and lists only hosts of the lab.",
+    });
+  }
   // The folder has the cluster's keys.
   const partial = await mkdtemp(`${resolve(folder)}.partial-`);
   try {
@@ -36,8 +44,11 @@ export async function saveLabTo(lab: Lab, folder: string): Promise<void> {
     const data = dataDirectory(lab.id);
     const disks = (await readdir(data)).filter((name) => name === 'hosts' || name.endsWith('.img'));
     await copy(data, disks, join(partial, 'disks'));
-    const files = (await ownFilesOf(lab)).map((path) => relative(lab.directory, path));
-    await copy(lab.directory, files, join(partial, 'files'));
+    await copy(
+      lab.directory,
+      files.map((path) => relative(lab.directory, path)),
+      join(partial, 'files'),
+    );
     const { version, subnet, base, hosts } = lab;
     await writeAtomically(
       join(partial, 'saved.json'),
@@ -75,10 +86,17 @@ export async function startSavedLab(
   }
   await mkdir(LABS_ROOT, { recursive: true, mode: 0o700 });
   await saveLab(lab);
-  await copy(join(folder, 'disks'), ['.'], dataDirectory(lab.id));
-  // That of the saved lab names its former folder.
-  const files = (await readdir(join(folder, 'files'))).filter((name) => join(lab.directory, name) !== sshConfigOf(lab));
-  await copy(join(folder, 'files'), files, lab.directory);
+  try {
+    await copy(join(folder, 'disks'), ['.'], dataDirectory(lab.id));
+    // Only these names are known to be free. The saved ssh_config names its former folder.
+    const paths = reservedPathsOf(lab).filter((path) => path !== sshConfigOf(lab));
+    const names = (await readdir(join(folder, 'files'))).filter((name) => paths.includes(join(lab.directory, name)));
+    await copy(join(folder, 'files'), names, lab.directory);
+  } catch (error) {
+    // Half a disk must never be booted.
+    await labDown(directory);
+    throw error;
+  }
   await ensureSshAccess(lab);
   announce(`Booting ${namesOf(lab.hosts)}`);
   await startHosts(lab, lab.hosts);

@@ -58,8 +58,6 @@ export class Observer {
   #foundKeys: FoundKeys[] = [];
   #encryptionKeys: ClusterKeys['encryption'] = [];
   #keys: { keys: ClusterKeys; fingerprint: string } | undefined;
-  /** The add-ons that this run has installed or repaired. */
-  readonly settledAddons = new Set<string>();
 
   constructor(world: World, site: Site, { formerHosts = [], withCharts = false, mayFetch }: ObserverOptions = {}) {
     this.#mayFetch = mayFetch;
@@ -92,7 +90,8 @@ export class Observer {
     return this.#world.host(this.#targets.get(name));
   }
 
-  async observe(scope: Scope = 'all'): Promise<Observed> {
+  /** `settledAddons` are those that the caller has installed or repaired, whose drift it leaves alone. */
+  async observe(scope: Scope = 'all', settledAddons = new Set<string>()): Promise<Observed> {
     const { localState, artifacts } = this.#world;
     const site = this.#site;
     const [remembered, lockedVersions] = await Promise.all([localState.read(), artifacts.lockedVersions()]);
@@ -162,7 +161,8 @@ export class Observer {
     const [readsApi, checksEtcd] = [scope === 'all' || scope === 'api', scope === 'all' || scope === 'etcd'];
     if (this.keys) await Promise.all([this.#readEtcd(observed, checksEtcd), readsApi && this.#readApi(observed)]);
     if (scope === 'all' && this.site.serve) await this.#readScriptHosts(observed);
-    if (scope === 'all' && (addonsOf(site).length > 0 || cluster?.record?.addons)) await this.#readAddons(observed);
+    if (scope === 'all' && (addonsOf(site).length > 0 || cluster?.record?.addons))
+      await this.#readAddons(observed, settledAddons);
     return observed;
   }
 
@@ -207,13 +207,13 @@ export class Observer {
       .map(([name]) => name);
   }
 
-  async #readAddons(observed: Observed): Promise<void> {
+  async #readAddons(observed: Observed, settled: Set<string>): Promise<void> {
     const [record, { charts }] = [observed.cluster?.record, this.#world];
     if (!charts) return;
     const helm = this.#withCharts ? charts.helm : undefined;
     const mayFetch = async (addons: Observed['addons']): Promise<boolean> =>
       this.#mayFetch?.(this, { ...observed, addons }) ?? true;
-    const options = { site: this.#site, helm, mayFetch, settled: this.settledAddons };
+    const options = { site: this.#site, helm, mayFetch, settled };
     try {
       if (observed.api) observed.addons = await this.viaApi(({ any: api }) => observeAddons({ ...options, api }));
       else if (isBootstrap(record)) observed.addons = await observeAddons(options);

@@ -20,7 +20,7 @@ export interface Component {
   unit?: Unit;
   ports?: (site: Settings, host: HostIdentity) => Port[];
   needs?: Need[];
-  /** Its RBAC. They are applied before its unit starts, and deleted once no host runs it. */
+  /** Its RBAC. They are applied once the API answers, and deleted once no host runs it. A unit that may have `after` waits for them. */
   objects?: KubeObject[];
   /** Loaded into containerd, and pinned. */
   images?: ImageSoftware[];
@@ -28,11 +28,17 @@ export interface Component {
 
 export type HostIdentity = Pick<SiteHost, 'name' | 'ip' | 'roles' | 'group' | 'join'>;
 
-export interface Unit {
+export type Unit = UnitTraits &
+  (
+    | { name: 'etcd'; rollout: 'etcd'; after?: undefined }
+    | { name: 'kube-apiserver'; rollout: 'api-server'; after?: undefined }
+    | { rollout: 'setup' | 'controller'; after?: undefined }
+    /** `after` must be healthy before it starts or restarts. A unit named there comes earlier in the index. */
+    | { rollout: 'serial' | 'relay' | 'node'; after?: Prerequisite[] }
+  );
+
+interface UnitTraits {
   name: UnitName;
-  rollout: Rollout;
-  /** What must be healthy before it starts or restarts. A unit named here comes earlier in the index. */
-  after?: Prerequisite[];
   probe: (host: ProbeTarget) => Probe;
   /**
    * When `apply` restarts it although nothing has changed. By default, only if it is hung, since most units are also
@@ -41,9 +47,9 @@ export interface Unit {
   restartsWhen?: 'hung' | 'unhealthy' | 'never';
   /** Whether its Node is not Ready without it. */
   affectsReadiness?: true;
-  /** A URL that depends on no other host. The health check restarts the unit if it gets no answer there. */
+  /** A URL that depends on no other host. On a core host, the health check restarts the unit if it gets no answer there. */
   liveness?: (host: ProbeTarget) => string;
-  /** On loopback, from where `monitoring` collects them. */
+  /** On loopback. With `monitoring`, a Node or etcd host passes them on, to a job in `desired/addons/prometheus.ts`. */
   metrics?: { job: string; port: number; tls?: true };
   /** Further services of its own, whose logs `diagnose` gathers. */
   helpers?: string[];
@@ -58,13 +64,13 @@ export type Rollout =
   | 'etcd'
   /** One at a time, and never the last one that answers. */
   | 'api-server'
-  /** After the API server of its own host. */
+  /** On control-plane hosts only, after the API server of its own host. It stops with that. */
   | 'controller'
   /** Starts on all hosts at once, and restarts on one at a time. */
   | 'serial'
   /** Like `serial`, but it carries garboard's commands to other hosts, and so restarts after their steps. */
   | 'relay'
-  /** With the other units of its Node, in batches of `upgrade.maxUnavailable`. */
+  /** On Nodes only, with the other units of its Node, in batches of `upgrade.maxUnavailable`. */
   | 'node';
 
 export type Prerequisite =
@@ -74,6 +80,7 @@ export type Prerequisite =
   | 'api-servers'
   /** That unit on its own host. */
   | UnitName
+  /** Not a `node` unit: Nodes go in batches. */
   | { onEveryHost: UnitName };
 
 export interface ProbeTarget {

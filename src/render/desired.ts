@@ -15,7 +15,7 @@ export interface ClusterSpec extends Settings {
   versions: Versions;
   keys: KeyFingerprints;
   certificateSerial?: number;
-  /** The API servers that the balancers list. */
+  /** The API servers that the load balancers list. */
   apiServers: Backend[];
   /** The members that the etcd frontend lists. */
   etcdVoters: Backend[];
@@ -92,7 +92,7 @@ export interface UnitPart extends Part {
 export interface DesiredUnit {
   name: UnitName;
   inputs: string[];
-  /** Inputs that no other unit reads and that hold no cluster key: written at its restart, and put back if that fails. */
+  /** Inputs that no other unit reads and that hold no cluster key: written at its restart, and rolled back if that fails. */
   ownInputs: string[];
   reloads: string[];
   digest: string;

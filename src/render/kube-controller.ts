@@ -31,7 +31,7 @@ export function kubeControllerPart(
   flags: Flags,
 ): Part {
   const name = `kube-${role}` as const;
-  // Its own host's API server, not the balancer: the skew rules forbid it to reach an older one.
+  // Its own host's API server, not the load balancer: the skew rules forbid it to reach an older one.
   const kubeconfig = kubeconfigFile(cluster, role, httpsUrl(host.ip, cluster.api.port), {
     commonName: `system:${name}`,
   });

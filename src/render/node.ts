@@ -40,10 +40,13 @@ export function renderLabelsAndTaints(site: LayeredSite, host: HasRoles & Layere
   return { labels, tainted: isTainted(host), taints, owned: [...Object.keys(own), ...taints.map(taintId)] };
 }
 
-type Marked = Required<Pick<NodeState, 'labels' | 'taints' | 'taintKeys' | 'owned'>>;
+type NodeLabelsAndTaints = Required<Pick<NodeState, 'labels' | 'taints' | 'taintKeys' | 'owned'>>;
 
 /** The Node's labels and taints once it has those of the site. Other people's stay. */
-export function withLabelsAndTaints(node: NodeState | undefined, labelsAndTaints: LabelsAndTaints): Marked {
+export function withLabelsAndTaints(
+  node: NodeState | undefined,
+  labelsAndTaints: LabelsAndTaints,
+): NodeLabelsAndTaints {
   const former = node?.owned ?? [];
   const kept = Object.entries(node?.labels ?? {}).filter(([key]) => !former.includes(key));
   const labels = Object.entries({ ...Object.fromEntries(kept), ...labelsAndTaints.labels }).filter(
@@ -65,7 +68,7 @@ const taintText = ({ key, value, effect }: Taint): string => `${key}${value ? `=
 
 /** Such as `+tier=infra` and `-tier=infra:NoSchedule`. */
 export function labelAndTaintChanges(node: NodeState | undefined, labelsAndTaints: LabelsAndTaints): string[] {
-  const textsOf = ({ labels = {}, taints = [] }: Partial<Marked> = {}): string[] => [
+  const textsOf = ({ labels = {}, taints = [] }: Partial<NodeLabelsAndTaints> = {}): string[] => [
     ...Object.entries(labels).map(([key, value]) => `${key}=${value}`),
     ...taints.map(taintText),
   ];

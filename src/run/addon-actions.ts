@@ -128,7 +128,7 @@ async function undoDrift(context: StepContext, name: string): Promise<void> {
 async function settle(context: StepContext, addon: Addon): Promise<void> {
   const { observer, world } = context;
   if (reloads(addon)) await observer.viaApi(({ any }) => refreshFiles(any, world.now()));
-  observer.settledAddons.add(addon.name);
+  context.settledAddons.add(addon.name);
   await awaitAddon(context, addon.name);
 }
 

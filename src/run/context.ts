@@ -16,6 +16,8 @@ export interface RunContext {
   /** The snapshot that this run restores, or the image archive that it loads. */
   payload?: Payload;
   locks: Locks;
+  /** The add-ons that this run has installed or repaired. */
+  settledAddons: Set<string>;
   emit: (event: RunEvent) => void;
   /** Throws if the lock on any core host has been lost. */
   requireLocks: () => void;

@@ -70,11 +70,13 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
     if (credentials.size > 0) await shareCredentials(coreHosts(), credentials, world.now());
   }
 
+  const settledAddons = new Set<string>();
   const run: Run = {
     world,
     site,
     observer,
     locks,
+    settledAddons,
     ran,
     promisesHealth: spec.promisesHealth ?? false,
     emit,
@@ -89,11 +91,11 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
     },
     async observe() {
       emit({ type: 'observing' });
-      if (spec.leavesCoreUnlocked) return observer.observe();
+      if (spec.leavesCoreUnlocked) return observer.observe('all', settledAddons);
       // What is seen before the lock only tells whom to lock, so the workers can wait.
       if (locks.coreHosts.length === 0) await locks.takeCore(site, await observer.observe('core'));
-      let observed = await observer.observe();
-      while (await locks.takeCore(site, observed)) observed = await observer.observe();
+      let observed = await observer.observe('all', settledAddons);
+      while (await locks.takeCore(site, observed)) observed = await observer.observe('all', settledAddons);
       return observed;
     },
     async requestFor(observed) {

@@ -10,10 +10,10 @@ import { CRASH } from '../model/unit-text.ts';
 export interface Rig {
   /** Each call is another run's way to it. */
   connect(): Promise<Host>;
-  edit(path: string): Promise<void>;
-  remove(path: string): Promise<void>;
+  edit(path: string): Promise<unknown>;
+  remove(path: string): Promise<unknown>;
   /** Stops a unit's process, as by hand. */
-  stop(unit: string): Promise<void>;
+  stop(unit: string): Promise<unknown>;
   powerCycle(): Promise<void>;
 }
 

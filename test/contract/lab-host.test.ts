@@ -24,9 +24,9 @@ testHostContract({
       );
     });
   },
-  edit: async (path) => void (await lab.ssh('cp1', `echo more >> ${path}`)),
-  remove: async (path) => void (await lab.ssh('cp1', `rm ${path}`)),
-  stop: async (unit) => void (await lab.ssh('cp1', `systemctl stop ${unit}`)),
+  edit: (path) => lab.ssh('cp1', `echo more >> ${path}`),
+  remove: (path) => lab.ssh('cp1', `rm ${path}`),
+  stop: (unit) => lab.ssh('cp1', `systemctl stop ${unit}`),
   async powerCycle() {
     await lab.act('stop', 'cp1');
     await lab.act('start', 'cp1');

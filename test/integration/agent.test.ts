@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
-import { beforeAll, describe, expect, inject, onTestFinished, test } from 'vitest';
+import { describe, expect, inject, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
 import { AGENT_USER, JOINING_USER } from '../../src/cluster/users.ts';
 import { agent, hostCredential } from '../../src/components/agent/agent.ts';
@@ -14,7 +14,6 @@ import { jobOf, resultOf } from '../../src/host/relay-shell.ts';
 import { refusalText } from '../../src/serve/replies.ts';
 import { agentRoutes, type Ending, type Joiner } from '../../src/serve/unit/agent-routes.ts';
 import { RETRY_POLICY, Relay } from '../../src/serve/unit/relay.ts';
-import { ensurePrograms } from '../../src/system/apt.ts';
 import { sha256Of } from '../../src/system/digest.ts';
 import { tryExec } from '../../src/system/exec.ts';
 import { hostOf, siteOf } from '../model/sites.ts';
@@ -26,8 +25,6 @@ const KEY = 'w1@127.0.0.1';
 const NEVER = new AbortController().signal;
 const [, { content }] = partOf(agent, clusterWith(), worker).inputs;
 const AGENT = 'text' in content ? content.text : '';
-
-beforeAll(() => ensurePrograms({ shellcheck: 'shellcheck', curl: 'curl' }, console.warn));
 
 async function service(
   joinHost: (joiner: Joiner) => Promise<Ending> = async () => 'joined',

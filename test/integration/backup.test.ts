@@ -11,7 +11,6 @@ import { saveBackup } from '../../src/backup/save.ts';
 import { fingerprintsOf, keysText } from '../../src/cluster/keys.ts';
 import { backup as backupScript } from '../../src/components/backup/backup.ts';
 import { backupSchedule } from '../../src/components/backup-schedule/backup-schedule.ts';
-import { ensurePrograms } from '../../src/system/apt.ts';
 import { type ExecResult, exec, tryExec } from '../../src/system/exec.ts';
 import { type BackupHost, startBackupHost } from '../support/backup-host.ts';
 import { freePort } from '../support/free-port.ts';
@@ -28,7 +27,6 @@ let folder: string;
 let stem: string;
 
 beforeAll(async () => {
-  await ensurePrograms({ age: 'age', jq: 'jq', shellcheck: 'shellcheck' }, console.warn);
   host = await startBackupHost();
   s3 = await startS3('127.0.0.1');
   etcd = await host.startEtcd('whole');

@@ -1,11 +1,10 @@
 import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { TEARDOWNS } from '../../src/host/declarations.ts';
 import { scriptOf } from '../../src/host/script.ts';
 import { userDataOf } from '../../src/openstack/template/user-data.ts';
-import { ensurePrograms } from '../../src/system/apt.ts';
 import { tryExec } from '../../src/system/exec.ts';
 
 const SCRIPTS = new URL('../../src/host/scripts/', import.meta.url);
@@ -14,8 +13,6 @@ const CLEAN = { code: 0, stdout: '', stderr: '' };
 
 const shellcheck = (input: string, ...options: string[]) =>
   tryExec('shellcheck', ['--norc', '--shell=bash', ...options, '-'], { input });
-
-beforeAll(() => ensurePrograms({ shellcheck: 'shellcheck' }, console.warn));
 
 test.each(readdirSync(SCRIPTS).filter((name) => name !== 'common.sh'))('%s is clean as it is sent', async (name) => {
   expect(await shellcheck(scriptOf(readFileSync(new URL(name, SCRIPTS), 'utf8'), 'run-id', []))).toEqual(CLEAN);

@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { expect, inject, test } from 'vitest';
 import { editHost, listen, reaches } from '../lab/checks.ts';
 import { inFolder } from '../lab/process.ts';
-import { started } from '../lab/progress.ts';
 import { useSavedLab } from '../lab/saved.ts';
 
 // Follows docs/contributing.md in a copy of the checkout, with the code that the page shows.
@@ -30,7 +29,7 @@ test('a component is declared in one folder, and listed in the index', async () 
     writeFileSync(index, readFileSync(index, 'utf8').replace(above, above + added));
   await inFolder(checkout, process.execPath, 'scripts/build.js');
   lab.cli = join(checkout, 'dist/garboard.js');
-  await lab.expectConverged();
+  expect((await lab.json(0, 'plan')).steps).toEqual([]);
 });
 
 test('it is planned, started, opened in the firewall, and shown by status', async () => {

@@ -1,9 +1,11 @@
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { generateIdentity, identityToRecipient } from 'age-encryption';
 import { describe, expect, test } from 'vitest';
 import { apiClient } from '../lab/api.ts';
 import { nodeOf, TRACES } from '../lab/checks.ts';
 import { CORE, idsOf, WORKER } from '../lab/lab.ts';
-import { run } from '../lab/process.ts';
+import { eventually, run } from '../lab/process.ts';
 import { useSavedLab } from '../lab/saved.ts';
 
 const lab = useSavedLab('workers');
@@ -102,10 +104,28 @@ test('diagnose names a deleted Node and holds no key, and apply brings the Node 
   expect((await nodeOf(lab, 'w1')).spec.podCIDR).toBe(range);
 });
 
+test('a saved plan sets up encrypted backups, and the schedule makes one that is whole', async () => {
+  const [key, plan, backup] = ['key.txt', 'reviewed.plan', 'scheduled.backup'].map((name) => join(lab.directory, name));
+  writeFileSync(key, await generateIdentity());
+  lab.edit({ backup: { schedule: '*:*:0/5', recipients: [await identityToRecipient(readFileSync(key, 'utf8'))] } });
+  await lab.succeed('plan', '--out', plan);
+  await lab.succeed('apply', '--plan', plan);
+  await eventually(() =>
+    lab.ssh(
+      'cp1',
+      'systemctl show garboard-backup-run -p ExecMainCode -p Result | sort | xargs | grep "=1 Result=success"',
+    ),
+  );
+  await lab.copyFrom('cp1', '$(ls /var/lib/garboard/backups/*.age | tail -n 1)', backup);
+  expect(await lab.json(0, 'backup', 'verify', backup, '--identity', key)).toMatchObject({ encrypted: true });
+  lab.edit({ backup: undefined });
+});
+
 test('a worker joins and another leaves, only with its waiver, and no old worker is restarted', async () => {
   const before = await lab.invocations(['w1']);
   lab.setHosts({ cp1: CORE, w1: WORKER, spare1: WORKER });
   expect(await lab.refusalsOf('apply', '--yes')).toEqual(['remove-host']);
+  expect(idsOf(await lab.apply('--limit', 'spare1')).filter((id) => id.endsWith(':w2'))).toEqual([]);
   expect(idsOf(await lab.apply('--allow', 'remove-host=w2'))).toEqual(expect.arrayContaining(['drain:w2', 'clean:w2']));
   expect(await lab.kubectl('cp1', 'get nodes -o name')).toBe('node/cp1\nnode/spare1\nnode/w1');
   expect(await lab.restartedSince(before, ['w1'])).toEqual([]);
@@ -113,6 +133,6 @@ test('a worker joins and another leaves, only with its waiver, and no old worker
 
 test('reset leaves no file, process, link or rule', async () => {
   expect(await lab.refusalsOf('reset', '--yes')).toEqual(['destroy-cluster']);
-  await lab.succeed('reset', '--yes', '--allow', 'destroy-cluster');
+  await lab.succeed('reset', '--yes', '--allow', 'destroy-cluster', '--allow', 'delete-data');
   expect(await Promise.all([...ALL, 'spare1'].map((host) => lab.ssh(host, TRACES)))).toEqual(['', '', '', '']);
 });

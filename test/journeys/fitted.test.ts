@@ -3,7 +3,7 @@ import { afterAll, expect, test, vi } from 'vitest';
 import { BUSYBOX, holdersOf, listen, nodeOf, reaches, runPod } from '../lab/checks.ts';
 import { IMAGES, prepareFittedSite, proxyOf, pushSampleImage, vipOf } from '../lab/fitted-site.ts';
 import { idsOf, useLab } from '../lab/lab.ts';
-import { eventually, run } from '../lab/process.ts';
+import { eventually } from '../lab/process.ts';
 import * as services from '../lab/services.ts';
 
 const lab = useLab('--workers', '1', '--spare', '1');

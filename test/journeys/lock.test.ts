@@ -3,7 +3,7 @@ import { apply, load } from '../../src/index.ts';
 import { Observer } from '../../src/observe/observer.ts';
 import { withRealWorld } from '../../src/observe/real-world.ts';
 import { useLab } from '../lab/lab.ts';
-import { done, started } from '../lab/progress.ts';
+import { started } from '../lab/progress.ts';
 
 const lab = useLab('--control-planes', '1', '--workers', '1');
 const holder = (runId: string) => ({

@@ -1,7 +1,7 @@
 import { afterAll, expect, test } from 'vitest';
 import { startWriter } from '../lab/api.ts';
 import { CORE, idsOf, WORKER } from '../lab/lab.ts';
-import { eventually, run } from '../lab/process.ts';
+import { eventually } from '../lab/process.ts';
 import { useSavedLab } from '../lab/saved.ts';
 
 const lab = useSavedLab('three');

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import type { HistoryEntry } from '../../src/index.ts';
 import { useLab } from '../lab/lab.ts';
 import { CLI, run } from '../lab/process.ts';
-import { done, started } from '../lab/progress.ts';
+import { started } from '../lab/progress.ts';
 import { closeTerminalAt } from '../support/terminal.ts';
 
 const lab = useLab('--control-planes', '1', '--workers', '0');

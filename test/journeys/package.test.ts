@@ -4,7 +4,6 @@ import { expect, inject, test } from 'vitest';
 import { useLab } from '../lab/lab.ts';
 import { installed, ROOT } from '../lab/package.ts';
 import { inFolder } from '../lab/process.ts';
-import { done } from '../lab/progress.ts';
 
 const lab = useLab('--control-planes', '1', '--workers', '0');
 

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { CORE, WORKER } from '../lab/lab.ts';
 import { create, sleeperSpec } from '../lab/pods.ts';
 import { eventually } from '../lab/process.ts';
-import { done, started } from '../lab/progress.ts';
+import { started } from '../lab/progress.ts';
 import { useSavedLab } from '../lab/saved.ts';
 
 const lab = useSavedLab('workers');

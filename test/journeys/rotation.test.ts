@@ -17,6 +17,22 @@ test('after a rotation of the encryption key, a stored Secret names the new one'
   expect(await keyInUse()).not.toBe(former);
 });
 
+test('a rotation of the certificates gives the API server a new one, and one of the service-account key ends old tokens', async () => {
+  const [former, token] = [await certificate('apiserver'), await lab.kubectl('cp1', 'create token default')];
+  const status = () =>
+    lab.ssh(
+      'cp1',
+      `curl -sk -o /dev/null -w '%{http_code}' -H 'Authorization: Bearer ${token}' https://127.0.0.1:7445/version`,
+    );
+  await rotate('certificates');
+  expect([(await certificate('apiserver')).serialNumber === former.serialNumber, await status()]).toEqual([
+    false,
+    '200',
+  ]);
+  await rotate('service-account-key');
+  expect(await status()).toBe('401');
+});
+
 test('after a rotation of the CAs, the old kubeconfig fails and the new certificates have the new CA', async () => {
   const [former, api] = [await certificate('ca'), await apiClient(lab)];
   expect(await lab.refusalsOf('rotate', 'ca', '--yes')).toEqual(['restart-pods']);

@@ -1,4 +1,3 @@
-import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { nodeOf, siteOf, TRACES } from '../lab/checks.ts';
 import { idsOf, WORKER } from '../lab/lab.ts';

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { startWriter } from '../lab/api.ts';
 import { CORE, idsOf, useLab, WORKER } from '../lab/lab.ts';
-import { done, started } from '../lab/progress.ts';
+import { started } from '../lab/progress.ts';
 
 // One cluster's life. Every other lab test is a journey of its own, or a long suite.
 const lab = useLab('--workers', '0', '--kubernetes', '1.33.4');

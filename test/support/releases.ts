@@ -70,10 +70,9 @@ export function addonNamed(name: string) {
       latest: { unreachable: { w1: {} }, addons: await survey() },
       viaApi: (request) => request(server.kube),
       kubeconfig: openLocalProxy,
-      settledAddons: new Set(),
     };
     const world = { charts: { helm: charts }, now: Date.now, sleep, signal: server.signal };
-    await action({ site, observer, world, emit() {}, requireLocks() {} } as never, name);
+    await action({ site, observer, world, settledAddons: new Set(), emit() {}, requireLocks() {} } as never, name);
   };
   return {
     folder,

@@ -5,27 +5,11 @@ import { join } from 'node:path';
 import { onTestFinished, vi } from 'vitest';
 import { type ConnectionOptions, SshConnection } from '../../src/ssh/connection.ts';
 import type { SshTarget } from '../../src/ssh/target.ts';
-import { ensurePrograms } from '../../src/system/apt.ts';
 import { exec, tryExec } from '../../src/system/exec.ts';
 import { freePort } from './free-port.ts';
+import { SSHD } from './programs.ts';
 
 export const PASSWORD = `it's "a" $HOME %s \`id\` \\n; é`;
-const SSHD = '/usr/sbin/sshd';
-
-export async function installSshd() {
-  const programs = { ssh: 'openssh-client', [SSHD]: 'openssh-server', sudo: 'sudo', openssl: 'openssl' };
-  if (existsSync(SSHD)) return ensurePrograms(programs, console.warn);
-  // Debian starts and enables sshd as it installs it. This file prevents the start.
-  const guard = '/etc/ssh/sshd_not_to_be_run';
-  mkdirSync('/etc/ssh', { recursive: true });
-  writeFileSync(guard, '');
-  await ensurePrograms(programs, console.warn);
-  await exec('update-rc.d', ['ssh', 'disable']);
-  await exec('sh', ['-c', '! command -v systemctl || systemctl disable ssh.service ssh.socket']);
-  rmSync('/etc/runit/runsvdir/default/ssh', { force: true });
-  rmSync(guard);
-}
-
 export const makeKey = async (path: string, type = 'ed25519') => {
   rmSync(path, { force: true });
   await exec('ssh-keygen', ['-q', '-t', type, '-N', '', '-C', '', '-f', path]);

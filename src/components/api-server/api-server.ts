@@ -111,7 +111,7 @@ function renderApiServer(cluster: ClusterSpec, host: HostSpec): Part {
       'requestheader-extra-headers-prefix': 'X-Remote-Extra-',
       'proxy-client-cert-file': toExtensions[0].path,
       'proxy-client-key-file': toExtensions[1].path,
-      // It fails /readyz and goes on serving for this long, so the balancers take it out before it stops.
+      // It fails /readyz and goes on serving for this long, so the load balancers take it out before it stops.
       'shutdown-delay-duration': '3s',
       // Without this, open watches hold a stopping server for a minute.
       'shutdown-watch-termination-grace-period': '1s',

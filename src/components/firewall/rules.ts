@@ -42,10 +42,13 @@ export function rulesOf(cluster: ClusterSpec, host: HostSpec, listeners: Port[])
     ports: ports?.toString(),
     from,
   });
+  const opened = listeners.map(({ port, lastPort, ...rest }) => ({
+    ...rest,
+    ports: lastPort ? `${port}-${lastPort}` : port,
+  }));
   const inner = [
-    ...listeners.flatMap(({ what, protocol, port, lastPort, clients }) => {
-      if (clients === 'etcd-clients') return accept(what, protocol, port, clients);
-      const ports = lastPort ? `${port}-${lastPort}` : port;
+    ...opened.flatMap(({ what, protocol, ports, clients }) => {
+      if (clients === 'etcd-clients') return accept(what, protocol, ports, clients);
       return clients === 'cluster'
         ? accept(what, protocol, ports, sources.length > 0 ? [...sources, ...pods] : [])
         : [];
@@ -69,8 +72,8 @@ export function rulesOf(cluster: ClusterSpec, host: HostSpec, listeners: Port[])
     ...inner.flatMap((rule): Rule[] =>
       rule.from.length === 0 ? [rule] : firewall ? [{ ...rule, verdict: 'drop', from: [] }] : [],
     ),
-    ...listeners.flatMap(({ what, protocol, port, clients }) =>
-      clients === 'anyone' ? accept(what, protocol, port) : [],
+    ...opened.flatMap(({ what, protocol, ports, clients }) =>
+      clients === 'anyone' ? accept(what, protocol, ports) : [],
     ),
     ...(isNode(host) ? ['tcp', 'udp'].map((protocol) => accept('NodePort Services', protocol, nodePorts)) : []),
     ...(pods.length > 0 ? [{ verdict: 'accept', why: 'pods', from: pods } as const] : []),

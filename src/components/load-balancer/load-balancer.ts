@@ -15,7 +15,8 @@ export const loadBalancer: Component = {
   unit: {
     name: LOAD_BALANCER_UNIT,
     rollout: 'serial',
-    after: ['api-servers'],
+    // Even its first start: the API servers may be getting certificates with the virtual address.
+    after: [{ onEveryHost: 'kube-apiserver' }],
     probe: () => loopbackProbe(LOAD_BALANCER_HEALTH_PORT, '/healthz'),
   },
   ports({ api, etcd }) {

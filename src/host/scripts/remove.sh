@@ -87,7 +87,7 @@ delete_kept_data() {
 
 # The record goes last: while it is there, a rerun knows that the host is its to finish.
 remove_record() {
-  remove_folders "$ETCD_DATA"/{deleting,restoring} "$STATE/units" "$STAGING"
+  remove_folders "$ETCD_DATA"/{deleting,restoring} "$STATE"/{units,backup-work} "$STAGING"
   rmdir "$ETCD_DATA" 2> /dev/null || true
   rm -f "$LEDGER" "$STATE"/{keys.json,keys.json.next,history.json,backup-status.json,backup-tried,maintenance.log,*.garboard-new}
   rm -f {"$STATE","$RUNTIME"}/credentials.jsonl

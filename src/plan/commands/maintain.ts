@@ -1,5 +1,6 @@
 import type { ClusterRecord } from '../../cluster/record.ts';
-import { CONTROL_PLANE_UNITS, type UnitName } from '../../cluster/units.ts';
+import type { UnitName } from '../../cluster/units.ts';
+import { CONTROL_PLANE_UNITS } from '../../desired/units.ts';
 import { isControlPlane, isCore, isLoadBalancer, poolRoleOf } from '../../schema/roles.ts';
 import { digestOf } from '../../util/digest.ts';
 import { unique } from '../../util/lists.ts';

@@ -1,4 +1,4 @@
-import { CONTROL_PLANE_UNITS } from '../../cluster/units.ts';
+import { CONTROL_PLANE_UNITS } from '../../desired/units.ts';
 import { isControlPlane, isEtcd } from '../../schema/roles.ts';
 import { byName, namesOf } from '../../util/compare.ts';
 import { count } from '../../util/words.ts';

@@ -45,6 +45,8 @@ export function removeHosts(context: PlanContext, round: RoundBuilder): void {
   if (joinersOf(context).length > 0) return;
   const [leaver] = leaversOf(context);
   const departures = departuresOf(context);
+  // One that is still here has been refused.
+  if (leaver && isFailedMember(leaver)) return;
   const obstacle = (leaver && checkRemoval(context, leaver)) ?? checkLimit(context, departures);
   if (obstacle) return void round.refuse(obstacle);
   if (!context.observed.api) return;

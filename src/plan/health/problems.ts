@@ -1,5 +1,5 @@
 import { dnsServiceIp } from '../../cluster/addresses.ts';
-import { unfinishedOperations } from '../../cluster/in-progress.ts';
+import { DEGRADING, unfinishedOperations } from '../../cluster/in-progress.ts';
 import { objectKey } from '../../cluster/observed.ts';
 import { availableDnsReplicas, DNS_DEPLOYMENT } from '../../components/index.ts';
 import { addonsOf } from '../../desired/addons/addon.ts';
@@ -57,7 +57,7 @@ function recordProblems(context: PlanContext): HealthProblem[] {
     observed.cluster?.isRebuilt && 'no reachable host has a readable record of the cluster: apply writes it again',
     hasExpired(context) && `${CA_EXPIRED.message}. ${CA_EXPIRED.fix}`,
     ...unfinishedOperations(observed).map(
-      ({ kind, what }) => ['reset', 'bootstrap', 'restore'].includes(kind) && `${what} was started but did not finish`,
+      ({ kind, what }) => DEGRADING.includes(kind) && `${what} was started but did not finish`,
     ),
     !observed.hasKeys && "no reachable host has the cluster's keys, so etcd and the API cannot be checked",
   ]);

@@ -1,5 +1,6 @@
 import type { HostState } from '../../cluster/observed.ts';
-import { CONTROL_PLANE_UNITS, type UnitName } from '../../cluster/units.ts';
+import type { UnitName } from '../../cluster/units.ts';
+import { CONTROL_PLANE_UNITS } from '../../desired/units.ts';
 import { holdsFormerData, isOurs, missedRestore, type PlanContext } from '../core/context.ts';
 import type { RoundBuilder, StepId } from '../core/round-builder.ts';
 import { stopStep, unitsInService } from './out-of-service.ts';

@@ -22,13 +22,12 @@ export function planAddons(context: PlanContext, round: RoundBuilder): void {
   if (!installed || !wanted || !observed.api || limit) return;
   const addons = addonsOf(site);
   const removed = planRemovals(context, { installed, wanted }, round);
-  const steps = new Map<string, StepId>();
+  // What to wait for, for each add-on: its step, or if it has none, all that it would have waited for.
+  const waits = new Map<string, StepId[]>();
   for (const addon of addons.filter(({ name }) => name === (first ?? name))) {
-    const needs = [...removed, ...addon.needs.map((name) => steps.get(name))];
-    steps.set(
-      addon.name,
-      round.addInOrder([addonStep(context, addon, round)].map((step) => step && { ...step, needs })),
-    );
+    const needs = unique([...removed, ...addon.needs.flatMap((name) => waits.get(name) ?? [])]);
+    const step = addonStep(context, addon, round);
+    waits.set(addon.name, step ? [round.add({ ...step, needs })] : needs);
   }
 }
 

@@ -29,7 +29,8 @@ export function firewallDiagnostics(site: ReadableSite): DiagnosticAt<Path>[] {
 
 function denyDiagnostics(site: ReadableSite, entry: FirewallEntry, index: number): DiagnosticAt<Path>[] {
   const { hosts, ssh, api, etcd, network } = site;
-  const settings = withDefaults(site);
+  // The cluster works without these, so a site may close their ports.
+  const settings = { ...withDefaults(site), ingress: undefined, serve: undefined, monitoring: undefined };
   const path = ['firewall', 'deny', index];
   const shutOut = hosts.find(({ ip }) => entry.from.length === 0 || entry.from.some((range) => overlap(ip, range)));
   return hosts

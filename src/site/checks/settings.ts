@@ -1,7 +1,7 @@
 import { DOCKER_HUB } from '../../components/index.ts';
 import { listenersOf } from '../../desired/ports.ts';
 import type { DiagnosticAt } from '../../errors/diagnostic.ts';
-import { isCore, isLoadBalancer } from '../../schema/roles.ts';
+import { isLoadBalancer } from '../../schema/roles.ts';
 import { familyOf, isIp } from '../../util/ip.ts';
 import { diagnosticIf, type ReadableSite, withDefaults } from '../tree/readable.ts';
 import type { Path } from '../tree/tree.ts';
@@ -57,13 +57,13 @@ function portDiagnostics(site: ReadableSite): DiagnosticAt<Path>[] {
   const { api, etcd, hosts } = site;
   if (!api || !etcd) return [];
   const settings = withDefaults(site);
-  // The site's own ports are taken only on these hosts.
-  const listeners = hosts
-    .filter((host) => isCore(host) || isLoadBalancer(host))
-    .flatMap((host) => listenersOf(settings, host));
-  const taken = new Map(
-    listeners.flatMap(({ setting, protocol, port, what }) => (!setting && protocol === 'tcp' ? [[port, what]] : [])),
-  );
+  const listenersByHost = hosts.map((host) => listenersOf(settings, host));
+  const componentOn = (path: Path, port: number): string | undefined =>
+    listenersByHost
+      .filter((listeners) => listeners.some(({ setting }) => setting === path.join('.')))
+      .flat()
+      .find((other) => !other.setting && other.protocol === 'tcp' && other.port === port)?.what;
+  const taken = new Map<number, string>();
   const ports: [Path, port: number, usual: number, user: string][] = [
     [['etcd', 'clientPort'], etcd.clientPort, 2379, 'etcd'],
     [['etcd', 'peerPort'], etcd.peerPort, 2380, 'etcd'],
@@ -74,7 +74,7 @@ function portDiagnostics(site: ReadableSite): DiagnosticAt<Path>[] {
   return ports
     .toSorted((a, b) => isChosen(a) - isChosen(b))
     .flatMap(([path, port, , user]) => {
-      const owner = taken.get(port);
+      const owner = taken.get(port) ?? componentOn(path, port);
       taken.set(port, user);
       return diagnosticIf(owner, path, `port ${port} is already used by ${owner}`, 'Use another port.');
     });

@@ -1,7 +1,7 @@
 import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { split } from 'shlex';
-import { beforeAll, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { layerFinder } from '../../../src/import/ansible/precedence.ts';
 import { readAnsible } from '../../../src/import/ansible/read.ts';
 import { plainOf } from '../../../src/import/core/data.ts';
@@ -9,7 +9,6 @@ import { Budget } from '../../../src/import/core/limits.ts';
 import { Report } from '../../../src/import/core/report.ts';
 import { inventory } from '../../../src/inventory/inventory.ts';
 import { loadSite } from '../../../src/site/load/load.ts';
-import { ensurePrograms } from '../../../src/system/apt.ts';
 import { tryExec } from '../../../src/system/exec.ts';
 import { generatedInventory, INI_VALUES } from '../../support/inventories.ts';
 import { KOLLA, KUBESPRAY, OPENSHIFT } from '../../unit/import/fixtures.ts';
@@ -17,8 +16,6 @@ import { folderOf } from '../../unit/import/helpers.ts';
 import { SITE } from '../../unit/inventory/fixtures.ts';
 
 const SEEDS = 10;
-
-beforeAll(() => ensurePrograms({ 'ansible-inventory': 'ansible-core' }, console.error));
 
 async function ansible(program: string, path: string, ...args: string[]) {
   const home = folderOf({ 'ansible.cfg': '[inventory]\nany_unparsed_is_failed = true\n' });

@@ -2,10 +2,10 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { connect as dial } from 'node:net';
-import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { exec } from '../../../src/system/exec.ts';
 import { freePort } from '../../support/free-port.ts';
-import { eventually, installSshd, makeKey, outputOf, processesWith, workstation } from '../../support/sshd.ts';
+import { eventually, makeKey, outputOf, processesWith, workstation } from '../../support/sshd.ts';
 
 const SIX = ['h1', 'h2', 'h3', 'h4', 'h5', 'h6'];
 const at = ({ port }: { port: number }) => `127.0.0.1:${port}`;
@@ -19,8 +19,6 @@ async function startListening(program: string, args: string[], socket: string) {
   onTestFinished(() => void child.kill());
   await eventually(() => expect(existsSync(socket)).toBe(true));
 }
-
-beforeAll(installSshd);
 
 describe('a bastion', () => {
   test.each(['ssh.bastion', 'ProxyJump'])('with MaxStartups 2 serves six hosts on one login, as %s', async (form) => {

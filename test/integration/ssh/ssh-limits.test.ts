@@ -15,23 +15,13 @@ import { openTunnel } from '../../../src/ssh/tunnel.ts';
 import { exec } from '../../../src/system/exec.ts';
 import { Secret } from '../../../src/util/secret.ts';
 import { freePort } from '../../support/free-port.ts';
-import {
-  ASKS,
-  eventually,
-  installSshd,
-  NOPASSWD,
-  outputOf,
-  PASSWORD,
-  processesWith,
-  workstation,
-} from '../../support/sshd.ts';
+import { ASKS, eventually, NOPASSWD, outputOf, PASSWORD, processesWith, workstation } from '../../support/sshd.ts';
 
 const EIGHT = [0, 1, 2, 3, 4, 5, 6, 7];
 const holder = (runId: string) => ({ runId, operator: 'ada', command: 'apply', since: 'noon' });
 let pem: string;
 
 beforeAll(async () => {
-  await installSshd();
   const request = 'req -x509 -newkey ed25519 -nodes -subj /CN=localhost -keyout - -out -';
   pem = await exec('openssl', request.split(' '));
 });

@@ -1,15 +1,13 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { Readable } from 'node:stream';
-import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { loadSite } from '../../../src/site/load/load.ts';
 import { Secret } from '../../../src/util/secret.ts';
-import { ASKS, installSshd, NOPASSWD, outputOf, PASSWORD, processesWith, workstation } from '../../support/sshd.ts';
+import { ASKS, NOPASSWD, outputOf, PASSWORD, processesWith, workstation } from '../../support/sshd.ts';
 
 const secret = (value?: string) => new Secret('${OPS_PASSWORD}', value);
 const payload = () => Readable.from([Buffer.from('one\n'), Buffer.from('two\n')]);
 const ECHOED = { code: 0, stdout: '0\none\ntwo\n', stderr: '' };
-
-beforeAll(installSshd);
 
 test('a password from the site file reaches sudo as text, and nothing else', async () => {
   const { sshd, connect, path } = await workstation();

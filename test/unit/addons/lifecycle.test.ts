@@ -58,8 +58,7 @@ test('an upgrade changes only the add-ons that differ, with their CRDs, and dele
   expect(keysOf(scenario)).not.toContain('Service/app/app');
 });
 
-// A known fault: `planAddons` drops the needs of an add-on that has no step, so `app` does not wait for `operator`.
-test.fails('an upgrade waits for what it needs through an add-on that does not change', async () => {
+test('an upgrade waits for what it needs through an add-on that does not change', async () => {
   const scenario = await declaring({ ...addonsAt('2.0.0'), db: FIRST.db }, installed);
   expect(statusChanges(await scenario.apply())).toEqual(
     ['operator', 'app'].flatMap((name) => [`pending-upgrade ${name}`, `deployed ${name}`]),
@@ -88,8 +87,7 @@ test.each([
   expect(matching(result.calls, /: api /)).toEqual([`cp1: api apply ${key}`]);
 });
 
-// A known fault: `inspectRelease` judges the readiness only of the objects that exist.
-test.fails('status is not healthy while the only Deployment of an add-on is deleted', async () => {
+test('status is not healthy while the only Deployment of an add-on is deleted', async () => {
   const scenario = installed.clone();
   setObject(scenario.datacenter.api, 'Deployment/db/db');
   expect(await scenario.status()).toMatchObject({ healthy: false, addons: { db: { ready: false } } });

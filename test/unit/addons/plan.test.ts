@@ -24,7 +24,7 @@ const running = (namespace: string, more = {}): InstalledAddon => ({
   ...more,
 });
 
-/** The model has no Helm, so what is known of the add-ons is given. */
+/** Here, what is known of the add-ons is given. */
 async function planOf(scenario: Scenario, keys: object, addons: AddonsState, limit?: string[], allow: string[] = []) {
   const observer = new Observer(new Session(scenario.datacenter, 'reader'), scenario.site);
   const observed = await observer.observe();

@@ -1,8 +1,10 @@
 import { readFileSync } from 'node:fs';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { COMPONENTS } from '../../../src/components/index.ts';
+import { renderHost } from '../../../src/desired/host.ts';
+import { unitFile } from '../../../src/render/unit-file.ts';
 import { ROLES } from '../../../src/schema/roles.ts';
-import { clusterWith, controlPlane } from '../render/fixtures.ts';
+import { clusterWith, controlPlane, etcdOnly } from '../render/fixtures.ts';
 
 // Ports depend on the site, so these sites between them turn on every one.
 const SITES = [{}, { driver: 'flannel' }, { driver: 'calico' }, { driver: 'calico', backend: 'host-gw' }].map(
@@ -65,6 +67,11 @@ test('a unit waits only for units that come before it, of a rollout that is plan
   const units = COMPONENTS.flatMap(({ unit }) => unit ?? []);
   expect(new Set(units.map(({ name }) => name)).size).toBe(units.length);
   for (const [index, { name, rollout, after = [] }] of units.entries()) {
+    const everywhere = units.filter((other) => after.some((each) => each.onEveryHost === other.name));
+    expect(
+      everywhere.filter((other) => other.rollout === 'node'),
+      name,
+    ).toEqual([]);
     const earlier = units.slice(0, index).filter((other) => rollout === 'node' || other.rollout !== 'node');
     const named = after
       .map((each) => each.onEveryHost ?? each)
@@ -74,4 +81,19 @@ test('a unit waits only for units that come before it, of a rollout that is plan
       name,
     ).toEqual(expect.arrayContaining(named));
   }
+});
+
+test("Prometheus's configuration has a job for the metrics of every unit", () => {
+  const scraped = readFileSync('test/unit/addons/golden/presets.txt', 'utf8');
+  const jobs = COMPONENTS.flatMap(({ unit }) => unit?.metrics?.job ?? []);
+  expect(jobs.filter((job) => !scraped.includes(`/${job}/metrics`))).toEqual([]);
+});
+
+test.each([
+  ['has no unit file', { rollout: 'serial' }, []],
+  ['is for Nodes, on a host that is none', { rollout: 'node' }, [unitFile('garboard-new', { description: 'New' })]],
+])('a declared unit that %s is an error, and is not passed over', (_, traits, inputs) => {
+  COMPONENTS.push({ runsOn: () => true, files: () => ({ inputs }), unit: { name: 'garboard-new', ...traits } });
+  onTestFinished(() => void COMPONENTS.pop());
+  expect(() => renderHost(clusterWith(), etcdOnly)).toThrow('garboard-new');
 });
