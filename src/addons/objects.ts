@@ -1,7 +1,7 @@
 import { parseAllDocuments } from 'yaml';
 import { KEEP_ANNOTATION, KEPT_KINDS, type ObjectChange } from '../cluster/addons.ts';
 import type { KubeObject } from '../cluster/observed.ts';
-import { HELM_YAML } from '../desired/addons/values.ts';
+import { HELM_YAML } from '../desired/addons/helm-yaml.ts';
 import { toYaml } from '../render/files.ts';
 import { same } from '../util/compare.ts';
 import { isMap, merged } from '../util/json.ts';

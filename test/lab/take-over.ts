@@ -1,17 +1,17 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, expect, inject, test } from 'vitest';
-import { useLab } from './lab.ts';
+import { CORE, useLab, WORKER } from './lab.ts';
 import { startNodeClient } from './node-client.ts';
 import { inFolder, run } from './process.ts';
 import { deployWorkload } from './workload.ts';
 
 const ROOT = join(import.meta.dirname, '../..');
-const NODES = ['cp1', 'cp2', 'cp3'];
+const NODES = ['cp1', 'cp2', 'cp3', 'w1'];
 
 /** The tests of a cluster that an earlier release installed, which is built from the git history. */
 export function testTakeOver(release: { version: string; commit: string }) {
-  const lab = useLab('--workers', '0');
+  const lab = useLab('--workers', '1');
   const checkout = join(inject('scratch'), `release-${release.version}`);
   const backup = join(lab.directory, 'former.backup');
   const formerCommand = [join(checkout, 'dist/garboard.js'), '-f', lab.siteFile];
@@ -30,10 +30,11 @@ export function testTakeOver(release: { version: string; commit: string }) {
       'git -C "$0" archive "$1" | tar -x && npm ci --include=dev --ignore-scripts && node scripts/build.js --no-types';
     await inFolder(checkout, 'bash', '-o', 'pipefail', '-c', build, ROOT, release.commit);
     expect((await former('--version')).trim()).toBe(release.version);
+    lab.setHosts({ cp1: CORE, cp2: CORE, cp3: [...CORE, ...WORKER], w1: WORKER });
     await former('apply', '--yes');
     workload = await deployWorkload(lab, NODES);
     await former('backup', '--output', backup);
-    client = await startNodeClient(lab, 'cp3');
+    client = await startNodeClient(lab, 'w1');
   });
 
   test('the checks that it does not have yet are a note', async () => {

@@ -1,6 +1,6 @@
 import { afterAll, expect, test, vi } from 'vitest';
 import { editHost, holdersOf, nodeOf, reaches, runPod, siteOf } from '../lab/checks.ts';
-import { fittedSite, IMAGES, prepareFittedSite, pushSampleImage, vipOf } from '../lab/fitted-site.ts';
+import { fittedSite, IMAGES, prepareFittedSite, proxyOf, pushSampleImage, vipOf } from '../lab/fitted-site.ts';
 import { CORE, idsOf, useLab } from '../lab/lab.ts';
 import { eventually } from '../lab/process.ts';
 import * as services from '../lab/services.ts';
@@ -21,6 +21,7 @@ afterAll(() => void vi.unstubAllEnvs());
 test('the site is installed', async () => {
   await prepareFittedSite(lab);
   expect((await lab.apply()).status).toBe('done');
+  for (const name of ['HTTP_PROXY', 'HTTPS_PROXY']) vi.stubEnv(name, proxyOf(lab));
   await pushSampleImage(lab);
 });
 

@@ -112,6 +112,13 @@ describe('installing three control-plane hosts and two workers', () => {
 });
 
 describe('drift', () => {
+  test("one core host's lost record is copied from the others, with no restart", async () => {
+    const before = await lab.invocations(ALL);
+    await lab.ssh('cp2', 'rm /var/lib/garboard/record.json');
+    expect((await lab.apply()).ran.map(({ id }) => id)).toEqual(['record:cp2']);
+    expect(await lab.restartedSince(before, ALL)).toEqual([]);
+  });
+
   test('with every etcd member stopped, status still reports, and apply starts them together', async () => {
     await onAll('systemctl stop etcd', CONTROL_PLANES);
     const status = await lab.json(1, 'status');

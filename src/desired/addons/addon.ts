@@ -4,8 +4,9 @@ import type { Site } from '../../schema/site.ts';
 import { byName } from '../../util/compare.ts';
 import { perObject } from '../../util/memo.ts';
 import { type Secret, textOf } from '../../util/secret.ts';
+import { HELM_YAML } from './helm-yaml.ts';
 import { DATA_VOLUMES, entriesOf, presetNamesOf } from './presets.ts';
-import { HELM_YAML, mergeValues, type Values, valuesAt } from './values.ts';
+import { mergeValues, type Values, valuesAt } from './values.ts';
 
 export type ChartSource =
   /** `chart` is an oci:// address where there is no repository. */
