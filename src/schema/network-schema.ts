@@ -46,6 +46,9 @@ export const network = z.strictObject({
   driver: choice('driver', ['builtin', 'flannel', 'calico', 'none'])
     .prefault('builtin')
     .describe('[The pod network](presets.md#pod-networks). Of the first three, only `calico` enforces NetworkPolicy.'),
+  policy: toggle
+    .prefault(true)
+    .describe('Whether [NetworkPolicy](network-policy.md) is enforced, with `builtin` and `flannel`.'),
   chart: chartSettings.optional().describe('For the chart of `flannel` or `calico`.'),
   addon: addonName.optional().describe('With `none`: the add-on that is your pod network.'),
   backend: choice('backend', ['vxlan', 'host-gw'])

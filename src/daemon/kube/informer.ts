@@ -1,0 +1,115 @@
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import { messageOf } from '../../errors/error.ts';
+import { backOffMs } from '../back-off.ts';
+import { log, logChange } from '../log.ts';
+import { type Api, ApiError, type ApiObject, hasStatus, STATUS, withQuery } from './api.ts';
+
+const MAX_BACK_OFF_MS = 5000;
+const WATCH_SECONDS = 300;
+/** A watch that ends sooner, with no event, counts as a failure, or a broken server would be asked in a tight loop. */
+const SHORT_WATCH_MS = 1000;
+
+type WatchEvent<Raw> =
+  | { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: Raw }
+  | { type: 'ERROR'; object: { code: number; message: string } };
+
+export interface Informer<Item> {
+  /** By `keyOf`. It keeps the last known state while the API is down. */
+  readonly items: ReadonlyMap<string, Item>;
+  /** The first list is complete. */
+  readonly isSynced: boolean;
+  /** Why it is not watching now, if it is not. */
+  readonly error: string | undefined;
+  stop(): void;
+}
+
+export const keyOf = ({ namespace, name }: { namespace?: string; name: string }): string =>
+  namespace ? `${namespace}/${name}` : name;
+
+/**
+ * Lists and then watches a collection. `reduce` keeps what the controller needs of an object, or nothing, and `onChange`
+ * is called only when that differs.
+ */
+export function inform<Raw extends ApiObject, Item>(
+  api: Api,
+  path: string,
+  reduce: (raw: Raw) => Item | undefined,
+  onChange: () => void,
+): Informer<Item> {
+  let isStopped = false;
+  let revision: string | undefined;
+  const informer = {
+    items: new Map<string, Item>(),
+    isSynced: false,
+    error: undefined as string | undefined,
+    stop: () => void (isStopped = true),
+  };
+
+  async function list(): Promise<string> {
+    const items = new Map<string, Item>();
+    const listed = await api.list<Raw>(path, (raw) => {
+      const item = reduce(raw);
+      if (item !== undefined) items.set(keyOf(raw.metadata), item);
+    });
+    Object.assign(informer, { items, isSynced: true });
+    onChange();
+    return listed;
+  }
+
+  function take(event: WatchEvent<Raw>): void {
+    if (event.type === 'ERROR') throw new ApiError(event.object.code, event.object.message);
+    revision = event.object.metadata.resourceVersion;
+    if (event.type === 'BOOKMARK') return;
+    const key = keyOf(event.object.metadata);
+    const item = event.type === 'DELETED' ? undefined : reduce(event.object);
+    if (isDeepStrictEqual(item, informer.items.get(key))) return;
+    if (item === undefined) informer.items.delete(key);
+    else informer.items.set(key, item);
+    onChange();
+  }
+
+  async function watch(from: string): Promise<void> {
+    const seconds = Math.round(WATCH_SECONDS * (1 + Math.random()));
+    const query = { watch: '1', allowWatchBookmarks: 'true', resourceVersion: from, timeoutSeconds: String(seconds) };
+    const started = performance.now();
+    const stream = await api.stream('GET', withQuery(path, query), (seconds + 30) * 1000);
+    if (informer.error) log(path, 'watching again');
+    informer.error = undefined;
+    const lines = createInterface({ input: stream });
+    stream.on('close', () => lines.close());
+    try {
+      for await (const line of lines) take(JSON.parse(line));
+    } finally {
+      stream.destroy();
+    }
+    if (revision === from && performance.now() - started < SHORT_WATCH_MS) throw new Error('the watch ended at once');
+  }
+
+  async function follow(): Promise<void> {
+    for (let failures = 0; ; ) {
+      const started = performance.now();
+      try {
+        await watch((revision ??= await list()));
+        failures = 0;
+      } catch (error) {
+        if (isStopped) return;
+        if (mustListAgain(error)) revision = undefined;
+        if (performance.now() - started > MAX_BACK_OFF_MS) failures = 0;
+        informer.error = messageOf(error);
+        logChange(path, informer.error);
+        const asked = error instanceof ApiError ? error.retryAfterMs : 0;
+        await sleep(Math.max(asked, backOffMs(++failures, MAX_BACK_OFF_MS)));
+      }
+      if (isStopped) return;
+    }
+  }
+
+  void follow();
+  return informer;
+}
+
+/** The revision has been compacted away, or is ahead of the server's, as after a restore. */
+const mustListAgain = (error: unknown): boolean =>
+  hasStatus(error, STATUS.gone) || (error instanceof ApiError && /too large resource version/i.test(error.message));
