@@ -6,6 +6,7 @@ export const SETTING_KEYS = [
   'network',
   'api',
   'dns',
+  'loadBalancer',
   'etcd',
   'apiServer',
   'healthCheck',

@@ -13,6 +13,7 @@ import { secretField } from './fields/secret-fields.ts';
 import { hostPath, line, mapOf, setOf, toggle, wholeNumber } from './fields/setting-fields.ts';
 import * as values from './fields/value-fields.ts';
 import { hostSchema } from './host-schema.ts';
+import { loadBalancer } from './load-balancer-schema.ts';
 import { api, dns, firewall, names, network, proxy, registryHost } from './network-schema.ts';
 import { groups, nodeLayer } from './node-schema.ts';
 import { openstack } from './openstack-schema.ts';
@@ -151,6 +152,9 @@ export const siteSchema = z.strictObject({
   network: network.prefault({}).describe('Addresses inside the cluster.'),
   api: api.prefault({}).describe('How the Kubernetes API is reached.'),
   dns: dns.prefault({}).describe("The cluster's DNS."),
+  loadBalancer: loadBalancer
+    .optional()
+    .describe('With this key, Services of type LoadBalancer [get addresses](load-balancer.md).'),
   etcd: etcd.prefault({}).describe('Settings of [etcd](control-plane.md#etcd).'),
   apiServer: apiServer.prefault({}).describe('What the [API servers](control-plane.md#the-api-server) admit and log.'),
   healthCheck: healthCheck

@@ -35,6 +35,7 @@ network:
   proxyMode: iptables
 api: { port: 8443, address: 192.0.2.100, extraNames: [k8s.example.com], routerId: 7 }
 dns: { address: 10.96.0.53, domain: k8s.test, upstreams: [192.0.2.53], group: infra, replicas: 1 }
+loadBalancer: { addresses: [192.0.2.200/29, 192.0.2.210-192.0.2.220, 2001:db8::200], group: infra }
 etcd:
   clientPort: 12379
   peerPort: 12380

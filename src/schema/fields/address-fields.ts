@@ -29,7 +29,7 @@ export const volumeName = nameField('volume name', ONE_LABEL, 'letters, digits a
 export const hostName = nameField('Node name', LABELS, 'letters, digits, hyphens and dots');
 
 /** In the one spelling that etcd, the kernel and certificates all give back. */
-function readAnyIp(text: string): string | Diagnostic {
+export function readAnyIp(text: string): string | Diagnostic {
   // ipaddr.js alone would take 10.1, and read 010.1.1.1 as octal.
   if (z.regexes.ipv4.test(text)) return text;
   if (/^[\da-f:]+$/i.test(text) && ipaddr.IPv6.isValid(text)) return ipaddr.IPv6.parse(text).toString();
@@ -95,11 +95,13 @@ function withoutHostBits(range: string): string | Diagnostic {
   return network === range ? range : new Diagnostic(`${range} has host bits set`, `Write ${network}.`);
 }
 
-export const addressOrRange = field({ title: 'IP address or range' }, (text) => {
+export function readAddressOrRange(text: string): string | Diagnostic {
   if (!text.includes('/')) return readAnyIp(text);
   const range = readRange(text);
   return typeof range === 'string' ? withoutHostBits(range) : range;
-});
+}
+
+export const addressOrRange = field({ title: 'IP address or range' }, readAddressOrRange);
 
 type PrefixLimit = [prefix: number, because: string];
 type RangeLimits = Record<Family, { widest: PrefixLimit; narrowest: PrefixLimit }>;
