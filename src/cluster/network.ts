@@ -6,3 +6,5 @@ type HasNetwork = Pick<Site, 'network'>;
 export const hasBridge = ({ network }: HasNetwork): boolean => ['builtin', 'flannel'].includes(network.driver);
 
 export const enforcesPolicies = (site: HasNetwork): boolean => hasBridge(site) && site.network.policy;
+
+export const runsKubeProxy = ({ network }: HasNetwork): boolean => network.proxyMode !== 'none';

@@ -23,7 +23,7 @@ import { ROLES } from './roles.ts';
 
 const FOR_DNS = 'cluster DNS takes the tenth address';
 
-export const network = z.strictObject({
+const networkKeys = z.strictObject({
   pods: clusterRanges({
     4: {
       widest: [8, 'the controller manager refuses a pod range wider than /8'],
@@ -43,13 +43,13 @@ export const network = z.strictObject({
     .prefault(24)
     .describe("The prefix length of each Node's subnet of the IPv4 pod range."),
   nodePrefix6: wholeNumber(48, 120).prefault(64).describe('The same for IPv6.'),
-  driver: choice('driver', ['builtin', 'flannel', 'calico', 'none'])
+  driver: choice('driver', ['builtin', 'flannel', 'calico', 'cilium', 'none'])
     .prefault('builtin')
-    .describe('[The pod network](presets.md#pod-networks). Of the first three, only `calico` enforces NetworkPolicy.'),
+    .describe('[The pod network](presets.md#pod-networks).'),
   policy: toggle
     .prefault(true)
     .describe('Whether [NetworkPolicy](network-policy.md) is enforced, with `builtin` and `flannel`.'),
-  chart: chartSettings.optional().describe('For the chart of `flannel` or `calico`.'),
+  chart: chartSettings.optional().describe('For the chart of `flannel`, `calico` or `cilium`.'),
   addon: addonName.optional().describe('With `none`: the add-on that is your pod network.'),
   backend: choice('backend', ['vxlan', 'host-gw'])
     .prefault('vxlan')
@@ -57,8 +57,17 @@ export const network = z.strictObject({
   mtu: wholeNumber(576, 65000)
     .optional()
     .describe("The MTU of new pods. By default the host's MTU minus the tunnel's overhead."),
-  proxyMode: choice('proxy mode', ['nftables', 'iptables']).prefault('nftables').describe('The mode of kube-proxy.'),
+  proxyMode: choice('proxy mode', ['nftables', 'iptables', 'none'])
+    .optional()
+    .describe(
+      'The mode of kube-proxy. With `none` [it does not run](network.md#without-kube-proxy). By default `nftables`, or `none` with `cilium`.',
+    ),
 });
+
+export const network = networkKeys.transform((keys) => ({
+  ...keys,
+  proxyMode: keys.proxyMode ?? (keys.driver === 'cilium' ? 'none' : 'nftables'),
+}));
 
 export const api = z.strictObject({
   port: port()

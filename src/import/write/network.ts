@@ -26,9 +26,9 @@ export function completeNetwork(draft: Draft, hosts: { name: string; roles: Role
       : [],
   );
   for (const key of ['pods', 'services'] as const) {
-    draft.set(['network', key], network.shape[key].parse(undefined), OWN_DEFAULT);
+    draft.set(['network', key], network.in.shape[key].parse(undefined), OWN_DEFAULT);
     const entry = draft.entryAt(['network', key]);
-    const ranges = network.shape[key].safeParse(entry?.value).data;
+    const ranges = network.in.shape[key].safeParse(entry?.value).data;
     const covered = ranges && addresses.find((ip) => rangesOf(ranges).some((range) => overlap(ip, range)));
     if (entry && covered) openRange(draft, entry, `${ranges} contains the site's own address ${covered}`);
   }
@@ -53,7 +53,7 @@ export function completeNetwork(draft: Draft, hosts: { name: string; roles: Role
 /** Left out, it follows the Service range when that is changed. */
 function forgetUsualDns(draft: Draft): void {
   const entry = draft.entryAt('dns.address');
-  const [range] = rangesOf(network.shape.services.safeParse(draft.textAt('network.services')).data ?? '');
+  const [range] = rangesOf(network.in.shape.services.safeParse(draft.textAt('network.services')).data ?? '');
   if (!entry || (range && entry.value !== nthAddress(range, 10))) return;
   draft.remove('dns.address');
   draft.report.add(range ? 'carried' : 'changed', entry.from, 'DNS takes the tenth address of network.services');

@@ -36,7 +36,7 @@ export function rangeDiagnostics(root: Tree, hosts: PartialHost[]): DiagnosticAt
 
 function rangesAt(root: Tree, key: Range['key']): Range[] {
   const path = ['network', key];
-  const ranges = validAt(root, path, network.shape[key]);
+  const ranges = validAt(root, path, network.in.shape[key]);
   const kind = `${isSet(root, path) ? '' : 'default '}${key === 'pods' ? 'pod' : 'Service'}`;
   return (ranges ? rangesOf(ranges) : []).map((text) => ({ key, path, text, label: `the ${kind} range ${text}` }));
 }
@@ -61,7 +61,7 @@ function overlapDiagnostics(root: Tree, pods: Range, services: Range): Diagnosti
 
 function capacityDiagnostics(root: Tree, pods: Range, hosts: PartialHost[]): DiagnosticAt<Path>[] {
   const key = familyOf(pods.text) === 4 ? 'nodePrefix' : 'nodePrefix6';
-  const share = validAt(root, ['network', key], network.shape[key]);
+  const share = validAt(root, ['network', key], network.in.shape[key]);
   if (share === undefined) return [];
   const nodes = hosts.filter(({ roles = [] }) => isNode({ roles })).length;
   const bits = share - prefixOf(pods.text);

@@ -25,6 +25,7 @@ test('a minimal site gets every default', async () => {
         nodePrefix6: 64,
         driver: 'builtin',
         backend: 'vxlan',
+        policy: true,
         proxyMode: 'nftables',
       },
       api: { port: 6443, extraNames: [] },

@@ -32,7 +32,7 @@ name: my_site
 versions: { kubernetes: 1.31.0, etcd: "3.6", pause: 3.10 }
 artifacts: { source: bundle, mirror: "https://me:secret@mirror.example.com", imageMirror: mirror.example.com }
 ssh: { user: -oProxyCommand=x, port: 22.5, configFile: ~ops/config, identityFile: "" }
-network: { pods: 10.244.1.0/16, services: 10.0.0.0/8, driver: cilium, backend: hostgw }
+network: { pods: 10.244.1.0/16, services: 10.0.0.0/8, driver: weave, backend: hostgw }
 api: { port: 6444, address: "https://k8s.example.com", extraNames: [010.1.1.1, "fe80::1"] }
 timeouts: { wait: soon }
 components:
