@@ -23,11 +23,12 @@ await build({
   splitting: true,
   legalComments: 'linked',
 });
-// The join service goes to the control-plane hosts as one file.
+// Each of these goes to hosts as one file.
 await build({
   ...BUNDLING,
-  entryPoints: ['src/serve/unit/main.ts'],
-  outfile: `${outdir}/serve.mjs`,
+  entryPoints: { serve: 'src/serve/unit/main.ts', daemon: 'src/daemon/main.ts' },
+  outdir,
+  outExtension: { '.js': '.mjs' },
   legalComments: 'eof',
 });
 await chmod(`${outdir}/garboard.js`, 0o755);

@@ -1,6 +1,7 @@
 import type { ArtifactStore } from '../artifacts/artifact-store.ts';
 import { artifactPath } from '../artifacts/bundle/manifest.ts';
 import { lockFileOf, openLockFile, sourceOfLockFile } from '../artifacts/lock-file.ts';
+import { fetchNode } from '../artifacts/nodejs/fetch.ts';
 import type { FetchEvent } from '../artifacts/progress.ts';
 import { openArtifactStore } from '../artifacts/store/open.ts';
 import { registryOf } from '../artifacts/upstream/access.ts';
@@ -15,6 +16,8 @@ import {
   type ArtifactRef,
   type HeldVersions,
   IMAGE_FILE,
+  NODEJS_VERSION,
+  nodeRef,
   SOFTWARE,
   SOFTWARE_FILES,
   type SourceName,
@@ -83,6 +86,10 @@ export async function gatherArtifacts(
     ),
   );
   const files = await Promise.all(refs.map((ref) => wholeFile(store, ref)));
+  for (const arch of architectures) {
+    const { path, sha256 } = await fetchNode(store, { ...settings, source }, arch);
+    files.push({ path: artifactPath(nodeRef(NODEJS_VERSION, arch)), content: { from: path }, sha256, isProgram: true });
+  }
   const addons = await gatherAddons(
     { ...loaded, site: { ...loaded.site, artifacts: { ...artifacts, source } } },
     store,

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { readdir, readFile, realpath } from 'node:fs/promises';
 import { join } from 'node:path';
+import { OPERATOR_NODE } from '../artifacts/bundle/manifest.ts';
 import { GarboardError } from '../errors/error.ts';
 import { buildFolder, usesSharedLibraries } from '../system/runtime.ts';
 import { RELEASE } from '../util/release.ts';
@@ -27,7 +28,7 @@ export async function runtimeFiles(): Promise<BundleFile[]> {
     { path: 'garboard/package.json', content: Buffer.from(`${JSON.stringify(manifest)}\n`) },
     ...(await builtFiles()),
     { path: 'garboard/node/LICENSE', content: { from: licence } },
-    { path: 'garboard/node/bin/node', content: { from: node }, isProgram: true },
+    { path: OPERATOR_NODE, content: { from: node }, isProgram: true },
   ];
 }
 

@@ -29,6 +29,8 @@ export interface Observed {
   hasKeys: boolean;
   lockedVersions: Partial<Versions>;
   bundled?: BundledVersions;
+  /** The version of Node.js that the artifacts have for hosts. By default, the pinned one. */
+  nodejs?: string;
   /** Present only when a quorum answered. */
   etcd?: EtcdState;
   api?: ApiState;

@@ -802,8 +802,8 @@ export const ERRORS = {
   'runtime-unfit': {
     exit: ['failed', 'invalid'],
     cause:
-      'The Node.js or the garboard that is running cannot be copied into a bundle (exit 1), or onto the control-plane hosts for the join service (exit 3).',
-    fix: 'Run a build of garboard with a Node.js release from nodejs.org. For the join service, you can name a Linux binary in `artifacts.node` instead.',
+      "The Node.js or the garboard that is running cannot be copied into a bundle (exit 1), or garboard's programs or the file in `artifacts.node` cannot be read for the hosts (exit 3).",
+    fix: 'Run a build of garboard, and check `artifacts.node`. To make a bundle, run it with a Node.js release from nodejs.org.',
   },
   'same-machine': {
     exit: ['refused'],

@@ -155,6 +155,7 @@ export class Observer {
       hasKeys: this.keys !== undefined,
       lockedVersions,
       bundled: await artifacts.bundledVersions(),
+      nodejs: await artifacts.nodeVersion(),
       errors: {},
     };
     this.#latest = observed;

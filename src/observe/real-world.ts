@@ -70,7 +70,7 @@ export async function withRealWorld<Result>(
           sshHost(target, target.via ? relayShell(target, connection) : connection(target), site, probeSecondsOf(site)),
         ),
       ...clients,
-      artifacts: withOwnFiles(store, site.artifacts.node),
+      artifacts: withOwnFiles(store, { ...site.artifacts, trustedCas: site.trustedCas }),
       charts: {
         helm: openHelm(site, store, sockets, signal),
         kubeconfig: (target, keys) =>

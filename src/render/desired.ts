@@ -13,6 +13,10 @@ export interface Backend {
 /** What every host's files depend on. */
 export interface ClusterSpec extends Settings {
   versions: Versions;
+  /** Of garboard, whose own programs the hosts run. */
+  release: string;
+  /** The version of the Node.js that runs those. */
+  nodejs: string;
   keys: KeyFingerprints;
   certificateSerial?: number;
   /** The API servers that the load balancers list. */
@@ -40,7 +44,7 @@ export interface HostSpec
   /** The recipes of the registry logins that stay as they are, by path. */
   keptLogins?: Record<string, string>;
   /** On a control-plane host that runs the join service. `systems` are those whose OS packages it keeps. */
-  service?: { release: string; site: string; systems: string[] };
+  service?: { site: string; systems: string[] };
   storage?: HostStorage;
 }
 

@@ -18,7 +18,7 @@ const keys = z.strictObject({
   node: filePath
     .optional()
     .describe(
-      'A Node.js binary for the join service on the control-plane hosts. By default, the one that runs garboard.',
+      "A Node.js binary that runs garboard's programs on every host, in place of [the pinned one](artifacts.md#nodejs).",
     ),
 });
 

@@ -25,6 +25,8 @@ export interface BundledVersions {
   systems?: string[];
   /** The add-ons' images that it has. */
   images?: string[];
+  /** The version of the Node.js that it has for the hosts. */
+  nodejs?: string;
 }
 
 export const IMAGE_FILE = 'image.tar';
@@ -51,9 +53,9 @@ export interface ArtifactRef {
   file: string;
 }
 
-/** A file of the join service, which comes from this garboard, or an add-on's image, which only a bundle has. */
+/** A file of this garboard, the Node.js that runs those, or an add-on's image, which only a bundle has. */
 export interface OwnRef extends Omit<ArtifactRef, 'component'> {
-  component: 'garboard' | 'image';
+  component: 'garboard' | 'nodejs' | 'image';
 }
 
 /** A file that no cluster has a version of. `arch` is a platform for Helm, and the place that it is from for a chart. */
@@ -62,7 +64,17 @@ export interface ExtraRef extends Omit<ArtifactRef, 'component' | 'arch'> {
   arch: string;
 }
 
-export const OWN_FILES = { node: 'node', program: 'serve.mjs' } as const;
+/** What runs garboard's own programs on hosts. A release of garboard pins it, so no record has it. */
+export const NODEJS_VERSION = '24.16.0';
+export const NODE_PLATFORMS: Record<Architecture, string> = { amd64: 'linux-x64', arm64: 'linux-arm64' };
+export const nodeRef = (version: string, arch: Architecture): OwnRef => ({
+  component: 'nodejs',
+  version,
+  arch,
+  file: 'node',
+});
+
+export const OWN_FILES = { daemon: 'daemon.mjs', serve: 'serve.mjs' } as const;
 export const osPackagesFile = (system: string): string => `os-packages-${system}`;
 
 /** Images are loaded, never pulled, so they bear the same name whichever source made them. */

@@ -15,8 +15,10 @@ import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { create, extract } from 'tar';
+import { fetchNode } from '../../src/artifacts/nodejs/fetch.ts';
+import { nodeRelease } from '../../src/artifacts/nodejs/released.ts';
 import { openArtifactStore } from '../../src/artifacts/store/open.ts';
-import { releaseOf } from '../../src/artifacts/upstream/releases.ts';
+import { type Release, releaseOf } from '../../src/artifacts/upstream/releases.ts';
 import { OWN_ARCH as arch } from '../../src/system/arch.ts';
 import { resolveVersions } from '../../src/versions/resolve.ts';
 import { SOFTWARE_FILES } from '../../src/versions/software.ts';
@@ -36,27 +38,36 @@ export async function startMirror(kubernetes: string) {
   const pathOf = async (component, file: string) =>
     (await store.fetch({ component, version: versions[component], arch, file })).path;
 
+  /** `paths` has the place of each file of the release. */
+  async function publish(release: Release, paths: Record<string, string>) {
+    const folder = join(root, release.folder);
+    mkdirSync(join(folder, release.within ?? ''), { recursive: true });
+    if (release.within) {
+      for (const [member, path] of Object.entries(paths)) copyFileSync(path, join(folder, release.within, member));
+      await create(
+        { cwd: folder, file: join(folder, release.file), gzip: { level: 1 } },
+        Object.keys(paths).map((member) => join(release.within ?? '', member)),
+      );
+    } else {
+      copyFileSync(Object.values(paths)[0], join(folder, release.file));
+    }
+    const digest = createHash('sha256')
+      .update(readFileSync(join(folder, release.file)))
+      .digest('hex');
+    writeFileSync(join(folder, release.checksums), `${digest}  ${release.file}\n`);
+  }
+
   for (const component of ['kubernetes', 'etcd', 'containerd', 'runc', 'cni'] as const) {
-    const files = SOFTWARE_FILES[component];
-    for (const file of component === 'kubernetes' ? files : files.slice(0, 1)) {
-      const release = releaseOf({ component, version: versions[component], arch, file });
-      const folder = join(root, release.folder);
-      mkdirSync(join(folder, release.within ?? ''), { recursive: true });
-      if (release.within) {
-        for (const member of files) copyFileSync(await pathOf(component, member), join(folder, release.within, member));
-        await create(
-          { cwd: folder, file: join(folder, release.file), gzip: { level: 1 } },
-          files.map((member) => join(release.within ?? '', member)),
-        );
-      } else {
-        copyFileSync(await pathOf(component, file), join(folder, release.file));
-      }
-      const digest = createHash('sha256')
-        .update(readFileSync(join(folder, release.file)))
-        .digest('hex');
-      writeFileSync(join(folder, release.checksums), `${digest}  ${release.file}\n`);
+    const all = SOFTWARE_FILES[component];
+    for (const files of component === 'kubernetes' ? all.map((file) => [file]) : [all]) {
+      const paths = await Promise.all(files.map(async (file: string) => [file, await pathOf(component, file)]));
+      await publish(
+        releaseOf({ component, version: versions[component], arch, file: files[0] }),
+        Object.fromEntries(paths),
+      );
     }
   }
+  await publish(nodeRelease(arch), { node: (await fetchNode(store, { source: 'packages' }, arch)).path });
 
   const registry = await startRegistry();
   for (const [component, [repository, prefix]] of Object.entries(REPOSITORIES)) {

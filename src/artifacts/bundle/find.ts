@@ -4,11 +4,13 @@ import {
   type Architecture,
   type ArtifactRef,
   type ExtraRef,
+  NODE_PLATFORMS,
   SOFTWARE,
   type Software,
 } from '../../versions/software.ts';
 import { APT_SYSTEMS } from './apt-systems.ts';
-import { artifactPath, damaged, packagesPath } from './manifest.ts';
+import { VERSION } from '../lock-format.ts';
+import { artifactPath, damaged, OPERATOR_NODE, packagesPath } from './manifest.ts';
 import { type Bundle, type Member, openBundle } from './read.ts';
 
 /** For the commands that install from the site's bundle, so that a bad one stops them before any host is asked. */
@@ -32,7 +34,26 @@ export function findArtifact(bundle: Bundle, ref: ArtifactRef): Member {
 export function findExtra(bundle: Bundle, ref: ExtraRef): Member {
   const member = bundle.members.get(artifactPath(ref));
   if (member) return member;
+  if (ref.component === 'nodejs') return findOperatorNode(bundle, ref);
   throw lacks(bundle, `no ${artifactPath(ref)}`, 'Make a bundle from a site file that has these add-ons.');
+}
+
+/** Bundles of release 0.2.1 and earlier have no Node.js for the hosts, and only the one that runs their garboard. */
+export function nodeVersionIn({ manifest, members }: Bundle): string | undefined {
+  const forHosts = manifest.files.find(({ path }) => path.startsWith('artifacts/nodejs/'))?.path.split('/')[2];
+  const version = forHosts ?? (members.has(OPERATOR_NODE) ? manifest.garboard.node : '');
+  return VERSION.test(version) ? version : undefined;
+}
+
+function findOperatorNode(bundle: Bundle, { version, arch }: ExtraRef): Member {
+  const { node, platform } = bundle.manifest.garboard;
+  const member = bundle.members.get(OPERATOR_NODE);
+  if (member && node === version && platform === NODE_PLATFORMS[arch as Architecture]) return member;
+  throw lacks(
+    bundle,
+    `no Node.js for hosts on ${arch}${member ? ` (its own is for ${platform})` : ''}`,
+    `Make a bundle with this garboard and --arch ${arch}, or set artifacts.node to a Node.js binary for the hosts.`,
+  );
 }
 
 /** The repository for rocky-9 serves rocky-9.4, unless that has its own. */

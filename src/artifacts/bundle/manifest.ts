@@ -18,6 +18,9 @@ export const FORMAT = 1;
 export const MANIFEST = 'manifest.json';
 export const CHECKSUMS = 'SHA256SUMS';
 
+/** The Node.js that runs the garboard in the bundle. */
+export const OPERATOR_NODE = 'garboard/node/bin/node';
+
 /** `ID-VERSION_ID` of /etc/os-release. */
 export const SYSTEM = /^[a-z][a-z0-9._-]*-\d[a-z0-9._-]*$/;
 

@@ -8,7 +8,8 @@ import { type Artifact, asCacheFailure, modeOf, openCache } from '../cache.ts';
 import { type LockFile, openLockFile } from '../lock-file.ts';
 import { withScratchFolder } from '../scratch.ts';
 import { keyOf, nameOf } from '../source.ts';
-import { findArtifact, findExtra, findPackages } from './find.ts';
+import { findArtifact, findExtra, findPackages, nodeVersionIn } from './find.ts';
+import { OPERATOR_NODE } from './manifest.ts';
 import { type Bundle, contentOf, type Member, openBundle } from './read.ts';
 
 type Opened = Bundle & { lock: LockFile };
@@ -22,7 +23,7 @@ export function openBundleStore(path: string, root: string, options: StoreOption
   const copies = new Map<string, Promise<Artifact>>();
   const recorded = new Map<string, Promise<void>>();
   const checks = new Map<string, Promise<boolean>>();
-  const packageChecks = new Map<string, Promise<boolean>>();
+  const firstChecks = new Map<string, Promise<boolean>>();
   // The bundle may be on a USB stick or a disc, which is slow to seek.
   const oneAtATime = pLimit(1);
   let opening: Promise<Opened> | undefined;
@@ -62,19 +63,21 @@ export function openBundleStore(path: string, root: string, options: StoreOption
     return artifact;
   }
 
+  /** For a file that no caller can ask to be verified: a copy from an earlier run is hashed before its use. */
+  const dropIfDamaged = ({ sha256 }: Member): Promise<boolean> =>
+    once(firstChecks, sha256, async () => {
+      const cached = await cache.byDigest(sha256);
+      return cached !== undefined && cache.verify(cached);
+    });
+
   return {
     lockedVersions: async () => (await (await ifReadable())?.lock.read())?.versions ?? {},
 
     async bundledVersions() {
-      const manifest = (await ifReadable())?.manifest;
-      return (
-        manifest && {
-          source: manifest.source,
-          versions: manifest.versions,
-          systems: manifest.systems,
-          images: manifest.images,
-        }
-      );
+      const bundle = await ifReadable();
+      if (!bundle) return undefined;
+      const { source, versions, systems, images } = bundle.manifest;
+      return { source, versions, systems, images, nodejs: nodeVersionIn(bundle) };
     },
 
     async fetch(ref) {
@@ -86,9 +89,12 @@ export function openBundleStore(path: string, root: string, options: StoreOption
 
     async fetchExtra(ref) {
       const bundle = await opened();
-      const artifact = await copied(bundle, findExtra(bundle, ref), `${ref.file} ${ref.version}`, modeOf(ref));
-      // A tag may move, so the lock file holds no image of an add-on.
-      if (ref.component !== 'image') await once(recorded, keyOf(ref), () => bundle.lock.record(ref, artifact.sha256));
+      const member = findExtra(bundle, ref);
+      if (ref.component === 'nodejs') await dropIfDamaged(member);
+      const artifact = await copied(bundle, member, `${ref.file} ${ref.version}`, modeOf(ref));
+      // A tag may move, so the lock file holds no image of an add-on. The bundle's own Node.js is from no source.
+      if (ref.component !== 'image' && member.path !== OPERATOR_NODE)
+        await once(recorded, keyOf(ref), () => bundle.lock.record(ref, artifact.sha256));
       return artifact;
     },
 
@@ -105,11 +111,7 @@ export function openBundleStore(path: string, root: string, options: StoreOption
     async osPackages(system, arch) {
       const bundle = await opened();
       const member = findPackages(bundle, system, arch);
-      // No caller can ask for this one to be verified, so a copy from an earlier run is hashed before its use.
-      await once(packageChecks, member.sha256, async () => {
-        const cached = await cache.byDigest(member.sha256);
-        return cached !== undefined && cache.verify(cached);
-      });
+      await dropIfDamaged(member);
       return copied(bundle, member, `OS packages ${system} ${arch}`, 0o644);
     },
   };

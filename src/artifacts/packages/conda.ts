@@ -47,8 +47,34 @@ async function install(
   component: keyof typeof PACKAGES,
   version: string,
   arch: Architecture,
-  { folder, signal }: Workspace,
+  workspace: Workspace,
 ): Promise<string> {
+  const search = `micromamba search -c conda-forge --platform ${PLATFORMS[arch]} ${PACKAGES[component][0]}`;
+  const request = {
+    what: `${component} ${version}`,
+    specs: PACKAGES[component].map((name) => `${name}==${version}`),
+    folders: ['bin'],
+    fix: `Set versions.${component} to a version that \`${search}\` lists, or set artifacts.source to upstream.`,
+  };
+  await installPackages(request, arch, workspace);
+  return join(workspace.folder, 'bin');
+}
+
+interface PackageRequest {
+  what: string;
+  specs: string[];
+  /** The folders of the environment that are moved into the workspace. */
+  folders: string[];
+  /** The prefix that is written into files which name their own place. */
+  relocateTo?: string;
+  fix: string;
+}
+
+export async function installPackages(
+  { what, specs, folders, relocateTo, fix }: PackageRequest,
+  arch: Architecture,
+  { folder, signal }: Workspace,
+): Promise<void> {
   if (!(await isOnPath('micromamba'))) {
     throw new GarboardError(
       'program-missing',
@@ -63,18 +89,18 @@ async function install(
     ['create', '--yes', '--prefix', prefix, '--override-channels', '--channel', 'conda-forge'],
     // Copies, because a hard link would let damage to one cache reach the other.
     ['--platform', PLATFORMS[arch], '--no-deps', '--always-copy'],
-    PACKAGES[component].map((name) => `${name}==${version}`),
+    relocateTo ? ['--relocate-prefix', relocateTo] : [],
+    specs,
   ].flat();
   const { code, stdout, stderr } = await oneAtATime(() => tryExec('micromamba', args, { signal }));
-  if (code === 0) {
-    await rename(join(prefix, 'bin'), join(folder, 'bin'));
-    // Takes the environment off the user's list of environments.
-    await oneAtATime(() => tryExec('micromamba', ['env', 'remove', '--yes', '--prefix', prefix], { signal }));
-    return join(folder, 'bin');
+  if (code !== 0) {
+    const evidence = lastLines(stderr || stdout);
+    throw new GarboardError('package-unavailable', `cannot get ${what} for ${arch} from conda-forge`, {
+      evidence,
+      fix,
+    });
   }
-  const search = `micromamba search -c conda-forge --platform ${PLATFORMS[arch]} ${PACKAGES[component][0]}`;
-  throw new GarboardError('package-unavailable', `cannot get ${component} ${version} for ${arch} from conda-forge`, {
-    evidence: lastLines(stderr || stdout),
-    fix: `Set versions.${component} to a version that \`${search}\` lists, or set artifacts.source to upstream.`,
-  });
+  for (const name of folders) await rename(join(prefix, name), join(folder, name));
+  // Takes the environment off the user's list of environments.
+  await oneAtATime(() => tryExec('micromamba', ['env', 'remove', '--yes', '--prefix', prefix], { signal }));
 }

@@ -98,7 +98,9 @@ async function unpack(
   const missing = new Set(files.map((file) => posix.join(within, file)));
   const unusable = (reason: string): GarboardError =>
     new GarboardError('archive-unusable', `${url} ${reason}`, {
-      fix: `Set versions.${ref.component} to another release, or check that a mirror serves it unchanged.`,
+      fix: Object.hasOwn(SOFTWARE_FILES, ref.component)
+        ? `Set versions.${ref.component} to another release, or check that a mirror serves it unchanged.`
+        : 'Check that a mirror serves it unchanged.',
     });
   await mkdir(cwd);
   await extract({

@@ -1,9 +1,10 @@
 import { httpsUrl } from '../../cluster/addresses.ts';
 import { SERVED_SITE } from '../../cluster/paths.ts';
 import type { Component } from '../../render/component.ts';
+import { nodeFile, ownFile } from '../../render/daemon.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from '../../render/desired.ts';
-import { artifactFile, keyPair, secretFile } from '../../render/files.ts';
-import { noProxy, unitFile } from '../../render/unit-file.ts';
+import { keyPair, secretFile } from '../../render/files.ts';
+import { environment, noProxy, unitFile } from '../../render/unit-file.ts';
 import { isControlPlane } from '../../schema/roles.ts';
 import { OWN_FILES, osPackagesFile } from '../../versions/software.ts';
 import { servingNames } from '../api-server/api-server.ts';
@@ -31,10 +32,9 @@ export const joinService: Component = {
 
 function renderServe(cluster: ClusterSpec, host: HostSpec): Part | undefined {
   if (!host.service) return undefined;
-  const { release, site, systems } = host.service;
-  const own = (file: string): DesiredFile =>
-    artifactFile({ component: 'garboard', version: release, arch: host.arch, file }, file === OWN_FILES.node);
-  const [node, program] = [own(OWN_FILES.node), own(OWN_FILES.program)];
+  const { site, systems } = host.service;
+  const own = (file: string): DesiredFile => ownFile(cluster, host, file);
+  const [node, program] = [nodeFile(cluster, host), own(OWN_FILES.serve)];
   const [cert, key] = keyPair(cluster, 'serve', {
     authority: 'cluster',
     commonName: JOIN_SERVICE_UNIT,
@@ -50,11 +50,14 @@ function renderServe(cluster: ClusterSpec, host: HostSpec): Part | undefined {
       'NoNewPrivileges=yes',
       // Whatever callers do to it, etcd and the API beside it keep their memory.
       'MemoryMax=1G',
+      // It gives a joining host the same Node.js, so that the next apply changes nothing there.
+      ...environment({ NODEJS_VERSION: cluster.nodejs }),
     ],
   });
+  const forJoiners = [OWN_FILES.daemon, ...systems.map(osPackagesFile)].map(own);
   return {
     inputs: [unit, node, program, cert, key],
     // It reads the site for each request, so a new host restarts nothing.
-    extras: [secretFile(SERVED_SITE, site), noProxy(JOIN_SERVICE_UNIT), ...systems.map(osPackagesFile).map(own)],
+    extras: [secretFile(SERVED_SITE, site), noProxy(JOIN_SERVICE_UNIT), ...forJoiners],
   };
 }

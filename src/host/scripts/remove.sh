@@ -54,6 +54,8 @@ remove_units() {
 remove_files() {
   local path
   (($# > 0)) || return 0
+  # Node.js from packages unpacks itself. That goes first, so that a rerun still knows of it.
+  for path in "$@"; do [[ $path != /opt/garboard/nodejs/* ]] || rm -rf "$path.unpacked"; done
   rm -f "$@" "${@/%/.garboard-new}"
   printf '%s\n' "$@" | update_ledger
   [[ ! -d /opt/garboard ]] || find /opt/garboard -mindepth 1 -type d -empty -delete

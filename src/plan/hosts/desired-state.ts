@@ -11,6 +11,7 @@ import { byName } from '../../util/compare.ts';
 import { unique } from '../../util/lists.ts';
 import { memoized, perObject, remembered } from '../../util/memo.ts';
 import { secretsIn } from '../../util/secret.ts';
+import { NODEJS_VERSION } from '../../versions/software.ts';
 import { addressesOf } from '../core/addresses.ts';
 import { type LiveHost, type PlanContext, servesApi } from '../core/context.ts';
 import { votersOf } from '../core/members.ts';
@@ -39,6 +40,8 @@ export const desiredStateOf = perObject((context: PlanContext): DesiredState => 
   const clusterState = {
     certificateSerial: record?.certificateSerial,
     versions,
+    release: context.release,
+    nodejs: context.observed.nodejs ?? NODEJS_VERSION,
     keys,
     apiServers: apiServersOf(context),
     etcdVoters: site.etcd.frontend ? votersOf(members).map(backendOf).sort(byName) : [],
@@ -102,8 +105,7 @@ function canSpareMember({ members }: PlanContext): boolean {
   return voters.every((voter) => voter.healthy && !whyNotStop(voters, voter));
 }
 
-const serviceOf = ({ release, declared, observed }: PlanContext): HostSpec['service'] => ({
-  release,
+const serviceOf = ({ declared, observed }: PlanContext): HostSpec['service'] => ({
   site: servedSiteOf(declared),
   systems: observed.bundled?.systems ?? [],
 });

@@ -25,7 +25,7 @@ import { tryExec } from '../../system/exec.ts';
 import { remembered } from '../../util/memo.ts';
 import { once } from '../../util/once.ts';
 import { RELEASE } from '../../util/release.ts';
-import { OWN_FILES, osPackagesFile } from '../../versions/software.ts';
+import { NODEJS_VERSION, OWN_FILES, osPackagesFile } from '../../versions/software.ts';
 import type { Trust } from '../callers.ts';
 
 export async function readTrust(): Promise<Trust> {
@@ -101,6 +101,8 @@ async function ownCopy(path: string): Promise<Artifact> {
 const OWN_COPIES: HostFiles = {
   lockedVersions: async () => ({}),
   bundledVersions: async () => undefined,
+  // The unit sets it, in `components/join-service/join-service.ts`.
+  nodeVersion: async () => process.env.NODEJS_VERSION ?? NODEJS_VERSION,
   verify: async () => true,
   fetchExtra: () => Promise.reject(new Error('a join installs no add-on')),
   async fetch(ref) {
@@ -115,7 +117,7 @@ const OWN_COPIES: HostFiles = {
     throw new GarboardError('no-answer', `this control-plane host does not have ${path} for ${ref.arch}`);
   },
   async osPackages(system, arch) {
-    const folder = dirname(artifactPathOf({ component: 'garboard', version: RELEASE, arch, file: OWN_FILES.node }));
+    const folder = dirname(artifactPathOf({ component: 'garboard', version: RELEASE, arch, file: OWN_FILES.serve }));
     // As in the bundle, the repository for rocky-9 serves rocky-9.4, unless that has its own.
     const [file] = (await readdir(folder))
       .filter((each) => `${osPackagesFile(system)}.`.startsWith(`${each}.`))

@@ -8,6 +8,7 @@ export const RELEASED = { kubernetes: '1.34.3', etcd: '3.6.14', containerd: '2.1
 
 export const KUBELET = { component: 'kubernetes', version: '1.34.3', arch: 'amd64', file: 'kubelet' } as const;
 export const KUBELET_PATH = '/dl.k8s.io/release/v1.34.3/bin/linux/amd64/kubelet';
+export const NODE_FOLDER = '/nodejs.org/dist/v24.16.0';
 
 export const program = (name: string, arch: string) => `${name} for ${arch}\n`.repeat(100);
 
@@ -32,6 +33,7 @@ function releasedFiles() {
   };
   let etcdSums = '';
   let runcSums = '';
+  let nodeSums = '';
   for (const arch of ['amd64', 'arm64']) {
     for (const name of 'kube-apiserver kube-controller-manager kube-scheduler kubelet kube-proxy kubectl'.split(' ')) {
       const path = `/dl.k8s.io/release/v1.34.3/bin/linux/${arch}/${name}`;
@@ -49,7 +51,11 @@ function releasedFiles() {
     const cni = `/github.com/containernetworking/plugins/releases/download/v1.9.1/cni-plugins-linux-${arch}-v1.9.1.tgz`;
     const plugins = ['./bridge', './dhcp', './host-local', './loopback', './portmap'];
     files.set(`${cni}.sha256`, publish(cni, archive(plugins, arch)));
+
+    const node = `node-v24.16.0-linux-${arch === 'amd64' ? 'x64' : arch}`;
+    nodeSums += publish(`${NODE_FOLDER}/${node}.tar.gz`, archive([`${node}/LICENSE`, `${node}/bin/node`], arch));
   }
+  files.set(`${NODE_FOLDER}/SHASUMS256.txt`, nodeSums);
   files.set(`${etcd}/SHA256SUMS`, etcdSums);
   files.set(
     `${runc}/runc.sha256sum`,

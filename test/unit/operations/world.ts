@@ -23,7 +23,10 @@ export function worldOf(reports: Record<string, HostReport>, more: Partial<Host>
         : only({}, new Unreachable('Connection timed out')),
     etcd: () => only({}, DOWN),
     kube: () => only({}, DOWN),
-    artifacts: only({ lockedVersions: async () => ({}), bundledVersions: async () => undefined }, WROTE),
+    artifacts: only(
+      { lockedVersions: async () => ({}), bundledVersions: async () => undefined, nodeVersion: async () => '24.16.0' },
+      WROTE,
+    ),
     localState: only({ read: async () => [] }, WROTE),
     pki,
     now: () => NOW,

@@ -19,6 +19,8 @@ export function clusterWith({ versions = {}, ...settings }: Record<string, objec
   return {
     ...site,
     versions: { ...needsOf(site.versions.kubernetes).defaults, ...site.versions },
+    release: '1.0.0',
+    nodejs: '24.16.0',
     keys: { all: 'a', cluster: 'c', etcd: 'e', frontProxy: 'f', serviceAccount: 's', encryption: 'x' },
     apiServers: CONTROL_PLANE,
     etcdVoters: CONTROL_PLANE,
