@@ -88,11 +88,28 @@ export async function startApiServer() {
     tunnel.close();
     await Promise.all(children.filter((child) => child.kill('SIGKILL')).map((child) => once(child, 'exit')));
   }
-  try {
-    await vi.waitFor(async () => expect((await tunnel.send('GET', '/readyz')).status).toBe(200), {
+  const ready = () =>
+    vi.waitFor(async () => expect((await tunnel.send('GET', '/readyz')).status).toBe(200), {
       timeout: 120_000,
       interval: 250,
     });
+  /** Kills the API server, and starts it again once `meanwhile` is done. */
+  async function restart(meanwhile: () => Promise<unknown>) {
+    const killed = children.findLast(({ spawnfile }) => spawnfile.endsWith('kube-apiserver')) as ChildProcess;
+    killed.kill('SIGKILL');
+    await once(killed, 'exit');
+    await meanwhile();
+    children.push(spawn(killed.spawnfile, killed.spawnargs.slice(1), { stdio: 'ignore' }));
+    await ready();
+  }
+  const access = {
+    servers: [`https://localhost:${port}`],
+    ca: join(folder, 'ca.crt'),
+    cert: file('user.crt', user.cert),
+    key: file('user.key', user.key),
+  };
+  try {
+    await ready();
     await start('kubernetes', 'kube-controller-manager', {
       kubeconfig,
       'secure-port': 0,
@@ -106,5 +123,5 @@ export async function startApiServer() {
     await stop();
     throw error;
   }
-  return { kube: kubeClient(tunnel), tunnel, keys, kubeconfig, socketPath, signal, stop };
+  return { kube: kubeClient(tunnel), tunnel, keys, kubeconfig, socketPath, signal, access, restart, stop };
 }

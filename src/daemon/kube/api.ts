@@ -51,6 +51,8 @@ export const withQuery = (path: string, query: Record<string, string>): string =
 export class Api {
   readonly #access: ApiAccess;
   #session: ClientHttp2Session | undefined;
+  /** With those that take no new request, and still carry a watch. */
+  readonly #open = new Set<ClientHttp2Session>();
   #connections = 0;
 
   constructor(access: ApiAccess) {
@@ -86,25 +88,30 @@ export class Api {
     const headers = { ':method': method, ':path': path, 'user-agent': 'garboard-daemon', 'content-type': contentType };
     const stream = session.request(headers, { endStream: !body });
     if (body) stream.end(JSON.stringify(body));
-    const limit = setTimeout(() => stream.destroy(new Error('the API did not answer in time')), limitMs);
+    const giveUp = (): void => {
+      stream.destroy(new Error('the API did not answer in time'));
+      // A server can hang and still answer pings.
+      session.close();
+    };
+    const [limit, headLimit] = [setTimeout(giveUp, limitMs), setTimeout(giveUp, REQUEST_MS)];
     const closed = new Promise<never>((_, reject) =>
       stream.on('error', reject).on('close', () => {
         clearTimeout(limit);
         reject(new Error('the connection to the API was closed'));
       }),
     );
-    const [head] = await Promise.race([once(stream, 'response'), closed]);
+    const [head] = await Promise.race([once(stream, 'response'), closed]).finally(() => clearTimeout(headLimit));
     const status = Number(head[constants.HTTP2_HEADER_STATUS]);
     if (status < 300) return stream.setEncoding('utf8');
     const reason = await text(stream);
     // The next connection reads the certificate again, and may reach a server that is well.
     if (status === STATUS.unauthorized || status >= 500) session.close();
     const { message = reason.trim() }: { message?: string } = jsonOf(reason) ?? {};
-    throw new ApiError(status, message, Number(head['retry-after'] ?? 0) * 1000);
+    throw new ApiError(status, message, (Number(head['retry-after']) || 0) * 1000);
   }
 
   close(): void {
-    this.#session?.destroy();
+    for (const session of this.#open) session.destroy();
   }
 
   #connected(): ClientHttp2Session {
@@ -119,7 +126,11 @@ export class Api {
     }, PING_MS);
     // Its streams report the error.
     session.on('error', () => {}).on('connect', () => (isAwaited = false));
-    session.on('close', () => clearInterval(pings));
+    session.on('close', () => {
+      clearInterval(pings);
+      this.#open.delete(session);
+    });
+    this.#open.add(session);
     return (this.#session = session);
   }
 }

@@ -1,4 +1,4 @@
-import { createInterface } from 'node:readline';
+import { addAbortSignal } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../errors/error.ts';
@@ -13,7 +13,7 @@ const SHORT_WATCH_MS = 1000;
 
 type WatchEvent<Raw> =
   | { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: Raw }
-  | { type: 'ERROR'; object: { code: number; message: string } };
+  | { type: 'ERROR'; object: { code: number; message: string; details?: { retryAfterSeconds?: number } } };
 
 export interface Informer<Item> {
   /** By `keyOf`. It keeps the last known state while the API is down. */
@@ -38,13 +38,14 @@ export function inform<Raw extends ApiObject, Item>(
   reduce: (raw: Raw) => Item | undefined,
   onChange: () => void,
 ): Informer<Item> {
-  let isStopped = false;
+  const stopping = new AbortController();
+  const { signal } = stopping;
   let revision: string | undefined;
   const informer = {
     items: new Map<string, Item>(),
     isSynced: false,
     error: undefined as string | undefined,
-    stop: () => void (isStopped = true),
+    stop: () => stopping.abort(),
   };
 
   async function list(): Promise<string> {
@@ -53,17 +54,26 @@ export function inform<Raw extends ApiObject, Item>(
       const item = reduce(raw);
       if (item !== undefined) items.set(keyOf(raw.metadata), item);
     });
+    signal.throwIfAborted();
+    const isChanged = !informer.isSynced || !isDeepStrictEqual(items, informer.items);
     Object.assign(informer, { items, isSynced: true });
-    onChange();
+    if (isChanged) onChange();
     return listed;
   }
 
   function take(event: WatchEvent<Raw>): void {
-    if (event.type === 'ERROR') throw new ApiError(event.object.code, event.object.message);
+    signal.throwIfAborted();
+    if (event.type === 'ERROR') {
+      const { code, message, details } = event.object;
+      throw new ApiError(code, message, (details?.retryAfterSeconds ?? 0) * 1000);
+    }
+    if (event.type !== 'BOOKMARK')
+      keep(keyOf(event.object.metadata), event.type === 'DELETED' ? undefined : reduce(event.object));
+    // Last, so that an event that could not be taken comes again.
     revision = event.object.metadata.resourceVersion;
-    if (event.type === 'BOOKMARK') return;
-    const key = keyOf(event.object.metadata);
-    const item = event.type === 'DELETED' ? undefined : reduce(event.object);
+  }
+
+  function keep(key: string, item: Item | undefined): void {
     if (isDeepStrictEqual(item, informer.items.get(key))) return;
     if (item === undefined) informer.items.delete(key);
     else informer.items.set(key, item);
@@ -77,37 +87,40 @@ export function inform<Raw extends ApiObject, Item>(
     const stream = await api.stream('GET', withQuery(path, query), (seconds + 30) * 1000);
     if (informer.error) log(path, 'watching again');
     informer.error = undefined;
-    const lines = createInterface({ input: stream });
-    stream.on('close', () => lines.close());
-    try {
-      for await (const line of lines) take(JSON.parse(line));
-    } finally {
-      stream.destroy();
-    }
+    for await (const line of linesOf(addAbortSignal(signal, stream))) take(JSON.parse(line));
     if (revision === from && performance.now() - started < SHORT_WATCH_MS) throw new Error('the watch ended at once');
   }
 
   async function follow(): Promise<void> {
-    for (let failures = 0; ; ) {
+    for (let failures = 0; !signal.aborted; ) {
       const started = performance.now();
       try {
         await watch((revision ??= await list()));
         failures = 0;
       } catch (error) {
-        if (isStopped) return;
+        if (signal.aborted) return;
         if (mustListAgain(error)) revision = undefined;
         if (performance.now() - started > MAX_BACK_OFF_MS) failures = 0;
         informer.error = messageOf(error);
         logChange(path, informer.error);
         const asked = error instanceof ApiError ? error.retryAfterMs : 0;
-        await sleep(Math.max(asked, backOffMs(++failures, MAX_BACK_OFF_MS)));
+        await sleep(Math.max(asked, backOffMs(++failures, MAX_BACK_OFF_MS)), undefined, { signal }).catch(() => {});
       }
-      if (isStopped) return;
     }
   }
 
   void follow();
   return informer;
+}
+
+/** Only whole lines. The next watch brings again what a cut has torn. */
+async function* linesOf(chunks: AsyncIterable<string>): AsyncGenerator<string> {
+  let rest = '';
+  for await (const chunk of chunks) {
+    const lines = (rest + chunk).split('\n');
+    rest = lines.pop() ?? '';
+    yield* lines.filter(Boolean);
+  }
 }
 
 /** The revision has been compacted away, or is ahead of the server's, as after a restore. */
