@@ -1,4 +1,5 @@
-const PURE = '^src/(plan|desired|components|render|cluster|versions|util|errors|openstack/(plan|template))/';
+const PURE =
+  '^src/(plan|desired|components|render|cluster|versions|util|errors|operations/verify/checks|openstack/(plan|template))/';
 
 module.exports = {
   forbidden: [

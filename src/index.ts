@@ -41,7 +41,7 @@ export {
 } from './operations/openstack.ts';
 export type { PlanOptions, ReadOptions } from './operations/options.ts';
 export { history, observe, plan, status } from './operations/read.ts';
-export { type Check, type Verification, type VerifyOptions, verify } from './operations/verify.ts';
+export { type Check, type Verification, type VerifyOptions, verify } from './operations/verify/verify.ts';
 export type { Refusal, Step } from './plan/core/step.ts';
 export type { Plan, PlannedStep } from './plan/forecast.ts';
 export type { Status } from './plan/health/status.ts';

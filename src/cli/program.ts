@@ -75,7 +75,7 @@ export function buildProgram(): Command<[], { file?: string[] }> {
     .addOption(sshConfig)
     .addOption(json)
     .action(async (options) => finish((await import('./commands/status.ts')).statusCommand(source(options), options)));
-  command('verify', 'test that pods, Services and DNS work across hosts', 'verify --timeout 2m')
+  command('verify', 'test every network path that a workload uses', 'verify --timeout 2m')
     .addOption(timeout)
     .addOption(json)
     .action(async (options) => finish((await import('./commands/verify.ts')).verifyCommand(files(), options)));

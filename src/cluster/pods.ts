@@ -25,6 +25,8 @@ export interface PodState {
   /** It says that it is safe to evict. */
   isDisposable?: boolean;
   tolerations?: Toleration[];
+  /** What its first container left as it ended. */
+  terminationMessage?: string;
   /** Why it is not running, in a few words. */
   condition: string;
 }

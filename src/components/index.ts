@@ -76,7 +76,7 @@ export { renderEtcdBootstrap } from './etcd/bootstrap.ts';
 export { NAMES_CORRUPTION_CHECK } from './etcd/etcd.ts';
 export { FACTS, NODE_EXPORTER_PORT } from './facts/facts.ts';
 export { etcdClientFiles, FIREWALL_UNIT } from './firewall/firewall.ts';
-export { appliesTo, driverOf, type FirewallEntry } from './firewall/rules.ts';
+export { appliesTo, driverOf, type FirewallEntry, nodePortRangeOf } from './firewall/rules.ts';
 export { GLUSTERFS_UNIT } from './glusterfs/glusterfs.ts';
 export { INGRESS_PORTS } from './ingress/ingress.ts';
 export { JOIN_SERVICE_PORT, JOIN_SERVICE_UNIT, RELAY_SOCKET } from './join-service/join-service.ts';
@@ -87,10 +87,22 @@ export { METRICS_PORT } from './metrics/metrics.ts';
 export { MOUNTS_UNIT } from './mounts/mounts.ts';
 export {
   PROBE_SERVICE,
+  renderLoadBalancerService,
+  renderNodePortService,
+  renderProbeNamespace,
+  renderProbePolicy,
+  renderProbeService,
+  renderProbeWebhook,
+  renderWebhookTrial,
+} from './probe-pods/objects.ts';
+export {
+  DENIED_PORT,
+  LARGE_BYTES,
+  PROBE_PORT,
   type ProbeSetting,
   type ProbeTarget,
   renderClientPod,
-  renderProbeService,
+  renderHostPortPod,
   renderServerPod,
 } from './probe-pods/probe-pods.ts';
 export { ROUTES_UNIT } from './routes/routes.ts';

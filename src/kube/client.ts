@@ -8,6 +8,7 @@ import { type LabelsAndTaints, withLabelsAndTaints } from '../render/node.ts';
 import type { Tunnel } from '../ssh/tunnel.ts';
 import { jsonOf } from '../util/json.ts';
 import { type AnyObjects, anyObjects } from './any-objects.ts';
+import { EXEC_PROTOCOLS, execResultOf } from './exec.ts';
 import { type ApiNode, cordonPatch, labelsAndTaintsPatch, labelsPatch, nodeStateOf } from './nodes.ts';
 import { type ApiPod, podStateOf } from './pods.ts';
 import { servedEntryOf } from './served.ts';
@@ -35,6 +36,8 @@ export interface KubeClient {
   /** Returns why the pod may not go yet, if it may not. */
   evict(pod: PodState): Promise<string | undefined>;
   podLog(pod: PodState): Promise<string>;
+  /** The standard output of a command that needs no input. */
+  exec(pod: PodState, command: string[]): Promise<string>;
   /** Saves every Secret unchanged, which stores it under the key that encrypts now. */
   rewriteSecrets(): Promise<void>;
   /** A namespace whose pods would be given other CAs than these, if there is one. */
@@ -159,6 +162,19 @@ export function kubeClient(tunnel: Tunnel): KubeClient {
       return (status === TOO_MANY && statusOf(text).details?.causes?.[0]?.message) || explain(status, text);
     },
     podLog: async (pod) => (await call('GET', `${podPath(pod)}/log?tailLines=1000`)) ?? '',
+    async exec(pod, command) {
+      const query = new URLSearchParams([
+        ['stdout', 'true'],
+        ...command.map((word): [string, string] => ['command', word]),
+      ]);
+      const { status, text, messages } = await tunnel.receive(
+        `${podPath(pod)}/exec?${query.toString()}`,
+        EXEC_PROTOCOLS,
+      );
+      const { stdout, error } = messages ? execResultOf(messages) : { stdout: '', error: explain(status, text) };
+      if (error) throw new GarboardError('api-refused', `${tunnel.label}: ${error}`);
+      return stdout;
+    },
     async rewriteSecrets() {
       const secrets = await list('/api/v1/secrets', {}, ({ metadata: { name, namespace } }: ObjectRef) =>
         pathOf({ apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace } }),

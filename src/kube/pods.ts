@@ -26,7 +26,9 @@ export interface ApiPod {
     podIPs?: { ip: string }[];
     message?: string;
     conditions?: { type: string; status: string; message?: string }[];
-    containerStatuses?: { state: { waiting?: { reason?: string; message?: string } } }[];
+    containerStatuses?: {
+      state: { waiting?: { reason?: string; message?: string }; terminated?: { message?: string } };
+    }[];
   };
 }
 
@@ -53,6 +55,7 @@ export function podStateOf({ metadata, spec, status }: ApiPod): PodState {
     localVolumes: local.map(({ name }) => name).filter((name) => !safe.includes(name)),
     isDisposable: metadata.annotations?.[SAFE_TO_EVICT] === 'true',
     tolerations: spec.tolerations,
+    terminationMessage: status.containerStatuses?.[0]?.state.terminated?.message,
     condition: waiting?.message ?? waiting?.reason ?? status.message ?? unmet?.message ?? status.phase,
   };
 }

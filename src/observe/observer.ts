@@ -181,10 +181,15 @@ export class Observer {
     return this.#world.etcd(this.#targets.get(name), this.#requireKeys());
   }
 
+  /** The client of one API server. */
+  kube(name: string): KubeClient {
+    return this.#world.kube(this.#targets.get(name), this.#requireKeys());
+  }
+
   /** Tries each API server until one answers. Only for requests that may be repeated. */
   viaApi<Result>(request: (kube: KubeClient) => Promise<Result>): Promise<Result> {
     const names = this.serving('kube-apiserver', false);
-    return firstAnswer(names, 'no API server is running', (name) => request(this.#kube(name)));
+    return firstAnswer(names, 'no API server is running', (name) => request(this.kube(name)));
   }
 
   /** The path of a kubeconfig for an API server that answers now. */
@@ -282,10 +287,10 @@ export class Observer {
     const ready = this.serving('kube-apiserver', true);
     try {
       observed.api = await firstAnswer(ready, 'no API server is ready', (name) =>
-        readApi(this.#kube(name), this.#site, observed),
+        readApi(this.kube(name), this.#site, observed),
       );
       if (isUpgradeAhead(this.#site, observed))
-        observed.api.deprecatedApis = await readDeprecatedApis(ready.map((name) => this.#kube(name)));
+        observed.api.deprecatedApis = await readDeprecatedApis(ready.map((name) => this.kube(name)));
     } catch (error) {
       observed.errors.api = this.#reasonOf(error);
     }
@@ -305,10 +310,6 @@ export class Observer {
         ),
       ),
     );
-  }
-
-  #kube(name: string): KubeClient {
-    return this.#world.kube(this.#targets.get(name), this.#requireKeys());
   }
 
   #requireKeys(): ClusterKeys {

@@ -1,9 +1,12 @@
+import { randomBytes } from 'node:crypto';
 import { Agent, request } from 'node:https';
+import { addAbortSignal } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import type { TLSSocket } from 'node:tls';
 import { GarboardError, messageOf } from '../errors/error.ts';
 import { logsRead } from './process.ts';
 import { isRelay } from './relay.ts';
+import { readMessages } from './websocket.ts';
 
 export interface TunnelOptions {
   /** Names the far end in errors. */
@@ -18,12 +21,24 @@ export interface TunnelOptions {
 export interface Reply {
   status: number;
   text: string;
+  /** Present if the server has opened a WebSocket. */
+  messages?: Buffer[];
 }
 
 export interface Tunnel {
   label: string;
   send(method: string, path: string, body?: object, contentType?: string, seconds?: number): Promise<Reply>;
+  /** Asks for a WebSocket, and gathers all that the server sends on it. */
+  receive(path: string, protocols: string[]): Promise<Reply>;
   close(): void;
+}
+
+interface Request {
+  method: string;
+  path: string;
+  body?: object;
+  headers: Record<string, string>;
+  seconds: number;
 }
 
 const RELAY_IDLE_MS = 30_000;
@@ -39,13 +54,22 @@ export function openTunnel({ label, route, credentials, requestSeconds, signal }
       .then(route)
       .then(isRelayed, () => false);
 
-  async function send(
-    method: string,
-    path: string,
-    body?: object,
-    contentType = 'application/json',
-    seconds = requestSeconds,
-  ): Promise<Reply> {
+  const send: Tunnel['send'] = (method, path, body, contentType = 'application/json', seconds = requestSeconds) =>
+    exchange({ method, path, body, headers: { 'content-type': contentType }, seconds });
+
+  const receive: Tunnel['receive'] = (path, protocols) => {
+    const headers = {
+      connection: 'Upgrade',
+      upgrade: 'websocket',
+      'sec-websocket-version': '13',
+      'sec-websocket-key': randomBytes(16).toString('base64'),
+      'sec-websocket-protocol': protocols.join(', '),
+    };
+    return exchange({ method: 'GET', path, headers, seconds: requestSeconds });
+  };
+
+  async function exchange(asked: Request): Promise<Reply> {
+    const { method, path, body, seconds } = asked;
     const socket = await route();
     // Every server certificate names localhost, and the SSH connection has already said which host this is.
     const options = {
@@ -61,12 +85,20 @@ export function openTunnel({ label, route, credentials, requestSeconds, signal }
     let used: TLSSocket | undefined;
     try {
       return await new Promise<Reply>((resolve, reject) => {
-        const headers = { accept: 'application/json', 'content-type': contentType, 'user-agent': 'garboard' };
-        request({ ...options, headers, signal: AbortSignal.any([signal, limit]) }, (response) => {
+        const headers = { accept: 'application/json', 'user-agent': 'garboard', ...asked.headers };
+        const ended = AbortSignal.any([signal, limit]);
+        request({ ...options, headers, signal: ended }, (response) => {
           text(response).then((all) => resolve({ status: response.statusCode ?? 0, text: all }), reject);
         })
           .on('socket', (assigned) => {
             used = assigned as TLSSocket;
+          })
+          .on('upgrade', ({ statusCode: status = 0 }, stream, head) => {
+            stream.unshift(head);
+            readMessages(addAbortSignal(ended, stream)).then(
+              (messages) => resolve({ status, text: '', messages }),
+              reject,
+            );
           })
           .on('error', reject)
           .end(body && JSON.stringify(body));
@@ -75,8 +107,7 @@ export function openTunnel({ label, route, credentials, requestSeconds, signal }
       signal.throwIfAborted();
       const closed = ['ECONNRESET', 'EPIPE'].includes((cause as NodeJS.ErrnoException).code ?? '');
       // Nothing of a request leaves before the TLS handshake, so the server cannot get it twice.
-      if (closed && !used?.authorized && !isRelayed(socket) && (await hasSwitchedToRelay()))
-        return send(method, path, body, contentType, seconds);
+      if (closed && !used?.authorized && !isRelayed(socket) && (await hasSwitchedToRelay())) return exchange(asked);
       const reason = limit.aborted
         ? `the request timed out after ${seconds} s`
         : closed
@@ -90,5 +121,5 @@ export function openTunnel({ label, route, credentials, requestSeconds, signal }
     forwarded.destroy();
     relayed.destroy();
   }
-  return { label, send, close };
+  return { label, send, receive, close };
 }

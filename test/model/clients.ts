@@ -174,6 +174,7 @@ export function modelKube(session: Session, target: HostTarget, keys: ClusterKey
       }),
     evict: ({ name }) => change('evict', (api) => evictPod(api, name, session.now())),
     podLog: () => read(() => ''),
+    exec: () => read(() => ''),
     rewriteSecrets: () =>
       change('rewriteSecrets', (api, { loaded }) => {
         const { presents = '', accepts = [] } = loaded[PATHS.encryption];

@@ -83,14 +83,23 @@ describe('installing three control-plane hosts and two workers', () => {
     expect(results).toEqual(['interrupted', 'unfinished', 'unfinished', 'done']);
   });
 
-  test('verify shows pods reaching each other across hosts, through a Service and by DNS name', async () => {
+  test('verify shows that every path of a workload works', async () => {
     const { ok, checks } = await lab.json(0, 'verify');
     expect(ok).toBe(true);
-    expect(checks).toHaveLength(5 * (4 + 2));
+    const counts = { pod: 5 * 4, 'large-packets': 5 * 4, webhook: 3 };
+    const perNode = ['service', 'dns', 'node-port', 'host-port', 'denied', 'readiness', 'logs', 'exec'];
+    const expected = [
+      ...Object.entries(counts).flatMap(([kind, count]) => Array(count).fill(kind)),
+      ...perNode.flatMap((kind) => Array(5).fill(kind)),
+    ];
+    const kindsOf = (some: typeof checks) => some.map(({ kind }) => kind).sort();
+    expect(kindsOf(checks.filter(({ skipped }) => !skipped))).toEqual(expected.sort());
+    expect(kindsOf(checks.filter(({ skipped }) => skipped))).toEqual(['load-balancer']);
     expect(checks).toContainEqual({
       from: 'w1',
       kind: 'pod',
       to: 'w2',
+      address: expect.stringMatching(/:8080$/),
       ok: true,
       detail: expect.stringContaining('w2'),
     });

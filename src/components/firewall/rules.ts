@@ -31,8 +31,11 @@ export function appliesTo({ when, roles, groups }: FirewallEntry, host: Pick<Sit
   return when && hasRole && (groups.length === 0 || groups.includes(host.group ?? ''));
 }
 
+export const nodePortRangeOf = ({ components }: Pick<Site, 'components'>): string =>
+  components.apiServer.args['service-node-port-range']?.match(/^\d+-\d+$/)?.[0] ?? '30000-32767';
+
 export function rulesOf(cluster: ClusterSpec, host: HostSpec, listeners: Port[]): Rule[] {
-  const { firewall, network, components } = cluster;
+  const { firewall, network } = cluster;
   const sources = firewall?.clusterSources ?? [];
   const pods = isNode(host) ? rangesOf(network.pods) : [];
   const accept = (why: string, protocol: string, ports?: number | string, from: Rule['from'] = []): Rule => ({
@@ -62,7 +65,7 @@ export function rulesOf(cluster: ClusterSpec, host: HostSpec, listeners: Port[])
         const [ports, protocol] = port.split('/');
         return { verdict, why: service, protocol, ports, from };
       });
-  const nodePorts = components.apiServer.args['service-node-port-range']?.match(/^\d+-\d+$/)?.[0] ?? '30000-32767';
+  const nodePorts = nodePortRangeOf(cluster);
   const rules: Rule[] = [
     ...(firewall ? host.sshPorts.map((port) => accept('SSH', 'tcp', port)) : []),
     ...inner.filter(({ from }) => from.length > 0),

@@ -3,6 +3,8 @@ import type { Component } from '../../render/component.ts';
 import { isNode } from '../../schema/roles.ts';
 import { hostPort } from '../../util/ip.ts';
 import { imageName } from '../../versions/software.ts';
+import clientScript from './client.sh?raw';
+import serverScript from './server.sh?raw';
 
 export const probePods: Component = {
   docs: { hosts: 'Nodes', job: 'the image of the pods that `verify` runs, and that make node-local volumes' },
@@ -10,68 +12,77 @@ export const probePods: Component = {
   images: ['busybox'],
 };
 
-const PROBE_PORT = 8080;
-export const PROBE_SERVICE = 'probe';
+export const PROBE_PORT = 8080;
+/** The servers listen here too, and the NetworkPolicy does not allow it. */
+export const DENIED_PORT = 8081;
+/** As in both scripts. */
+export const LARGE_BYTES = 65_536;
 
 export interface ProbeSetting {
   namespace: string;
   busybox: string;
-  domain: string;
   /** After this the pods end by themselves, should garboard be killed. */
   seconds: number;
 }
 
 export interface ProbeTarget {
-  id: string;
   address: string;
+  port: number;
+  /** A large body is also sent each way. */
+  triesLarge?: boolean;
+  /** The denied port is also tried. */
+  triesDenied?: boolean;
 }
 
-const SERVE = `mkdir -p /tmp/www && echo "probe on $1" > /tmp/www/index.html && exec httpd -f -p ${PROBE_PORT} -h /tmp/www`;
+const serving = (node: string): string[] => [serverScript, 'sh', node, String(PROBE_PORT), String(DENIED_PORT)];
 
-// Arguments: the seconds to keep trying, then an id and an address for each target. Routes and rules need a moment.
-const FETCH = `end=$(( $(cut -d. -f1 /proc/uptime) + $1 )); shift
-while [ $# -gt 0 ]; do
-  until answer=$(timeout 3 wget -q -O - "http://$2/" 2>&1) || [ "$(cut -d. -f1 /proc/uptime)" -ge "$end" ]; do sleep 1; done
-  echo "$1" $answer
-  shift 2
-done`;
-
-export function renderProbeService({ namespace }: ProbeSetting): KubeObject {
-  return {
-    apiVersion: 'v1',
-    kind: 'Service',
-    metadata: { name: PROBE_SERVICE, namespace },
-    spec: { selector: { role: 'server' }, ports: [{ port: PROBE_PORT }] },
-  };
-}
-
+/** Its readiness proves that something listens on the denied port, and that the kubelet's probes pass the policy. */
 export function renderServerPod(setting: ProbeSetting, node: string): KubeObject {
-  return pod(setting, 'server', node, [SERVE, 'sh', node]);
+  const readinessProbe = { httpGet: { port: DENIED_PORT }, periodSeconds: 1, timeoutSeconds: 3 };
+  return pod(setting, 'server', node, serving(node), { readinessProbe });
 }
 
-/** Logs one line for each target: its id, and what answered. */
+/** A pod apart, so that a host port that is taken or cannot be set up fails no other check. */
+export function renderHostPortPod(setting: ProbeSetting, node: string, port: number): KubeObject {
+  const rendered = pod(setting, 'host-port', node, serving(node), {
+    ports: [{ containerPort: PROBE_PORT, hostPort: port }],
+  });
+  return { ...rendered, metadata: { ...rendered.metadata, name: `host-port-${port}-${node}` } };
+}
+
+/** Its results are in its log, and in its termination message for a Node whose logs cannot be read. */
 export function renderClientPod(
   setting: ProbeSetting,
   node: string,
   targets: ProbeTarget[],
   seconds: number,
 ): KubeObject {
-  return pod(setting, 'client', node, [
-    FETCH,
-    'sh',
-    String(Math.ceil(seconds)),
-    ...targets.flatMap(({ id, address }) => [id, hostPort(address, PROBE_PORT)]),
+  const args = targets.flatMap(({ address, port, triesLarge, triesDenied }) => [
+    hostPort(address, port),
+    triesLarge ? 'large' : 'small',
+    triesDenied ? hostPort(address, DENIED_PORT) : '-',
   ]);
+  return pod(setting, 'client', node, [clientScript, 'sh', String(Math.ceil(seconds)), ...args], {
+    terminationMessagePath: '/tmp/results',
+  });
 }
 
-function pod({ namespace, busybox, seconds }: ProbeSetting, role: string, node: string, args: string[]): KubeObject {
+function pod(
+  { namespace, busybox, seconds }: ProbeSetting,
+  role: string,
+  node: string,
+  args: string[],
+  more: object,
+): KubeObject {
   const container = {
     name: role,
     image: imageName('busybox', busybox),
     imagePullPolicy: 'Never',
     // Kubernetes expands $(NAME) in a command, and turns $$ into $.
     command: ['sh', '-c', ...args.map((arg) => arg.replaceAll('$', '$$$$'))],
+    workingDir: '/tmp',
     securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: ['ALL'] } },
+    ...more,
   };
   return {
     apiVersion: 'v1',

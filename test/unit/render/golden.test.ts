@@ -15,7 +15,16 @@ import { loadBalancer } from '../../../src/components/load-balancer/load-balance
 import { localLoadBalancer } from '../../../src/components/local-load-balancer/local-load-balancer.ts';
 import { names } from '../../../src/components/names/names.ts';
 import { nfs } from '../../../src/components/nfs/nfs.ts';
-import { renderClientPod, renderProbeService, renderServerPod } from '../../../src/components/probe-pods/probe-pods.ts';
+import {
+  renderLoadBalancerService,
+  renderNodePortService,
+  renderProbeNamespace,
+  renderProbePolicy,
+  renderProbeService,
+  renderProbeWebhook,
+  renderWebhookTrial,
+} from '../../../src/components/probe-pods/objects.ts';
+import { renderClientPod, renderHostPortPod, renderServerPod } from '../../../src/components/probe-pods/probe-pods.ts';
 import { routes } from '../../../src/components/routes/routes.ts';
 import { scheduler } from '../../../src/components/scheduler/scheduler.ts';
 import { virtualAddress } from '../../../src/components/virtual-address/virtual-address.ts';
@@ -173,9 +182,16 @@ const GOLDENS: Record<string, () => string> = {
   'objects-dns': () => objectsText(objects.dns),
   'objects-verify': () =>
     objectsText([
+      ...Object.values(renderProbeNamespace(probe, true)),
+      renderProbePolicy(probe),
       renderProbeService(probe),
+      renderNodePortService(probe),
+      renderLoadBalancerService(probe, 6),
+      renderProbeWebhook(probe, 'uid'),
+      renderWebhookTrial(probe),
+      renderHostPortPod(probe, 'w1', 61000),
       renderServerPod(probe, 'w1'),
-      renderClientPod(probe, 'w1', [{ id: 'pod:cp1', address: '10.244.0.5' }], 29.5),
+      renderClientPod(probe, 'w1', [{ address: '10.244.0.5', port: 8080, triesLarge: true, triesDenied: true }], 29.5),
     ]),
   encryption: () => renderKeyItem({ encryption } as ClusterKeys, { item: 'encryption-config' }),
   kubeconfig: () => renderKubeconfig(servers, 'ca', 'prod-admin', { cert: 'cert', key: 'key' }),

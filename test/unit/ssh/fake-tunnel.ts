@@ -11,6 +11,7 @@ export function fakeTunnel(...replies: [status: number, body: unknown][]) {
       requests.push({ line: `${method} ${path}`, body, contentType });
       return { status: reply[0], text: typeof reply[1] === 'string' ? reply[1] : JSON.stringify(reply[1]) };
     },
+    receive: (path) => tunnel.send('GET', path),
     close() {},
   };
   return { tunnel, requests };
