@@ -89,8 +89,8 @@ describe('installing three control-plane hosts and two workers', () => {
     const counts = { pod: 5 * 4, 'large-packets': 5 * 4, webhook: 3 };
     const perNode = ['service', 'dns', 'node-port', 'host-port', 'denied', 'readiness', 'logs', 'exec'];
     const expected = [
-      ...Object.entries(counts).flatMap(([kind, count]) => Array(count).fill(kind)),
-      ...perNode.flatMap((kind) => Array(5).fill(kind)),
+      ...Object.entries(counts).flatMap(([kind, count]) => Array<string>(count).fill(kind)),
+      ...perNode.flatMap((kind) => Array<string>(5).fill(kind)),
     ];
     const kindsOf = (some: typeof checks) => some.map(({ kind }) => kind).sort();
     expect(kindsOf(checks.filter(({ skipped }) => !skipped))).toEqual(expected.sort());

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { hasFinished, type PodState } from '../../cluster/pods.ts';
 import { renderClientPod } from '../../components/index.ts';
-import { type Check, passed } from './checks/check.ts';
+import { type Check, passed, type Verdict } from './checks/check.ts';
 import { judgeClient } from './checks/judge-client.ts';
 import { type Endpoints, planClient } from './checks/targets.ts';
 import { announce, awaitPods, conditionOf, create, settle, type Trial, trySecondsOf } from './trial.ts';
@@ -31,7 +31,7 @@ export async function checkFromPods(trial: Trial, endpoints: Endpoints): Promise
 /** The termination message holds only 4 KB, but it needs no path from the API server to the kubelet. */
 async function outputOf(trial: Trial, pod: PodState): Promise<string> {
   const { terminationMessage = '' } = pod;
-  const read = () => trial.observer.viaApi((kube) => kube.podLog(pod)).then(passed);
+  const read = (): Promise<Verdict> => trial.observer.viaApi((kube) => kube.podLog(pod)).then(passed);
   const log = await settle(trial, read, terminationMessage || !hasFinished(pod) ? 0 : undefined);
   return log.ok ? log.detail : terminationMessage;
 }

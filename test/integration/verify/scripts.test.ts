@@ -40,7 +40,11 @@ async function ask(seconds: number, ports: [ordinary: number, denied: number][])
   expect(readFileSync(join(folder, 'results'), 'utf8')).toBe(output);
   const targets = ports.map(([port], index) => ({
     path: { from: 'w2', kind: 'pod', to: String(index) } as const,
-    ...{ address: '127.0.0.1', port, server: 'w1', triesLarge: true, triesDenied: true },
+    address: '127.0.0.1',
+    port,
+    server: 'w1',
+    triesLarge: true,
+    triesDenied: true,
   }));
   const checks = judgeClient(targets, output, 'absent');
   return ports.map((_, index) =>

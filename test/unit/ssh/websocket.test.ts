@@ -7,7 +7,10 @@ const hex = (text: string) => Buffer.from(text, 'hex');
 // The examples of RFC 6455, section 5.7: in two fragments with a ping between, then of 256 bytes and of 64 KB.
 const FRAMES = Buffer.concat([
   hex('010348656c' + '890548656c6c6f' + '80026c6f'),
-  ...[hex('827e0100'), Buffer.alloc(256), hex('827f0000000000010000'), Buffer.alloc(65_536)],
+  hex('827e0100'),
+  Buffer.alloc(256),
+  hex('827f0000000000010000'),
+  Buffer.alloc(65_536),
 ]);
 
 test('messages are put together from frames of every length, up to the closing one', async () => {

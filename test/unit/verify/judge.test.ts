@@ -8,8 +8,12 @@ import type { Target } from '../../../src/operations/verify/checks/targets.ts';
 
 const SERVICE: Target = { path: { from: 'cp1', kind: 'service', to: '10.96.0.7' }, address: '10.96.0.7', port: 8080 };
 const POD: Target = {
-  ...{ path: { from: 'cp1', kind: 'pod', to: 'w1' }, address: '10.244.1.2', port: 8080 },
-  ...{ server: 'w1', triesLarge: true, triesDenied: true },
+  path: { from: 'cp1', kind: 'pod', to: 'w1' },
+  address: '10.244.1.2',
+  port: 8080,
+  server: 'w1',
+  triesLarge: true,
+  triesDenied: true,
 };
 const WELL = [
   'mtu 1450',
@@ -84,6 +88,15 @@ test('the table groups the paths, and counts skipped ones apart', () => {
     wholePath('load-balancer', skipped('the site has no loadBalancer')),
     ...judgeClient([POD, SERVICE], [...WELL, '0 upload 143'].join('\n'), ''),
   ];
-  expect(verificationText({ ok: false, checks }, plain)).toMatchInlineSnapshot();
+  expect(verificationText({ ok: false, checks }, plain)).toMatchInlineSnapshot(`
+    "PATH               FROM  TO                    RESULT   DETAIL
+    pod to pod         cp1   w1                    ok       probe on w1
+    full-size packets  cp1   w1                    FAILED   a small request passes, but sending 64 KB timed out: the pod's MTU of 1450 may be too large for the path between the Nodes (see network.mtu)
+    Service            cp1   10.96.0.7             ok       probe on w9
+    LoadBalancer       -     -                     skipped  the site has no loadBalancer
+    denied connection  cp1   w1 (10.244.1.2:8081)  ok       dropped
+
+    1 of 4 checks failed. 1 other was skipped."
+  `);
   expect(verificationText({ ok: true, checks: checks.slice(1, 2) }, plain)).toMatch(/All 1 check passed\.$/);
 });
