@@ -79,6 +79,8 @@ export interface HostState {
   kernelGaps: string[];
   /** From which the built-in network gives pods their addresses here. */
   podRanges?: string[];
+  /** What its daemon has just measured. */
+  network?: NetworkReport;
   /** Pinned images. Absent while containerd is unreachable. */
   images?: string[];
   etcdData?: EtcdData;
@@ -250,6 +252,8 @@ export interface ApiState {
   nodes: Record<string, NodeState>;
   /** garboard's own objects as they are now, by `objectKey`. */
   objects: Record<string, KubeObject>;
+  /** The NetworkPolicies, as `namespace/name`. Read only while garboard could enforce them, and does not. */
+  policies?: string[];
   /** Read only where the join service runs. */
   served?: Served;
   /** Deprecated APIs that clients have asked for. Read only when the site file names another minor. */

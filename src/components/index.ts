@@ -23,10 +23,10 @@ import { localVolumes } from './local-volumes/local-volumes.ts';
 import { metrics } from './metrics/metrics.ts';
 import { mounts } from './mounts/mounts.ts';
 import { names } from './names/names.ts';
+import { nodeReader, policyReader, routes, rules } from './network/network.ts';
 import { networkAddon } from './network-addon/network-addon.ts';
 import { nfs } from './nfs/nfs.ts';
 import { probePods } from './probe-pods/probe-pods.ts';
-import { routes } from './routes/routes.ts';
 import { scheduler } from './scheduler/scheduler.ts';
 import { trust } from './trust/trust.ts';
 import { virtualAddress } from './virtual-address/virtual-address.ts';
@@ -55,6 +55,9 @@ export const COMPONENTS: readonly Component[] = [
   kubeProxy,
   facts,
   routes,
+  rules,
+  nodeReader,
+  policyReader,
   networkAddon,
   ingress,
   metrics,
@@ -85,6 +88,7 @@ export { editableSettings, KUBELET_PORT } from './kubelet/kubelet.ts';
 export { LOAD_BALANCER_UNIT } from './load-balancer/load-balancer.ts';
 export { METRICS_PORT } from './metrics/metrics.ts';
 export { MOUNTS_UNIT } from './mounts/mounts.ts';
+export { NETWORK_HEARTBEATS, POLICY_CERTIFICATE, ROUTES_UNIT } from './network/network.ts';
 export {
   PROBE_SERVICE,
   renderLoadBalancerService,
@@ -105,5 +109,4 @@ export {
   renderHostPortPod,
   renderServerPod,
 } from './probe-pods/probe-pods.ts';
-export { ROUTES_UNIT } from './routes/routes.ts';
 export { VIRTUAL_ADDRESS_UNIT } from './virtual-address/virtual-address.ts';

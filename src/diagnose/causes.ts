@@ -21,5 +21,6 @@ export function findCauses(evidence: Evidence): Cause[] {
     ...HOST_RULES.flatMap((rule) =>
       hosts.flatMap((host) => rule(host, observed).map((cause) => ({ ...cause, host: host.name }))),
     ),
+    ...networkCauses(evidence),
   ];
 }

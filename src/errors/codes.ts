@@ -197,6 +197,11 @@ export const ERRORS = {
     cause: 'The command would delete a pod that has no controller, or the data of an `emptyDir` or ephemeral volume.',
     fix: 'Save what you need from the pods that it names, and add `--allow delete-pod-data`. [Drains](runbooks/changes.md#drains) lists the other ways to agree.',
   },
+  'enforce-policies': {
+    exit: ['refused'],
+    cause: 'The cluster has NetworkPolicies that had no effect so far, and the plan would begin to enforce them.',
+    fix: 'Check the policies that it lists, and add `--allow enforce-policies`. To keep them without effect, set `network.policy: false`.',
+  },
   'destroy-cluster': {
     exit: ['refused'],
     cause: '`reset` or `openstack destroy` would destroy the cluster, which cannot be undone.',

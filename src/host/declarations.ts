@@ -16,6 +16,7 @@ export function probeText(probe: Probe): string {
     case 'tcp':
       return `tcp://${hostPort(probe.ip, probe.port)}`;
     case 'script':
+    case 'heartbeat':
     case 'file':
       return `${probe.kind}://${probe.path}`;
   }

@@ -34,6 +34,7 @@ export function inspectionOf(
     ['inspect_files'],
     ['inspect_unlisted', ...Object.keys(TELLING_LINES)],
     ['inspect_pod_ranges'],
+    ['inspect_network', ...NETWORK_HEARTBEATS],
     ['inspect_occupied', ...UNIT_NAMES],
     ...needInspections(),
     ...disks.map(({ use, device, folder }): Call => ['inspect_disk', use, device, folder]),

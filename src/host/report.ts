@@ -17,6 +17,12 @@ const ARCHITECTURES: Record<string, Architecture> = { x86_64: 'amd64', aarch64: 
 
 const backupStatus = z.object({ lastGood: z.number().optional(), error: z.string().optional() });
 
+const networkReport = z.object({
+  faults: z.partialRecord(z.enum(NETWORK_PARTS), z.string()),
+  peers: z.record(z.string(), z.enum(PEER_FAULTS)),
+  probeSeconds: z.number().optional(),
+});
+
 type Rows = (tag: string) => string[][];
 
 /** Reads what `inspect.sh` prints. */
@@ -64,6 +70,7 @@ export function parseReport(output: string, interval: Interval): HostReport {
     etcdData: wal === undefined ? undefined : parseWalHead(Buffer.from(wal, 'base64')),
     hasEtcdBootstrap: rows('bootstrap').length > 0,
     podRanges: texts('podNetwork')[0]?.match(/(?<="subnet": ")[\da-f.:/]+/g) ?? undefined,
+    network: valid(networkReport, jsonOf(texts('network')[0]?.split('\n')[1])),
     etcdInvocation: texts('etcdInvocation')[0],
     etcdDamage: damageIn(texts('etcdLog')),
     credentials: Object.fromEntries(rows('credential').map(([path, status]) => [path, verdictOf(status)])),

@@ -26,6 +26,8 @@ export interface KubeClient {
   served(): Promise<Served>;
   /** garboard's PersistentVolumes and StorageClass. */
   storage(): Promise<KubeObject[]>;
+  /** As `namespace/name`. */
+  networkPolicies(): Promise<string[]>;
   cordon(name: string, progress: 'draining' | 'drained'): Promise<void>;
   get(ref: ObjectRef): Promise<KubeObject | undefined>;
   apply(object: KubeObject): Promise<void>;
@@ -126,6 +128,8 @@ export function kubeClient(tunnel: Tunnel): KubeClient {
         }));
       return (await Promise.all([ours('v1', 'PersistentVolume'), ours('storage.k8s.io/v1', 'StorageClass')])).flat();
     },
+    networkPolicies: () =>
+      list('/apis/networking.k8s.io/v1/networkpolicies', {}, ({ metadata }: ObjectRef) => `${metadata.namespace}/${metadata.name}`),
     async cordon(name, progress) {
       await patchNode(name, (node) => cordonPatch(node, progress));
     },

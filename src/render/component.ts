@@ -45,6 +45,8 @@ interface UnitTraits {
    * unhealthy while they wait for another.
    */
   restartsWhen?: 'hung' | 'unhealthy' | 'never';
+  /** The release that added it. A cluster that an earlier one last changed is healthy without it. */
+  since?: string;
   /** Whether its Node is not Ready without it. */
   affectsReadiness?: true;
   /** A URL that depends on no other host. On a core host, the health check restarts the unit if it gets no answer there. */
@@ -96,6 +98,8 @@ export type Probe =
   | { kind: 'tcp'; ip: string; port: number }
   /** Succeeds when it is run with `check`. */
   | { kind: 'script'; path: string }
+  /** Starts with the host's uptime at which it was written, which must be recent. An empty one need only exist. */
+  | { kind: 'heartbeat'; path: string }
   /** Exists. This proves the least, so use it only for a unit that takes no requests. */
   | { kind: 'file'; path: string };
 
@@ -112,6 +116,8 @@ export interface Port {
   address?: string;
   /** Whom the firewall lets through. Absent for one on loopback. */
   clients?: 'etcd-clients' | 'cluster' | 'anyone';
+  /** It trusts whoever reaches it, so the daemon closes it to all but the cluster, also with no firewall. */
+  unauthenticated?: 'tunnel' | 'storage' | 'metrics';
 }
 
 export const loopbackPort = (what: string, port: number): Port => ({

@@ -27,6 +27,11 @@ export interface ClusterSpec extends Settings {
   loadBalancers: string[];
   /** The addresses that a firewall lets through to etcd. */
   etcdClients: string[];
+  /** The addresses of the hosts that are not Nodes. */
+  otherHosts: string[];
+  storageHosts: Pick<SiteHost, 'name' | 'ip' | 'roles'>[];
+  /** The site has NetworkPolicy on, and the Nodes are not to enforce it yet. */
+  defersPolicies?: true;
   /** The add-ons' images, where a bundle has them. */
   addonImages?: string[];
 }

@@ -28,3 +28,14 @@ export function nthAddress(range: string, offset: number): string {
 }
 
 export const isIp = (text: string): boolean => familyOf(text) === 6 || /^[\d.]+$/.test(text);
+
+/** The last address but one, which in IPv4 is the last that a host may have. */
+export function lastUsableAddress(range: string): string {
+  const bytes = (familyOf(range) === 4 ? ipaddr.IPv4 : ipaddr.IPv6).broadcastAddressFromCIDR(range).toByteArray();
+  return ipaddr.fromByteArray(bytes.with(-1, (bytes.at(-1) ?? 0) - 1)).toString();
+}
+
+export const FAMILIES: readonly Family[] = [4, 6];
+
+export const ofFamily = (texts: readonly string[], family: Family): string[] =>
+  texts.filter((text) => familyOf(text) === family);

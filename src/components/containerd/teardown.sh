@@ -9,6 +9,8 @@ pod_mounts() {
 remove_pods() {
   local target
   stop_units kubelet kube-proxy garboard-routes
+  # It stays on a host that keeps other roles, but must not repair what is removed here.
+  systemctl stop garboard-rules.service 2> /dev/null || (($? == 5))
   systemctl kill --signal KILL kubepods.slice 2> /dev/null || true
   # The shims outlive an ordinary stop.
   systemctl kill --signal KILL containerd.service 2> /dev/null || true

@@ -33,8 +33,8 @@ export const glusterfs: Component = {
     teardown: { beforeStop: KILL_GLUSTERFS },
   },
   ports: () => [
-    { what: 'GlusterFS', protocol: 'tcp', port: PORT, clients: 'cluster' },
-    { what: "GlusterFS's bricks", protocol: 'tcp', ...BRICK_PORTS, clients: 'cluster' },
+    { what: 'GlusterFS', protocol: 'tcp', port: PORT, clients: 'cluster', unauthenticated: 'storage' },
+    { what: "GlusterFS's bricks", protocol: 'tcp', ...BRICK_PORTS, clients: 'cluster', unauthenticated: 'storage' },
   ],
   needs: [GLUSTERFS_CLIENT, { package: osPackage('glusterd', 'glusterfs-server'), forStorage: POOL_ROLES }],
 };

@@ -9,6 +9,7 @@ export const tunnelPort = (port: number): Port => ({
   protocol: 'udp',
   port,
   clients: 'cluster',
+  unauthenticated: 'tunnel',
 });
 
 /** Its pods come from a chart, so it has only ports here. */

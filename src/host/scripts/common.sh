@@ -86,11 +86,17 @@ set_aside_etcd_data() {
 
 # PROBE SECONDS: a URL, whose scheme is the kind of probe. It asks whether the unit is well, not who it is, so no certificate is checked.
 probe() {
-  local address=${1#tcp://} size
+  local address=${1#tcp://} size beat now
   if [[ $1 == script://* ]]; then
     bash "${1#script://}" check &> /dev/null
   elif [[ $1 == file://* ]]; then
     [[ -e ${1#file://} ]]
+  elif [[ $1 == heartbeat://* ]]; then
+    [[ -e ${1#heartbeat://} ]] || return 1
+    read -r beat < "${1#heartbeat://}" || return 0
+    read -r now _ < /proc/uptime
+    # As curl says that it got no answer in time.
+    ((${now%.*} - beat < 20)) || return 28
   elif [[ $1 == cri://* ]]; then
     # An empty gRPC request for the version, which the runtime answers only once it can run pods.
     size=$(printf '\0\0\0\0\0' | curl -q --silent --noproxy '*' --max-time "$2" --unix-socket "${1#cri://}" --http2-prior-knowledge \

@@ -43,6 +43,9 @@ gather() {
   section resolver cat /etc/resolv.conf
   section addresses ip address
   section routes ip route
+  # Without the tables that grow with the cluster.
+  # shellcheck disable=SC2016
+  section rules bash -c 'nft list tables | grep -Ev "kube-proxy|garboard-policy| nat$" | while read -r table; do nft --terse list $table; done'
   section ports ss --listening --numeric --tcp --udp --processes
   for output in "${outputs[@]}"; do
     cat <&"$output"

@@ -64,6 +64,14 @@ inspect_pod_ranges() {
   report_content /etc/cni/net.d/10-garboard.conflist podNetwork
 }
 
+# HEARTBEAT...: the daemon's last report, unless it has stopped making them.
+inspect_network() {
+  local path
+  for path in "$@"; do
+    if probe "heartbeat://$path" 0; then report_content "$path" network; fi
+  done
+}
+
 inspect_files() {
   local path kind mode recipe stamp expires line present=() hashed=()
   [[ -f $LEDGER ]] || return 0

@@ -12,6 +12,7 @@ export const WAIVERS = [
   'abandon-hosts',
   'restart-pods',
   'delete-pod-data',
+  'enforce-policies',
   'rebuild-record',
   'destroy-cluster',
   'delete-data',

@@ -12,7 +12,17 @@ import { type HealthProblem, passing, problemsAmong } from './problem.ts';
 export type UnitCondition = 'healthy' | 'unhealthy' | 'stopped' | 'missing';
 
 export const unitConditionsOf = (context: PlanContext, host: LiveHost): [UnitName, UnitCondition][] =>
-  desiredStateOf(context)(host).units.map(({ name }) => [name, conditionOf(host.state, name)]);
+  desiredStateOf(context)(host)
+    .units.filter(({ name }) => !isYetToCome(context, host, name))
+    .map(({ name }) => [name, conditionOf(host.state, name)]);
+
+export const unitsYetToCome = (context: PlanContext, host: LiveHost): UnitName[] =>
+  desiredStateOf(context)(host).units.flatMap(({ name }) => (isYetToCome(context, host, name) ? name : []));
+
+function isYetToCome({ record }: PlanContext, { state }: LiveHost, unit: UnitName): boolean {
+  const { since } = unitNamed(unit);
+  return since !== undefined && !state.units[unit] && record !== undefined && compareVersions(record.garboard, since) < 0;
+}
 
 function conditionOf(state: HostState, name: UnitName): UnitCondition {
   const unit = state.units[name];

@@ -9,6 +9,12 @@ import { strandedClaimNotes } from '../storage/local-volumes.ts';
 import { healingNotes } from '../storage/status.ts';
 import { explainAbandoned, unfinishedWork } from './warnings.ts';
 
+function newUnitNotes(context: PlanContext): string[] {
+  const lacking = context.live.filter((host) => unitsYetToCome(context, host).length > 0);
+  const units = unique(lacking.flatMap((host) => unitsYetToCome(context, host))).join(', ');
+  return units ? [`This release of garboard adds ${units} to ${namesOf(lacking)}: see garboard plan.`] : [];
+}
+
 /** What the operator should know of a cluster that may well be healthy. */
 export function notesOf(context: PlanContext): string[] {
   const { live, departures, record, site, observed } = context;
@@ -33,6 +39,8 @@ export function notesOf(context: PlanContext): string[] {
     ...awaitedNotes(context),
     ...unfinishedWork(context),
     ...ownCertificateWarnings(context),
+    ...networkNotes(context),
+    ...newUnitNotes(context),
     ...healingNotes(context),
     ...strandedClaimNotes(context),
     upgradingFrom(record) && 'An upgrade is unfinished. Finish it with: garboard apply',

@@ -38,6 +38,7 @@ export function problemsOf(context: PlanContext): HealthProblem[] {
     ...problemsAmong([...addonProblems(context), ...unreachable]),
     ...live.flatMap((host) => hostProblems(context, host)),
     ...present.flatMap((host) => nodeProblems(context, host)),
+    ...networkProblems(context),
     ...problemsAmong(storageProblems(context)),
   ];
 }

@@ -30,6 +30,7 @@ export function planConvergence(
   { joining, settled }: ConvergeOptions,
 ): void {
   const { observed, members } = context;
+  checkPolicyConsent(context, round);
   const hosts = context.live
     .filter((host) => context.inScope(host) && (!joining || isCore(host)))
     .map((host) => prepareHost(host, desiredStateOf(context)(host), context, round));

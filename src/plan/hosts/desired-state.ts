@@ -47,6 +47,9 @@ export const desiredStateOf = perObject((context: PlanContext): DesiredState => 
     etcdVoters: site.etcd.frontend ? votersOf(members).map(backendOf).sort(byName) : [],
     loadBalancers: addressesOf(context, isLoadBalancer),
     etcdClients: etcdClientsOf(context),
+    otherHosts: addressesOf(context, (host) => !isNode(host)),
+    storageHosts: storageHostsOf(context),
+    defersPolicies: defersPolicies(context) || undefined,
     addonImages: context.observed.bundled?.images,
   };
   const cache = cacheOf(site);
@@ -109,6 +112,13 @@ const serviceOf = ({ declared, observed }: PlanContext): HostSpec['service'] => 
   site: servedSiteOf(declared),
   systems: observed.bundled?.systems ?? [],
 });
+
+/** One that is on its way out still has data, and peers that copy it. */
+function storageHostsOf({ site, record }: PlanContext): ClusterSpec['storageHosts'] {
+  const hosts = [...(record?.hosts ?? []), ...site.hosts].filter(isStorage);
+  const byIp = new Map(hosts.map(({ name, ip, roles }) => [ip, { name, ip, roles: roles.filter((role) => isStorage({ roles: [role] })) }]));
+  return [...byIp.values()].sort(byName);
+}
 
 const backendOf = ({ name, ip }: Backend): Backend => ({ name, ip });
 

@@ -1,0 +1,143 @@
+import { httpsUrl } from '../../cluster/addresses.ts';
+import type { ApiAccess } from '../../cluster/api-access.ts';
+import { enforcesPolicies, hasBridge } from '../../cluster/network.ts';
+import { CNI_GATE, type NetworkSettings, SAVED_GUARD } from '../../cluster/network-daemon.ts';
+import { NFTABLES } from '../../cluster/packages.ts';
+import { CNI_BIN, PKI } from '../../cluster/paths.ts';
+import type { Settings } from '../../cluster/settings.ts';
+import type { UnitName } from '../../cluster/units.ts';
+import type { Component, HostIdentity } from '../../render/component.ts';
+import { daemonProgram } from '../../render/daemon.ts';
+import type { ClusterSpec, DesiredFile, HostSpec, Part } from '../../render/desired.ts';
+import { authorityCert, keyPair, textFile } from '../../render/files.ts';
+import { clusterRole, clusterRoleBinding } from '../../render/rbac.ts';
+import { unitFile } from '../../render/unit-file.ts';
+import { isEtcd, isLoadBalancer, isNode, isStorage } from '../../schema/roles.ts';
+import { rangesOf } from '../../util/ip.ts';
+import { FIREWALL_UNIT } from '../firewall/firewall.ts';
+import { LOCAL_API_URL, LOCAL_LOAD_BALANCER_UNIT } from '../local-load-balancer/local-load-balancer.ts';
+import { tunnelPort, VXLAN_PORT } from '../network-addon/network-addon.ts';
+import gateScript from './cni-gate.sh?raw';
+import { guardSettings, listenersOn } from './guard.ts';
+import teardown from './teardown.sh?raw';
+
+export const ROUTES_UNIT = 'garboard-routes';
+export const RULES_UNIT = 'garboard-rules';
+const NODES_USER = 'garboard:routes';
+const POLICY_USER = 'garboard:policy';
+/** A Node that has it enforces policies. */
+export const POLICY_CERTIFICATE = `${PKI}/policy.crt`;
+
+const heartbeatOf = (unit: UnitName): string => `/run/${unit}/ready`;
+export const NETWORK_HEARTBEATS = [ROUTES_UNIT, RULES_UNIT].map((unit) => heartbeatOf(unit as UnitName));
+
+const hasRoutes = (host: HostIdentity, site: Settings): boolean => isNode(host) && site.network.driver === 'builtin';
+
+/** Any other host needs the daemon only if it has rules to keep. */
+const hasRules = (host: HostIdentity, site: Settings): boolean =>
+  isNode(host) ||
+  (site.firewall?.driver !== 'none' &&
+    (site.firewall !== undefined || isStorage(host) || (isEtcd(host) && site.monitoring !== undefined)));
+
+const reader = (user: string, rules: object[]): Component['objects'] => [
+  clusterRole(user, rules.map((rule) => ({ ...rule, verbs: ['list', 'watch'] }))),
+  clusterRoleBinding(user, user, { kind: 'User', name: user }),
+];
+
+export const routes: Component = {
+  docs: {
+    hosts: 'Nodes, with the `builtin` network',
+    job: '[the daemon](network.md#the-daemon), for the pod network, its policies and the repair of rules',
+  },
+  runsOn: hasRoutes,
+  files: (cluster, host, neighbours) => renderNetwork(ROUTES_UNIT, cluster, host, neighbours),
+  unit: {
+    name: ROUTES_UNIT,
+    rollout: 'node',
+    after: ['api', LOCAL_LOAD_BALANCER_UNIT, 'kubelet'],
+    probe: () => ({ kind: 'heartbeat', path: heartbeatOf(ROUTES_UNIT) }),
+    affectsReadiness: true,
+    teardown: { afterStop: teardown },
+  },
+  ports: ({ network }) => (network.backend === 'vxlan' ? [tunnelPort(VXLAN_PORT)] : []),
+  objects: [],
+};
+
+export const rules: Component = {
+  docs: {
+    hosts: 'other Nodes, and other hosts with storage, metrics or a `firewall`',
+    job: 'the same daemon, without the pod network',
+  },
+  runsOn: (host, site) => hasRules(host, site) && !hasRoutes(host, site),
+  files: (cluster, host, neighbours) => renderNetwork(RULES_UNIT, cluster, host, neighbours),
+  unit: {
+    name: RULES_UNIT,
+    rollout: 'serial',
+    after: ['api'],
+    probe: () => ({ kind: 'heartbeat', path: heartbeatOf(RULES_UNIT) }),
+    since: '0.3.0',
+    teardown: { afterStop: teardown },
+  },
+  needs: [{ package: NFTABLES }],
+  objects: [],
+};
+
+/** The rights of the two units above, which wait for them. */
+export const nodeReader: Component = {
+  docs: { hosts: 'hosts with the daemon', job: 'its right to read the Nodes' },
+  runsOn: hasRules,
+  objects: reader(NODES_USER, [{ apiGroups: [''], resources: ['nodes'] }]),
+};
+
+export const policyReader: Component = {
+  docs: { hosts: 'Nodes that enforce NetworkPolicy', job: "the daemon's right to read what policies select" },
+  runsOn: (host, site) => isNode(host) && enforcesPolicies(site),
+  objects: reader(POLICY_USER, [
+    { apiGroups: [''], resources: ['namespaces', 'pods'] },
+    { apiGroups: ['networking.k8s.io'], resources: ['networkpolicies'] },
+  ]),
+};
+
+function renderNetwork(name: UnitName, cluster: ClusterSpec, host: HostSpec, neighbours: readonly Component[]): Part {
+  const { network, api, apiServers } = cluster;
+  const ca = authorityCert(cluster, 'cluster');
+  const servers = isNode(host) ? [LOCAL_API_URL] : apiServers.map(({ ip }) => httpsUrl(ip, api.port));
+  const credentials: DesiredFile[] = [ca];
+  const accessAs = (file: string, commonName: string): ApiAccess => {
+    const [cert, key] = keyPair(cluster, file, { authority: 'cluster', commonName, usages: ['client'] });
+    credentials.push(cert, key);
+    return { servers, ca: ca.path, cert: cert.path, key: key.path };
+  };
+  const isBuiltin = name === ROUTES_UNIT;
+  const enforces = isNode(host) && enforcesPolicies(cluster) && !cluster.defersPolicies;
+  const virtualAddress = isLoadBalancer(host) && network.proxyMode === 'nftables' ? api.address : undefined;
+  const settings: NetworkSettings = {
+    name: host.name,
+    heartbeat: heartbeatOf(name),
+    access: accessAs('routes', NODES_USER),
+    podRanges: rangesOf(network.pods),
+    guard: guardSettings(cluster, host, listenersOn(cluster, host, neighbours)),
+    routes: isBuiltin ? { ip: host.ip, backend: network.backend, port: VXLAN_PORT, mtu: network.mtu } : undefined,
+    policy: enforces ? { access: accessAs('policy', POLICY_USER), driver: isBuiltin ? 'builtin' : 'flannel' } : undefined,
+    kubeProxy:
+      isNode(host) && network.proxyMode !== 'none'
+        ? { mode: network.proxyMode, virtualAddress: cluster.components.kubeProxy.args['nodeport-addresses'] ? undefined : virtualAddress }
+        : undefined,
+    firewallUnit: FIREWALL_UNIT,
+  };
+  const { command, inputs } = daemonProgram(cluster, host, 'network', settings);
+  const unit = unitFile(name, {
+    description: isBuiltin ? "The pod network, its policies, and the repair of this host's rules" : "Keeps this host's network rules",
+    command,
+    after: isNode(host) ? [LOCAL_LOAD_BALANCER_UNIT] : [],
+    unit: ['After=nftables.service', 'Before=garboard-nfs.service garboard-glusterfs.service garboard-metrics.service'],
+    service: [
+      `RuntimeDirectory=${name}`,
+      // So that what is closed is closed from the boot on, with or without the API.
+      `ExecStartPre=-/bin/sh -c "[ ! -e ${SAVED_GUARD} ] || nft -f ${SAVED_GUARD}"`,
+      'OOMScoreAdjust=-999',
+    ],
+  });
+  const gate = isNode(host) && hasBridge(cluster) ? [textFile(`${CNI_BIN}/${CNI_GATE}`, gateScript, 0o755)] : [];
+  return { inputs: [unit, ...inputs, ...credentials], extras: gate };
+}

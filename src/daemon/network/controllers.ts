@@ -1,0 +1,117 @@
+import {
+  NETWORK_RUNTIME,
+  type NetworkPart,
+  type NetworkSettings,
+  SAVED_GUARD,
+} from '../../cluster/network-daemon.ts';
+import { familyOf } from '../../util/ip.ts';
+import { Api } from '../kube/api.ts';
+import { type Informer, inform } from '../kube/informer.ts';
+import { PolicyController } from '../policy/controller.ts';
+import { gateFlannel } from '../policy/flannel.ts';
+import { NO_POLICY_RULES } from '../policy/rules.ts';
+import { type Reconciler, reconciler } from '../reconciler.ts';
+import { repairFirewall } from '../repair/firewall.ts';
+import { repairHostPorts } from '../repair/host-ports.ts';
+import { repairServices } from '../repair/kube-proxy.ts';
+import { passOtherFirewalls } from '../repair/other-firewalls.ts';
+import { RuleSet } from '../rule-set.ts';
+import { guardRules } from './guard.ts';
+import { type Node, nodeOf } from './nodes.ts';
+import { setUpOwnEnd, setUpRoutes } from './pod-network.ts';
+import { ProbeAddress } from './probe-address.ts';
+import { masqueradeRules } from './routes.ts';
+
+/** The controllers of one host's network. Each part has a loop of its own, so one that fails holds up no other. */
+export class NetworkControllers {
+  readonly loops = new Map<NetworkPart, Reconciler>();
+  readonly nodes: Informer<Node>;
+  readonly policies: PolicyController | undefined;
+  readonly probe = new ProbeAddress();
+  /** Known once this Node's own end of the pod network is set up. */
+  podMtu: number | undefined;
+  readonly #settings: NetworkSettings;
+  readonly #ruleSets = new Map<NetworkPart, RuleSet>();
+  #tables = '';
+
+  constructor(settings: NetworkSettings, onRoutes: () => void) {
+    const { name, access, podRanges, guard, routes, policy, kubeProxy, firewallUnit } = settings;
+    const families = podRanges.map(familyOf);
+    this.#settings = settings;
+    this.nodes = inform(new Api(access), '/api/v1/nodes', nodeOf, () => this.trigger('guard', 'routes', 'policies'));
+
+    this.#keep('guard', SAVED_GUARD, () =>
+      this.nodes.isSynced ? guardRules(settings, [...this.nodes.items.values()]) : undefined,
+    );
+    const savedPolicies = `${NETWORK_RUNTIME}/policies.nft`;
+    if (policy) {
+      const rules = new RuleSet('policies', savedPolicies);
+      this.policies = new PolicyController(policy.access, rules, () => {
+        const subnets = this.#subnets();
+        return subnets.length > 0 ? { node: name, subnets, probeAddresses: this.probe.addresses } : undefined;
+      });
+      this.#ruleSets.set('policies', rules);
+      this.loops.set('policies', this.policies.loop);
+    } else if (routes || guard.passes) {
+      this.#keep('policies', savedPolicies, () => NO_POLICY_RULES);
+    }
+    if (routes) {
+      this.#keep('masquerading', `${NETWORK_RUNTIME}/masquerading.nft`, () => masqueradeRules(podRanges));
+      this.#loop('routes', () => this.#setUpPodNetwork().finally(onRoutes));
+      this.#loop('probe', () => this.#openProbe());
+    } else {
+      this.#loop('routes', () => gateFlannel(policy?.driver === 'flannel'));
+    }
+    if (kubeProxy) this.#loop('services', () => repairServices(kubeProxy, families));
+    if (guard.passes) this.#loop('other-firewalls', () => passOtherFirewalls(families, this.#tables));
+    this.#loop('host-ports', repairHostPorts);
+    this.#loop('firewall', () => repairFirewall(firewallUnit));
+  }
+
+  trigger(...parts: NetworkPart[]): void {
+    for (const part of parts) this.loops.get(part)?.trigger();
+  }
+
+  /** Looks at all rules, and loads those again that are gone. `tables` is what `nft list tables` prints now. */
+  async repair(tables: string): Promise<void> {
+    this.#tables = tables;
+    const parts: NetworkPart[] = ['firewall', 'services', 'host-ports', 'other-firewalls'];
+    const repairs = [
+      ...[...this.#ruleSets].map(async ([part, rules]) => (await rules.isIntact()) || this.loops.get(part)?.run()),
+      ...parts.map(async (part) => this.loops.get(part)?.run()),
+    ];
+    await Promise.allSettled(repairs);
+  }
+
+  #loop(part: NetworkPart, work: () => Promise<void>): void {
+    this.loops.set(part, reconciler(part, work));
+  }
+
+  #keep(part: NetworkPart, saved: string, text: () => string | undefined): void {
+    const rules = new RuleSet(part, saved);
+    this.#ruleSets.set(part, rules);
+    this.#loop(part, () => rules.load(text()));
+    queueMicrotask(() => this.trigger(part));
+  }
+
+  #subnets(): string[] {
+    return this.nodes.items.get(this.#settings.name)?.subnets ?? [];
+  }
+
+  async #setUpPodNetwork(): Promise<void> {
+    const { name, routes, podRanges, policy } = this.#settings;
+    if (!routes || this.#subnets().length === 0) return;
+    // The tunnel must not come up before the rule that closes it.
+    await Promise.all([this.loops.get('guard')?.run(), this.loops.get('masquerading')?.run()]);
+    const mtu = await setUpOwnEnd(routes, this.#subnets(), policy !== undefined);
+    await setUpRoutes(routes, podRanges, [...this.nodes.items.values()].filter((node) => node.name !== name));
+    this.podMtu = mtu;
+    this.trigger('probe');
+  }
+
+  async #openProbe(): Promise<void> {
+    const before = this.probe.addresses.join();
+    if (this.podMtu && this.#subnets().length > 0) await this.probe.open(this.#subnets(), this.podMtu);
+    if (this.probe.addresses.join() !== before) this.trigger('policies');
+  }
+}

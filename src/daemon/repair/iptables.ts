@@ -1,0 +1,3 @@
+import type { Family } from '../../util/ip.ts';
+
+export const iptables = (family: Family): string => (family === 4 ? 'iptables' : 'ip6tables');
