@@ -21,7 +21,8 @@ export interface NetworkSettings {
   guard: GuardSettings;
   /** With the built-in network. */
   routes?: RouteSettings;
-  policy?: { access: ApiAccess; driver: 'builtin' | 'flannel' };
+  /** On a Node whose pods are on a bridge. Without `access`, policies are off. */
+  policy?: { access?: ApiAccess };
   kubeProxy?: { mode: 'nftables' | 'iptables'; virtualAddress?: string };
   firewallUnit: string;
 }

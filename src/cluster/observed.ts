@@ -1,6 +1,7 @@
 import type { Architecture, BundledVersions, Versions } from '../versions/software.ts';
 import type { AddonsState } from './addons.ts';
 import type { Disk } from './disks.ts';
+import type { NetworkReport } from './network-daemon.ts';
 import type { Taint } from './node-layers.ts';
 import type { PackageManager } from './packages.ts';
 import type { PodState } from './pods.ts';

@@ -1,7 +1,10 @@
 import { readFile } from 'node:fs/promises';
 
 // The program of the daemon's units. Each names a job, and the file with its settings, which garboard has rendered.
-const JOBS: Record<string, () => Promise<{ run: (settings: never, ...args: string[]) => Promise<void> | void }>> = {};
+const JOBS: Record<string, () => Promise<{ run: (settings: never, ...args: string[]) => Promise<void> | void }>> = {
+  network: () => import('./network/job.ts'),
+  'probe-socket': () => import('./network/probe-address.ts'),
+};
 
 const [job = '', settingsFile = '', ...args] = process.argv.slice(2);
 const load = JOBS[job];

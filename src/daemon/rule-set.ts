@@ -1,4 +1,4 @@
-import { readFileSync, existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { writeAtomically } from '../system/files.ts';
 import { log } from './log.ts';
 import { ask, tool } from './tool.ts';

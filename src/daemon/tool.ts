@@ -11,7 +11,12 @@ interface ToolOptions {
 /** Runs one of the host's programs. If that fails, the error has its own words, for the journal and for `status`. */
 export async function tool(program: string, args: string[], options: ToolOptions = {}): Promise<string> {
   const { code, stdout, stderr } = await tryExec(program, args, { ...options, signal: AbortSignal.timeout(LIMIT_MS) });
-  if (code !== 0) throw new Error(`${program}: ${lastLines(stderr || stdout, 3).replace(/\s+/g, ' ').slice(0, 400)}`);
+  if (code !== 0)
+    throw new Error(
+      `${program}: ${lastLines(stderr || stdout, 3)
+        .replace(/\s+/g, ' ')
+        .slice(0, 400)}`,
+    );
   return stdout;
 }
 

@@ -1,6 +1,7 @@
 import { authorityCauses, etcdCauses, operationCauses, recordCauses, unreachableCauses } from './cluster-causes.ts';
 import type { Cause, Evidence } from './evidence.ts';
 import { HOST_RULES } from './host-causes.ts';
+import { networkCauses } from './network-causes.ts';
 
 /** The likely causes, those that explain others first. It is pure. */
 export function findCauses(evidence: Evidence): Cause[] {

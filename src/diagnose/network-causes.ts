@@ -41,7 +41,12 @@ function pathCause({ observed, gathered }: Evidence, from: string, { to, fault, 
     return { code: 'mtu-too-large', host: from, message, next };
   }
   if (isForwardingOff(observed, to))
-    return { code: 'forwarding-off', host: to, message: `${message}, since IP forwarding is off there`, next: 'garboard apply' };
+    return {
+      code: 'forwarding-off',
+      host: to,
+      message: `${message}, since IP forwarding is off there`,
+      next: 'garboard apply',
+    };
   for (const host of [to, from]) {
     const rule = droppingRule(gathered[host]?.sections.rules);
     const next = `If that rule drops the pods' traffic, remove it on ${host}.`;

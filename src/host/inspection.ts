@@ -1,6 +1,7 @@
 import { dnsServiceIp } from '../cluster/addresses.ts';
 import { ARTIFACTS, KUBERNETES } from '../cluster/paths.ts';
 import type { UnitName } from '../cluster/units.ts';
+import { NETWORK_HEARTBEATS } from '../components/index.ts';
 import { UNIT_NAMES } from '../desired/units.ts';
 import { TELLING_LINES } from '../plan/checks/rebuilt-record-checks.ts';
 import type { Site } from '../schema/site.ts';

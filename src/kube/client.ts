@@ -129,7 +129,11 @@ export function kubeClient(tunnel: Tunnel): KubeClient {
       return (await Promise.all([ours('v1', 'PersistentVolume'), ours('storage.k8s.io/v1', 'StorageClass')])).flat();
     },
     networkPolicies: () =>
-      list('/apis/networking.k8s.io/v1/networkpolicies', {}, ({ metadata }: ObjectRef) => `${metadata.namespace}/${metadata.name}`),
+      list(
+        '/apis/networking.k8s.io/v1/networkpolicies',
+        {},
+        ({ metadata }: ObjectRef) => `${metadata.namespace}/${metadata.name}`,
+      ),
     async cordon(name, progress) {
       await patchNode(name, (node) => cordonPatch(node, progress));
     },

@@ -1,7 +1,9 @@
+import { hasBridge } from '../cluster/network.ts';
 import { type ApiState, type DeprecatedApi, type Observed, objectKey } from '../cluster/observed.ts';
 import { runsServe } from '../cluster/served.ts';
 import { OWNED_OBJECTS } from '../desired/objects.ts';
 import type { KubeClient } from '../kube/client.ts';
+import { beginsToEnforce } from '../plan/hosts/policy-consent.ts';
 import type { Site } from '../schema/site.ts';
 import { compareMinors } from '../versions/upgrade-path.ts';
 

@@ -140,6 +140,12 @@ export function modelKube(session: Session, target: HostTarget, keys: ClusterKey
     served: () => read(({ objects }) => Object.fromEntries(Object.values(objects).flatMap(servedEntryOf))),
     storage: () =>
       read(({ objects }) => Object.values(objects).filter(({ metadata }) => metadata.labels?.[STORAGE_LABEL])),
+    networkPolicies: () =>
+      read(({ objects }) =>
+        Object.values(objects).flatMap(({ kind, metadata }) =>
+          kind === 'NetworkPolicy' ? `${metadata.namespace}/${metadata.name}` : [],
+        ),
+      ),
     cordon: (name, progress) =>
       change('cordon', (api) => {
         const node = api.nodes[name];

@@ -8,8 +8,8 @@ import {
   SOFTWARE,
   type Software,
 } from '../../versions/software.ts';
-import { APT_SYSTEMS } from './apt-systems.ts';
 import { VERSION } from '../lock-format.ts';
+import { APT_SYSTEMS } from './apt-systems.ts';
 import { artifactPath, damaged, OPERATOR_NODE, packagesPath } from './manifest.ts';
 import { type Bundle, type Member, openBundle } from './read.ts';
 

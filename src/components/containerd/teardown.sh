@@ -9,8 +9,6 @@ pod_mounts() {
 remove_pods() {
   local target
   stop_units kubelet kube-proxy garboard-routes
-  # It stays on a host that keeps other roles, but must not repair what is removed here.
-  systemctl stop garboard-rules.service 2> /dev/null || (($? == 5))
   systemctl kill --signal KILL kubepods.slice 2> /dev/null || true
   # The shims outlive an ordinary stop.
   systemctl kill --signal KILL containerd.service 2> /dev/null || true
@@ -24,10 +22,10 @@ remove_pods() {
 
 remove_pod_network() {
   local link family table command rules
-  rm -f /etc/cni/net.d/{10-{garboard,flannel,calico}.conflist,calico-kubeconfig}
+  rm -f /etc/cni/net.d/{10-{garboard,flannel,calico}.conflist,05-garboard-flannel.conflist,calico-kubeconfig}
   for link in cni0 garboard.vx flannel.1 flannel-v6.1 vxlan.calico vxlan-v6.calico; do [[ ! -e /sys/class/net/$link ]] || ip link delete "$link"; done
   for family in -4 -6; do ip "$family" route flush proto 171 2> /dev/null || true; done
-  for table in 'ip garboard' 'ip6 garboard' 'ip kube-proxy' 'ip6 kube-proxy'; do nft "delete table $table" 2> /dev/null || true; done
+  for table in {ip,ip6}' garboard' {inet,bridge}' garboard-policy' 'ip kube-proxy' 'ip6 kube-proxy'; do nft "delete table $table" 2> /dev/null || true; done
   for command in iptables ip6tables; do
     rules=$("$command-save" 2> /dev/null) || true
     [[ ! $rules =~ CNI-HOSTPORT-|KUBE-SERVICES ]] || grep -Ev 'CNI-(HOSTPORT|DN)-|KUBE-' <<< "$rules" | "$command-restore"

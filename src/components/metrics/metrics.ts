@@ -17,7 +17,16 @@ export const metrics: Component = {
     rollout: 'serial',
     probe: ({ ip }) => ({ kind: 'http', url: `${httpsUrl(ip, METRICS_PORT)}/healthz` }),
   },
-  ports: (_site, { ip }) => [{ what: 'metrics', protocol: 'tcp', port: METRICS_PORT, address: ip, clients: 'cluster', unauthenticated: 'metrics' }],
+  ports: (_site, { ip }) => [
+    {
+      what: 'metrics',
+      protocol: 'tcp',
+      port: METRICS_PORT,
+      address: ip,
+      clients: 'cluster',
+      unauthenticated: 'metrics',
+    },
+  ],
   needs: HAPROXY_NEEDS,
 };
 

@@ -39,7 +39,8 @@ export function guardSettings(cluster: ClusterSpec, host: HostSpec, listeners: P
     tunnelPort: listeners.find(({ unauthenticated }) => unauthenticated === 'tunnel')?.port,
     storage: isNode(host) ? storage : [],
     serviceAddresses: holdsServiceAddresses(host, cluster) ? poolRangesOf(cluster) : [],
-    passes: hasBridge(cluster) || !isNode(host) ? { listeners: isUnguarded ? [] : listeners.map(specOf), vrrp } : undefined,
+    passes:
+      hasBridge(cluster) || !isNode(host) ? { listeners: isUnguarded ? [] : listeners.map(specOf), vrrp } : undefined,
   };
 }
 

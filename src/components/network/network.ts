@@ -40,7 +40,10 @@ const hasRules = (host: HostIdentity, site: Settings): boolean =>
     (site.firewall !== undefined || isStorage(host) || (isEtcd(host) && site.monitoring !== undefined)));
 
 const reader = (user: string, rules: object[]): Component['objects'] => [
-  clusterRole(user, rules.map((rule) => ({ ...rule, verbs: ['list', 'watch'] }))),
+  clusterRole(
+    user,
+    rules.map((rule) => ({ ...rule, verbs: ['list', 'watch'] })),
+  ),
   clusterRoleBinding(user, user, { kind: 'User', name: user }),
 ];
 
@@ -60,6 +63,7 @@ export const routes: Component = {
     teardown: { afterStop: teardown },
   },
   ports: ({ network }) => (network.backend === 'vxlan' ? [tunnelPort(VXLAN_PORT)] : []),
+  // With this it waits for the objects, which are declared below.
   objects: [],
 };
 
@@ -79,10 +83,11 @@ export const rules: Component = {
     teardown: { afterStop: teardown },
   },
   needs: [{ package: NFTABLES }],
+  // With this it waits for the objects, which are declared below.
   objects: [],
 };
 
-/** The rights of the two units above, which wait for them. */
+/** The two units share it, so it must stay while either runs. */
 export const nodeReader: Component = {
   docs: { hosts: 'hosts with the daemon', job: 'its right to read the Nodes' },
   runsOn: hasRules,
@@ -109,7 +114,8 @@ function renderNetwork(name: UnitName, cluster: ClusterSpec, host: HostSpec, nei
     return { servers, ca: ca.path, cert: cert.path, key: key.path };
   };
   const isBuiltin = name === ROUTES_UNIT;
-  const enforces = isNode(host) && enforcesPolicies(cluster) && !cluster.defersPolicies;
+  const isBridged = isNode(host) && hasBridge(cluster);
+  const enforces = enforcesPolicies(cluster) && !cluster.defersPolicies;
   const virtualAddress = isLoadBalancer(host) && network.proxyMode === 'nftables' ? api.address : undefined;
   const settings: NetworkSettings = {
     name: host.name,
@@ -118,16 +124,21 @@ function renderNetwork(name: UnitName, cluster: ClusterSpec, host: HostSpec, nei
     podRanges: rangesOf(network.pods),
     guard: guardSettings(cluster, host, listenersOn(cluster, host, neighbours)),
     routes: isBuiltin ? { ip: host.ip, backend: network.backend, port: VXLAN_PORT, mtu: network.mtu } : undefined,
-    policy: enforces ? { access: accessAs('policy', POLICY_USER), driver: isBuiltin ? 'builtin' : 'flannel' } : undefined,
+    policy: isBridged ? { access: enforces ? accessAs('policy', POLICY_USER) : undefined } : undefined,
     kubeProxy:
       isNode(host) && network.proxyMode !== 'none'
-        ? { mode: network.proxyMode, virtualAddress: cluster.components.kubeProxy.args['nodeport-addresses'] ? undefined : virtualAddress }
+        ? {
+            mode: network.proxyMode,
+            virtualAddress: cluster.components.kubeProxy.args['nodeport-addresses'] ? undefined : virtualAddress,
+          }
         : undefined,
     firewallUnit: FIREWALL_UNIT,
   };
   const { command, inputs } = daemonProgram(cluster, host, 'network', settings);
   const unit = unitFile(name, {
-    description: isBuiltin ? "The pod network, its policies, and the repair of this host's rules" : "Keeps this host's network rules",
+    description: isBuiltin
+      ? "The pod network, its policies, and the repair of this host's rules"
+      : "Keeps this host's network rules",
     command,
     after: isNode(host) ? [LOCAL_LOAD_BALANCER_UNIT] : [],
     unit: ['After=nftables.service', 'Before=garboard-nfs.service garboard-glusterfs.service garboard-metrics.service'],
@@ -138,6 +149,6 @@ function renderNetwork(name: UnitName, cluster: ClusterSpec, host: HostSpec, nei
       'OOMScoreAdjust=-999',
     ],
   });
-  const gate = isNode(host) && hasBridge(cluster) ? [textFile(`${CNI_BIN}/${CNI_GATE}`, gateScript, 0o755)] : [];
+  const gate = isBridged ? [textFile(`${CNI_BIN}/${CNI_GATE}`, gateScript, 0o755)] : [];
   return { inputs: [unit, ...inputs, ...credentials], extras: gate };
 }

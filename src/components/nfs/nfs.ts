@@ -14,7 +14,9 @@ export const nfs: Component = {
   runsOn: isNfs,
   files: renderNfs,
   unit: { name: 'garboard-nfs', rollout: 'serial', probe: ({ ip }) => ({ kind: 'tcp', ip, port: PORT }) },
-  ports: (_site, { ip }) => [{ what: 'NFS', protocol: 'tcp', port: PORT, address: ip, clients: 'cluster', unauthenticated: 'storage' }],
+  ports: (_site, { ip }) => [
+    { what: 'NFS', protocol: 'tcp', port: PORT, address: ip, clients: 'cluster', unauthenticated: 'storage' },
+  ],
   needs: [
     { package: osPackage('ganesha.nfsd', 'nfs-ganesha'), forStorage: ['nfs'] },
     { package: osPackage('ganesha/libfsalvfs.so', 'nfs-ganesha-vfs'), forStorage: ['nfs'] },

@@ -1,9 +1,4 @@
-import {
-  NETWORK_RUNTIME,
-  type NetworkPart,
-  type NetworkSettings,
-  SAVED_GUARD,
-} from '../../cluster/network-daemon.ts';
+import { NETWORK_RUNTIME, type NetworkPart, type NetworkSettings, SAVED_GUARD } from '../../cluster/network-daemon.ts';
 import { familyOf } from '../../util/ip.ts';
 import { Api } from '../kube/api.ts';
 import { type Informer, inform } from '../kube/informer.ts';
@@ -44,7 +39,7 @@ export class NetworkControllers {
       this.nodes.isSynced ? guardRules(settings, [...this.nodes.items.values()]) : undefined,
     );
     const savedPolicies = `${NETWORK_RUNTIME}/policies.nft`;
-    if (policy) {
+    if (policy?.access) {
       const rules = new RuleSet('policies', savedPolicies);
       this.policies = new PolicyController(policy.access, rules, () => {
         const subnets = this.#subnets();
@@ -52,15 +47,15 @@ export class NetworkControllers {
       });
       this.#ruleSets.set('policies', rules);
       this.loops.set('policies', this.policies.loop);
-    } else if (routes || guard.passes) {
+    } else if (policy) {
       this.#keep('policies', savedPolicies, () => NO_POLICY_RULES);
     }
     if (routes) {
       this.#keep('masquerading', `${NETWORK_RUNTIME}/masquerading.nft`, () => masqueradeRules(podRanges));
       this.#loop('routes', () => this.#setUpPodNetwork().finally(onRoutes));
       this.#loop('probe', () => this.#openProbe());
-    } else {
-      this.#loop('routes', () => gateFlannel(policy?.driver === 'flannel'));
+    } else if (policy) {
+      this.#loop('routes', () => gateFlannel(policy.access !== undefined));
     }
     if (kubeProxy) this.#loop('services', () => repairServices(kubeProxy, families));
     if (guard.passes) this.#loop('other-firewalls', () => passOtherFirewalls(families, this.#tables));
@@ -103,8 +98,12 @@ export class NetworkControllers {
     if (!routes || this.#subnets().length === 0) return;
     // The tunnel must not come up before the rule that closes it.
     await Promise.all([this.loops.get('guard')?.run(), this.loops.get('masquerading')?.run()]);
-    const mtu = await setUpOwnEnd(routes, this.#subnets(), policy !== undefined);
-    await setUpRoutes(routes, podRanges, [...this.nodes.items.values()].filter((node) => node.name !== name));
+    const mtu = await setUpOwnEnd(routes, this.#subnets(), policy?.access !== undefined);
+    await setUpRoutes(
+      routes,
+      podRanges,
+      [...this.nodes.items.values()].filter((node) => node.name !== name),
+    );
     this.podMtu = mtu;
     this.trigger('probe');
   }

@@ -28,7 +28,10 @@ export function guardRules({ guard, podRanges }: Pick<NetworkSettings, 'guard' |
         'iif lo accept',
         ...FAMILIES.flatMap((family) => inputRules(guard, ofFamily(podRanges, family), family)),
       ]),
-      ...chain('forward', FAMILIES.flatMap((family) => forwardRules(guard, ofFamily(podRanges, family), family))),
+      ...chain(
+        'forward',
+        FAMILIES.flatMap((family) => forwardRules(guard, ofFamily(podRanges, family), family)),
+      ),
       ...(unprivileged.length > 0 ? chain('output', unprivileged) : []),
     ],
   });
@@ -46,7 +49,9 @@ function inputRules({ closed, serviceAddresses, passes }: GuardSettings, pods: s
   const hiding = ofFamily(serviceAddresses, family).map(
     (range) => `${ip} daddr ${range} meta l4proto != { 1, 58 } ct state new drop`,
   );
-  const passing = [hosts, ...pods].flatMap((source) => (passes?.listeners ?? []).map((each) => `${ip} saddr ${source} ${port(each)} ${PASS}`));
+  const passing = [hosts, ...pods].flatMap((source) =>
+    (passes?.listeners ?? []).map((each) => `${ip} saddr ${source} ${port(each)} ${PASS}`),
+  );
   return compact([
     ...hiding,
     ...closing,

@@ -40,7 +40,9 @@ async function setUpTunnel({ ip, port }: RouteSettings, device: string, mtu: num
   // The address from a former subnet would stay the source of this host's requests to pods.
   const isStale = !isNew && !(await addressesOn(TUNNEL, baseOf(subnets[0] ?? '')));
   await batch('ip', [
-    ...(isNew ? [`link add ${TUNNEL} address ${mac} type vxlan id 1 local ${ip} dev ${device} dstport ${port} nolearning`] : []),
+    ...(isNew
+      ? [`link add ${TUNNEL} address ${mac} type vxlan id 1 local ${ip} dev ${device} dstport ${port} nolearning`]
+      : []),
     ...(isStale ? [`address flush dev ${TUNNEL} scope global`] : []),
     `link set ${TUNNEL} mtu ${mtu} up`,
     ...subnets.map((subnet) => `address replace ${hostAddress(baseOf(subnet), TUNNEL)}`),

@@ -2,10 +2,10 @@ import { spawn } from 'node:child_process';
 import { createSocket, type Socket } from 'node:dgram';
 import { once } from 'node:events';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
-import { lastUsableAddress, familyOf } from '../../util/ip.ts';
+import { familyOf, lastUsableAddress } from '../../util/ip.ts';
 import { ask, tool } from '../tool.ts';
-import { PROBE_PORT, replyTo } from './probe-packets.ts';
 import { batch, hasLink, hostAddress } from './pod-network.ts';
+import { PROBE_PORT, replyTo } from './probe-packets.ts';
 import { LEASES } from './routes.ts';
 
 const LINK = 'garboard.probe';
@@ -37,10 +37,12 @@ export class ProbeAddress {
       [this.#socket, this.addresses] = [undefined, []];
       if ((await Promise.all(addresses.map(reserve))).includes(false)) return;
       const socket = await openSocket(addresses, mtu);
-      socket.on('error', () => {}).on('message', (request, { address, port }) => {
-        const reply = replyTo(request);
-        if (reply && port > 0) socket.send(reply, port, address);
-      });
+      socket
+        .on('error', () => {})
+        .on('message', (request, { address, port }) => {
+          const reply = replyTo(request);
+          if (reply && port > 0) socket.send(reply, port, address);
+        });
       [this.#socket, this.addresses, this.#openedFor, this.#openedAt] = [socket, addresses, wanted, performance.now()];
     }
     await batch('ip', [`link set ${LINK} up`, ...addresses.map((address) => `route replace ${address} dev ${LINK}`)]);
@@ -65,7 +67,10 @@ async function openSocket(addresses: string[], mtu: number): Promise<Socket> {
     [, socket] = (await once(child, 'message', { signal: AbortSignal.timeout(START_MS) })) as [unknown, Socket];
     await ask('ip', ['link', 'delete', LINK]);
     const end = `address ${MAC} mtu ${mtu}`;
-    await batch('ip', [`link add ${LINK} ${end} type veth peer name eth0 ${end} netns ${child.pid}`, `link set ${LINK} arp off`]);
+    await batch('ip', [
+      `link add ${LINK} ${end} type veth peer name eth0 ${end} netns ${child.pid}`,
+      `link set ${LINK} arp off`,
+    ]);
     const inside = [
       'link set eth0 arp off up',
       ...addresses.flatMap((address) => [
@@ -73,7 +78,9 @@ async function openSocket(addresses: string[], mtu: number): Promise<Socket> {
         `route add ${familyOf(address) === 4 ? '0.0.0.0' : '::'}/0 dev eth0`,
       ]),
     ];
-    await tool('nsenter', ['--target', String(child.pid), '--net', 'ip', '-batch', '-'], { input: `${inside.join('\n')}\n` });
+    await tool('nsenter', ['--target', String(child.pid), '--net', 'ip', '-batch', '-'], {
+      input: `${inside.join('\n')}\n`,
+    });
     return socket;
   } catch (error) {
     socket?.close();

@@ -27,7 +27,9 @@ export class Prober {
       for (const request of Object.values(requestsTo(address, mtu)))
         this.#socketOf(familyOf(address)).send(request, PROBE_PORT, address, () => {});
     if (targets.length > 0) await sleep(ANSWER_MS);
-    return Object.fromEntries(targets.flatMap(({ name, misses }) => (faultOf(misses) ? [[name, faultOf(misses) ?? 'none']] : [])));
+    return Object.fromEntries(
+      targets.flatMap(({ name, misses }) => (faultOf(misses) ? [[name, faultOf(misses) ?? 'none']] : [])),
+    );
   }
 
   #socketOf(family: Family): Socket {

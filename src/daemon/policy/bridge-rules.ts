@@ -11,13 +11,19 @@ const DISCOVERY = 'icmpv6 type { nd-neighbor-solicit, nd-neighbor-advert } ip6 h
 export function bridgeRules(attachments: Attachment[], openPorts: string[]): string[] {
   const quoted = (port: string): string => `"${port}"`;
   return [
-    ...set('ports', 'ifname', attachments.map(({ port }) => quoted(port))),
+    ...set(
+      'ports',
+      'ifname',
+      attachments.map(({ port }) => quoted(port)),
+    ),
     ...set('open_ports', 'ifname', openPorts.map(quoted)),
     ...FAMILIES.flatMap((family) =>
       set(
         `addresses${family}`,
         `ifname . ${addressType(family)}`,
-        attachments.flatMap(({ port, addresses }) => ofFamily(addresses, family).map((each) => `${quoted(port)} . ${each}`)),
+        attachments.flatMap(({ port, addresses }) =>
+          ofFamily(addresses, family).map((each) => `${quoted(port)} . ${each}`),
+        ),
       ),
     ),
     ...block('chain from_pod', [

@@ -14,7 +14,10 @@ export async function openGate(admit: (attachment: Attachment) => Promise<void>)
   async function answer(request: IncomingMessage): Promise<object> {
     const { prevResult = {} } = (await json(request)) as { prevResult?: CniResult };
     const args = String(request.headers['cni-args']).split(';');
-    const attachment = attachmentOf(args.map((each) => each.split('=')), prevResult);
+    const attachment = attachmentOf(
+      args.map((each) => each.split('=')),
+      prevResult,
+    );
     if (!attachment) throw new Error('the pod has no link to the bridge');
     await admit(attachment);
     return prevResult;

@@ -44,7 +44,9 @@ export function policyRules(inputs: PolicyInputs): string {
       ...(name === 'input' ? ['iif lo accept', 'ct direction reply accept'] : []),
       ...families.flatMap((each) => each[name]),
     ]);
-  const openPorts = localsOf(endpoints).flatMap((each) => (isolation.ingress.isolated.has(each) ? [] : (each.port ?? [])));
+  const openPorts = localsOf(endpoints).flatMap((each) =>
+    isolation.ingress.isolated.has(each) ? [] : (each.port ?? []),
+  );
   return replacing({
     [FILTER]: [...families.flatMap(({ parts }) => parts), ...hook('forward'), ...hook('input')],
     [BRIDGE]: bridgeRules(attachments, openPorts),
@@ -92,13 +94,20 @@ function familyRules(
       .flatMap((local, index) =>
         // A pod may always reach itself, also through a Service.
         ofFamily(local.addresses, family).map(
-          (address) => `${address} : goto ${chain(`_${index}`, [`${peer} ${address} return`, ...(allowed.get(local) ?? [])])}`,
+          (address) =>
+            `${address} : goto ${chain(`_${index}`, [`${peer} ${address} return`, ...(allowed.get(local) ?? [])])}`,
         ),
       );
-    const open = [...locals.filter((local) => !isolated.has(local)).flatMap(({ addresses }) => addresses), ...probeAddresses];
+    const open = [
+      ...locals.filter((local) => !isolated.has(local)).flatMap(({ addresses }) => addresses),
+      ...probeAddresses,
+    ];
     rules.parts.push(...set(`${name}_open`, addressType(family), unique(ofFamily(open, family))));
     // An address of this Node that is in neither list belongs to no known pod.
-    chain('', [`${subject} @${name}_open return`, ...(verdicts.length > 0 ? [`${subject} vmap ${anyOf(verdicts)}`] : [])]);
+    chain('', [
+      `${subject} @${name}_open return`,
+      ...(verdicts.length > 0 ? [`${subject} vmap ${anyOf(verdicts)}`] : []),
+    ]);
     const own = [
       `ct state invalid,untracked ${ip} ${field} ${subnet} ${ip} ${field} != @${name}_open drop`,
       `${subject} ${subnet} jump ${name}`,
@@ -107,7 +116,10 @@ function familyRules(
     if (direction === 'egress') rules.input.push(...own);
 
     // The other Node may still take this Node's address for that of a former pod, so its policies are checked here too.
-    const remote = sets.match(subject, [...isolated].filter(({ port }) => port === undefined));
+    const remote = sets.match(
+      subject,
+      [...isolated].filter(({ port }) => port === undefined),
+    );
     if (remote === undefined) continue;
     const remoteLines = grants.flatMap((grant) => {
       const match = grant.subjects.length > localsOf(grant.subjects).length && sets.match(subject, grant.subjects);

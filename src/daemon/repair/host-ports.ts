@@ -20,14 +20,18 @@ export async function repairHostPorts(): Promise<void> {
   const families = unique(mapped.flatMap(familiesOf));
   const listings = new Map(await Promise.all(families.map(async (family) => [family, await listing(family)] as const)));
   for (const attachment of mapped) {
-    const isLoaded = familiesOf(attachment).every((family) => listings.get(family)?.includes(attachment.cached.containerId));
+    const isLoaded = familiesOf(attachment).every((family) =>
+      listings.get(family)?.includes(attachment.cached.containerId),
+    );
     if (!isLoaded) await mapPorts(attachment);
   }
 }
 
 /** A port that is bound to one address of the host has rules only in that family. */
 function familiesOf({ addresses, cached }: CachedAttachment): Family[] {
-  const hostIps = (cached.capabilityArgs?.portMappings ?? []).map((each) => ('HostIP' in each ? String(each.HostIP) : ''));
+  const hostIps = (cached.capabilityArgs?.portMappings ?? []).map((each) =>
+    'HostIP' in each ? String(each.HostIP) : '',
+  );
   return addresses.map(familyOf).filter((family) => hostIps.some((ip) => !ip || familyOf(ip) === family));
 }
 

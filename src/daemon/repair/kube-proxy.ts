@@ -35,7 +35,9 @@ async function hasSynced(families: Family[]): Promise<boolean> {
   }).catch(() => '');
   // Before Kubernetes 1.33, the families share one line.
   return families.every((family) =>
-    new RegExp(`^kubeproxy_sync_proxy_rules_last_timestamp_seconds(\\{ip_family="IPv${family}"\\})? [1-9]`, 'm').test(metrics),
+    new RegExp(`^kubeproxy_sync_proxy_rules_last_timestamp_seconds(\\{ip_family="IPv${family}"\\})? [1-9]`, 'm').test(
+      metrics,
+    ),
   );
 }
 

@@ -30,7 +30,9 @@ export const foreignTables = (listing: string): string[][] =>
   [...listing.matchAll(/^table (inet|ip6?) (\S+)$/gm)]
     .map(([, family = '', name = '']) => [family, name])
     .filter(([family, name = '']) =>
-      family !== 'inet' && /^(nat|mangle|raw|security)$/.test(name) ? false : !/^(garboard|kube-proxy|firewalld|flannel)/.test(name),
+      family !== 'inet' && /^(nat|mangle|raw|security)$/.test(name)
+        ? false
+        : !/^(garboard|kube-proxy|firewalld|flannel)/.test(name),
     );
 
 interface Placed {

@@ -1,9 +1,11 @@
 import { renewalMarginOf } from '../../cluster/keys.ts';
 import type { CredentialVerdict, HostState } from '../../cluster/observed.ts';
 import type { UnitName } from '../../cluster/units.ts';
+import { unitNamed } from '../../desired/units.ts';
 import { isNode } from '../../schema/roles.ts';
 import type { SiteHost } from '../../schema/site.ts';
 import { DAY_MS } from '../../util/time.ts';
+import { compareVersions } from '../../versions/upgrade-path.ts';
 import { hasExpired } from '../checks/cluster-checks.ts';
 import { isOurs, type LiveHost, missedRestore, type PlanContext } from '../core/context.ts';
 import { desiredStateOf } from '../hosts/desired-state.ts';
@@ -21,7 +23,9 @@ export const unitsYetToCome = (context: PlanContext, host: LiveHost): UnitName[]
 
 function isYetToCome({ record }: PlanContext, { state }: LiveHost, unit: UnitName): boolean {
   const { since } = unitNamed(unit);
-  return since !== undefined && !state.units[unit] && record !== undefined && compareVersions(record.garboard, since) < 0;
+  return (
+    since !== undefined && !state.units[unit] && record !== undefined && compareVersions(record.garboard, since) < 0
+  );
 }
 
 function conditionOf(state: HostState, name: UnitName): UnitCondition {

@@ -1,12 +1,15 @@
 import { upgradingFrom } from '../../cluster/in-progress.ts';
 import { isControlPlane } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
+import { unique } from '../../util/lists.ts';
 import { isIntact, isOurs, type PlanContext } from '../core/context.ts';
 import { lacksCorruptionChecks } from '../hosts/desired-state.ts';
 import { ownCertificateWarnings } from '../hosts/own-credentials.ts';
 import { awaitedNotes } from '../hosts/script-hosts.ts';
 import { strandedClaimNotes } from '../storage/local-volumes.ts';
 import { healingNotes } from '../storage/status.ts';
+import { unitsYetToCome } from './hosts.ts';
+import { networkNotes } from './network.ts';
 import { explainAbandoned, unfinishedWork } from './warnings.ts';
 
 function newUnitNotes(context: PlanContext): string[] {

@@ -12,6 +12,7 @@ import { dnsReplicasToExpect } from '../objects/dns.ts';
 import { storageProblems } from '../storage/status.ts';
 import { etcdProblems } from './etcd.ts';
 import { credentialsOn, hostProblems, nodeProblems } from './hosts.ts';
+import { networkProblems } from './network.ts';
 import { type HealthProblem, passing, problemsAmong } from './problem.ts';
 
 /** The one judgement of health: a cluster is healthy if this finds nothing. `status`, `plan`, `apply` and `diagnose` use it. */

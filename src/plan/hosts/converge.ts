@@ -8,6 +8,7 @@ import { awaitDnsStep, lacksDnsReplicas, objectPlanner } from './api-steps.ts';
 import { desiredStateOf } from './desired-state.ts';
 import { planDepartingFirewalls } from './host-setup.ts';
 import { planNodes } from './node-roll.ts';
+import { checkPolicyConsent } from './policy-consent.ts';
 import { type PreparedHost, prepareHost } from './prepare-host.ts';
 import { planSpentEntries } from './script-hosts.ts';
 import { planRelayRestarts, planServices } from './services.ts';

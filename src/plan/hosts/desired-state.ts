@@ -3,9 +3,9 @@ import { settingsOf } from '../../cluster/settings.ts';
 import { FIREWALL_UNIT, NAMES_CORRUPTION_CHECK } from '../../components/index.ts';
 import { renderHost } from '../../desired/host.ts';
 import { servedSiteText } from '../../desired/served-site.ts';
-import type { Backend, DesiredHost, HostSpec } from '../../render/desired.ts';
+import type { Backend, ClusterSpec, DesiredHost, HostSpec } from '../../render/desired.ts';
 import { unitPath } from '../../render/unit-file.ts';
-import { isControlPlane, isCore, isLoadBalancer } from '../../schema/roles.ts';
+import { isControlPlane, isCore, isLoadBalancer, isNode, isStorage } from '../../schema/roles.ts';
 import type { Site, SiteHost } from '../../schema/site.ts';
 import { byName } from '../../util/compare.ts';
 import { unique } from '../../util/lists.ts';
@@ -18,6 +18,7 @@ import { votersOf } from '../core/members.ts';
 import { whyNotStop } from '../core/quorum.ts';
 import { storageSpecOf } from '../storage/host-storage.ts';
 import { keptLoginsOf, whyNotOwnCertificate } from './own-credentials.ts';
+import { defersPolicies } from './policy-consent.ts';
 
 export type DesiredState = (host: LiveHost) => DesiredHost;
 
@@ -116,7 +117,9 @@ const serviceOf = ({ declared, observed }: PlanContext): HostSpec['service'] => 
 /** One that is on its way out still has data, and peers that copy it. */
 function storageHostsOf({ site, record }: PlanContext): ClusterSpec['storageHosts'] {
   const hosts = [...(record?.hosts ?? []), ...site.hosts].filter(isStorage);
-  const byIp = new Map(hosts.map(({ name, ip, roles }) => [ip, { name, ip, roles: roles.filter((role) => isStorage({ roles: [role] })) }]));
+  const byIp = new Map(
+    hosts.map(({ name, ip, roles }) => [ip, { name, ip, roles: roles.filter((role) => isStorage({ roles: [role] })) }]),
+  );
   return [...byIp.values()].sort(byName);
 }
 

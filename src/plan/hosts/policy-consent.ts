@@ -3,7 +3,7 @@ import { POLICY_CERTIFICATE } from '../../components/index.ts';
 import { perObject } from '../../util/memo.ts';
 import { count } from '../../util/words.ts';
 import type { PlanContext } from '../core/context.ts';
-import type { Round } from '../core/step.ts';
+import type { RoundBuilder } from '../core/round-builder.ts';
 import { unlessAllowed } from '../core/waivers.ts';
 
 const WAIVER = 'enforce-policies';
@@ -21,7 +21,7 @@ export const beginsToEnforce = perObject(({ site, observed }: Pick<PlanContext, 
 /** Until the API has said which policies there are, enforcement stays off. */
 export const defersPolicies = (context: PlanContext): boolean => beginsToEnforce(context) && !context.observed.api;
 
-export function checkPolicyConsent(context: PlanContext, round: Round): void {
+export function checkPolicyConsent(context: PlanContext, round: RoundBuilder): void {
   const { policies = [] } = context.observed.api ?? {};
   if (policies.length === 0 || !beginsToEnforce(context)) return;
   const message = `${count(policies.length, 'NetworkPolicy', 'NetworkPolicies')} that had no effect so far would be enforced, which may cut pods off: ${policies.join(', ')}`;

@@ -14,6 +14,7 @@ import { kubelet } from '../../../src/components/kubelet/kubelet.ts';
 import { loadBalancer } from '../../../src/components/load-balancer/load-balancer.ts';
 import { localLoadBalancer } from '../../../src/components/local-load-balancer/local-load-balancer.ts';
 import { names } from '../../../src/components/names/names.ts';
+import { routes } from '../../../src/components/network/network.ts';
 import { nfs } from '../../../src/components/nfs/nfs.ts';
 import {
   renderLoadBalancerService,
@@ -25,7 +26,6 @@ import {
   renderWebhookTrial,
 } from '../../../src/components/probe-pods/objects.ts';
 import { renderClientPod, renderHostPortPod, renderServerPod } from '../../../src/components/probe-pods/probe-pods.ts';
-import { routes } from '../../../src/components/routes/routes.ts';
 import { scheduler } from '../../../src/components/scheduler/scheduler.ts';
 import { virtualAddress } from '../../../src/components/virtual-address/virtual-address.ts';
 import { renderHost } from '../../../src/desired/host.ts';
