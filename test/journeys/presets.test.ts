@@ -50,3 +50,8 @@ test('Prometheus has every target up', async () => {
     );
   }, 90);
 });
+
+test('the metrics port is closed to a host outside the cluster', async () => {
+  const ask = `curl -ksf -m 2 https://${lab.ips.cp1}:7448/healthz`;
+  expect([(await lab.trySsh('cp1', ask)).code, (await lab.trySsh('spare1', ask)).code]).toEqual([0, 28]);
+});

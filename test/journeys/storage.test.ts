@@ -1,7 +1,9 @@
+import { join } from 'shlex';
 import { expect, test } from 'vitest';
 import { siteOf } from '../lab/checks.ts';
 import { CORE, WORKER } from '../lab/lab.ts';
-import { eventually } from '../lab/process.ts';
+import { inPod, startPods } from '../lab/pod-network.ts';
+import { eventually, run } from '../lab/process.ts';
 import { useSavedLab } from '../lab/saved.ts';
 import { aptInstall } from '../lab/services.ts';
 import { createClaim, startPod } from '../lab/volumes.ts';
@@ -28,6 +30,25 @@ test('one apply makes an NFS volume and a GlusterFS volume, which a Node and a p
   expect(await lab.ssh('spare1', `cat ${DATA}/nfs/files/note ${DATA}/glusterfs/shared.*/data/file`)).toBe(
     'hello\nkept',
   );
+});
+
+test("storage serves the Node's own mounts, and neither a pod, an unprivileged user nor a host outside the cluster", async () => {
+  const [pod] = await startPods(lab, [{ name: 'client', node: 'cp1' }]);
+  const brick = await lab.ssh('spare1', "ss -Hltnp | grep glusterfsd | grep -o ':49[0-9]*' | head -n 1 | tr -d :");
+  for (const port of [2049, 24_007, Number(brick)]) {
+    const connect = ['timeout', '1', 'bash', '-c', `: <> /dev/tcp/${lab.ips.spare1}/${port}`];
+    const results = await Promise.all([
+      lab.trySsh('cp1', join(connect)),
+      lab.trySsh('cp1', `runuser -u nobody -- ${join(connect)}`),
+      inPod(pod, connect).result,
+      run('env', connect),
+    ]);
+    expect(
+      results.map(({ code }) => code),
+      `port ${port}`,
+    ).toEqual([0, 124, 124, 124]);
+  }
+  await lab.kubectl('cp1', 'delete pod client');
 });
 
 test('their host cannot leave with the only copy, and reset keeps the data', async () => {

@@ -86,7 +86,9 @@ test(`the kernel, with the generated rules, agrees with a plain evaluator on ${S
       .filter((to) => to !== from && (locals.includes(from) || locals.includes(to)))
       .flatMap((to) =>
         [0, 1].flatMap((family) =>
-          PROTOCOLS.flatMap((protocol) => PORTS.map((port) => ({ from: from[family], to: to[family], protocol, port }))),
+          PROTOCOLS.flatMap((protocol) =>
+            PORTS.map((port) => ({ from: from[family], to: to[family], protocol, port })),
+          ),
         ),
       ),
   );
@@ -163,13 +165,20 @@ test('a pod that gets the address of another inherits neither its rights nor its
 test('an address of the Node that belongs to no known pod is closed both ways', async () => {
   await load(guarded, { attachments: inputsOf(guarded, 'here', SUBNETS).attachments.slice(0, 3) });
   const [outsider] = OUTSIDERS[0];
-  expect(await node.passes([udp(outsider, OPEN), udp(OPEN, outsider), udp(outsider, STRANGER)])).toEqual([false, false, true]);
+  expect(await node.passes([udp(outsider, OPEN), udp(OPEN, outsider), udp(outsider, STRANGER)])).toEqual([
+    false,
+    false,
+    true,
+  ]);
 });
 
 test('a CIDR in an old spelling counts as Kubernetes reads it, and one that is none allows nothing', async () => {
   const allowing = async (cidr: string) => {
     const policy = onlyFrom('server', '');
-    await load({ ...guarded, policies: [{ ...policy, spec: { ...policy.spec, ingress: [{ from: [{ ipBlock: { cidr } }] }] } }] });
+    await load({
+      ...guarded,
+      policies: [{ ...policy, spec: { ...policy.spec, ingress: [{ from: [{ ipBlock: { cidr } }] }] } }],
+    });
     return (await node.passes([udp(STRANGER, SERVER)]))[0];
   };
   expect(await allowing('010.244.001.009/24')).toBe(true);

@@ -78,7 +78,12 @@ export async function startBareNode() {
   const settings = ['ipv4/ip_forward', 'ipv6/conf/all/forwarding', 'bridge/bridge-nf-call-{ip,ip6}tables'];
   await inside(`echo 1 | tee /proc/sys/net/{${settings.join()}}`, 'bash');
   await inside(LINKS.join('\n'), 'ip', '-batch', '-');
-  await inside(SLOTS.map((slot) => `fdb add ${macOf(slot)} dev port${slot} master static`).join('\n'), 'bridge', '-batch', '-');
+  await inside(
+    SLOTS.map((slot) => `fdb add ${macOf(slot)} dev port${slot} master static`).join('\n'),
+    'bridge',
+    '-batch',
+    '-',
+  );
   await inside(`until [ "$(bridge link | grep -c forwarding)" = ${SLOTS.length} ]; do sleep 0.1; done`, 'sh');
   wire.stdin.write('\n');
   const linkOf = (address: string) => SLOTS.find((slot) => addressesOfSlot(slot).includes(address)) ?? OUTSIDE;
@@ -96,7 +101,8 @@ export async function startBareNode() {
     });
     wire.stdin.write(`${JSON.stringify(frames.map(({ sending }) => sending))}\n`);
     const seen = new Map<string, number[]>();
-    for (const [link, tag] of JSON.parse((await once(lines, 'line'))[0])) seen.set(tag, [...(seen.get(tag) ?? []), link]);
+    for (const [link, tag] of JSON.parse((await once(lines, 'line'))[0]))
+      seen.set(tag, [...(seen.get(tag) ?? []), link]);
     return frames.map(({ tag }) => seen.get(tag) ?? []);
   }
 

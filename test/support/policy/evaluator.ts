@@ -67,7 +67,9 @@ export function isAllowed({ namespaces, pods, policies }: TestCluster, { from, t
     const pod = podAt(own);
     const applying = policies.filter(
       ({ metadata, spec }) =>
-        metadata.namespace === pod?.namespace && spec.policyTypes.includes(type) && selects(spec.podSelector, pod.labels),
+        metadata.namespace === pod?.namespace &&
+        spec.policyTypes.includes(type) &&
+        selects(spec.podSelector, pod.labels),
     );
     if (applying.length === 0) return true;
     return applying.some(({ metadata, spec }) =>
