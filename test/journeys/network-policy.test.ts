@@ -50,12 +50,14 @@ test('a dual-stack cluster with policies off ignores one, and says so', async ()
   }
   lab.edit({ hosts, network: { ...NETWORK, policy: false } });
   await lab.apply();
-  const namespaces = Object.entries(NAMESPACES).flatMap(([name, labels]) => [
-    { apiVersion: 'v1', kind: 'Namespace', metadata: { name, labels } },
-    { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'default', namespace: name } },
-  ]);
+  const namespaces = Object.entries(NAMESPACES).map(([name, labels]) => ({
+    apiVersion: 'v1',
+    kind: 'Namespace',
+    metadata: { name, labels },
+  }));
   await create(lab, ...namespaces, policy('x', 'deny', {}));
-  pods = await startPods(lab, SPECS);
+  // Pods are refused until their namespace has its ServiceAccount.
+  pods = await eventually(() => startPods(lab, SPECS), 30);
   expect(await fetchFrom(podNamed('y/a'), `http://${podNamed('x/b').addresses[0]}`)).toBe('b');
   expect((await lab.json(0, 'status')).notes).toContainEqual(expect.stringContaining('network.policy'));
 });

@@ -56,17 +56,26 @@ export function selectorOver(endpoints: Endpoint[], namespaces: ReadonlyMap<stri
     for (const key in endpoint.labels) remembered(byLabel, `${key}=${endpoint.labels[key]}`, () => []).push(endpoint);
   }
   const answers = new Map<string, Endpoint[]>();
+  const scopes = new Map<string, ReturnType<typeof scopeOf>>();
+
+  function scopeOf(where: string | Selector): { names: Set<string>; inside: Endpoint[] } {
+    const chosen = (selector: Selector): string[] => {
+      const matches = matcherOf(selector);
+      return [...namespaces].filter(([, labels]) => matches(labels)).map(([name]) => name);
+    };
+    const names = typeof where === 'string' ? [where] : chosen(where);
+    return {
+      names: new Set(names),
+      inside: ([] as Endpoint[]).concat(...names.map((name) => byNamespace.get(name) ?? [])),
+    };
+  }
 
   function select(where: string | Selector, pods: Selector): Endpoint[] {
     const matches = matcherOf(pods);
-    if (typeof where === 'string') return (byNamespace.get(where) ?? []).filter(({ labels }) => matches(labels));
-    const isChosen = matcherOf(where);
-    const names = new Set([...namespaces].flatMap(([name, labels]) => (isChosen(labels) ? name : [])));
-    const [label] = Object.entries(pods.matchLabels ?? {});
-    const candidates = label ? [byLabel.get(label.join('='))] : [...names].map((name) => byNamespace.get(name));
-    return candidates.flatMap((each = []) =>
-      each.filter(({ namespace, labels }) => names.has(namespace) && matches(labels)),
-    );
+    const { names, inside } = remembered(scopes, JSON.stringify(where), () => scopeOf(where));
+    const labelled = Object.entries(pods.matchLabels ?? {}).map((label) => byLabel.get(label.join('=')) ?? []);
+    const fewest = labelled.reduce((a, b) => (b.length < a.length ? b : a), inside);
+    return fewest.filter(({ namespace, labels }) => names.has(namespace) && matches(labels));
   }
 
   return (where, pods = {}) => remembered(answers, JSON.stringify([where, pods]), () => select(where, pods));

@@ -41,6 +41,11 @@ export const localsOf = perObject((endpoints: Endpoint[]) => endpoints.filter(({
 
 const parsedAddressesOf = perObject(({ addresses }: Endpoint) => addresses.map((address) => ipaddr.parse(address)));
 
+const parsedBlockOf = perObject(({ cidr, except }: Block) => ({
+  range: ipaddr.parseCIDR(cidr),
+  holes: except.map((each) => ipaddr.parseCIDR(each)),
+}));
+
 /** Leaves out the rules that concern no pod of this Node, on either side. */
 export function isolationOf(
   policies: Policy[],
@@ -82,12 +87,12 @@ function sidesOf(peers: Peer[], namespace: string, select: Select): Side[] {
 
 function mayBeLocal(side: Side, locals: Endpoint[]): boolean {
   if (side === 'any') return locals.length > 0;
-  return (Array.isArray(side) ? localsOf(side) : within(side, locals)).length > 0;
+  return Array.isArray(side) ? localsOf(side).length > 0 : locals.some((local) => within(side, [local]).length > 0);
 }
 
 /** The endpoints that have addresses in the block, with only those addresses. */
-function within({ cidr, except }: Block, endpoints: Endpoint[]): Endpoint[] {
-  const [range, holes] = [ipaddr.parseCIDR(cidr), except.map((each) => ipaddr.parseCIDR(each))];
+function within(block: Block, endpoints: Endpoint[]): Endpoint[] {
+  const { range, holes } = parsedBlockOf(block);
   return endpoints.flatMap((endpoint) => {
     const inside = parsedAddressesOf(endpoint).filter(
       (ip) => ip.kind() === range[0].kind() && ip.match(range) && !holes.some((hole) => ip.match(hole)),

@@ -80,7 +80,7 @@ function familyRules(
       return match === undefined ? [] : portMatches(grant.ports).map((ports) => `${match}${ports}return`);
     };
     const chain = (suffix: string, lines: string[]): string => {
-      rules.parts = rules.parts.concat(block(`chain ${name}${suffix}`, [...unique(lines), 'drop']));
+      rules.parts.push(block(`chain ${name}${suffix}`, [...unique(lines), 'drop']).join('\n  '));
       return `${name}${suffix}`;
     };
 
