@@ -34,6 +34,9 @@ function unitsFor(site: Site, host: SiteHost): UnitName[] {
     units.push('garboard-mounts');
   if (site.storage?.local && host.roles.includes('control-plane')) units.push('garboard-volumes');
   if (site.firewall) units.push('garboard-firewall');
+  const isGuarded =
+    site.firewall || /nfs|gluster/.test(host.roles.join()) || (site.monitoring && units.includes('etcd'));
+  if (isGuarded && !units.includes('kubelet')) units.push('garboard-rules');
   if (site.trustedCas.length > 0) units.push('garboard-trust');
   if (site.names.domain || site.names.entries.length > 0 || host.domain || host.externalIp)
     units.push('garboard-names');

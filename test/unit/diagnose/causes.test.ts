@@ -193,3 +193,21 @@ test.each([
     clockOffset,
   });
 });
+
+function measured(name: string, report: object): Fault {
+  return ({ observed }) =>
+    Object.assign(observed.hosts[name], { network: { faults: {}, peers: {}, probeSeconds: 60, ...report } });
+}
+
+test('what a daemon measures is a cause, unless the peer that it misses has only just come up', () => {
+  const missing = measured('cp1', { peers: { cp2: 'none' } });
+  expect(codesAfter(missing, measured('cp2', {}))).toEqual(['pods-unreachable']);
+  expect(codesAfter(missing, measured('cp2', { probeSeconds: 1 }))).toEqual([]);
+  expect(codesAfter(missing)).toEqual([]);
+  expect(codesAfter(measured('cp1', { peers: { cp2: 'small-only' } }), measured('cp2', {}))).toEqual(['mtu-too-large']);
+  const stopsForwarding: Fault = ({ observed }) => (observed.hosts.cp2.kernelGaps = ['net.ipv4.ip_forward']);
+  expect(codesAfter(missing, measured('cp2', {}), stopsForwarding)).toEqual(['forwarding-off']);
+  expect(causesAfter(measured('cp1', { faults: { policies: 'nft: no such file' } }))).toMatchObject([
+    { code: 'rules-not-loaded', host: 'cp1', evidence: 'nft: no such file' },
+  ]);
+});

@@ -24,6 +24,8 @@ export function clusterWith({ versions = {}, ...settings }: Record<string, objec
     keys: { all: 'a', cluster: 'c', etcd: 'e', frontProxy: 'f', serviceAccount: 's', encryption: 'x' },
     apiServers: CONTROL_PLANE,
     etcdVoters: CONTROL_PLANE,
+    otherHosts: [],
+    storageHosts: [],
     etcdClients: CONTROL_PLANE.map(({ ip }) => ip),
     loadBalancers: CONTROL_PLANE.slice(0, 2).map(({ ip }) => ip),
   };

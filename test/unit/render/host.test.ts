@@ -37,9 +37,11 @@ test('only control-plane hosts get CA, token and encryption keys', () => {
   expect(clusterSecretsOf({ ...worker, roles: ['etcd', 'worker'] })).toEqual([]);
 });
 
-test("a worker has no identity but its own, kube-proxy's and the one that reads Nodes", () => {
+test("a worker has no identity but its own, kube-proxy's and those of the daemon's two readers", () => {
   const users = filesOf(worker).flatMap(({ content }) => ('spec' in content ? content.spec.commonName : []));
-  expect(new Set(users)).toEqual(new Set(['system:node:w1', 'system:kube-proxy', 'garboard:routes']));
+  expect(new Set(users)).toEqual(
+    new Set(['system:node:w1', 'system:kube-proxy', 'garboard:routes', 'garboard:policy']),
+  );
 });
 
 test('every file with a key is for root alone', () => {

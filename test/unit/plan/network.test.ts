@@ -1,0 +1,78 @@
+import { describe, expect, test } from 'vitest';
+import { stopUnit } from '../../model/histories/drift.ts';
+import type { Scenario } from '../../model/scenario.ts';
+import { installedWith, siteWith } from './settings.ts';
+
+const LAYOUT = { cp1: 'ce', w1: 'w', w2: 'w' };
+const CERTIFICATE = '/etc/kubernetes/pki/policy.crt';
+const OFF = { network: { policy: false } };
+
+function addPolicy({ datacenter: { etcd } }: Scenario) {
+  const policy = {
+    apiVersion: 'networking.k8s.io/v1',
+    kind: 'NetworkPolicy',
+    metadata: { namespace: 'shop', name: 'deny' },
+  };
+  etcd.api.objects = { ...etcd.api.objects, 'NetworkPolicy/deny': policy };
+}
+
+const enforcing = ({ datacenter }: Scenario) =>
+  Object.keys(LAYOUT).filter((name) => datacenter.machine(name).files[CERTIFICATE]);
+
+async function aboutToEnforce() {
+  const scenario = await installedWith(LAYOUT, OFF);
+  addPolicy(scenario);
+  expect((await scenario.status()).notes).toEqual([expect.stringContaining('network.policy')]);
+  scenario.site = await siteWith(LAYOUT);
+  return scenario;
+}
+
+describe('turning NetworkPolicy on', () => {
+  test('needs no waiver where there is no policy, and none later', async () => {
+    const scenario = await installedWith(LAYOUT, OFF);
+    scenario.site = await siteWith(LAYOUT);
+    expect((await scenario.status()).notes).toEqual([expect.stringContaining('cp1, w1, w2')]);
+    expect((await scenario.apply()).status).toBe('done');
+    addPolicy(scenario);
+    expect(await scenario.plan()).toMatchObject({ steps: [], refusals: [] });
+  });
+
+  test('lists the policies that there are, and changes nothing without the waiver', async () => {
+    const scenario = await aboutToEnforce();
+    expect((await scenario.plan()).refusals).toMatchObject([
+      { allow: 'enforce-policies', message: expect.stringContaining('shop/deny') },
+    ]);
+    expect(await scenario.apply()).toMatchObject({ refusals: ['enforce-policies'], ran: [] });
+    expect((await scenario.apply({ allow: ['enforce-policies'] })).status).toBe('done');
+    expect(enforcing(scenario)).toEqual(['cp1', 'w1', 'w2']);
+  });
+
+  test('is not slipped in by the apply that brings the API back', async () => {
+    const scenario = await aboutToEnforce();
+    stopUnit(scenario.datacenter, 'cp1', 'kube-apiserver');
+    const { refusals, ran } = await scenario.apply();
+    expect([refusals, ran.includes('start:kube-apiserver:cp1'), enforcing(scenario)]).toEqual([
+      ['enforce-policies'],
+      true,
+      [],
+    ]);
+  });
+
+  test('asks again after it was turned off', async () => {
+    const scenario = await installedWith(LAYOUT);
+    addPolicy(scenario);
+    scenario.site = await siteWith(LAYOUT, OFF);
+    await scenario.apply();
+    expect(enforcing(scenario)).toEqual([]);
+    expect(Object.keys(scenario.datacenter.api.objects)).not.toContain('ClusterRoleBinding/garboard:policy');
+    scenario.site = await siteWith(LAYOUT);
+    expect((await scenario.apply()).refusals).toEqual(['enforce-policies']);
+  });
+});
+
+test('with Flannel the Nodes enforce policies, and with a network of your own status cannot tell', async () => {
+  expect(enforcing(await installedWith(LAYOUT, { network: { driver: 'flannel' } }))).toEqual(['cp1', 'w1', 'w2']);
+  const scenario = await installedWith(LAYOUT);
+  scenario.site = await siteWith(LAYOUT, { network: { driver: 'none' } });
+  expect((await scenario.status()).notes).toContainEqual(expect.stringContaining('cannot tell'));
+});
