@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { stopUnit } from '../../model/histories/drift.ts';
 import type { Scenario } from '../../model/scenario.ts';
-import { installedWith, siteWith } from './settings.ts';
+import { blankWith, installedWith, siteWith } from './settings.ts';
 
 const LAYOUT = { cp1: 'ce', w1: 'w', w2: 'w' };
 const CERTIFICATE = '/etc/kubernetes/pki/policy.crt';
@@ -70,8 +70,19 @@ describe('turning NetworkPolicy on', () => {
   });
 });
 
-test('with Flannel the Nodes enforce policies, and with a network of your own status cannot tell', async () => {
-  expect(enforcing(await installedWith(LAYOUT, { network: { driver: 'flannel' } }))).toEqual(['cp1', 'w1', 'w2']);
+test.each([
+  ['flannel', true],
+  ['calico', false],
+])('with %s, whether the daemon enforces policies is %s', async (driver, enforces) => {
+  const { steps } = await (await blankWith(LAYOUT, { network: { driver } })).plan();
+  const files = steps.flatMap(({ host, action }) =>
+    host === 'w1' && action.kind === 'write-files' ? action.changes : [],
+  );
+  expect(files.some(({ file }) => file.path === CERTIFICATE)).toBe(enforces);
+  expect(steps.map(({ id }) => id)).toContain('start:garboard-rules:w1');
+});
+
+test('with a network of your own, status cannot tell whether policies are enforced', async () => {
   const scenario = await installedWith(LAYOUT);
   scenario.site = await siteWith(LAYOUT, { network: { driver: 'none' } });
   expect((await scenario.status()).notes).toContainEqual(expect.stringContaining('cannot tell'));
