@@ -30,6 +30,9 @@ const ON_OFFER = [
   'docker-registry apache2-utils tinyproxy faketime systemd-resolved libnfs-utils',
 ].join(' ');
 
+/** No host has these beside firewalld, and apt refuses to fetch packages together if they conflict. */
+const ON_OFFER_ALONE = ['cloud-init', 'ufw'];
+
 // Units that would reach for the machine's kernel, its disk or the internet.
 const MASKED_UNITS = [
   'getty@tty1.service',
@@ -59,8 +62,7 @@ rm -f etc/ssh/ssh_host_* etc/systemd/system/multi-user.target.wants/haproxy.serv
 echo 'HostKey /etc/ssh/ssh_host_ed25519_key' > etc/ssh/sshd_config.d/lab.conf
 for unit in ${MASKED_UNITS.join(' ')}; do ln -sf /dev/null "etc/systemd/system/$unit"; done
 APT_CONFIG=$MMDEBSTRAP_APT_CONFIG apt-get --yes --download-only install ${ON_OFFER}
-# It conflicts with firewalld.
-APT_CONFIG=$MMDEBSTRAP_APT_CONFIG apt-get --yes --download-only install cloud-init
+for package in ${ON_OFFER_ALONE.join(' ')}; do APT_CONFIG=$MMDEBSTRAP_APT_CONFIG apt-get --yes --download-only install $package; done
 mkdir -p srv/packages
 cp var/cache/apt/archives/*.deb srv/packages
 echo 'deb [trusted=yes] file:/srv/packages ./' > etc/apt/sources.list
