@@ -5,9 +5,10 @@ import type { ClusterSpec, DesiredFile, HostSpec, Part } from '../../render/desi
 import { NOTICE, textFile } from '../../render/files.ts';
 import { setupPart, setupUnit } from '../../render/setup-unit.ts';
 import { isNode } from '../../schema/roles.ts';
+import { same } from '../../util/compare.ts';
 import { type Family, familyOf, rangesOf } from '../../util/ip.ts';
 import firewallScript from './firewall.sh?raw';
-import { driverOf, type Rule, rulesOf } from './rules.ts';
+import { appliesTo, driverOf, type Rule, rulesOf } from './rules.ts';
 
 const FOLDER = `${CONFIG}/firewall`;
 const NFT_CLIENTS = `${FOLDER}/etcd-clients.nft`;
@@ -32,13 +33,10 @@ function renderFirewall(cluster: ClusterSpec, host: HostSpec, neighbours: readon
     host,
     neighbours.flatMap(({ ports }) => ports?.(cluster, host) ?? []),
   );
-  const guardsEtcd = rules.some(({ from }) => from === 'etcd-clients');
-  const files = [
-    ...(driver === 'nftables'
-      ? [nftablesFile(cluster, host, rules, guardsEtcd)]
-      : firewalldFiles(cluster, host, rules)),
-    ...(guardsEtcd ? [etcdClientFiles(cluster.etcdClients)[driver]] : []),
-  ];
+  const files =
+    driver === 'nftables'
+      ? nftablesFiles(cluster, host, rules, cluster.firewall?.otherPorts !== 'open')
+      : [...firewalldFiles(cluster, host, rules), ...denialFiles(cluster, host, rules)];
   const order = [
     "Description=The site's firewall rules",
     // Debian's nftables.service flushes every table, ours too.
@@ -49,6 +47,22 @@ function renderFirewall(cluster: ClusterSpec, host: HostSpec, neighbours: readon
   const list = textFile(`${FOLDER}/files`, files.map(({ path }) => `${path.slice(FOLDER.length + 1)}\n`).join(''));
   return setupPart(FIREWALL_UNIT, firewallScript, order, [list, ...files]);
 }
+
+/**
+ * firewalld filters after destination NAT, and so never sees a NodePort or a host port. Beside it, a Node gets the
+ * rules as far as its last `deny` entry, which keeps the exceptions that come before.
+ */
+function denialFiles(cluster: ClusterSpec, host: HostSpec, rules: Rule[]): DesiredFile[] {
+  const entries = isNode(host) ? (cluster.firewall?.deny ?? []).filter((entry) => appliesTo(entry, host)) : [];
+  const places = entries.map(({ port, from }) =>
+    rules.findIndex(
+      (rule) => rule.verdict === 'drop' && `${rule.ports}/${rule.protocol}` === port && same(rule.from, from),
+    ),
+  );
+  return places.length > 0 ? nftablesFiles(cluster, host, rules.slice(0, Math.max(...places) + 1), false) : [];
+}
+
+const namesEtcdClients = (rules: Rule[]): boolean => rules.some(({ from }) => from === 'etcd-clients');
 
 /** Who may reach etcd. It is a file apart, so that a host that has left the site file can still be given it. */
 export function etcdClientFiles(ips: string[]): Record<'nftables' | 'firewalld', DesiredFile> {
@@ -69,7 +83,8 @@ function byFamily({ from }: Rule, host: HostSpec): { family?: Family; from: Rule
   );
 }
 
-function nftablesFile({ firewall }: ClusterSpec, host: HostSpec, rules: Rule[], guardsEtcd: boolean): DesiredFile {
+function nftablesFiles(cluster: ClusterSpec, host: HostSpec, rules: Rule[], dropsOthers: boolean): DesiredFile[] {
+  const guardsEtcd = namesEtcdClients(rules);
   const lines = rules.flatMap((rule) => {
     const { protocol, ports, verdict, why } = rule;
     const what = ports ? `${protocol} dport ${ports} ` : protocol ? `meta l4proto ${VRRP} ` : '';
@@ -78,7 +93,7 @@ function nftablesFile({ firewall }: ClusterSpec, host: HostSpec, rules: Rule[], 
       return `    ${family ? `ip${family === 6 ? 6 : ''} saddr ${sources} ` : ''}${what}${verdict} # ${why}.\n`;
     });
   });
-  return textFile(
+  const table = textFile(
     `${FOLDER}/rules.nft`,
     `${NOTICE}${guardsEtcd ? `include "${NFT_CLIENTS}"\n` : ''}table inet garboard-firewall
 flush table inet garboard-firewall
@@ -91,13 +106,14 @@ table inet garboard-firewall {
     fib daddr type unicast accept # It only passes through.
     meta l4proto { icmp, ipv6-icmp } accept
     udp dport { 68, 546 } accept # DHCP.
-${lines.join('')}${firewall?.otherPorts === 'open' ? '' : '    drop\n'}  }
+${lines.join('')}${dropsOthers ? '    drop\n' : ''}  }
 }
 `,
   );
+  return [table, ...(guardsEtcd ? [etcdClientFiles(cluster.etcdClients).nftables] : [])];
 }
 
-function firewalldFiles({ network }: ClusterSpec, host: HostSpec, rules: Rule[]): DesiredFile[] {
+function firewalldFiles({ network, etcdClients }: ClusterSpec, host: HostSpec, rules: Rule[]): DesiredFile[] {
   // firewalld sorts rules by priority alone. Those below 0 come before the zones.
   const richRules = rules.flatMap((rule, index) => {
     const { protocol, ports, verdict } = rule;
@@ -121,7 +137,11 @@ function firewalldFiles({ network }: ClusterSpec, host: HostSpec, rules: Rule[])
     xmlFile('garboard-pods', 'zone', ' target="ACCEPT"', sources),
     policy('garboard-to-pods', 'ACCEPT', 'garboard-pods', []),
   ];
-  return [policy('garboard-host', 'CONTINUE', 'HOST', richRules), ...(isNode(host) ? forPods : [])];
+  return [
+    policy('garboard-host', 'CONTINUE', 'HOST', richRules),
+    ...(isNode(host) ? forPods : []),
+    ...(namesEtcdClients(rules) ? [etcdClientFiles(etcdClients).firewalld] : []),
+  ];
 }
 
 function xmlFile(name: string, tag: string, attributes: string, lines: string[]): DesiredFile {
