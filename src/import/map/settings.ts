@@ -37,7 +37,7 @@ export function carryVersion(draft: Draft, setting: Setting, text = setting.text
 
 export function carryPodNetwork(draft: Draft, setting: Setting, usual: Origin & { name: string }): void {
   const name = setting.isSet ? quoted(setting.text ?? 'the plugin') : usual.name;
-  const why = `the built-in network replaces ${name}, and does not enforce NetworkPolicy`;
+  const why = `the built-in network replaces ${name}`;
   draft.set('network.driver', 'builtin', setting.isSet ? setting : usual, why);
 }
 
