@@ -1,4 +1,6 @@
 import type { Site } from '../schema/site.ts';
+import { familyOf, rangesOf } from '../util/ip.ts';
+import type { UnitName } from './units.ts';
 
 type HasNetwork = Pick<Site, 'network'>;
 
@@ -8,3 +10,12 @@ export const hasBridge = ({ network }: HasNetwork): boolean => ['builtin', 'flan
 export const enforcesPolicies = (site: HasNetwork): boolean => hasBridge(site) && site.network.policy;
 
 export const runsKubeProxy = ({ network }: HasNetwork): boolean => network.proxyMode !== 'none';
+
+/** The unit without which no Service is reachable from a Node. What takes kube-proxy's place runs in pods. */
+export const servicesUnitOf = (site: HasNetwork): UnitName => (runsKubeProxy(site) ? 'kube-proxy' : 'kubelet');
+
+/** The drivers that are another project's chart. */
+export const hasNetworkChart = ({ network }: HasNetwork): boolean =>
+  ['flannel', 'calico', 'cilium'].includes(network.driver);
+
+export const hasIpv6Pods = ({ network }: HasNetwork): boolean => rangesOf(network.pods).map(familyOf).includes(6);

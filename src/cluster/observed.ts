@@ -180,6 +180,8 @@ export interface HostFacts {
   addresses: string[];
   hasFirewalld?: boolean;
   hasAppArmor?: boolean;
+  /** Those on which the kernel takes the default route from router advertisements. Read only with an IPv6 pod range. */
+  raInterfaces?: string[];
   /** As sshd has it, which behind NAT is not the port that was dialled. */
   sshPort?: number;
 }

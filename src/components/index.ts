@@ -8,6 +8,7 @@ import { containerd } from './containerd/containerd.ts';
 import { controllerManager } from './controller-manager/controller-manager.ts';
 import { coreDns } from './coredns/coredns.ts';
 import { etcd } from './etcd/etcd.ts';
+import { etcdHealth } from './etcd-health/etcd-health.ts';
 import { facts } from './facts/facts.ts';
 import { firewall } from './firewall/firewall.ts';
 import { glusterfs } from './glusterfs/glusterfs.ts';
@@ -64,6 +65,7 @@ export const COMPONENTS: readonly Component[] = [
   nfs,
   glusterfs,
   mounts,
+  etcdHealth,
   loadBalancer,
   virtualAddress,
   agent,
@@ -73,19 +75,22 @@ export const COMPONENTS: readonly Component[] = [
 export { hostCredential } from './agent/agent.ts';
 export { renderCloudConfig, renderJoinScript } from './agent/join-script.ts';
 export { BACKUP_SCRIPT, backupTargetOf } from './backup/backup.ts';
+export { BOOT_SYSCTLS } from './boot-settings/boot-settings.ts';
 export { DOCKER_HUB, loginFiles, loginPath } from './containerd/registries.ts';
 export { availableDnsReplicas, DNS_DEPLOYMENT, DNS_PODS, type DnsSpec, renderCoreDns } from './coredns/coredns.ts';
 export { renderEtcdBootstrap } from './etcd/bootstrap.ts';
 export { NAMES_CORRUPTION_CHECK } from './etcd/etcd.ts';
+export { ETCD_HEALTH_PORT } from './etcd-health/etcd-health.ts';
 export { FACTS, NODE_EXPORTER_PORT } from './facts/facts.ts';
 export { etcdClientFiles, FIREWALL_UNIT } from './firewall/firewall.ts';
 export { appliesTo, driverOf, type FirewallEntry, nodePortRangeOf } from './firewall/rules.ts';
 export { GLUSTERFS_UNIT } from './glusterfs/glusterfs.ts';
 export { INGRESS_PORTS } from './ingress/ingress.ts';
 export { JOIN_SERVICE_PORT, JOIN_SERVICE_UNIT, RELAY_SOCKET } from './join-service/join-service.ts';
-export { OLDEST_KERNEL } from './kernel/kernel.ts';
+export { acceptRaSysctlsOf, isAcceptRa, OLDEST_KERNEL } from './kernel/kernel.ts';
 export { editableSettings, KUBELET_PORT } from './kubelet/kubelet.ts';
 export { LOAD_BALANCER_UNIT } from './load-balancer/load-balancer.ts';
+export { LOCAL_API_URL } from './local-load-balancer/local-load-balancer.ts';
 export { METRICS_PORT } from './metrics/metrics.ts';
 export { MOUNTS_UNIT } from './mounts/mounts.ts';
 export { NETWORK_HEARTBEATS, POLICY_CERTIFICATE, ROUTES_UNIT } from './network/network.ts';

@@ -1,6 +1,6 @@
 import type { HostState } from '../cluster/observed.ts';
 import { type OsPackage, osPackage } from '../cluster/packages.ts';
-import { COMPONENTS } from '../components/index.ts';
+import { acceptRaSysctlsOf, COMPONENTS } from '../components/index.ts';
 import type { Need } from '../render/component.ts';
 import { type StorageRole, storageRolesOf } from '../schema/roles.ts';
 import type { Site, SiteHost } from '../schema/site.ts';
@@ -52,9 +52,10 @@ export function missingPackagesOf(site: Site, host: SiteHost, state: HostState):
   return needed.filter(({ tool }) => missingTools.includes(tool));
 }
 
-/** The modules, sysctls and SELinux booleans that the host needs and lacks. */
+/** The modules, sysctls and SELinux booleans that the host needs and lacks, in the order in which to set them. */
 export function kernelGapsOf(site: Site, host: SiteHost, state: HostState): string[] {
   if (state.kernelGaps.length === 0) return [];
   const needed = needsOn(site, host, state).map(nameOf);
-  return state.kernelGaps.filter((gap) => needed.includes(gap));
+  const first = acceptRaSysctlsOf(site, host, state.facts.raInterfaces).filter((gap) => state.kernelGaps.includes(gap));
+  return [...first, ...state.kernelGaps.filter((gap) => needed.includes(gap))];
 }

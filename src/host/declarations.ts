@@ -1,3 +1,4 @@
+import { isAcceptRa } from '../components/index.ts';
 import { ALL_NEEDS } from '../desired/needs.ts';
 import { DECLARED_UNITS } from '../desired/units.ts';
 import type { Probe } from '../render/component.ts';
@@ -43,6 +44,7 @@ export function needInspections(): Call[] {
 }
 
 export function kernelCall(gap: string): Call {
+  if (isAcceptRa(gap)) return ['accept_ra_while_forwarding', `/proc/sys/${gap}`];
   const need = ALL_NEEDS.get(gap) ?? {};
   if ('module' in need) return ['modprobe', gap];
   return 'sysctl' in need ? ['switch_on', sysctlPath(gap)] : ['setsebool', '-P', gap, 'on'];

@@ -1,7 +1,8 @@
 import { dnsServiceIp } from '../cluster/addresses.ts';
+import { hasIpv6Pods, servicesUnitOf } from '../cluster/network.ts';
 import { ARTIFACTS, KUBERNETES } from '../cluster/paths.ts';
 import type { UnitName } from '../cluster/units.ts';
-import { NETWORK_HEARTBEATS } from '../components/index.ts';
+import { BOOT_SYSCTLS, NETWORK_HEARTBEATS } from '../components/index.ts';
 import { UNIT_NAMES } from '../desired/units.ts';
 import { TELLING_LINES } from '../plan/checks/rebuilt-record-checks.ts';
 import type { Site } from '../schema/site.ts';
@@ -22,7 +23,7 @@ export function inspectionOf(
 ): (Call | string)[] {
   const requests: Call[] = [
     ['inspect_credentials', probeSeconds, ...KUBECONFIGS.map((name) => `${KUBERNETES}/${name}.conf`)],
-    ['inspect_dns', probeSeconds, dnsServiceIp({ dns, network }), dnsQueryOf(dns.domain)],
+    ['inspect_dns', probeSeconds, dnsServiceIp({ dns, network }), dnsQueryOf(dns.domain), servicesUnitOf({ network })],
   ];
   return [
     ['inspect_facts'],
@@ -38,6 +39,7 @@ export function inspectionOf(
     ['inspect_network', ...NETWORK_HEARTBEATS],
     ['inspect_occupied', ...UNIT_NAMES],
     ...needInspections(),
+    ...(hasIpv6Pods({ network }) ? [['inspect_router_advertisements', BOOT_SYSCTLS] as const] : []),
     ...disks.map(({ use, device, folder }): Call => ['inspect_disk', use, device, folder]),
     ['inspect_etcd'],
     ['inspect_storage'],

@@ -110,6 +110,7 @@ function factsOf(rows: Rows, ipv6: string[]): HostFacts {
       .concat(ipv6),
     hasFirewalld: facts.has('firewalld'),
     hasAppArmor: facts.has('appArmor'),
+    ...(facts.has('raInterfaces') && { raInterfaces: text('raInterfaces').split(' ') }),
     sshPort: Number(text('sshPort')) || undefined,
   };
 }

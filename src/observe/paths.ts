@@ -1,6 +1,6 @@
 import type { HostState, NetworkPath } from '../cluster/observed.ts';
-import { FIREWALL_UNIT } from '../components/index.ts';
-import { isControlPlane, isEtcd } from '../schema/roles.ts';
+import { ETCD_HEALTH_PORT, FIREWALL_UNIT } from '../components/index.ts';
+import { isControlPlane, isEtcd, isLoadBalancer } from '../schema/roles.ts';
 import type { Site, SiteHost } from '../schema/site.ts';
 
 /** The ways to the core hosts that a new host will need, less those that garboard has yet to open in a firewall. */
@@ -17,6 +17,7 @@ export function pathsToTry(
     const ports = [
       isControlPlane(to) && from.roles.some((role) => role !== 'etcd') && site.api.port,
       isEtcd(to) && !isGuarded && (isEtcd(from) ? site.etcd.peerPort : isControlPlane(from) && site.etcd.clientPort),
+      isEtcd(to) && !isGuarded && site.etcd.frontend && isLoadBalancer(from) && ETCD_HEALTH_PORT,
     ];
     return ports.flatMap((port) => (port ? { name: to.name, ip: to.ip, port } : []));
   });

@@ -39,7 +39,7 @@ export interface ClusterSpec extends Settings {
 /** What one host's files depend on besides. No other worker appears here, so adding one changes no other. */
 export interface HostSpec
   extends Omit<SiteHost, 'ssh' | 'disks'>,
-    Pick<HostFacts, 'cgroupV2' | 'inContainer' | 'resolvConf' | 'hasFirewalld' | 'hasAppArmor'> {
+    Pick<HostFacts, 'cgroupV2' | 'inContainer' | 'resolvConf' | 'hasFirewalld' | 'hasAppArmor' | 'raInterfaces'> {
   arch: Architecture;
   sshPorts: number[];
   /** Addresses of the etcd members that this host's API server uses. */

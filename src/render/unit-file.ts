@@ -62,8 +62,9 @@ export const dropIn = (name: UnitName, lines: string[]): DesiredFile =>
   textFile(`${unitPath(name)}.d/garboard.conf`, `${NOTICE}${lines.join('\n')}\n`, 0o644);
 
 /** A proxy in systemd's own environment would otherwise get the cluster's traffic. */
-export const noProxy = (name: UnitName): DesiredFile =>
-  dropIn(name, ['[Service]', 'UnsetEnvironment=HTTP_PROXY HTTPS_PROXY ALL_PROXY http_proxy https_proxy all_proxy']);
+export const NO_PROXY = 'UnsetEnvironment=HTTP_PROXY HTTPS_PROXY ALL_PROXY http_proxy https_proxy all_proxy';
+
+export const noProxy = (name: UnitName): DesiredFile => dropIn(name, ['[Service]', NO_PROXY]);
 
 export const environment = (settings: Flags): string[] =>
   Object.entries(settings).flatMap(([name, value]) => (value === undefined ? [] : `Environment=${name}=${value}`));

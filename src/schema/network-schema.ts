@@ -50,7 +50,11 @@ const networkKeys = z.strictObject({
     .prefault(true)
     .describe('Whether [NetworkPolicy](network-policy.md) is enforced, with `builtin` and `flannel`.'),
   chart: chartSettings.optional().describe('For the chart of `flannel`, `calico` or `cilium`.'),
-  addon: addonName.optional().describe('With `none`: the add-on that is your pod network.'),
+  addon: addonName
+    .optional()
+    .describe(
+      'With the driver `none`: the add-on that is your pod network. Otherwise, with `proxyMode: none`: the one that provides Services.',
+    ),
   backend: choice('backend', ['vxlan', 'host-gw'])
     .prefault('vxlan')
     .describe('`vxlan` works across routers; `host-gw` needs all Nodes on one link.'),

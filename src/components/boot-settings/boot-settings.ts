@@ -2,6 +2,10 @@ import type { Component } from '../../render/component.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from '../../render/desired.ts';
 import { NOTICE, textFile } from '../../render/files.ts';
 import { unique } from '../../util/lists.ts';
+import { acceptRaSysctlsOf } from '../kernel/kernel.ts';
+
+/** Named to sort after 99-sysctl.conf, where hardened images turn forwarding off. */
+export const BOOT_SYSCTLS = '/etc/sysctl.d/99-zz-garboard.conf';
 
 export const bootSettings: Component = {
   docs: { hosts: 'hosts that need modules or sysctls', job: 'brings those back at each boot' },
@@ -18,11 +22,10 @@ function renderBootSettings(cluster: ClusterSpec, host: HostSpec, neighbours: re
       '/etc/modules-load.d/garboard.conf',
       needs.flatMap((need) => ('module' in need ? need.module : [])),
     ),
-    // Named to sort after 99-sysctl.conf, where hardened images turn forwarding off.
-    ...file(
-      '/etc/sysctl.d/99-zz-garboard.conf',
-      needs.flatMap((need) => ('sysctl' in need ? `${need.sysctl} = 1` : [])),
-    ),
+    ...file(BOOT_SYSCTLS, [
+      ...acceptRaSysctlsOf(cluster, host, host.raInterfaces).map((sysctl) => `${sysctl} = 2`),
+      ...needs.flatMap((need) => ('sysctl' in need ? `${need.sysctl} = 1` : [])),
+    ]),
   ];
   return { inputs: [], extras };
 }

@@ -1,4 +1,4 @@
-import { IPROUTE, osPackage } from '../../cluster/packages.ts';
+import { IPROUTE, NFTABLES, osPackage } from '../../cluster/packages.ts';
 import { ARTIFACTS, CNI_BIN, CNI_CONFIG, CONTAINERD_SOCKET, UNITS } from '../../cluster/paths.ts';
 import type { Component } from '../../render/component.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from '../../render/desired.ts';
@@ -38,6 +38,7 @@ export const containerd: Component = {
     { package: osPackage('iptables', 'iptables', 'iptables-nft') },
     { package: IPROUTE },
     { package: osPackage('jq') },
+    { package: NFTABLES },
     // Where the kernel has AppArmor, containerd starts no container without it.
     {
       package: osPackage('apparmor_parser', 'apparmor', 'apparmor-parser'),

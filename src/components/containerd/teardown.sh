@@ -32,5 +32,35 @@ remove_pod_network() {
   done
 }
 
+# Its eBPF programs outlive its pods, and would go on redirecting the host's traffic.
+remove_cilium() {
+  local path side priority handle target family table command rules
+  [[ -d /run/cilium || -e /etc/cni/net.d/05-cilium.conflist ]] || return 0
+  # Before the maps: a program that has lost those drops every packet.
+  for path in /sys/class/net/*; do
+    for side in ingress egress; do
+      while read -r priority handle; do
+        tc filter delete dev "${path##*/}" "$side" pref "$priority" handle "$handle" bpf
+      done < <(tc filter show dev "${path##*/}" "$side" 2> /dev/null | sed -n 's/.* pref \([0-9]*\) bpf .*handle \([^ ]*\) cil_.*/\1 \2/p')
+    done
+  done
+  rm -rf /sys/fs/bpf/cilium /sys/fs/bpf/tc/globals/cilium_*
+  for path in /sys/class/net/{cilium_*,lxc_health}; do [[ ! -e $path ]] || ip link delete "${path##*/}"; done
+  for family in -4 -6; do
+    for table in 2004 2005; do
+      while ip "$family" rule delete lookup "$table" 2> /dev/null; do :; done
+      ip "$family" route flush table "$table" 2> /dev/null || true
+    done
+  done
+  for command in iptables ip6tables; do
+    rules=$("$command-save" 2> /dev/null) || true
+    [[ $rules != *CILIUM_* ]] || grep -v CILIUM_ <<< "$rules" | "$command-restore"
+  done
+  mounts_beneath /run/cilium | while read -r target; do umount --lazy "$target"; done
+  remove_folders /run/cilium
+  rm -f /opt/cni/bin/cilium-cni /etc/sysctl.d/99-zzz-override_cilium.conf /etc/cni/net.d/05-cilium.conflist
+}
+
 remove_pods
+remove_cilium
 remove_pod_network

@@ -11,7 +11,7 @@ import { MEBIBYTE } from '../../util/bytes.ts';
 import { textOf } from '../../util/secret.ts';
 import { compareMinors } from '../../versions/upgrade-path.ts';
 
-const HEALTH_PORT = 2381;
+export const HEALTH_PORT = 2381;
 
 export const etcd: Component = {
   docs: {

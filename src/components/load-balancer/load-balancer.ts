@@ -1,9 +1,9 @@
 import { type Component, loopbackPort, loopbackProbe, type Port } from '../../render/component.ts';
-import type { ClusterSpec, DesiredFile, Part } from '../../render/desired.ts';
-import { keyPair } from '../../render/files.ts';
-import { apiSections, HAPROXY_NEEDS, haproxyPart, pairForHaproxy } from '../../render/haproxy.ts';
+import type { ClusterSpec, Part } from '../../render/desired.ts';
+import { apiSections, HAPROXY_NEEDS, haproxyPart } from '../../render/haproxy.ts';
 import { isLoadBalancer } from '../../schema/roles.ts';
 import { hostPort } from '../../util/ip.ts';
+import { ETCD_HEALTH_PORT, ETCD_HEALTH_UNIT } from '../etcd-health/etcd-health.ts';
 
 export const LOAD_BALANCER_UNIT = 'garboard-lb';
 export const LOAD_BALANCER_HEALTH_PORT = 7447;
@@ -16,7 +16,7 @@ export const loadBalancer: Component = {
     name: LOAD_BALANCER_UNIT,
     rollout: 'serial',
     // Even its first start: the API servers may be getting certificates with the virtual address.
-    after: [{ onEveryHost: 'kube-apiserver' }],
+    after: [{ onEveryHost: 'kube-apiserver' }, { onEveryHost: ETCD_HEALTH_UNIT }],
     probe: () => loopbackProbe(LOAD_BALANCER_HEALTH_PORT, '/healthz'),
   },
   ports({ api, etcd }) {
@@ -41,41 +41,33 @@ export const loadBalancer: Component = {
 const bindOf = ({ api }: ClusterSpec, port: number): string => `${hostPort(api.address ?? '', port)} transparent`;
 
 function renderLoadBalancer(cluster: ClusterSpec): Part {
-  const etcd = cluster.etcd.frontend ? etcdFrontend(cluster) : undefined;
+  const etcd = cluster.etcd.frontend ? etcdFrontend(cluster) : '';
   const sections = `frontend health
   mode http
   bind 127.0.0.1:${LOAD_BALANCER_HEALTH_PORT}
   monitor-uri /healthz
   http-request return status 200 if { nbsrv(api) gt 0 }
 
-${apiSections(bindOf(cluster, cluster.api.port), cluster.apiServers, cluster.api.port)}${etcd?.text ?? ''}`;
+${apiSections(bindOf(cluster, cluster.api.port), cluster.apiServers, cluster.api.port)}${etcd}`;
   const description = 'Balancer at the virtual address';
-  return haproxyPart(LOAD_BALANCER_UNIT, {
-    description,
-    name: 'lb',
-    maxconn: 9000,
-    sections,
-    reads: etcd?.files ?? [],
-  });
+  return haproxyPart(LOAD_BALANCER_UNIT, { description, name: 'lb', maxconn: 9000, sections, reads: [] });
 }
 
 /** TLS passes through, so a client still needs a certificate of its own. */
-function etcdFrontend(cluster: ClusterSpec): { text: string; files: DesiredFile[] } {
+function etcdFrontend(cluster: ClusterSpec): string {
   const { clientPort } = cluster.etcd;
-  const [cert, key] = pairForHaproxy(
-    keyPair(cluster, 'etcd/lb-client', {
-      authority: 'etcd',
-      commonName: LOAD_BALANCER_UNIT,
-      usages: ['client'],
-    }),
-  );
-  const servers = cluster.etcdVoters.map(({ name, ip }) => `  server ${name} ${hostPort(ip, clientPort)}\n`);
-  const text = `
+  const servers = (line: (name: string, address: string) => string): string =>
+    cluster.etcdVoters.map(({ name, ip }) => `  server ${line(name, hostPort(ip, clientPort))}\n`).join('');
+  return `
 listen etcd
   bind ${bindOf(cluster, clientPort)}
-  option httpchk GET /health?exclude=NOSPACE
+  option httpchk GET /health
   http-check expect status 200
-  default-server check check-ssl verify none crt ${cert.path} inter 2s rise 2 fall 3 on-marked-down shutdown-sessions
-${servers.join('')}`;
-  return { text, files: [cert, key] };
+  default-server inter 2s rise 2 fall 3 on-marked-down shutdown-sessions
+${servers((name, address) => `${name} ${address} check port ${ETCD_HEALTH_PORT}`)}  # While no health check passes, as when a firewall blocks their port, every member that takes connections is used.
+  option allbackups
+${servers((name, address) => `${name}_backup ${address} backup track etcd_ports/${name}`)}
+backend etcd_ports
+  default-server check inter 2s rise 2 fall 3
+${servers((name, address) => `${name} ${address}`)}`;
 }

@@ -30,7 +30,7 @@ const openstackVersions = ({ versions }: Site): Partial<(typeof OPENSTACK_VERSIO
   OPENSTACK_VERSIONS.findLast(({ minor }) => minor <= minorOf(versions.kubernetes)) ?? {};
 
 /** The preset's values are the first file, so that all of the user's win over them. */
-function preset({ values, ...entry }: AddonEntry & { values: Values }, own: ChartSettings = {}): AddonEntry {
+export function preset({ values, ...entry }: AddonEntry & { values: Values }, own: ChartSettings = {}): AddonEntry {
   const repository = own.repository ?? entry.repository;
   return {
     ...entry,
@@ -46,7 +46,7 @@ export function flannel({ network }: Site): AddonEntry {
   const range = (family: number): string => rangesOf(network.pods).find((each) => familyOf(each) === family) ?? '';
   const { backend, mtu, proxyMode } = network;
   // Flannel is told the MTU of the link, and takes its tunnel's share off that.
-  const own = { backend, mtu: mtu && mtu + 50, enableNFTables: proxyMode === 'nftables' };
+  const own = { backend, mtu: mtu && mtu + 50, enableNFTables: proxyMode !== 'iptables' };
   const values = { podCidr: range(4), podCidrv6: range(6), flannel: own };
   const chart = { repository: 'https://flannel-io.github.io/flannel', chart: 'flannel', version: 'v0.28.9' };
   return preset({ ...chart, namespace: 'kube-flannel', privileged: true, values }, network.chart);
@@ -58,7 +58,7 @@ export function calico({ network }: Site): AddonEntry {
   const calicoNetwork = {
     bgp: isTunnel ? 'Disabled' : 'Enabled',
     mtu: network.mtu,
-    linuxDataplane: network.proxyMode === 'nftables' ? 'Nftables' : 'Iptables',
+    linuxDataplane: network.proxyMode === 'iptables' ? 'Iptables' : 'Nftables',
     ...Object.fromEntries(
       ranges.map((range) => [`nodeAddressAutodetectionV${familyOf(range)}`, { kubernetes: 'NodeInternalIP' }]),
     ),

@@ -1,7 +1,9 @@
+import { hasNetworkChart } from '../../cluster/network.ts';
 import type { AddonEntry } from '../../schema/addon-schema.ts';
 import type { Site } from '../../schema/site.ts';
-import { unique } from '../../util/lists.ts';
+import { compact, unique } from '../../util/lists.ts';
 import { calico, cinder, flannel, grafana, headlamp, metricsServer, openstackController } from './charts.ts';
+import { cilium } from './cilium.ts';
 import { prometheus } from './prometheus.ts';
 import { traefik } from './traefik.ts';
 
@@ -12,6 +14,7 @@ const CLOUD_CONTROLLER = 'openstack-controller';
 const PRESETS: Record<string, [isOn: (site: Keys) => unknown, entry: (site: Site) => AddonEntry]> = {
   flannel: [({ network }) => network?.driver === 'flannel', flannel],
   calico: [({ network }) => network?.driver === 'calico', calico],
+  cilium: [({ network }) => network?.driver === 'cilium', cilium],
   [CLOUD_CONTROLLER]: [({ cloudProvider }) => cloudProvider?.openstack, openstackController],
   cinder: [({ cloudProvider }) => cloudProvider?.openstack?.cinder.enabled, cinder],
   traefik: [({ ingress }) => ingress, traefik],
@@ -30,8 +33,12 @@ const chosen = (site: Keys): [string, (typeof PRESETS)[string]][] =>
 export const presetNamesOf = (site: Keys): string[] => chosen(site).map(([name]) => name);
 
 /** The add-on without which no Node is Ready. */
-export const networkAddonOf = ({ network: { driver, addon } }: Pick<Site, 'network'>): string | undefined =>
-  driver === 'flannel' || driver === 'calico' ? driver : addon;
+export const networkAddonOf = ({ network }: Pick<Site, 'network'>): string | undefined =>
+  hasNetworkChart({ network }) ? network.driver : network.driver === 'none' ? network.addon : undefined;
+
+/** That one, and the one that provides Services in place of kube-proxy. */
+export const baseAddonsOf = (site: Pick<Site, 'network'>): string[] =>
+  unique(compact([networkAddonOf(site), site.network.addon]));
 
 /** The presets and the user's own. Until the cloud controller has run, every Node has a taint, so the rest need it. */
 export function entriesOf(site: Site): Map<string, AddonEntry> {
@@ -39,7 +46,7 @@ export function entriesOf(site: Site): Map<string, AddonEntry> {
   const entries = new Map([...presets, ...Object.entries(site.addons ?? {})]);
   if (!entries.has(CLOUD_CONTROLLER) || !site.cloudProvider?.openstack) return entries;
   for (const [name, entry] of entries) {
-    if (name !== CLOUD_CONTROLLER && name !== networkAddonOf(site))
+    if (name !== CLOUD_CONTROLLER && !baseAddonsOf(site).includes(name))
       entries.set(name, { ...entry, needs: unique([CLOUD_CONTROLLER, ...(entry.needs ?? [])]) });
   }
   return entries;

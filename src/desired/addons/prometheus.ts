@@ -1,3 +1,4 @@
+import { runsKubeProxy } from '../../cluster/network.ts';
 import type { KubeObject } from '../../cluster/observed.ts';
 import { FACTS, KUBELET_PORT, METRICS_PORT, NODE_EXPORTER_PORT } from '../../components/index.ts';
 import { toYaml } from '../../render/files.ts';
@@ -23,7 +24,7 @@ export const prometheus = (site: Site): AddonEntry => ({
   manifests: manifestOf([...serverOf(site), nodeExporterOf(site)]),
 });
 
-function scrapesOf({ hosts, api }: Site): object[] {
+function scrapesOf({ hosts, api, network }: Site): object[] {
   const tls = { scheme: 'https', tls_config: { ca_file: `${ACCOUNT}/ca.crt` } };
   // Only for those that check it.
   const token = { authorization: { credentials_file: `${ACCOUNT}/token` } };
@@ -52,7 +53,7 @@ function scrapesOf({ hosts, api }: Site): object[] {
     behindProxy('kube-scheduler', { ...token, ...on(isControlPlane, METRICS_PORT) }),
     { job_name: 'kubelet', ...tls, ...token, ...onNodes(KUBELET_PORT) },
     { job_name: 'cadvisor', metrics_path: '/metrics/cadvisor', ...tls, ...token, ...onNodes(KUBELET_PORT) },
-    behindProxy('kube-proxy', onNodes(METRICS_PORT)),
+    ...(runsKubeProxy({ network }) ? [behindProxy('kube-proxy', onNodes(METRICS_PORT))] : []),
     behindProxy('node', onNodes(METRICS_PORT)),
   ];
 }

@@ -158,11 +158,11 @@ inspect_credentials() {
     while read -r path value; do report credential "$path" "$value"; done || true
 }
 
-# TRIES ADDRESS QUERY: the query and the reply are in base64.
+# TRIES ADDRESS QUERY UNIT: the query and the reply are in base64.
 inspect_dns() {
   local try reply=''
-  # Before kube-proxy has run, the address leads nowhere, and each try would wait in vain.
-  is_our_unit kube-proxy && systemctl is-active --quiet kube-proxy.service || return 0
+  # Before that unit has run, the address leads nowhere, and each try would wait in vain.
+  is_our_unit "$4" && systemctl is-active --quiet "$4.service" || return 0
   for ((try = 0; try < $1 && ${#reply} == 0; try++)); do
     reply=$({ base64 -d <<< "$3" >&3 && timeout 1 dd bs=512 count=1 status=none <&3 | base64 -w 0; } 2> /dev/null 3<> "/dev/udp/$2/53") || true
   done
@@ -190,6 +190,28 @@ inspect_tools() {
 # NAME PATH [VALUE]
 inspect_kernel() {
   [[ -e $2 && ($# == 2 || $(< "$2") == "$3") ]] || report gap "$1"
+}
+
+# BOOT-SETTINGS: the interfaces on which the kernel itself takes the default route from router advertisements.
+# Forwarding ends that unless accept_ra is 2. One that was set back to 1 has lost its route, so the boot settings count too.
+inspect_router_advertisements() {
+  local path name mode learned names=()
+  # RTF_ADDRCONF is the 4 in the fourth digit of a route's flags.
+  learned=$(awk '$1 ~ /^0+$/ && $2 == "00" && $9 ~ /^...[4-7c-f]/ { print $10 }' /proc/net/ipv6_route 2> /dev/null) || return 0
+  for path in /proc/sys/net/ipv6/conf/*/accept_ra; do
+    name=${path%/*} name=${name##*/}
+    case $name in
+      all | default | lo | cni0 | veth* | garboard.vx | flannel* | cali* | *.calico | cilium_* | lxc* | *[!A-Za-z0-9_.@-]*) continue ;;
+    esac
+    read -r mode 2> /dev/null < "$path" || continue
+    if [[ $mode == 1 ]] && { grep -qxF -- "$name" <<< "$learned" || grep -qsxF "${path#/proc/sys/} = 2" "$1"; }; then
+      report gap "${path#/proc/sys/}"
+    elif [[ $mode != 2 ]]; then
+      continue
+    fi
+    names+=("$name")
+  done
+  ((${#names[@]} == 0)) || report fact raInterfaces "${names[*]}"
 }
 
 # FOLDER: itself too, and not the root.

@@ -60,6 +60,11 @@ switch_on() {
   [[ $(< "$1") == 1 ]] || echo 1 > "$1"
 }
 
+# PATH: of an interface's accept_ra.
+accept_ra_while_forwarding() {
+  echo 2 > "$1"
+}
+
 # ARCHIVE: prints the names of its images. containerd 2 would unpack for overlayfs alone, without --local.
 import_images() {
   ctr -n k8s.io images import --local --snapshotter "$SNAPSHOTTER" "$1" | sed -n 's/^unpacking \([^ ]*\) .*/\1/p'

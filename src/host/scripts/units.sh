@@ -1,22 +1,9 @@
 # shellcheck shell=bash
 
-# kube-proxy empties the chain of an endpoint that has gone, and deletes it at a later sync. The next process of 1.34
-# takes a chain that is left for a complete one, so if the endpoint is back, as a restarted API server is, it leads nowhere.
-drop_empty_endpoint_chains() {
-  local family chain
-  for family in ip ip6; do
-    while read -r chain; do
-      nft delete chain "$family" kube-proxy "$chain" 2> /dev/null || true
-    done < <(nft list table "$family" kube-proxy 2> /dev/null |
-      awk '$1 == "}" && chain { print chain } { chain = $1 == "chain" && $2 ~ /^endpoint-/ ? $2 : "" }')
-  done
-}
-
 # UNIT VERB DIGEST: does not wait, since a member needs its peers started before it is healthy.
 run_unit() {
   local wanted=$UNIT_FOLDER/multi-user.target.wants/$1.service known
   [[ $1 != etcd ]] || install -d -m 700 "$ETCD_DATA"
-  [[ $1 != kube-proxy ]] || drop_empty_endpoint_chains
   # What `systemctl enable` does, less the reload of every unit.
   if [[ ! -L $wanted ]]; then
     mkdir -p "${wanted%/*}"

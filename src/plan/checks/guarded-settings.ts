@@ -26,6 +26,8 @@ export interface Guard {
   when?: (was: Value, now: Value) => boolean;
   /** Taking the flag out of `args` gives garboard's own value, which always works. */
   canUndo?: boolean;
+  /** garboard's own value only adds to the component's default, so setting it is no change. */
+  ownAddsToDefault?: boolean;
   effect: string;
 }
 
@@ -59,6 +61,7 @@ const leaves =
   (_was, now) =>
     now !== undefined && !safe.test(now);
 const wasSet: Change = (was) => was !== undefined;
+const wasUnset: Change = (was) => was === undefined;
 const staysSet: Change = (was, now) => was !== undefined && now !== undefined;
 
 const [TRUE, FALSE] = [/^(1|t|true)$/i, /^(0|f|false)$/i];
@@ -72,6 +75,7 @@ const NO_TOKENS = 'the service account tokens of all running pods, or all new to
 const NO_IMAGES = "garboard's own images, such as CoreDNS's, are not in any registry, so their pods could not start";
 const NO_BINDINGS = 'users would get other names or groups, which their RBAC bindings do not match';
 const OWN_KEYS = 'garboard issues, renews and rotates only its own certificates, and the other side trusts only those';
+const LOST_ADDRESSES = 'Services may become unreachable at addresses where they are reachable now';
 const OTHER_API = "it would no longer use this cluster's API servers in the way that garboard set up";
 
 const oidc = (key: string, field: string, effect: string, options: Options = {}): Guard[] =>
@@ -310,10 +314,8 @@ const kubeProxy = [
   consent('master', OTHER_API, UNDO),
   fixed('cleanup', "it deletes every Service's rules", { when: leaves(FALSE) }),
   consent('cluster-cidr', 'traffic from pods to Services would be treated as external traffic', UNDO),
-  warning(
-    'nodeport-addresses detect-local-mode',
-    'Services may become unreachable at addresses where they are reachable now',
-  ),
+  warning('nodeport-addresses', LOST_ADDRESSES, { when: either(wasUnset, loses(/./)), ownAddsToDefault: true }),
+  warning('detect-local-mode', LOST_ADDRESSES),
 ];
 
 /** Of several guards for one setting, the first that applies to a change decides. garboard owns containerd's flags. */

@@ -1,4 +1,5 @@
 import { parse } from 'yaml';
+import { runsKubeProxy } from '../../cluster/network.ts';
 import { KUBERNETES } from '../../cluster/paths.ts';
 import type { ClusterRecord } from '../../cluster/record.ts';
 import type { UnitName } from '../../cluster/units.ts';
@@ -51,11 +52,12 @@ export function checkSettingChanges(context: PlanContext, round: RoundBuilder, b
   round.warnings.push(...keyWarnings(context));
   if (!record || isBootstrapping(context)) return;
   round.refusals.push(...checkRemovedFiles(context));
+  checkKubeProxyRemoval(context, round);
   let ofRecord: DesiredState | undefined;
   const recorded: DesiredState = (host) => (ofRecord ??= desiredStateOfRecord(context, record))(host);
   // The hosts' files say nothing of the data that a restore brings.
   const trustsHosts = !backup && !isRestoring(context);
-  for (const component of GUARDED) {
+  for (const component of GUARDED.filter(({ unit }) => unit !== 'kube-proxy' || runsKubeProxy(context.site))) {
     const judged = new Set<string>();
     for (const transition of transitionsOf(context, component, {
       desiredState: desiredStateOf(context),
@@ -69,6 +71,16 @@ export function checkSettingChanges(context: PlanContext, round: RoundBuilder, b
         judge(context, round, guard, change, transition.isProven);
       }
   }
+}
+
+/** The hosts decide, since the record has the new mode long before kube-proxy is removed. */
+function checkKubeProxyRemoval(context: PlanContext, round: RoundBuilder): void {
+  if (runsKubeProxy(context.site)) return;
+  const host = context.live.find((each) => isNode(each) && context.inScope(each) && isEstablished(each, 'kube-proxy'));
+  if (!host) return;
+  const was = flagsIn(host.state.files[unitPath('kube-proxy')]?.text ?? '')['proxy-mode'] ?? 'nftables';
+  const effect = 'kube-proxy and its rules are removed, so no Service is reachable until something else provides them';
+  judge(context, round, { level: 'consent', effect }, { key: 'network.proxyMode', was, now: 'none' }, true);
 }
 
 function transitionsOf(
@@ -191,6 +203,7 @@ function changeOf(site: Site, { name }: Guarded, guard: Guard, { from, to }: Tra
   const isChange = (config: Config): boolean => valueOf(guard, config) !== now && when(valueOf(guard, config), now);
   const [former] = from;
   if (!former || (guard.canUndo && !isInArgs) || !from.every(isChange)) return undefined;
+  if (guard.ownAddsToDefault && !isInArgs && valueOf(guard, former) === undefined) return undefined;
   const isEdit = field && !isInArgs && former.flags[flag] === undefined;
   const key = (isInArgs ? undefined : guard.key) ?? (isEdit ? `edits.${field}` : `components.${name}.args.${flag}`);
   return { key, was: valueOf(guard, former), now };

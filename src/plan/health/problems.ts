@@ -1,5 +1,6 @@
 import { dnsServiceIp } from '../../cluster/addresses.ts';
 import { DEGRADING, unfinishedOperations } from '../../cluster/in-progress.ts';
+import { servicesUnitOf } from '../../cluster/network.ts';
 import { objectKey } from '../../cluster/observed.ts';
 import { availableDnsReplicas, DNS_DEPLOYMENT } from '../../components/index.ts';
 import { addonsOf } from '../../desired/addons/addon.ts';
@@ -72,7 +73,9 @@ function dnsProblems(context: PlanContext): HealthProblem[] {
   const available = availableDnsReplicas(observed.api.objects[objectKey(DNS_DEPLOYMENT)]);
   if (available < wanted) return problemsAmong([`${available} of ${wanted} CoreDNS replicas are available`]);
 
-  const asked = live.filter(({ state }) => state.resolvesNames !== undefined && state.units['kube-proxy']?.healthy);
+  const asked = live.filter(
+    ({ state }) => state.resolvesNames !== undefined && state.units[servicesUnitOf(site)]?.healthy,
+  );
   const failing = asked.filter(({ state }) => !state.resolvesNames);
   // Another pod network may have policies that keep a host from the pods of other Nodes.
   const counts = site.network.driver === 'builtin' || failing.length === asked.length;

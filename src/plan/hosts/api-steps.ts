@@ -16,7 +16,7 @@ import { memoized, perObject } from '../../util/memo.ts';
 import type { LiveHost, PlanContext } from '../core/context.ts';
 import { consentOf, guardPods } from '../core/pod-data.ts';
 import type { RoundBuilder, StepId, StepSpec } from '../core/round-builder.ts';
-import { dnsReplicasToExpect, dnsSpecOf, UNINITIALIZED } from '../objects/dns.ts';
+import { dnsReplicasToExpect, dnsSpecOf, mayLackServices, UNINITIALIZED } from '../objects/dns.ts';
 import { changesIn } from '../objects/object-changes.ts';
 import type { PreparedHost } from './prepare-host.ts';
 
@@ -139,7 +139,7 @@ export function awaitNodeStep(host: string, version: string | undefined, needs: 
 export function awaitDnsStep(context: PlanContext, host: string | null, needs: StepId[]): StepSpec | undefined {
   const replicas = dnsReplicasToExpect(context);
   const summary = 'wait for CoreDNS to be available';
-  return replicas > 0
+  return replicas > 0 && !mayLackServices(context)
     ? { verb: 'await-dns', host, summary, action: { kind: 'await-dns', replicas }, needs }
     : undefined;
 }

@@ -86,6 +86,7 @@ function observedSpecOf(
     resolvConf,
     hasFirewalld,
     hasAppArmor,
+    raInterfaces: host.state.facts.raInterfaces,
     sshPorts: site.firewall ? unique([22, sshPort ?? host.ssh.port ?? site.ssh.port ?? 22]) : [],
     etcdServers: isControlPlane(host) ? etcdServersOf(context, host) : [],
     defersCorruptionChecks: (lacksCorruptionChecks(host.state) && !canSpareMember(context)) || undefined,

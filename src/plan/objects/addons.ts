@@ -1,34 +1,52 @@
 import { type AddonsState, CRD_OWNER, type InstalledAddon, type WantedAddon } from '../../cluster/addons.ts';
 import type { Observed } from '../../cluster/observed.ts';
 import { type Addon, addonsOf, describeSource } from '../../desired/addons/addon.ts';
-import { networkAddonOf } from '../../desired/addons/presets.ts';
+import { baseAddonsOf, networkAddonOf } from '../../desired/addons/presets.ts';
 import { unique } from '../../util/lists.ts';
 import type { PlanContext } from '../core/context.ts';
 import { POD_DATA_WAIVER } from '../core/pod-data.ts';
 import type { RoundBuilder, StepId, StepSpec } from '../core/round-builder.ts';
 import type { Action } from '../core/step.ts';
 import { unlessAllowed } from '../core/waivers.ts';
+import { mayLackServices } from './dns.ts';
 
 /** A late phase of `apply`, so that no chart can hold up a repair. */
 export function planAddons(context: PlanContext, round: RoundBuilder): void {
   const { site, observed, limit } = context;
   if (observed.errors.addons) round.warnings.push(`Add-ons are skipped in this run: ${observed.errors.addons}`);
-  const first = lacksPodNetwork(context) ? networkAddonOf(site) : undefined;
-  if (lacksPodNetwork(context) && !first)
+  if (lacksPodNetwork(context) && !networkAddonOf(site))
     return void round.warnings.push(
       'No Node will be Ready until you install a pod network. Add-ons are installed after that.',
+    );
+  if (mayLackServices(context) && site.network.driver !== 'cilium' && !site.network.addon)
+    round.warnings.push(
+      'kube-proxy does not run, so CoreDNS will not be available until something else provides Services. If an add-on does, name it in network.addon.',
     );
   const { installed, wanted } = observed.addons ?? {};
   if (!installed || !wanted || !observed.api || limit) return;
   const addons = addonsOf(site);
   const removed = planRemovals(context, { installed, wanted }, round);
+  const first = firstAddonsOf(context);
   // What to wait for, for each add-on: its step, or if it has none, all that it would have waited for.
   const waits = new Map<string, StepId[]>();
-  for (const addon of addons.filter(({ name }) => name === (first ?? name))) {
+  for (const addon of addons.filter(({ name }) => first?.includes(name) ?? true)) {
     const needs = unique([...removed, ...addon.needs.flatMap((name) => waits.get(name) ?? [])]);
     const step = addonStep(context, addon, round);
     waits.set(addon.name, step ? [round.add({ ...step, needs })] : needs);
   }
+}
+
+/** The add-ons that go in a round of their own, side by side, while no other could become ready. */
+function firstAddonsOf(context: PlanContext): string[] | undefined {
+  const { site, observed } = context;
+  const { driver, addon } = site.network;
+  const lacksServices = mayLackServices(context);
+  const lacksOwn = addon !== undefined && observed.addons?.installed[addon]?.status !== 'deployed';
+  if (!lacksPodNetwork(context) && !(lacksServices && lacksOwn)) return undefined;
+  // The pod network may itself need Services, and unless the site says which add-on provides them, any of its own may.
+  const isKnown = !lacksServices || driver === 'cilium' || (driver !== 'none' && addon !== undefined);
+  const candidates = isKnown ? [] : addonsOf(site).filter(({ isPreset, needs }) => !isPreset && needs.length === 0);
+  return [...baseAddonsOf(site), ...candidates.map(({ name }) => name)];
 }
 
 /** Until then, to wait for a Node or a pod is to wait in vain. */

@@ -1,8 +1,9 @@
 import { dnsServiceIp } from '../../cluster/addresses.ts';
+import { runsKubeProxy } from '../../cluster/network.ts';
 import { layersOf, type Taint, taintsOf } from '../../cluster/node-layers.ts';
-import type { ApiState } from '../../cluster/observed.ts';
+import { type ApiState, objectKey } from '../../cluster/observed.ts';
 import { hasFinished, type PodState } from '../../cluster/pods.ts';
-import type { DnsSpec } from '../../components/index.ts';
+import { availableDnsReplicas, DNS_DEPLOYMENT, type DnsSpec } from '../../components/index.ts';
 import { CONTROL_PLANE_TAINT } from '../../render/node.ts';
 import { isNode } from '../../schema/roles.ts';
 import type { Site, SiteHost } from '../../schema/site.ts';
@@ -53,6 +54,10 @@ export function dnsReplicasToExpect({ site, observed, inScope }: PlanContext): n
   );
   return Math.min(usable.length, usable.length === nodes.length ? site.dns.replicas : 1);
 }
+
+/** CoreDNS reaches the API through a Service. Without kube-proxy, an add-on that is still to come may provide those. */
+export const mayLackServices = ({ site, observed }: PlanContext): boolean =>
+  !runsKubeProxy(site) && availableDnsReplicas(observed.api?.objects[objectKey(DNS_DEPLOYMENT)]) === 0;
 
 export const dnsNodesOf = (site: Site): string[] => placementOf(site).nodes.map(({ name }) => name);
 

@@ -46,7 +46,7 @@ function presetDiagnostics({
   hosts,
   hasAllHosts,
 }: ReadableSite): DiagnosticAt<Path>[] {
-  const { driver, chart, addon = '' } = network ?? {};
+  const { driver, chart, proxyMode, addon = '' } = network ?? {};
   const pods = addons && Object.hasOwn(addons, addon) ? addons[addon] : undefined;
   return [
     ...diagnosticIf(
@@ -56,16 +56,18 @@ function presetDiagnostics({
       'Remove it.',
     ),
     ...diagnosticIf(
-      addon && driver !== 'none',
+      addon && driver !== 'none' && proxyMode !== 'none',
       ['network', 'addon'],
-      'network.addon can be used only with the driver none',
-      'Remove it, or set driver: none.',
+      'network.addon can be used only with the driver none, or with proxyMode none',
+      'Remove it, or set one of those.',
     ),
     ...diagnosticIf(addon && !pods, ['network', 'addon'], `there is no add-on ${addon}`, 'Add it under addons.'),
     ...diagnosticIf(
       pods?.needs?.length,
       ['addons', addon, 'needs'],
-      'the pod network add-on cannot need other add-ons, because no pod can run before it',
+      driver === 'none'
+        ? 'the pod network add-on cannot need other add-ons, because no pod can run before it'
+        : 'the add-on that provides Services cannot need other add-ons, because it is installed before them',
       'Remove the list.',
     ),
     ...diagnosticIf(

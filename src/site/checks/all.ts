@@ -9,6 +9,7 @@ import { readableSite } from '../tree/readable.ts';
 import { problemIn, type Tree } from '../tree/tree.ts';
 import { addonDiagnostics } from './addons.ts';
 import { artifactProblems } from './artifacts.ts';
+import { driverDiagnostics } from './drivers.ts';
 import { firewallDiagnostics } from './firewall.ts';
 import { flagDiagnostics } from './flags.ts';
 import { repeatedAddressProblems, roleProblems } from './hosts.ts';
@@ -26,6 +27,7 @@ export function crossFieldProblems(root: Tree, site: Site | undefined): Problem[
     familyDiagnostics,
     dnsAddressDiagnostics,
     nodeDiagnostics,
+    driverDiagnostics,
     firewallDiagnostics,
     settingDiagnostics,
     flagDiagnostics,
