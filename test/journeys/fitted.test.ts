@@ -1,7 +1,16 @@
 import { join } from 'node:path';
 import { afterAll, expect, test, vi } from 'vitest';
 import { BUSYBOX, holdersOf, listen, nodeOf, reaches, runPod } from '../lab/checks.ts';
-import { IMAGES, prepareFittedSite, proxyOf, pushSampleImage, vipOf } from '../lab/fitted-site.ts';
+import {
+  apiAnswers,
+  etcdctl,
+  IMAGES,
+  pidOf,
+  prepareFittedSite,
+  proxyOf,
+  pushSampleImage,
+  vipOf,
+} from '../lab/fitted-site.ts';
 import { idsOf, useLab } from '../lab/lab.ts';
 import { eventually } from '../lab/process.ts';
 import * as services from '../lab/services.ts';
@@ -11,10 +20,6 @@ const { AWKWARD, REGISTRY, PLAIN_REGISTRY } = services;
 const HOSTS = ['cp1', 'cp2', 'cp3', 'w1'];
 const vip = () => vipOf(lab);
 const proxyUrl = () => proxyOf(lab);
-const etcdctl = (host: string, args: string) => lab.ssh(host, `. /etc/garboard/etcdctl.env; etcdctl ${args}`);
-const pidOf = (host: string, unit: string) => lab.ssh(host, `systemctl show -p MainPID --value ${unit}`);
-const apiAnswers = (from: string) =>
-  lab.ssh(from, `curl -sSkf --noproxy '*' --max-time 2 https://${vip()}:6443/readyz`);
 
 vi.stubEnv('PULL_PASSWORD', AWKWARD);
 afterAll(() => void vi.unstubAllEnvs());
@@ -108,7 +113,7 @@ test('the names, the CAs and the disks are on the hosts', async () => {
 });
 
 test('etcd has its limits, log, confinement and own certificate, and answers at the frontend', async () => {
-  expect(await etcdctl('cp1', 'member list')).toContain(`https://${lab.ips.cp3}:12380`);
+  expect(await etcdctl(lab, 'cp1', 'member list')).toContain(`https://${lab.ips.cp3}:12380`);
   expect(
     await lab.ssh(
       'cp1',
@@ -126,8 +131,53 @@ test('etcd has its limits, log, confinement and own certificate, and answers at 
     /"heartbeat-interval":"200ms","election-timeout":"2s".*"quota-backend-bytes":3221225472/,
   );
   const writes = async (path: string) =>
-    (await lab.trySsh('cp1', `nsenter -m -t ${await pidOf('cp1', 'etcd')} touch ${path}`)).code === 0;
+    (await lab.trySsh('cp1', `nsenter -m -t ${await pidOf(lab, 'cp1', 'etcd')} touch ${path}`)).code === 0;
   expect([await writes('/srv/more/file'), await writes('/srv/file')]).toEqual([true, false]);
+});
+
+test("the frontend's health port tells only of health, no lb host has a key for it, and blocking it stops nothing", async () => {
+  const statusOf = (request: string) =>
+    lab.ssh(
+      'cp1',
+      `curl -s --noproxy '*' -o /dev/null -w '%{http_code}' ${request.replace('/', `http://${lab.ips.cp3}:7444/`)}`,
+    );
+  expect(await Promise.all(['/health', '/metrics', '-X POST /health'].map(statusOf))).toEqual(['200', '403', '403']);
+  expect(await reaches(lab, 'w1', lab.ips.cp3, 7444)).toBe(false);
+  expect(await lab.ssh('cp1', 'ls /etc/kubernetes/pki/etcd; cat /etc/garboard/lb.cfg')).not.toMatch(/lb-client| crt /);
+
+  const [holder] = await holdersOf(lab, vip(), ['cp1', 'cp2']);
+  const block = 'table inet blocked { chain output { type filter hook output priority 0; tcp dport 7444 reject; }; }';
+  await lab.ssh(holder, `nft '${block}'`);
+  await eventually(() => lab.ssh(holder, `journalctl --unit garboard-lb --since -30s | grep 'Running on backup'`), 30);
+  const put = `. /etc/garboard/etcdctl.env; ETCDCTL_ENDPOINTS=https://${vip()}:12379 etcdctl put via backup`;
+  expect(await lab.ssh('cp3', put)).toBe('OK');
+  await lab.ssh(holder, 'nft delete table inet blocked');
+});
+
+test("NodePorts answer at a host's addresses in the site file and at no other, unless they are denied", async () => {
+  // CoreDNS serves both, so no pod has to start.
+  const ports = [30080, 30081].map((nodePort) => ({ name: `p${nodePort}`, port: nodePort, nodePort, targetPort: 53 }));
+  const selector = JSON.parse(
+    await lab.kubectl('cp1', '-n kube-system get deployment coredns -o jsonpath={.spec.selector.matchLabels}'),
+  );
+  const service = {
+    apiVersion: 'v1',
+    kind: 'Service',
+    metadata: { name: 'ports' },
+    spec: { type: 'NodePort', selector, ports },
+  };
+  const [external, unlisted] = ['203.0.113.13', '203.0.113.14'];
+  await lab.ssh('cp3', `ip address add ${external}/32 dev eth0; ip address add ${unlisted}/32 dev eth0`);
+  await lab.ssh('spare1', `ip route add 203.0.113.0/24 via ${lab.ips.cp3}`);
+  await lab.kubectl('cp1', `-n kube-system create -f - <<'END'\n${JSON.stringify(service)}\nEND`);
+  const answering = (port: number, addresses: string[]) =>
+    Promise.all(addresses.map((address) => reaches(lab, 'spare1', address, port)));
+  // cp1 has nftables, and cp3 and w1 firewalld.
+  const listed = [lab.ips.cp1, lab.ips.cp3, lab.ips.w1, external, vip()];
+  await eventually(async () => expect(await answering(30080, listed)).not.toContain(false), 60);
+  expect([...(await answering(30081, listed)), ...(await answering(30080, [unlisted]))]).not.toContain(true);
+  await lab.kubectl('cp1', '-n kube-system delete service ports');
+  await lab.ssh('cp3', `ip address delete ${external}/32 dev eth0; ip address delete ${unlisted}/32 dev eth0`);
 });
 
 test('the API server takes OIDC tokens and the extra file, admits by the settings, and keeps an audit log', async () => {
@@ -187,14 +237,14 @@ test('the virtual address moves when its holder stops', async () => {
   await eventually(async () =>
     expect(await holdersOf(lab, vip(), ['cp1', 'cp2'])).toEqual([holder === 'cp1' ? 'cp2' : 'cp1']),
   );
-  await eventually(() => apiAnswers('spare1'));
+  await eventually(() => apiAnswers(lab, 'spare1'));
 });
 
 test('the health check restarts a process that hangs', async () => {
   const units = ['etcd', 'kube-scheduler'];
-  const before = await Promise.all(units.map((unit) => pidOf('cp3', unit)));
+  const before = await Promise.all(units.map((unit) => pidOf(lab, 'cp3', unit)));
   await lab.ssh('cp3', `kill -STOP ${before.join(' ')}`);
   for (const [index, unit] of units.entries())
-    await eventually(async () => expect([before[index], '0']).not.toContain(await pidOf('cp3', unit)));
+    await eventually(async () => expect([before[index], '0']).not.toContain(await pidOf(lab, 'cp3', unit)));
   await eventually(() => lab.ssh('cp3', 'curl -sf --max-time 3 http://127.0.0.1:2381/health'));
 });

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { load, observe } from '../../src/index.ts';
-import { BUSYBOX } from '../lab/checks.ts';
+import { BUSYBOX, reaches, siteOf } from '../lab/checks.ts';
 import { idsOf, useLab } from '../lab/lab.ts';
 import { eventually } from '../lab/process.ts';
 
@@ -96,6 +96,29 @@ test('a bad file is rolled back', async () => {
   writeScheduler({ noSuchField: true });
   expect((await lab.json(1, 'apply', '--yes')).error.code).toBe('change-put-back');
   expect(await lab.ssh('cp1', `cat ${CONFIG}; systemctl is-active kube-scheduler`)).toMatch(/second\nactive$/);
+});
+
+test.each(['iptables', 'nftables'])('kube-proxy in %s mode goes with its rules, and comes back', async (proxyMode) => {
+  writeScheduler({ profiles: [{ schedulerName: 'default-scheduler' }, { schedulerName: 'second' }] });
+  const before = await containers();
+  const rules = () => lab.ssh('cp1', 'nft list tables; iptables-save');
+  lab.edit({ network: { proxyMode } });
+  await lab.apply();
+  await eventually(async () => expect(await reaches(lab, 'cp1', '10.96.0.1', 443)).toBe(true), 30);
+  expect(await rules()).toContain(proxyMode === 'nftables' ? 'ip kube-proxy' : 'KUBE-SERVICES');
+
+  // Nothing here provides Services, so the run ends with a wait for the cluster's DNS that is in vain.
+  const { timeouts } = siteOf(lab);
+  lab.edit({ network: { proxyMode: 'none' }, timeouts: { wait: '10s' } });
+  expect(await lab.refusalsOf('apply', '--yes')).toEqual(['fixed-setting']);
+  const { stdout } = await lab.garboard('apply', '--yes', '--json', '--allow', 'change-setting=network.proxyMode');
+  expect(JSON.parse(stdout)).toMatchObject({ status: 'incomplete', problems: [expect.stringContaining('DNS')] });
+  expect(await rules()).not.toMatch(/kube-proxy|KUBE-(SERVICES|SVC|PROXY)/);
+  expect(await lab.ssh('cp1', 'ls /etc/systemd/system /etc/kubernetes /usr/local/bin')).not.toContain('kube-proxy');
+
+  lab.edit({ network: undefined, timeouts });
+  expect(idsOf(await lab.apply())).toContain('start:kube-proxy:cp1');
+  expect(await containers()).toBe(before);
 });
 
 test("a host tells whether it holds a node-local volume's folder", async () => {

@@ -18,6 +18,13 @@ export const IMAGES = '/var/lib/containerd/fitted';
 export const vipOf = (lab: TestLab) => lab.ips.cp1.replace(/\d+$/, '100');
 export const proxyOf = (lab: TestLab) => `http://lab:proxy-pass@${lab.ips.spare1}:8888`;
 
+export const etcdctl = (lab: TestLab, host: string, args: string) =>
+  lab.ssh(host, `. /etc/garboard/etcdctl.env; etcdctl ${args}`);
+export const pidOf = (lab: TestLab, host: string, unit: string) =>
+  lab.ssh(host, `systemctl show -p MainPID --value ${unit}`);
+export const apiAnswers = (lab: TestLab, from: string) =>
+  lab.ssh(from, `curl -sSkf --noproxy '*' --max-time 2 https://${vipOf(lab)}:6443/readyz`);
+
 /** Nearly every setting at once. */
 export function fittedSite(lab: TestLab) {
   const host = (name: string, roles: string[], keys = {}) => ({ name, ip: lab.ips[name], roles, ...keys });
@@ -72,7 +79,7 @@ export function fittedSite(lab: TestLab) {
         { port: 9003, from: [lab.ips.spare1] },
         { port: 9004, when: false },
       ],
-      deny: [{ port: 9001 }],
+      deny: [{ port: 9001 }, { port: 30081 }],
     },
     names: { domain: 'lab.test', entries: [{ ip: lab.ips.spare1, names: NAMES }] },
     proxy: { http: proxyOf(lab), https: proxyOf(lab), noProxy: ['plain.lab.test'] },

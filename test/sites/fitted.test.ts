@@ -1,6 +1,16 @@
 import { afterAll, expect, test, vi } from 'vitest';
 import { editHost, holdersOf, nodeOf, reaches, runPod, siteOf } from '../lab/checks.ts';
-import { fittedSite, IMAGES, prepareFittedSite, proxyOf, pushSampleImage, vipOf } from '../lab/fitted-site.ts';
+import {
+  apiAnswers,
+  etcdctl,
+  fittedSite,
+  IMAGES,
+  pidOf,
+  prepareFittedSite,
+  proxyOf,
+  pushSampleImage,
+  vipOf,
+} from '../lab/fitted-site.ts';
 import { CORE, idsOf, useLab } from '../lab/lab.ts';
 import { eventually } from '../lab/process.ts';
 import * as services from '../lab/services.ts';
@@ -9,10 +19,6 @@ const lab = useLab('--workers', '1', '--spare', '2');
 const { AWKWARD, REGISTRY } = services;
 const HOSTS = ['cp1', 'cp2', 'cp3', 'w1'];
 const vip = () => vipOf(lab);
-const etcdctl = (host: string, args: string) => lab.ssh(host, `. /etc/garboard/etcdctl.env; etcdctl ${args}`);
-const pidOf = (host: string, unit: string) => lab.ssh(host, `systemctl show -p MainPID --value ${unit}`);
-const apiAnswers = (from: string) =>
-  lab.ssh(from, `curl -sSkf --noproxy '*' --max-time 2 https://${vip()}:6443/readyz`);
 
 vi.stubEnv('PULL_PASSWORD', AWKWARD);
 afterAll(() => void vi.unstubAllEnvs());
@@ -47,7 +53,7 @@ test('it leaves alone a member and an API server that only lack the quorum', asy
   await lab.act('cut', 'cp1', '--peers');
   // One that starts without a quorum is the harder case.
   await lab.ssh('cp1', 'systemctl restart etcd');
-  const pids = () => Promise.all(['etcd', 'kube-apiserver'].map((unit) => pidOf('cp1', unit)));
+  const pids = () => Promise.all(['etcd', 'kube-apiserver'].map((unit) => pidOf(lab, 'cp1', unit)));
   const before = await pids();
   // The start period, and then twice the time in which a hung process is killed.
   await lab.ssh('cp1', `sleep 50; ! curl -sf --max-time 3 http://127.0.0.1:2381/health`);
@@ -63,7 +69,7 @@ test("the virtual address survives its holder's loss, and the host comes back wi
     return holders;
   });
   await lab.act('stop', holder);
-  await eventually(() => apiAnswers('spare1'), 60);
+  await eventually(() => apiAnswers(lab, 'spare1'), 60);
   await lab.act('start', holder);
   // The lab has no udev, so apply is what mounts a disk again.
   await lab.apply();
@@ -76,6 +82,7 @@ test('a host that holds the address and leads etcd is replaced, and both move fi
   await eventually(async () => expect(await holdersOf(lab, vip(), ['cp1', 'cp2'])).toEqual(['cp2']));
   const { members } = (await lab.json(0, 'status')).etcd;
   await etcdctl(
+    lab,
     members.find(({ leader }) => leader).name,
     `move-leader ${members.find(({ name }) => name === 'cp2').id}`,
   );
@@ -84,7 +91,7 @@ test('a host that holds the address and leads etcd is replaced, and both move fi
   const ids = idsOf(await lab.apply('--allow', 'remove-host=cp2'));
   const order = ['promote:spare2', 'release-address:cp2', 'hand-over:cp2', 'remove-member:cp2', 'clean:cp2'];
   expect(ids.filter((id) => order.includes(id))).toEqual(order);
-  await apiAnswers('spare1');
+  await apiAnswers(lab, 'spare1');
   expect(await holdersOf(lab, vip(), ['cp1', 'cp2', 'spare2'])).toHaveLength(1);
   expect(await reaches(lab, 'cp2', lab.ips.cp1, 12379)).toBe(false);
   expect(await lab.ssh('cp2', 'nft list tables; grep -c lab.test /etc/hosts || true')).toMatch(

@@ -29,7 +29,10 @@ const has = (role: Role) => (host: SiteHost) => host.roles.includes(role);
 const sorted = (names: string[]): string => [...new Set(names)].sort().join();
 
 function unitsFor(site: Site, host: SiteHost): UnitName[] {
-  const units = host.roles.flatMap((role) => UNITS[role]);
+  const units = host.roles
+    .flatMap((role) => UNITS[role])
+    .filter((unit) => unit !== 'kube-proxy' || site.network.proxyMode !== 'none');
+  if (site.etcd.frontend && host.roles.includes('etcd')) units.push('garboard-etcd-health');
   if (units.includes('kubelet') && site.hosts.some(({ roles }) => roles.join().includes('glusterfs')))
     units.push('garboard-mounts');
   if (site.storage?.local && host.roles.includes('control-plane')) units.push('garboard-volumes');

@@ -73,6 +73,15 @@ const REFUSED = [
   ['ingress: {}', problem('site.yaml:8:1: ingress.group', 'infra', 'Traefik')],
   ['network: { chart: { version: 1.0.0 } }', problem('site.yaml:8:12: network.chart', 'builtin', 'chart')],
   ['network: { driver: none, addon: cilium }', problem('site.yaml:8:26: network.addon', 'cilium')],
+  ...['calico', 'cilium', 'none'].map((driver) => [
+    `network: { policy: false, driver: ${driver} }`,
+    problem('site.yaml:8:12: network.policy', 'NetworkPolicy', driver),
+  ]),
+  [
+    'components: { kubeProxy: { args: { v: "2" } } }\nnetwork: { driver: cilium }',
+    problem('site.yaml:8:28: components.kubeProxy.args', 'kube-proxy', 'none'),
+  ],
+  [`network: { addon: a }\naddons: { a: { ${WEB} } }`, problem('site.yaml:8:12: network.addon', 'driver', 'proxyMode')],
   ['cloudProvider: { openstack: {} }', problem('site.yaml:8:18: cloudProvider.openstack', 'cloud.conf')],
 ];
 
@@ -97,6 +106,8 @@ test('the presets are as reviewed', async () => {
   const dualStack = 'pods: "10.244.0.0/16,fd00:244::/56", services: "10.96.0.0/12,fd00:96::/108"';
   const hosts = SITE.replace(/ip: 192\.0\.2\.(\d+)/g, '$&, secondaryIp: "2001:db8::$1"');
   sites.push(await load(`${hosts}network: { driver: calico, backend: host-gw, ${dualStack} }`));
+  sites.push(await load(`${SITE}network: { driver: cilium, mtu: 1400 }`));
+  sites.push(await load(`${hosts}network: { driver: cilium, backend: host-gw, proxyMode: iptables, ${dualStack} }`));
   const text = sites.flatMap(addonsOf).map(({ name, namespace, needs, source, values }) => {
     const head = `# ${name} in ${namespace}${needs.length > 0 ? `, after ${needs.join(', ')}` : ''}\n`;
     return head + (source.kind === 'manifests' ? source.text : toYaml({ ...source, values }));
@@ -125,6 +136,8 @@ test.each([
   ['{ driver: flannel }', ['8472/udp']],
   ['{ driver: calico }', ['4789/udp', '5473/tcp']],
   ['{ driver: calico, backend: host-gw }', ['179/tcp', '5473/tcp']],
+  ['{ driver: cilium }', ['8472/udp', '4240/tcp']],
+  ['{ driver: cilium, backend: host-gw }', ['4240/tcp']],
   ['{ driver: none }', []],
 ])('the network %s opens %j', async (network, ports) => {
   const site = await load(`${SITE}network: ${network}`);

@@ -23,6 +23,7 @@ const FEATURES = {
   names: { domain: 'example.com' },
   trustedCas: ['trusted.crt'],
   api: { address: '192.0.2.100' },
+  etcd: { frontend: true },
   backup: {},
   monitoring: {},
   ingress: {},

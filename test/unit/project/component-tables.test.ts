@@ -7,9 +7,13 @@ import { ROLES } from '../../../src/schema/roles.ts';
 import { clusterWith, controlPlane, etcdOnly } from '../render/fixtures.ts';
 
 // Ports depend on the site, so these sites between them turn on every one.
-const SITES = [{}, { driver: 'flannel' }, { driver: 'calico' }, { driver: 'calico', backend: 'host-gw' }].map(
-  (network) => clusterWith({ network, api: { address: '192.0.2.100' }, etcd: { frontend: true } }),
-);
+const SITES = [
+  {},
+  { driver: 'flannel' },
+  { driver: 'calico' },
+  { driver: 'calico', backend: 'host-gw' },
+  { driver: 'cilium' },
+].map((network) => clusterWith({ network, api: { address: '192.0.2.100' }, etcd: { frontend: true } }));
 const HOST = { ...controlPlane, roles: ROLES };
 
 const CLIENTS = {

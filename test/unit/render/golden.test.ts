@@ -5,6 +5,7 @@ import { bootSettings } from '../../../src/components/boot-settings/boot-setting
 import { containerd } from '../../../src/components/containerd/containerd.ts';
 import { controllerManager } from '../../../src/components/controller-manager/controller-manager.ts';
 import { etcd } from '../../../src/components/etcd/etcd.ts';
+import { etcdHealth } from '../../../src/components/etcd-health/etcd-health.ts';
 import { firewall } from '../../../src/components/firewall/firewall.ts';
 import { glusterfs } from '../../../src/components/glusterfs/glusterfs.ts';
 import { healthCheck } from '../../../src/components/health-check/health-check.ts';
@@ -115,6 +116,7 @@ const fittedGoldens = Object.entries({
   health: healthCheck,
   names,
   lb: loadBalancer,
+  'etcd-health': etcdHealth,
   vip: virtualAddress,
   nftables: firewall,
 }).map(([name, component]) => [`fitted-${name}`, () => partText(partOf(component, fitted, fittedHost))]);
