@@ -143,7 +143,12 @@ const onlyItsContentArrives: Check = (_text, site) => expect(filesOf(site)).toEq
 const isAComment: Check = (text, site) => {
   expect(filesOf(site)['/etc/garboard/firewall/rules.nft']).toContain(` # ${text}.\n`);
   expect(rulesIn(filesOf(site))).toBe(rulesIn(plainFiles));
-  expect(filesOf(site, true)).toEqual(filesOf({ ...site, firewall: plainSite?.firewall }, true));
+  // Beside firewalld, only the table for the `deny` entries has comments.
+  const [files, plain] = [site, { ...site, firewall: plainSite?.firewall }].map((each) => {
+    const all = filesOf(each, true);
+    return { ...all, '/etc/garboard/firewall/rules.nft': rulesIn(all) };
+  });
+  expect(files).toEqual(plain);
 };
 const plainSite = await siteOf(PLAIN);
 

@@ -1,12 +1,14 @@
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, inject, test } from 'vitest';
+import podTeardown from '../../src/components/containerd/teardown.sh?raw';
 import emptyChains from '../../src/components/kube-proxy/empty-chains.sh?raw';
 import teardown from '../../src/components/kube-proxy/teardown.sh?raw';
 import { kernelCall } from '../../src/host/declarations.ts';
 import { parseReport } from '../../src/host/report.ts';
 import { type Call, scriptOf } from '../../src/host/script.ts';
 import inspect from '../../src/host/scripts/inspect.sh?raw';
+import remove from '../../src/host/scripts/remove.sh?raw';
 import system from '../../src/host/scripts/system.sh?raw';
 import { exec, tryExec } from '../../src/system/exec.ts';
 
@@ -15,7 +17,7 @@ const ADVERTISE = new URL('../support/advertise.py', import.meta.url).pathname;
 /** Their links, rules and settings are in namespaces of their own, and end with them. */
 async function isolated(...calls: (Call | string)[]) {
   const { code, stdout, stderr } = await tryExec('unshare', ['--net', '--mount', 'bash'], {
-    input: scriptOf(inspect + system, 'run-id', calls),
+    input: scriptOf(inspect + system + remove, 'run-id', calls),
   });
   expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
   return stdout;
@@ -117,4 +119,17 @@ COMMIT
 COMMIT
 table ip theirs
 `);
+});
+
+test("Cilium's interfaces, rules, pinned programs and mount are removed, and nothing that the mount shows", async () => {
+  const left = await isolated(
+    'mount -t sysfs none /sys; for folder in /run /opt /sys/fs/bpf /etc/sysctl.d /etc/cni; do [[ ! -d $folder ]] || mount -t tmpfs none $folder; done',
+    'mkdir -p /run/{cilium/cgroupv2,cgroups} /sys/fs/bpf/{cilium,tc/globals}; touch /run/cgroups/kept /sys/fs/bpf/tc/globals/{cilium_lxc,theirs}',
+    'mount --bind /run/cgroups /run/cilium/cgroupv2',
+    'ip link add cilium_host type veth peer name cilium_net; ip rule add fwmark 0x200/0xf00 lookup 2004',
+    podTeardown.replace(/^remove_\w+$/gm, ''),
+    'remove_cilium; remove_cilium',
+    'find /run /sys/fs/bpf -type f; ls /run /sys/class/net; ip rule',
+  );
+  expect(left).toMatch(/^\/run\/cgroups\/kept\n\/sys\/fs\/bpf\/tc\/globals\/theirs\n(?![^]*(cilium|2004))/);
 });

@@ -32,7 +32,13 @@ describe('without kube-proxy', () => {
     scenario.site = await siteWith(PAIR, NONE);
     expect(await expectRefused(scenario, 'fixed-setting')).toContain('--allow change-setting=network.proxyMode');
     const result = await expectConverges(scenario, { allow: ['change-setting=network.proxyMode'] });
-    expect([restartsIn(result), matching(result.ran, /^prune/)]).toEqual([[], ['prune:cp1', 'prune:w1']]);
+    // The daemon must first stop looking after kube-proxy's rules.
+    expect(matching(result.ran, /^(restart|prune)/)).toEqual([
+      'restart:garboard-routes:cp1',
+      'restart:garboard-routes:w1',
+      'prune:cp1',
+      'prune:w1',
+    ]);
     expect(warningsOf(result)).not.toContain('detect-local-mode');
     scenario.site = await siteWith(PAIR);
     expect(matching((await expectConverges(scenario)).ran, /kube-proxy/)).toHaveLength(2);
