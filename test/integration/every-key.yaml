@@ -30,6 +30,7 @@ network:
   nodePrefix: 25
   nodePrefix6: 64
   driver: builtin
+  policy: true
   backend: vxlan
   mtu: 1400
   proxyMode: iptables
