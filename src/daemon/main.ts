@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 
 // The program of the daemon's units. Each names a job, and the file with its settings, which garboard has rendered.
 const JOBS: Record<string, () => Promise<{ run: (settings: never, ...args: string[]) => Promise<void> | void }>> = {
+  agent: () => import('./agent/agent.ts'),
   network: () => import('./network/job.ts'),
   'probe-socket': () => import('./network/probe-address.ts'),
 };

@@ -24,7 +24,7 @@ export async function* jobOf(script: string, payload?: AsyncIterable<Buffer>): A
   if (payload) yield* payload;
 }
 
-/** Reads what `run_job` in `jobs.sh` sends back. */
+/** Reads what `daemon/agent/job.ts` sends back, and `run_job` in `join.sh`. */
 export function resultOf(output: string): ExecResult {
   if (output.startsWith(NO_RESULT)) throw new Unreachable(output.slice(NO_RESULT.length));
   const end = output.lastIndexOf('\n', output.length - 2);

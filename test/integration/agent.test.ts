@@ -1,30 +1,50 @@
 import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:https';
+import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
-import { describe, expect, inject, onTestFinished, test } from 'vitest';
+import { build } from 'esbuild';
+import { beforeAll, describe, expect, inject, onTestFinished, test, vi } from 'vitest';
 import { parse } from 'yaml';
+import { BUNDLING } from '../../scripts/bundling.js';
+import { fetchNode } from '../../src/artifacts/nodejs/fetch.ts';
+import { openArtifactStore } from '../../src/artifacts/store/open.ts';
 import { AGENT_USER, JOINING_USER } from '../../src/cluster/users.ts';
 import { agent, hostCredential } from '../../src/components/agent/agent.ts';
 import { renderCloudConfig, renderJoinScript } from '../../src/components/agent/join-script.ts';
 import { GarboardError } from '../../src/errors/error.ts';
 import { jobOf, resultOf } from '../../src/host/relay-shell.ts';
+import { daemonProgram } from '../../src/render/daemon.ts';
 import { refusalText } from '../../src/serve/replies.ts';
 import { agentRoutes, type Ending, type Joiner } from '../../src/serve/unit/agent-routes.ts';
 import { RETRY_POLICY, Relay } from '../../src/serve/unit/relay.ts';
+import { OWN_ARCH } from '../../src/system/arch.ts';
 import { sha256Of } from '../../src/system/digest.ts';
-import { tryExec } from '../../src/system/exec.ts';
+import { exec, tryExec } from '../../src/system/exec.ts';
 import { hostOf, siteOf } from '../model/sites.ts';
+import { freePort } from '../support/free-port.ts';
 import { ca, clientOf, keys, startService } from '../support/service.ts';
 import { clusterWith, partOf, worker } from '../unit/render/fixtures.ts';
 
 const HOST = { name: 'w1', ip: '127.0.0.1' };
 const KEY = 'w1@127.0.0.1';
 const NEVER = new AbortController().signal;
-const [, { content }] = partOf(agent, clusterWith(), worker).inputs;
-const AGENT = 'text' in content ? content.text : '';
+const FLAGS = daemonProgram(clusterWith(), worker, 'agent', {}).command.filter((word) => word.startsWith('--'));
+const { content } = partOf(agent, clusterWith(), worker).inputs.find(({ path }) => path.endsWith('/agent.json'))!;
+const SETTINGS = JSON.parse('text' in content ? content.text : '');
+
+// The agent runs as on a host: the built daemon, on the Node.js of the packages source.
+let built: string;
+beforeAll(async () => {
+  built = mkdtempSync(join(inject('scratch'), 'daemon-'));
+  await build({ ...BUNDLING, entryPoints: ['src/daemon/main.ts'], outfile: join(built, 'daemon.mjs') });
+  const store = openArtifactStore({ source: 'packages', lockFile: join(built, 'lock.json'), onProgress() {} });
+  symlinkSync((await fetchNode(store, { source: 'packages' }, OWN_ARCH)).path, join(built, 'node'));
+  await exec(join(built, 'node'), ['--version']);
+}, 300_000);
 
 async function service(
   joinHost: (joiner: Joiner) => Promise<Ending> = async () => 'joined',
@@ -39,15 +59,18 @@ async function service(
   return { ...started, relay, run };
 }
 
-async function startAgent(port: number) {
+async function startAgent(port: number, { node = join(built, 'node'), ip = HOST.ip, others = [] as string[] } = {}) {
   const folder = mkdtempSync(join(inject('scratch'), 'agent-'));
   const { cert, key } = await clientOf(hostCredential(AGENT_USER, HOST));
-  const env = { PATH: process.env.PATH, RUNTIME_DIRECTORY: folder, NODE_IP: HOST.ip };
-  for (const [name, text] of Object.entries({ CA_FILE: ca, CERT_FILE: cert, KEY_FILE: key, SCRIPT: AGENT })) {
-    env[name] = join(folder, name);
-    writeFileSync(env[name], text);
+  const settings = { ...SETTINGS, ip, services: [...others, `127.0.0.1:${port}`] };
+  for (const [name, text] of Object.entries({ ca, cert, key })) {
+    settings[name] = join(folder, name);
+    writeFileSync(settings[name], text);
   }
-  const child = spawn('sh', [join(folder, 'SCRIPT'), `127.0.0.1:${port}`], { env, stdio: 'ignore' });
+  const [program, settingsFile] = [join(folder, 'daemon.mjs'), join(folder, 'agent.json')];
+  copyFileSync(join(built, 'daemon.mjs'), program);
+  writeFileSync(settingsFile, JSON.stringify(settings));
+  const child = spawn(node, [...FLAGS, program, 'agent', settingsFile], { stdio: ['ignore', 'pipe', 'inherit'] });
   onTestFinished(() => void child.kill());
   return { child, folder };
 }
@@ -80,6 +103,84 @@ describe('the agent', () => {
     const waiting = run('echo again');
     await startAgent(port);
     expect((await waiting).stdout).toBe('again\n');
+  });
+
+  test('finishes a job that removes the Node.js that runs it', async () => {
+    const { port, run } = await service();
+    const node = join(mkdtempSync(join(inject('scratch'), 'node-')), 'node');
+    symlinkSync(join(built, 'node'), node);
+    const { child, folder } = await startAgent(port, { node });
+    const script = `kill ${child.pid}; rm -r ${folder} ${node} ${node}.unpacked; sleep 1; echo done`;
+    expect(await run(script)).toEqual({ code: 0, stdout: 'done\n', stderr: '' });
+  });
+
+  test.each(['daemon.mjs', 'agent.json'])('still takes the jobs that would repair its %s', async (file) => {
+    const { port, relay, run } = await service();
+    const { folder } = await startAgent(port);
+    expect(await relay.isConnected(KEY)).toBe(true);
+    rmSync(join(folder, file));
+    expect((await run('echo here')).stdout).toBe('here\n');
+  });
+
+  test('waits for a quiet job, and reports a signal and the end of long errors', async () => {
+    const { port, relay, run } = await service(undefined, { ...RETRY_POLICY, claimMs: 4000 });
+    await startAgent(port);
+    expect(await relay.isConnected(KEY)).toBe(true);
+    const { code, stderr } = await run('sleep 6; seq 100000 >&2; kill -TERM $$');
+    expect([code, stderr.length, stderr.slice(-7)]).toEqual([143, 16_000, '100000\n']);
+  });
+
+  test('lets a job see the end of a payload that breaks off', async () => {
+    const { port, relay } = await service();
+    const { folder } = await startAgent(port);
+    async function* broken() {
+      yield Buffer.from('half');
+      await vi.waitFor(() => expect(readFileSync(join(folder, 'got'), 'utf8')).toBe('half'), 10_000);
+      throw new Error('broken');
+    }
+    const job = Readable.from(jobOf(`cat > ${folder}/got; echo ended`, broken()));
+    expect(resultOf(await relay.run(KEY, job, NEVER)).stdout).toBe('ended\n');
+  });
+
+  test('calls from its own address, past a service that is down, and takes up a new certificate', async () => {
+    const { port, relay } = await service();
+    const host = { ...HOST, ip: '127.0.0.2' };
+    const { child, folder } = await startAgent(port, { ip: host.ip, others: [`127.0.0.1:${await freePort()}`] });
+    let journal = '';
+    child.stdout.on('data', (text) => (journal += text));
+    await vi.waitFor(() => expect(journal).toMatch(/(?=.*ECONNREFUSED)(?=.*127\.0\.0\.2.*code: forbidden)/s), 10_000);
+    const { cert, key } = await clientOf(hostCredential(AGENT_USER, host));
+    writeFileSync(join(folder, 'cert'), cert);
+    writeFileSync(join(folder, 'key'), key);
+    expect(resultOf(await relay.run('w1@127.0.0.2', Readable.from(jobOf('echo in')), NEVER)).stdout).toBe('in\n');
+    expect(journal.match(/ECONNREFUSED/g)).toHaveLength(1);
+  });
+
+  test('trusts the cluster CA when that is an intermediate one, and no other CA', async () => {
+    const cwd = mkdtempSync(join(inject('scratch'), 'chain-'));
+    for (const [name, issuer] of [['root'], ['middle', 'root'], ['leaf', 'middle']]) {
+      const own = `-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=${name} -keyout ${name}.key -out ${name}`;
+      const signed = issuer ? ` -CA ${issuer} -CAkey ${issuer}.key` : '';
+      await exec('openssl', `req -x509 ${own} -addext subjectAltName=IP:127.0.0.1${signed}`.split(' '), { cwd });
+    }
+    const [cert, key] = ['leaf', 'leaf.key'].map((name) => readFileSync(join(cwd, name)));
+    const server = createServer({ cert, key }, (_request, response) => response.end('say trusted\n'));
+    onTestFinished(() => void server.close());
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    const { child, folder } = await startAgent((server.address() as AddressInfo).port);
+    expect(String(await once(child.stdout, 'data'))).toMatch(/certificate/);
+    copyFileSync(join(cwd, 'middle'), join(folder, 'ca'));
+    expect(String(await once(child.stdout, 'data'))).toMatch(/: trusted\n/);
+  });
+
+  test('connects again after the service has hung up', async () => {
+    const { port, relay, run } = await service();
+    await startAgent(port);
+    expect(await relay.isConnected(KEY)).toBe(true);
+    // The relay keeps only the newest few connections of a host.
+    const others = Array.from({ length: 4 }, () => relay.connect(KEY, { owner: 'none', offer() {}, hangUp() {} }));
+    for (const close of others) close();
+    expect((await run('echo back')).stdout).toBe('back\n');
   });
 
   test('runs a job once, though it was offered on two connections', async () => {
@@ -129,9 +230,9 @@ describe('a join script', () => {
     return script.replace('127.0.0.1:9000', `'${ports.map((port) => `127.0.0.1:${port}`).join(' ')}'`);
   }
 
-  test('passes shellcheck, as the agent does', async () => {
-    for (const input of [await scriptFor([1]), AGENT])
-      expect(await tryExec('shellcheck', ['--norc', '-'], { input })).toEqual({ code: 0, stdout: '', stderr: '' });
+  test('passes shellcheck', async () => {
+    const input = await scriptFor([1]);
+    expect(await tryExec('shellcheck', ['--norc', '-'], { input })).toEqual({ code: 0, stdout: '', stderr: '' });
   });
 
   test.each(['sh', 'bash'])('piped to %s, tries each address, and runs what it is sent', async (shell) => {

@@ -1,10 +1,12 @@
-import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { writeSelfUnpacking } from '../../src/artifacts/nodejs/self-unpacking.ts';
 import { TEARDOWNS } from '../../src/host/declarations.ts';
 import { scriptOf } from '../../src/host/script.ts';
 import { userDataOf } from '../../src/openstack/template/user-data.ts';
+import { sha256Of } from '../../src/system/digest.ts';
 import { tryExec } from '../../src/system/exec.ts';
 
 const SCRIPTS = new URL('../../src/host/scripts/', import.meta.url);
@@ -23,7 +25,7 @@ test('the teardowns are clean as they are sent', async () => {
   expect(await shellcheck(scriptOf(library, 'run-id', []))).toEqual(CLEAN);
 });
 
-// These are put together with others first. `agent.test.ts` checks what comes of the agent's.
+// These are put together with others first. `agent.test.ts` checks what comes of the join script's.
 const PARTS = /^agent\/|teardown/;
 
 test.each(readdirSync(INSTALLED, { recursive: true }).filter((name) => name.endsWith('.sh') && !PARTS.test(name)))(
@@ -59,4 +61,39 @@ test('a folder that is a link is not emptied through a volume that is bound from
     stderr: expect.stringContaining('cannot be emptied while these are mounted'),
   });
   expect(readdirSync(join(folder, 'disk/volume'))).toEqual(['precious']);
+});
+
+/** Pushes a Node.js that exits with `status` to an empty host, and prints what /opt holds then, and after a prune. */
+async function pushNode(status: number) {
+  const folder = mkdtempSync(join(tmpdir(), 'garboard-node-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const [file, path] = [join(folder, 'node'), '/opt/garboard/nodejs/1.0.0/node'];
+  mkdirSync(join(folder, 'bin'));
+  writeFileSync(join(folder, 'bin/node'), `#!/bin/sh\nexit ${status}\n`);
+  await writeSelfUnpacking(file, folder, 'bin/node', []);
+  const bytes = readFileSync(file);
+  const library = ['files.sh', 'remove.sh'].map((name) => readFileSync(new URL(name, SCRIPTS), 'utf8')).join('');
+  const script = scriptOf(library, 'run-id', [
+    'for folder in /opt /run /var/lib; do mount -t tmpfs none "$folder"; done',
+    'mkdir -p "$RUNTIME" "$STATE"; echo "$RUN_ID" > "$RUNTIME/run"',
+    `trap 'echo left: $(find /opt -type f)' EXIT`,
+    `stage_binary ${path} 755 recipe ${bytes.length} ${sha256Of(bytes)} < ${file}`,
+    'commit_files; find /opt -type f | sort',
+    ['remove_files', path],
+  ]);
+  return tryExec('unshare', ['--mount', 'bash'], { input: script });
+}
+
+test('Node.js is unpacked as it arrives, and a prune takes that too', async () => {
+  const { code, stdout } = await pushNode(0);
+  expect(code).toBe(0);
+  expect(stdout).toMatch(/^\S+\/node\n\S+\/node\.unpacked\/\w+\/bin\/node\nleft:\n$/);
+});
+
+test('a Node.js that cannot run on the host is not installed', async () => {
+  expect(await pushNode(126)).toEqual({
+    code: 1,
+    stdout: 'left:\n',
+    stderr: expect.stringContaining('artifacts.node'),
+  });
 });

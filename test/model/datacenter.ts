@@ -1,5 +1,6 @@
 import type { UnitName } from '../../src/cluster/units.ts';
 import type { RememberedCluster } from '../../src/state/local-state.ts';
+import { NODEJS_VERSION } from '../../src/versions/software.ts';
 import type { Snapshot } from './backups.ts';
 import { Clock } from './clock.ts';
 import { type EtcdCluster, firstStart, type Peer } from './etcd.ts';
@@ -22,6 +23,8 @@ export class Datacenter {
   /** The machines that answered when a member's data was last salvaged. */
   survivors: string[] = [];
   localState: RememberedCluster[] = [];
+  /** The Node.js that the artifacts have for hosts. */
+  nodejs = NODEJS_VERSION;
   authoritiesMade = 0;
   hashesTaken = 0;
   #ids = 0;
@@ -35,6 +38,7 @@ export class Datacenter {
     copy.survivors = this.survivors;
     copy.lastSaved = this.lastSaved;
     copy.localState = this.localState;
+    copy.nodejs = this.nodejs;
     copy.authoritiesMade = this.authoritiesMade;
     copy.#ids = this.#ids;
     copy.settle();

@@ -6,7 +6,6 @@ import type { World } from '../../src/observe/world.ts';
 import type { Pki } from '../../src/pki/pki.ts';
 import { explainFailure, Unreachable } from '../../src/ssh/failures.ts';
 import type { LocalState } from '../../src/state/local-state.ts';
-import { NODEJS_VERSION } from '../../src/versions/software.ts';
 import { modelCharts } from './addons/helm.ts';
 import { modelEtcd, modelKube } from './clients.ts';
 import type { Datacenter } from './datacenter.ts';
@@ -53,7 +52,7 @@ export class Session implements World {
   readonly artifacts: HostFiles = {
     lockedVersions: async () => ({}),
     bundledVersions: async () => undefined,
-    nodeVersion: async () => NODEJS_VERSION,
+    nodeVersion: async () => this.datacenter.nodejs,
     osPackages: async () => undefined,
     fetch: async () => ARTIFACT,
     fetchExtra: async () => ARTIFACT,

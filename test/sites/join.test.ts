@@ -246,7 +246,7 @@ test('the site file takes over a host that came through serve, and removing both
   const outcome = await lab.apply('--allow', 'remove-host');
   expect(idsOf(outcome)).toEqual(expect.arrayContaining(['drain:w1', 'clean:w1', 'drain:guest', 'clean:guest']));
   expect([await tracesOn('w1'), await tracesOn(GUEST), await servedEntries()]).toEqual(['', '', '']);
-  expect(await lab.ssh('w1', 'pgrep -fa "agent[.]sh|/agent/jo[b]s" || true')).toBe('');
+  expect(await lab.ssh('w1', 'pgrep -fa "daemon[.]mjs agent|/agent/jo[b]s" || true')).toBe('');
   expect(await lab.ssh('cp1', 'ls /etc/systemd/system /opt/garboard /etc/garboard')).not.toMatch(
     /garboard-serve|served-site/,
   );

@@ -1,15 +1,15 @@
+import type { AgentSettings } from '../../cluster/agent-settings.ts';
 import type { CertificateSpec } from '../../cluster/keys.ts';
 import { PKI } from '../../cluster/paths.ts';
 import { AGENT_USER } from '../../cluster/users.ts';
 import type { Component } from '../../render/component.ts';
+import { daemonProgram } from '../../render/daemon.ts';
 import type { Backend, ClusterSpec, HostSpec, Part } from '../../render/desired.ts';
-import { authorityCert, keyPair, textFile } from '../../render/files.ts';
-import { environment, scriptPath, unitFile } from '../../render/unit-file.ts';
+import { authorityCert, keyPair } from '../../render/files.ts';
+import { unitFile } from '../../render/unit-file.ts';
 import { joinsByScript } from '../../schema/roles.ts';
 import { hostPort } from '../../util/ip.ts';
 import { JOIN_SERVICE_PORT, JOIN_SERVICE_UNIT } from '../join-service/join-service.ts';
-import agentScript from './agent.sh?raw';
-import jobsScript from './jobs.sh?raw';
 
 export const agent: Component = {
   docs: {
@@ -42,19 +42,20 @@ export const serveAddress = ({ ip }: Backend): string => hostPort(ip, JOIN_SERVI
 
 /** It calls the control-plane hosts, and runs what garboard sends through them. */
 function renderAgent(cluster: ClusterSpec, host: HostSpec): Part {
-  const script = textFile(scriptPath('garboard-agent'), jobsScript + agentScript, 0o755);
   const ca = authorityCert(cluster, 'cluster');
   const [cert, key] = keyPair(cluster, 'agent', hostCredential(AGENT_USER, host));
+  const services = cluster.apiServers.map(serveAddress);
+  const settings: AgentSettings = { services, ip: host.ip, ca: ca.path, cert: cert.path, key: key.path };
+  const { command, inputs } = daemonProgram(cluster, host, 'agent', settings);
   const unit = unitFile('garboard-agent', {
     description: "Runs garboard's commands on a host that has no SSH",
-    command: ['/bin/sh', script.path, ...cluster.apiServers.map(serveAddress)],
+    command,
     service: [
       'RuntimeDirectory=garboard-agent',
       // A command must outlive the agent, since it may be the one that restarts or removes it.
       'KillMode=process',
-      ...environment({ NODE_IP: host.ip, CA_FILE: ca.path, CERT_FILE: cert.path, KEY_FILE: key.path }),
     ],
   });
   // It reads the certificates for each call.
-  return { inputs: [unit, script], extras: [ca, cert, key] };
+  return { inputs: [unit, ...inputs], extras: [ca, cert, key] };
 }

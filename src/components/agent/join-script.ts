@@ -4,7 +4,6 @@ import type { Backend } from '../../render/desired.ts';
 import { toYaml } from '../../render/files.ts';
 import { isoTime } from '../../util/time.ts';
 import { AGENT_PAIR, serveAddress } from './agent.ts';
-import jobsScript from './jobs.sh?raw';
 import joinScript from './join.sh?raw';
 
 export interface JoinSpec {
@@ -38,7 +37,7 @@ export function renderJoinScript({ site, host, controlPlane, ca, credential }: J
 {
 ${Object.entries(values)
   .map(([name, value]) => `${name}=${quote(value)}\n`)
-  .join('')}${bodyOf(jobsScript)}${bodyOf(joinScript)}} < /dev/null
+  .join('')}${bodyOf(joinScript)}} < /dev/null
 `;
 }
 

@@ -1,9 +1,43 @@
 # shellcheck shell=sh
+# The host has no Node.js yet, so this takes the jobs of the join with curl, as `daemon/agent` takes all later ones.
 # It needs NODE_NAME, NODE_IP, ADDRESSES, AGENT_PAIR, and the texts CA, CERT and KEY.
 
 fail() {
   printf 'garboard: %s\n' "$1" >&2
   exit 1
+}
+
+# ADDRESS PATH OPTION...
+call() {
+  url=https://$1/agent/$2
+  shift 2
+  curl -q --silent --show-error --globoff --noproxy '*' --no-buffer --connect-timeout 5 --keepalive-time 5 \
+    --interface "$NODE_IP" --cacert "$CA_FILE" --cert "$CERT_FILE" --key "$KEY_FILE" "$@" "$url"
+}
+
+# ADDRESS TICKET: fetches a script and its payload, runs it, and sends back what it prints, its status and its errors.
+run_job() (
+  job=$(mktemp -d /run/garboard-job.XXXXXXXX) || exit
+  trap 'rm -rf "$job"' EXIT
+  # The job may replace these files.
+  cat "$CERT_FILE" "$KEY_FILE" > "$job/pair" && cat "$CA_FILE" > "$job/ca" || exit
+  CA_FILE=$job/ca CERT_FILE=$job/pair KEY_FILE=$job/pair
+  call "$1" "jobs/$2" --fail 2> /dev/null | {
+    bash -s 2> "$job/errors"
+    printf '\n%s %s\n' "$?" "$(tail -c 16000 "$job/errors" | base64 -w 0)"
+  } | call "$1" "jobs/$2" --fail --upload-file - --output /dev/null 2> /dev/null
+)
+
+# ADDRESS: does what the service's lines say. Returns the status that they end with, or 2 if they break off.
+obey() {
+  while IFS= read -r line; do
+    case $line in
+      'job '*) run_job "$1" "${line#job }" < /dev/null & ;;
+      'say '*) printf '%s\n' "${line#say }" >&2 ;;
+      'end '[0-9]) return "${line#end }" ;;
+    esac
+  done
+  return 2
 }
 
 # ADDRESS PAIR: returns 0 once joined, 1 on a refusal, 2 to try elsewhere, and 3 if the credential is not taken.

@@ -47,7 +47,21 @@ stage_binary() {
   fi
   chmod "$2" "$1.garboard-new"
   touch -d "@$BINARY_TIME" "$1.garboard-new"
+  [[ $1 != /opt/garboard/nodejs/* ]] || try_node "$1"
   flushed+=("$1.garboard-new")
+}
+
+# PATH: a host whose agent was restarted on a Node.js that cannot run would be out of reach.
+try_node() {
+  local new=$1.garboard-new
+  if ! "$new" --eval '' < /dev/null >&2; then
+    rm -rf "$new" "$new.unpacked"
+    echo "$1 does not run on this host. It needs glibc 2.28, and a file in artifacts.node must fit every host" >&2
+    exit 1
+  fi
+  # One from packages has now unpacked itself, which a unit with a read-only file system could not do.
+  rm -rf "$1.unpacked"
+  [[ ! -d $new.unpacked ]] || mv -T "$new.unpacked" "$1.unpacked"
 }
 
 # PATH SIZE SHA256: prints the path if these very bytes are there already, as in a machine image, and only root can alter them.

@@ -55,7 +55,7 @@ remove_files() {
   local path
   (($# > 0)) || return 0
   # Node.js from packages unpacks itself. That goes first, so that a rerun still knows of it.
-  for path in "$@"; do [[ $path != /opt/garboard/nodejs/* ]] || rm -rf "$path.unpacked"; done
+  for path in "$@"; do [[ $path != /opt/garboard/nodejs/* ]] || rm -rf "$path"{,.garboard-new}.unpacked; done
   rm -f "$@" "${@/%/.garboard-new}"
   printf '%s\n' "$@" | update_ledger
   [[ ! -d /opt/garboard ]] || find /opt/garboard -mindepth 1 -type d -empty -delete

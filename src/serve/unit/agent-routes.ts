@@ -36,7 +36,7 @@ interface Identity extends Pick<Joiner, 'name' | 'ip' | 'isKnown'> {
   peer: Peer;
 }
 
-/** The other end of `components/agent/jobs.sh`. These paths are not part of the public API. */
+/** The other end of `daemon/agent` and `components/agent/join.sh`. These paths are not part of the public API. */
 export function agentRoutes(
   relay: Relay,
   { trust, log }: Pick<Service, 'trust' | 'log'>,

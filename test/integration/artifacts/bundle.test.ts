@@ -12,12 +12,14 @@ import {
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { fetchNode } from '../../../src/artifacts/nodejs/fetch.ts';
 import { openArtifactStore } from '../../../src/artifacts/store/open.ts';
 import { bundledPackagesOf } from '../../../src/desired/needs.ts';
 import { STORAGE_ROLES } from '../../../src/schema/roles.ts';
 import { OWN_ARCH as arch } from '../../../src/system/arch.ts';
 import { exec, tryExec } from '../../../src/system/exec.ts';
 import { RELEASE } from '../../../src/util/release.ts';
+import { NODEJS_VERSION } from '../../../src/versions/software.ts';
 import { naming } from '../../support/failures.ts';
 import { siteText } from '../../unit/bundle/fixtures.ts';
 
@@ -84,6 +86,18 @@ test('supplies programs that run, and that the lock file from outside accepts', 
   const lock = readFileSync(lockFile, 'utf8');
   const { path } = await store.fetch({ component: 'etcd', version: '3.5.16', arch, file: 'etcd' });
   expect(await exec(path, ['--version'])).toContain('3.5.16');
+  expect(readFileSync(lockFile, 'utf8')).toBe(lock);
+});
+
+test("supplies the hosts' Node.js, which loads no library of this machine but glibc", async () => {
+  const lock = readFileSync(lockFile, 'utf8');
+  const node = join(root, 'node-for-hosts');
+  symlinkSync((await fetchNode(store, { source: 'bundle' }, arch)).path, node);
+  const script = 'JSON.stringify([process.versions.node, ...process.report.getReport().sharedObjects])';
+  const [version, ...libraries]: string[] = JSON.parse(await exec(node, ['--print', script]));
+  expect(version).toBe(NODEJS_VERSION);
+  const GLIBC = /(^|\/)(linux-vdso|ld-linux.*|lib(c|m|dl|rt|pthread))\.so/;
+  expect(libraries.filter((path) => !path.startsWith(`${node}.unpacked/`) && !GLIBC.test(path))).toEqual([]);
   expect(readFileSync(lockFile, 'utf8')).toBe(lock);
 });
 

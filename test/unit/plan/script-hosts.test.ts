@@ -238,3 +238,16 @@ backup:
   expect([password instanceof Secret, password?.reveal()]).toEqual([true, 'for-pulls']);
   expect(parseServedSite(text.replace('"version":1', '"version":2'))).toBeUndefined();
 });
+
+test('another Node.js restarts the agent and the join service, and a host that joins then gets that one', async () => {
+  const scenario = await joined();
+  scenario.datacenter.nodejs = '26.1.0';
+  const { ran } = await expectSettles(scenario.edit({ w2: 'ws' }));
+  expect(ran).toEqual(expect.arrayContaining(['restart:garboard-agent:w1', 'restart:garboard-serve:cp1', 'prune:w1']));
+  await expectDone(scenario.join('w2'));
+  expect(restartsIn(await expectSettles(scenario))).toEqual([]);
+  for (const name of ['cp1', 'w1', 'w2']) {
+    const paths = Object.keys(scenario.datacenter.machine(name).files);
+    expect(paths.filter((path) => path.includes('/nodejs/'))).toEqual(['/opt/garboard/nodejs/26.1.0/node']);
+  }
+});
