@@ -12,9 +12,10 @@ import type { ClusterSpec, DesiredFile, HostSpec, Part } from '../../render/desi
 import { authorityCert, keyPair, textFile } from '../../render/files.ts';
 import { clusterRole, clusterRoleBinding } from '../../render/rbac.ts';
 import { unitFile } from '../../render/unit-file.ts';
-import { isEtcd, isLoadBalancer, isNode, isStorage } from '../../schema/roles.ts';
+import { isEtcd, isNode, isStorage } from '../../schema/roles.ts';
 import { rangesOf } from '../../util/ip.ts';
 import { FIREWALL_UNIT } from '../firewall/firewall.ts';
+import { nodePortAddressesOf } from '../kube-proxy/kube-proxy.ts';
 import { LOCAL_API_URL, LOCAL_LOAD_BALANCER_UNIT } from '../local-load-balancer/local-load-balancer.ts';
 import { tunnelPort, VXLAN_PORT } from '../network-addon/network-addon.ts';
 import gateScript from './cni-gate.sh?raw';
@@ -116,7 +117,8 @@ function renderNetwork(name: UnitName, cluster: ClusterSpec, host: HostSpec, nei
   const isBuiltin = name === ROUTES_UNIT;
   const isBridged = isNode(host) && hasBridge(cluster);
   const enforces = enforcesPolicies(cluster) && !cluster.defersPolicies;
-  const virtualAddress = isLoadBalancer(host) && network.proxyMode === 'nftables' ? api.address : undefined;
+  const mode = cluster.components.kubeProxy.args['proxy-mode'] ?? network.proxyMode;
+  const virtualAddress = nodePortAddressesOf(cluster, host).find((address) => address === api.address);
   const settings: NetworkSettings = {
     name: host.name,
     heartbeat: heartbeatOf(name),
@@ -125,13 +127,7 @@ function renderNetwork(name: UnitName, cluster: ClusterSpec, host: HostSpec, nei
     guard: guardSettings(cluster, host, listenersOn(cluster, host, neighbours)),
     routes: isBuiltin ? { ip: host.ip, backend: network.backend, port: VXLAN_PORT, mtu: network.mtu } : undefined,
     policy: isBridged ? { access: enforces ? accessAs('policy', POLICY_USER) : undefined } : undefined,
-    kubeProxy:
-      isNode(host) && network.proxyMode !== 'none'
-        ? {
-            mode: network.proxyMode,
-            virtualAddress: cluster.components.kubeProxy.args['nodeport-addresses'] ? undefined : virtualAddress,
-          }
-        : undefined,
+    kubeProxy: isNode(host) && (mode === 'nftables' || mode === 'iptables') ? { mode, virtualAddress } : undefined,
     firewallUnit: FIREWALL_UNIT,
   };
   const { command, inputs } = daemonProgram(cluster, host, 'network', settings);

@@ -4,7 +4,7 @@ import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { AgentSettings } from '../../cluster/agent-settings.ts';
 import { messageOf } from '../../errors/error.ts';
-import { log, logChange } from '../log.ts';
+import { log, logChange } from '../core/log.ts';
 import { openCaller } from './call.ts';
 import { runJob } from './job.ts';
 

@@ -118,7 +118,9 @@ export class Api {
     if (this.#session && !this.#session.closed && !this.#session.destroyed) return this.#session;
     const { servers, ca, cert, key } = this.#access;
     const server = servers[this.#connections++ % servers.length] ?? '';
-    const session = connect(server, { ca: readFileSync(ca), cert: readFileSync(cert), key: readFileSync(key) });
+    const files = { ca: readFileSync(ca), cert: readFileSync(cert), key: readFileSync(key) };
+    // The cluster's CA may be an intermediate one, whose root the hosts do not have.
+    const session = connect(server, { ...files, allowPartialTrustChain: true });
     let isAwaited = session.connecting;
     const pings = setInterval(() => {
       if (isAwaited) session.destroy(new Error(`${server} does not answer`));

@@ -2,8 +2,8 @@ import { addAbortSignal } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../errors/error.ts';
-import { backOffMs } from '../back-off.ts';
-import { log, logChange } from '../log.ts';
+import { backOffMs } from '../core/back-off.ts';
+import { log, logChange } from '../core/log.ts';
 import { type Api, ApiError, type ApiObject, hasStatus, STATUS, withQuery } from './api.ts';
 
 const MAX_BACK_OFF_MS = 5000;

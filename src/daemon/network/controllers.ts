@@ -1,16 +1,16 @@
 import { NETWORK_RUNTIME, type NetworkPart, type NetworkSettings, SAVED_GUARD } from '../../cluster/network-daemon.ts';
 import { familyOf } from '../../util/ip.ts';
+import { type Reconciler, reconciler } from '../core/reconciler.ts';
 import { Api } from '../kube/api.ts';
 import { type Informer, inform } from '../kube/informer.ts';
+import { RuleSet } from '../nftables/rule-set.ts';
 import { PolicyController } from '../policy/controller.ts';
 import { gateFlannel } from '../policy/flannel.ts';
 import { NO_POLICY_RULES } from '../policy/rules.ts';
-import { type Reconciler, reconciler } from '../reconciler.ts';
 import { repairFirewall } from '../repair/firewall.ts';
 import { repairHostPorts } from '../repair/host-ports.ts';
 import { repairServices } from '../repair/kube-proxy.ts';
 import { passOtherFirewalls } from '../repair/other-firewalls.ts';
-import { RuleSet } from '../rule-set.ts';
 import { guardRules } from './guard.ts';
 import { type Node, nodeOf } from './nodes.ts';
 import { setUpOwnEnd, setUpRoutes } from './pod-network.ts';

@@ -1,11 +1,10 @@
 import type { GuardSettings, NetworkSettings, PortSpec } from '../../cluster/network-daemon.ts';
 import { FAMILIES, type Family, ofFamily } from '../../util/ip.ts';
 import { compact, unique } from '../../util/lists.ts';
-import { addressType, block, IP, replacing, set } from '../nft-text.ts';
+import { addressType, block, IP, replacing, set } from '../nftables/nft-text.ts';
+import { PASS_MARK } from '../nftables/pass-mark.ts';
 import type { Node } from './nodes.ts';
 
-/** A bit that kube-proxy and the CNI plug-ins leave free. One rule in another firewall accepts what has it. */
-export const PASS_MARK = 0x10;
 const PASS = `meta mark set meta mark | ${PASS_MARK}`;
 const VRRP = 112;
 

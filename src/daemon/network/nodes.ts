@@ -1,6 +1,6 @@
 import { compact } from '../../util/lists.ts';
 import type { ApiObject } from '../kube/api.ts';
-import { addressOf, rangeOf } from '../nft-text.ts';
+import { addressOf, rangeOf } from '../nftables/nft-text.ts';
 
 export interface Node {
   name: string;

@@ -5,7 +5,7 @@ import type { RouteSettings } from '../../cluster/network-daemon.ts';
 import { CNI_CONFIG } from '../../cluster/paths.ts';
 import { readIfPresent, writeAtomically } from '../../system/files.ts';
 import { familyOf } from '../../util/ip.ts';
-import { ask, tool } from '../tool.ts';
+import { ask, tool } from '../core/tool.ts';
 import type { Node } from './nodes.ts';
 import { BRIDGE, baseOf, cniConfig, LEASES, PROTOCOL, podMtuOf, routeCommands, TUNNEL, tunnelMacOf } from './routes.ts';
 

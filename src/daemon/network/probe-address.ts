@@ -3,7 +3,7 @@ import { createSocket, type Socket } from 'node:dgram';
 import { once } from 'node:events';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { familyOf, lastUsableAddress } from '../../util/ip.ts';
-import { ask, tool } from '../tool.ts';
+import { ask, tool } from '../core/tool.ts';
 import { batch, hasLink, hostAddress } from './pod-network.ts';
 import { PROBE_PORT, replyTo } from './probe-packets.ts';
 import { LEASES } from './routes.ts';

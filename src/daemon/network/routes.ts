@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { CNI_GATE, type RouteSettings } from '../../cluster/network-daemon.ts';
 import { familyOf, ofFamily } from '../../util/ip.ts';
-import { anyOf, block, IP, replacing } from '../nft-text.ts';
+import { anyOf, block, IP, replacing } from '../nftables/nft-text.ts';
 import type { Node } from './nodes.ts';
 
 // What the built-in network should be, as commands for iproute2 and as files.

@@ -1,6 +1,6 @@
 import { FAMILIES, ofFamily } from '../../util/ip.ts';
-import type { Attachment } from '../attachments.ts';
-import { addressType, block, IP, set } from '../nft-text.ts';
+import type { Attachment } from '../cni/attachments.ts';
+import { addressType, block, IP, set } from '../nftables/nft-text.ts';
 
 const DISCOVERY = 'icmpv6 type { nd-neighbor-solicit, nd-neighbor-advert } ip6 hoplimit 255 accept';
 

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ApiAccess } from '../../cluster/api-access.ts';
 import { messageOf } from '../../errors/error.ts';
-import { type Attachment, isAttached, readAttachments } from '../attachments.ts';
+import { type Attachment, isAttached, readAttachments } from '../cni/attachments.ts';
+import { type Reconciler, reconciler } from '../core/reconciler.ts';
 import { Api, type ApiObject } from '../kube/api.ts';
 import { type Informer, inform, keyOf } from '../kube/informer.ts';
-import { type Reconciler, reconciler } from '../reconciler.ts';
-import type { RuleSet } from '../rule-set.ts';
+import type { RuleSet } from '../nftables/rule-set.ts';
 import { type ApiPolicy, type Labels, type Pod, type Policy, podOf, policyOf } from './objects.ts';
 import { NO_POLICY_RULES, type PolicyInputs, policyRules } from './rules.ts';
 
@@ -29,7 +29,7 @@ export class PolicyController {
   readonly #admitted = new Map<string, Attachment>();
   #loadedPorts = '';
   #lastMs = 0;
-  #gathering: NodeJS.Timeout | undefined;
+  #isGathering = false;
 
   constructor(access: ApiAccess, rules: RuleSet, own: OwnNetwork) {
     this.#api = new Api(access);
@@ -82,9 +82,11 @@ export class PolicyController {
         namespaces: inform(this.#api, '/api/v1/namespaces', labelsOf, this.#changed),
       };
     const { factor, minMs, maxMs } = GATHERING;
-    this.#gathering ??= setTimeout(
+    if (this.#isGathering) return;
+    this.#isGathering = true;
+    setTimeout(
       () => {
-        this.#gathering = undefined;
+        this.#isGathering = false;
         this.loop.trigger();
       },
       Math.min(maxMs, minMs + factor * this.#lastMs),

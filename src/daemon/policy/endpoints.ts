@@ -1,5 +1,5 @@
 import { remembered } from '../../util/memo.ts';
-import type { Attachment } from '../attachments.ts';
+import type { Attachment } from '../cni/attachments.ts';
 import type { Labels, Pod, Selector } from './objects.ts';
 
 /** A pod, with the addresses that are surely its own. */

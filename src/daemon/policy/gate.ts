@@ -4,7 +4,7 @@ import { createServer, type IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { CNI_GATE_SOCKET } from '../../cluster/network-daemon.ts';
 import { messageOf } from '../../errors/error.ts';
-import { type Attachment, attachmentOf, type CniResult } from '../attachments.ts';
+import { type Attachment, attachmentOf, type CniResult } from '../cni/attachments.ts';
 
 /** The CNI specification's "try again later". */
 const TRY_LATER = 11;

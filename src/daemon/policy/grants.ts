@@ -2,7 +2,7 @@ import ipaddr from 'ipaddr.js';
 import { familyOf } from '../../util/ip.ts';
 import { compact } from '../../util/lists.ts';
 import { perObject, remembered } from '../../util/memo.ts';
-import { rangeOf } from '../nft-text.ts';
+import { rangeOf } from '../nftables/nft-text.ts';
 import { type Endpoint, type Select, selectorOver } from './endpoints.ts';
 import type { Labels, Peer, Policy, PolicyPort, Protocol } from './objects.ts';
 

@@ -1,6 +1,6 @@
 import { compact } from '../../util/lists.ts';
 import type { ApiObject } from '../kube/api.ts';
-import { addressOf } from '../nft-text.ts';
+import { addressOf } from '../nftables/nft-text.ts';
 
 // What the policy controller keeps of the API's objects.
 

@@ -1,8 +1,8 @@
 import { type Family, familyOf, ofFamily } from '../../util/ip.ts';
 import { unique } from '../../util/lists.ts';
 import { remembered } from '../../util/memo.ts';
-import type { Attachment } from '../attachments.ts';
-import { addressType, anyOf, block, IP, replacing, set } from '../nft-text.ts';
+import type { Attachment } from '../cni/attachments.ts';
+import { addressType, anyOf, block, IP, replacing, set } from '../nftables/nft-text.ts';
 import { bridgeRules } from './bridge-rules.ts';
 import { type Endpoint, endpointsOf } from './endpoints.ts';
 import { type Direction, type Grant, type Isolation, isolationOf, localsOf, type Side } from './grants.ts';

@@ -1,9 +1,9 @@
 import { CNI_BIN } from '../../cluster/paths.ts';
 import { type Family, familyOf } from '../../util/ip.ts';
 import { unique } from '../../util/lists.ts';
-import { type CachedAttachment, readAttachments } from '../attachments.ts';
-import { log } from '../log.ts';
-import { ask, tool } from '../tool.ts';
+import { type CachedAttachment, readAttachments } from '../cni/attachments.ts';
+import { log } from '../core/log.ts';
+import { ask, tool } from '../core/tool.ts';
 import { iptables } from './iptables.ts';
 
 const CHAIN = 'CNI-HOSTPORT-DNAT';

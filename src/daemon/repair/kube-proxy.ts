@@ -2,9 +2,9 @@ import { get } from 'node:http';
 import { text } from 'node:stream/consumers';
 import type { NetworkSettings } from '../../cluster/network-daemon.ts';
 import { type Family, familyOf } from '../../util/ip.ts';
-import { log } from '../log.ts';
-import { IP } from '../nft-text.ts';
-import { ask, tool } from '../tool.ts';
+import { log } from '../core/log.ts';
+import { ask, tool } from '../core/tool.ts';
+import { IP } from '../nftables/nft-text.ts';
 import { iptables } from './iptables.ts';
 
 type KubeProxy = NonNullable<NetworkSettings['kubeProxy']>;

@@ -1,7 +1,7 @@
 import type { Family } from '../../util/ip.ts';
 import { jsonOf } from '../../util/json.ts';
-import { log } from '../log.ts';
-import { ask, tool } from '../tool.ts';
+import { log } from '../core/log.ts';
+import { ask, tool } from '../core/tool.ts';
 import { iptables } from './iptables.ts';
 import { foreignTables, iptablesChanges, type NftItem, nftablesChanges } from './pass-rules.ts';
 

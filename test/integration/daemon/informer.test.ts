@@ -9,7 +9,7 @@ import { freePort } from '../../support/free-port.ts';
 import { credentialFiles, scriptedApi } from './scripted-api.ts';
 
 // Vitest fails the run on an unhandled rejection or error, so every test here also shows that there is none.
-vi.mock('../../../src/daemon/log.ts');
+vi.mock('../../../src/daemon/core/log.ts');
 // The pauses are recorded and cut short, so that no test measures time.
 vi.mock('node:timers/promises', async (original) => {
   const real = await original<typeof import('node:timers/promises')>();

@@ -31,8 +31,7 @@ const load = (cluster: TestCluster, change = {}) =>
   node.load(policyRules({ ...inputsOf(cluster, 'here', SUBNETS), ...change }));
 
 function randomCluster(random: Random): TestCluster {
-  const some = (most: number, make: (index: number) => any) =>
-    Array.from({ length: random.below(most + 1) }, (_, index) => make(index));
+  const some = (most: number, make) => Array.from({ length: random.below(most + 1) }, (_, index) => make(index));
   const label = () => [random.pick(['app', 'tier']), random.pick(['x', 'y'])];
   const labels = () => Object.fromEntries(some(3, label));
   const expression = () => {

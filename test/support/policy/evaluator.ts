@@ -1,4 +1,5 @@
 import { BlockList } from 'node:net';
+import type { PolicySpec } from '../../../src/daemon/policy/objects.ts';
 
 // NetworkPolicy as the API reference describes it, one connection at a time. It shares no code with the daemon.
 
@@ -14,7 +15,7 @@ export interface TestPod {
 export interface TestCluster {
   namespaces: Record<string, Record<string, string>>;
   pods: TestPod[];
-  policies: { metadata: { name: string; namespace: string }; spec: any }[];
+  policies: { metadata: { name: string; namespace: string }; spec: PolicySpec }[];
 }
 
 export interface Connection {

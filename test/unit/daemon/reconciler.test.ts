@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { reconciler } from '../../../src/daemon/reconciler.ts';
+import { reconciler } from '../../../src/daemon/core/reconciler.ts';
 
 let journal: string[];
 beforeEach(() => {

@@ -1,4 +1,4 @@
-import { lastLines, tryExec } from '../system/exec.ts';
+import { lastLines, tryExec } from '../../system/exec.ts';
 
 /** A program that hangs must not stop the controller that called it. */
 const LIMIT_MS = 20_000;

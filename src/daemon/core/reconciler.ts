@@ -1,4 +1,4 @@
-import { messageOf } from '../errors/error.ts';
+import { messageOf } from '../../errors/error.ts';
 import { backOffMs } from './back-off.ts';
 import { log, logChange } from './log.ts';
 

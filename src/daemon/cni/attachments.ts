@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { jsonOf } from '../util/json.ts';
-import { compact } from '../util/lists.ts';
-import { addressOf } from './nft-text.ts';
+import { jsonOf } from '../../util/json.ts';
+import { compact } from '../../util/lists.ts';
+import { addressOf } from '../nftables/nft-text.ts';
 
 /** containerd's CNI library keeps a file here for each network of each sandbox, until that is deleted. */
 const CNI_CACHE = '/var/lib/cni/results';

@@ -1,5 +1,5 @@
 import ipaddr from 'ipaddr.js';
-import type { Family } from '../util/ip.ts';
+import type { Family } from '../../util/ip.ts';
 
 // Pieces of nftables' language. Whatever comes from the API passes through `addressOf` or `rangeOf` first.
 

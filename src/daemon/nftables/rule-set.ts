@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { writeAtomically } from '../system/files.ts';
-import { log } from './log.ts';
-import { ask, tool } from './tool.ts';
+import { writeAtomically } from '../../system/files.ts';
+import { log } from '../core/log.ts';
+import { ask, tool } from '../core/tool.ts';
 
 /** Tables of nftables that the daemon owns. It loads them when they change, and again when something else has touched them. */
 export class RuleSet {
