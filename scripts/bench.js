@@ -10,6 +10,7 @@ const PARTS = {
   failover: async () => (await import('./bench-failover.js')).benchFailover(),
   network: async () => (await import('./bench-network.js')).benchNetwork(),
   policies: async () => (await import('./bench-policies.js')).benchPolicies(),
+  'load-balancer': async () => (await import('./bench-load-balancer.js')).benchLoadBalancer(),
   model: async () => (await import('./bench-model.js')).benchModel(),
   start: async () => (await import('./bench-start.js')).benchStart(),
   planning: async () => (await import('./bench-planning.js')).benchPlanning(),

@@ -3,6 +3,11 @@ import type { Site, SiteHost } from '../schema/site.ts';
 import { byKey } from '../util/compare.ts';
 
 export const BUILT_IN_GROUPS = ['master', 'infra', 'compute'];
+/** Its value on a Node is the Node's group. */
+export const GROUP_LABEL = 'type';
+
+export const isGroup = (groups: Site['groups'], name: string): boolean =>
+  BUILT_IN_GROUPS.includes(name) || Object.hasOwn(groups, name);
 
 export type LayeredSite = Pick<Site, 'nodes' | 'groups'>;
 export type LayeredHost = NodeLayer & Pick<SiteHost, 'group' | 'zone' | 'region'>;
@@ -18,7 +23,7 @@ export function layersOf({ nodes, groups }: LayeredSite, host: LayeredHost): Nod
   const { group, zone, region } = host;
   const implied: NodeLayer = {
     labels: group && BUILT_IN_GROUPS.includes(group) ? { [`node-role.kubernetes.io/${group}`]: 'true' } : {},
-    staticLabels: group ? { type: group } : {},
+    staticLabels: group ? { [GROUP_LABEL]: group } : {},
   };
   const place = {
     ...(zone && { 'topology.kubernetes.io/zone': zone }),

@@ -29,6 +29,9 @@ import { networkAddon } from './network-addon/network-addon.ts';
 import { nfs } from './nfs/nfs.ts';
 import { probePods } from './probe-pods/probe-pods.ts';
 import { scheduler } from './scheduler/scheduler.ts';
+import { allocator } from './service-addresses/allocator.ts';
+import { speaker } from './service-addresses/speaker.ts';
+import { vrrp } from './service-addresses/vrrp.ts';
 import { trust } from './trust/trust.ts';
 import { virtualAddress } from './virtual-address/virtual-address.ts';
 
@@ -60,6 +63,9 @@ export const COMPONENTS: readonly Component[] = [
   nodeReader,
   policyReader,
   networkAddon,
+  allocator,
+  vrrp,
+  speaker,
   ingress,
   metrics,
   nfs,

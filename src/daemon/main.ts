@@ -5,6 +5,8 @@ const JOBS: Record<string, () => Promise<{ run: (settings: never, ...args: strin
   agent: () => import('./agent/agent.ts'),
   network: () => import('./network/job.ts'),
   'probe-socket': () => import('./network/probe-address.ts'),
+  allocator: () => import('./load-balancer/allocator.ts'),
+  speaker: () => import('./load-balancer/speaker.ts'),
 };
 
 const [job = '', settingsFile = '', ...args] = process.argv.slice(2);

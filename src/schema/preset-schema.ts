@@ -1,7 +1,10 @@
 import * as z from 'zod';
 import { Diagnostic } from '../errors/diagnostic.ts';
+import { familyOf } from '../util/ip.ts';
+import { compact } from '../util/lists.ts';
+import { quoted } from '../util/words.ts';
 import { chartKeys, imageName, valueMap } from './addon-schema.ts';
-import { groupName, namespaceName, readAuthority } from './fields/address-fields.ts';
+import { groupName, ipAddress, namespaceName, readAuthority } from './fields/address-fields.ts';
 import { field } from './fields/field.ts';
 import { secretField } from './fields/secret-fields.ts';
 import { line, setOf, toggle, word } from './fields/setting-fields.ts';
@@ -23,8 +26,27 @@ const programSettings = z.strictObject({
 
 export type ProgramSettings = z.output<typeof programSettings>;
 
+const switchOrAddresses = field<boolean | string>(
+  { title: '`true`, or an address', type: ['boolean', 'string'] },
+  (text) => {
+    const { data: isOn } = toggle.safeParse(text);
+    if (isOn !== undefined) return isOn;
+    const parts = text.split(',');
+    const addresses = compact(parts.map((part) => ipAddress.safeParse(part).data));
+    return new Set(addresses.map(familyOf)).size === parts.length
+      ? addresses.join()
+      : new Diagnostic(
+          `${quoted(text)} is neither true, false nor an IP address`,
+          'Write true, an address, or an IPv4 and an IPv6 address with a comma between.',
+        );
+  },
+);
+
 export const ingress = programSettings.extend({
   group: groupName.prefault('infra').describe('The Nodes that take ports 80 and 443.'),
+  loadBalancer: switchOrAddresses
+    .optional()
+    .describe('Traefik gets [a LoadBalancer Service](load-balancer.md#ingress) instead of host ports.'),
 });
 
 const alertmanager = field(

@@ -45,3 +45,16 @@ export function mergeRanges(ranges: IpRange[]): IpRange[] {
   }
   return merged;
 }
+
+/** What is left of `ranges` without `others`. */
+export const subtractRanges = (ranges: IpRange[], others: IpRange[]): IpRange[] =>
+  others.reduce((left, other) => left.flatMap((range) => without(range, other)), ranges);
+
+function without(range: IpRange, other: IpRange): IpRange[] {
+  if (!intersects(range, other)) return [range];
+  const [below, above] = [
+    { ...range, last: other.first - 1n },
+    { ...range, first: other.last + 1n },
+  ];
+  return [below, above].filter(({ first, last }) => first <= last);
+}

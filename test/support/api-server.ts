@@ -20,7 +20,7 @@ const CONTROLLERS =
   'garbagecollector,namespace,statefulset,serviceaccount,persistentvolume-binder,pvc-protection,pv-protection';
 
 /** The real etcd, API server and controller manager on loopback. There is no Node, so no pod starts. */
-export async function startApiServer() {
+export async function startApiServer(apiFlags: Record<string, string> = {}) {
   const folder = mkdtempSync(join(inject('scratch'), 'api-'));
   const store = openArtifactStore({ source: 'packages', lockFile: join(folder, 'lock.json'), onProgress() {} });
   const children: ChildProcess[] = [];
@@ -63,6 +63,7 @@ export async function startApiServer() {
     'service-account-key-file': file('sa.pub', keys.serviceAccount.publicKey),
     'service-account-signing-key-file': file('sa.key', keys.serviceAccount.key),
     'service-cluster-ip-range': '10.96.0.0/24',
+    ...apiFlags,
   });
   const closing = new AbortController();
   const { signal } = closing;

@@ -86,7 +86,8 @@ function byFamily({ from }: Rule, host: HostSpec): { family?: Family; from: Rule
 function nftablesFiles(cluster: ClusterSpec, host: HostSpec, rules: Rule[], dropsOthers: boolean): DesiredFile[] {
   const guardsEtcd = namesEtcdClients(rules);
   const lines = rules.flatMap((rule) => {
-    const { protocol, ports, verdict, why } = rule;
+    const { protocol, ports, verdict, why, to } = rule;
+    if (to) return `    ip${familyOf(to) === 6 ? 6 : ''} daddr ${to} ${verdict} # ${why}.\n`;
     const what = ports ? `${protocol} dport ${ports} ` : protocol ? `meta l4proto ${VRRP} ` : '';
     return byFamily(rule, host).map(({ family, from }) => {
       const sources = from === 'etcd-clients' ? '$etcd_clients' : `{ ${from.join(', ')} }`;

@@ -1,3 +1,4 @@
+import { holdsServiceAddresses, poolRangesOf } from '../../cluster/load-balancer.ts';
 import type { Port } from '../../render/component.ts';
 import type { ClusterSpec, HostSpec } from '../../render/desired.ts';
 import { isLoadBalancer, isNode } from '../../schema/roles.ts';
@@ -16,6 +17,8 @@ export interface Rule {
   ports?: string;
   /** Empty for every source. */
   from: string[] | 'etcd-clients';
+  /** One address or range, on which alone it holds. Such a rule has no protocol and no sources. */
+  to?: string;
 }
 
 export function driverOf(
@@ -38,6 +41,7 @@ export function rulesOf(cluster: ClusterSpec, host: HostSpec, listeners: Port[])
   const { firewall, network } = cluster;
   const sources = firewall?.clusterSources ?? [];
   const pods = isNode(host) ? rangesOf(network.pods) : [];
+  const isHolder = holdsServiceAddresses(host, cluster);
   const accept = (why: string, protocol: string, ports?: number | string, from: Rule['from'] = []): Rule => ({
     verdict: 'accept',
     why,
@@ -57,6 +61,7 @@ export function rulesOf(cluster: ClusterSpec, host: HostSpec, listeners: Port[])
         : [];
     }),
     ...(isLoadBalancer(host) ? [accept('the virtual address', 'vrrp', undefined, sources)] : []),
+    ...(isHolder && !isLoadBalancer(host) ? [accept('the addresses of Services', 'vrrp', undefined, sources)] : []),
   ];
   const own = (verdict: Rule['verdict'], entries: FirewallEntry[] = []): Rule[] =>
     entries
@@ -71,6 +76,10 @@ export function rulesOf(cluster: ClusterSpec, host: HostSpec, listeners: Port[])
     ...inner.filter(({ from }) => from.length > 0),
     ...own('drop', firewall?.deny),
     ...own('accept', firewall?.allow),
+    // A Service may use any port, even one that is closed at the host's own address.
+    ...(isHolder ? poolRangesOf(cluster) : []).map(
+      (to): Rule => ({ verdict: 'accept', why: 'LoadBalancer Services', from: [], to }),
+    ),
     // Without the key, whoever else was let in to these ports stays so.
     ...inner.flatMap((rule): Rule[] =>
       rule.from.length === 0 ? [rule] : firewall ? [{ ...rule, verdict: 'drop', from: [] }] : [],

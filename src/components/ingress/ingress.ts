@@ -7,6 +7,11 @@ export const INGRESS_PORTS = { http: 80, https: 443 };
 export const ingress: Component = {
   docs: { hosts: 'the Nodes of `ingress.group`', job: '[ingress](presets.md)' },
   runsOn: (host, site) => isNode(host) && site.ingress !== undefined && site.ingress.group === host.group,
-  ports: () =>
-    Object.values(INGRESS_PORTS).map((port) => ({ what: 'ingress', protocol: 'tcp', port, clients: 'anyone' })),
+  ports: (site) =>
+    (site.ingress?.loadBalancer ? [] : Object.values(INGRESS_PORTS)).map((port) => ({
+      what: 'ingress',
+      protocol: 'tcp',
+      port,
+      clients: 'anyone',
+    })),
 };

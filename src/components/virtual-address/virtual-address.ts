@@ -28,8 +28,11 @@ export const virtualAddress: Component = {
   needs: [{ package: osPackage('keepalived') }, { package: IPROUTE }, { selinuxBoolean: 'keepalived_connect_any' }],
 };
 
+export const apiRouterIdOf = ({ address = '', routerId }: ClusterSpec['api']): number =>
+  routerId ?? 1 + (Number.parseInt(digestOf(address).slice(0, 4), 16) % 255);
+
 function renderVirtualAddress({ api, loadBalancers }: ClusterSpec, host: HostSpec): Part {
-  const { address = '', routerId = 1 + (Number.parseInt(digestOf(address).slice(0, 4), 16) % 255) } = api;
+  const { address = '' } = api;
   const peers = loadBalancers.filter((ip) => ip !== host.ip).map((ip) => `    ${ip}\n`);
   // Unicast, since many networks pass no multicast.
   const unicast = peers.length > 0 ? `  unicast_src_ip ${host.ip}\n  unicast_peer {\n${peers.join('')}  }\n` : '';
@@ -54,7 +57,7 @@ vrrp_script balancer {
 
 vrrp_instance api {
   include /run/garboard-vip/interface.conf
-  virtual_router_id ${routerId}
+  virtual_router_id ${apiRouterIdOf(api)}
   # No host is preferred, so one that comes back moves nothing.
   state BACKUP
   nopreempt

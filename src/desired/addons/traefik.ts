@@ -1,3 +1,5 @@
+import type { KubeObject } from '../../cluster/observed.ts';
+import { ADDRESSES_ANNOTATION } from '../../cluster/service-addresses.ts';
 import { INGRESS_PORTS } from '../../components/index.ts';
 import type { AddonEntry } from '../../schema/addon-schema.ts';
 import type { Site } from '../../schema/site.ts';
@@ -9,6 +11,7 @@ const NETWORKING = 'networking.k8s.io';
 const [WEB, SECURE, PING] = [8000, 8443, 8080];
 
 export function traefik({ ingress }: Site): AddonEntry {
+  const loadBalancer = ingress?.loadBalancer;
   const ping = { httpGet: { path: '/ping', port: PING }, periodSeconds: 5, timeoutSeconds: 3 };
   const container = containerOf(
     {
@@ -24,10 +27,11 @@ export function traefik({ ingress }: Site): AddonEntry {
         '--providers.kubernetesingress=true',
         '--global.checknewversion=false',
         '--global.sendanonymoususage=false',
+        ...(loadBalancer ? [`--providers.kubernetesingress.ingressendpoint.publishedservice=${NAME}/${NAME}`] : []),
       ],
       ports: [
-        { name: 'web', containerPort: WEB, hostPort: INGRESS_PORTS.http },
-        { name: 'websecure', containerPort: SECURE, hostPort: INGRESS_PORTS.https },
+        { name: 'web', containerPort: WEB, ...(!loadBalancer && { hostPort: INGRESS_PORTS.http }) },
+        { name: 'websecure', containerPort: SECURE, ...(!loadBalancer && { hostPort: INGRESS_PORTS.https }) },
       ],
       readinessProbe: ping,
       livenessProbe: { ...ping, initialDelaySeconds: 30 },
@@ -51,7 +55,8 @@ export function traefik({ ingress }: Site): AddonEntry {
     workloadOf(
       'DaemonSet',
       NAME,
-      {},
+      // With no host port in the way, a new pod can be ready before the old one goes, and the address stays.
+      loadBalancer ? { updateStrategy: { rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } } } : {},
       {
         serviceAccountName: NAME,
         nodeSelector: { type: ingress?.group },
@@ -60,6 +65,26 @@ export function traefik({ ingress }: Site): AddonEntry {
         containers: [container],
       },
     ),
+    ...(loadBalancer ? [serviceOf(loadBalancer)] : []),
   ];
   return { manifests: manifestOf(objects), privileged: true };
+}
+
+function serviceOf(addresses: true | string): KubeObject {
+  return {
+    apiVersion: 'v1',
+    kind: 'Service',
+    metadata: { name: NAME, ...(addresses !== true && { annotations: { [ADDRESSES_ANNOTATION]: addresses } }) },
+    spec: {
+      type: 'LoadBalancer',
+      // Traefik then sees its clients' own addresses.
+      externalTrafficPolicy: 'Local',
+      ipFamilyPolicy: 'PreferDualStack',
+      selector: { 'app.kubernetes.io/name': NAME },
+      ports: [
+        { name: 'web', port: INGRESS_PORTS.http, targetPort: 'web' },
+        { name: 'websecure', port: INGRESS_PORTS.https, targetPort: 'websecure' },
+      ],
+    },
+  };
 }

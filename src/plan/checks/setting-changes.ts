@@ -16,7 +16,7 @@ import { isAllowed } from '../core/waivers.ts';
 import { type DesiredState, desiredStateOf } from '../hosts/desired-state.ts';
 import { isEstablished } from '../hosts/unit-work.ts';
 import { type Config, GUARDS, type Guard, type Value, valueOf } from './guarded-settings.ts';
-import { checkRemovedFiles, keyWarnings } from './site-key-changes.ts';
+import { checkRemovedFiles, cloudWarnings, keyWarnings } from './site-key-changes.ts';
 
 // The record is written before a change reaches a host, and keeps it when that host rolls it back. So a change is
 // judged against what the hosts have been healthy with, and against the record only where they cannot tell.
@@ -49,7 +49,7 @@ interface Transition {
 /** Refuses, or warns of, each change that would cut the cluster off. `backup` is the record of one to be restored. */
 export function checkSettingChanges(context: PlanContext, round: RoundBuilder, backup?: ClusterRecord): void {
   const record = backup ?? context.record;
-  round.warnings.push(...keyWarnings(context));
+  round.warnings.push(...keyWarnings(context), ...cloudWarnings(context));
   if (!record || isBootstrapping(context)) return;
   round.refusals.push(...checkRemovedFiles(context));
   checkKubeProxyRemoval(context, round);

@@ -1,7 +1,9 @@
+import { poolRangesOf } from '../../cluster/load-balancer.ts';
 import { secretFile } from '../../render/files.ts';
 import { EXTRA_FOLDER, extraFiles, filesNamedIn } from '../../render/shipped-files.ts';
 import type { Site } from '../../schema/site.ts';
 import { same } from '../../util/compare.ts';
+import { ipRangeOf, rangeText, subtractRanges } from '../../util/ip-range.ts';
 import { isBootstrapping, type PlanContext } from '../core/context.ts';
 import type { Refusal } from '../core/step.ts';
 import { GUARDS } from './guarded-settings.ts';
@@ -42,10 +44,30 @@ export function keyWarnings(context: PlanContext): string[] {
       site.apiServer.podSecurity &&
       !same(was.apiServer.podSecurity, site.apiServer.podSecurity) &&
       'apiServer.podSecurity changes: pods that are rejected now may be admitted, and running pods may be rejected when they are recreated.',
+    poolWarning(was, site),
     ...guardedFileWarnings(context),
     lifetime !== site.pki.certificateLifetime &&
       'pki.certificateLifetime applies to each certificate when it is next renewed. To renew them all now, run: garboard rotate certificates',
   ].filter((text) => typeof text === 'string');
+}
+
+/** Once, in the plan that brings the two together. */
+export function cloudWarnings({ site, record }: PlanContext): string[] {
+  const hasBoth = ({ loadBalancer, cloudProvider }: Partial<Site> = {}): boolean =>
+    Boolean(loadBalancer && cloudProvider);
+  return hasBoth(site) && !hasBoth(record?.settings as Partial<Site> | undefined)
+    ? [
+        "loadBalancer is set beside cloudProvider: if the cloud's controller also serves LoadBalancer Services, turn that off, or the two overwrite each other's addresses.",
+      ]
+    : [];
+}
+
+function poolWarning(was: Partial<Site>, site: Site): string | undefined {
+  const lost = subtractRanges(poolRangesOf(was).map(ipRangeOf), poolRangesOf(site).map(ipRangeOf)).map(rangeText);
+  if (lost.length === 0) return undefined;
+  return site.loadBalancer
+    ? `loadBalancer.addresses no longer includes ${lost.join(', ')}: a Service with such an address gets another if one is free, and clients that use the old one stop working.`
+    : `loadBalancer is removed: Services lose their addresses in ${lost.join(', ')}, and clients that use them stop working.`;
 }
 
 /** What such a file holds matters as much as the flag, but garboard cannot judge it. */

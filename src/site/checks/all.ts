@@ -13,6 +13,7 @@ import { driverDiagnostics } from './drivers.ts';
 import { firewallDiagnostics } from './firewall.ts';
 import { flagDiagnostics } from './flags.ts';
 import { repeatedAddressProblems, roleProblems } from './hosts.ts';
+import { ingressAddressDiagnostics, loadBalancerDiagnostics } from './load-balancer.ts';
 import { dnsAddressDiagnostics, familyDiagnostics, rangeDiagnostics } from './network.ts';
 import { nodeDiagnostics } from './nodes.ts';
 import { openstackDiagnostics } from './openstack.ts';
@@ -26,6 +27,7 @@ export function crossFieldProblems(root: Tree, site: Site | undefined): Problem[
   const checks = [
     familyDiagnostics,
     dnsAddressDiagnostics,
+    loadBalancerDiagnostics,
     nodeDiagnostics,
     driverDiagnostics,
     firewallDiagnostics,
@@ -35,7 +37,11 @@ export function crossFieldProblems(root: Tree, site: Site | undefined): Problem[
     addonDiagnostics,
     storageDiagnostics,
   ];
-  const diagnostics = [...rangeDiagnostics(root, hosts), ...checks.flatMap((check) => check(readable))];
+  const diagnostics = [
+    ...rangeDiagnostics(root, hosts),
+    ...checks.flatMap((check) => check(readable)),
+    ...ingressAddressDiagnostics(readable, isSet(root, ['loadBalancer']) && !readable.loadBalancer),
+  ];
   return [
     ...pinProblems(root),
     ...artifactProblems(root),

@@ -67,6 +67,7 @@ function groupDiagnostics({
   hasAllHosts,
   dns,
   firewall,
+  loadBalancer,
   openstack,
 }: ReadableSite): DiagnosticAt<Path>[] {
   if (!groups) return [];
@@ -83,6 +84,7 @@ function groupDiagnostics({
   };
   return [
     ...hosts.flatMap(({ group, path }) => unknown(group, [...path, 'group'])),
+    ...unknown(loadBalancer?.group, ['loadBalancer', 'group']),
     ...Object.entries(openstack?.pools ?? {}).flatMap(([name, { group }]) =>
       unknown(group, ['openstack', 'pools', name, 'group']),
     ),

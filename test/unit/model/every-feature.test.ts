@@ -26,6 +26,7 @@ const FEATURES = {
   etcd: { frontend: true },
   backup: {},
   monitoring: {},
+  loadBalancer: { addresses: ['192.0.2.200/29'] },
   ingress: {},
   serve: {},
   storage: { volumes: { files: { type: 'nfs', size: '1Gi' }, shared: { type: 'glusterfs', size: '1Gi' } }, local: {} },

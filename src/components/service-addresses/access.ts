@@ -1,0 +1,31 @@
+import type { ApiAccess } from '../../cluster/api-access.ts';
+import type { KubeObject } from '../../cluster/observed.ts';
+import { LEDGER } from '../../cluster/service-addresses.ts';
+import type { ClusterSpec, DesiredFile } from '../../render/desired.ts';
+import { authorityCert, keyPair } from '../../render/files.ts';
+import { clusterRole, clusterRoleBinding, role, roleBinding } from '../../render/rbac.ts';
+import { LOCAL_API_URL } from '../local-load-balancer/local-load-balancer.ts';
+
+type Job = 'allocator' | 'speaker';
+
+export const WATCH = ['list', 'watch'];
+
+const userOf = (job: Job): string => `garboard:${job}`;
+
+export function credentialsOf(cluster: ClusterSpec, job: Job): { api: ApiAccess; files: DesiredFile[] } {
+  const ca = authorityCert(cluster, 'cluster');
+  const [cert, key] = keyPair(cluster, job, { authority: 'cluster', commonName: userOf(job), usages: ['client'] });
+  return { api: { servers: [LOCAL_API_URL], ca: ca.path, cert: cert.path, key: key.path }, files: [ca, cert, key] };
+}
+
+export function rbacOf(job: Job, rules: object[], ledgerVerbs: string[]): KubeObject[] {
+  const name = userOf(job);
+  const user = { kind: 'User', name };
+  const ledger = { apiGroups: [''], resources: ['configmaps'], resourceNames: [LEDGER.name], verbs: ledgerVerbs };
+  return [
+    clusterRole(name, rules),
+    clusterRoleBinding(name, name, user),
+    role(LEDGER.namespace, name, [ledger]),
+    roleBinding(LEDGER.namespace, name, user),
+  ];
+}
