@@ -1,20 +1,17 @@
-import { execFile } from 'node:child_process';
 import { readFile, rename, writeFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isDeepStrictEqual, promisify } from 'node:util';
+import { isDeepStrictEqual } from 'node:util';
 import type { KeepalivedFiles } from '../../cluster/service-addresses.ts';
 import { prefixOf } from '../../util/ip.ts';
 import { compact, unique } from '../../util/lists.ts';
 import { log } from '../log.ts';
+import { tool } from '../tool.ts';
 import type { Instance } from './instances.ts';
 import { type HostAddress, keepalivedConfig } from './keepalived-config.ts';
 import { readAddress } from './service.ts';
 
 /** The time that keepalived gets to hand an address over, before one that is left is deleted. */
 const RELOAD_MS = 500;
-
-const ip = async (...args: string[]): Promise<string> =>
-  (await promisify(execFile)('ip', args, { timeout: 10_000, maxBuffer: 2 ** 26 })).stdout;
 
 /** Returns a function that has keepalived run exactly the given instances. */
 export function keepalivedAt(files: KeepalivedFiles): (instances: Instance[]) => Promise<void> {
@@ -52,12 +49,12 @@ async function reload({ pid, vrrpPid }: KeepalivedFiles): Promise<void> {
 async function deleteLeftovers(dropped: string[]): Promise<void> {
   for (const { address, prefix, device } of await hostAddresses())
     if (dropped.includes(address) && prefix === prefixOf(address))
-      await ip('address', 'delete', `${address}/${prefix}`, 'dev', device);
+      await tool('ip', ['address', 'delete', `${address}/${prefix}`, 'dev', device]);
 }
 
 async function hostAddresses(): Promise<HostAddress[]> {
   const links: { ifname: string; addr_info?: { local?: string; prefixlen: number }[] }[] = JSON.parse(
-    await ip('-json', 'address', 'show'),
+    await tool('ip', ['-json', 'address', 'show']),
   );
   return links.flatMap(({ ifname, addr_info = [] }) =>
     addr_info.map(({ local, prefixlen }) => ({ address: readAddress(local) ?? '', prefix: prefixlen, device: ifname })),

@@ -46,6 +46,9 @@ function unitsFor(site: Site, host: SiteHost): UnitName[] {
   if (site.backup && host.roles.includes('control-plane')) units.push('garboard-backup');
   if (site.monitoring && units.includes('kubelet')) units.push('garboard-facts', 'garboard-metrics');
   if (site.monitoring && host.roles.includes('etcd')) units.push('garboard-metrics');
+  if (site.loadBalancer && host.roles.includes('control-plane')) units.push('garboard-allocator');
+  if (site.loadBalancer && units.includes('kubelet') && [undefined, host.group].includes(site.loadBalancer.group))
+    units.push('garboard-vrrp', 'garboard-speaker');
   if (host.join === 'script') units.push('garboard-agent');
   if (host.roles.includes('control-plane') && (site.serve || site.hosts.some(({ join }) => join === 'script')))
     units.push('garboard-serve');

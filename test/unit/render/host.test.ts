@@ -54,7 +54,7 @@ test('every file with a key is for root alone', () => {
 // Only keys or roles that this site lacks bring the others.
 const UNITS = UNIT_NAMES.filter(
   (name) =>
-    !/-(backup|trust|names|firewall|etcd-health|lb|vip|metrics|facts|serve|agent|nfs|glusterfs|mounts|volumes|rules)$/.test(
+    !/-(backup|trust|names|firewall|etcd-health|lb|vip|metrics|facts|serve|agent|nfs|glusterfs|mounts|volumes|rules|allocator|vrrp|speaker)$/.test(
       name,
     ),
 );
