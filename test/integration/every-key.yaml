@@ -87,7 +87,7 @@ groups:
 firewall:
   driver: auto
   otherPorts: closed
-  clusterSources: [192.0.2.0/24]
+  clusterSources: [192.0.2.0/24, 2001:db8::/64]
   allow:
     - { port: 9100/tcp, service: metrics, from: [198.51.100.0/24], roles: [worker], groups: [infra], when: true }
   deny:

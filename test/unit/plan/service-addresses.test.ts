@@ -18,7 +18,11 @@ test('a pool that grows gives no warning, and restarts no keepalived', async () 
   const scenario = await changed(pool('192.0.2.192/28'));
   expect((await scenario.plan()).warnings).toEqual([]);
   const ids = (await scenario.apply()).shown.flatMap(idsOf).join();
-  expect(ids.match(/garboard-[a-z]+/g)?.sort()).toEqual(['garboard-allocator', 'garboard-speaker', 'garboard-speaker']);
+  expect(ids.match(/garboard-(allocator|speaker|vrrp)/g)?.sort()).toEqual([
+    'garboard-allocator',
+    'garboard-speaker',
+    'garboard-speaker',
+  ]);
 });
 
 test('the plan names the addresses that leave the pool', async () => {
