@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { BUSYBOX, holdersOf } from '../lab/checks.ts';
-import { create } from '../lab/pods.ts';
-import { eventually } from '../lab/process.ts';
-import { useSavedLab } from '../lab/saved.ts';
+import { BUSYBOX, holdersOf } from '../../lab/checks.ts';
+import { create } from '../../lab/pods.ts';
+import { eventually } from '../../lab/process.ts';
+import { useSavedLab } from '../../lab/saved.ts';
 
 const lab = useSavedLab('workers');
 const NODES = ['cp1', 'w1', 'w2'];
