@@ -1,6 +1,6 @@
 import type { ApiAccess } from '../../cluster/api-access.ts';
+import { LEDGER } from '../../cluster/load-balancer.ts';
 import type { KubeObject } from '../../cluster/observed.ts';
-import { LEDGER } from '../../cluster/service-addresses.ts';
 import type { ClusterSpec, DesiredFile } from '../../render/desired.ts';
 import { authorityCert, keyPair } from '../../render/files.ts';
 import { clusterRole, clusterRoleBinding, role, roleBinding } from '../../render/rbac.ts';

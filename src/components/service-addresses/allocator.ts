@@ -1,6 +1,5 @@
-import { poolRangesOf } from '../../cluster/load-balancer.ts';
+import { type AllocatorSettings, LEDGER, poolRangesOf } from '../../cluster/load-balancer.ts';
 import { RECORD } from '../../cluster/paths.ts';
-import { type AllocatorSettings, LEDGER } from '../../cluster/service-addresses.ts';
 import { type Component, loopbackPort, loopbackProbe } from '../../render/component.ts';
 import { daemonProgram } from '../../render/daemon.ts';
 import type { ClusterSpec, HostSpec, Part } from '../../render/desired.ts';

@@ -1,7 +1,6 @@
 import { ipsOf } from '../../cluster/addresses.ts';
-import { holdsServiceAddresses, poolRangesOf } from '../../cluster/load-balancer.ts';
+import { holdsServiceAddresses, poolRangesOf, type SpeakerSettings } from '../../cluster/load-balancer.ts';
 import { IPROUTE } from '../../cluster/packages.ts';
-import type { SpeakerSettings } from '../../cluster/service-addresses.ts';
 import { type Component, loopbackPort, loopbackProbe } from '../../render/component.ts';
 import { daemonProgram } from '../../render/daemon.ts';
 import type { ClusterSpec, HostSpec, Part } from '../../render/desired.ts';

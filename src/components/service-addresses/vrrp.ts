@@ -1,7 +1,6 @@
-import { holdsServiceAddresses } from '../../cluster/load-balancer.ts';
+import { holdsServiceAddresses, type KeepalivedFiles } from '../../cluster/load-balancer.ts';
 import { IPROUTE, osPackage } from '../../cluster/packages.ts';
 import { CONFIG } from '../../cluster/paths.ts';
-import type { KeepalivedFiles } from '../../cluster/service-addresses.ts';
 import type { Component } from '../../render/component.ts';
 import type { Part } from '../../render/desired.ts';
 import { NOTICE, textFile } from '../../render/files.ts';

@@ -1,11 +1,11 @@
 import { readFile } from 'node:fs/promises';
+import type { AllocatorSettings } from '../../cluster/load-balancer.ts';
 import type { HostRecord } from '../../cluster/record.ts';
-import type { AllocatorSettings } from '../../cluster/service-addresses.ts';
 import { messageOf } from '../../errors/error.ts';
+import { log, logChange } from '../core/log.ts';
+import { reconciler } from '../core/reconciler.ts';
 import { Api, hasStatus, STATUS } from '../kube/api.ts';
 import { inform, keyOf } from '../kube/informer.ts';
-import { log, logChange } from '../log.ts';
-import { reconciler } from '../reconciler.ts';
 import { problemOf, serveHealth } from './health.ts';
 import { EMPTY_LEDGER, LEDGER_WATCH, ledgerOf } from './ledger.ts';
 import { SERVICES, serviceOf } from './service.ts';

@@ -1,11 +1,11 @@
 import { readFile, rename, writeFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import type { KeepalivedFiles } from '../../cluster/service-addresses.ts';
+import type { KeepalivedFiles } from '../../cluster/load-balancer.ts';
 import { prefixOf } from '../../util/ip.ts';
 import { compact, unique } from '../../util/lists.ts';
-import { log } from '../log.ts';
-import { tool } from '../tool.ts';
+import { log } from '../core/log.ts';
+import { tool } from '../core/tool.ts';
 import type { Instance } from './instances.ts';
 import { type HostAddress, keepalivedConfig } from './keepalived-config.ts';
 import { readAddress } from './service.ts';

@@ -1,9 +1,9 @@
 import type { ApiAccess } from '../../cluster/api-access.ts';
-import type { SpeakerSettings } from '../../cluster/service-addresses.ts';
+import type { SpeakerSettings } from '../../cluster/load-balancer.ts';
 import { compact, unique } from '../../util/lists.ts';
+import { reconciler } from '../core/reconciler.ts';
 import { Api, withQuery } from '../kube/api.ts';
 import { type Informer, inform } from '../kube/informer.ts';
-import { reconciler } from '../reconciler.ts';
 import { problemOf, serveHealth } from './health.ts';
 import { type ApiNode, type Endpoints, endpointsOf, holderOf, SERVICE_NAME } from './holders.ts';
 import { type Instance, instancesOf } from './instances.ts';

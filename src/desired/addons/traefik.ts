@@ -1,5 +1,5 @@
+import { ADDRESSES_ANNOTATION } from '../../cluster/load-balancer.ts';
 import type { KubeObject } from '../../cluster/observed.ts';
-import { ADDRESSES_ANNOTATION } from '../../cluster/service-addresses.ts';
 import { INGRESS_PORTS } from '../../components/index.ts';
 import type { AddonEntry } from '../../schema/addon-schema.ts';
 import type { Site } from '../../schema/site.ts';
