@@ -1,14 +1,14 @@
 import { expect, test } from 'vitest';
-import { labId } from '../../src/lab/layout.ts';
-import { switchName } from '../../src/lab/network.ts';
-import { exec } from '../../src/system/exec.ts';
-import { siteOf } from '../lab/checks.ts';
-import { useLab } from '../lab/lab.ts';
-import { eventually } from '../lab/process.ts';
+import { labId } from '../../../src/lab/layout.ts';
+import { switchName } from '../../../src/lab/network.ts';
+import { exec } from '../../../src/system/exec.ts';
+import { siteOf } from '../../lab/checks.ts';
+import { useLab } from '../../lab/lab.ts';
+import { eventually } from '../../lab/process.ts';
 
 const lab = useLab('--control-planes', '1', '--workers', '1');
 
-const ADVERTISE = new URL('../support/advertise.py', import.meta.url).pathname;
+const ADVERTISE = new URL('../../support/advertise.py', import.meta.url).pathname;
 const learnedRoute = () => lab.ssh('w1', 'ip -6 route show default proto ra');
 
 /** The lab's switch is w1's router. */

@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
-import { listen, nodeOf, reaches } from '../lab/checks.ts';
-import { fetchFrom, inPod, policy, service, startPods } from '../lab/pod-network.ts';
-import { create } from '../lab/pods.ts';
-import { eventually } from '../lab/process.ts';
-import { useSavedLab } from '../lab/saved.ts';
-import { aptInstall } from '../lab/services.ts';
+import { listen, nodeOf, reaches } from '../../lab/checks.ts';
+import { fetchFrom, inPod, policy, service, startPods } from '../../lab/pod-network.ts';
+import { create } from '../../lab/pods.ts';
+import { eventually } from '../../lab/process.ts';
+import { useSavedLab } from '../../lab/saved.ts';
+import { aptInstall } from '../../lab/services.ts';
 
 const lab = useSavedLab('workers');
 const [HOST_PORT, CLOSED_PORT, OUTSIDE_PORT] = [8088, 7777, 7778];

@@ -1,8 +1,8 @@
 import { afterAll, expect, test } from 'vitest';
-import { hostPort } from '../../src/util/ip.ts';
-import { nodeOf, siteOf } from '../lab/checks.ts';
-import { ECHO_TCP, HOLD, KNOCK, startProbing } from '../lab/connections.ts';
-import { idsOf, useLab } from '../lab/lab.ts';
+import { hostPort } from '../../../src/util/ip.ts';
+import { nodeOf, siteOf } from '../../lab/checks.ts';
+import { ECHO_TCP, HOLD, KNOCK, startProbing } from '../../lab/connections.ts';
+import { idsOf, useLab } from '../../lab/lab.ts';
 import {
   fetchFrom,
   inPod,
@@ -12,10 +12,10 @@ import {
   readyPods,
   service,
   startPods,
-} from '../lab/pod-network.ts';
-import { create } from '../lab/pods.ts';
-import { eventually } from '../lab/process.ts';
-import { isAllowed } from '../support/policy/evaluator.ts';
+} from '../../lab/pod-network.ts';
+import { create } from '../../lab/pods.ts';
+import { eventually } from '../../lab/process.ts';
+import { isAllowed } from '../../support/policy/evaluator.ts';
 
 const lab = useLab('--control-planes', '1', '--workers', '2');
 const NETWORK = { pods: '10.244.0.0/16,fd00:10:244::/56', services: '10.96.0.0/12,fd00:10:96::/112' };
