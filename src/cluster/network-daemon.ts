@@ -14,8 +14,8 @@ export interface NetworkSettings {
   name: string;
   /** Where it writes the host's uptime and its report, every few seconds. */
   heartbeat: string;
-  /** For the Nodes, and nothing else. */
-  access: ApiAccess;
+  /** For the Nodes, and nothing else. Absent on a host that has only a firewall to keep. */
+  access?: ApiAccess;
   /** The cluster's pod ranges, and so its address families. */
   podRanges: string[];
   guard: GuardSettings;

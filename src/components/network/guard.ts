@@ -31,7 +31,7 @@ export function guardSettings(cluster: ClusterSpec, host: HostSpec, listeners: P
       .map((port) => ({ ip: other.ip, ...specOf(port) })),
   );
   // A plain worker serves no host that is not a Node, and so need not restart when those change.
-  const servesOthers = isCore(host) || isLoadBalancer(host) || isStorage(host);
+  const servesOthers = isNode(host) ? isCore(host) || isLoadBalancer(host) || isStorage(host) : closed.length > 0;
   const vrrp = !isUnguarded && (isLoadBalancer(host) || holdsServiceAddresses(host, cluster));
   return {
     otherHosts: unique([host.ip, ...storageHosts.map(({ ip }) => ip), ...(servesOthers ? otherHosts : [])]),
@@ -39,8 +39,9 @@ export function guardSettings(cluster: ClusterSpec, host: HostSpec, listeners: P
     tunnelPort: listeners.find(({ unauthenticated }) => unauthenticated === 'tunnel')?.port,
     storage: isNode(host) ? storage : [],
     serviceAddresses: holdsServiceAddresses(host, cluster) ? poolRangesOf(cluster) : [],
-    passes:
-      hasBridge(cluster) || !isNode(host) ? { listeners: isUnguarded ? [] : listeners.map(specOf), vrrp } : undefined,
+    passes: (isNode(host) ? hasBridge(cluster) : closed.length > 0)
+      ? { listeners: isUnguarded ? [] : listeners.map(specOf), vrrp }
+      : undefined,
   };
 }
 

@@ -14,6 +14,7 @@ import { clusterRole, clusterRoleBinding } from '../../render/rbac.ts';
 import { unitFile } from '../../render/unit-file.ts';
 import { isEtcd, isNode, isStorage } from '../../schema/roles.ts';
 import { rangesOf } from '../../util/ip.ts';
+import { unique } from '../../util/lists.ts';
 import { FIREWALL_UNIT } from '../firewall/firewall.ts';
 import { nodePortAddressesOf } from '../kube-proxy/kube-proxy.ts';
 import { LOCAL_API_URL, LOCAL_LOAD_BALANCER_UNIT } from '../local-load-balancer/local-load-balancer.ts';
@@ -108,10 +109,10 @@ function renderNetwork(name: UnitName, cluster: ClusterSpec, host: HostSpec, nei
   const { network, api, apiServers } = cluster;
   const ca = authorityCert(cluster, 'cluster');
   const servers = isNode(host) ? [LOCAL_API_URL] : apiServers.map(({ ip }) => httpsUrl(ip, api.port));
-  const credentials: DesiredFile[] = [ca];
+  const credentials: DesiredFile[] = [];
   const accessAs = (file: string, commonName: string): ApiAccess => {
     const [cert, key] = keyPair(cluster, file, { authority: 'cluster', commonName, usages: ['client'] });
-    credentials.push(cert, key);
+    credentials.push(ca, cert, key);
     return { servers, ca: ca.path, cert: cert.path, key: key.path };
   };
   const isBuiltin = name === ROUTES_UNIT;
@@ -119,12 +120,13 @@ function renderNetwork(name: UnitName, cluster: ClusterSpec, host: HostSpec, nei
   const enforces = enforcesPolicies(cluster) && !cluster.defersPolicies;
   const mode = cluster.components.kubeProxy.args['proxy-mode'] ?? network.proxyMode;
   const virtualAddress = nodePortAddressesOf(cluster, host).find((address) => address === api.address);
+  const guard = guardSettings(cluster, host, listenersOn(cluster, host, neighbours));
   const settings: NetworkSettings = {
     name: host.name,
     heartbeat: heartbeatOf(name),
-    access: accessAs('routes', NODES_USER),
+    access: isNode(host) || guard.closed.length > 0 ? accessAs('routes', NODES_USER) : undefined,
     podRanges: rangesOf(network.pods),
-    guard: guardSettings(cluster, host, listenersOn(cluster, host, neighbours)),
+    guard,
     routes: isBuiltin ? { ip: host.ip, backend: network.backend, port: VXLAN_PORT, mtu: network.mtu } : undefined,
     policy: isBridged ? { access: enforces ? accessAs('policy', POLICY_USER) : undefined } : undefined,
     kubeProxy: isNode(host) && (mode === 'nftables' || mode === 'iptables') ? { mode, virtualAddress } : undefined,
@@ -146,5 +148,5 @@ function renderNetwork(name: UnitName, cluster: ClusterSpec, host: HostSpec, nei
     ],
   });
   const gate = isBridged ? [textFile(`${CNI_BIN}/${CNI_GATE}`, gateScript, 0o755)] : [];
-  return { inputs: [unit, ...inputs, ...credentials], extras: gate };
+  return { inputs: [unit, ...inputs, ...unique(credentials)], extras: gate };
 }

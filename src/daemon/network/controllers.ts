@@ -17,6 +17,8 @@ import { setUpOwnEnd, setUpRoutes } from './pod-network.ts';
 import { ProbeAddress } from './probe-address.ts';
 import { masqueradeRules } from './routes.ts';
 
+const NO_NODES: Informer<Node> = { items: new Map(), isSynced: true, error: undefined, stop() {} };
+
 /** The controllers of one host's network. Each part has a loop of its own, so one that fails holds up no other. */
 export class NetworkControllers {
   readonly loops = new Map<NetworkPart, Reconciler>();
@@ -33,7 +35,9 @@ export class NetworkControllers {
     const { name, access, podRanges, guard, routes, policy, kubeProxy, firewallUnit } = settings;
     const families = podRanges.map(familyOf);
     this.#settings = settings;
-    this.nodes = inform(new Api(access), '/api/v1/nodes', nodeOf, () => this.trigger('guard', 'routes', 'policies'));
+    this.nodes = access
+      ? inform(new Api(access), '/api/v1/nodes', nodeOf, () => this.trigger('guard', 'routes', 'policies'))
+      : NO_NODES;
 
     this.#keep('guard', SAVED_GUARD, () =>
       this.nodes.isSynced ? guardRules(settings, [...this.nodes.items.values()]) : undefined,

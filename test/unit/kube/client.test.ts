@@ -67,10 +67,12 @@ describe('reading', () => {
     expect(lines()).toEqual([
       'GET /apis/rbac.authorization.k8s.io/v1/clusterrolebindings/system:coredns',
       'GET /apis/rbac.authorization.k8s.io/v1/clusterroles/system:coredns',
+      'GET /apis/rbac.authorization.k8s.io/v1/namespaces/kube-system/roles/garboard:speaker',
+      'GET /apis/rbac.authorization.k8s.io/v1/namespaces/kube-system/rolebindings/garboard:speaker',
+      'GET /api/v1/namespaces/kube-system/configmaps/coredns',
       'GET /apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies/garboard-known-nodes',
       'GET /apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings/garboard-known-nodes',
       'GET /api/v1/namespaces/kube-system/serviceaccounts/coredns',
-      'GET /api/v1/namespaces/kube-system/configmaps/coredns',
       'GET /api/v1/namespaces/kube-system/services/kube-dns',
       'GET /apis/apps/v1/namespaces/kube-system/deployments/coredns',
     ]);
