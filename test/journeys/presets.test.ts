@@ -55,3 +55,17 @@ test('the metrics port is closed to a host outside the cluster', async () => {
   const ask = `curl -ksf -m 2 https://${lab.ips.cp1}:7448/healthz`;
   expect([(await lab.trySsh('cp1', ask)).code, (await lab.trySsh('spare1', ask)).code]).toEqual([0, 28]);
 });
+
+test('Traefik moves from host ports to an address of the pool, which its Ingresses then show', async () => {
+  const address = lab.ips.cp1.replace(/\d+$/, '200');
+  lab.edit({ loadBalancer: { addresses: [address] }, ingress: { image: imageOf('traefik'), loadBalancer: address } });
+  await lab.apply();
+  const get = (at: string) => lab.trySsh('spare1', `curl -fsS -m 3 -H 'Host: web.test' http://${at}`);
+  await eventually(async () => {
+    expect((await get(address)).stdout).toContain('hello from 1.0.0');
+    expect(await lab.kubectl('cp1', 'get ingress -n web web -o jsonpath={.status.loadBalancer.ingress[0].ip}')).toBe(
+      address,
+    );
+    expect((await get(lab.ips.cp1)).code).not.toBe(0);
+  }, 60);
+});
