@@ -1,4 +1,5 @@
 import type { ApiAccess } from './api-access.ts';
+import { CNI_CONFIG } from './paths.ts';
 
 // What garboard tells the daemon's job `network`, and what that reports back.
 
@@ -9,6 +10,9 @@ export const SAVED_GUARD = `${NETWORK_STATE}/guard.nft`;
 export const CNI_GATE_SOCKET = `${NETWORK_RUNTIME}/cni.sock`;
 /** The CNI plug-in that holds a pod's start until its policies are loaded. */
 export const CNI_GATE = 'garboard-policy';
+export const FLANNEL_CNI = `${CNI_CONFIG}/10-flannel.conflist`;
+/** containerd takes the first by name. While this one is empty, the Node has no pod network. */
+export const GATED_FLANNEL_CNI = `${CNI_CONFIG}/05-garboard-flannel.conflist`;
 
 export interface NetworkSettings {
   name: string;
@@ -21,9 +25,10 @@ export interface NetworkSettings {
   guard: GuardSettings;
   /** With the built-in network. */
   routes?: RouteSettings;
+  masquerades: boolean;
   /** On a Node whose pods are on a bridge. Without `access`, policies are off. */
   policy?: { access?: ApiAccess };
-  kubeProxy?: { mode: 'nftables' | 'iptables'; virtualAddress?: string };
+  kubeProxy?: { mode: 'nftables' | 'iptables'; metricsAddress: string; virtualAddress?: string };
   firewallUnit: string;
 }
 

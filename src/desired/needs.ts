@@ -4,6 +4,8 @@ import { acceptRaSysctlsOf, COMPONENTS } from '../components/index.ts';
 import type { Need } from '../render/component.ts';
 import { type StorageRole, storageRolesOf } from '../schema/roles.ts';
 import type { Site, SiteHost } from '../schema/site.ts';
+import type { BundledVersions } from '../versions/software.ts';
+import { compareVersions } from '../versions/upgrade-path.ts';
 import { componentsOn } from './units.ts';
 
 /** garboard's own scripts need these: the first on every host, and the second for a blank disk. */
@@ -40,14 +42,21 @@ function needsOn(site: Site, host: SiteHost, { facts }: HostState): Need[] {
     .filter((need) => isForStorage(need, storageRolesOf(site.hosts)) && (need.when?.(site, facts) ?? true));
 }
 
-export function missingPackagesOf(site: Site, host: SiteHost, state: HostState): OsPackage[] {
+export function missingPackagesOf(
+  site: Site,
+  host: SiteHost,
+  state: HostState,
+  bundled?: BundledVersions,
+): OsPackage[] {
   const { missingTools, disks = {} } = state;
   if (missingTools.length === 0) return [];
   const hasBlankDisk = Object.values(disks).some(({ device }) => device === 'blank');
   const needed = packagesIn([
     { package: CURL },
     ...(hasBlankDisk ? [{ package: MKFS }] : []),
-    ...needsOn(site, host, state),
+    ...needsOn(site, host, state).filter(
+      ({ since }) => !since || compareVersions(bundled?.release ?? since, since) >= 0,
+    ),
   ]);
   return needed.filter(({ tool }) => missingTools.includes(tool));
 }

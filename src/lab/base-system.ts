@@ -18,6 +18,7 @@ const PACKAGES = [
   'iproute2',
   'nftables',
   'iptables',
+  'conntrack',
   'kmod',
   'curl',
   'jq',

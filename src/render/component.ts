@@ -143,4 +143,6 @@ export type Need = (
   when?: (site: Settings, facts: Pick<HostFacts, 'hasFirewalld' | 'hasAppArmor'>) => boolean;
   /** Only for a site with a host in one of these roles. Storage's packages are large, so bundles go by this too. */
   forStorage?: readonly StorageRole[];
+  /** The bundles of earlier releases lack it, so their hosts must do without. */
+  since?: string;
 };

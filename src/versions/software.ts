@@ -21,6 +21,8 @@ export interface BundledVersions {
   /** What the bundle was made from. */
   source: SourceName;
   versions: HeldVersions;
+  /** Of the garboard that made it. */
+  release?: string;
   /** The systems whose OS packages it has. */
   systems?: string[];
   /** The add-ons' images that it has. */

@@ -156,7 +156,12 @@ test("the frontend's health port tells only of health, no lb host has a key for 
 
 test("NodePorts answer at a host's addresses in the site file and at no other, unless they are denied", async () => {
   // CoreDNS serves both, so no pod has to start.
-  const ports = [30080, 30081].map((nodePort) => ({ name: `p${nodePort}`, port: nodePort, nodePort, targetPort: 1053 }));
+  const ports = [30080, 30081].map((nodePort) => ({
+    name: `p${nodePort}`,
+    port: nodePort,
+    nodePort,
+    targetPort: 1053,
+  }));
   const selector = JSON.parse(
     await lab.kubectl('cp1', '-n kube-system get deployment coredns -o jsonpath={.spec.selector.matchLabels}'),
   );

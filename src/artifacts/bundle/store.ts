@@ -76,8 +76,8 @@ export function openBundleStore(path: string, root: string, options: StoreOption
     async bundledVersions() {
       const bundle = await ifReadable();
       if (!bundle) return undefined;
-      const { source, versions, systems, images } = bundle.manifest;
-      return { source, versions, systems, images, nodejs: nodeVersionIn(bundle) };
+      const { source, versions, systems, images, garboard } = bundle.manifest;
+      return { source, versions, systems, images, release: garboard.release, nodejs: nodeVersionIn(bundle) };
     },
 
     async fetch(ref) {

@@ -1,3 +1,4 @@
+import ipaddr from 'ipaddr.js';
 import { ipsOf } from '../../cluster/addresses.ts';
 import { runsKubeProxy } from '../../cluster/network.ts';
 import { ARTIFACTS } from '../../cluster/paths.ts';
@@ -8,7 +9,7 @@ import { kubeconfigFile, program, textFile } from '../../render/files.ts';
 import { dropIn, NO_PROXY, unitFile } from '../../render/unit-file.ts';
 import { isLoadBalancer, isNode } from '../../schema/roles.ts';
 import type { SiteHost } from '../../schema/site.ts';
-import { familyOf, prefixOf } from '../../util/ip.ts';
+import { familyOf, hostPort, prefixOf } from '../../util/ip.ts';
 import { compact, unique } from '../../util/lists.ts';
 import { LOCAL_API_URL, LOCAL_LOAD_BALANCER_UNIT } from '../local-load-balancer/local-load-balancer.ts';
 import emptyChainsScript from './empty-chains.sh?raw';
@@ -51,6 +52,13 @@ export function nodePortAddressesOf(
   const others = compact([host.externalIp, isLoadBalancer(host) && site.api.address]);
   // No Service has an address in a family that the Node lacks.
   return unique([...own, ...others.filter((other) => own.some((ip) => familyOf(ip) === familyOf(other)))]);
+}
+
+/** Where a program on the host reaches kube-proxy's metrics. */
+export function metricsAddressOf({ components }: Pick<Settings, 'components'>): string {
+  const bound = String(components.kubeProxy.args['metrics-bind-address'] || '127.0.0.1');
+  const address = ipaddr.isValid(bound) ? hostPort(bound, METRICS_PORT) : bound;
+  return address.replace(/^(0\.0\.0\.0|\[::\])?:/, '127.0.0.1:');
 }
 
 function renderKubeProxy(cluster: ClusterSpec, host: HostSpec): Part {

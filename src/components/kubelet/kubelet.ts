@@ -1,4 +1,5 @@
 import { dnsServiceIp, ipsOf } from '../../cluster/addresses.ts';
+import { FLANNEL_CNI, GATED_FLANNEL_CNI } from '../../cluster/network-daemon.ts';
 import { labelsOf, layersOf, taintsOf } from '../../cluster/node-layers.ts';
 import { CONTAINERD_SOCKET, KUBERNETES } from '../../cluster/paths.ts';
 import { type Component, loopbackPort, loopbackProbe } from '../../render/component.ts';
@@ -6,7 +7,7 @@ import type { ClusterSpec, HostSpec, Part } from '../../render/desired.ts';
 import { applyEdits } from '../../render/edits/apply.ts';
 import { authorityCert, keyPair, kubeconfigFile, program, yamlFile } from '../../render/files.ts';
 import { CONTROL_PLANE_TAINT, isTainted } from '../../render/node.ts';
-import { noProxy, unitFile } from '../../render/unit-file.ts';
+import { dropIn, NO_PROXY, unitFile } from '../../render/unit-file.ts';
 import { KUBELET_DATA } from '../../schema/default-folders.ts';
 import type { NodeLayer } from '../../schema/node-schema.ts';
 import { isNode } from '../../schema/roles.ts';
@@ -91,9 +92,18 @@ function renderKubelet(cluster: ClusterSpec, host: HostSpec): Part {
   });
   return {
     inputs: [unit, ...program(cluster, host, 'kubernetes', 'kubelet'), config, kubeconfig, ca, cert, key],
-    extras: [noProxy('kubelet'), ...(host.kubectl ? program(cluster, host, 'kubernetes', 'kubectl') : [])],
+    extras: [
+      dropIn('kubelet', ['[Service]', NO_PROXY, ...flannelHold(cluster)]),
+      ...(host.kubectl ? program(cluster, host, 'kubernetes', 'kubectl') : []),
+    ],
   };
 }
+
+/** On a new Node, Flannel could write its CNI file before the daemon runs, and pods would then start with no policies. */
+const flannelHold = ({ network }: ClusterSpec): string[] =>
+  network.driver === 'flannel' && network.policy
+    ? [`ExecStartPre=/bin/sh -c "[ -e ${FLANNEL_CNI} ] || install -D -m 644 /dev/null ${GATED_FLANNEL_CNI}"`]
+    : [];
 
 /** The lists and maps of the configuration that edits may build on. */
 export function editableSettings(site: Pick<Site, 'dns' | 'network'>, layers: NodeLayer[]): Record<string, unknown> {

@@ -2,7 +2,7 @@ import { httpsUrl } from '../../cluster/addresses.ts';
 import type { ApiAccess } from '../../cluster/api-access.ts';
 import { enforcesPolicies, hasBridge } from '../../cluster/network.ts';
 import { CNI_GATE, type NetworkSettings, SAVED_GUARD } from '../../cluster/network-daemon.ts';
-import { NFTABLES } from '../../cluster/packages.ts';
+import { NFTABLES, osPackage } from '../../cluster/packages.ts';
 import { CNI_BIN, PKI } from '../../cluster/paths.ts';
 import type { Settings } from '../../cluster/settings.ts';
 import type { UnitName } from '../../cluster/units.ts';
@@ -16,7 +16,7 @@ import { isEtcd, isNode, isStorage } from '../../schema/roles.ts';
 import { rangesOf } from '../../util/ip.ts';
 import { unique } from '../../util/lists.ts';
 import { FIREWALL_UNIT } from '../firewall/firewall.ts';
-import { nodePortAddressesOf } from '../kube-proxy/kube-proxy.ts';
+import { metricsAddressOf, nodePortAddressesOf } from '../kube-proxy/kube-proxy.ts';
 import { LOCAL_API_URL, LOCAL_LOAD_BALANCER_UNIT } from '../local-load-balancer/local-load-balancer.ts';
 import { tunnelPort, VXLAN_PORT } from '../network-addon/network-addon.ts';
 import gateScript from './cni-gate.sh?raw';
@@ -99,11 +99,18 @@ export const nodeReader: Component = {
 export const policyReader: Component = {
   docs: { hosts: 'Nodes that enforce NetworkPolicy', job: "the daemon's right to read what policies select" },
   runsOn: (host, site) => isNode(host) && enforcesPolicies(site),
+  needs: [{ package: osPackage('conntrack', 'conntrack', 'conntrack-tools'), since: '0.3.0' }],
   objects: reader(POLICY_USER, [
     { apiGroups: [''], resources: ['namespaces', 'pods'] },
     { apiGroups: ['networking.k8s.io'], resources: ['networkpolicies'] },
   ]),
 };
+
+/** Flannel writes its rules only as it starts, so the daemon keeps its own beside them. The chart's `flannel.args` can turn them off. */
+function flannelMasquerades({ network }: Settings): boolean {
+  const { args } = (network.chart?.values?.flannel ?? {}) as { args?: unknown };
+  return !network.chart?.valuesFiles?.length && (!Array.isArray(args) || args.includes('--ip-masq'));
+}
 
 function renderNetwork(name: UnitName, cluster: ClusterSpec, host: HostSpec, neighbours: readonly Component[]): Part {
   const { network, api, apiServers } = cluster;
@@ -128,8 +135,12 @@ function renderNetwork(name: UnitName, cluster: ClusterSpec, host: HostSpec, nei
     podRanges: rangesOf(network.pods),
     guard,
     routes: isBuiltin ? { ip: host.ip, backend: network.backend, port: VXLAN_PORT, mtu: network.mtu } : undefined,
+    masquerades: isBuiltin || (isBridged && flannelMasquerades(cluster)),
     policy: isBridged ? { access: enforces ? accessAs('policy', POLICY_USER) : undefined } : undefined,
-    kubeProxy: isNode(host) && (mode === 'nftables' || mode === 'iptables') ? { mode, virtualAddress } : undefined,
+    kubeProxy:
+      isNode(host) && (mode === 'nftables' || mode === 'iptables')
+        ? { mode, metricsAddress: metricsAddressOf(cluster), virtualAddress }
+        : undefined,
     firewallUnit: FIREWALL_UNIT,
   };
   const { command, inputs } = daemonProgram(cluster, host, 'network', settings);

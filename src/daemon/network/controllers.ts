@@ -32,7 +32,7 @@ export class NetworkControllers {
   #tables = '';
 
   constructor(settings: NetworkSettings, onRoutes: () => void) {
-    const { name, access, podRanges, guard, routes, policy, kubeProxy, firewallUnit } = settings;
+    const { name, access, podRanges, guard, routes, masquerades, policy, kubeProxy, firewallUnit } = settings;
     const families = podRanges.map(familyOf);
     this.#settings = settings;
     this.nodes = access
@@ -54,8 +54,9 @@ export class NetworkControllers {
     } else if (policy) {
       this.#keep('policies', savedPolicies, () => NO_POLICY_RULES);
     }
-    if (routes) {
+    if (masquerades)
       this.#keep('masquerading', `${NETWORK_RUNTIME}/masquerading.nft`, () => masqueradeRules(podRanges));
+    if (routes) {
       this.#loop('routes', () => this.#setUpPodNetwork().finally(onRoutes));
       this.#loop('probe', () => this.#openProbe());
     } else if (policy) {
@@ -103,13 +104,12 @@ export class NetworkControllers {
     // The tunnel must not come up before the rule that closes it.
     await Promise.all([this.loops.get('guard')?.run(), this.loops.get('masquerading')?.run()]);
     const mtu = await setUpOwnEnd(routes, this.#subnets(), policy?.access !== undefined);
-    await setUpRoutes(
-      routes,
-      podRanges,
-      [...this.nodes.items.values()].filter((node) => node.name !== name),
-    );
-    this.podMtu = mtu;
-    this.trigger('probe');
+    const others = [...this.nodes.items.values()].filter((node) => node.name !== name);
+    // A route that cannot be set is a fault to report, and does not keep the daemon from starting.
+    await setUpRoutes(routes, podRanges, others).finally(() => {
+      this.podMtu = mtu;
+      this.trigger('probe');
+    });
   }
 
   async #openProbe(): Promise<void> {

@@ -1,4 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { NETWORK_RUNTIME } from '../../cluster/network-daemon.ts';
 import { writeAtomically } from '../../system/files.ts';
 import { log } from '../core/log.ts';
 import { ask, tool } from '../core/tool.ts';
@@ -21,7 +23,10 @@ export class RuleSet {
   /** `text` is from `replacing`. Without it, the last one stands. */
   async load(text = this.#wanted): Promise<void> {
     if (text === undefined || text === this.#loaded?.text) return;
-    await tool('nft', ['-f', '-'], { input: text });
+    // A child's standard input is a socket, which some releases of nft refuse to read.
+    const file = `${NETWORK_RUNTIME}/${this.#name}.loading`;
+    await writeFile(file, text);
+    await tool('nft', ['-f', file]);
     const isNew = text !== this.#wanted;
     this.#wanted = text;
     const listing = await listingOf(text);

@@ -3,6 +3,7 @@ import type { ApiAccess } from '../../cluster/api-access.ts';
 import { messageOf } from '../../errors/error.ts';
 import { type Attachment, isAttached, readAttachments } from '../cni/attachments.ts';
 import { type Reconciler, reconciler } from '../core/reconciler.ts';
+import { ask } from '../core/tool.ts';
 import { Api, type ApiObject } from '../kube/api.ts';
 import { type Informer, inform, keyOf } from '../kube/informer.ts';
 import type { RuleSet } from '../nftables/rule-set.ts';
@@ -56,6 +57,8 @@ export class PolicyController {
       if (performance.now() > deadline) throw new Error(reason);
       await sleep(200);
     }
+    // What answers a former owner of the address would count as an answer to this pod. It fails where it finds nothing.
+    for (const address of attachment.addresses) await ask('conntrack', ['--delete', '--orig-src', address]);
     this.#admitted.set(attachment.port, attachment);
     await this.loop.run();
   }

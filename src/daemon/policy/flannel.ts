@@ -1,17 +1,16 @@
 import { rm } from 'node:fs/promises';
-import { CNI_GATE } from '../../cluster/network-daemon.ts';
-import { CNI_CONFIG } from '../../cluster/paths.ts';
+import { CNI_GATE, FLANNEL_CNI, GATED_FLANNEL_CNI } from '../../cluster/network-daemon.ts';
 import { readIfPresent, writeAtomically } from '../../system/files.ts';
-
-const FLANNELS = `${CNI_CONFIG}/10-flannel.conflist`;
-/** containerd takes the first by name. */
-const GATED = `${CNI_CONFIG}/05-garboard-flannel.conflist`;
 
 /** Flannel writes its own file again at each start, so the gate goes into a copy. */
 export async function gateFlannel(isWanted: boolean): Promise<void> {
-  const text = isWanted ? await readIfPresent(FLANNELS) : undefined;
-  if (text === undefined) return rm(GATED, { force: true });
+  if (!isWanted) return rm(GATED_FLANNEL_CNI, { force: true });
+  const gated = withGate(await readIfPresent(FLANNEL_CNI));
+  if ((await readIfPresent(GATED_FLANNEL_CNI)) !== gated) await writeAtomically(GATED_FLANNEL_CNI, gated);
+}
+
+function withGate(text: string | undefined): string {
+  if (text === undefined) return '';
   const network: { plugins: object[] } = JSON.parse(text);
-  const gated = JSON.stringify({ ...network, plugins: [...network.plugins, { type: CNI_GATE }] }, null, 2);
-  if ((await readIfPresent(GATED)) !== gated) await writeAtomically(GATED, gated);
+  return JSON.stringify({ ...network, plugins: [...network.plugins, { type: CNI_GATE }] }, null, 2);
 }

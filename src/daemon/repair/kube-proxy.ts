@@ -9,10 +9,8 @@ import { iptables } from './iptables.ts';
 
 type KubeProxy = NonNullable<NetworkSettings['kubeProxy']>;
 
-const METRICS = 'http://127.0.0.1:10249/metrics';
-
 /** kube-proxy takes its rules for granted for up to an hour, and only a restart makes it write them all. */
-export async function repairServices({ mode }: KubeProxy, families: Family[]): Promise<void> {
+export async function repairServices({ mode, metricsAddress }: KubeProxy, families: Family[]): Promise<void> {
   const isLoaded = async (family: Family): Promise<boolean> =>
     mode === 'nftables'
       ? (await ask('nft', ['--terse', 'list', 'chain', IP[family], 'kube-proxy', 'nat-prerouting'])).includes('jump')
@@ -20,7 +18,7 @@ export async function repairServices({ mode }: KubeProxy, families: Family[]): P
   const areLoaded = async (): Promise<boolean> => !(await Promise.all(families.map(isLoaded))).includes(false);
   if (await areLoaded()) return;
   // One that is still on its first sync must be left to finish it.
-  if (await hasSynced(families)) {
+  if (await hasSynced(metricsAddress, families)) {
     if (await areLoaded()) return;
     log('services', "something removed kube-proxy's rules: restarting it");
     await tool('systemctl', ['try-restart', 'kube-proxy.service']);
@@ -28,10 +26,10 @@ export async function repairServices({ mode }: KubeProxy, families: Family[]): P
   throw new Error("kube-proxy's rules are not loaded");
 }
 
-async function hasSynced(families: Family[]): Promise<boolean> {
+async function hasSynced(address: string, families: Family[]): Promise<boolean> {
   const metrics = await new Promise<string>((resolve, reject) => {
     const options = { agent: false, signal: AbortSignal.timeout(3000) };
-    get(METRICS, options, (response) => resolve(text(response))).on('error', reject);
+    get(`http://${address}/metrics`, options, (response) => resolve(text(response))).on('error', reject);
   }).catch(() => '');
   // Before Kubernetes 1.33, the families share one line.
   return families.every((family) =>

@@ -51,7 +51,7 @@ export function preflight(context: PlanContext, host: LiveHost): { refusals: Ref
 
 function checkSystem(context: PlanContext, host: LiveHost): CheckResult[] {
   const { facts } = host.state;
-  const missing = missingPackagesOf(context.site, host, host.state).map(({ tool }) => tool);
+  const missing = missingPackagesOf(context.site, host, host.state, context.observed.bundled).map(({ tool }) => tool);
   const driver = driverOf(context.site, facts.hasFirewalld);
   return [
     !facts.hasSystemd && new Diagnostic('does not run systemd', 'Use a distribution that runs systemd.'),

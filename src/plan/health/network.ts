@@ -72,6 +72,7 @@ export const networkProblems = ({ live, observed }: PlanContext): HealthProblem[
 
 export function networkNotes({ site, live, observed }: PlanContext): string[] {
   const open = live.filter((host) => isNode(host) && host.state.units.kubelet && !host.state.files[POLICY_CERTIFICATE]);
+  const enforcing = live.filter(({ state }) => state.files[POLICY_CERTIFICATE]);
   const { policies = [] } = observed.api ?? {};
   return compact([
     enforcesPolicies(site) &&
@@ -80,7 +81,9 @@ export function networkNotes({ site, live, observed }: PlanContext): string[] {
     hasBridge(site) &&
       !site.network.policy &&
       policies.length > 0 &&
-      `The cluster has NetworkPolicies, and they have no effect, because network.policy is false.`,
+      (enforcing.length > 0
+        ? `network.policy is false, but NetworkPolicy is still enforced on ${namesOf(enforcing)}: garboard apply turns it off.`
+        : 'The cluster has NetworkPolicies, and they have no effect, because network.policy is false.'),
     site.network.driver === 'none' &&
       'garboard did not install the pod network, so it cannot tell whether NetworkPolicy is enforced.',
   ]);

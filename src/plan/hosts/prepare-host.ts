@@ -64,7 +64,7 @@ export function linkedVersion(state: HostState, unit: UnitName): string | undefi
 }
 
 export function planPackages(context: PlanContext, host: LiveHost, round: RoundBuilder): StepId {
-  const packages = missingPackagesOf(context.site, host, host.state);
+  const packages = missingPackagesOf(context.site, host, host.state, context.observed.bundled);
   const { packageManager: manager, system = 'unknown', arch = 'amd64' } = host.state.facts;
   if (packages.length === 0 || !manager) return undefined;
   const summary = `install with ${manager}: ${packages.map((each) => each[manager]).join(', ')}`;

@@ -247,3 +247,35 @@ test('a denied pod is never open: not as it starts, nor with the daemon or the A
   await lab.apply();
   await expectClosed();
 });
+
+test("a pod that gets a former pod's address does not get the answers that were meant for that one", async () => {
+  const peer = podNamed('z/a');
+  const udp = (port: number, body: string, ...args: string[]) =>
+    nodeScript(`const socket = (await import('node:dgram')).createSocket('udp4').bind(${port}); ${body}`, ...args);
+  const sender = `const send = () => socket.send('hello', Number(process.argv[2]), process.argv[1]); setInterval(send, 100);`;
+  const listener = `socket.on('message', () => console.log('got')).on('listening', () => console.log('listening'));`;
+  const spec = (name: string) => ({ name, namespace: 'y', node: 'w1', labels: { pod: name } });
+  await create(lab, policy('y', 'heir', { podSelector: only('heir') }));
+  const [former] = await startPods(lab, [spec('former')]);
+  const [address] = former.addresses;
+  const asking = inPod(former, udp(5000, sender + listener, peer.addresses[0], '6000'));
+  stops.push(() => asking.child.kill());
+  await eventually(() => lab.ssh('w1', `conntrack --dump --orig-src ${address} | grep -q dport=6000`), 20);
+  const answering = inPod(peer, udp(6000, sender, address, '5000'));
+  stops.push(() => answering.child.kill());
+  await asking.reaches(/got/);
+  asking.child.kill();
+  await lab.kubectl('cp1', '-n y delete pod former');
+  const leases = '/run/garboard-cni/garboard';
+  const before = address.replace(/\d+$/, (last) => String(Number(last) - 1));
+  await eventually(
+    () => lab.ssh('w1', `test ! -e ${leases}/${address} && printf ${before} > ${leases}/last_reserved_ip.0`),
+    60,
+  );
+  const [heir] = await startPods(lab, [spec('heir')]);
+  expect(heir.addresses[0]).toBe(address);
+  const heard = () => inPod(heir, udp(5000, `${listener} setTimeout(process.exit, 1500);`)).result;
+  expect((await heard()).stdout).toBe('listening\n');
+  await lab.kubectl('cp1', '-n y delete networkpolicy heir');
+  await eventually(async () => expect((await heard()).stdout).toContain('got'), 20);
+});

@@ -14,8 +14,7 @@ let urls: Record<'near' | 'far' | 'denied' | 'service', string>;
 
 const fromOutside = async (url: string) => (await lab.trySsh('spare1', `curl -s -m 2 ${url}`)).stdout.trim();
 const problems = async () => (await lab.garboard('status', '--json').then(({ stdout }) => JSON.parse(stdout))).problems;
-const causes = async () =>
-  (await lab.json(0, 'diagnose', '--output', `${lab.directory}/${Date.now()}.tar.gz`)).causes;
+const causes = async () => (await lab.json(0, 'diagnose', '--output', `${lab.directory}/${Date.now()}.tar.gz`)).causes;
 
 /** Every path through w1. The limit is wide: the benchmark has the time that a repair takes. */
 const expectWorking = () =>

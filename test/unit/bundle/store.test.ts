@@ -35,6 +35,7 @@ test('copies a file out once, and locks it under the source of the bundle', asyn
     source: 'packages',
     versions: ABOUT.versions,
     systems: ABOUT.systems,
+    release: ABOUT.garboard.release,
   });
 });
 

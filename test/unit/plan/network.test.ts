@@ -1,4 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { metricsAddressOf } from '../../../src/components/kube-proxy/kube-proxy.ts';
+import { missingPackagesOf } from '../../../src/desired/needs.ts';
 import { stopUnit } from '../../model/histories/drift.ts';
 import type { Scenario } from '../../model/scenario.ts';
 import { blankWith, installedWith, siteWith } from './settings.ts';
@@ -58,6 +60,16 @@ describe('turning NetworkPolicy on', () => {
     ]);
   });
 
+  test('says where it is still on, and asks again although one Node never stopped', async () => {
+    const scenario = await installedWith(LAYOUT);
+    addPolicy(scenario);
+    scenario.site = await siteWith(LAYOUT, OFF);
+    await scenario.apply({ limit: ['cp1', 'w1'] });
+    expect((await scenario.status()).notes).toContainEqual(expect.stringContaining('still enforced on w2'));
+    scenario.site = await siteWith(LAYOUT);
+    expect((await scenario.apply()).refusals).toEqual(['enforce-policies']);
+  });
+
   test('asks again after it was turned off', async () => {
     const scenario = await installedWith(LAYOUT);
     addPolicy(scenario);
@@ -86,4 +98,24 @@ test('with a network of your own, status cannot tell whether policies are enforc
   const scenario = await installedWith(LAYOUT);
   scenario.site = await siteWith(LAYOUT, { network: { driver: 'none' } });
   expect((await scenario.status()).notes).toContainEqual(expect.stringContaining('cannot tell'));
+});
+
+test.each([
+  [undefined, ['conntrack']],
+  [{ release: '0.3.0' }, ['conntrack']],
+  [{ release: '0.2.1' }, []],
+])('with the bundle %j, a Node that lacks conntrack gets %j', async (bundled, packages) => {
+  const site = await siteWith(LAYOUT);
+  const state = { facts: {}, missingTools: ['conntrack'] };
+  expect(missingPackagesOf(site, site.hosts[1], state, bundled).map(({ apt }) => apt)).toEqual(packages);
+});
+
+test.each([
+  [undefined, '127.0.0.1:10249'],
+  ['0.0.0.0', '127.0.0.1:10249'],
+  ['0.0.0.0:9249', '127.0.0.1:9249'],
+  ['[::]:9249', '127.0.0.1:9249'],
+  ['::1', '[::1]:10249'],
+])("with metrics-bind-address %s, the daemon reads kube-proxy's metrics at %s", (bound, address) => {
+  expect(metricsAddressOf({ components: { kubeProxy: { args: { 'metrics-bind-address': bound } } } })).toBe(address);
 });
