@@ -253,7 +253,7 @@ test("a pod that gets a former pod's address does not get the answers that were 
   const udp = (port: number, body: string, ...args: string[]) =>
     nodeScript(`const socket = (await import('node:dgram')).createSocket('udp4').bind(${port}); ${body}`, ...args);
   const sender = `const send = () => socket.send('hello', Number(process.argv[2]), process.argv[1]); setInterval(send, 100);`;
-  const listener = `socket.on('message', () => console.log('got')).on('listening', () => console.log('listening'));`;
+  const listener = `socket.on('message', () => console.error('got')).on('listening', () => console.error('listening'));`;
   const spec = (name: string) => ({ name, namespace: 'y', node: 'w1', labels: { pod: name } });
   await create(lab, policy('y', 'heir', { podSelector: only('heir') }));
   const [former] = await startPods(lab, [spec('former')]);
@@ -275,7 +275,7 @@ test("a pod that gets a former pod's address does not get the answers that were 
   const [heir] = await startPods(lab, [spec('heir')]);
   expect(heir.addresses[0]).toBe(address);
   const heard = () => inPod(heir, udp(5000, `${listener} setTimeout(process.exit, 1500);`)).result;
-  expect((await heard()).stdout).toBe('listening\n');
+  expect((await heard()).stderr).toBe('listening\n');
   await lab.kubectl('cp1', '-n y delete networkpolicy heir');
-  await eventually(async () => expect((await heard()).stdout).toContain('got'), 20);
+  await eventually(async () => expect((await heard()).stderr).toContain('got'), 20);
 });
