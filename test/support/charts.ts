@@ -65,21 +65,21 @@ spec:
 };
 
 /** Writes a chart that serves a greeting and its own version, and returns its folder. */
-export function writeChart(version: string, parent = mkdtempSync(join(folder, 'source-'))) {
+export function writeChart(version: string, parent = mkdtempSync(join(folder, 'source-')), chart = 'web') {
   for (const [name, text] of Object.entries({
     ...FILES,
-    'Chart.yaml': `apiVersion: v2\nname: web\nversion: ${version}\n`,
+    'Chart.yaml': `apiVersion: v2\nname: ${chart}\nversion: ${version}\n`,
   })) {
-    mkdirSync(dirname(join(parent, 'web', name)), { recursive: true });
-    writeFileSync(join(parent, 'web', name), text);
+    mkdirSync(dirname(join(parent, chart, name)), { recursive: true });
+    writeFileSync(join(parent, chart, name), text);
   }
-  return join(parent, 'web');
+  return join(parent, chart);
 }
 
 /** A chart repository on loopback, with those versions of the chart. Its path is new, so no cache has its charts. */
-export async function startChartRepository(versions: string[], login?: string) {
+export async function startChartRepository(versions: string[], login?: string, chart = 'web') {
   const root = mkdtempSync(join(folder, 'repository-'));
-  for (const version of versions) await helm('package', writeChart(version), '--destination', root);
+  for (const version of versions) await helm('package', writeChart(version, undefined, chart), '--destination', root);
   await helm('repo', 'index', root);
   const requests: string[] = [];
   const server = createServer(({ url = '', headers }, response) => {
@@ -91,6 +91,6 @@ export async function startChartRepository(versions: string[], login?: string) {
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const host = `127.0.0.1:${(server.address() as AddressInfo).port}`;
-  const archiveOf = (version: string) => join(root, `web-${version}.tgz`);
+  const archiveOf = (version: string) => join(root, `${chart}-${version}.tgz`);
   return { host, url: `http://${host}/${basename(root)}`, requests, archiveOf, stop: () => void server.close() };
 }

@@ -23,8 +23,8 @@ const writeFlannels = () =>
 const readiness = async () => (await nodeOf(lab, 'cp1')).status.conditions.find(({ type }) => type === 'Ready').status;
 
 test("policies hold on Flannel's bridge, and masquerading is back after a flush", async () => {
-  repository = await startChartRepository(['1.0.0']);
-  const chart = { repository: repository.url, chart: 'web', version: '1.0.0', values: { replicas: 0 } };
+  repository = await startChartRepository(['1.0.0'], undefined, 'flannel');
+  const chart = { repository: repository.url, version: '1.0.0', values: { replicas: 0 } };
   lab.edit({ network: { driver: 'flannel', chart } });
   await writeFlannels();
   await lab.apply();
