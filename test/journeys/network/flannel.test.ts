@@ -26,8 +26,8 @@ test("policies hold on Flannel's bridge, and masquerading is back after a flush"
   repository = await startChartRepository(['1.0.0'], undefined, 'flannel');
   const chart = { repository: repository.url, version: '1.0.0', values: { replicas: 0 } };
   lab.edit({ network: { driver: 'flannel', chart } });
-  await writeFlannels();
-  await lab.apply();
+  const kubeletRuns = eventually(() => lab.ssh('cp1', 'systemctl is-active kubelet'));
+  await Promise.all([lab.apply(), kubeletRuns.then(writeFlannels)]);
   expect(await lab.ssh('cp1', `cat ${GATED_FLANNEL_CNI}`)).toContain('garboard-policy');
   await create(lab, policy('default', 'deny', { podSelector: { matchLabels: { pod: 'denied' } } }));
   const [open, denied] = await startPods(
