@@ -15,7 +15,7 @@ module.exports = {
           PURE,
           '^package\\.json$',
           '^src/schema/(roles|default-folders)\\.ts$',
-          '^node_modules/(yaml|zod|semver|ipaddr\\.js|shlex|@noble/hashes)/',
+          '^node_modules/(yaml|smol-toml|zod|semver|ipaddr\\.js|shlex|@noble/hashes)/',
         ],
       },
     },

@@ -18,6 +18,9 @@ export interface Taint {
   effect: string;
 }
 
+/** Only the Nodes that have a runtime have this label, which its RuntimeClass selects. */
+export const runtimeLabel = (name: string): string => `runtime.garboard/${name}`;
+
 /** From the most general to the host's own. */
 export function layersOf({ nodes, groups }: LayeredSite, host: LayeredHost): NodeLayer[] {
   const { group, zone, region } = host;
@@ -30,7 +33,9 @@ export function layersOf({ nodes, groups }: LayeredSite, host: LayeredHost): Nod
     ...(region && { 'topology.kubernetes.io/region': region }),
   };
   const declared = group && Object.hasOwn(groups, group) ? groups[group] : undefined;
-  return [nodes, implied, declared ?? {}, { staticLabels: place }, host];
+  const runtimes = [nodes, declared, host].flatMap((layer) => Object.keys(layer?.runtimes ?? {}));
+  const labels = Object.fromEntries(runtimes.map((name) => [runtimeLabel(name), 'true']));
+  return [nodes, implied, declared ?? {}, { labels, staticLabels: place }, host];
 }
 
 /** A label that any layer makes static stays so, with the value of the last layer that has it. */

@@ -1,6 +1,7 @@
 import type { Architecture, BundledVersions, Versions } from '../versions/software.ts';
 import type { AddonsState } from './addons.ts';
 import type { Disk } from './disks.ts';
+import type { AppliedSettings } from './host-settings.ts';
 import type { NetworkReport } from './network-daemon.ts';
 import type { Taint } from './node-layers.ts';
 import type { PackageManager } from './packages.ts';
@@ -80,6 +81,10 @@ export interface HostState {
   kernelGaps: string[];
   /** From which the built-in network gives pods their addresses here. */
   podRanges?: string[];
+  /** The site's own settings, as they were last applied. */
+  settings?: AppliedSettings;
+  /** Each sysctl and module of those that is no longer so. */
+  settingsDrift?: string[];
   /** What its daemon has just measured. */
   network?: NetworkReport;
   /** Pinned images. Absent while containerd is unreachable. */

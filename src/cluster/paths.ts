@@ -1,6 +1,7 @@
 /** Where things are on a host. The scripts in `host/scripts` know garboard's own folder by heart. */
 export const KUBERNETES = '/etc/kubernetes';
 export const PKI = `${KUBERNETES}/pki`;
+export const STATIC_PODS = `${KUBERNETES}/manifests`;
 export const CONFIG = '/etc/garboard';
 export const BIN = '/usr/local/bin';
 export const ARTIFACTS = '/opt/garboard';

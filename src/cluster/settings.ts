@@ -9,6 +9,8 @@ export const SETTING_KEYS = [
   'loadBalancer',
   'etcd',
   'apiServer',
+  'scheduler',
+  'featureGates',
   'healthCheck',
   'cloudProvider',
   'logLevel',
@@ -25,6 +27,7 @@ export const SETTING_KEYS = [
   'addons',
   'ingress',
   'monitoring',
+  'metricsServer',
   'dashboard',
   'storage',
 ] as const;

@@ -83,6 +83,7 @@ export { renderCloudConfig, renderJoinScript } from './agent/join-script.ts';
 export { BACKUP_SCRIPT, backupTargetOf } from './backup/backup.ts';
 export { BOOT_SYSCTLS } from './boot-settings/boot-settings.ts';
 export { DOCKER_HUB, loginFiles, loginPath } from './containerd/registries.ts';
+export { RUNTIME_CLASS_LABEL, renderRuntimeClass } from './containerd/site-settings.ts';
 export { availableDnsReplicas, DNS_DEPLOYMENT, DNS_PODS, type DnsSpec, renderCoreDns } from './coredns/coredns.ts';
 export { renderEtcdBootstrap } from './etcd/bootstrap.ts';
 export { NAMES_CORRUPTION_CHECK } from './etcd/etcd.ts';

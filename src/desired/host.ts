@@ -1,6 +1,7 @@
 import type { Unit } from '../render/component.ts';
 import type { ClusterSpec, DesiredHost, DesiredUnit, HostSpec, Part, UnitPart } from '../render/desired.ts';
 import { addonImageRef, artifact, artifactFile, recipeOf } from '../render/files.ts';
+import { renderHostSettings } from '../render/host-settings.ts';
 import { isShipped, withShippedFiles } from '../render/shipped-files.ts';
 import { unitPath } from '../render/unit-file.ts';
 import { isControlPlane, isNode } from '../schema/roles.ts';
@@ -24,7 +25,9 @@ export function renderHost(cluster: ClusterSpec, host: HostSpec): DesiredHost {
     }));
   for (const name of isNode(host) ? (cluster.addonImages ?? []) : [])
     images.push({ name, file: artifactFile(addonImageRef(name, host.arch), false) });
+  const own = renderHostSettings(cluster, host);
   const files = [
+    ...(own?.files ?? []),
     ...parts.flatMap(({ inputs, extras = [] }) => [...inputs, ...extras]),
     ...images.map(({ file }) => file),
   ];
@@ -34,6 +37,7 @@ export function renderHost(cluster: ClusterSpec, host: HostSpec): DesiredHost {
     files: new Map(files.map((file) => [file.path, file])),
     units: parts.flatMap((part) => unitOf(part, readers)),
     images: images.map(({ name, file }) => ({ name, archive: file.path })),
+    settings: own?.applied,
   };
 }
 

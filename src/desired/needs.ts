@@ -1,3 +1,4 @@
+import { allLayersOf, packagesOf } from '../cluster/host-settings.ts';
 import type { HostState } from '../cluster/observed.ts';
 import { type OsPackage, osPackage } from '../cluster/packages.ts';
 import { acceptRaSysctlsOf, COMPONENTS } from '../components/index.ts';
@@ -33,8 +34,11 @@ const packagesIn = (needs: Need[]): OsPackage[] => [
   ...new Map(needs.flatMap((need) => ('package' in need ? [[need.package.tool, need.package] as const] : []))).values(),
 ];
 
-export const bundledPackagesOf = (roles: StorageRole[]): OsPackage[] =>
-  packagesIn(NEEDS.filter((need) => isForStorage(need, roles)));
+/** garboard fetches only apt's packages. A repository for dnf is the operator's own. */
+export const bundledPackagesOf = (site: Pick<Site, 'nodes' | 'groups' | 'hosts'>): OsPackage[] => [
+  ...packagesIn(NEEDS.filter((need) => isForStorage(need, storageRolesOf(site.hosts)))),
+  ...packagesOf(allLayersOf(site), 'apt'),
+];
 
 function needsOn(site: Site, host: SiteHost, { facts }: HostState): Need[] {
   return componentsOn(site, host)

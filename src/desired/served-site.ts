@@ -1,5 +1,6 @@
 import { settingsOf } from '../cluster/settings.ts';
 import { EXTRA_FOLDER, extraFiles, filesNamedIn } from '../render/shipped-files.ts';
+import { joinsByScript } from '../schema/roles.ts';
 import type { Site } from '../schema/site.ts';
 import { PublicText, Secret, secretsIn } from '../util/secret.ts';
 
@@ -14,7 +15,7 @@ interface StoredSecret {
   isPublic: boolean;
 }
 
-/** It holds the values of those secrets only that a Node may get, and so a control-plane host has anyway. */
+/** It holds the values of those secrets only that a joining worker may get. */
 export function servedSiteText(site: Site): string {
   const { apiVersion, kind, versions, upgrade, registries, proxy, trustedCas, serve } = site;
   const served: ServedSite = {
@@ -28,7 +29,12 @@ export function servedSiteText(site: Site): string {
     ssh: { port: site.ssh.port },
     hosts: site.hosts.map((host) => ({ ...host, ssh: { port: host.ssh.port } })),
   };
-  const known = secretsIn({ registries, proxy, trustedCas, serve }).map(([, secret]) => secret);
+  const layers = [
+    site.nodes,
+    site.groups,
+    site.hosts.filter(joinsByScript).map(({ files, staticPods }) => [files, staticPods]),
+  ];
+  const known = secretsIn({ registries, proxy, trustedCas, serve, layers }).map(([, secret]) => secret);
   const sections = stored(served, new Set([...known, ...filesOfNodes(site)]));
   return `${JSON.stringify({ version: FORMAT, site: sections })}\n`;
 }

@@ -1,3 +1,4 @@
+import { sysctlPath } from '../cluster/host-settings.ts';
 import { isAcceptRa } from '../components/index.ts';
 import { ALL_NEEDS } from '../desired/needs.ts';
 import { DECLARED_UNITS } from '../desired/units.ts';
@@ -27,8 +28,6 @@ export function probeText(probe: Probe): string {
 export const TEARDOWNS: string = DECLARED_UNITS.flatMap(({ name, teardown = {} }) =>
   Object.entries(teardown).map(([when, script]) => `${when}:${name}() {\n${script}\n}`),
 ).join('\n');
-
-const sysctlPath = (name: string): string => `/proc/sys/${name.replaceAll('.', '/')}`;
 
 /** They report what the host lacks. */
 export function needInspections(): Call[] {

@@ -7,7 +7,7 @@ import type { PackageManager } from '../cluster/packages.ts';
 import type { HostRecord } from '../cluster/record.ts';
 import type { BrickHealth, StorageOperation } from '../cluster/storage.ts';
 import type { UnitName } from '../cluster/units.ts';
-import type { CleanHost } from '../plan/core/step.ts';
+import type { CleanHost, ConfigureHost } from '../plan/core/step.ts';
 import type { DesiredFile, DesiredImage } from '../render/desired.ts';
 import type { SshTarget } from '../ssh/target.ts';
 
@@ -141,8 +141,10 @@ export interface Host {
   compactEtcd(): Promise<void>;
   defragmentEtcd(): Promise<void>;
   changeStorage(operation: StorageOperation): Promise<void>;
-  /** Returns the end of what the operator's command printed. */
-  runCommand(command: string): Promise<string>;
+  /** If any of it fails, the host is left as it was. `files` are those of the action's changes. */
+  configure(action: ConfigureHost, files: FileToWrite[]): Promise<void>;
+  /** Returns the end of what the operator's command printed. After `seconds`, it is killed. */
+  runCommand(command: string, seconds?: number): Promise<string>;
   /** Returns a moment before the host goes down. */
   reboot(): Promise<void>;
   /** Accepts connections on a port for a short while. Null stops that. */

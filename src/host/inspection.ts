@@ -10,17 +10,19 @@ import { needInspections } from './declarations.ts';
 import { dnsQueryOf } from './dns-query.ts';
 import type { HostTarget } from './host.ts';
 import { type Call, commandOf } from './script.ts';
+import { packageInspections } from './settings.ts';
 
 const KUBECONFIGS = ['admin', 'controller-manager', 'scheduler', 'kubelet', 'kube-proxy'];
 
 /** The calls of `inspect.sh` and its neighbours that read a host in one round trip. */
 export function inspectionOf(
-  { network, etcd, nodes, dns }: Site,
+  site: Site,
   { disks = [] }: HostTarget,
   probe: (unit: UnitName) => string,
   probeSeconds: number,
   thorough: boolean,
 ): (Call | string)[] {
+  const { network, etcd, nodes, dns } = site;
   const requests: Call[] = [
     ['inspect_credentials', probeSeconds, ...KUBECONFIGS.map((name) => `${KUBERNETES}/${name}.conf`)],
     ['inspect_dns', probeSeconds, dnsServiceIp({ dns, network }), dnsQueryOf(dns.domain), servicesUnitOf({ network })],
@@ -39,6 +41,8 @@ export function inspectionOf(
     ['inspect_network', ...NETWORK_HEARTBEATS],
     ['inspect_occupied', ...UNIT_NAMES],
     ...needInspections(),
+    ...packageInspections(site),
+    ['inspect_settings'],
     ...(hasIpv6Pods({ network }) ? [['inspect_router_advertisements', BOOT_SYSCTLS] as const] : []),
     ...disks.map(({ use, device, folder }): Call => ['inspect_disk', use, device, folder]),
     ['inspect_etcd'],

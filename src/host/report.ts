@@ -24,6 +24,13 @@ const networkReport = z.object({
   probeSeconds: z.number().optional(),
 });
 
+const appliedSettings = z.object({
+  files: z.record(z.string(), z.object({ recipe: z.string(), restart: z.array(z.string()) })),
+  sysctls: z.record(z.string(), z.string()),
+  modules: z.array(z.string()),
+  programs: z.array(z.string()),
+});
+
 type Rows = (tag: string) => string[][];
 
 /** Reads what `inspect.sh` prints. */
@@ -72,6 +79,8 @@ export function parseReport(output: string, interval: Interval): HostReport {
     hasEtcdBootstrap: rows('bootstrap').length > 0,
     podRanges: texts('podNetwork')[0]?.match(/(?<="subnet": ")[\da-f.:/]+/g) ?? undefined,
     network: valid(networkReport, jsonOf(texts('network')[0]?.split('\n')[1])),
+    settings: valid(appliedSettings, jsonOf(texts('settings')[0])),
+    settingsDrift: rows('settingDrift').length > 0 ? texts('settingDrift') : undefined,
     etcdInvocation: texts('etcdInvocation')[0],
     etcdDamage: damageIn(texts('etcdLog')),
     credentials: Object.fromEntries(rows('credential').map(([path, status]) => [path, verdictOf(status)])),

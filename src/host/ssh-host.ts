@@ -26,10 +26,12 @@ import etcd from './scripts/etcd.sh?raw';
 import files from './scripts/files.sh?raw';
 import inspect from './scripts/inspect.sh?raw';
 import remove from './scripts/remove.sh?raw';
+import ownSettings from './scripts/settings.sh?raw';
 import storage from './scripts/storage.sh?raw';
 import survey from './scripts/survey.sh?raw';
 import system from './scripts/system.sh?raw';
 import units from './scripts/units.sh?raw';
+import { settingCalls } from './settings.ts';
 import type { Shell } from './shell.ts';
 import { callsFor, parseBrickHealth } from './storage.ts';
 
@@ -190,7 +192,9 @@ export function sshHost(target: HostTarget, ssh: Shell, site: Site, probeSeconds
     setAsideEtcdData: () => change('', [['set_aside_etcd_data']]),
     ...etcdMethods({ read, change }, target, site),
     changeStorage: (operation) => change(storage, callsFor(operation)),
-    runCommand: (command) => read(system, [['begin_change'], ['run_command', command]]),
+    configure: (action, list) =>
+      change([files, remove, ownSettings].join('\n'), settingCalls(action, list.map(stageCall))),
+    runCommand: (command, seconds = 0) => read(system, [['begin_change'], ['run_command', command, seconds]]),
     reboot: () => change(system, [['reboot_soon']]),
     listen: (port) => change(etcd, [port === null ? ['stop_listening'] : ['listen', hostPort(target.ip, port)]]),
     prune: (names, paths) =>

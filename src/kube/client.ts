@@ -3,6 +3,7 @@ import type { DeprecatedApi, KubeObject, NodeState, ObjectRef } from '../cluster
 import type { PodState } from '../cluster/pods.ts';
 import { SERVED, type Served } from '../cluster/served.ts';
 import { STORAGE_LABEL } from '../cluster/storage.ts';
+import { RUNTIME_CLASS_LABEL } from '../components/index.ts';
 import { GarboardError } from '../errors/error.ts';
 import { type LabelsAndTaints, withLabelsAndTaints } from '../render/node.ts';
 import type { Tunnel } from '../ssh/tunnel.ts';
@@ -24,8 +25,8 @@ export interface KubeClient {
   labelNode(name: string, labels: LabelsAndTaints['labels'], owned: string[]): Promise<boolean>;
   /** What `serve` has left in the API. */
   served(): Promise<Served>;
-  /** garboard's PersistentVolumes and StorageClass. */
-  storage(): Promise<KubeObject[]>;
+  /** garboard's objects whose names come from the site file: PersistentVolumes, the StorageClass and RuntimeClasses. */
+  labelled(): Promise<KubeObject[]>;
   /** As `namespace/name`. */
   networkPolicies(): Promise<string[]>;
   cordon(name: string, progress: 'draining' | 'drained'): Promise<void>;
@@ -119,14 +120,19 @@ export function kubeClient(tunnel: Tunnel): KubeClient {
       const path = `/api/v1/namespaces/${SERVED.namespace}/configmaps`;
       return Object.fromEntries((await list(path, { labelSelector: SERVED.label }, servedEntryOf)).flat());
     },
-    async storage() {
-      const ours = (apiVersion: string, kind: string): Promise<KubeObject[]> =>
-        list(collectionOf({ apiVersion, kind }), { labelSelector: STORAGE_LABEL }, (item: KubeObject) => ({
+    async labelled() {
+      const ours = (apiVersion: string, kind: string, labelSelector = STORAGE_LABEL): Promise<KubeObject[]> =>
+        list(collectionOf({ apiVersion, kind }), { labelSelector }, (item: KubeObject) => ({
           ...item,
           apiVersion,
           kind,
         }));
-      return (await Promise.all([ours('v1', 'PersistentVolume'), ours('storage.k8s.io/v1', 'StorageClass')])).flat();
+      const lists = await Promise.all([
+        ours('v1', 'PersistentVolume'),
+        ours('storage.k8s.io/v1', 'StorageClass'),
+        ours('node.k8s.io/v1', 'RuntimeClass', RUNTIME_CLASS_LABEL),
+      ]);
+      return lists.flat();
     },
     networkPolicies: () =>
       list(

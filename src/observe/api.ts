@@ -8,16 +8,16 @@ import type { Site } from '../schema/site.ts';
 import { compareMinors } from '../versions/upgrade-path.ts';
 
 export async function readApi(kube: KubeClient, site: Site, observed: Observed): Promise<ApiState> {
-  const [nodes, objects, storage, served, policies] = await Promise.all([
+  const [nodes, objects, labelled, served, policies] = await Promise.all([
     kube.nodes(),
     Promise.all(OWNED_OBJECTS.map((ref) => kube.get(ref))),
-    kube.storage(),
+    kube.labelled(),
     // A host may have come through it just before the key left the site file.
     runsServe(site, observed) || observed.cluster?.record?.settings.serve ? kube.served() : undefined,
     hasIdlePolicies(site, observed) ? kube.networkPolicies() : undefined,
   ]);
   const found: ApiState['objects'] = {};
-  for (const object of [...objects, ...storage]) if (object) found[objectKey(object)] = object;
+  for (const object of [...objects, ...labelled]) if (object) found[objectKey(object)] = object;
   return { nodes, served, policies, objects: found };
 }
 

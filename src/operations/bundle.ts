@@ -13,7 +13,6 @@ import { packRepository, planRepositories } from '../bundle/os-packages.ts';
 import { runtimeFiles } from '../bundle/runtime.ts';
 import { requireFreeOutput, type Written, writeBundle } from '../bundle/write.ts';
 import { bundledPackagesOf } from '../desired/needs.ts';
-import { storageRolesOf } from '../schema/roles.ts';
 import type { LoadedSite } from '../site/load/load.ts';
 import { sha256OfFile } from '../system/digest.ts';
 import { RUNTIME } from '../system/runtime.ts';
@@ -54,12 +53,7 @@ export async function bundle(loaded: LoadedSite, options: BundleOptions): Promis
   const fetched = options.systems ?? (Object.keys(packages).length > 0 ? [] : [DEFAULT_SYSTEM]);
   await requireFreeOutput(output);
   const source = options.source ?? (await sourceFor(loaded));
-  const repositories = await planRepositories(
-    fetched,
-    packages,
-    architectures,
-    bundledPackagesOf(storageRolesOf(loaded.site.hosts)),
-  );
+  const repositories = await planRepositories(fetched, packages, architectures, bundledPackagesOf(loaded.site));
   const runtime = await runtimeFiles();
 
   // One failure ends the other downloads.

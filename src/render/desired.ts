@@ -1,3 +1,4 @@
+import type { AppliedSettings } from '../cluster/host-settings.ts';
 import type { AuthorityName, CertificateSpec, KeyFingerprints } from '../cluster/keys.ts';
 import type { HostFacts } from '../cluster/observed.ts';
 import type { Settings } from '../cluster/settings.ts';
@@ -116,4 +117,6 @@ export interface DesiredHost {
   files: Map<string, DesiredFile>;
   units: DesiredUnit[];
   images: DesiredImage[];
+  /** The site's own. Their files are among `files`. */
+  settings?: AppliedSettings;
 }

@@ -23,8 +23,8 @@ export const textFile = memoized(
   (path: string, text: string, mode: number = PRIVATE): DesiredFile => file(path, mode, { kind: 'text', text }),
 );
 
-export const secretFile = (path: string, text: string): DesiredFile =>
-  file(path, PRIVATE, { kind: 'secret-text', text });
+export const secretFile = (path: string, text: string, mode: number = PRIVATE): DesiredFile =>
+  file(path, mode, { kind: 'secret-text', text });
 
 // Most files are the same on every host.
 export const toYaml = memoized((value: object): string =>

@@ -16,9 +16,12 @@ import type { StepContext } from './context.ts';
 const pushes = pLimit(16);
 
 export async function writeFiles(context: StepContext, changes: FileChange[], readers: UnitName[]): Promise<void> {
+  await context.host().writeFiles(await filesToWrite(context, changes), readers);
+}
+
+export function filesToWrite(context: StepContext, changes: FileChange[]): Promise<FileToWrite[]> {
   const issued = new Map<string, Promise<Credential>>();
-  const files = await Promise.all(changes.map(({ file }) => fill(context, file, issued)));
-  await context.host().writeFiles(files, readers);
+  return Promise.all(changes.map(({ file }) => fill(context, file, issued)));
 }
 
 async function fill(

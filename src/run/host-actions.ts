@@ -1,8 +1,11 @@
 import { GarboardError } from '../errors/error.ts';
-import type { InstallPackages } from '../plan/core/step.ts';
+import type { ActionOf, ConfigureHost, InstallPackages } from '../plan/core/step.ts';
 import { proxyVariables } from '../render/proxy.ts';
 import { Unreachable } from '../ssh/failures.ts';
+import { lastLines } from '../system/exec.ts';
+import { maskLog } from '../util/masking/mask.ts';
 import type { StepContext } from './context.ts';
+import { filesToWrite } from './file-actions.ts';
 import { awaitInStep } from './step-wait.ts';
 
 /** Says what a failed command means, and keeps its output. */
@@ -37,6 +40,40 @@ export async function runCommand({ host, name, step, emit }: StepContext, comman
   );
   const text = (await host().runCommand(command).catch(explain)).trimEnd();
   if (text) emit({ type: 'step-output', step, text });
+}
+
+export async function configureHost(context: StepContext, action: ConfigureHost): Promise<void> {
+  const explain = explained(
+    `the host settings could not be applied on ${context.name}, and are as before`,
+    'They were not rolled out to any more hosts. Correct the site file, and apply again.',
+  );
+  await context
+    .host()
+    .configure(action, await filesToWrite(context, action.changes))
+    .catch(explain);
+}
+
+/** A command that fails is tried again, so that it can wait for something to recover. */
+export async function runHooks(context: StepContext, action: ActionOf<'run-hooks'>): Promise<void> {
+  const { name, site, step, emit } = context;
+  const { hook, commands, seconds = site.timeouts.wait } = action;
+  const deadline = context.world.now() + seconds * 1000;
+  const secondsLeft = (): number => Math.max(1, Math.ceil((deadline - context.world.now()) / 1000));
+  for (const command of commands) {
+    await awaitInStep(
+      context,
+      { goal: `hooks.${hook} on ${name}`, seconds: secondsLeft(), pauseMs: 5000 },
+      async () => {
+        try {
+          const text = (await context.host().runCommand(command, secondsLeft())).trimEnd();
+          return void (text && emit({ type: 'step-output', step, text }));
+        } catch (error) {
+          if (!(error instanceof GarboardError) || error.code !== 'command-failed') throw error;
+          return maskLog(lastLines(error.evidence ?? '', 2)).replace('\n', ' ');
+        }
+      },
+    );
+  }
 }
 
 export function salvage({ host, name }: StepContext): Promise<void> {

@@ -26,7 +26,7 @@ import {
 } from './etcd-actions.ts';
 import { importArchive, pushArtifacts, stageSnapshot, writeFiles } from './file-actions.ts';
 import { awaitHealth } from './health-wait.ts';
-import { installPackages, reboot, runCommand, salvage } from './host-actions.ts';
+import { configureHost, installPackages, reboot, runCommand, runHooks, salvage } from './host-actions.ts';
 import { awaitRootCa, renewDns, restartPods } from './pod-actions.ts';
 import { awaitHeal, awaitMounts } from './storage-actions.ts';
 import { awaitUnit, runUnit } from './unit-actions.ts';
@@ -38,6 +38,8 @@ const PERFORMERS: { [Kind in Action['kind']]: Performer<Kind> } = {
   'archive-local-state': ({ world }, { uid }) => world.localState.archive(uid),
   'install-packages': installPackages,
   'tune-kernel': ({ host }, { gaps }) => host().tuneKernel(gaps),
+  'configure-host': configureHost,
+  'run-hooks': runHooks,
   'mount-disk': ({ host }, { disk, formats }) => host().mountDisk(disk, formats),
   'import-archive': importArchive,
   'await-address': (context) => awaitUnit(context, VIRTUAL_ADDRESS_UNIT),

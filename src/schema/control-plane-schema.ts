@@ -60,6 +60,23 @@ const issuerUrl = field({ title: 'URL' }, (text) =>
     : new Diagnostic('this is not an https URL without a login or query', 'Write it as in https://id.example.com.'),
 );
 
+const oidcProvider = z.strictObject({
+  issuerUrl: issuerUrl.describe('The provider, exactly as its tokens name it.'),
+  clientId: line.describe('The audience that a token must have.'),
+  ca: certificatesFile.optional().describe("The provider's CA, if the hosts do not trust it."),
+  usernameClaim: line.prefault('sub').describe("The claim that holds the user's name."),
+  groupsClaim: line.optional().describe('The claim that holds the groups.'),
+  prefix: line
+    .prefault('oidc:')
+    .describe('Put before names and groups, so that none can be mistaken for a built-in one. `-` means no prefix.'),
+});
+
+export const featureGate = word(
+  'the name of a feature gate',
+  /^[A-Z][A-Za-z0-9]{1,80}$/,
+  'Write it as in UserNamespacesSupport.',
+);
+
 const fileName = word('the name of a file', /^[\w][\w.-]{0,99}$/, 'Use only letters, digits and . _ -.');
 
 export const apiServer = z.strictObject({
@@ -85,18 +102,11 @@ export const apiServer = z.strictObject({
       ...rotation,
     })
     .optional(),
-  oidc: z
-    .strictObject({
-      issuerUrl: issuerUrl.describe('The provider, exactly as its tokens name it.'),
-      clientId: line.describe('The audience that a token must have.'),
-      ca: certificatesFile.optional().describe("The provider's CA, if the hosts do not trust it."),
-      usernameClaim: line.prefault('sub').describe("The claim that holds the user's name."),
-      groupsClaim: line.optional().describe('The claim that holds the groups.'),
-      prefix: line
-        .prefault('oidc:')
-        .describe('Put before names and groups, so that none can be mistaken for a built-in one. `-` means no prefix.'),
-    })
-    .optional(),
+  oidc: oidcProvider.optional(),
+  oidcProviders: z
+    .array(oidcProvider)
+    .optional()
+    .describe('Several providers, in place of `oidc`. Each has its keys, and needs a prefix of its own.'),
   files: mapOf('map of files', fileName, secretFile, true)
     .prefault({})
     .describe(

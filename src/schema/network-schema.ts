@@ -17,7 +17,7 @@ import {
 } from './fields/address-fields.ts';
 import { choice, field } from './fields/field.ts';
 import { proxyUrl } from './fields/secret-fields.ts';
-import { line, setOf, toggle, wholeNumber, word } from './fields/setting-fields.ts';
+import { line, mapOf, setOf, toggle, wholeNumber, word } from './fields/setting-fields.ts';
 import { chartSettings } from './preset-schema.ts';
 import { ROLES } from './roles.ts';
 
@@ -104,6 +104,9 @@ export const dns = z.strictObject({
   address: ipAddress.optional().describe('The address of its Service. By default the tenth of `network.services`.'),
   domain: dnsName.prefault('cluster.local').describe('What the names of Services end in.'),
   upstreams: setOf(resolver).describe("Where other names are looked up. By default, the Node's own resolvers."),
+  stubDomains: mapOf('map of domains', dnsName, setOf(resolver).unwrap())
+    .optional()
+    .describe('Domains that have DNS servers of their own, each with the list of those.'),
   group: groupName.optional().describe('CoreDNS runs only on the Nodes of this group.'),
   replicas: wholeNumber(1, 100).prefault(2).describe('At most one runs on each Node.'),
 });

@@ -4,6 +4,7 @@ import { quoted } from '../util/words.ts';
 import { groupName, LABELS } from './fields/address-fields.ts';
 import { choice, type Field, field, verbatimField } from './fields/field.ts';
 import { cores, line, mapOf, setOf, size, wholeNumber } from './fields/setting-fields.ts';
+import { runtimeSettings, systemSettings } from './host-settings-schema.ts';
 
 const NAME = /^[a-z0-9](?:[\w.-]{0,61}[a-z0-9])?$/i;
 const NAME_RULE = 'at most 63 letters, digits and . _ -, with a letter or digit at each end';
@@ -81,6 +82,8 @@ export const nodeLayer = z.strictObject({
     .describe('On the Node from its registration. A change restarts the kubelet.'),
   reserved: z.strictObject({ kube: reservation('Kubernetes'), system: reservation('the system') }).optional(),
   edits: z.array(edit).optional().describe("Changes to the kubelet's configuration, made in order."),
+  ...systemSettings,
+  ...runtimeSettings,
 });
 
 export type NodeLayer = z.output<typeof nodeLayer>;

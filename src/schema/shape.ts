@@ -15,6 +15,8 @@ export interface Shape {
   additionalProperties?: Shape | false;
   /** The user chooses the keys, and their letter case counts. */
   exactKeys?: boolean;
+  /** A single value stands for a map with only this key. */
+  shorthand?: string;
   items?: Shape;
 }
 

@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import { byName } from '../util/compare.ts';
-import { addons } from './addon-schema.ts';
+import { addons, valueMap } from './addon-schema.ts';
 import { artifacts } from './artifacts-schema.ts';
-import { apiServer, cloudProvider, etcd, healthCheck } from './control-plane-schema.ts';
+import { apiServer, cloudProvider, etcd, featureGate, healthCheck } from './control-plane-schema.ts';
 import { CONTAINERD_DATA, KUBELET_DATA } from './default-folders.ts';
 import { baseUrl, siteName } from './fields/address-fields.ts';
 import * as backups from './fields/backup-fields.ts';
@@ -157,6 +157,15 @@ export const siteSchema = z.strictObject({
     .describe('With this key, Services of type LoadBalancer [get addresses](load-balancer.md).'),
   etcd: etcd.prefault({}).describe('Settings of [etcd](control-plane.md#etcd).'),
   apiServer: apiServer.prefault({}).describe('What the [API servers](control-plane.md#the-api-server) admit and log.'),
+  scheduler: z
+    .strictObject({
+      config: valueMap.describe('The fields of a KubeSchedulerConfiguration, such as `profiles`.'),
+    })
+    .optional()
+    .describe("[The scheduler's configuration](control-plane.md#the-scheduler)."),
+  featureGates: mapOf('map of feature gates', featureGate, toggle, true)
+    .optional()
+    .describe("For every Kubernetes component. A component's own `feature-gates` flag wins, gate by gate."),
   healthCheck: healthCheck
     .prefault({})
     .describe('[Restarts a hung process](control-plane.md#the-health-check) of etcd or the control plane.'),
@@ -168,7 +177,7 @@ export const siteSchema = z.strictObject({
   groups: groups
     .prefault({})
     .describe(
-      '[Node groups](nodes.md), by name. A group takes `labels`, `staticLabels`, `taints`, `reserved` and `edits`.',
+      '[Node groups](nodes.md), by name. A group takes the keys of `nodes`, except for its folders and `snapshotter`.',
     ),
   firewall: firewall
     .optional()
@@ -188,6 +197,9 @@ export const siteSchema = z.strictObject({
   addons: addons.optional().describe('[Helm charts and manifests](addons.md), by name.'),
   ingress: ingress.optional().describe('With this key, [Traefik](presets.md#ingress) serves Ingresses.'),
   monitoring: monitoring.optional().describe('With this key, [Prometheus](presets.md#monitoring) watches the cluster.'),
+  metricsServer: chartSettings
+    .optional()
+    .describe('With this key, [metrics-server](presets.md#monitoring) runs without the rest of `monitoring`.'),
   dashboard: chartSettings.optional().describe('With this key, [Headlamp](presets.md#the-dashboard) runs, unexposed.'),
   storage: storage.optional().describe('[Volumes](storage.md), on the storage hosts or on each Node.'),
   serve: serve

@@ -1,6 +1,7 @@
 import type { ClusterKeys } from '../../src/cluster/keys.ts';
 import { objectKey } from '../../src/cluster/observed.ts';
 import { STORAGE_LABEL } from '../../src/cluster/storage.ts';
+import { RUNTIME_CLASS_LABEL } from '../../src/components/index.ts';
 import { GarboardError } from '../../src/errors/error.ts';
 import type { EtcdClient } from '../../src/etcd/client.ts';
 import type { HostTarget } from '../../src/host/host.ts';
@@ -138,8 +139,12 @@ export function modelKube(session: Session, target: HostTarget, keys: ClusterKey
         return true;
       }),
     served: () => read(({ objects }) => Object.fromEntries(Object.values(objects).flatMap(servedEntryOf))),
-    storage: () =>
-      read(({ objects }) => Object.values(objects).filter(({ metadata }) => metadata.labels?.[STORAGE_LABEL])),
+    labelled: () =>
+      read(({ objects }) =>
+        Object.values(objects).filter(
+          ({ metadata }) => metadata.labels?.[STORAGE_LABEL] ?? metadata.labels?.[RUNTIME_CLASS_LABEL],
+        ),
+      ),
     networkPolicies: () =>
       read(({ objects }) =>
         Object.values(objects).flatMap(({ kind, metadata }) =>

@@ -3,6 +3,7 @@ import { KUBERNETES, PKI } from '../../cluster/paths.ts';
 import type { Settings } from '../../cluster/settings.ts';
 import { ADMIN_USER } from '../../cluster/users.ts';
 import type { Component } from '../../render/component.ts';
+import { siteFlags } from '../../render/component-flags.ts';
 import type { ClusterSpec, HostSpec, Part } from '../../render/desired.ts';
 import {
   authorityCert,
@@ -117,7 +118,7 @@ function renderApiServer(cluster: ClusterSpec, host: HostSpec): Part {
       'shutdown-watch-termination-grace-period': '1s',
       'shutdown-send-retry-after': true,
       v: cluster.logLevel,
-      ...cluster.components.apiServer.args,
+      ...siteFlags(cluster, 'apiServer'),
     },
   });
   return {

@@ -1,3 +1,4 @@
+import { type OidcProvider, oidcProvidersOf } from '../../cluster/oidc.ts';
 import { KUBERNETES } from '../../cluster/paths.ts';
 import type { ClusterSpec, DesiredFile } from '../../render/desired.ts';
 import { textFile, yamlFile } from '../../render/files.ts';
@@ -29,23 +30,27 @@ export function policiesOf(cluster: ClusterSpec): Policy {
 }
 
 function authentication(cluster: ClusterSpec): Policy {
-  const { oidc } = cluster.apiServer;
-  const prefix = oidc?.prefix === '-' ? '' : oidc?.prefix;
-  const provider = oidc && {
+  const providers = oidcProvidersOf(cluster.apiServer);
+  const file = yamlFile(`${KUBERNETES}/authentication.yaml`, {
+    apiVersion: needsOf(cluster.versions.kubernetes).authenticationConfigApi,
+    kind: 'AuthenticationConfiguration',
+    anonymous: { enabled: true, conditions: ['/healthz', '/livez', '/readyz'].map((path) => ({ path })) },
+    jwt: providers.length > 0 ? providers.map(authenticatorOf) : undefined,
+  });
+  const callsOut =
+    providers.length > 0 || Object.keys(cluster.components.apiServer.args).some((flag) => CALLS_OUT.test(flag));
+  return { flags: { 'authentication-config': file.path }, files: [file, ...(callsOut ? trustedCasFile(cluster) : [])] };
+}
+
+function authenticatorOf(oidc: OidcProvider): object {
+  const prefix = oidc.prefix === '-' ? '' : oidc.prefix;
+  return {
     issuer: { url: oidc.issuerUrl, audiences: [oidc.clientId], certificateAuthority: oidc.ca && textOf(oidc.ca) },
     claimMappings: {
       username: { claim: oidc.usernameClaim, prefix },
       groups: oidc.groupsClaim && { claim: oidc.groupsClaim, prefix },
     },
   };
-  const file = yamlFile(`${KUBERNETES}/authentication.yaml`, {
-    apiVersion: needsOf(cluster.versions.kubernetes).authenticationConfigApi,
-    kind: 'AuthenticationConfiguration',
-    anonymous: { enabled: true, conditions: ['/healthz', '/livez', '/readyz'].map((path) => ({ path })) },
-    jwt: provider && [provider],
-  });
-  const callsOut = oidc || Object.keys(cluster.components.apiServer.args).some((flag) => CALLS_OUT.test(flag));
-  return { flags: { 'authentication-config': file.path }, files: [file, ...(callsOut ? trustedCasFile(cluster) : [])] };
 }
 
 function admission({ admission: { enable, disable }, allowPrivileged, podSecurity }: Site['apiServer']): Policy {

@@ -1,3 +1,4 @@
+import { layersOf } from '../../cluster/node-layers.ts';
 import { IPROUTE, NFTABLES, osPackage } from '../../cluster/packages.ts';
 import { ARTIFACTS, CNI_BIN, CNI_CONFIG, CONTAINERD_SOCKET, UNITS } from '../../cluster/paths.ts';
 import type { Component } from '../../render/component.ts';
@@ -9,8 +10,10 @@ import { debugFlag, dropIn, quoteArgument, unitFile } from '../../render/unit-fi
 import { CONTAINERD_DATA } from '../../schema/default-folders.ts';
 import { isNode } from '../../schema/roles.ts';
 import { imageName, SOFTWARE_FILES } from '../../versions/software.ts';
+import { compareMinors } from '../../versions/upgrade-path.ts';
 import deviceCgroupsScript from './device-cgroups.sh?raw';
 import { HOSTS_FOLDER, loginFiles, registryFiles } from './registries.ts';
+import { withSiteSettings } from './site-settings.ts';
 import teardown from './teardown.sh?raw';
 
 const WITH_LOGINS = '/run/garboard-containerd/config.toml';
@@ -116,23 +119,27 @@ const deviceCgroupFiles = (): DesiredFile[] => [
   textFile(DEVICE_CGROUPS, deviceCgroupsScript, 0o755),
 ];
 
-function configText({ versions, nodes, registries }: ClusterSpec, host: HostSpec, hasLogins: boolean): string {
+function configText(cluster: ClusterSpec, host: HostSpec, hasLogins: boolean): string {
+  const { versions, nodes, registries } = cluster;
   const pause = imageName('pause', versions.pause);
   const root = nodes.containerdDir === CONTAINERD_DATA ? '' : `root = "${nodes.containerdDir}"\n`;
   // containerd 2 split the CRI plug-in in two.
   const isSplit = !versions.containerd.startsWith('1.');
   const images = `plugins."io.containerd.${isSplit ? 'cri.v1.images' : 'grpc.v1.cri'}"`;
-  const runtime = isSplit ? 'plugins."io.containerd.cri.v1.runtime"' : images;
+  const plugin = `io.containerd.${isSplit ? 'cri.v1.runtime' : 'grpc.v1.cri'}`;
+  const runtime = `plugins."${plugin}"`;
+  // containerd 2 otherwise pulls through its transfer service, which unpacks for overlayfs alone.
+  const pulling = isSplit && compareMinors(versions.containerd, '2.1') >= 0 ? '\nuse_local_image_pull = true' : '';
   const head = isSplit
     ? `version = 3\n${root}\n[${images}.pinned_images]\nsandbox = "${pause}"\n\n[${runtime}]`
     : `version = 2\n${root}\n[${images}]\nsandbox_image = "${pause}"`;
   const optional = [
     nodes.snapshotter !== 'overlayfs' &&
-      `[${images}${isSplit ? '' : '.containerd'}]\nsnapshotter = "${nodes.snapshotter}"`,
+      `[${images}${isSplit ? '' : '.containerd'}]\nsnapshotter = "${nodes.snapshotter}"${pulling}`,
     Object.keys(registries).length > 0 && `[${images}.registry]\nconfig_path = "${HOSTS_FOLDER}"`,
-    hasLogins && `# Its lines are added at each start.\n[${images}.registry.configs]`,
   ];
-  return `${head}
+  const logins = hasLogins ? `\n# Its lines are added at each start.\n[${images}.registry.configs]\n` : '';
+  const own = `${head}
 restrict_oom_score_adj = ${host.inContainer}
 
 [${runtime}.cni]
@@ -145,4 +152,5 @@ runtime_type = "io.containerd.runc.v2"
 [${runtime}.containerd.runtimes.runc.options]
 SystemdCgroup = true
 ${optional.map((table) => (table ? `\n${table}\n` : '')).join('')}`;
+  return withSiteSettings(own, plugin, layersOf(cluster, host)) + logins;
 }

@@ -1,5 +1,6 @@
 import { PKI } from '../../cluster/paths.ts';
 import type { Component } from '../../render/component.ts';
+import { siteFlags } from '../../render/component-flags.ts';
 import type { ClusterSpec, HostSpec, Part } from '../../render/desired.ts';
 import { authorityCert, authorityKey, clusterKey, serviceAccountKey } from '../../render/files.ts';
 import { kubeController, kubeControllerPart } from '../../render/kube-controller.ts';
@@ -38,7 +39,7 @@ function renderControllerManager(cluster: ClusterSpec, host: HostSpec): Part {
     // At the default of 20 a second, its start alone spends seconds waiting for itself.
     'kube-api-qps': 100,
     'kube-api-burst': 200,
-    ...cluster.components.controllerManager.args,
+    ...siteFlags(cluster, 'controllerManager'),
   });
 }
 

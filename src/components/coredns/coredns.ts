@@ -3,6 +3,7 @@ import type { KubeObject, ObjectRef } from '../../cluster/observed.ts';
 import type { Component } from '../../render/component.ts';
 import { clusterRole, clusterRoleBinding } from '../../render/rbac.ts';
 import { isNode } from '../../schema/roles.ts';
+import { byKey } from '../../util/compare.ts';
 import { imageName } from '../../versions/software.ts';
 
 /** Its objects depend on the Nodes that can run it, so the planner applies them in a step of their own. */
@@ -28,6 +29,7 @@ export interface DnsSpec {
   replicas: number;
   /** Servers or resolver files. With none, it answers only for the cluster. */
   upstreams: string[];
+  stubDomains?: Record<string, string[]>;
   group?: string;
   tolerations: Taint[];
 }
@@ -72,8 +74,14 @@ export function availableDnsReplicas(deployment: KubeObject | undefined): number
   return (deployment?.status as { availableReplicas?: number } | undefined)?.availableReplicas ?? 0;
 }
 
-function corefile({ domain, upstreams }: DnsSpec): string {
-  return `.:${DNS_PORT} {
+function corefile({ domain, upstreams, stubDomains = {} }: DnsSpec): string {
+  const stubs = Object.entries(stubDomains).sort(byKey);
+  // A longer zone wins, so the cluster's own is named where a stub domain would cover it.
+  const zones = stubs.some(([stub]) => domain.endsWith(`.${stub}`)) ? ['.', domain] : ['.'];
+  const stubBlocks = stubs.map(
+    ([stub, servers]) => `${stub}:${DNS_PORT} {\n    errors\n    cache 30\n    forward . ${servers.join(' ')}\n}\n`,
+  );
+  return `${zones.map((zone) => `${zone}:${DNS_PORT}`).join(' ')} {
     errors
     health {
         lameduck 5s
@@ -89,7 +97,7 @@ ${upstreams.length > 0 ? `    forward . ${upstreams.join(' ')}\n    loop\n` : ''
     reload
     loadbalance
 }
-`;
+${stubBlocks.join('')}`;
 }
 
 function podSpec({ version, group, tolerations }: DnsSpec): object {

@@ -4,6 +4,7 @@ import { runsKubeProxy } from '../../cluster/network.ts';
 import { ARTIFACTS } from '../../cluster/paths.ts';
 import type { Settings } from '../../cluster/settings.ts';
 import { type Component, loopbackPort, loopbackProbe } from '../../render/component.ts';
+import { siteFlags } from '../../render/component-flags.ts';
 import type { ClusterSpec, HostSpec, Part } from '../../render/desired.ts';
 import { kubeconfigFile, program, textFile } from '../../render/files.ts';
 import { dropIn, NO_PROXY, unitFile } from '../../render/unit-file.ts';
@@ -80,7 +81,7 @@ function renderKubeProxy(cluster: ClusterSpec, host: HostSpec): Part {
       ...(nodePortRanges.length > ipsOf(host).length && { 'nodeport-addresses': nodePortRanges.join() }),
       // In a container the size of the connection table is not this host's to set.
       ...(host.inContainer && { 'conntrack-max-per-core': 0 }),
-      ...cluster.components.kubeProxy.args,
+      ...siteFlags(cluster, 'kubeProxy'),
     },
   });
   return {

@@ -1,8 +1,10 @@
 import { dnsServiceIp, ipsOf } from '../../cluster/addresses.ts';
+import { entriesOf } from '../../cluster/host-settings.ts';
 import { FLANNEL_CNI, GATED_FLANNEL_CNI } from '../../cluster/network-daemon.ts';
 import { labelsOf, layersOf, taintsOf } from '../../cluster/node-layers.ts';
-import { CONTAINERD_SOCKET, KUBERNETES } from '../../cluster/paths.ts';
+import { CONTAINERD_SOCKET, KUBERNETES, STATIC_PODS } from '../../cluster/paths.ts';
 import { type Component, loopbackPort, loopbackProbe } from '../../render/component.ts';
+import { siteFlags } from '../../render/component-flags.ts';
 import type { ClusterSpec, HostSpec, Part } from '../../render/desired.ts';
 import { applyEdits } from '../../render/edits/apply.ts';
 import { authorityCert, keyPair, kubeconfigFile, program, yamlFile } from '../../render/files.ts';
@@ -67,6 +69,7 @@ function renderKubelet(cluster: ClusterSpec, host: HostSpec): Part {
     failSwapOn: false,
     ...(!host.cgroupV2 && needsOf(kubernetes).refusesCgroupV1ByDefault && { failCgroupV1: false }),
     ...(taints.length > 0 && { registerWithTaints: taints }),
+    ...(entriesOf(layers, 'staticPods').length > 0 && { staticPodPath: STATIC_PODS }),
     ...reserved,
   };
   // Validation has passed the edits for the site's version. On the way up to it, a field that is too new waits.
@@ -86,7 +89,7 @@ function renderKubelet(cluster: ClusterSpec, host: HostSpec): Part {
       'root-dir': kubeletDir === KUBELET_DATA ? undefined : kubeletDir,
       'cloud-provider': cluster.cloudProvider && 'external',
       v: cluster.logLevel,
-      ...cluster.components.kubelet.args,
+      ...siteFlags(cluster, 'kubelet'),
       'node-labels': [cluster.components.kubelet.args['node-labels'], ...labels].filter(Boolean).join(',') || undefined,
     },
   });

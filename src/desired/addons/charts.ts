@@ -128,7 +128,7 @@ export function grafana({ monitoring }: Site): AddonEntry {
   return preset({ ...chart, namespace: MONITORING, needs: ['prometheus'], values, secretValues }, monitoring?.grafana);
 }
 
-export function metricsServer({ monitoring }: Site): AddonEntry {
+export function metricsServer(site: Site): AddonEntry {
   const chart = {
     repository: 'https://kubernetes-sigs.github.io/metrics-server',
     chart: 'metrics-server',
@@ -136,7 +136,7 @@ export function metricsServer({ monitoring }: Site): AddonEntry {
   };
   return preset(
     { ...chart, namespace: 'kube-system', values: { podAnnotations: scratchSpace('tmp') } },
-    monitoring?.metricsServer,
+    site.metricsServer ?? site.monitoring?.metricsServer,
   );
 }
 

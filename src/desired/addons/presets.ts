@@ -7,7 +7,7 @@ import { cilium } from './cilium.ts';
 import { prometheus } from './prometheus.ts';
 import { traefik } from './traefik.ts';
 
-type Keys = Partial<Pick<Site, 'network' | 'ingress' | 'monitoring' | 'dashboard' | 'cloudProvider'>>;
+type Keys = Partial<Pick<Site, 'network' | 'ingress' | 'monitoring' | 'metricsServer' | 'dashboard' | 'cloudProvider'>>;
 
 const CLOUD_CONTROLLER = 'openstack-controller';
 
@@ -20,7 +20,7 @@ const PRESETS: Record<string, [isOn: (site: Keys) => unknown, entry: (site: Site
   traefik: [({ ingress }) => ingress, traefik],
   prometheus: [({ monitoring }) => monitoring, prometheus],
   grafana: [({ monitoring }) => monitoring?.grafana.enabled, grafana],
-  'metrics-server': [({ monitoring }) => monitoring?.metricsServer.enabled, metricsServer],
+  'metrics-server': [(site) => site.metricsServer ?? site.monitoring?.metricsServer.enabled, metricsServer],
   headlamp: [({ dashboard }) => dashboard, headlamp],
 };
 

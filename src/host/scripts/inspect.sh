@@ -187,6 +187,40 @@ inspect_tools() {
   done
 }
 
+# NAME...: a name may also be one that another package provides.
+inspect_apt_packages() {
+  local name installed
+  command -v apt-get > /dev/null || return 0
+  installed=" $(dpkg-query --show --showformat '${db:Status-Status} ${Package} ${Provides}\n' | sed -n 's/^installed //p' | tr ',\n' '  ') "
+  for name in "$@"; do [[ $installed == *" $name "* ]] || report missing "package:$name"; done
+}
+
+inspect_dnf_packages() {
+  local name
+  ! command -v apt-get > /dev/null && command -v dnf > /dev/null || return 0
+  for name in "$@"; do rpm --quiet --query --whatprovides "$name" || report missing "package:$name"; done
+}
+
+# What settings.sh noted, and which of it no longer holds.
+inspect_settings() {
+  local note name value
+  report_content "$STATE/settings/applied.json" settings
+  for note in "$STATE"/settings/sysctls/*.is; do
+    [[ -f $note ]] || continue
+    name=${note##*/} name=${name%.is}
+    value=$(cat "${name//%//}" 2> /dev/null) || value=missing
+    name=${name#%proc%sys%}
+    [[ $value == "$(< "$note")" ]] || report settingDrift "${name//%/.} is ${value//$'\t'/ }"
+  done
+  for note in "$STATE"/settings/modules/*; do
+    name=${note##*/}
+    # The dry run succeeds for one that could be loaded and is not.
+    if [[ -f $note && ! -d /sys/module/${name//-/_} ]] && modprobe --dry-run --first-time "$name" 2> /dev/null; then
+      report settingDrift "$name is not loaded"
+    fi
+  done
+}
+
 # NAME PATH [VALUE]
 inspect_kernel() {
   [[ -e $2 && ($# == 2 || $(< "$2") == "$3") ]] || report gap "$1"

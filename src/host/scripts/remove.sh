@@ -50,14 +50,43 @@ remove_units() {
   systemctl daemon-reload
 }
 
+# What the site's own files replaced.
+readonly REPLACED=$STATE/replaced
+
+# PATH
+original_of() {
+  echo "$REPLACED/${1//\//%}"
+}
+
+# COPY PATH
+put_back() {
+  mkdir -p "${2%/*}"
+  cp -aT --remove-destination "$1" "$2.garboard-new"
+  [[ -L $2.garboard-new ]] || sync "$2.garboard-new"
+  mv -fT "$2.garboard-new" "$2"
+}
+
+# PATH: the folders that were made for it go too, if they are empty.
+forget_original() {
+  local original folder=${1%/*}
+  original=$(original_of "$1")
+  while [[ -e $original.folder && $folder != "$(< "$original.folder")" ]] && rmdir "$folder" 2> /dev/null; do folder=${folder%/*}; done
+  rm -f "$original" "$original.folder"
+}
+
 # PATH...
 remove_files() {
-  local path
+  local path original plain=()
   (($# > 0)) || return 0
   # Node.js from packages unpacks itself. That goes first, so that a rerun still knows of it.
   for path in "$@"; do [[ $path != /opt/garboard/nodejs/* ]] || rm -rf "$path"{,.garboard-new}.unpacked; done
-  rm -f "$@" "${@/%/.garboard-new}"
+  for path in "$@"; do
+    original=$REPLACED/${path//\//%}
+    if [[ -e $original || -L $original ]]; then put_back "$original" "$path"; else plain+=("$path"); fi
+  done
+  rm -f "${plain[@]}" "${@/%/.garboard-new}"
   printf '%s\n' "$@" | update_ledger
+  [[ ! -d $REPLACED ]] || for path in "$@"; do forget_original "$path"; done
   [[ ! -d /opt/garboard ]] || find /opt/garboard -mindepth 1 -type d -empty -delete
   for path in "$@"; do
     [[ ! $path =~ \.(service|scope)\.d/|/certs\.d/|/kubernetes/extra/|^/etc/garboard/.*/ ]] || rmdir "${path%/*}" 2> /dev/null || true
@@ -70,7 +99,7 @@ remove_all_files() {
   remove_files "${paths[@]}"
   remove_folders /opt/garboard /etc/garboard
   # These go only if they are empty: they may hold other people's files.
-  rmdir /etc/kubernetes/{pki/etcd,pki,} /etc/containerd/{certs.d,} /etc/cni/{net.d,} /opt/cni/{bin,} 2> /dev/null || true
+  rmdir /etc/kubernetes/{pki/etcd,pki,manifests,} /etc/containerd/{certs.d,} /etc/cni/{net.d,} /opt/cni/{bin,} 2> /dev/null || true
 }
 
 delete_etcd_data() {
@@ -89,7 +118,7 @@ delete_kept_data() {
 
 # The record goes last: while it is there, a rerun knows that the host is its to finish.
 remove_record() {
-  remove_folders "$ETCD_DATA"/{deleting,restoring} "$STATE"/{units,backup-work} "$STAGING"
+  remove_folders "$ETCD_DATA"/{deleting,restoring} "$STATE"/{units,backup-work,settings,replaced} "$STAGING"
   rmdir "$ETCD_DATA" 2> /dev/null || true
   rm -f "$LEDGER" "$STATE"/{keys.json,keys.json.next,history.json,backup-status.json,backup-tried,maintenance.log,*.garboard-new}
   rm -f {"$STATE","$RUNTIME"}/credentials.jsonl

@@ -1,10 +1,22 @@
 # shellcheck shell=bash
 
+readonly APT_LOCK_SECONDS=600
+
+# ARGUMENT...: at a cloud image's first boot, another apt holds the locks for minutes. apt itself waits only for dpkg's.
+patient_apt() {
+  local said end=$((SECONDS + APT_LOCK_SECONDS))
+  until said=$(apt-get -q "$@" 2>&1); do
+    [[ $said == *'Could not get lock'* ]] && ((SECONDS < end)) || { echo "$said" >&2 && return 1; }
+    sleep 2
+  done
+}
+
 install_with_apt() {
   export DEBIAN_FRONTEND=noninteractive
   # One broken source fails the update, while the install may still work.
-  apt-get -q update >&2 || true
-  apt-get -q -y -o DPkg::Lock::Timeout=120 install --reinstall --no-remove --no-install-recommends "$@" >&2
+  patient_apt update || true
+  # Without Pattern-Only, a name that no package has is taken for a regular expression.
+  patient_apt -y -o APT::Cmd::Pattern-Only=true install --reinstall --no-remove --no-install-recommends "$@"
   stop_stock_servers "$@"
 }
 
@@ -92,10 +104,10 @@ import_archive() {
   echo "$names"
 }
 
-# COMMAND: its output goes to a file, so that a daemon which it starts holds neither the session nor the lock.
+# COMMAND SECONDS: 0 is no limit. Its output goes to a file, so that a daemon which it starts holds neither the session nor the lock.
 run_command() {
   local code=0 log=$STATE/maintenance.log
-  env -u LC_ALL bash -c "$1" < /dev/null > "$log" 2>&1 8>&- || code=$?
+  timeout --kill-after 5 "$2" env -u LC_ALL bash -c "$1" < /dev/null > "$log" 2>&1 8>&- || code=$?
   if ((code == 0)); then
     tail -n 20 "$log"
   else

@@ -1,3 +1,4 @@
+import { MAX_OIDC_PROVIDERS } from '../../cluster/oidc.ts';
 import { valueAt } from '../../render/edits/data.ts';
 import type { ComponentName } from '../../schema/site.ts';
 
@@ -78,8 +79,31 @@ const OWN_KEYS = 'garboard issues, renews and rotates only its own certificates,
 const LOST_ADDRESSES = 'Services may become unreachable at addresses where they are reachable now';
 const OTHER_API = "it would no longer use this cluster's API servers in the way that garboard set up";
 
-const oidc = (key: string, field: string, effect: string, options: Options = {}): Guard[] =>
-  consent('', effect, { key: `apiServer.oidc.${key}`, field: `jwt.0.${field}`, when: staysSet, ...options });
+/** Providers are compared by their place in the list. The first has the waivers' names of `oidc`, whichever key it is under. */
+function oidcGuards(index: number): Guard[] {
+  const provider = index === 0 ? 'apiServer.oidc' : `apiServer.oidcProviders.${index}`;
+  const oidc = (key: string, field: string, effect: string, options: Options = {}): Guard[] =>
+    consent('', effect, { key: `${provider}.${key}`, field: `jwt.${index}.${field}`, when: staysSet, ...options });
+  return [
+    oidc(
+      'issuerUrl',
+      'issuer.url',
+      'users of the current provider would lose access, and users of the new provider would get their permissions',
+    ),
+    oidc('clientId', 'issuer.audiences', 'the tokens that users get now would stop working'),
+    oidc('usernameClaim', 'claimMappings.username.claim', NO_BINDINGS),
+    oidc('prefix', 'claimMappings.username.prefix', NO_BINDINGS),
+    oidc('groupsClaim', 'claimMappings.groups.claim', NO_BINDINGS, {
+      unset: ({ file }) => (valueAt(file, ['jwt', String(index)]) ? '' : undefined),
+      when: (was, now) => Boolean(was) && now !== undefined,
+    }),
+    warning('', 'its users can no longer log in', {
+      key: provider,
+      field: `jwt.${index}.issuer.url`,
+      when: (_was, now) => now === undefined,
+    }),
+  ].flat();
+}
 
 const apiServer = [
   fixed('etcd-prefix', NO_DATA, { unset: '/registry' }),
@@ -109,23 +133,7 @@ const apiServer = [
   consent('api-audiences', 'tokens for an audience that is removed stop working', { ...AUDIENCES, when: loses(/./) }),
   consent('service-account-lookup', 'tokens that were deleted would work again', { when: leaves(TRUE) }),
   warning('service-account-jwks-uri', "outside services that check pods' tokens will look for the keys elsewhere"),
-  oidc(
-    'issuerUrl',
-    'issuer.url',
-    'users of the current provider would lose access, and users of the new provider would get their permissions',
-  ),
-  oidc('clientId', 'issuer.audiences', 'the tokens that users get now would stop working'),
-  oidc('usernameClaim', 'claimMappings.username.claim', NO_BINDINGS),
-  oidc('prefix', 'claimMappings.username.prefix', NO_BINDINGS),
-  oidc('groupsClaim', 'claimMappings.groups.claim', NO_BINDINGS, {
-    unset: ({ file }) => (valueAt(file, ['jwt']) ? '' : undefined),
-    when: (was, now) => Boolean(was) && now !== undefined,
-  }),
-  warning('', 'its users can no longer log in', {
-    key: 'apiServer.oidc',
-    field: 'jwt.0.issuer.url',
-    when: (_was, now) => now === undefined,
-  }),
+  ...Array.from({ length: MAX_OIDC_PROVIDERS }, (_, index) => oidcGuards(index)),
   warning(
     'token-auth-file authentication-token-webhook-config-file enable-bootstrap-token-auth',
     'those who log in that way may no longer be able to',

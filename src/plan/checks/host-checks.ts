@@ -112,9 +112,12 @@ function checkOccupied(context: PlanContext, host: LiveHost): Refusal[] {
   if (state.occupied.length === 0) return [];
   const isNew = !isOurs(context, state);
   const gainsRole = record && host.roles.some((role) => !record.host.roles.includes(role));
-  const { files } = desiredStateOf(context)(host);
+  const { files, settings } = desiredStateOf(context)(host);
+  // What one of the site's own files replaces is kept.
   const wouldClaim = (path: string): boolean =>
-    files.has(path) && (isNew || (!state.files[path] && (gainsRole || ONCE_BY_HAND.test(path))));
+    files.has(path) &&
+    !settings?.files[path] &&
+    (isNew || (!state.files[path] && (gainsRole || ONCE_BY_HAND.test(path))));
   const becomesNode = isNode(host) && (isNew || (record && !isNode(record.host)));
   const inTheWay = state.occupied.filter(
     (path) =>

@@ -160,6 +160,7 @@ function desiredStateOfRecord(context: PlanContext, { settings, hosts: recordedH
     allowPrivileged = true,
     signRequests = true,
     oidc,
+    oidcProviders,
     podSecurity,
   } = apiServer ?? {};
   const hostSettings = new Map(
@@ -181,9 +182,13 @@ function desiredStateOfRecord(context: PlanContext, { settings, hosts: recordedH
         signRequests,
         podSecurity,
         oidc: oidc && { ...oidc, ca: undefined },
+        oidcProviders: oidcProviders?.map((provider) => ({ ...provider, ca: undefined })),
       },
       nodes: { ...site.nodes, edits: nodes?.edits },
-      groups,
+      // The record has only the names of their files.
+      groups: Object.fromEntries(
+        Object.entries(groups).map(([name, group]) => [name, { ...group, files: undefined, staticPods: undefined }]),
+      ),
       hosts: site.hosts.map(asRecorded),
     },
   });

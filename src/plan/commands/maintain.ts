@@ -10,8 +10,8 @@ import { votersOf } from '../core/members.ts';
 import type { RoundBuilder, StepId, StepSpec } from '../core/round-builder.ts';
 import type { Precondition, Refusal } from '../core/step.ts';
 import type { Planner } from '../forecast.ts';
-import { batchSizeOf } from '../hosts/node-roll.ts';
-import { drainStep, stopStep, unitsInService } from '../hosts/out-of-service.ts';
+import { batchSizeOf } from '../hosts/batches.ts';
+import { drainStepsOf, stopStep, unitsInService } from '../hosts/out-of-service.ts';
 import { handOverStep } from '../hosts/units.ts';
 import { addressMoveSteps, checkAddressSuccessor } from '../hosts/virtual-address.ts';
 import {
@@ -206,7 +206,7 @@ function planHost(context: PlanContext, round: RoundBuilder, host: LiveHost, { c
   return round.addInOrder([
     ...healWaitSteps(context, host),
     ...addressMoveSteps(context, name),
-    drainStep(context, host, round),
+    ...drainStepsOf(context, host, round),
     member && handOverStep(context, voters, member),
     stop('stop-control-plane', CONTROL_PLANE_UNITS, apiCheck),
     stop('stop:etcd', ['etcd'], memberCheck),

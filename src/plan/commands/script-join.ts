@@ -12,6 +12,7 @@ import type { Planner } from '../forecast.ts';
 import { planLabelsAndTaints } from '../hosts/api-steps.ts';
 import { desiredStateOf } from '../hosts/desired-state.ts';
 import { planDisks } from '../hosts/disks.ts';
+import { planHostSettings } from '../hosts/host-settings.ts';
 import { planNodes } from '../hosts/node-roll.ts';
 import { prepareHost } from '../hosts/prepare-host.ts';
 import { planServices } from '../hosts/services.ts';
@@ -47,6 +48,7 @@ export function scriptJoinPlanner(name: string): Planner {
     if (!round.isOpen) return round;
 
     const prepared = prepareHost(host, desiredStateOf(context)(host), context, round);
+    planHostSettings(context, round, [prepared]);
     const services = new UnitPlanner(context, round, [prepared], false);
     const steps = { api: [], apiServers: [], access: undefined };
     planServices(services, steps);

@@ -1,5 +1,6 @@
 import type { ObjectChange } from '../../cluster/addons.ts';
 import type { Disk } from '../../cluster/disks.ts';
+import type { AppliedSettings, Hook } from '../../cluster/host-settings.ts';
 import type { KubeObject, ObjectRef } from '../../cluster/observed.ts';
 import type { OsPackage, PackageManager } from '../../cluster/packages.ts';
 import type { HostRecord } from '../../cluster/record.ts';
@@ -73,11 +74,23 @@ export interface InstallPackages {
   arch: Architecture;
 }
 
+/** The site's own settings of a host, all or none. */
+export interface ConfigureHost {
+  kind: 'configure-host';
+  changes: FileChange[];
+  dropped: Record<'files' | 'sysctls' | 'modules', string[]>;
+  applied: AppliedSettings;
+  /** `starts`: also if it does not run. */
+  restarts: { unit: string; starts: boolean }[];
+}
+
 /** `plan/actions.ts` declares each kind, and `run/perform.ts` does it. */
 export type Action =
   | { kind: 'write-record'; record: HostRecord; keys: 'write' | 'leave' | 'remove' }
   | { kind: 'archive-local-state'; uid: string }
   | InstallPackages
+  | ConfigureHost
+  | { kind: 'run-hooks'; hook: Hook; commands: string[]; seconds?: number }
   | { kind: 'tune-kernel'; gaps: string[] }
   | { kind: 'mount-disk'; disk: Disk; formats: boolean }
   | { kind: 'push-artifacts' | 'write-files'; changes: FileChange[]; readers: UnitName[] }

@@ -2,7 +2,7 @@ import type { EtcdData, HostState, Observed, UnitState } from '../../cluster/obs
 import type { UnitName } from '../../cluster/units.ts';
 import { holdsFormerData } from '../core/context.ts';
 import type { Action, ActionOf, FileChange, RunUnit } from '../core/step.ts';
-import { type Effect, UNKNOWN } from './effect.ts';
+import { type Effect, UNKNOWN, without } from './effect.ts';
 
 export const STOPPED = { active: false, enabled: false, healthy: false };
 
@@ -31,6 +31,12 @@ export const filesWritten = onHost<'push-artifacts' | 'write-files'>(({ changes,
   units: changeUnits(state, readers, { startedWith: undefined }),
 }));
 
+export const hostConfigured = onHost<'configure-host'>(({ changes, dropped, applied }, state) => ({
+  files: without(written(state, changes), dropped.files),
+  settings: applied,
+  settingsDrift: undefined,
+}));
+
 export const etcdDataSetAside = onHost<'set-aside-etcd-data'>((_action, state) => ({
   etcdData: undefined,
   etcdDamage: undefined,
@@ -45,6 +51,7 @@ export const hostCleaned = onHost<'clean-host'>((action, state) => ({
   trustedAuthorities: [],
   occupied: [],
   files: {},
+  settings: undefined,
   units: {},
   etcdData: action.etcdData === 'leave' ? state.etcdData : undefined,
 }));

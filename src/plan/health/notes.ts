@@ -29,6 +29,9 @@ export function notesOf(context: PlanContext): string[] {
     ...live
       .filter(({ state }) => !isIntact(state))
       .map(({ name }) => `Files on ${name} were changed by hand: see garboard plan.`),
+    ...live.flatMap(({ name, state: { settingsDrift } }) =>
+      settingsDrift ? `Settings on ${name} were changed by hand (${settingsDrift.join(', ')}): see garboard plan.` : [],
+    ),
     ...departures.map(
       ({ host, remains, lostRoles }) =>
         `${host.name} is in the cluster${remains ? ` as ${lostRoles.join(', ')}` : ''}, but not in the site file: see garboard plan.`,

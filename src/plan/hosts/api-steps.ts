@@ -1,7 +1,16 @@
+import { entriesOf } from '../../cluster/host-settings.ts';
+import { layersOf } from '../../cluster/node-layers.ts';
 import { objectKey } from '../../cluster/observed.ts';
 import { isEvictedBy, type PodState } from '../../cluster/pods.ts';
-import { availableDnsReplicas, COMPONENTS, DNS_DEPLOYMENT, type DnsSpec } from '../../components/index.ts';
+import {
+  availableDnsReplicas,
+  COMPONENTS,
+  DNS_DEPLOYMENT,
+  type DnsSpec,
+  renderRuntimeClass,
+} from '../../components/index.ts';
 import { type ObjectGroups, renderObjects } from '../../desired/objects.ts';
+import type { Component } from '../../render/component.ts';
 import {
   evictingTaintsOf,
   hasLabelsAndTaints,
@@ -18,6 +27,7 @@ import { consentOf, guardPods } from '../core/pod-data.ts';
 import type { RoundBuilder, StepId, StepSpec } from '../core/round-builder.ts';
 import { dnsReplicasToExpect, dnsSpecOf, mayLackServices, UNINITIALIZED } from '../objects/dns.ts';
 import { changesIn } from '../objects/object-changes.ts';
+import { hookStep } from './hooks.ts';
 import type { PreparedHost } from './prepare-host.ts';
 
 const labelsAndTaintsOf = perObject(
@@ -26,8 +36,13 @@ const labelsAndTaintsOf = perObject(
 const componentsOf = perObject((site: Site) =>
   COMPONENTS.filter(({ runsOn }) => site.hosts.some((host) => runsOn(host, site))),
 );
+const runtimesOf = perObject((site: Site) =>
+  unique(
+    site.hosts.filter(isNode).flatMap((host) => entriesOf(layersOf(site, host), 'runtimes').map(([name]) => name)),
+  ).sort(),
+);
 const objectsOf = perObject((site: Site) =>
-  memoized((nodeNames: string[], dns: DnsSpec) => renderObjects(componentsOf(site), nodeNames, dns)),
+  memoized((nodeNames: string[], dns: DnsSpec) => renderObjects(componentsOf(site), nodeNames, dns, runtimesOf(site))),
 );
 
 export function objectPlanner(
@@ -56,19 +71,22 @@ export function objectPlanner(
 /** A component's objects stay until its unit has gone from every host, so a host that is unreachable keeps them. */
 export function planSurplusObjects({ site, observed, limit }: PlanContext, round: RoundBuilder): void {
   if (limit || Object.keys(observed.unreachable).length > 0) return;
-  for (const component of COMPONENTS) {
-    const { objects, unit } = component;
-    if (!objects || componentsOf(site).includes(component)) continue;
-    if (unit && Object.values(observed.hosts).some(({ units }) => units[unit.name])) continue;
-    for (const ref of objects.filter((object) => observed.api?.objects[objectKey(object)])) {
-      const key = objectKey(ref);
-      round.add({
-        verb: `delete:${key}`,
-        host: null,
-        summary: `delete ${key}, which is no longer used`,
-        action: { kind: 'delete-object', ref },
-      });
-    }
+  const isIdle = (component: Component): boolean =>
+    !componentsOf(site).includes(component) &&
+    !Object.values(observed.hosts).some(({ units }) => component.unit && units[component.unit.name]);
+  const present = observed.api?.objects ?? {};
+  const runtimeClasses = Object.values(present)
+    .filter(({ kind, metadata }) => kind === 'RuntimeClass' && !runtimesOf(site).includes(metadata.name))
+    .map(({ metadata }) => renderRuntimeClass(metadata.name));
+  const idle = COMPONENTS.flatMap((component) => (component.objects && isIdle(component) ? component.objects : []));
+  for (const ref of [...idle, ...runtimeClasses].filter((object) => present[objectKey(object)])) {
+    const key = objectKey(ref);
+    round.add({
+      verb: `delete:${key}`,
+      host: null,
+      summary: `delete ${key}, which is no longer used`,
+      action: { kind: 'delete-object', ref },
+    });
   }
 }
 
@@ -119,13 +137,14 @@ export function planLabelsAndTaints(
   const evicting = node ? evictingTaintsOf(node, labelsAndTaints) : [];
   const isEvicted = (pod: PodState): boolean =>
     pod.node === host.name && evicting.some((taint) => isEvictedBy(taint, pod));
+  const returned = round.addInOrder([isCordoned && hookStep(context, host, 'beforeReturn', needs)]);
   return round.add({
     verb: 'mark-node',
     host: host.name,
     summary: summary + detail,
     action: { kind: 'label-node', labelsAndTaints, consent: evicting.length > 0 ? consentOf(context) : undefined },
     allow: guardPods(context, round, `the new NoExecute taint of ${host.name}`, isEvicted),
-    needs,
+    needs: [...needs, returned],
   });
 }
 

@@ -6,6 +6,7 @@ import type { RoundBuilder, StepId } from '../core/round-builder.ts';
 import { lacksPodNetwork } from '../objects/addons.ts';
 import { awaitDnsStep, lacksDnsReplicas, objectPlanner } from './api-steps.ts';
 import { desiredStateOf } from './desired-state.ts';
+import { planHostSettings } from './host-settings.ts';
 import { planDepartingFirewalls } from './host-setup.ts';
 import { planNodes } from './node-roll.ts';
 import { checkPolicyConsent } from './policy-consent.ts';
@@ -35,6 +36,8 @@ export function planConvergence(
   const hosts = context.live
     .filter((host) => context.inScope(host) && (!joining || isCore(host)))
     .map((host) => prepareHost(host, desiredStateOf(context)(host), context, round));
+  // While members join, the hosts in service wait, as their units' restarts do.
+  planHostSettings(context, round, joining ? hosts.filter(({ host }) => !isEstablished(host, 'etcd')) : hosts);
   planDepartingFirewalls(context, round);
   const units = new UnitPlanner(context, round, hosts, joining);
 
@@ -65,6 +68,7 @@ export function planConvergence(
   const api = apiIsUp ? [] : apiSteps;
   const planGroup = objectPlanner(context, round);
   const [access, nodePolicy] = [planGroup('access', api), planGroup('node-policy', api)];
+  planGroup('runtimes', api);
   const steps = { api, apiServers: apiSteps, access };
   planServices(units, steps);
   const controllers = units.stepsOf('kube-controller-manager');

@@ -2,15 +2,14 @@ import { upgradingFrom } from '../../cluster/in-progress.ts';
 import { BIN } from '../../cluster/paths.ts';
 import { componentsWith } from '../../desired/units.ts';
 import { isControlPlane, isCore, isNode } from '../../schema/roles.ts';
-import type { Site, SiteHost } from '../../schema/site.ts';
 import { namesOf } from '../../util/compare.ts';
 import { compareMinors } from '../../versions/upgrade-path.ts';
 import { isRestoring, type LiveHost, type PlanContext } from '../core/context.ts';
 import type { RoundBuilder, StepId } from '../core/round-builder.ts';
 import { lacksPodNetwork } from '../objects/addons.ts';
-import { dnsNodesOf } from '../objects/dns.ts';
 import { awaitDnsStep, awaitNodeStep, planLabelsAndTaints, planNodeReturn } from './api-steps.ts';
-import { drainStep } from './out-of-service.ts';
+import { batchesOf, batchSizeOf } from './batches.ts';
+import { drainStepsOf } from './out-of-service.ts';
 import { linkedVersion, type PreparedHost } from './prepare-host.ts';
 import { type ApiSteps, prerequisitesOf } from './prerequisites.ts';
 import { unitWork } from './unit-work.ts';
@@ -74,30 +73,6 @@ export function planNodes(
   return steps;
 }
 
-/** The first host goes alone, to prove the change, and so does every core host. */
-function batchesOf(hosts: PreparedHost[], size: number): PreparedHost[][] {
-  const batches: PreparedHost[][] = [];
-  for (const host of hosts) {
-    const last = batches.length > 1 ? batches.at(-1) : undefined;
-    if (last && last.length < size && ![host, ...last].some((each) => isCore(each.host))) last.push(host);
-    else batches.push([host]);
-  }
-  return batches;
-}
-
-/** How many of these hosts may be out at once. A batch never takes all the Nodes that can run CoreDNS. */
-export function batchSizeOf(site: Site, hosts: SiteHost[]): number {
-  const { maxUnavailable } = site.upgrade;
-  const workers = site.hosts.filter((host) => !isCore(host)).length;
-  const size =
-    typeof maxUnavailable === 'number'
-      ? maxUnavailable
-      : Math.floor((workers * Number.parseFloat(maxUnavailable)) / 100);
-  const dnsNodes = dnsNodesOf(site);
-  const takesAll = dnsNodes.every((name) => hosts.some((host) => host.name === name && !isCore(host)));
-  return Math.max(1, takesAll ? Math.min(size, dnsNodes.length - 1) : size);
-}
-
 /** A kubelet is never newer than an API server, and one that this run cannot upgrade may come back. */
 function waitsForApiServers(context: PlanContext, { state }: LiveHost, warnings: string[]): boolean {
   const { record, versions, site, observed, inScope } = context;
@@ -136,9 +111,8 @@ function planNode(roll: NodeRoll, prepared: PreparedHost, before: StepId[]): voi
   const { api } = needs;
   const node = context.observed.api?.nodes[host.name];
   const drains = changesMinor(context, prepared);
-  const drained = round.addInOrder([
-    drains && drainStep(context, host, round, { after: [...before, ...prepared.steps], api }),
-  ]);
+  const after = [...before, ...prepared.steps, prepared.settings];
+  const drained = round.addInOrder(drains ? drainStepsOf(context, host, round, { after, api }) : []);
   const units = new UnitPlanner(context, round, [prepared], false);
   let images: StepId;
   const work: StepId[] = [];
@@ -148,6 +122,7 @@ function planNode(roll: NodeRoll, prepared: PreparedHost, before: StepId[]): voi
     const own = name === 'kubelet' ? [planNodeReturn(context, round, prepared), needs.nodePolicy, rootCa, images] : [];
     units.plan(name, () => [
       ...before,
+      prepared.settings,
       drained,
       ...prerequisitesOf(component, prepared, needs, units, needs.services),
       ...own,
@@ -167,7 +142,7 @@ function planNode(roll: NodeRoll, prepared: PreparedHost, before: StepId[]): voi
   ]);
   const isCordoned = drained !== undefined || node?.cordonedBy === 'garboard' || node?.drained === true;
   const labelled = planLabelsAndTaints(context, round, host, {
-    needs: isCordoned ? [...api, ...all, ready] : [...api, ...work],
+    needs: isCordoned ? [...api, ...all, prepared.settings, ready] : [...api, ...work],
     drained: drained !== undefined,
   });
   // The next drain may take the other replica.

@@ -1,10 +1,13 @@
+import type { LayeredHost } from '../../cluster/node-layers.ts';
 import type { HostState } from '../../cluster/observed.ts';
 import type { UnitName } from '../../cluster/units.ts';
 import { isNode } from '../../schema/roles.ts';
+import { compact } from '../../util/lists.ts';
 import { type LiveHost, type PlanContext, servesApi } from '../core/context.ts';
 import { consentOf, guardPods } from '../core/pod-data.ts';
 import type { StepId, StepSpec } from '../core/round-builder.ts';
 import type { Round } from '../core/step.ts';
+import { hookStep } from './hooks.ts';
 
 /** Those of the units that run, or would at the next boot. */
 export const unitsInService = ({ units }: HostState, names: UnitName[]): UnitName[] =>
@@ -17,24 +20,28 @@ export const stopStep = (verb: string, host: string, units: UnitName[]): StepSpe
   action: { kind: 'stop-units', units },
 });
 
-export const bareDrainStep = (context: PlanContext, round: Round, host: string): StepSpec => ({
-  verb: 'drain',
-  host,
-  summary: 'cordon the Node and evict its pods',
-  action: { kind: 'drain-node', consent: consentOf(context) },
-  allow: guardPods(context, round, `draining ${host}`, ({ node }) => node === host),
-});
+/** They run in order. */
+export function bareDrainSteps(context: PlanContext, round: Round, host: LayeredHost & { name: string }): StepSpec[] {
+  const drain: StepSpec = {
+    verb: 'drain',
+    host: host.name,
+    summary: 'cordon the Node and evict its pods',
+    action: { kind: 'drain-node', consent: consentOf(context) },
+    allow: guardPods(context, round, `draining ${host.name}`, ({ node }) => node === host.name),
+  };
+  return compact([hookStep(context, host, 'beforeDrain'), drain]);
+}
 
 /** `api`: the steps of this round that bring the API back, if it is down. */
-export function drainStep(
+export function drainStepsOf(
   context: PlanContext,
   host: LiveHost,
   round: Round,
   { after = [], api = [] }: { after?: StepId[]; api?: StepId[] } = {},
-): StepSpec | undefined {
+): StepSpec[] {
   const { site, observed } = context;
   const node = observed.api?.nodes[host.name];
-  if (!isNode(host) || node?.drained) return undefined;
+  if (!isNode(host) || node?.drained) return [];
   const obstacle = [
     site.hosts.filter(isNode).length === 1 && 'it is the only Node',
     observed.api && !node?.ready && 'its Node is not Ready',
@@ -42,6 +49,7 @@ export function drainStep(
     !host.state.units.kubelet?.active && 'its kubelet is not running',
     api.length === 0 && !Object.values(observed.hosts).some(servesApi) && 'the API is unreachable',
   ].find(Boolean);
-  if (obstacle) return void round.warnings.push(`${host.name} is not drained first, since ${obstacle}.`);
-  return { ...bareDrainStep(context, round, host.name), needs: [...after, ...api] };
+  if (!obstacle) return bareDrainSteps(context, round, host).map((step) => ({ ...step, needs: [...after, ...api] }));
+  round.warnings.push(`${host.name} is not drained first, since ${obstacle}.`);
+  return [];
 }

@@ -1,5 +1,6 @@
 import { renewalMarginOf } from '../../cluster/keys.ts';
 import type { FileState, HostState } from '../../cluster/observed.ts';
+import type { OsPackage } from '../../cluster/packages.ts';
 import { ARTIFACTS, BIN } from '../../cluster/paths.ts';
 import type { UnitName } from '../../cluster/units.ts';
 import { kernelGapsOf, missingPackagesOf } from '../../desired/needs.ts';
@@ -7,7 +8,7 @@ import type { DesiredFile, DesiredHost } from '../../render/desired.ts';
 import { perObject } from '../../util/memo.ts';
 import { count } from '../../util/words.ts';
 import { isRestoring, type LiveHost, type PlanContext } from '../core/context.ts';
-import type { RoundBuilder, StepId } from '../core/round-builder.ts';
+import type { RoundBuilder, StepId, StepSpec } from '../core/round-builder.ts';
 import type { FileChange } from '../core/step.ts';
 import { planSetup } from './host-setup.ts';
 import { canWait, driftNote, isEstablished } from './unit-work.ts';
@@ -19,6 +20,8 @@ export interface PreparedHost {
   changes: Map<string, FileChange>;
   /** The steps that come before any unit of the host. */
   steps: StepId[];
+  /** The step that applies the site's own settings, once that is planned. */
+  settings?: StepId;
   /** False in a restore: the former files may name another version, or a CA that is trusted no more. */
   canGoBack: boolean;
   /** The API answers, and has no Node of this name. */
@@ -63,17 +66,14 @@ export function linkedVersion(state: HostState, unit: UnitName): string | undefi
   return target?.startsWith(`${ARTIFACTS}/`) ? target.split('/').at(-2) : undefined;
 }
 
-export function planPackages(context: PlanContext, host: LiveHost, round: RoundBuilder): StepId {
-  const packages = missingPackagesOf(context.site, host, host.state, context.observed.bundled);
-  const { packageManager: manager, system = 'unknown', arch = 'amd64' } = host.state.facts;
+export const planPackages = (context: PlanContext, host: LiveHost, round: RoundBuilder): StepId =>
+  round.addInOrder([installStep('packages', host, missingPackagesOf(context.site, host, host.state, context.observed.bundled))]);
+
+export function installStep(verb: string, { name, state }: LiveHost, packages: OsPackage[]): StepSpec | undefined {
+  const { packageManager: manager, system = 'unknown', arch = 'amd64' } = state.facts;
   if (packages.length === 0 || !manager) return undefined;
   const summary = `install with ${manager}: ${packages.map((each) => each[manager]).join(', ')}`;
-  return round.add({
-    verb: 'packages',
-    host: host.name,
-    summary,
-    action: { kind: 'install-packages', manager, packages, system, arch },
-  });
+  return { verb, host: name, summary, action: { kind: 'install-packages', manager, packages, system, arch } };
 }
 
 export function planFiles(
@@ -85,7 +85,9 @@ export function planFiles(
   const established = desired.units.filter(({ name }) => isEstablished(host, name));
   const isHeldBack = (change: FileChange): boolean =>
     canWait(change) && established.some(({ ownInputs }) => ownInputs.includes(change.file.path));
-  const now = [...changes.values()].filter((change) => !isHeldBack(change));
+  const now = [...changes.values()].filter(
+    (change) => !isHeldBack(change) && !desired.settings?.files[change.file.path],
+  );
   if (now.length === 0) return [];
   const plan = (
     kind: 'push-artifacts' | 'write-files',

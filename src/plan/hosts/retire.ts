@@ -1,3 +1,4 @@
+import type { LayeredHost } from '../../cluster/node-layers.ts';
 import { UNIT_NAMES } from '../../desired/units.ts';
 import { isControlPlane, isEtcd, isNode } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
@@ -10,7 +11,7 @@ import { checkOnlyCopies } from '../storage/checks.ts';
 import { poolAwaiting } from '../storage/pool.ts';
 import { planSurplusObjects } from './api-steps.ts';
 import { desiredStateOf } from './desired-state.ts';
-import { bareDrainStep } from './out-of-service.ts';
+import { bareDrainSteps } from './out-of-service.ts';
 
 const leavesNodes = ({ host, remains }: Departure): boolean => isNode(host) && !(remains && isNode(remains));
 
@@ -65,9 +66,11 @@ export function drainSteps(context: PlanContext, round: Round, departures: Depar
       nodes[departure.host.name]?.ready &&
       !nodes[departure.host.name]?.drained,
   );
-  return toDrain.map(({ host, waiver }) => {
-    const spec = bareDrainStep(context, round, host.name);
-    return { ...spec, allow: [waiver, ...(spec.allow ?? [])] };
+  return toDrain.flatMap(({ host, waiver }) => {
+    // It has left the site file, so its own keys are the record's.
+    const { group, hooks } = (host.settings ?? {}) as LayeredHost;
+    const steps = bareDrainSteps(context, round, { name: host.name, group, hooks });
+    return steps.map((spec) => ({ ...spec, allow: [waiver, ...(spec.allow ?? [])] }));
   });
 }
 
@@ -145,6 +148,8 @@ function surplusOf(context: PlanContext, host: { name: string }): Extract<Action
   const units = UNIT_NAMES.filter(
     (name) => live.state.units[name] && !desired.units.some((unit) => unit.name === name),
   );
-  const paths = Object.keys(live.state.files).filter((path) => !desired.files.has(path));
+  const paths = Object.keys(live.state.files).filter(
+    (path) => !desired.files.has(path) && !live.state.settings?.files[path],
+  );
   return units.length + paths.length > 0 ? { kind: 'prune', units, paths } : undefined;
 }

@@ -31,7 +31,7 @@ const placementOf = perObject((site: Site): { nodes: SiteHost[]; tolerations: Ta
 });
 
 export function dnsSpecOf({ site, live, versions }: PlanContext): DnsSpec {
-  const { domain, group, replicas, upstreams } = site.dns;
+  const { domain, group, replicas, upstreams, stubDomains } = site.dns;
   const { nodes, tolerations, address } = placementOf(site);
   // CoreDNS does not start if it is to forward and its node names no server.
   const hasResolvers = live.every((host) => !isNode(host) || host.state.facts.hasNameserver);
@@ -41,6 +41,7 @@ export function dnsSpecOf({ site, live, versions }: PlanContext): DnsSpec {
     domain,
     replicas: Math.min(replicas, nodes.length),
     upstreams: upstreams.length === 0 && hasResolvers ? ['/etc/resolv.conf'] : upstreams,
+    stubDomains,
     group,
     tolerations,
   };

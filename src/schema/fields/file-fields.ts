@@ -74,9 +74,26 @@ export const auditPolicyFile = fileField(PublicText, (text) => {
       );
 });
 
-export const secretFile = fileField(Secret, (text) => {
-  if (text.trim() === '') return new Diagnostic('the file is empty', 'Check what wrote it, or remove the key.');
-  return NOT_UTF8.test(text) ? new Diagnostic('the file is not UTF-8 text', 'Save it as UTF-8.') : text;
+const asText = (text: string): string | Diagnostic =>
+  NOT_UTF8.test(text) ? new Diagnostic('the file is not UTF-8 text', 'Save it as UTF-8.') : text;
+
+/** It may be empty. */
+export const anyTextFile = fileField(Secret, asText);
+
+export const secretFile = fileField(Secret, (text) =>
+  text.trim() === '' ? new Diagnostic('the file is empty', 'Check what wrote it, or remove the key.') : asText(text),
+);
+
+// The kubelet only logs a manifest that it cannot use, so this is the one chance to say so.
+export const podFile = fileField(PublicText, (text) => {
+  const document = parseDocument(text, { prettyErrors: false });
+  const isPod = document.get('apiVersion') === 'v1' && document.get('kind') === 'Pod';
+  const isComplete = document.hasIn(['metadata', 'name']) && document.hasIn(['spec', 'containers', 0, 'image']);
+  const noPod = new Diagnostic(
+    'the file is not the manifest of one pod',
+    'It needs apiVersion: v1, kind: Pod, a name and containers.',
+  );
+  return syntaxDiagnostic(document.errors, text, 'manifest') ?? (isPod && isComplete ? asText(text) : noPod);
 });
 
 /** Helm reads YAML 1.1, where `on` is a switch. */

@@ -9,9 +9,11 @@ import { readableSite } from '../tree/readable.ts';
 import { problemIn, type Tree } from '../tree/tree.ts';
 import { addonDiagnostics } from './addons.ts';
 import { artifactProblems } from './artifacts.ts';
+import { clusterSettingDiagnostics } from './cluster-settings.ts';
 import { driverDiagnostics } from './drivers.ts';
 import { firewallDiagnostics } from './firewall.ts';
 import { flagDiagnostics } from './flags.ts';
+import { hostSettingDiagnostics } from './host-settings.ts';
 import { repeatedAddressProblems, roleProblems } from './hosts.ts';
 import { ingressAddressDiagnostics, loadBalancerDiagnostics } from './load-balancer.ts';
 import { dnsAddressDiagnostics, familyDiagnostics, rangeDiagnostics } from './network.ts';
@@ -29,6 +31,8 @@ export function crossFieldProblems(root: Tree, site: Site | undefined): Problem[
     dnsAddressDiagnostics,
     loadBalancerDiagnostics,
     nodeDiagnostics,
+    hostSettingDiagnostics,
+    clusterSettingDiagnostics,
     driverDiagnostics,
     firewallDiagnostics,
     settingDiagnostics,

@@ -2,6 +2,7 @@ import { BUILT_IN_GROUPS, labelsOf, layersOf } from '../../cluster/node-layers.t
 import { editableSettings } from '../../components/index.ts';
 import type { DiagnosticAt } from '../../errors/diagnostic.ts';
 import { applyEdits } from '../../render/edits/apply.ts';
+import { systemSettings } from '../../schema/host-settings-schema.ts';
 import { nodeLayer } from '../../schema/node-schema.ts';
 import { isControlPlane, isEtcd, isNode, isStorage, joinsByScript } from '../../schema/roles.ts';
 import { unique } from '../../util/lists.ts';
@@ -10,7 +11,11 @@ import { listed } from '../../util/words.ts';
 import { diagnosticIf, type PlacedHost, type ReadableSite } from '../tree/readable.ts';
 import type { Path } from '../tree/tree.ts';
 
-const NODE_KEYS = [...nodeLayer.keyof().options, 'joinAddresses', 'kubectl'] as const;
+const NODE_KEYS = [
+  ...nodeLayer.keyof().options.filter((key) => !Object.hasOwn(systemSettings, key)),
+  'joinAddresses',
+  'kubectl',
+] as const;
 
 export function nodeDiagnostics(site: ReadableSite): DiagnosticAt<Path>[] {
   const others = new Map(site.hosts.filter((host) => !isControlPlane(host)).map(({ ip, name }) => [ip, name]));

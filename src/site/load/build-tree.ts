@@ -69,6 +69,10 @@ export function buildTree(written: ParsedNode | null, slot: Slot, file: FileCont
   if (isAny(shape) && isMap(node))
     return buildMap(node, { ...slot, shape: { additionalProperties: shape, exactKeys: true } }, file);
   if (isAny(shape) && isSeq(node)) return buildList(node, { ...slot, shape: { items: shape } }, file);
+  if (shape.shorthand && isScalar(node)) {
+    const value = buildTree(node, { ...slot, shape: shape.properties?.[shape.shorthand] ?? {} }, file);
+    return { kind: 'map', place, entries: new Map([[shape.shorthand, value]]), partial: false };
+  }
   if (shape.type === 'object') return isMap(node) ? buildMap(node, slot, file) : refuse(NOT_A_MAP);
   if (shape.type === 'array') return isSeq(node) ? buildList(node, slot, file) : refuse(NOT_A_LIST);
   if (!isScalar(node)) return refuse(NOT_ONE_VALUE);

@@ -15,6 +15,8 @@ export function siteJsonSchema(): object {
 
 /** An editor sees `${PORT}` where the loader sees a number. */
 function withVariables(shape: Shape): object {
+  const { shorthand, ...map } = shape;
+  if (shorthand) return { anyOf: [{ type: 'string' }, withVariables(map)] };
   const { properties, items, description, default: fallback, ...rest } = shape;
   if (properties) {
     const entries = Object.entries(properties).map(([key, child]) => [key, withVariables(child)]);
@@ -22,8 +24,8 @@ function withVariables(shape: Shape): object {
   }
   if (shape.additionalProperties) {
     // Which keys are allowed, and whether their case counts, is the loader's to say.
-    const { exactKeys: _exact, ...map } = shape;
-    return { ...map, additionalProperties: withVariables(shape.additionalProperties) };
+    const { exactKeys: _exact, ...plain } = shape;
+    return { ...plain, additionalProperties: withVariables(shape.additionalProperties) };
   }
   if (items) return { ...shape, items: withVariables(items) };
   if (!shape.enum && shape.type !== 'integer' && shape.type !== 'boolean') return shape;

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { isEvictedBy } from '../../../src/cluster/pods.ts';
 import { podStateOf } from '../../../src/kube/pods.ts';
 import { lossesOf } from '../../../src/plan/core/pod-data.ts';
-import { batchSizeOf } from '../../../src/plan/hosts/node-roll.ts';
+import { batchSizeOf } from '../../../src/plan/hosts/batches.ts';
 import { expectConverges, expectRefusal, expectRefused, expectSettled, warningsOf } from '../../model/expectations.ts';
 import { stopUnit } from '../../model/histories/drift.ts';
 import type { Pod } from '../../model/pods.ts';

@@ -98,7 +98,7 @@ test('the wording of each refusal is as reviewed', async () => {
 });
 
 test("a bundle has the packages of the site's storage roles, and of no others", () => {
-  const toolsFor = (roles) => bundledPackagesOf(roles).map(({ tool }) => tool);
+  const toolsFor = (roles) => bundledPackagesOf({ nodes: {}, groups: {}, hosts: [{ roles }] }).map(({ tool }) => tool);
   const all = [...ALL_NEEDS.values()].flatMap((need) => need.package?.tool ?? []);
   expect(toolsFor(['nfs', 'glusterfs-registry'])).toEqual(all);
   expect(all.filter((tool) => !toolsFor(['nfs']).includes(tool))).toEqual(['glusterfs', 'glusterd']);
