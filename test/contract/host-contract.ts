@@ -1,9 +1,11 @@
 import { expect, test } from 'vitest';
+import { NO_SETTINGS } from '../../src/cluster/host-settings.ts';
 import type { HostRecord } from '../../src/cluster/record.ts';
 import type { Host } from '../../src/host/host.ts';
 import type { DesiredFile } from '../../src/render/desired.ts';
 import { secretFile, textFile } from '../../src/render/files.ts';
 import { unitFile, unitPath } from '../../src/render/unit-file.ts';
+import { UNKNOWN_MODULE } from '../model/host.ts';
 import { CRASH } from '../model/unit-text.ts';
 
 /** One blank host, cp1. */
@@ -175,6 +177,31 @@ export function testHostContract(rig: Rig) {
     expect((await state()).hasEtcdBootstrap).toBe(true);
     await host.setAsideEtcdData();
     expect((await state()).hasEtcdBootstrap).toBe(false);
+  });
+
+  test("the site's own settings are applied together or not at all, and are noted", async () => {
+    const file = textFile('/etc/sample/own.conf', 'own\n', 0o644);
+    const configure = (applied, files: DesiredFile[], dropped: string[] = []) =>
+      host.configure(
+        {
+          kind: 'configure-host',
+          changes: files.map((each) => ({ file: each })),
+          applied,
+          restarts: [],
+          dropped: { files: dropped, sysctls: [], modules: [] },
+        },
+        files.map((each) => ({ file: each, text: each.content.text })),
+      );
+    const applied = { ...NO_SETTINGS, files: { [file.path]: { recipe: file.recipe, restart: [] } } };
+    const seen = async () => state().then(({ settings, files }) => [settings, files[file.path]?.text]);
+    await expect(configure({ ...applied, modules: [UNKNOWN_MODULE] }, [file])).rejects.toMatchObject({
+      code: 'command-failed',
+    });
+    expect(await seen()).toEqual([undefined, undefined]);
+    await configure(applied, [file]);
+    expect(await seen()).toEqual([applied, 'own\n']);
+    await configure(NO_SETTINGS, [], [file.path]);
+    expect(await seen()).toEqual([undefined, undefined]);
   });
 
   test("an operator's command that fails is an error, and images need containerd", async () => {

@@ -35,7 +35,7 @@ network:
   mtu: 1400
   proxyMode: iptables
 api: { port: 8443, address: 192.0.2.100, extraNames: [k8s.example.com], routerId: 7 }
-dns: { address: 10.96.0.53, domain: k8s.test, upstreams: [192.0.2.53], group: infra, replicas: 1 }
+dns: { address: 10.96.0.53, domain: k8s.test, upstreams: [192.0.2.53], stubDomains: { corp.example: [192.0.2.54] }, group: infra, replicas: 1 }
 loadBalancer: { addresses: [192.0.2.200/29, 192.0.2.210-192.0.2.220, 2001:db8::200], group: infra }
 etcd:
   clientPort: 12379
@@ -67,6 +67,8 @@ apiServer:
 healthCheck: { enabled: true, interval: 10s, timeout: 5s, retries: 2, startPeriod: 1m }
 cloudProvider: { config: ./policy.yaml }
 logLevel: 2
+featureGates: { ImageVolume: true }
+scheduler: { config: { profiles: [{ schedulerName: second }] } }
 nodes:
   labels: { example.com/tier: a }
   staticLabels: { rack: r1 }
@@ -78,6 +80,16 @@ nodes:
     - { key: providerID, value: metal, action: set, state: present }
     - { key: clusterDNS, value: 10.96.0.54, action: update, index: 0 }
     - { key: clusterDNS, value: 10.96.0.55, action: update, current: 10.96.0.54 }
+  sysctls: { kernel.core_pattern: core }
+  modules: [nvme_tcp]
+  packages: [{ name: iscsi, apt: open-iscsi, dnf: iscsi-initiator-utils }]
+  files:
+    /etc/own.conf: { source: ./policy.yaml, mode: "640", secret: true, restart: [multipathd] }
+  runtimes:
+    kata: { binary: /usr/bin/kata, type: io.containerd.kata.v2, options: { ConfigPath: own } }
+  containerd: { debug: { format: text } }
+  staticPods: { agent: ./pod.yaml }
+  hooks: { beforeDrain: [out], beforeReturn: [in], timeout: 1h }
   kubeletDir: /srv/kubelet
   containerdDir: /srv/images
   snapshotter: native

@@ -48,6 +48,10 @@ const folder = mkdtempSync(join(inject('scratch'), 'free-text-'));
 const PLAIN = parse(readFileSync(new URL('every-key.yaml', import.meta.url), 'utf8'));
 privateCa(folder);
 writeFileSync(join(folder, 'policy.yaml'), 'apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{ level: Metadata }]\n');
+writeFileSync(
+  join(folder, 'pod.yaml'),
+  'apiVersion: v1\nkind: Pod\nmetadata: { name: a }\nspec: { containers: [{ image: a }] }\n',
+);
 beforeAll(ensureParsers);
 
 const isMap = (value: unknown): value is object => typeof value === 'object' && value !== null;
@@ -97,6 +101,7 @@ const HOSTS_TOML = '/etc/containerd/certs.d/registry.example.com/hosts.toml';
 const plainFiles = filesOf(await siteOf(PLAIN));
 const yamlIn = (files: Files, name: string) => parse(files[`/etc/kubernetes/${name}.yaml`], { version: '1.1' });
 const oidcIn = (files: Files) => yamlIn(files, 'authentication').jwt[0];
+const containerdIn = (files: Files) => readToml(files['/etc/containerd/config.toml']);
 const backupIn = (files: Files) => JSON.parse(files['/etc/garboard/backup.json']);
 const s3LoginIn = (files: Files) => readCurlLogin(files['/etc/garboard/backup-s3.conf']);
 const proxyIn = (files: Files) => parseEnv(files['/etc/garboard/proxy.env']);
@@ -205,6 +210,18 @@ const CHECKS: Record<string, Check> = {
   'apiServer.oidc.groupsClaim': arrives((files) => oidcIn(files).claimMappings.groups.claim),
   'apiServer.oidc.prefix': arrives((files) => oidcIn(files).claimMappings.groups.prefix),
   'nodes.edits.0.value': arrives((files) => yamlIn(files, 'kubelet').providerID),
+  'nodes.sysctls.kernel.core_pattern': arrives(
+    (files) => /^kernel.core_pattern = (.*)$/m.exec(files['/etc/sysctl.d/99-zz-garboard-site.conf'])?.[1],
+  ),
+  'nodes.files./etc/own.conf.source': onlyItsContentArrives,
+  'nodes.staticPods.agent': onlyItsContentArrives,
+  'nodes.runtimes.kata.options.ConfigPath': arrives(
+    (files) => containerdIn(files).plugins['io.containerd.cri.v1.runtime'].containerd.runtimes.kata.options.ConfigPath,
+  ),
+  'nodes.containerd.debug.format': arrives((files) => containerdIn(files).debug.format),
+  'nodes.hooks.beforeDrain.0': isOneWord,
+  'nodes.hooks.beforeReturn.0': isOneWord,
+  'scheduler.config.profiles.0.schedulerName': arrives((files) => yamlIn(files, 'scheduler').profiles[0].schedulerName),
   'firewall.allow.0.service': isAComment,
   'firewall.deny.0.service': isAComment,
   'proxy.http': arrives((files) => proxyIn(files).HTTP_PROXY),
@@ -272,16 +289,26 @@ test.each(pathsIn(PLAIN).map((path, index) => [path.join('.'), path, index] as c
   },
 );
 
-test.each(['nodes.labels', 'nodes.staticLabels', 'groups', 'registries', 'apiServer.files', 'components.kubelet.args'])(
-  'a key in %s with a special character is refused',
-  async (name) => {
-    const [[key, value], ...others] = Object.entries(at(PLAIN, name.split('.')));
-    const withKey = (extra: string) =>
-      siteOf(withValue(name.split('.'), Object.fromEntries([[key, value], [extra, value], ...others])));
-    expect(await withKey(spiked(key, ''))).toBeDefined();
-    for (const special of SPECIALS) expect(await withKey(spiked(key, special)), special).toBeUndefined();
-  },
-);
+test.each([
+  'nodes.sysctls',
+  'nodes.files',
+  'nodes.runtimes',
+  'nodes.staticPods',
+  'featureGates',
+  'dns.stubDomains',
+  'nodes.labels',
+  'nodes.staticLabels',
+  'groups',
+  'registries',
+  'apiServer.files',
+  'components.kubelet.args',
+])('a key in %s with a special character is refused', async (name) => {
+  const [[key, value], ...others] = Object.entries(at(PLAIN, name.split('.')));
+  const withKey = (extra: string) =>
+    siteOf(withValue(name.split('.'), Object.fromEntries([[key, value], [extra, value], ...others])));
+  expect(await withKey(spiked(key, ''))).toBeDefined();
+  for (const special of SPECIALS) expect(await withKey(spiked(key, special)), special).toBeUndefined();
+});
 
 test.each(['key', 'value'])("a taint's %s with a special character is refused", async (part) => {
   const withTaint = (special: string) =>
@@ -336,11 +363,15 @@ test('the sample has every key of the schema, or one of the same field', () => {
       ),
     );
   };
-  const shared = /^\.(groups|firewall\.deny|hosts\.ssh)\.|^\.hosts\.(labels|staticLabels|taints|reserved|edits)$/;
+  const shared =
+    /^\.(groups|firewall\.deny|hosts\.ssh)\.|^\.hosts\.(labels|staticLabels|taints|reserved|edits|sysctls|modules|packages|files|runtimes|containerd|staticPods|hooks)$/;
   // These reach no file of a host. test/unit/addons has them.
-  const forHelm = /^\.(addons|ingress|monitoring|dashboard|network\.(chart|addon)|cloudProvider\.openstack)$/;
+  const forHelm =
+    /^\.(addons|ingress|monitoring|metricsServer|dashboard|network\.(chart|addon)|cloudProvider\.openstack)$/;
   expect(missing(siteShape(), [PLAIN], '').filter((path) => !shared.test(path) && !forHelm.test(path))).toEqual([
     '.artifacts.imageMirror',
+    // It has the keys of `oidc`, and cannot stand beside that.
+    '.apiServer.oidcProviders',
     '.pki.etcd',
     '.pki.frontProxy',
     // These cannot stand beside keys of the sample. test/unit/openstack has them.

@@ -1,9 +1,11 @@
+import { NO_SETTINGS, PACKAGE_TOOL } from '../../src/cluster/host-settings.ts';
 import type { HostState } from '../../src/cluster/observed.ts';
 import type { UnitName } from '../../src/cluster/units.ts';
 import { GarboardError } from '../../src/errors/error.ts';
 import { damageIn } from '../../src/etcd/damage.ts';
 import type { Host, HostTarget, LockHolder } from '../../src/host/host.ts';
 import type { DesiredFile } from '../../src/render/desired.ts';
+import { same } from '../../src/util/compare.ts';
 import type { Datacenter } from './datacenter.ts';
 import { digestOfKeys, digestOfText } from './fake-pki.ts';
 import { etcdMethods, stagedSnapshotOf } from './host-etcd.ts';
@@ -29,6 +31,7 @@ const EXITED = 'etcd.service: Main process exited, code=exited, status=2/INVALID
 const SHUTDOWN_MS = 1000;
 
 /** An operator's command that exits with an error. */
+export const UNKNOWN_MODULE = 'unknown';
 export const FAILING_COMMAND = 'false';
 
 /** Each method does what its namesake in `src/host/scripts` does. */
@@ -107,7 +110,7 @@ export function modelHost(session: Session, target: HostTarget): Host {
       }),
     installPackages: (_manager, names) =>
       change('installPackages', (machine) => {
-        machine.missingTools = machine.missingTools.filter((tool) => !names.includes(tool));
+        machine.missingTools = machine.missingTools.filter((tool) => !names.includes(tool.replace(PACKAGE_TOOL, '')));
       }),
     tuneKernel: () => change('tuneKernel', (machine) => void (machine.kernelGaps = [])),
     writeFiles: (files, readers) => change('writeFiles', (machine) => commitFiles(machine, files, readers, clock.now)),
@@ -144,8 +147,16 @@ export function modelHost(session: Session, target: HostTarget): Host {
         if (paused) changeUnit(machine, unit, { process: undefined });
         else if (!machine.units[unit]?.process) startUnit(machine, unit, clock.now);
       }),
-    async runCommand(command) {
-      await change('runCommand', (machine) => {
+    configure: ({ applied, dropped }, files) =>
+      change('configure', (machine) => {
+        if (applied.modules.includes(UNKNOWN_MODULE)) throw failed(machine, 'modprobe: not found');
+        commitFiles(machine, files, [], clock.now);
+        remove(machine, [], dropped.files);
+        machine.settings = same(applied, NO_SETTINGS) ? undefined : applied;
+      }),
+    // Only a hook has a time limit, and it runs while the Node still has its pods.
+    async runCommand(command, seconds) {
+      await change(seconds ? 'runHook' : 'runCommand', (machine) => {
         machine.commands = [...machine.commands, command];
         if (command === FAILING_COMMAND) throw failed(machine, 'The command exited with 1.');
       });
@@ -169,6 +180,7 @@ export function modelHost(session: Session, target: HostTarget): Host {
         Object.assign(machine, { bootstrap: undefined, keys: undefined, history: '', record: undefined });
         Object.assign(machine, {
           staged: undefined,
+          settings: undefined,
           backupStatus: undefined,
           triedBackupTarget: undefined,
           credentials: [],
@@ -226,6 +238,7 @@ function stateOf(datacenter: Datacenter, machine: Machine): HostState {
     triedBackupTarget: machine.triedBackupTarget,
     safetyBackups: machine.backups.map(({ name }) => name),
     podRanges: machine.podRanges,
+    settings: machine.settings,
     backup: machine.backupStatus,
     disks: machine.disks,
     storage: storageOf(datacenter, machine),

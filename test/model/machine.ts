@@ -105,6 +105,7 @@ export interface Machine {
   /** Why its scheduled backups fail. */
   backupFault?: string;
   podRanges?: string[];
+  settings?: HostState['settings'];
   staged?: { source: string; snapshot: Snapshot };
   /** The operator's commands that ran here. */
   commands: string[];

@@ -113,7 +113,9 @@ test('apt can get every OS package and all that they need from its repository al
   writeFileSync(join(apt, 'config'), `Dir "${apt}"; Dir::State::Status "${apt}/status"; APT::Sandbox::User "root";\n`);
   const env = { APT_CONFIG: join(apt, 'config') };
   await exec('apt-get', ['update'], { env });
-  const wanted = bundledPackagesOf({ nodes: {}, groups: {}, hosts: [{ roles: STORAGE_ROLES }] }).map((names) => names.apt);
+  const wanted = bundledPackagesOf({ nodes: {}, groups: {}, hosts: [{ roles: STORAGE_ROLES }] }).map(
+    (names) => names.apt,
+  );
   const install = await tryExec('apt-get', ['install', '-y', '--download-only', '--no-install-recommends', ...wanted], {
     env,
   });
