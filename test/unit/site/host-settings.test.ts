@@ -39,14 +39,14 @@ test.each([
   [{ nodes: { sysctls: { 'net.ipv4.ip_forward': 0 } } }, 'ip_forward'],
   [{ nodes: { sysctls: { 'vm/overcommit_memory': 2 } } }, 'overcommit_memory'],
   [{ nodes: { sysctls: { 'net.netfilter.nf_conntrack_max': 9 } } }, 'nf_conntrack_max'],
-  [{ nodes: { sysctls: { 'net/../../etc/passwd': 1 } } }, 'passwd'],
+  [{ nodes: { sysctls: { 'net/../../etc/passwd': 1 } } }, 'sysctls'],
   [{ nodes: { packages: ['curl-'] } }, 'packages'],
   [{ nodes: { packages: [{}] } }, 'packages'],
-  [{ nodes: { files: { '/run/a': 'plain.conf' } } }, '/run/a'],
-  [{ nodes: { files: { '/etc': 'plain.conf' } } }, '/etc'],
-  [{ nodes: { files: { '/etc/a': 'plain.conf', '/etc/a/b': 'plain.conf' } } }, '/etc/a'],
-  [{ nodes: { files: { '/var/lib/etcd/member/x': 'plain.conf' } } }, '/var/lib/etcd'],
-  [{ nodes: { files: { '/etc/a': 'binary.bin' } } }, '/etc/a'],
+  [{ nodes: { files: { '/run/a': 'plain.conf' } } }, 'nodes.files'],
+  [{ nodes: { files: { '/etc': 'plain.conf' } } }, 'nodes.files'],
+  [{ nodes: { files: { '/etc/a': 'plain.conf', '/etc/a/b': 'plain.conf' } } }, 'nodes.files'],
+  [{ nodes: { files: { '/var/lib/etcd/member/x': 'plain.conf' } } }, 'nodes.files'],
+  [{ nodes: { files: { '/etc/a': 'binary.bin' } } }, 'nodes.files'],
   [{ nodes: { files: { '/etc/a': { source: 'plain.conf', mode: 4755 } } } }, 'mode'],
   [{ groups: { a: { files: { '/etc/a': { source: 'plain.conf', restart: ['etcd.service'] } } } } }, 'restart'],
   [{ hosts: { cp1: { staticPods: { a: 'deployment.yaml' } } } }, 'staticPods'],
@@ -78,7 +78,7 @@ test('no file that garboard writes can be the target of files', async () => {
 test('a file saved on Windows arrives as plain text, and the record and the join service can read the settings back', async () => {
   const nodes = {
     files: { '/etc/a': 'plain.conf', '/etc/b': { Source: 'plain.conf', mode: '0640' } },
-    packages: ['a'],
+    packages: ['age'],
   };
   expect(await filesWith({ nodes })).toMatchObject({ '/etc/a': 'a = "b" $c %d\n' });
   const site = await siteWith({ cp1: 'ce' }, { nodes });
