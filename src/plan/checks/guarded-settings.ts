@@ -94,7 +94,7 @@ function oidcGuards(index: number): Guard[] {
     oidc('usernameClaim', 'claimMappings.username.claim', NO_BINDINGS),
     oidc('prefix', 'claimMappings.username.prefix', NO_BINDINGS),
     oidc('groupsClaim', 'claimMappings.groups.claim', NO_BINDINGS, {
-      unset: ({ file }) => (valueAt(file, ['jwt', String(index)]) ? '' : undefined),
+      unset: ({ file }) => (valueAt(file, ['jwt', index]) ? '' : undefined),
       when: (was, now) => Boolean(was) && now !== undefined,
     }),
     warning('', 'its users can no longer log in', {
