@@ -66,7 +66,8 @@ export async function runHooks(context: StepContext, action: ActionOf<'run-hooks
       async () => {
         try {
           const text = (await context.host().runCommand(command, secondsLeft())).trimEnd();
-          return void (text && emit({ type: 'step-output', step, text }));
+          if (text) emit({ type: 'step-output', step, text });
+          return undefined;
         } catch (error) {
           if (!(error instanceof GarboardError) || error.code !== 'command-failed') throw error;
           return maskLog(lastLines(error.evidence ?? '', 2)).replace('\n', ' ');
