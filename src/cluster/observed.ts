@@ -147,6 +147,18 @@ export interface Survey {
   usedFolders: string[];
   /** Seconds by which its clock is ahead of this machine's. */
   clockOffset: number;
+  /** By folder, for those that garboard writes to. Empty on a host of the cluster. */
+  mounts: Record<string, { type: string; options: string[] }>;
+  routes: HostRoute[];
+  /** By interface. */
+  mtus: Record<string, number>;
+  nameservers: string[];
+}
+
+export interface HostRoute {
+  range: string;
+  device: string;
+  hasGateway: boolean;
 }
 
 export interface NetworkPath {

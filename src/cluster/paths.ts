@@ -11,12 +11,13 @@ export const UNITS = '/etc/systemd/system';
 export const ETCD_BOOTSTRAP = `${CONFIG}/etcd-bootstrap.env`;
 /** The site as the join service on a control-plane host knows it. */
 export const SERVED_SITE = `${CONFIG}/served-site.json`;
-export const RECORD = '/var/lib/garboard/record.json';
-export const KEYS = '/var/lib/garboard/keys.json';
-export const HISTORY = '/var/lib/garboard/history.json';
-export const SNAPSHOTS = '/var/lib/garboard/snapshots';
+export const STATE = '/var/lib/garboard';
+export const RECORD = `${STATE}/record.json`;
+export const KEYS = `${STATE}/keys.json`;
+export const HISTORY = `${STATE}/history.json`;
+export const SNAPSHOTS = `${STATE}/snapshots`;
 /** Made by garboard itself before a step that cannot be undone. They hold the keys, and leave a host with them. */
-export const SAFETY_BACKUPS = '/var/lib/garboard/safety-backups';
+export const SAFETY_BACKUPS = `${STATE}/safety-backups`;
 export const CONTAINERD_SOCKET = '/run/containerd/containerd.sock';
 /** Volumes' data: `nfs`, `glusterfs` and `local`. */
 export const STORAGE = '/var/lib/garboard-storage';

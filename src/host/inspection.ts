@@ -1,4 +1,5 @@
 import { dnsServiceIp } from '../cluster/addresses.ts';
+import { foldersOf } from '../cluster/folders.ts';
 import { hasIpv6Pods, servicesUnitOf } from '../cluster/network.ts';
 import { ARTIFACTS, KUBERNETES } from '../cluster/paths.ts';
 import type { UnitName } from '../cluster/units.ts';
@@ -32,6 +33,8 @@ export function inspectionOf(
     ['inspect_ssh_port'],
     ['inspect_system'],
     ['inspect_space', ARTIFACTS, etcd.dataDir, nodes.containerdDir],
+    ['inspect_mounts', ...Object.values(foldersOf(site))],
+    ['inspect_routes'],
     ['inspect_contents', nodes.kubeletDir, nodes.containerdDir],
     ['inspect_leftovers'],
     ['inspect_record'],

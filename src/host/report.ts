@@ -12,7 +12,7 @@ import type { Architecture } from '../versions/software.ts';
 import { isDnsAnswer } from './dns-query.ts';
 import type { HostReport } from './host.ts';
 import { storageStateOf } from './storage.ts';
-import { type Interval, ipv6AddressesOf, surveyOf } from './survey.ts';
+import { type Interval, ipv6AddressesOf, mountsOf, surveyOf } from './survey.ts';
 
 const ARCHITECTURES: Record<string, Architecture> = { x86_64: 'amd64', aarch64: 'arm64' };
 
@@ -93,7 +93,11 @@ export function parseReport(output: string, interval: Interval): HostReport {
     disks: Object.fromEntries(rows('disk').map(([use, device, folder, holds]) => [use, { device, folder, holds }])),
     storage: storageStateOf(rows),
     localVolumeFolders: texts('localFolder'),
-    survey: surveyOf(survey, { leftovers: texts('leftover'), usedFolders: texts('used') }, interval),
+    survey: surveyOf(
+      survey,
+      { leftovers: texts('leftover'), usedFolders: texts('used'), mounts: mountsOf(rows('mount')) },
+      interval,
+    ),
   };
   return { state, encryptionKeys, keys: valid(clusterKeysSchema, jsonOf(named ?? keysText)) };
 }

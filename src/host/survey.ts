@@ -1,5 +1,5 @@
 import ipaddr from 'ipaddr.js';
-import type { Survey } from '../cluster/observed.ts';
+import type { HostRoute, Survey } from '../cluster/observed.ts';
 
 /** The kernel prints an address as words in its own byte order, which is little-endian on both architectures. */
 function socketAddress(hex: string): string {
@@ -18,13 +18,43 @@ export function ipv6AddressesOf(text: string | undefined): string[] {
   return global.map(([hex = '']) => ipaddr.fromByteArray([...Buffer.from(hex, 'hex')]).toString());
 }
 
+export const mountsOf = (rows: string[][]): Survey['mounts'] =>
+  Object.fromEntries(
+    rows.map(([folder, found = '']) => {
+      const [type = '', options = ''] = found.split(' ');
+      return [folder, { type, options: options.split(',') }];
+    }),
+  );
+
+function routesOf(texts: Map<string, string>): HostRoute[] {
+  const routeOf = (range: string, [device = '', , , gateway = '']: string[]): HostRoute => ({
+    range,
+    device,
+    hasGateway: /[^0]/.test(gateway),
+  });
+  return [
+    ...rowsOf(texts.get('routes')).map((row) => {
+      const [, base = '', mask = ''] = row;
+      return routeOf(
+        `${socketAddress(base)}/${ipaddr.IPv4.parse(socketAddress(mask)).prefixLengthFromSubnetMask()}`,
+        row,
+      );
+    }),
+    ...rowsOf(texts.get('routes6')).map((row) => {
+      const [, base = '', prefix = ''] = row;
+      const address = ipaddr.fromByteArray([...Buffer.from(base, 'hex')]).toString();
+      return routeOf(`${address}/${Number.parseInt(prefix, 16)}`, row);
+    }),
+  ];
+}
+
 /** When the inspection was sent, and when its answer came. */
 export type Interval = [sent: number, answered: number];
 
 /** Reads what `survey.sh` prints. */
 export function surveyOf(
   texts: Map<string, string>,
-  paths: Pick<Survey, 'leftovers' | 'usedFolders'>,
+  paths: Pick<Survey, 'leftovers' | 'usedFolders' | 'mounts'>,
   [sent, answered]: Interval,
 ): Survey {
   const clock = Number(texts.get('clock')) * 1000;
@@ -49,6 +79,11 @@ export function surveyOf(
       };
     }),
     ...paths,
+    routes: routesOf(texts),
+    mtus: Object.fromEntries(rowsOf(texts.get('links')).map(([name, mtu]) => [name, Number(mtu)])),
+    nameservers: rowsOf(texts.get('resolvers')).flatMap(([key, address = '']) =>
+      key === 'nameserver' && ipaddr.isValid(address) ? address : [],
+    ),
     // The least offset that fits the round trip, so that a slow host is not taken for a wrong one.
     clockOffset: Math.round((Math.min(0, clock - sent) + Math.max(0, clock - answered)) / 1000) || 0,
   };

@@ -12,6 +12,7 @@ import { historyEntriesOf, readCredentials } from '../run/credential-history.ts'
 import { type HistoryEntry, historyHosts, oldestFirst, readHistory } from '../run/history.ts';
 import type { LoadedSite } from '../site/load/load.ts';
 import { requireSecrets } from '../site/load/require-secrets.ts';
+import { endOfLifeWarnings } from '../versions/end-of-life.ts';
 import { type PlanOptions, type ReadOptions, requestOf } from './options.ts';
 
 /** Reads the hosts, etcd and the API. It takes no lock, and changes nothing but etcd's test key. */
@@ -29,14 +30,22 @@ export async function plan(loaded: LoadedSite, options: PlanOptions & { observed
   const request = requestOf(loaded.site, options);
   requireSecrets(loaded);
   await requireBundle(loaded.site);
-  if (options.observed) return planApply(request, options.observed);
+  const planOf = (observed: Observed): Plan => {
+    const planned = planApply(request, observed);
+    const running = observed.cluster?.record?.versions;
+    return {
+      ...planned,
+      warnings: [...planned.warnings, ...(running ? endOfLifeWarnings(running, observed.now) : [])],
+    };
+  };
+  if (options.observed) return planOf(options.observed);
   return withRealWorld(loaded, options, async (world) => {
     const observer = new Observer(world, loaded.site, {
       withCharts: true,
       mayFetch: chartGate(planApplyRound, request),
     });
     const observed = await observer.observe();
-    return withPods(observer, observed, () => planApply(request, observed));
+    return withPods(observer, observed, () => planOf(observed));
   });
 }
 

@@ -20,7 +20,7 @@ export interface MinorNeeds {
   refusesCgroupV1ByDefault: boolean;
 }
 
-const SHARED_DEFAULTS = { runc: '1.4.3', cni: '1.9.1', busybox: '1.37.0-1' };
+const SHARED_DEFAULTS = { containerd: '2.3.4', runc: '1.4.3', cni: '1.9.1', busybox: '1.37.0-1' };
 // Older CoreDNS cannot read v1 EndpointSlices, and older plugins do not speak CNI 1.0.
 const SHARED_RANGES = { runc: '>=1.1.0', cni: '>=1.0.0', coredns: '>=1.8.4' };
 // Anonymous endpoint conditions are on by default from 1.32, but the file reaches v1 only in 1.34.
@@ -28,41 +28,42 @@ const AUTHENTICATION_BETA = 'apiserver.config.k8s.io/v1beta1';
 const AUTHENTICATION_V1 = 'apiserver.config.k8s.io/v1';
 
 // etcd's floor is kubeadm's MinExternalEtcdVersion, and containerd's floors are from its RELEASES.md.
+// containerd 2.4 is to drop the settings for the CNI folder and for registry logins.
 const MINORS: Record<string, MinorNeeds> = {
   '1.32': {
-    defaults: { ...SHARED_DEFAULTS, etcd: '3.5.33', containerd: '2.1.9', coredns: '1.11.3', pause: '3.10.1' },
-    supported: { ...SHARED_RANGES, etcd: '>=3.5.11 <3.7', containerd: '~1.7.24 || ^2.0.1' },
+    defaults: { ...SHARED_DEFAULTS, etcd: '3.5.33', coredns: '1.11.3', pause: '3.10.1' },
+    supported: { ...SHARED_RANGES, etcd: '>=3.5.11 <3.7', containerd: '~1.7.24 || >=2.0.1 <2.4' },
     authenticationConfigApi: AUTHENTICATION_BETA,
     refusesCgroupV1ByDefault: false,
   },
   '1.33': {
-    defaults: { ...SHARED_DEFAULTS, etcd: '3.5.33', containerd: '2.1.9', coredns: '1.12.0', pause: '3.10.1' },
-    supported: { ...SHARED_RANGES, etcd: '>=3.5.11 <3.7', containerd: '~1.7.24 || ^2.0.4' },
+    defaults: { ...SHARED_DEFAULTS, etcd: '3.5.33', coredns: '1.12.0', pause: '3.10.1' },
+    supported: { ...SHARED_RANGES, etcd: '>=3.5.11 <3.7', containerd: '~1.7.24 || >=2.0.4 <2.4' },
     authenticationConfigApi: AUTHENTICATION_BETA,
     refusesCgroupV1ByDefault: false,
   },
   '1.34': {
-    defaults: { ...SHARED_DEFAULTS, etcd: '3.6.14', containerd: '2.1.9', coredns: '1.12.1', pause: '3.10.1' },
+    defaults: { ...SHARED_DEFAULTS, etcd: '3.6.14', coredns: '1.12.1', pause: '3.10.1' },
     // The floors of 1.33 for etcd 3.5 and containerd 1.7 admit Debian 13's builds, which the lab runs.
-    supported: { ...SHARED_RANGES, etcd: '>=3.5.11 <3.7', containerd: '~1.7.24 || ~2.0.6 || ^2.1.3' },
+    supported: { ...SHARED_RANGES, etcd: '>=3.5.11 <3.7', containerd: '~1.7.24 || ~2.0.6 || >=2.1.3 <2.4' },
     authenticationConfigApi: AUTHENTICATION_V1,
     refusesCgroupV1ByDefault: false,
   },
   '1.35': {
-    defaults: { ...SHARED_DEFAULTS, etcd: '3.6.14', containerd: '2.2.4', coredns: '1.13.1', pause: '3.10.1' },
-    supported: { ...SHARED_RANGES, etcd: '>=3.5.24 <3.7', containerd: '~1.7.28 || ^2.1.5' },
+    defaults: { ...SHARED_DEFAULTS, etcd: '3.6.14', coredns: '1.13.1', pause: '3.10.1' },
+    supported: { ...SHARED_RANGES, etcd: '>=3.5.24 <3.7', containerd: '~1.7.28 || >=2.1.5 <2.4' },
     authenticationConfigApi: AUTHENTICATION_V1,
     refusesCgroupV1ByDefault: true,
   },
   '1.36': {
-    defaults: { ...SHARED_DEFAULTS, etcd: '3.6.14', containerd: '2.3.4', coredns: '1.14.2', pause: '3.10.2' },
-    supported: { ...SHARED_RANGES, etcd: '>=3.5.24 <3.8', containerd: '^2.2.0' },
+    defaults: { ...SHARED_DEFAULTS, etcd: '3.6.14', coredns: '1.14.2', pause: '3.10.2' },
+    supported: { ...SHARED_RANGES, etcd: '>=3.5.24 <3.8', containerd: '>=2.2.0 <2.4' },
     authenticationConfigApi: AUTHENTICATION_V1,
     refusesCgroupV1ByDefault: true,
   },
   '1.37': {
-    defaults: { ...SHARED_DEFAULTS, etcd: '3.7.1', containerd: '2.3.4', coredns: '1.14.6', pause: '3.10.2' },
-    supported: { ...SHARED_RANGES, etcd: '>=3.5.24 <3.8', containerd: '^2.2.0' },
+    defaults: { ...SHARED_DEFAULTS, etcd: '3.7.1', coredns: '1.14.6', pause: '3.10.2' },
+    supported: { ...SHARED_RANGES, etcd: '>=3.5.24 <3.8', containerd: '>=2.2.0 <2.4' },
     authenticationConfigApi: AUTHENTICATION_V1,
     refusesCgroupV1ByDefault: true,
   },

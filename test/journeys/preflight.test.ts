@@ -36,6 +36,31 @@ test("a host's clock that is off is named, and so is this machine's", async () =
   expect(clockOf(JSON.parse(stdout))).toEqual([expect.stringMatching(`machine.*${TEN_MINUTES} ahead`)]);
 });
 
+test('mounts, routes, links and resolvers that would break the cluster are named', async () => {
+  const gateway = await lab.ssh('cp1', "ip route show default | cut -d ' ' -f 3");
+  await lab.ssh('cp1', 'ip route delete default; mkdir /var/lib/etcd; mount -t tmpfs none /var/lib/etcd');
+  await lab.ssh(
+    'w1',
+    'mount --bind -o ro /usr/local /usr/local; ip link add docker0 up type bridge; ip address add 10.244.9.1/24 dev docker0',
+  );
+  await lab.ssh('w2', 'ip link set eth0 mtu 1400; echo nameserver 10.96.0.10 > /etc/resolv.conf');
+  expect((await lab.json(4, 'plan')).refusals).toMatchObject(
+    naming(
+      ['unfit-host', 'cp1', '/var/lib/etcd', 'memory'],
+      ['unfit-host', 'cp1', 'default route'],
+      ['unfit-host', 'cp1', '1500', 'w2', '1400'],
+      ['unfit-host', 'w1', '/usr/local/bin', 'read-only'],
+      ['unfit-host', 'w1', '10.244.9.0/24', 'docker0'],
+      ['unfit-host', 'w1', '1500', 'w2', '1400'],
+      ['unfit-host', 'w2', '1400', '1500'],
+      ['unfit-host', 'w2', '10.96.0.10'],
+    ),
+  );
+  await lab.ssh('cp1', `ip route add default via ${gateway}; umount /var/lib/etcd; rmdir /var/lib/etcd`);
+  await lab.ssh('w1', 'umount /usr/local; ip link delete docker0');
+  await lab.ssh('w2', 'ip link set eth0 mtu 1500; : > /etc/resolv.conf');
+});
+
 test('a disk is formatted only if it is blank, and mounted only over an empty folder', async () => {
   await lab.act('disk', 'cp1');
   editHost(lab, 'cp1', { disks: { etcd: '/dev/disk1' } });

@@ -33,6 +33,7 @@ inspect_facts() {
   # A pod cannot reach systemd-resolved's stub, and CoreDNS would forward to itself.
   if grep -qs '^nameserver[[:space:]]*127\.0\.0\.53' "$resolver"; then resolver=/run/systemd/resolve/resolv.conf; fi
   report fact resolvConf "$resolver"
+  report_content "$resolver" survey resolvers
   if grep -s '^nameserver' "$resolver" | grep -Ev '[[:space:]](127\.|::1)' > /dev/null; then report fact nameserver yes; fi
 }
 

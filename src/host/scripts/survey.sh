@@ -44,6 +44,31 @@ inspect_space() {
   report survey space "$(timeout 5 df --block-size=1 --output=avail,target "${parents[@]}" 2> /dev/null || true)"
 }
 
+# FOLDER...: the file system that each lies on, or would. Like the routes in full, it is read only on a host that is still blank.
+inspect_mounts() {
+  local folder parent
+  [[ ! -f $LEDGER ]] || return 0
+  for folder in "$@"; do
+    parent=$folder
+    while [[ ! -d $parent ]]; do parent=${parent%/*} parent=${parent:-/}; done
+    # The last of several mounts at one place is the one in use.
+    report mount "$folder" "$(timeout 5 findmnt --noheadings --raw --output FSTYPE,OPTIONS --target "$parent" 2> /dev/null | tail -n 1)"
+  done
+}
+
+# A Node has a route to each other Node, so of a host in the cluster only the routes without a gateway are read.
+inspect_routes() {
+  local gateway=. path name mtu links=
+  [[ ! -f $LEDGER ]] || gateway='^0+$'
+  report survey routes "$(awk -v gateway="$gateway" 'NR > 1 && $3 ~ gateway { print $1, $2, $8, $3 }' /proc/net/route)"
+  report survey routes6 "$(awk -v gateway="$gateway" '$5 ~ gateway && $1 !~ /^f[ef]/ && $10 != "lo" { print $10, $1, $2, $5 }' /proc/net/ipv6_route 2> /dev/null || true)"
+  for path in /sys/class/net/*/mtu; do
+    name=${path%/*} name=${name##*/}
+    if [[ $name != @(veth|cali|lxc)* ]] && read -r mtu 2> /dev/null < "$path"; then links+="$name $mtu"$'\n'; fi
+  done
+  report survey links "$links"
+}
+
 # FOLDER...
 inspect_contents() {
   local folder

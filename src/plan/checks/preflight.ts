@@ -15,9 +15,9 @@ import { unique } from '../../util/lists.ts';
 import { perObject } from '../../util/memo.ts';
 import type { LiveHost, PlanContext } from '../core/context.ts';
 import type { Refusal } from '../core/step.ts';
-
-/** A Diagnostic refuses the host, and a string is only a warning. Either text follows the host's name. */
-type CheckResult = Diagnostic | string | false;
+import type { CheckResult } from './check-result.ts';
+import { checkMounts } from './mounts.ts';
+import { checkNodeNetwork } from './node-network.ts';
 
 const KNOWN_SYSTEMS = /^(debian|ubuntu|rhel|centos|rocky|almalinux|ol|fedora)-/;
 const CONTROLLERS = ['cpu', 'cpuset', 'memory', 'pids'];
@@ -39,6 +39,9 @@ export function preflight(context: PlanContext, host: LiveHost): { refusals: Ref
     ...checkSystem(context, host),
     ...(survey ? [...checkPorts(context, host, survey), ...checkFolders(context, host, survey)] : []),
     ...(survey && isNew ? [...checkResources(host, survey), ...checkNewHost(host, survey)] : []),
+    ...(survey && isNew
+      ? [...checkMounts(context.site, host, survey), ...checkNodeNetwork(context, host, survey)]
+      : []),
     ...(isNew ? checkNetworkPaths(host) : []),
   ];
   return {

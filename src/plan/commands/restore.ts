@@ -4,7 +4,7 @@ import type { ClusterRecord } from '../../cluster/record.ts';
 import { isControlPlane, isEtcd } from '../../schema/roles.ts';
 import { same } from '../../util/compare.ts';
 import { isoTime } from '../../util/time.ts';
-import { movedBetween } from '../../versions/upgrade-path.ts';
+import { compareMinors, movedBetween } from '../../versions/upgrade-path.ts';
 import { checkReadable } from '../checks/cluster-checks.ts';
 import { checkRoom } from '../checks/quota.ts';
 import { checkSettingChanges } from '../checks/setting-changes.ts';
@@ -92,6 +92,10 @@ function beginRestore(request: Request, observed: Observed, backup: BackupFacts,
     );
   }
   const present = planContextOf(request, observed);
+  if (compareMinors(versions.containerd, '2.0') < 0 && compareMinors(present.versions.containerd, '2.0') >= 0)
+    round.warnings.push(
+      `containerd goes back to ${versions.containerd}, which ends the containers that ${present.versions.containerd} started. Their pods restart, with no drain.`,
+    );
   const saved = planLastCopy(present, round);
   const staged = round.addInOrder([
     seed.state.staged?.source !== backup.digest && {

@@ -67,7 +67,9 @@ export function linkedVersion(state: HostState, unit: UnitName): string | undefi
 }
 
 export const planPackages = (context: PlanContext, host: LiveHost, round: RoundBuilder): StepId =>
-  round.addInOrder([installStep('packages', host, missingPackagesOf(context.site, host, host.state, context.observed.bundled))]);
+  round.addInOrder([
+    installStep('packages', host, missingPackagesOf(context.site, host, host.state, context.observed.bundled)),
+  ]);
 
 export function installStep(verb: string, { name, state }: LiveHost, packages: OsPackage[]): StepSpec | undefined {
   const { packageManager: manager, system = 'unknown', arch = 'amd64' } = state.facts;

@@ -1,5 +1,5 @@
 import { sysctlPath } from '../../cluster/host-settings.ts';
-import { ARTIFACTS, BIN, CNI_BIN, CNI_CONFIG, CONFIG, KUBERNETES, MOUNTS, UNITS } from '../../cluster/paths.ts';
+import { ARTIFACTS, BIN, CNI_BIN, CNI_CONFIG, CONFIG, KUBERNETES, MOUNTS, STATE, UNITS } from '../../cluster/paths.ts';
 import { ALL_NEEDS } from '../../desired/needs.ts';
 import { UNIT_NAMES } from '../../desired/units.ts';
 import type { DiagnosticAt } from '../../errors/diagnostic.ts';
@@ -80,7 +80,7 @@ function sysctlDiagnostics({ sysctls = {} }: NodeLayer, at: Path): Diagnostics {
   });
 }
 
-const OWN_FOLDERS = [KUBERNETES, CONFIG, ARTIFACTS, MOUNTS, '/etc/containerd/certs.d', '/var/lib/garboard'];
+const OWN_FOLDERS = [KUBERNETES, CONFIG, ARTIFACTS, MOUNTS, '/etc/containerd/certs.d', STATE];
 const OWN_FILES = [
   '/etc/containerd/config.toml',
   '/etc/hosts',

@@ -66,6 +66,10 @@ test('a blank host has facts and nothing else', () => {
         leftovers: [],
         usedFolders: [],
         clockOffset: 0,
+        mounts: {},
+        routes: [],
+        mtus: {},
+        nameservers: [],
       },
     },
   });
@@ -217,4 +221,14 @@ test("disks, leftovers and the host's own settings are read", () => {
     survey: { leftovers: ['/var/lib/k0s'], usedFolders: ['/data'] },
     facts: { system: 'rocky-9.4', hasFirewalld: true, sshPort: 2222 },
   });
+});
+
+test('routes are read as the kernel prints them, in both families', () => {
+  expect(surveyOf('routes', 'eth0 00000000 00000000 010200C0', 'eth0 000200C0 00FFFFFF 00000000').routes).toEqual([
+    { range: '0.0.0.0/0', device: 'eth0', hasGateway: true },
+    { range: '192.0.2.0/24', device: 'eth0', hasGateway: false },
+  ]);
+  expect(surveyOf('routes6', `eth0 ${'20010db8'.padEnd(32, '0')} 40 ${'0'.repeat(32)}`).routes).toEqual([
+    { range: '2001:db8::/64', device: 'eth0', hasGateway: false },
+  ]);
 });

@@ -13,6 +13,7 @@ import { blankWith, installedWith, siteWith } from './settings.ts';
 
 const GIB = 2 ** 30;
 const PAIR = { cp1: 'ce', w1: 'w' };
+const LINK = { range: '192.0.2.0/24', device: 'eth0', hasGateway: false };
 const FIT: Survey = {
   cpus: 2,
   memory: 4 * GIB,
@@ -24,6 +25,10 @@ const FIT: Survey = {
   leftovers: [],
   usedFolders: [],
   clockOffset: 0,
+  mounts: {},
+  routes: [{ range: '0.0.0.0/0', device: 'eth0', hasGateway: true }, LINK],
+  mtus: { eth0: 1500 },
+  nameservers: [],
 };
 
 type Found = Partial<Omit<HostState, 'survey' | 'facts'>> & {
@@ -258,5 +263,43 @@ describe('a disk', () => {
     expect((await expectConverges(scenario)).calls).toContain('w2: format images');
     scenario.site = await siteWith({ ...PAIR, w2: 'w' });
     expect(idsOf(await scenario.plan())).toEqual(['record:cp1']);
+  });
+});
+
+describe('mounts, routes, links and resolvers', () => {
+  const mount = (folder: string, type: string, option = 'rw') => ({
+    mounts: { [folder]: { type, options: [option] } },
+  });
+  const route = (range: string, device: string, hasGateway = false) => ({ range, device, hasGateway });
+  const beside = (...routes) => ({ routes: [...FIT.routes, ...routes] });
+
+  test.each([
+    ['cp1', mount('/usr/local/bin', 'ext4', 'ro'), {}, refusal('cp1', '/usr/local/bin', 'read-only')],
+    ['w1', mount('/opt/garboard', 'ext4', 'noexec'), {}, refusal('w1', '/opt/garboard', 'noexec')],
+    ['w1', mount('/var/lib/kubelet', 'xfs', 'noexec'), {}, warning('w1', '/var/lib/kubelet', 'noexec')],
+    ['cp1', mount('/var/lib/etcd', 'tmpfs'), {}, refusal('cp1', '/var/lib/etcd', 'memory')],
+    ['cp1', mount('/var/lib/etcd', 'nfs4'), {}, warning('cp1', 'nfs4')],
+    ['w1', mount('/var/lib/etcd', 'tmpfs'), {}, []],
+    ['w1', mount('/var/lib/containerd', 'overlay'), {}, refusal('w1', '/var/lib/containerd', 'overlay')],
+    ['w1', mount('/var/lib/containerd', 'overlay'), { nodes: { snapshotter: 'native' } }, []],
+    ['w1', { routes: [LINK] }, {}, refusal('w1', 'default route', '10.96.0.0/12')],
+    ['w1', { routes: [LINK, route('10.96.0.0/12', 'eth0')] }, {}, []],
+    ['w1', beside(route('10.244.7.0/24', 'docker0')), {}, refusal('w1', 'docker0', 'network.pods')],
+    ['w1', beside(route('10.100.0.0/16', 'eth0', true)), {}, warning('w1', '10.100.0.0/16', 'network.services')],
+    ['w1', beside(route('10.244.7.0/24', 'cni0'), route('10.0.0.0/8', 'eth0', true)), {}, []],
+    ['w1', { mtus: { eth0: 9000 } }, {}, [refusal('cp1', '1500', 'w1', '9000'), refusal('w1', '9000', 'cp1', '1500')]],
+    ['w1', { mtus: { eth0: 9000 } }, { network: { mtu: 1450 } }, []],
+    ['w1', { mtus: { eth0: 1450 } }, { network: { mtu: 1450 } }, refusal('w1', '1450', 'network.mtu')],
+    ['w1', { nameservers: ['10.100.0.2'] }, {}, refusal('w1', '10.100.0.2', 'network.services')],
+    ['w1', { nameservers: ['127.0.0.1', '192.0.2.53'] }, {}, refusal('w1', '127.0.0.1')],
+    ['w1', { nameservers: ['127.0.0.1', '192.0.2.53'] }, { dns: { upstreams: ['192.0.2.53'] } }, []],
+  ])('%s with %j, in a site with %j', async (name, survey, settings, expected) => {
+    expect(await findings(await blankWith(PAIR, settings), { [name]: { survey } })).toEqual([expected].flat());
+  });
+
+  test('one Node with no resolver costs the whole cluster its outside names, which is said', async () => {
+    expect(await findings(Scenario.blank(PAIR), { w1: { facts: { hasNameserver: false } } })).toEqual([
+      warning('w1', 'dns.upstreams'),
+    ]);
   });
 });

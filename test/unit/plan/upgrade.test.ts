@@ -144,6 +144,13 @@ describe('going back', () => {
     expect(await expectRefused(scenario.pin(OLD), 'minor-downgrade', DOWNGRADE)).toMatch('garboard restore');
   });
 
+  test('a restore that takes containerd back to 1.7 says that the pods restart', async () => {
+    const scenario = (await inUse(THREE, { containerd: '1.7.24' })).pin({ containerd: '2.3.4' });
+    await expectConverges(scenario);
+    const [backup] = scenario.datacenter.machine('cp1').backups;
+    expect(warningsOf(await scenario.pin({ containerd: '1.7.24' }).restore(backup))).toMatch(/1\.7\.24.*pods restart/);
+  });
+
   test('the backup that the upgrade saved brings the former minor back', async () => {
     const scenario = await upgrading();
     await expectConverges(scenario);

@@ -48,7 +48,10 @@ test("a bundle that lacks a minor on the way names its own source's release", ()
 });
 
 test('holds the intermediate versions of etcd and containerd, also when it is made again with the lock file that it moved', () => {
-  const upgrade = { pinned: { kubernetes: '1.35.9', etcd: '3.6.14' }, upgradeFrom: { kubernetes: '1.34.3' } };
+  const upgrade = {
+    pinned: { kubernetes: '1.35.9', etcd: '3.6.14', containerd: '2.2.4' },
+    upgradeFrom: { kubernetes: '1.34.3' },
+  };
   const first = held({ ...upgrade, locked: { etcd: '3.5.16', containerd: '1.7.24' } });
   expect(first).toMatchObject({
     etcd: ['3.6.14', '3.5.33', '3.5.16'],

@@ -34,7 +34,7 @@ test('reports every unsupported pin, with a fix', () => {
     ['etcd', { message: naming('1.36', 'etcd 3.5.16', '>=3.5.24 <3.8'), fix: naming('versions.etcd', '3.6.14') }],
     [
       'containerd',
-      { message: naming('1.36', 'containerd 1.7.28', '^2.2.0'), fix: naming('versions.containerd', '2.3.4') },
+      { message: naming('1.36', 'containerd 1.7.28', '>=2.2.0 <2.4'), fix: naming('versions.containerd', '2.3.4') },
     ],
   ]);
 });

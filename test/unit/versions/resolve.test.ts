@@ -18,7 +18,7 @@ test("a new site gets its source's defaults", () => {
   expect(resolveVersions({ pinned: { kubernetes }, source: 'upstream' })).toEqual({
     kubernetes,
     etcd: '3.6.14',
-    containerd: '2.1.9',
+    containerd: '2.3.4',
     runc: '1.4.3',
     cni: '1.9.1',
     coredns: '1.12.1',
@@ -42,6 +42,6 @@ test('an upgrade moves only what the new Kubernetes does not support', () => {
     ...running,
     kubernetes: '1.35.9',
     etcd: '3.5.30',
-    containerd: '2.2.4',
+    containerd: '2.3.4',
   });
 });
