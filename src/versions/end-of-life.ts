@@ -1,3 +1,4 @@
+import { isoTime } from '../util/time.ts';
 import { minorOf } from './minors.ts';
 import type { Software, Versions } from './software.ts';
 
@@ -21,7 +22,7 @@ const LAST_DAYS: Partial<Record<Software, Record<string, string>>> = {
 };
 
 export function endOfLifeWarnings(versions: Versions, now: number): string[] {
-  const today = new Date(now).toISOString().slice(0, 10);
+  const today = isoTime(now).slice(0, 10);
   return Object.entries(LAST_DAYS).flatMap(([component, lastDays]) => {
     const minor = minorOf(versions[component as Software]);
     const lastDay = lastDays[minor];

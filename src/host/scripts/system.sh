@@ -6,7 +6,7 @@ readonly APT_LOCK_SECONDS=600
 patient_apt() {
   local said end=$((SECONDS + APT_LOCK_SECONDS))
   until said=$(apt-get -q "$@" 2>&1); do
-    [[ $said == *'Could not get lock'* ]] && ((SECONDS < end)) || { echo "$said" >&2 && return 1; }
+    [[ $said == *'Could not get lock'* && $SECONDS -lt $end ]] || { echo "$said" >&2 && return 1; }
     sleep 2
   done
 }
