@@ -2,7 +2,7 @@ import type { Architecture, BundledVersions, Versions } from '../versions/softwa
 import type { AddonsState } from './addons.ts';
 import type { Disk } from './disks.ts';
 import type { AppliedSettings } from './host-settings.ts';
-import type { NetworkReport } from './network-daemon.ts';
+import type { NetworkReport } from './daemon/network-daemon.ts';
 import type { Taint } from './node-layers.ts';
 import type { PackageManager } from './packages.ts';
 import type { PodState } from './pods.ts';

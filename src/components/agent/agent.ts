@@ -1,4 +1,4 @@
-import type { AgentSettings } from '../../cluster/agent-settings.ts';
+import type { AgentSettings } from '../../cluster/daemon/agent-settings.ts';
 import type { CertificateSpec } from '../../cluster/keys.ts';
 import { PKI } from '../../cluster/paths.ts';
 import { AGENT_USER } from '../../cluster/users.ts';

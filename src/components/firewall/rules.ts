@@ -1,4 +1,4 @@
-import { holdsServiceAddresses, poolRangesOf } from '../../cluster/load-balancer.ts';
+import { holdsServiceAddresses, poolRangesOf } from '../../cluster/daemon/load-balancer.ts';
 import type { Port } from '../../render/component.ts';
 import type { ClusterSpec, HostSpec } from '../../render/desired.ts';
 import { isLoadBalancer, isNode } from '../../schema/roles.ts';

@@ -1,6 +1,6 @@
 import { dnsServiceIp, ipsOf } from '../../cluster/addresses.ts';
 import { entriesOf } from '../../cluster/host-settings.ts';
-import { FLANNEL_CNI, GATED_FLANNEL_CNI } from '../../cluster/network-daemon.ts';
+import { FLANNEL_CNI, GATED_FLANNEL_CNI } from '../../cluster/daemon/network-daemon.ts';
 import { labelsOf, layersOf, taintsOf } from '../../cluster/node-layers.ts';
 import { CONTAINERD_SOCKET, KUBERNETES, STATIC_PODS } from '../../cluster/paths.ts';
 import { type Component, loopbackPort, loopbackProbe } from '../../render/component.ts';

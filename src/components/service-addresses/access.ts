@@ -1,5 +1,5 @@
-import type { ApiAccess } from '../../cluster/api-access.ts';
-import { LEDGER } from '../../cluster/load-balancer.ts';
+import type { ApiAccess } from '../../cluster/daemon/api-access.ts';
+import { LEDGER } from '../../cluster/daemon/load-balancer.ts';
 import type { KubeObject } from '../../cluster/observed.ts';
 import type { ClusterSpec, DesiredFile } from '../../render/desired.ts';
 import { authorityCert, keyPair } from '../../render/files.ts';

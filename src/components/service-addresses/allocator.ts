@@ -1,4 +1,4 @@
-import { type AllocatorSettings, LEDGER, poolRangesOf } from '../../cluster/load-balancer.ts';
+import { type AllocatorSettings, LEDGER, poolRangesOf } from '../../cluster/daemon/load-balancer.ts';
 import { RECORD } from '../../cluster/paths.ts';
 import { type Component, loopbackPort, loopbackProbe } from '../../render/component.ts';
 import { daemonProgram } from '../../render/daemon.ts';

@@ -1,5 +1,5 @@
 import { ipsOf } from '../../cluster/addresses.ts';
-import { holdsServiceAddresses, poolRangesOf, type SpeakerSettings } from '../../cluster/load-balancer.ts';
+import { holdsServiceAddresses, poolRangesOf, type SpeakerSettings } from '../../cluster/daemon/load-balancer.ts';
 import { IPROUTE } from '../../cluster/packages.ts';
 import { type Component, loopbackPort, loopbackProbe } from '../../render/component.ts';
 import { daemonProgram } from '../../render/daemon.ts';

@@ -1,4 +1,4 @@
-import { holdsServiceAddresses, type KeepalivedFiles } from '../../cluster/load-balancer.ts';
+import { holdsServiceAddresses, type KeepalivedFiles } from '../../cluster/daemon/load-balancer.ts';
 import { IPROUTE, osPackage } from '../../cluster/packages.ts';
 import { CONFIG } from '../../cluster/paths.ts';
 import type { Component } from '../../render/component.ts';

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { AgentSettings } from '../../cluster/agent-settings.ts';
+import type { AgentSettings } from '../../cluster/daemon/agent-settings.ts';
 import { messageOf } from '../../errors/error.ts';
 import { log, logChange } from '../core/log.ts';
 import { openCaller } from './call.ts';

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import { request } from 'node:https';
-import type { AgentSettings } from '../../cluster/agent-settings.ts';
+import type { AgentSettings } from '../../cluster/daemon/agent-settings.ts';
 
 const CONNECT_MS = 5000;
 const KEEP_ALIVE_MS = 5000;

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
-import type { AgentSettings } from '../../cluster/agent-settings.ts';
+import type { AgentSettings } from '../../cluster/daemon/agent-settings.ts';
 import { openCaller } from './call.ts';
 
 const MAX_ERROR_BYTES = 16_000;

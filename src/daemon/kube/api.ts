@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { type ClientHttp2Session, type ClientHttp2Stream, connect, constants } from 'node:http2';
 import { text } from 'node:stream/consumers';
-import type { ApiAccess } from '../../cluster/api-access.ts';
+import type { ApiAccess } from '../../cluster/daemon/api-access.ts';
 import { jsonOf } from '../../util/json.ts';
 
 const REQUEST_MS = 30_000;

@@ -1,5 +1,5 @@
 import { readFile } from 'node:fs/promises';
-import type { AllocatorSettings } from '../../cluster/load-balancer.ts';
+import type { AllocatorSettings } from '../../cluster/daemon/load-balancer.ts';
 import type { HostRecord } from '../../cluster/record.ts';
 import { messageOf } from '../../errors/error.ts';
 import { log, logChange } from '../core/log.ts';

@@ -1,4 +1,4 @@
-import type { SpeakerSettings } from '../../cluster/load-balancer.ts';
+import type { SpeakerSettings } from '../../cluster/daemon/load-balancer.ts';
 import { byName } from '../../util/compare.ts';
 import { familyOf } from '../../util/ip.ts';
 import { compact, unique } from '../../util/lists.ts';

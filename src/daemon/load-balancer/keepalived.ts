@@ -1,7 +1,7 @@
 import { readFile, rename, writeFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import type { KeepalivedFiles } from '../../cluster/load-balancer.ts';
+import type { KeepalivedFiles } from '../../cluster/daemon/load-balancer.ts';
 import { prefixOf } from '../../util/ip.ts';
 import { compact, unique } from '../../util/lists.ts';
 import { log } from '../core/log.ts';

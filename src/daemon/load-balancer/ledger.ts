@@ -1,4 +1,4 @@
-import { LEDGER } from '../../cluster/load-balancer.ts';
+import { LEDGER } from '../../cluster/daemon/load-balancer.ts';
 import { jsonOf } from '../../util/json.ts';
 import { type ApiObject, withQuery } from '../kube/api.ts';
 import { readAddress } from './service.ts';

@@ -1,5 +1,5 @@
 import { isIP } from 'node:net';
-import { ADDRESSES_ANNOTATION } from '../../cluster/load-balancer.ts';
+import { ADDRESSES_ANNOTATION } from '../../cluster/daemon/load-balancer.ts';
 import { type Family, familyOf } from '../../util/ip.ts';
 import { addressOf, numberOf } from '../../util/ip-range.ts';
 import { compact, unique } from '../../util/lists.ts';

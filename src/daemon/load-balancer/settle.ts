@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { AllocatorSettings } from '../../cluster/load-balancer.ts';
+import type { AllocatorSettings } from '../../cluster/daemon/load-balancer.ts';
 import { allocate, type StatusChange } from './allocate.ts';
 import { type Ledger, withPoolOf } from './ledger.ts';
 import type { Service } from './service.ts';

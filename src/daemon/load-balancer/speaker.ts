@@ -1,5 +1,5 @@
-import type { ApiAccess } from '../../cluster/api-access.ts';
-import type { SpeakerSettings } from '../../cluster/load-balancer.ts';
+import type { ApiAccess } from '../../cluster/daemon/api-access.ts';
+import type { SpeakerSettings } from '../../cluster/daemon/load-balancer.ts';
 import { compact, unique } from '../../util/lists.ts';
 import { reconciler } from '../core/reconciler.ts';
 import { Api, withQuery } from '../kube/api.ts';

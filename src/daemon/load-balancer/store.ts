@@ -1,4 +1,4 @@
-import { LEDGER } from '../../cluster/load-balancer.ts';
+import { LEDGER } from '../../cluster/daemon/load-balancer.ts';
 import { same } from '../../util/compare.ts';
 import { type Api, hasStatus, STATUS, withQuery } from '../kube/api.ts';
 import type { StatusChange } from './allocate.ts';

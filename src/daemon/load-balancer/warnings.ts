@@ -1,4 +1,4 @@
-import { ADDRESSES_ANNOTATION } from '../../cluster/load-balancer.ts';
+import { ADDRESSES_ANNOTATION } from '../../cluster/daemon/load-balancer.ts';
 import { digestOf } from '../../util/digest.ts';
 import type { Service } from './service.ts';
 import { MAX_ADDRESSES } from './slots.ts';

@@ -1,4 +1,9 @@
-import { NETWORK_RUNTIME, type NetworkPart, type NetworkSettings, SAVED_GUARD } from '../../cluster/network-daemon.ts';
+import {
+  NETWORK_RUNTIME,
+  type NetworkPart,
+  type NetworkSettings,
+  SAVED_GUARD,
+} from '../../cluster/daemon/network-daemon.ts';
 import { familyOf } from '../../util/ip.ts';
 import { type Reconciler, reconciler } from '../core/reconciler.ts';
 import { Api } from '../kube/api.ts';

@@ -1,4 +1,4 @@
-import type { GuardSettings, NetworkSettings, PortSpec } from '../../cluster/network-daemon.ts';
+import type { GuardSettings, NetworkSettings, PortSpec } from '../../cluster/daemon/network-daemon.ts';
 import { FAMILIES, type Family, ofFamily } from '../../util/ip.ts';
 import { compact, unique } from '../../util/lists.ts';
 import { addressType, block, IP, replacing, set } from '../nftables/nft-text.ts';

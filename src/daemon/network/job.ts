@@ -1,7 +1,7 @@
 import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { uptime } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { NETWORK_RUNTIME, type NetworkReport, type NetworkSettings } from '../../cluster/network-daemon.ts';
+import { NETWORK_RUNTIME, type NetworkReport, type NetworkSettings } from '../../cluster/daemon/network-daemon.ts';
 import { ask } from '../core/tool.ts';
 import { openGate } from '../policy/gate.ts';
 import { serveNodePortsAt } from '../repair/kube-proxy.ts';

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { networkInterfaces } from 'node:os';
-import type { RouteSettings } from '../../cluster/network-daemon.ts';
+import type { RouteSettings } from '../../cluster/daemon/network-daemon.ts';
 import { CNI_CONFIG } from '../../cluster/paths.ts';
 import { readIfPresent, writeAtomically } from '../../system/files.ts';
 import { familyOf } from '../../util/ip.ts';

@@ -1,4 +1,4 @@
-import type { PeerFault } from '../../cluster/network-daemon.ts';
+import type { PeerFault } from '../../cluster/daemon/network-daemon.ts';
 import { byName } from '../../util/compare.ts';
 import { familyOf } from '../../util/ip.ts';
 import type { Node } from './nodes.ts';

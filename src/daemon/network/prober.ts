@@ -1,6 +1,6 @@
 import { createSocket, type Socket } from 'node:dgram';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { NetworkReport } from '../../cluster/network-daemon.ts';
+import type { NetworkReport } from '../../cluster/daemon/network-daemon.ts';
 import { type Family, familyOf, lastUsableAddress } from '../../util/ip.ts';
 import { remembered } from '../../util/memo.ts';
 import type { Node } from './nodes.ts';

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { CNI_GATE, type RouteSettings } from '../../cluster/network-daemon.ts';
+import { CNI_GATE, type RouteSettings } from '../../cluster/daemon/network-daemon.ts';
 import { familyOf, ofFamily } from '../../util/ip.ts';
 import { anyOf, block, IP, replacing } from '../nftables/nft-text.ts';
 import type { Node } from './nodes.ts';

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
-import { NETWORK_RUNTIME } from '../../cluster/network-daemon.ts';
+import { NETWORK_RUNTIME } from '../../cluster/daemon/network-daemon.ts';
 import { writeAtomically } from '../../system/files.ts';
 import { log } from '../core/log.ts';
 import { ask, tool } from '../core/tool.ts';

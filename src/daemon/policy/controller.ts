@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { ApiAccess } from '../../cluster/api-access.ts';
+import type { ApiAccess } from '../../cluster/daemon/api-access.ts';
 import { messageOf } from '../../errors/error.ts';
 import { type Attachment, isAttached, readAttachments } from '../cni/attachments.ts';
 import { type Reconciler, reconciler } from '../core/reconciler.ts';

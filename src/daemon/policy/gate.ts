@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import { createServer, type IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
-import { CNI_GATE_SOCKET } from '../../cluster/network-daemon.ts';
+import { CNI_GATE_SOCKET } from '../../cluster/daemon/network-daemon.ts';
 import { messageOf } from '../../errors/error.ts';
 import { type Attachment, attachmentOf, type CniResult } from '../cni/attachments.ts';
 

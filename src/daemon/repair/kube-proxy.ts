@@ -1,6 +1,6 @@
 import { get } from 'node:http';
 import { text } from 'node:stream/consumers';
-import type { NetworkSettings } from '../../cluster/network-daemon.ts';
+import type { NetworkSettings } from '../../cluster/daemon/network-daemon.ts';
 import { type Family, familyOf } from '../../util/ip.ts';
 import { log } from '../core/log.ts';
 import { ask, tool } from '../core/tool.ts';

@@ -1,4 +1,4 @@
-import { ADDRESSES_ANNOTATION } from '../../cluster/load-balancer.ts';
+import { ADDRESSES_ANNOTATION } from '../../cluster/daemon/load-balancer.ts';
 import type { KubeObject } from '../../cluster/observed.ts';
 import { INGRESS_PORTS } from '../../components/index.ts';
 import type { AddonEntry } from '../../schema/addon-schema.ts';

@@ -1,4 +1,4 @@
-import { poolRangesOf } from '../../cluster/load-balancer.ts';
+import { poolRangesOf } from '../../cluster/daemon/load-balancer.ts';
 import { secretFile } from '../../render/files.ts';
 import { EXTRA_FOLDER, extraFiles, filesNamedIn } from '../../render/shipped-files.ts';
 import type { Site } from '../../schema/site.ts';

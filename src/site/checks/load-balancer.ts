@@ -1,4 +1,4 @@
-import { holdsServiceAddresses } from '../../cluster/load-balancer.ts';
+import { holdsServiceAddresses } from '../../cluster/daemon/load-balancer.ts';
 import { GROUP_LABEL, isGroup, labelsOf, layersOf } from '../../cluster/node-layers.ts';
 import type { DiagnosticAt } from '../../errors/diagnostic.ts';
 import { familyOf, isIp, overlap, rangesOf } from '../../util/ip.ts';

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
-import type { ApiAccess } from '../../../src/cluster/api-access.ts';
+import type { ApiAccess } from '../../../src/cluster/daemon/api-access.ts';
 import { Api, type ApiObject } from '../../../src/daemon/kube/api.ts';
 import { inform } from '../../../src/daemon/kube/informer.ts';
 import { startApiServer } from '../../support/api-server.ts';

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { holdsServiceAddresses, poolRangesOf } from '../../../src/cluster/load-balancer.ts';
+import { holdsServiceAddresses, poolRangesOf } from '../../../src/cluster/daemon/load-balancer.ts';
 import { traefik } from '../../../src/desired/addons/traefik.ts';
 import { listenersOf } from '../../../src/desired/ports.ts';
 import { causes, HEAD, load, SITE } from './helpers.ts';

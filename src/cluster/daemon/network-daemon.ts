@@ -1,5 +1,5 @@
 import type { ApiAccess } from './api-access.ts';
-import { CNI_CONFIG } from './paths.ts';
+import { CNI_CONFIG } from '../paths.ts';
 
 // What garboard tells the daemon's job `network`, and what that reports back.
 

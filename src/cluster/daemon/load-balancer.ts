@@ -1,6 +1,6 @@
-import { isNode } from '../schema/roles.ts';
-import type { Site, SiteHost } from '../schema/site.ts';
-import { ipRangeOf, mergeRanges, rangeText } from '../util/ip-range.ts';
+import { isNode } from '../../schema/roles.ts';
+import type { Site, SiteHost } from '../../schema/site.ts';
+import { ipRangeOf, mergeRanges, rangeText } from '../../util/ip-range.ts';
 import type { ApiAccess } from './api-access.ts';
 
 type HasPool = Pick<Site, 'loadBalancer'>;
