@@ -23,3 +23,7 @@ export const CONTAINERD_SOCKET = '/run/containerd/containerd.sock';
 export const STORAGE = '/var/lib/garboard-storage';
 /** Where Nodes mount the GlusterFS volumes. */
 export const MOUNTS = '/mnt/garboard';
+
+export const FLANNEL_CNI = `${CNI_CONFIG}/10-flannel.conflist`;
+/** containerd takes the first by name. While this one is empty, the Node has no pod network. */
+export const GATED_FLANNEL_CNI = `${CNI_CONFIG}/05-garboard-flannel.conflist`;

@@ -1,5 +1,4 @@
 import type { ApiAccess } from './api-access.ts';
-import { CNI_CONFIG } from '../paths.ts';
 
 // What garboard tells the daemon's job `network`, and what that reports back.
 
@@ -10,10 +9,6 @@ export const SAVED_GUARD = `${NETWORK_STATE}/guard.nft`;
 export const CNI_GATE_SOCKET = `${NETWORK_RUNTIME}/cni.sock`;
 /** The CNI plug-in that holds a pod's start until its policies are loaded. */
 export const CNI_GATE = 'garboard-policy';
-export const FLANNEL_CNI = `${CNI_CONFIG}/10-flannel.conflist`;
-/** containerd takes the first by name. While this one is empty, the Node has no pod network. */
-export const GATED_FLANNEL_CNI = `${CNI_CONFIG}/05-garboard-flannel.conflist`;
-
 export interface NetworkSettings {
   name: string;
   /** Where it writes the host's uptime and its report, every few seconds. */

@@ -1,8 +1,7 @@
 import { dnsServiceIp, ipsOf } from '../../cluster/addresses.ts';
 import { entriesOf } from '../../cluster/host-settings.ts';
-import { FLANNEL_CNI, GATED_FLANNEL_CNI } from '../../cluster/daemon/network-daemon.ts';
 import { labelsOf, layersOf, taintsOf } from '../../cluster/node-layers.ts';
-import { CONTAINERD_SOCKET, KUBERNETES, STATIC_PODS } from '../../cluster/paths.ts';
+import { CONTAINERD_SOCKET, FLANNEL_CNI, GATED_FLANNEL_CNI, KUBERNETES, STATIC_PODS } from '../../cluster/paths.ts';
 import { type Component, loopbackPort, loopbackProbe } from '../../render/component.ts';
 import { siteFlags } from '../../render/component-flags.ts';
 import type { ClusterSpec, HostSpec, Part } from '../../render/desired.ts';

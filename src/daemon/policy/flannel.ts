@@ -1,5 +1,6 @@
 import { rm } from 'node:fs/promises';
-import { CNI_GATE, FLANNEL_CNI, GATED_FLANNEL_CNI } from '../../cluster/daemon/network-daemon.ts';
+import { CNI_GATE } from '../../cluster/daemon/network-daemon.ts';
+import { FLANNEL_CNI, GATED_FLANNEL_CNI } from '../../cluster/paths.ts';
 import { readIfPresent, writeAtomically } from '../../system/files.ts';
 
 /** Flannel writes its own file again at each start, so the gate goes into a copy. */

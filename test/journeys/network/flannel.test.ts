@@ -1,5 +1,5 @@
 import { afterAll, expect, test } from 'vitest';
-import { FLANNEL_CNI, GATED_FLANNEL_CNI } from '../../../src/cluster/daemon/network-daemon.ts';
+import { FLANNEL_CNI, GATED_FLANNEL_CNI } from '../../../src/cluster/paths.ts';
 import { nodeOf } from '../../lab/checks.ts';
 import { useLab } from '../../lab/lab.ts';
 import { fetchFrom, inPod, policy, startPods } from '../../lab/pod-network.ts';
