@@ -14,7 +14,7 @@ keep_files() {
 keep_objects() {
   "/opt/kubeadm/$1/kubeadm" init phase kubeconfig super-admin --kubeconfig-dir $KEPT --kubernetes-version "v$1"
   kubectl get --namespace kube-system --output json \
-    clusterrole/{garboard:routes,system:coredns} clusterrolebinding/{garboard:{cluster-admins,kubelet-api,routes},system:coredns} \
+    clusterrole/{garboard:{policy,routes},system:coredns} clusterrolebinding/{garboard:{cluster-admins,kubelet-api,policy,routes},system:coredns} \
     {serviceaccount,configmap,deployment}/coredns service/kube-dns |
     jq '.items[] |= (del(.status) | .metadata |= {name, namespace, labels})' > $KEPT/objects.json
 }

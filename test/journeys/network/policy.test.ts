@@ -175,7 +175,7 @@ test('every connection between the pods, direct or through a Service, is as the 
   probing.stop();
 });
 
-test('a denied pod is never open: not as it starts, nor with the daemon or the API down, nor after a reboot', async () => {
+test('a denied pod is never open: as it starts, with the daemon down or replaced, with the API down, or after a reboot', async () => {
   const [SECRET, HELD] = [8099, 7000];
   const vault = (name: string) => ({ name, namespace: 'x', node: 'w2', labels: { pod: 'vault' }, serves: [SECRET] });
   const [friend, stranger, neighbour] = ['x/a', 'y/a', 'y/b'].map(podNamed);
@@ -229,6 +229,13 @@ test('a denied pod is never open: not as it starts, nor with the daemon or the A
   await expectUndisturbed();
   await lab.ssh('w2', 'systemctl start garboard-routes');
   await readyPods(lab, [vault('second')]);
+  await expectUndisturbed();
+
+  // As in an upgrade, apply replaces the daemon's program and restarts it.
+  for (const host of ['w1', 'w2']) await lab.ssh(host, 'echo // older >> /opt/garboard/garboard/*/daemon.mjs');
+  expect(idsOf(await lab.apply())).toEqual(
+    expect.arrayContaining(['restart:garboard-routes:w1', 'restart:garboard-routes:w2']),
+  );
   await expectUndisturbed();
 
   await lab.ssh('cp1', 'systemctl stop kube-apiserver');
