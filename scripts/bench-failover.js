@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse, stringify } from 'yaml';
-import { garboard, LAB, onHost, withLab } from './bench-lab.js';
+import { garboard, LAB, longestGapWithout, onHost, withLab } from './bench-lab.js';
 
 const RUNS = 3;
 const TARGET = 5;
@@ -20,18 +20,7 @@ function addLoadBalancers() {
 function loseHolder({ names, address }) {
   const holder = names.find((name) => onHost(name, `ip -oneline address show to ${address}`) !== '');
   const ask = `curl -skf --max-time 0.5 -o /dev/null https://${address}:6443/readyz`;
-  onHost(
-    'spare1',
-    `cat > /tmp/client <<'END'\nwhile sleep 0.05; do ${ask} && echo $EPOCHREALTIME; done > /tmp/answers\nEND
-    systemd-run --quiet --unit client bash /tmp/client; sleep 2`,
-  );
-  garboard('lab', 'stop', LAB, holder);
-  const answers = onHost('spare1', 'sleep 20; systemctl stop client; cat /tmp/answers; echo $EPOCHREALTIME');
-  const times = answers.split('\n').map(Number);
-  if (times.length < 2) throw new Error(`The API never answered at ${address}.`);
-  garboard('lab', 'start', LAB, holder);
-  garboard('apply', '--yes');
-  return Math.max(...times.slice(1).map((time, index) => time - times[index]));
+  return longestGapWithout(holder, ask);
 }
 
 /** Returns whether the target was met. */

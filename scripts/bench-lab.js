@@ -51,3 +51,19 @@ export async function withLab(flags, work) {
     garboard('lab', 'down', LAB);
   }
 }
+
+/** Powers off a host for a while, and returns the longest time between two runs of `ask` that succeed on spare1. */
+export function longestGapWithout(host, ask) {
+  onHost(
+    'spare1',
+    `cat > /tmp/client <<'END'\nwhile sleep 0.05; do ${ask} && echo $EPOCHREALTIME; done > /tmp/answers\nEND
+    systemd-run --quiet --unit client bash /tmp/client; sleep 2`,
+  );
+  garboard('lab', 'stop', LAB, host);
+  const answers = onHost('spare1', 'sleep 20; systemctl stop client; cat /tmp/answers; echo $EPOCHREALTIME');
+  const times = answers.split('\n').map(Number);
+  if (times.length < 2) throw new Error(`This never succeeded: ${ask}`);
+  garboard('lab', 'start', LAB, host);
+  garboard('apply', '--yes');
+  return Math.max(...times.slice(1).map((time, index) => time - times[index]));
+}

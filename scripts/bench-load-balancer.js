@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse, stringify } from 'yaml';
-import { garboard, LAB, onHost, withLab } from './bench-lab.js';
+import { garboard, LAB, longestGapWithout, onHost, withLab } from './bench-lab.js';
 
 const RUNS = 3;
 const TARGET = 5;
@@ -43,18 +43,7 @@ function loseHolder(address) {
   for (const name of WORKERS) waitOn(name, `grep -qsF ${address}/32 /run/garboard-speaker/instances.conf`);
   waitOn('spare1', ask);
   const holder = WORKERS.find((name) => onHost(name, `ip -oneline address show to ${address}`) !== '');
-  onHost(
-    'spare1',
-    `cat > /tmp/client <<'END'\nwhile sleep 0.05; do ${ask} && echo $EPOCHREALTIME; done > /tmp/answers\nEND
-    systemd-run --quiet --unit client bash /tmp/client; sleep 2`,
-  );
-  garboard('lab', 'stop', LAB, holder);
-  const answers = onHost('spare1', 'sleep 15; systemctl stop client; cat /tmp/answers; echo $EPOCHREALTIME');
-  const times = answers.split('\n').map(Number);
-  if (times.length < 2) throw new Error(`The Service never answered at ${address}.`);
-  garboard('lab', 'start', LAB, holder);
-  garboard('apply', '--yes');
-  return Math.max(...times.slice(1).map((time, index) => time - times[index]));
+  return longestGapWithout(holder, ask);
 }
 
 /** Returns whether the target was met. */
