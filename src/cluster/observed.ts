@@ -1,8 +1,8 @@
 import type { Architecture, BundledVersions, Versions } from '../versions/software.ts';
 import type { AddonsState } from './addons.ts';
+import type { NetworkReport } from './daemon/network-daemon.ts';
 import type { Disk } from './disks.ts';
 import type { AppliedSettings } from './host-settings.ts';
-import type { NetworkReport } from './daemon/network-daemon.ts';
 import type { Taint } from './node-layers.ts';
 import type { PackageManager } from './packages.ts';
 import type { PodState } from './pods.ts';

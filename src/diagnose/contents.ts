@@ -27,10 +27,15 @@ export function contentsOf(collected: Collected, scrub: Scrubber): Contents {
   addJson('plan.json', plan && outlineOf(plan));
   addJson('history.json', history);
   addJson('cluster.json', { silent: unreachable, errors, etcd, nodes: api?.nodes });
-  for (const [name, { record, files, ...state }] of Object.entries(hosts)) {
+  for (const [name, { record, files, settings, ...state }] of Object.entries(hosts)) {
     const conditions = Object.entries(files).map(([path, { condition, expires }]) => ({ path, condition, expires }));
     addJson(`hosts/${name}/record.json`, record);
-    addJson(`hosts/${name}/state.json`, { ...state, files: conditions });
+    // A file's recipe is a digest of its text, from which a short secret could be guessed.
+    addJson(`hosts/${name}/state.json`, {
+      ...state,
+      files: conditions,
+      settings: settings && { ...settings, files: Object.keys(settings.files) },
+    });
     for (const [path, { text }] of Object.entries(files))
       if (text !== undefined) contents.set(`hosts/${name}/files${path}`, scrub.config(text));
     for (const [section, text] of Object.entries(gathered[name]?.sections ?? {}))

@@ -299,6 +299,12 @@ export const ERRORS = {
     cause: 'Helm failed while it fetched, rendered or changed an add-on.',
     fix: "Read Helm's output in the error. Correct the add-on's chart, version or values, and run the command again.",
   },
+  'hooks-dropped': {
+    exit: ['refused'],
+    cause:
+      'A Node is to be removed, and its group, which has [hooks](host-settings.md#hooks), has left the site file with it.',
+    fix: 'Put the group back, apply, and then delete it.',
+  },
   'host-in-use': {
     exit: ['refused'],
     cause:

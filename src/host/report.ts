@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { type ClusterKeys, clusterKeysSchema } from '../cluster/keys.ts';
 import { NETWORK_PARTS, PEER_FAULTS } from '../cluster/daemon/network-daemon.ts';
+import { type ClusterKeys, clusterKeysSchema } from '../cluster/keys.ts';
 import type { FileState, HostFacts, HostState } from '../cluster/observed.ts';
 import type { PackageManager } from '../cluster/packages.ts';
 import { readRecord } from '../cluster/read-record.ts';

@@ -18,6 +18,7 @@ export function settingCalls({ changes, dropped, applied, restarts }: ConfigureH
     ...dropped.sysctls.map((name): Call => ['unset_sysctl', sysctlPath(name)]),
     ...dropped.modules.map((name): Call => ['unload_module', name]),
     ...applied.modules.map((name): Call => ['load_module', name]),
+    ...Object.keys(applied.sysctls).map((name): Call => ['note_sysctl', sysctlPath(name)]),
     ...Object.entries(applied.sysctls).map(([name, value]): Call => ['set_sysctl', sysctlPath(name), value]),
     ...applied.programs.map((path): Call => ['require_program', path]),
     ...(restarts.length > 0 || paths.some((path) => path.includes('/systemd/'))

@@ -62,7 +62,7 @@ function digestOfSite(site: Site): string {
 
 /** One salted and slow digest of them all, so that a saved plan is of little use for guessing a password. */
 function digestOfSecrets(site: Site, cluster: string | null): string | undefined {
-  const secrets = secretsIn([settingsOf(site), site.hosts.map(({ etcdCertificate }) => etcdCertificate)]);
+  const secrets = secretsIn([settingsOf(site), site.hosts]);
   // The steps' digests cover public text, and a chart's path differs between machines.
   const values = secrets.flatMap(([, secret]) => (secret instanceof PublicText ? [] : [secret.reveal()]));
   if (values.length === 0) return undefined;

@@ -1,5 +1,7 @@
 import { type AppliedSettings, entriesOf, modulesOf, settingLayersOf } from '../cluster/host-settings.ts';
 import { STATIC_PODS } from '../cluster/paths.ts';
+import { isNode } from '../schema/roles.ts';
+import { unique } from '../util/lists.ts';
 import { textOf } from '../util/secret.ts';
 import type { ClusterSpec, DesiredFile, HostSpec } from './desired.ts';
 import { NOTICE, secretFile, textFile } from './files.ts';
@@ -10,8 +12,12 @@ export function renderHostSettings(
   host: HostSpec,
 ): { files: DesiredFile[]; applied: AppliedSettings } | undefined {
   const layers = settingLayersOf(cluster, host);
-  const [sysctls, modules] = [entriesOf(layers, 'sysctls'), modulesOf(layers)];
-  const programs = entriesOf(layers, 'runtimes').flatMap(([, { binary }]) => binary ?? []);
+  const nodeLayers = isNode(host) ? layers : [];
+  const sysctls = entriesOf(layers, 'sysctls');
+  // At a boot, nothing else has loaded it by the time that the sysctls are set.
+  const tracking = sysctls.some(([name]) => /^net[./](netfilter[./])?nf_conntrack/.test(name)) ? ['nf_conntrack'] : [];
+  const modules = unique([...modulesOf(layers), ...tracking]);
+  const programs = entriesOf(nodeLayers, 'runtimes').flatMap(([, { binary }]) => binary ?? []);
   const own = new Map(entriesOf(layers, 'files'));
   const forBoot = (path: string, lines: string[]): DesiredFile[] =>
     lines.length > 0 ? [textFile(path, `${NOTICE}${lines.join('\n')}\n`, 0o644)] : [];
@@ -19,7 +25,7 @@ export function renderHostSettings(
     ...[...own].map(([path, { source, secret, mode = secret ? '600' : '644' }]) =>
       (secret ? secretFile : textFile)(path, textOf(source), Number.parseInt(mode, 8)),
     ),
-    ...entriesOf(layers, 'staticPods').map(([name, manifest]) =>
+    ...entriesOf(nodeLayers, 'staticPods').map(([name, manifest]) =>
       textFile(`${STATIC_PODS}/${name}.yaml`, textOf(manifest)),
     ),
     ...forBoot('/etc/modules-load.d/garboard-site.conf', modules),

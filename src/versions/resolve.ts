@@ -1,5 +1,6 @@
 import { COMPANIONS, type Companion, needsOf, supports } from './minors.ts';
 import type { BundledVersions, SiteSourceName, Versions } from './software.ts';
+import { compareMinors } from './upgrade-path.ts';
 
 /** Debian 13 and conda-forge have one version of each. pause bears the version of catatonit, which stands in for it. */
 export const PACKAGED_VERSIONS: Readonly<Record<Companion, string>> = {
@@ -32,7 +33,12 @@ export function resolveVersions({ pinned, running, locked, source, bundled }: Ve
     const kept = [running?.[component], ...fromLock, ...(held ?? [])].find(
       (version) => version !== undefined && supports(needs, component, version),
     );
-    versions[component] = pinned[component] ?? kept ?? defaults[component];
+    // A containerd that is too new for the ranges stays too, since a minor cannot be undone.
+    const ahead =
+      component === 'containerd' && running && compareMinors(running[component], needs.defaults[component]) > 0
+        ? running[component]
+        : undefined;
+    versions[component] = pinned[component] ?? ahead ?? kept ?? defaults[component];
   }
   return versions;
 }

@@ -21,7 +21,13 @@ const LOCAL_FILES = {
 };
 const write = (name: string, text: string) => writeFileSync(join(lab.directory, name), text);
 const NODES = {
-  sysctls: { 'net.core.somaxconn': 1234, 'net.ipv4.ip_local_port_range': '33000  60000' },
+  sysctls: {
+    'net.core.somaxconn': 1234,
+    'net.ipv4.ip_local_port_range': '33000  60000',
+    // The first also sets the second, whose former value must be noted before that.
+    'net.ipv6.conf.all.disable_ipv6': 1,
+    'net.ipv6.conf.lo.disable_ipv6': 1,
+  },
   modules: ['overlay'],
   packages: [{ name: 'age', dnf: 'other' }],
   files: {
@@ -148,6 +154,7 @@ test('deleted from the site file they are undone, but for the package, and clust
   });
   await lab.apply();
   for (const host of ['w1', 'w2']) expect(await state(host)).toBe(original);
+  expect(await lab.ssh('w2', 'cat /proc/sys/net/ipv6/conf/lo/disable_ipv6')).toBe('0');
   expect(
     await lab.ssh('w2', 'command -v age; ls -d /opt/traced /var/lib/garboard/{settings,replaced} 2> /dev/null || true'),
   ).toBe('/usr/bin/age');

@@ -1,6 +1,6 @@
 import { holdsServiceAddresses, poolRangesOf } from '../../cluster/daemon/load-balancer.ts';
-import { hasBridge } from '../../cluster/network.ts';
 import type { GuardSettings, PortSpec } from '../../cluster/daemon/network-daemon.ts';
+import { hasBridge } from '../../cluster/network.ts';
 import type { Component, Port } from '../../render/component.ts';
 import type { ClusterSpec, HostSpec } from '../../render/desired.ts';
 import { isCore, isLoadBalancer, isNode, isStorage } from '../../schema/roles.ts';

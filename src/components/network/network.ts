@@ -1,7 +1,7 @@
 import { httpsUrl } from '../../cluster/addresses.ts';
 import type { ApiAccess } from '../../cluster/daemon/api-access.ts';
-import { enforcesPolicies, hasBridge } from '../../cluster/network.ts';
 import { CNI_GATE, type NetworkSettings, SAVED_GUARD } from '../../cluster/daemon/network-daemon.ts';
+import { enforcesPolicies, hasBridge } from '../../cluster/network.ts';
 import { NFTABLES, osPackage } from '../../cluster/packages.ts';
 import { CNI_BIN, PKI } from '../../cluster/paths.ts';
 import type { Settings } from '../../cluster/settings.ts';

@@ -42,6 +42,8 @@ take_file() {
   remember "$original"
   remember "$original.folder"
   if awk -F '\t' -v path="$1" '$1 == path { found = 1 } END { exit !found }' "$SETTINGS/undo/ledger"; then return; fi
+  # The ledger may have been lost.
+  if grep -qsF -- "\"$1\":{" "$SETTINGS/applied.json"; then return; fi
   rm -f "$original" "$original.folder"
   if [[ -e $1 || -L $1 ]]; then put_back "$1" "$original"; fi
   while [[ $folder && ! -d $folder ]]; do folder=${folder%/*}; done
@@ -70,14 +72,20 @@ unload_module() {
   rm -f "$SETTINGS/modules/$1"
 }
 
-# PATH VALUE: the kernel may spell the value in another way, and its spelling is the one to compare with.
-set_sysctl() {
-  local note=$SETTINGS/sysctls/${1//\//%} before said
+# PATH: before any is set, since one sysctl may change others.
+note_sysctl() {
+  local note=$SETTINGS/sysctls/${1//\//%} before
   [[ -f $1 ]] || fail "this kernel has no sysctl $1. If a module brings it, list that in modules"
   before=$(cat "$1") || fail "the sysctl $1 cannot be read"
   remember "$note.was"
   remember "$note.is"
   [[ -e $note.was ]] || echo "$before" > "$note.was"
+}
+
+# PATH VALUE: the kernel may spell the value in another way, and its spelling is the one to compare with.
+set_sysctl() {
+  local note=$SETTINGS/sysctls/${1//\//%} before said
+  before=$(< "$1")
   former_values+=("$1" "$before")
   [[ ${before//$'\t'/ } == "$2" ]] || said=$({ printf '%s\n' "$2" > "$1"; } 2>&1) || fail "$1 cannot be set to $2: ${said##*: }"
   cat "$1" > "$note.is"
@@ -90,7 +98,8 @@ unset_sysctl() {
   remember "$note.is"
   if [[ -f $1 && -e $note.was && $(< "$1") != "$(< "$note.was")" ]]; then
     former_values+=("$1" "$(< "$1")")
-    cat "$note.was" > "$1"
+    # Some go only one way, or refuse their own default. The next boot resets those.
+    cat "$note.was" > "$1" || true
   fi
   rm -f "$note.was" "$note.is"
 }
@@ -117,6 +126,15 @@ restart_unit() {
 
 # NOTE: it is empty for a host that has no settings any more.
 end_settings() {
+  local note
+  # A run that was cut short may have left notes of settings that are no longer wanted.
+  for note in "$SETTINGS"/sysctls/*.is "$SETTINGS"/modules/*; do
+    [[ -e $note && " ${remembered[*]} " != *" $note "* ]] || continue
+    case $note in
+      "$SETTINGS"/modules/*) unload_module "${note##*/}" ;;
+      *) unset_sysctl "$(basename "$note" .is | tr % /)" ;;
+    esac
+  done
   [[ -z $1 ]] || save "$SETTINGS/applied.json" "$1"
   trap - EXIT
   rm -rf "$SETTINGS/undo"

@@ -16,7 +16,9 @@ install_with_apt() {
   # One broken source fails the update, while the install may still work.
   patient_apt update || true
   # Without Pattern-Only, a name that no package has is taken for a regular expression.
-  patient_apt -y -o APT::Cmd::Pattern-Only=true install --reinstall --no-remove --no-install-recommends "$@"
+  # A configuration file that is there already stays, where dpkg would ask.
+  patient_apt -y -o APT::Cmd::Pattern-Only=true -o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold \
+    install --reinstall --no-remove --no-install-recommends "$@"
   stop_stock_servers "$@"
 }
 

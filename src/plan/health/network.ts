@@ -1,5 +1,5 @@
-import { enforcesPolicies, hasBridge } from '../../cluster/network.ts';
 import { NETWORK_PARTS, type NetworkPart, type PeerFault } from '../../cluster/daemon/network-daemon.ts';
+import { enforcesPolicies, hasBridge } from '../../cluster/network.ts';
 import type { Observed } from '../../cluster/observed.ts';
 import { POLICY_CERTIFICATE } from '../../components/index.ts';
 import { isNode } from '../../schema/roles.ts';

@@ -39,14 +39,17 @@ function oidcDiagnostics({ apiServer }: ReadableSite): DiagnosticAt<Path>[] {
         'Keep one of them.',
       ),
       ...diagnosticIf(
-        all.slice(0, index).some((other) => other.prefix === prefix),
+        all.slice(0, index).some((other) => overlaps(other.prefix, prefix)),
         [...at, index, 'prefix'],
-        `another provider has the prefix ${prefix}, so the users of one could pass for those of the other`,
-        'Give each provider its own prefix.',
+        `the prefix ${prefix} overlaps that of another provider, so the users of one could pass for those of the other`,
+        'Give each provider a prefix that does not begin with that of another.',
       ),
     ]),
   ];
 }
+
+/** `-` is no prefix. */
+const overlaps = (a: string, b: string): boolean => [a, b].includes('-') || a.startsWith(b) || b.startsWith(a);
 
 const stubDomainDiagnostics = ({ dns }: ReadableSite): DiagnosticAt<Path>[] =>
   Object.entries(dns?.stubDomains ?? {}).flatMap(([domain, servers]) => {

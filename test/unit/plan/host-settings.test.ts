@@ -45,6 +45,13 @@ test('settings are layered, a host that is no Node takes only its own, and no un
   expect(matching(calls, /: (restart|reload) /)).toEqual([]);
 });
 
+test("a host that is no Node gets none of its group's runtimes, and a conntrack sysctl brings its module", async () => {
+  const infra = { runtimes: { a: { binary: '/bin/a' } }, sysctls: { 'net.netfilter.nf_conntrack_udp_timeout': 9 } };
+  const scenario = await blankWith({ cp1: 'cw', e1: 'e' }, { groups: { infra }, hosts: { e1: { group: 'infra' } } });
+  await expectConverges(scenario);
+  expect(scenario.datacenter.machine('e1').settings).toMatchObject({ programs: [], modules: ['nf_conntrack'] });
+});
+
 describe('a bad setting', () => {
   const BAD = { nodes: { modules: [UNKNOWN_MODULE] } };
 
@@ -153,6 +160,17 @@ describe('hooks', () => {
     const { nodes } = scenario.datacenter.api;
     expect([error.code, nodes.w1.cordonedBy, nodes.w2.cordonedBy]).toEqual(['timeout', 'garboard', undefined]);
     expect(scenario.datacenter.machine('w1').commands.length).toBeGreaterThan(2);
+  });
+
+  test('a group cannot leave together with the host that its hooks guard', async () => {
+    const scenario = await edited({ groups: { ceph: { hooks } }, hosts: { w3: { group: 'ceph' } } });
+    await expectConverges(scenario);
+    const { site } = scenario.edit({ w3: '' });
+    scenario.site = { ...site, groups: {} };
+    expect(await scenario.apply()).toMatchObject({ refusals: expect.arrayContaining(['hooks-dropped']), ran: [] });
+    scenario.site = site;
+    await expectConverges(scenario);
+    expect(scenario.datacenter.machine('w3').commands).toEqual(['out']);
   });
 
   test('a host that has left the site file still runs its own', async () => {

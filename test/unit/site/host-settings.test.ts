@@ -58,6 +58,8 @@ test.each([
   [{ dns: { stubDomains: { 'a.svc.cluster.local': ['192.0.2.53'] } } }, 'stubDomains'],
   [{ dns: { stubDomains: { 'corp.example': [] } } }, 'stubDomains'],
   [{ apiServer: { oidcProviders: [provider('a'), provider('b')] } }, 'prefix'],
+  [{ apiServer: { oidcProviders: [provider('a'), provider('b', 'oidc:corp:')] } }, 'prefix'],
+  [{ apiServer: { oidcProviders: [provider('a'), provider('b', '-')] } }, 'prefix'],
   [{ apiServer: { oidcProviders: [provider('a'), provider('a', 'b:')] } }, 'issuerUrl'],
   [{ apiServer: { oidc: provider('a'), oidcProviders: [provider('b')] } }, 'oidcProviders'],
   [{ scheduler: { config: { clientConnection: { kubeconfig: '/a' } } } }, 'kubeconfig'],
@@ -127,10 +129,10 @@ test("feature gates reach every Kubernetes component, before a component's own",
 });
 
 test('each OIDC provider is an authenticator of its own', async () => {
-  const files = await filesWith({ apiServer: { oidcProviders: [provider('a'), provider('b', '-')] } });
+  const files = await filesWith({ apiServer: { oidcProviders: [provider('a'), provider('b', 'b:')] } });
   expect(
     parse(files['/etc/kubernetes/authentication.yaml']).jwt.map(({ claimMappings }) => claimMappings.username.prefix),
-  ).toEqual(['oidc:', '']);
+  ).toEqual(['oidc:', 'b:']);
 });
 
 test("a stub domain that covers the cluster's own leaves that to the cluster", () => {

@@ -45,3 +45,9 @@ test('an upgrade moves only what the new Kubernetes does not support', () => {
     containerd: '2.3.4',
   });
 });
+
+test('a containerd that is newer than the ranges allow stays where it runs', () => {
+  const inputs = { pinned: { kubernetes: '1.34.3' }, source: 'upstream' } as const;
+  const running = { ...resolveVersions(inputs), containerd: '2.4.0' };
+  expect(resolveVersions({ ...inputs, running })).toEqual(running);
+});
