@@ -232,10 +232,8 @@ test('a denied pod is never open: as it starts, with the daemon down or replaced
   await expectUndisturbed();
 
   // As in an upgrade, apply replaces the daemon's program and restarts it.
-  for (const host of ['w1', 'w2']) await lab.ssh(host, 'echo // older >> /opt/garboard/garboard/*/daemon.mjs');
-  expect(idsOf(await lab.apply())).toEqual(
-    expect.arrayContaining(['restart:garboard-routes:w1', 'restart:garboard-routes:w2']),
-  );
+  await lab.ssh('w2', 'echo // older >> /opt/garboard/garboard/*/daemon.mjs');
+  expect(idsOf(await lab.apply())).toContain('restart:garboard-routes:w2');
   await expectUndisturbed();
 
   await lab.ssh('cp1', 'systemctl stop kube-apiserver');

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { create } from 'tar';
 import { serve, sha256, temporaryFolder } from './fixtures.ts';
 
-export const RELEASED = { kubernetes: '1.34.3', etcd: '3.6.14', containerd: '2.1.9', runc: '1.4.3', cni: '1.9.1' };
+export const RELEASED = { kubernetes: '1.34.3', etcd: '3.6.14', containerd: '2.3.4', runc: '1.4.3', cni: '1.9.1' };
 
 export const KUBELET = { component: 'kubernetes', version: '1.34.3', arch: 'amd64', file: 'kubelet' } as const;
 export const KUBELET_PATH = '/dl.k8s.io/release/v1.34.3/bin/linux/amd64/kubelet';
@@ -44,7 +44,7 @@ function releasedFiles() {
     etcdSums += publish(`${etcd}/${folder}.tar.gz`, archive(members, arch));
     runcSums += publish(`${runc}/runc.${arch}`, program('runc', arch));
 
-    const containerd = `/github.com/containerd/containerd/releases/download/v2.1.9/containerd-static-2.1.9-linux-${arch}.tar.gz`;
+    const containerd = `/github.com/containerd/containerd/releases/download/v2.3.4/containerd-static-2.3.4-linux-${arch}.tar.gz`;
     const binaries = ['bin/containerd', 'bin/containerd-shim-runc-v2', 'bin/containerd-stress', 'bin/ctr'];
     files.set(`${containerd}.sha256sum`, publish(containerd, archive(binaries, arch)));
 

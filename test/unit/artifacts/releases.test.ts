@@ -77,12 +77,12 @@ test.each([
   ['cannot be unpacked', 'TAR_BAD_ARCHIVE', () => 'not an archive'],
 ])('refuses an archive that %s', async (_, fact, make) => {
   const site = await releaseSite();
-  const path = [...site.files.keys()].find((each) => each.endsWith('2.1.9-linux-amd64.tar.gz'))!;
+  const path = [...site.files.keys()].find((each) => each.endsWith('2.3.4-linux-amd64.tar.gz'))!;
   const content = make();
   site.files.set(path, content).set(`${path}.sha256sum`, sha256(content));
   const store = machine(site.url).open();
   await expect(
-    store.fetch({ component: 'containerd', version: '2.1.9', arch: 'amd64', file: 'ctr' }),
+    store.fetch({ component: 'containerd', version: '2.3.4', arch: 'amd64', file: 'ctr' }),
   ).rejects.toMatchObject(failure('archive-unusable', site.url + path, fact));
 });
 
