@@ -40,7 +40,7 @@ describe('the cluster is closed by default', () => {
         'w1',
         'find /etc/kubernetes /var/lib/garboard -name "*.key" -printf "%f\\n" -o -name keys.json -print | sort -u',
       ),
-    ).toBe('kubelet.key\nroutes.key');
+    ).toBe('kubelet.key\npolicy.key\nroutes.key');
     const asKubelet = 'kubectl --kubeconfig /etc/kubernetes/kubelet.conf';
     expect((await lab.trySsh('cp1', `${asKubelet} label node w1 a=b`)).stderr).toMatch(/forbidden/i);
     expect((await lab.trySsh('cp1', `${asKubelet} label node cp1 node-restriction.kubernetes.io/a=b`)).stderr).toMatch(

@@ -132,7 +132,7 @@ test('a hook holds a Node back until it succeeds', async () => {
   };
   lab.edit({ nodes: { ...NODES, hooks } });
   await lab.apply();
-  const maintaining = lab.start('maintain', 'w1', '--yes');
+  const maintaining = lab.start('maintain', 'w1', '--run', 'true', '--yes');
   await eventually(async () => expect(await lab.ssh('w1', 'cat /run/hooks')).toMatch(/^out\nin\nin/), 90);
   expect((await nodeOf(lab, 'w1')).spec.unschedulable).toBe(true);
   await lab.ssh('w1', 'touch /run/recovered');
