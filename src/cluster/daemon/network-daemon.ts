@@ -23,7 +23,8 @@ export interface NetworkSettings {
   masquerades: boolean;
   /** On a Node whose pods are on a bridge. Without `access`, policies are off. */
   policy?: { access?: ApiAccess };
-  kubeProxy?: { mode: 'nftables' | 'iptables'; metricsAddress: string; virtualAddress?: string };
+  /** NodePorts must answer at `movingAddresses` whenever this host has them. */
+  kubeProxy?: { mode: 'nftables' | 'iptables'; metricsAddress: string; movingAddresses: string[] };
   firewallUnit: string;
 }
 

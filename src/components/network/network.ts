@@ -1,4 +1,4 @@
-import { httpsUrl } from '../../cluster/addresses.ts';
+import { httpsUrl, ipsOf } from '../../cluster/addresses.ts';
 import type { ApiAccess } from '../../cluster/daemon/api-access.ts';
 import { CNI_GATE, type NetworkSettings, SAVED_GUARD } from '../../cluster/daemon/network-daemon.ts';
 import { enforcesPolicies, hasBridge } from '../../cluster/network.ts';
@@ -126,7 +126,7 @@ function renderNetwork(name: UnitName, cluster: ClusterSpec, host: HostSpec, nei
   const isBridged = isNode(host) && hasBridge(cluster);
   const enforces = enforcesPolicies(cluster) && !cluster.defersPolicies;
   const mode = cluster.components.kubeProxy.args['proxy-mode'] ?? network.proxyMode;
-  const virtualAddress = nodePortAddressesOf(cluster, host).find((address) => address === api.address);
+  const movingAddresses = nodePortAddressesOf(cluster, host).filter((address) => !ipsOf(host).includes(address));
   const guard = guardSettings(cluster, host, listenersOn(cluster, host, neighbours));
   const settings: NetworkSettings = {
     name: host.name,
@@ -139,7 +139,7 @@ function renderNetwork(name: UnitName, cluster: ClusterSpec, host: HostSpec, nei
     policy: isBridged ? { access: enforces ? accessAs('policy', POLICY_USER) : undefined } : undefined,
     kubeProxy:
       isNode(host) && (mode === 'nftables' || mode === 'iptables')
-        ? { mode, metricsAddress: metricsAddressOf(cluster), virtualAddress }
+        ? { mode, metricsAddress: metricsAddressOf(cluster), movingAddresses }
         : undefined,
     firewallUnit: FIREWALL_UNIT,
   };

@@ -38,12 +38,12 @@ export async function run(settings: NetworkSettings): Promise<void> {
   }
 
   async function watchRules(): Promise<never> {
-    const { virtualAddress } = settings.kubeProxy ?? {};
+    const { movingAddresses = [] } = settings.kubeProxy ?? {};
     for (let round = 0, known = ''; ; round++) {
       const tables = await ask('nft', ['list', 'tables']);
       if (tables !== known || round % ROUNDS.rules === 0) await controllers.repair((known = tables));
       if (!settings.routes || round % ROUNDS.routes === 0) controllers.trigger('routes');
-      if (virtualAddress && deviceWith(virtualAddress)) await serveNodePortsAt(virtualAddress);
+      for (const address of movingAddresses.filter(deviceWith)) await serveNodePortsAt(address);
       policies?.noticeAttachments();
       await sleep(ROUND_MS);
     }
