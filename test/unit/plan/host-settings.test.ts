@@ -167,7 +167,7 @@ describe('hooks', () => {
     await expectConverges(scenario);
     const { site } = scenario.edit({ w3: '' });
     scenario.site = { ...site, groups: {} };
-    expect(await scenario.apply()).toMatchObject({ refusals: expect.arrayContaining(['hooks-dropped']), ran: [] });
+    expect(await scenario.apply({ allow: ['remove-host=w3'] })).toMatchObject({ refusals: ['hooks-dropped'], ran: [] });
     scenario.site = site;
     await expectConverges(scenario);
     expect(scenario.datacenter.machine('w3').commands).toEqual(['out']);

@@ -53,7 +53,10 @@ test.each<[Keys, string]>([
   [{ nodes: { reserved: { kube: { cpu: 1 } }, edits: [{ key: 'maxPods', value: 200 }] } }, 'kubelet'],
   [{ hosts: { w1: { group: 'infra', zone: 'a', region: 'b' } }, dns: { group: 'infra' } }, 'kubelet'],
   [{ hosts: { w1: { joinAddresses: ['192.0.2.11'] } } }, 'garboard-haproxy'],
-  [{ hosts: { w1: { externalIp: '203.0.113.21', ssh: { address: '192.0.2.21' } } } }, 'garboard-names kube-proxy'],
+  [
+    { hosts: { w1: { externalIp: '203.0.113.21', ssh: { address: '192.0.2.21' } } } },
+    'garboard-names garboard-routes kube-proxy',
+  ],
   [{ names: { domain: 'example.com', entries: [{ ip: '192.0.2.5', names: ['nas'] }] } }, 'garboard-names'],
   [{ firewall: { allow: [{ port: 9100 }] } }, 'garboard-firewall'],
   [{ trustedCas: ['ca.crt'] }, 'containerd garboard-trust'],
