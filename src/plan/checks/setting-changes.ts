@@ -16,7 +16,7 @@ import { isAllowed } from '../core/waivers.ts';
 import { type DesiredState, desiredStateOf } from '../hosts/desired-state.ts';
 import { isEstablished } from '../hosts/unit-work.ts';
 import { type Config, GUARDS, type Guard, type Value, valueOf } from './guarded-settings.ts';
-import { checkRemovedFiles, cloudWarnings, keyWarnings } from './site-key-changes.ts';
+import { checkGroupHooks, checkRemovedFiles, cloudWarnings, keyWarnings } from './site-key-changes.ts';
 
 // The record is written before a change reaches a host, and keeps it when that host rolls it back. So a change is
 // judged against what the hosts have been healthy with, and against the record only where they cannot tell.
@@ -51,7 +51,7 @@ export function checkSettingChanges(context: PlanContext, round: RoundBuilder, b
   const record = backup ?? context.record;
   round.warnings.push(...keyWarnings(context), ...cloudWarnings(context));
   if (!record || isBootstrapping(context)) return;
-  round.refusals.push(...checkRemovedFiles(context));
+  round.refusals.push(...checkRemovedFiles(context), ...checkGroupHooks(context));
   checkKubeProxyRemoval(context, round);
   let ofRecord: DesiredState | undefined;
   const recorded: DesiredState = (host) => (ofRecord ??= desiredStateOfRecord(context, record))(host);

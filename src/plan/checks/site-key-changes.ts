@@ -1,6 +1,8 @@
 import { poolRangesOf } from '../../cluster/daemon/load-balancer.ts';
+import type { LayeredHost } from '../../cluster/node-layers.ts';
 import { secretFile } from '../../render/files.ts';
 import { EXTRA_FOLDER, extraFiles, filesNamedIn } from '../../render/shipped-files.ts';
+import { isNode } from '../../schema/roles.ts';
 import type { Site } from '../../schema/site.ts';
 import { same } from '../../util/compare.ts';
 import { ipRangeOf, rangeText, subtractRanges } from '../../util/ip-range.ts';
@@ -101,4 +103,16 @@ export function checkRemovedFiles({ site, record }: PlanContext): Refusal[] {
       message: `${path} was removed from apiServer.files, but a flag, an edit or another of those files still refers to it`,
       fix: 'Add the file again, or also remove the references to it.',
     }));
+}
+
+/** A group that is deleted together with its last hosts would take away the hooks that guard their removal. */
+export function checkGroupHooks({ site, record, departures }: PlanContext): Refusal[] {
+  const { groups = {} } = (record?.settings ?? {}) as Partial<Site>;
+  return departures.flatMap(({ host, state }): Refusal[] => {
+    const { group = '' } = (host.settings ?? {}) as LayeredHost;
+    const isGuarded = state && isNode(host) && groups[group]?.hooks?.beforeDrain?.length;
+    if (!isGuarded || Object.hasOwn(site.groups, group)) return [];
+    const message = `${host.name} would be drained without the hooks of groups.${group}, which has left the site file`;
+    return [{ code: 'hooks-dropped', message, fix: `Keep groups.${group} until its hosts have been removed.` }];
+  });
 }

@@ -11,7 +11,6 @@ import { checkOnlyCopies } from '../storage/checks.ts';
 import { poolAwaiting } from '../storage/pool.ts';
 import { planSurplusObjects } from './api-steps.ts';
 import { desiredStateOf } from './desired-state.ts';
-import { checkGroupHooks } from './hooks.ts';
 import { bareDrainSteps } from './out-of-service.ts';
 
 const leavesNodes = ({ host, remains }: Departure): boolean => isNode(host) && !(remains && isNode(remains));
@@ -70,7 +69,6 @@ export function drainSteps(context: PlanContext, round: Round, departures: Depar
   return toDrain.flatMap(({ host, waiver }) => {
     // It has left the site file, so its own keys are the record's.
     const { group, hooks } = (host.settings ?? {}) as LayeredHost;
-    round.refusals.push(...checkGroupHooks(context, host.name, group));
     const steps = bareDrainSteps(context, round, { name: host.name, group, hooks });
     return steps.map((spec) => ({ ...spec, allow: [waiver, ...(spec.allow ?? [])] }));
   });

@@ -273,9 +273,8 @@ test("a pod that gets a former pod's address does not get the answers that were 
   await lab.kubectl('cp1', '-n y delete pod former');
   const leases = '/run/garboard-cni/garboard';
   const before = address.replace(/\d+$/, (last) => String(Number(last) - 1));
-  await eventually(
-    () => lab.ssh('w1', `test ! -e ${leases}/${address} && printf ${before} > ${leases}/last_reserved_ip.0`),
-    60,
+  await eventually(() =>
+    lab.ssh('w1', `test ! -e ${leases}/${address} && printf ${before} > ${leases}/last_reserved_ip.0`),
   );
   const [heir] = await startPods(lab, [spec('heir')]);
   expect(heir.addresses[0]).toBe(address);
