@@ -1,5 +1,5 @@
 import type { Site } from '../schema/site.ts';
-import { familyOf, rangesOf } from '../util/ip.ts';
+import { type Family, familyOf, rangesOf } from '../util/ip.ts';
 import type { UnitName } from './units.ts';
 
 type HasNetwork = Pick<Site, 'network'>;
@@ -19,3 +19,7 @@ export const hasNetworkChart = ({ network }: HasNetwork): boolean =>
   ['flannel', 'calico', 'cilium'].includes(network.driver);
 
 export const hasIpv6Pods = ({ network }: HasNetwork): boolean => rangesOf(network.pods).map(familyOf).includes(6);
+
+/** The bytes that the backend adds to a pod's packet, between hosts of that family. */
+export const overheadOf = (backend: Site['network']['backend'], family: Family): number =>
+  backend === 'host-gw' ? 0 : family === 4 ? 50 : 70;

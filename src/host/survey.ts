@@ -6,6 +6,8 @@ function socketAddress(hex: string): string {
   return ipaddr.process(ipaddr.fromByteArray([...Buffer.from(hex, 'hex').swap32()]).toString()).toString();
 }
 
+const ipv6Address = (hex: string): string => ipaddr.fromByteArray([...Buffer.from(hex, 'hex')]).toString();
+
 const rowsOf = (text = ''): string[][] =>
   text
     .split('\n')
@@ -15,7 +17,7 @@ const rowsOf = (text = ''): string[][] =>
 /** Those of /proc/net/if_inet6 that other hosts can reach. */
 export function ipv6AddressesOf(text: string | undefined): string[] {
   const global = rowsOf(text).filter(([, , , scope]) => scope === '00');
-  return global.map(([hex = '']) => ipaddr.fromByteArray([...Buffer.from(hex, 'hex')]).toString());
+  return global.map(([hex = '']) => ipv6Address(hex));
 }
 
 export const mountsOf = (rows: string[][]): Survey['mounts'] =>
@@ -42,8 +44,7 @@ function routesOf(texts: Map<string, string>): HostRoute[] {
     }),
     ...rowsOf(texts.get('routes6')).map((row) => {
       const [, base = '', prefix = ''] = row;
-      const address = ipaddr.fromByteArray([...Buffer.from(base, 'hex')]).toString();
-      return routeOf(`${address}/${Number.parseInt(prefix, 16)}`, row);
+      return routeOf(`${ipv6Address(base)}/${Number.parseInt(prefix, 16)}`, row);
     }),
   ];
 }

@@ -1,7 +1,8 @@
-import { readFile, rename, writeFile } from 'node:fs/promises';
+import { rename, writeFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { KeepalivedFiles } from '../../cluster/daemon/load-balancer.ts';
+import { readIfPresent } from '../../system/files.ts';
 import { prefixOf } from '../../util/ip.ts';
 import { compact, unique } from '../../util/lists.ts';
 import { log } from '../core/log.ts';
@@ -63,11 +64,7 @@ async function hostAddresses(): Promise<HostAddress[]> {
 
 const lines = (items: string[]): string => items.map((item) => `${item}\n`).join('');
 
-const textOf = (path: string): Promise<string> =>
-  readFile(path, 'utf8').catch((error: NodeJS.ErrnoException) => {
-    if (error.code === 'ENOENT') return '';
-    throw error;
-  });
+const textOf = async (path: string): Promise<string> => (await readIfPresent(path)) ?? '';
 
 async function replace(path: string, text: string): Promise<void> {
   await writeFile(`${path}.new`, text);

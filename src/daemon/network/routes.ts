@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { CNI_GATE, type RouteSettings } from '../../cluster/daemon/network-daemon.ts';
+import { overheadOf } from '../../cluster/network.ts';
 import { familyOf, ofFamily } from '../../util/ip.ts';
 import { anyOf, block, IP, replacing } from '../nftables/nft-text.ts';
 import type { Node } from './nodes.ts';
@@ -25,7 +26,7 @@ export function tunnelMacOf(address: string): string {
 }
 
 export const podMtuOf = ({ ip, backend, mtu }: RouteSettings, linkMtu: number): number =>
-  mtu ?? linkMtu - (backend === 'host-gw' ? 0 : familyOf(ip) === 4 ? 50 : 70);
+  mtu ?? linkMtu - overheadOf(backend, familyOf(ip));
 
 /** Lines for `bridge -batch` and `ip -batch`. `present` are the destinations of the routes that we have. */
 export function routeCommands(

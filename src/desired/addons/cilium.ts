@@ -1,4 +1,4 @@
-import { runsKubeProxy } from '../../cluster/network.ts';
+import { overheadOf, runsKubeProxy } from '../../cluster/network.ts';
 import { LOCAL_API_URL } from '../../components/index.ts';
 import type { AddonEntry } from '../../schema/addon-schema.ts';
 import { isNode } from '../../schema/roles.ts';
@@ -40,6 +40,6 @@ function routingOf({ pods, backend, mtu }: Site['network']): Values {
   }
   const family = familyOf(ranges[0] ?? '');
   // Cilium is told the MTU of the link, and takes its tunnel's share off that.
-  const linkMtu = mtu && mtu + (family === 4 ? 50 : 70);
+  const linkMtu = mtu && mtu + overheadOf(backend, family);
   return { routingMode: 'tunnel', tunnelProtocol: 'vxlan', underlayProtocol: `ipv${family}`, MTU: linkMtu };
 }

@@ -1,4 +1,4 @@
-import { hasBridge, runsKubeProxy } from '../../cluster/network.ts';
+import { hasBridge, overheadOf, runsKubeProxy } from '../../cluster/network.ts';
 import type { HostRoute, Survey } from '../../cluster/observed.ts';
 import { Diagnostic } from '../../errors/diagnostic.ts';
 import { isNode } from '../../schema/roles.ts';
@@ -89,7 +89,7 @@ function checkMtu(context: PlanContext, host: LiveHost): CheckResult {
   const { network } = context.site;
   const own = linkMtuOf(host);
   if (!own || !hasBridge(context.site)) return false;
-  const overhead = network.backend === 'host-gw' ? 0 : familyOf(host.ip) === 4 ? 50 : 70;
+  const overhead = overheadOf(network.backend, familyOf(host.ip));
   const extremes = extremesOf(context);
   const fix = `Give the Nodes' links one MTU, or set network.mtu to ${(extremes[0]?.mtu ?? own) - overhead} or less.`;
   if (network.mtu)

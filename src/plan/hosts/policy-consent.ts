@@ -29,7 +29,7 @@ export const defersPolicies = perObject(
 
 export function checkPolicyConsent(context: PlanContext, round: RoundBuilder): void {
   const { policies = [] } = context.observed.api ?? {};
-  if (policies.length === 0 || !beginsToEnforce(context)) return;
+  if (policies.length === 0 || !enforcesPolicies(context.site)) return;
   if (!context.live.some((host) => isNode(host) && context.inScope(host) && isOpenNode(host.state))) return;
   const message = `${count(policies.length, 'NetworkPolicy', 'NetworkPolicies')} that had no effect so far would be enforced, which may cut pods off: ${policies.join(', ')}`;
   const otherwise = 'Check that they allow all that the pods need, DNS included, or set network.policy to false.';
