@@ -6,17 +6,18 @@ const words = process.argv.slice(2);
 const files = words.filter((word) => /[./]/.test(word));
 const project = words.filter((word) => !files.includes(word));
 
-if (
-  project.some((name) => !['unit', 'histories', 'openstack'].includes(name)) &&
-  spawnSync('micromamba', ['--version']).error
-) {
+if (project.some((name) => !['unit', 'histories'].includes(name)) && spawnSync('micromamba', ['--version']).error) {
   console.error(
     'These tests get Kubernetes and etcd from conda-forge, with micromamba. Put it on PATH, and run them again.',
   );
   process.exit(1);
 }
 
-if (project.some((name) => ['contract', 'smoke', 'journeys', 'upkeep', 'sites', 'vm', 'faults'].includes(name)))
+if (
+  project.some((name) =>
+    ['contract', 'smoke', 'journeys', 'upkeep', 'sites', 'vm', 'faults', 'openstack'].includes(name),
+  )
+)
   build();
 else installDependencies();
 
