@@ -19,15 +19,19 @@ export const HOST_PROGRAMS = {
     serve: 'src/serve/unit/main.ts',
     daemon: 'src/daemon/main.ts',
     'daemon-backup': 'src/daemon/backup/job.ts',
+    'daemon-core-host': 'src/daemon/upkeep/core-host/start.ts',
   },
   outExtension: { '.js': '.mjs' },
   legalComments: 'eof',
   plugins: [
     {
-      // Node keeps a program's whole text in memory, so this job's libraries would cost every other job 4 MB.
-      name: 'backup-job-apart',
+      // Node keeps a program's whole text in memory, so the libraries of these two would cost every other job megabytes.
+      name: 'large-parts-apart',
       setup: (build) =>
-        build.onResolve({ filter: /^\.\/backup\/job\.ts$/ }, () => ({ path: './daemon-backup.mjs', external: true })),
+        build.onResolve({ filter: /^\.\/(backup\/job|core-host\/start)\.ts$/ }, ({ path }) => ({
+          path: `./daemon-${path.split('/')[1]}.mjs`,
+          external: true,
+        })),
     },
   ],
 };

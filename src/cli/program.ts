@@ -74,6 +74,7 @@ export function buildProgram(): Command<[], { file?: string[] }> {
     .addOption(from)
     .addOption(sshConfig)
     .addOption(json)
+    .addOption(new Option('--oneline', 'print one line, for a monitor').conflicts('json'))
     .action(async (options) => finish((await import('./commands/status.ts')).statusCommand(source(options), options)));
   command('verify', 'test every network path that a workload uses', 'verify --timeout 2m')
     .addOption(timeout)

@@ -91,6 +91,8 @@ export interface HostState {
   settingsDrift?: string[];
   /** What its daemon has just measured. */
   network?: NetworkReport;
+  /** What its daemon has been unable to do for a while, such as to renew a certificate. */
+  upkeepFaults?: string[];
   /** Pinned images. Absent while containerd is unreachable. */
   images?: string[];
   etcdData?: EtcdData;
@@ -260,6 +262,8 @@ export interface EtcdState {
   revision: number;
   /** The size of the largest database among the members that were asked. */
   dbBytes: number;
+  /** How much of it holds data. The rest is what a defragmentation frees. */
+  usedBytes?: number;
   /** Why the test write failed. */
   writeError?: string;
   comparison?: Comparison;

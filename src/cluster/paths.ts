@@ -1,6 +1,8 @@
 /** Where things are on a host. The scripts in `host/scripts` know garboard's own folder by heart. */
 export const KUBERNETES = '/etc/kubernetes';
 export const PKI = `${KUBERNETES}/pki`;
+/** Without the extension, `.crt` or `.key`. */
+export const AUTHORITY_PATHS = { cluster: `${PKI}/ca`, etcd: `${PKI}/etcd/ca`, frontProxy: `${PKI}/front-proxy-ca` };
 export const KUBELET_CONFIG = `${KUBERNETES}/kubelet-config.yaml`;
 export const KUBELET_CONFIG_LINK = `${KUBERNETES}/kubelet.yaml`;
 export const STATIC_PODS = `${KUBERNETES}/static-pods`;

@@ -23,6 +23,7 @@ export const SETTING_KEYS = [
   'trustedCas',
   'components',
   'backup',
+  'alerts',
   'serve',
   'addons',
   'ingress',

@@ -35,6 +35,7 @@ import { speaker } from './service-addresses/speaker.ts';
 import { vrrp } from './service-addresses/vrrp.ts';
 import { systemManagers } from './system-managers/system-managers.ts';
 import { trust } from './trust/trust.ts';
+import { upkeep } from './upkeep/upkeep.ts';
 import { virtualAddress } from './virtual-address/virtual-address.ts';
 
 /** Within one rollout, units start in this order and stop in its reverse. It is also the order of the firewall's rules. */
@@ -51,6 +52,7 @@ export const COMPONENTS: readonly Component[] = [
   joinService,
   localVolumes,
   healthCheck,
+  upkeep,
   kernel,
   bootSettings,
   systemManagers,
@@ -82,7 +84,6 @@ export const COMPONENTS: readonly Component[] = [
 ];
 
 // What the hand-written rules of other folders know of single components.
-export { hostCredential } from './agent/agent.ts';
 export { renderCloudConfig, renderJoinScript } from './agent/join-script.ts';
 export { BACKUP_SCRIPT, backupTargetOf, canEncryptBackups } from './backup/backup.ts';
 export { BOOT_SYSCTLS } from './boot-settings/boot-settings.ts';
@@ -136,4 +137,5 @@ export {
   renderHostPortPod,
   renderServerPod,
 } from './probe-pods/probe-pods.ts';
+export { UPKEEP_FAULTS } from './upkeep/upkeep.ts';
 export { VIRTUAL_ADDRESS_UNIT } from './virtual-address/virtual-address.ts';

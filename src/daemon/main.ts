@@ -7,6 +7,7 @@ const JOBS: Record<string, () => Promise<{ run: (settings: never, ...args: strin
   'probe-socket': () => import('./network/probe-address.ts'),
   allocator: () => import('./load-balancer/allocator.ts'),
   speaker: () => import('./load-balancer/speaker.ts'),
+  upkeep: () => import('./upkeep/job.ts'),
   backup: () => import('./backup/job.ts'),
 };
 

@@ -38,6 +38,7 @@ interface MemberList {
 interface Status {
   header: { revision?: string };
   dbSize?: string;
+  dbSizeInUse?: string;
   leader?: string;
   errors?: string[];
 }
@@ -84,6 +85,7 @@ export function etcdClient(tunnel: Tunnel, peerPort: number, hashSeconds: number
         alarms: unique((status.errors ?? []).flatMap((error) => /alarm:\s*(\w+)/.exec(error)?.[1] ?? [])),
         revision: Number(status.header.revision ?? 0),
         dbBytes: Number(status.dbSize ?? 0),
+        usedBytes: status.dbSizeInUse ? Number(status.dbSizeInUse) : undefined,
       };
     },
 

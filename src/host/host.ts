@@ -33,6 +33,8 @@ export interface LockHolder {
   operator: string;
   command: string;
   since: string;
+  /** A host's daemon, which gives the lock up by itself. */
+  automatic?: true;
 }
 
 export interface Lease {
@@ -84,6 +86,8 @@ export interface Host {
   /** Whether each port is reachable, even if nothing listens on it. */
   tryPaths(paths: Omit<NetworkPath, 'isOpen'>[]): Promise<NetworkPath[]>;
   readHistory(): Promise<string>;
+  /** What its daemon did by itself, in the same format. */
+  readUpkeepHistory(): Promise<string>;
   /** A line for each credential that was issued. */
   readCredentials(): Promise<string>;
   /** The one change that needs no lock. Lines that it does not name stay. */

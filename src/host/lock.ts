@@ -1,4 +1,5 @@
 import { GarboardError } from '../errors/error.ts';
+import type { Channel } from '../ssh/connection.ts';
 import type { Host, LockHolder } from './host.ts';
 import { scriptOf } from './script.ts';
 import lock from './scripts/lock.sh?raw';
@@ -10,8 +11,14 @@ const LEASE_SECONDS = 25;
 const BUSY = { heldBy: { command: 'a command that an earlier run left running' } };
 
 export async function takeLock(ssh: Shell, holder: LockHolder): ReturnType<Host['lock']> {
-  if (!ssh.open) return takeOver(ssh, holder);
-  const channel = await ssh.open(scriptOf(lock, holder.runId, [['hold_lock', JSON.stringify(holder), LEASE_SECONDS]]));
+  return ssh.open ? leaseOver(await ssh.open(lockScript(holder))) : takeOver(ssh, holder);
+}
+
+export const lockScript = (holder: LockHolder): string =>
+  scriptOf(lock, holder.runId, [['hold_lock', JSON.stringify(holder), LEASE_SECONDS]]);
+
+/** `channel` leads to a running `lockScript`. */
+export async function leaseOver(channel: Channel): ReturnType<Host['lock']> {
   if (channel.firstLine !== 'locked') {
     await channel.close();
     if (channel.firstLine === 'busy') return BUSY;

@@ -79,6 +79,7 @@ export function parseReport(output: string, interval: Interval): HostReport {
     hasEtcdBootstrap: rows('bootstrap').length > 0,
     podRanges: texts('podNetwork')[0]?.match(/(?<="subnet": ")[\da-f.:/]+/g) ?? undefined,
     network: valid(networkReport, jsonOf(texts('network')[0]?.split('\n')[1])),
+    upkeepFaults: texts('upkeepFaults')[0]?.match(/.+/g) ?? undefined,
     settings: valid(appliedSettings, jsonOf(texts('settings')[0])),
     settingsDrift: rows('settingDrift').length > 0 ? texts('settingDrift') : undefined,
     etcdInvocation: texts('etcdInvocation')[0],

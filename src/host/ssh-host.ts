@@ -3,6 +3,7 @@ import { dirname } from 'node:path/posix';
 import { keysText } from '../cluster/keys.ts';
 import { ETCD_BOOTSTRAP, HISTORY, KEYS, RECORD, SAFETY_BACKUPS } from '../cluster/paths.ts';
 import type { UnitName } from '../cluster/units.ts';
+import { UPKEEP_HISTORY } from '../cluster/upkeep/settings.ts';
 import { GLUSTERFS_UNIT, MOUNTS_UNIT } from '../components/index.ts';
 import { DECLARED_UNITS, UNIT_NAMES, unitNamed } from '../desired/units.ts';
 import { GarboardError } from '../errors/error.ts';
@@ -73,6 +74,8 @@ export function sshHost(target: HostTarget, ssh: Shell, site: Site, probeSeconds
     await read(library, [['begin_change'], ...calls], options);
   }
 
+  const readIfPresent = (path: string): Promise<string> => read('', [`[[ ! -f ${path} ]] || cat ${path}`]);
+
   const probe = (unit: UnitName): string =>
     probeText(unitNamed(unit).probe({ ip: target.ip, api: { ...site.api, port: target.apiPort } }));
 
@@ -98,7 +101,8 @@ export function sshHost(target: HostTarget, ssh: Shell, site: Site, probeSeconds
       const blocked = (await read(survey, [...trials, ['wait']], { bounded: true })).split('\n');
       return paths.map((path) => ({ ...path, isOpen: !blocked.includes(`${path.ip} ${path.port}`) }));
     },
-    readHistory: () => read('', [`[[ ! -f ${HISTORY} ]] || cat ${HISTORY}`]),
+    readHistory: () => readIfPresent(HISTORY),
+    readUpkeepHistory: () => readIfPresent(UPKEEP_HISTORY),
     readCredentials: () => read(credentials, [['read_credentials']], { bounded: true }),
     async updateCredentials(add, drop) {
       const call: Call = ['update_credentials', add.join('\n'), drop.join('\n')];

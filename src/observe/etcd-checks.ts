@@ -1,6 +1,6 @@
 import type { Comparison, EtcdState } from '../cluster/observed.ts';
+import { majorityOf } from '../cluster/upkeep/quorum.ts';
 import type { EtcdClient } from '../etcd/client.ts';
-import { majorityOf } from '../plan/core/quorum.ts';
 
 /** A compaction between two members' hashes spoils one attempt. */
 const ATTEMPTS = 3;

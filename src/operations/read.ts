@@ -53,14 +53,18 @@ export async function status(loaded: LoadedSite, options: ReadOptions = {}): Pro
   return statusOf(requestOf(loaded.site), observed);
 }
 
-/** The runs that changed the cluster and the credentials that were issued, oldest first. */
+/** The runs that changed the cluster, what it did by itself, and the credentials that were issued, oldest first. */
 export function history(loaded: LoadedSite, options: ReadOptions = {}): Promise<HistoryEntry[]> {
   return withRealWorld(loaded, options, async (world) => {
     const observer = new Observer(world, loaded.site);
     const observed = await observer.observe('core');
     requireCluster(loaded.site.name, observed);
     const hosts = historyHosts(observer, observed);
-    const [runs, credentials] = await Promise.all([readHistory(hosts), readCredentials(hosts)]);
-    return [...runs, ...historyEntriesOf(credentials)].sort(oldestFirst);
+    const [runs, upkeep, credentials] = await Promise.all([
+      readHistory(hosts),
+      readHistory(hosts, 'readUpkeepHistory'),
+      readCredentials(hosts),
+    ]);
+    return [...runs, ...upkeep, ...historyEntriesOf(credentials)].sort(oldestFirst);
   });
 }

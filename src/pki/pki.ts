@@ -59,7 +59,7 @@ async function createAuthority(commonName: string): Promise<Authority> {
     name: [{ CN: [commonName] }],
     keys,
     signingAlgorithm: SIGNATURE,
-    ...common(AUTHORITY_LIFETIME_MS),
+    ...common({ now: Date.now(), lifetimeMs: AUTHORITY_LIFETIME_MS }),
     extensions: [
       new x509.BasicConstraintsExtension(true, undefined, true),
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign | x509.KeyUsageFlags.digitalSignature, true),
@@ -74,12 +74,28 @@ async function createAuthority(commonName: string): Promise<Authority> {
 }
 
 async function issue(keys: ClusterKeys, spec: LeafSpec, lifetimeMs: number): Promise<Credential> {
+  const leaf = await promisify(generateKeyPair)('ec', { namedCurve: CURVE.namedCurve });
+  const signed = await certify(keys, spec, leaf.publicKey, { now: Date.now(), lifetimeMs });
+  return { ...signed, key: pemOf(leaf.privateKey) };
+}
+
+export interface Term {
+  now: number;
+  lifetimeMs: number;
+}
+
+/** For a key whose private half stays with its holder. */
+export async function certify(
+  keys: ClusterKeys,
+  spec: LeafSpec,
+  publicKey: KeyObject,
+  term: Term,
+): Promise<Omit<Credential, 'key'>> {
   const authority = keys.authorities[spec.authority];
   const issuer = new x509.X509Certificate(authority.cert);
   // Verifiers match it byte for byte, and another tool may have derived it in another way.
   const issuerKeyId = issuer.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
   const groups = new Set([...(spec.group ? [spec.group] : []), ...(spec.groups ?? [])]);
-  const leaf = await webcrypto.subtle.generateKey(CURVE, true, ['sign', 'verify']);
   const names = (spec.names ?? []).map((value): x509.JsonGeneralName => ({ type: isIP(value) ? 'ip' : 'dns', value }));
   const cert = await x509.X509CertificateGenerator.create({
     // Typed values, because the library reads quotes, escapes and a leading # in a string, which could spell another group.
@@ -88,9 +104,9 @@ async function issue(keys: ClusterKeys, spec: LeafSpec, lifetimeMs: number): Pro
       { CN: [{ utf8String: spec.commonName }] },
     ]),
     issuer: issuer.subjectName,
-    publicKey: leaf.publicKey,
+    publicKey: publicKey.export({ type: 'spki', format: 'der' }),
     ...(await signerOf(authority.key)),
-    ...common(lifetimeMs),
+    ...common(term),
     extensions: [
       new x509.BasicConstraintsExtension(false, undefined, true),
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
@@ -101,17 +117,15 @@ async function issue(keys: ClusterKeys, spec: LeafSpec, lifetimeMs: number): Pro
   });
   return {
     cert: `${cert.toString('pem')}\n`,
-    key: pemOf(KeyObject.from(leaf.privateKey)),
     expires: cert.notAfter.getTime(),
   };
 }
 
-function common(lifetimeMs: number): {
+function common({ now, lifetimeMs }: Term): {
   serialNumber: string;
   notBefore: Date;
   notAfter: Date;
 } {
-  const now = Date.now();
   return {
     // The leading byte keeps the number positive, as Go demands.
     serialNumber: `01${randomBytes(15).toString('hex')}`,

@@ -1,9 +1,9 @@
 import type { Observed } from '../cluster/observed.ts';
+import { whyNotAdd, whyNotRemove, whyNotStop } from '../cluster/upkeep/quorum.ts';
 import { isControlPlane } from '../schema/roles.ts';
 import type { Site } from '../schema/site.ts';
 import { servesApi } from './core/context.ts';
 import { membersOf, votersOf } from './core/members.ts';
-import { whyNotAdd, whyNotRemove, whyNotStop } from './core/quorum.ts';
 import type { Precondition } from './core/step.ts';
 
 /** Why a step must not run now, by the same rules that planned it. */

@@ -2,6 +2,7 @@ import type { HostFacts, KubeObject } from '../cluster/observed.ts';
 import type { OsPackage } from '../cluster/packages.ts';
 import type { Settings } from '../cluster/settings.ts';
 import type { UnitName } from '../cluster/units.ts';
+import type { TakeUp } from '../cluster/upkeep/settings.ts';
 import type { StorageRole } from '../schema/roles.ts';
 import type { SiteHost } from '../schema/site.ts';
 import type { ImageSoftware } from '../versions/software.ts';
@@ -53,6 +54,8 @@ interface UnitTraits {
   liveness?: (host: ProbeTarget) => string;
   /** On loopback. With `monitoring`, a Node or etcd host passes them on, to a job in `desired/addons/prometheus.ts`. */
   metrics?: { job: string; port: number; tls?: true };
+  /** Only for the certificates that it does not read again by itself at once. */
+  takesUp?: (site: Settings) => TakeUp[];
   /** Further services of its own, whose logs `diagnose` gathers. */
   helpers?: string[];
   /** Bash that undoes what its files and its stop do not. It must be safe to run again. */

@@ -97,6 +97,8 @@ export type FileContent =
   | ({ kind: 'cluster-key' } & KeyItem)
   /** The two files of a pair have one recipe, and are written together. */
   | { kind: 'certificate' | 'private-key'; spec: CertificateSpec }
+  /** A certificate and its key. */
+  | { kind: 'pem'; spec: CertificateSpec }
   | { kind: 'kubeconfig'; spec: CertificateSpec; cluster: string; server: string };
 
 export interface DesiredFile {

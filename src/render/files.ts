@@ -1,6 +1,7 @@
 import { stringify } from 'yaml';
-import { type AuthorityName, bundleOf, type CertificateSpec } from '../cluster/keys.ts';
-import { ARTIFACTS, BIN, KUBERNETES, PKI } from '../cluster/paths.ts';
+import { type AuthorityName, bundleOf } from '../cluster/keys.ts';
+import { ARTIFACTS, AUTHORITY_PATHS, BIN, KUBERNETES, PKI } from '../cluster/paths.ts';
+import { CERTIFICATES, type StoredAs } from '../cluster/upkeep/certificates.ts';
 import { digestOf } from '../util/digest.ts';
 import { memoized } from '../util/memo.ts';
 import { type Architecture, type ArtifactRef, IMAGE_FILE, type OwnRef, type Software } from '../versions/software.ts';
@@ -11,13 +12,6 @@ export const NOTICE = '# Written by garboard. Change the site file instead: appl
 const PUBLIC = 0o644;
 const PRIVATE = 0o600;
 const PROGRAM = 0o755;
-
-/** Without the extension, `.crt` or `.key`. */
-const AUTHORITY_PATHS: Record<AuthorityName, string> = {
-  cluster: `${PKI}/ca`,
-  etcd: `${PKI}/etcd/ca`,
-  frontProxy: `${PKI}/front-proxy-ca`,
-};
 
 export const textFile = memoized(
   (path: string, text: string, mode: number = PRIVATE): DesiredFile => file(path, mode, { kind: 'text', text }),
@@ -103,36 +97,47 @@ export function authorityKey(cluster: ClusterSpec, authority: AuthorityName): De
 
 export function keyPair(
   cluster: ClusterSpec,
-  name: string,
-  spec: CertificateSpec,
+  host: HostSpec,
+  name: StoredAs<'pair'>,
 ): [cert: DesiredFile, key: DesiredFile] {
-  const cert = file(
-    `${PKI}/${name}.crt`,
-    PUBLIC,
-    { kind: 'certificate', spec },
-    leafFingerprint(cluster, spec.authority),
-  );
-  return [
-    cert,
-    { path: `${PKI}/${name}.key`, mode: PRIVATE, recipe: cert.recipe, content: { kind: 'private-key', spec } },
-  ];
+  const { path, keyPath } = CERTIFICATES[name];
+  const spec = CERTIFICATES[name].spec(host, cluster);
+  const cert = file(path, PUBLIC, { kind: 'certificate', spec }, leafFingerprint(cluster, spec.authority));
+  return [cert, { path: keyPath, mode: PRIVATE, recipe: cert.recipe, content: { kind: 'private-key', spec } }];
 }
 
-export function kubeconfigFile(
+export function pemFile(cluster: ClusterSpec, host: HostSpec, name: StoredAs<'pem'>): DesiredFile {
+  const spec = CERTIFICATES[name].spec(host, cluster);
+  return file(CERTIFICATES[name].path, PRIVATE, { kind: 'pem', spec }, leafFingerprint(cluster, spec.authority));
+}
+
+// A fixed name, so that renaming the site restarts nothing.
+const CLUSTER_NAME = 'kubernetes';
+
+/** It holds its certificate, since people copy it. */
+export function adminKubeconfig(cluster: ClusterSpec, host: HostSpec, server: string): DesiredFile {
+  const { path, spec } = CERTIFICATES.admin;
+  const content: FileContent = { kind: 'kubeconfig', spec: spec(host, cluster), cluster: CLUSTER_NAME, server };
+  return file(path, PRIVATE, content, leafFingerprint(cluster, 'cluster') + trustFingerprint(cluster, 'cluster'));
+}
+
+/** A component takes up a renewed certificate only from a file that its kubeconfig names. */
+export function kubeconfigFiles(
   cluster: ClusterSpec,
-  name: string,
+  host: HostSpec,
+  name: 'kubelet' | 'kube-proxy' | 'controller-manager' | 'scheduler',
   server: string,
-  user: Pick<CertificateSpec, 'commonName' | 'group'>,
-): DesiredFile {
-  const spec: CertificateSpec = { authority: 'cluster', usages: ['client'], ...user };
-  // A fixed name, so that renaming the site restarts nothing.
-  const content: FileContent = { kind: 'kubeconfig', spec, cluster: 'kubernetes', server };
-  return file(
-    `${KUBERNETES}/${name}.conf`,
-    PRIVATE,
-    content,
-    leafFingerprint(cluster, 'cluster') + trustFingerprint(cluster, 'cluster'),
-  );
+): [kubeconfig: DesiredFile, credential: DesiredFile, ca: DesiredFile] {
+  const [credential, ca] = [pemFile(cluster, host, `${name}-client`), authorityCert(cluster, 'cluster')];
+  const kubeconfig = yamlFile(`${KUBERNETES}/${name}.conf`, {
+    apiVersion: 'v1',
+    kind: 'Config',
+    clusters: [{ name: CLUSTER_NAME, cluster: { server, 'certificate-authority': ca.path } }],
+    users: [{ name, user: { 'client-certificate': credential.path, 'client-key': credential.path } }],
+    contexts: [{ name: CLUSTER_NAME, context: { cluster: CLUSTER_NAME, user: name } }],
+    'current-context': CLUSTER_NAME,
+  });
+  return [kubeconfig, credential, ca];
 }
 
 const file = memoized(

@@ -1,5 +1,5 @@
 import { osPackage } from '../cluster/packages.ts';
-import { CONFIG, PKI } from '../cluster/paths.ts';
+import { CONFIG } from '../cluster/paths.ts';
 import type { UnitName } from '../cluster/units.ts';
 import { hostPort } from '../util/ip.ts';
 import type { Need } from './component.ts';
@@ -36,15 +36,6 @@ backend ready
   option httpchk GET /readyz
   default-server ${check} fall 1
 ${servers.join('')}`;
-}
-
-/** HAProxy looks for a key under its certificate's whole name. SELinux may keep it out of Kubernetes' folder. */
-export function pairForHaproxy([cert, key]: [DesiredFile, DesiredFile]): [cert: DesiredFile, key: DesiredFile] {
-  const path = cert.path.replace(PKI, CONFIG);
-  return [
-    { ...cert, path },
-    { ...key, path: `${path}.key` },
-  ];
 }
 
 interface HaproxySpec {

@@ -3,7 +3,7 @@ import { isControlPlane } from '../schema/roles.ts';
 import { type Component, loopbackPort } from './component.ts';
 import { controlPlaneDropIn, removeManifest } from './control-plane-unit.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from './desired.ts';
-import { keyPair, kubeconfigFile, program } from './files.ts';
+import { keyPair, kubeconfigFiles, program } from './files.ts';
 import { type Flags, unitFile } from './unit-file.ts';
 
 type Name = 'controller-manager' | 'scheduler';
@@ -19,6 +19,7 @@ export function kubeController(name: Name, port: number): Pick<Component, 'runsO
       probe: () => ({ kind: 'http', url }),
       liveness: () => url,
       metrics: { job: `kube-${name}`, port, tls: true },
+      takesUp: ({ api }) => [{ certificate: `${name}-client`, by: 'reconnecting', port: api.port }],
       teardown: { afterStop: removeManifest(`kube-${name}`) },
     },
     ports: () => [loopbackPort(`kube-${name}`, port)],
@@ -34,15 +35,8 @@ export function kubeControllerPart(
 ): Part {
   const name = `kube-${role}` as const;
   // Its own host's API server, not the load balancer: the skew rules forbid it to reach an older one.
-  const kubeconfig = kubeconfigFile(cluster, role, httpsUrl(host.ip, cluster.api.port), {
-    commonName: `system:${name}`,
-  });
-  const [cert, key] = keyPair(cluster, role, {
-    authority: 'cluster',
-    commonName: name,
-    usages: ['server'],
-    names: ['localhost', '127.0.0.1'],
-  });
+  const [kubeconfig, ...credentials] = kubeconfigFiles(cluster, host, role, httpsUrl(host.ip, cluster.api.port));
+  const [cert, key] = keyPair(cluster, host, role);
   const unit = unitFile(name, {
     description: `Kubernetes ${role.replace('-', ' ')}`,
     isPrivate: true,
@@ -60,7 +54,7 @@ export function kubeControllerPart(
     },
   });
   return {
-    inputs: [unit, ...program(cluster, host, 'kubernetes', name), kubeconfig, cert, key, ...inputs],
+    inputs: [unit, ...program(cluster, host, 'kubernetes', name), kubeconfig, ...credentials, cert, key, ...inputs],
     extras: [controlPlaneDropIn(name, cluster, host)],
   };
 }

@@ -7,3 +7,6 @@ import { textFile } from './files.ts';
 export function trustedCasFile({ trustedCas }: ClusterSpec): DesiredFile[] {
   return trustedCas.length > 0 ? [textFile(`${CONFIG}/trusted-cas.crt`, trustedCas.map(textOf).join(''), 0o644)] : [];
 }
+
+/** What update-ca-certificates and update-ca-trust write. */
+export const TRUST_STORES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem'];

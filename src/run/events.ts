@@ -3,6 +3,8 @@ import type { Step } from '../plan/core/step.ts';
 
 export type RunEvent =
   | { type: 'observing' }
+  /** A host's daemon has the lock. */
+  | { type: 'lock-waiting'; reason: string }
   | { type: 'fetch'; fetch: FetchEvent }
   | { type: 'round'; number: number; steps: Step[] }
   | { type: 'step-started'; step: Step }

@@ -48,7 +48,7 @@ async function fill(
           content.spec.commonName,
           credential,
         )
-      : credential.cert;
+      : credential.cert + (content.kind === 'pem' ? credential.key : '');
   return { file, text, expires: credential.expires };
 }
 

@@ -17,6 +17,8 @@ const entrySchema = z.object({
   result: z.enum(['unfinished', 'done', 'incomplete', 'refused', 'failed', 'interrupted']),
   steps: z.number(),
   error: z.string().optional(),
+  /** The cluster did it by itself. */
+  automatic: z.literal(true).optional(),
 });
 
 const historySchema = z.object({ version: z.literal(1), runs: z.array(entrySchema) });
@@ -30,11 +32,12 @@ const MAX_RUNS = 200;
 const MAX_CHARACTERS = 300;
 
 /** What any of the hosts knows, oldest first. A host may have missed runs, or be new. */
-export async function readHistory(hosts: Host[]): Promise<HistoryEntry[]> {
+export async function readHistory(
+  hosts: Host[],
+  of: 'readHistory' | 'readUpkeepHistory' = 'readHistory',
+): Promise<HistoryEntry[]> {
   const copies = await Promise.allSettled(
-    hosts.map(
-      async (host) => historySchema.parse(JSON.parse((await host.readHistory()) || '{"version":1,"runs":[]}')).runs,
-    ),
+    hosts.map(async (host) => historySchema.parse(JSON.parse((await host[of]()) || '{"version":1,"runs":[]}')).runs),
   );
   const runs = new Map<string, HistoryEntry>();
   for (const run of copies.flatMap((copy) => (copy.status === 'fulfilled' ? copy.value : []))) {

@@ -1,19 +1,30 @@
 import type { Observed } from '../cluster/observed.ts';
 import { GarboardError } from '../errors/error.ts';
-import type { Lease, LockHolder } from '../host/host.ts';
+import type { Host, Lease, LockHolder } from '../host/host.ts';
 import type { Observer } from '../observe/observer.ts';
 import { isCore } from '../schema/roles.ts';
 import type { Site } from '../schema/site.ts';
 import { unique } from '../util/lists.ts';
 import { remembered } from '../util/memo.ts';
+import type { RunEvent } from './events.ts';
+
+const RETRY_MS = 500;
+const MAX_NAMELESS = 2;
+
+interface Waiting {
+  sleep: (ms: number) => Promise<void>;
+  emit: (event: RunEvent) => void;
+}
 
 export class Locks {
+  readonly #waiting: Waiting;
   readonly #observer: Observer;
   readonly #holder: LockHolder;
   readonly #leases = new Map<string, Promise<Lease | undefined>>();
   readonly #core = new Map<string, Lease | undefined>();
 
-  constructor(observer: Observer, holder: LockHolder) {
+  constructor(observer: Observer, holder: LockHolder, waiting: Waiting) {
+    this.#waiting = waiting;
     this.#observer = observer;
     this.#holder = holder;
   }
@@ -66,8 +77,23 @@ export class Locks {
     await Promise.allSettled([...this.#leases.values()].map(async (lease) => (await lease)?.release()));
   }
 
+  /** A daemon never waits for a lock, so this cannot deadlock with one. */
+  async #outwaitDaemons(name: string): ReturnType<Host['lock']> {
+    for (let [told, nameless] = ['', 0]; ; await this.#waiting.sleep(RETRY_MS)) {
+      const outcome = await this.#observer.host(name).lock(this.#holder);
+      if (!('heldBy' in outcome)) return outcome;
+      const { automatic, operator, command } = outcome.heldBy;
+      // A holder has no name for a moment as it comes and goes.
+      if (command === undefined && nameless++ < MAX_NAMELESS) continue;
+      if (!automatic) return outcome;
+      const reason = `${operator} has the lock, to ${command}`;
+      if (reason !== told) this.#waiting.emit({ type: 'lock-waiting', reason });
+      told = reason;
+    }
+  }
+
   async #acquire(name: string): Promise<Lease | undefined> {
-    const outcome = await this.#observer.host(name).lock(this.#holder);
+    const outcome = await this.#outwaitDaemons(name);
     if (!('heldBy' in outcome)) return outcome;
     const { runId, operator, command = 'another run', since } = outcome.heldBy;
     // One machine listed twice, which the planner refuses.

@@ -43,7 +43,7 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
     withCharts: spec.withCharts,
     mayFetch: chartGate(spec.planner, { site, allow, limit, release: RELEASE, fresh: NOT_BOOTSTRAPPED }),
   });
-  const locks = new Locks(observer, holder);
+  const locks = new Locks(observer, holder, { sleep: (ms) => world.sleep(ms), emit });
   const ran: Step[] = [];
   let ahead: KeysAhead<ClusterKeys> = {};
   let newKeys: Promise<ClusterKeys> | undefined;

@@ -10,7 +10,7 @@ import * as backups from './fields/backup-fields.ts';
 import { choice, type Field } from './fields/field.ts';
 import { certificatesFile } from './fields/file-fields.ts';
 import type { ComponentName } from './fields/reserved-args.ts';
-import { secretField } from './fields/secret-fields.ts';
+import { secretField, webhookUrl } from './fields/secret-fields.ts';
 import { hostPath, line, mapOf, setOf, toggle, wholeNumber } from './fields/setting-fields.ts';
 import * as values from './fields/value-fields.ts';
 import { hostSchema } from './host-schema.ts';
@@ -108,7 +108,9 @@ const ownAuthority = (what: string): z.ZodOptional<z.ZodType<{ cert: string; key
 const pki = z.strictObject({
   certificateLifetime: values.lifetime
     .prefault('365d')
-    .describe("How long the hosts' certificates last, from `1m` to `3650d`."),
+    .describe(
+      "How long the hosts' certificates last, from `1m` to `3650d`. From `5m` up, they [renew themselves](unattended.md).",
+    ),
   cluster: ownAuthority('Kubernetes'),
   etcd: ownAuthority('etcd'),
   frontProxy: ownAuthority('the front proxy'),
@@ -129,6 +131,13 @@ const backup = z.strictObject({
   folder: backups.hostFolder.prefault('/var/lib/garboard/backups').describe('Where each control-plane host writes.'),
   recipients: setOf(backups.recipient).describe('Backups are encrypted to these. `s3` needs at least one.'),
   s3: s3.optional(),
+});
+
+const alerts = z.strictObject({
+  webhook: webhookUrl.describe("The URL to post to: Alertmanager's `/api/v2/alerts`, or a chat tool's webhook."),
+  format: choice('format', ['alertmanager', 'text'])
+    .prefault('alertmanager')
+    .describe('`alertmanager` repeats an alert while it fires. `text` tells of it once, and again when it is over.'),
 });
 
 const serve = z.strictObject({
@@ -197,6 +206,7 @@ export const siteSchema = z.strictObject({
   upgrade: upgrade.prefault({}).describe('How a change of `versions` rolls through the cluster.'),
   pki: pki.prefault({}).describe('Certificates. Your own CAs are read only at bootstrap and by `rotate ca`.'),
   backup: backup.optional().describe('[Scheduled backups](backups.md). Without this key there are none.'),
+  alerts: alerts.optional().describe('With this key, the core hosts [call for help](unattended.md#alerts).'),
   addons: addons.optional().describe('[Helm charts and manifests](addons.md), by name.'),
   ingress: ingress.optional().describe('With this key, [Traefik](presets.md#ingress) serves Ingresses.'),
   monitoring: monitoring.optional().describe('With this key, [Prometheus](presets.md#monitoring) watches the cluster.'),

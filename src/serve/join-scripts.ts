@@ -1,7 +1,8 @@
 import { trustBundle } from '../cluster/keys.ts';
 import { EMPTY_ENTRY, servedObject, servedOf } from '../cluster/served.ts';
+import { hostCredential } from '../cluster/upkeep/certificates.ts';
 import { JOINING_USER } from '../cluster/users.ts';
-import { hostCredential, renderJoinScript } from '../components/index.ts';
+import { renderJoinScript } from '../components/index.ts';
 import type { Backend } from '../render/desired.ts';
 import type { Issuer } from '../run/credential-history.ts';
 import { isControlPlane } from '../schema/roles.ts';

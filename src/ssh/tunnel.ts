@@ -13,7 +13,7 @@ export interface TunnelOptions {
   label: string;
   /** A socket that SSH forwards or relays. Code that runs on the host itself gives the address. */
   route: () => Promise<string | { host: string; port: number }>;
-  credentials: () => Promise<{ ca: string; cert: string; key: string }>;
+  credentials: () => Promise<{ ca: string; cert: string; key: string; allowPartialTrustChain?: true }>;
   requestSeconds: number;
   signal: AbortSignal;
 }

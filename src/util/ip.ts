@@ -39,3 +39,7 @@ export const FAMILIES: readonly Family[] = [4, 6];
 
 export const ofFamily = (texts: readonly string[], family: Family): string[] =>
   texts.filter((text) => familyOf(text) === family);
+
+/** However each is spelled. */
+export const isSameAddress = (a: string, b: string): boolean =>
+  ipaddr.process(a).toString() === ipaddr.process(b).toString();

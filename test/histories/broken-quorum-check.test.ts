@@ -3,7 +3,7 @@ import { runHistories } from '../model/histories/history.ts';
 import { REMOVALS, Scenario } from '../model/scenario.ts';
 import { STACKED, withArgs } from '../model/sites.ts';
 
-vi.mock(import('../../src/plan/core/quorum.ts'), async (original) => ({
+vi.mock(import('../../src/cluster/upkeep/quorum.ts'), async (original) => ({
   ...(await original()),
   whyNotRemove: () => undefined,
   whyNotStop: () => undefined,

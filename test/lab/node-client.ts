@@ -87,6 +87,8 @@ export async function startNodeClient(lab: TestLab, node: string) {
       const found = new Set(items.map((item: { metadata: { name: string } }) => item.metadata.name));
       expect(expected.filter((name) => !found.has(name))).toEqual([]);
     },
+    /** For after a power cut, which may fail the requests that were under way. What was acknowledged still counts. */
+    forgive: () => failures.splice(0),
     async stop() {
       stopped = true;
       await working;

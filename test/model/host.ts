@@ -76,6 +76,7 @@ export function modelHost(session: Session, target: HostTarget): Host {
         machine.disks = { ...machine.disks, [use]: { device: 'busy', folder: 'mounted' } };
       }),
     readHistory: () => read((machine) => machine.history),
+    readUpkeepHistory: () => read(() => ''),
     readCredentials: () => read((machine) => machine.credentials.join('\n')),
     updateCredentials: (add, drop) =>
       read((machine) => {

@@ -32,6 +32,6 @@ function parse(text: string): KeyUse {
     return { ...field('client-certificate'), accepts: field('certificate-authority').accepts };
   }
   const names = text.match(KEY_NAME) ?? [];
-  if (text.includes(' by ')) return { presents: names[0], issuerExpires: Number(text.split(' until ')[1]) };
+  if (text.includes(' by ')) return { presents: names[0], issuerExpires: Number.parseFloat(text.split(' until ')[1]) };
   return text.includes(' for ') ? { presents: names[0] } : { accepts: names };
 }

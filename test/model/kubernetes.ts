@@ -102,7 +102,7 @@ function settleNodes(datacenter: Datacenter, cluster: EtcdCluster): void {
     const server = kubelet && reachesApi(datacenter, machine, cluster);
     if (!kubelet?.name || !server) continue;
     const { name, version: kubeletVersion, loaded } = kubelet;
-    if (!apiAdmits(server, loaded[PATHS.kubeletConfig], connectedAt(server, kubelet))) continue;
+    if (!apiAdmits(server, clientEndOf(loaded, 'kubelet'), connectedAt(server, kubelet))) continue;
     if (!api.nodes[name] && !kubelet.hasRegistered && admits(api, name)) {
       const tainted = machine.files['/etc/kubernetes/kubelet-config.yaml']?.text?.includes(
         'key: node-role.kubernetes.io/control-plane',

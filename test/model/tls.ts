@@ -18,7 +18,7 @@ export const PATHS = {
   frontProxyCa: `${PKI}/front-proxy-ca.crt`,
   frontProxy: `${PKI}/front-proxy-client.crt`,
   kubelet: `${PKI}/kubelet.crt`,
-  kubeletConfig: '/etc/kubernetes/kubelet.conf',
+  kubeletClient: `${PKI}/kubelet-client.pem`,
   tokenKey: `${PKI}/sa.key`,
   tokenPublicKeys: `${PKI}/sa.pub`,
   encryption: '/etc/kubernetes/encryption.yaml',
@@ -68,3 +68,9 @@ export const ownEnd = (keys: ClusterKeys, name: 'cluster' | 'etcd'): End => ({
   issuerExpires: keys.authorities[name].expires,
   accepts: readKeyFile(trustBundle(keys, name)).accepts,
 });
+
+/** A component's end of its connection to the API. Up to 0.2.1 its kubeconfig held both halves. */
+export function clientEndOf(loaded: Files, name: string): End {
+  const [pem, kubeconfig] = [`${PKI}/${name}-client.pem`, `/etc/kubernetes/${name}.conf`];
+  return loaded[kubeconfig]?.presents ? endOf(loaded, kubeconfig) : endOf(loaded, pem, PATHS.ca);
+}

@@ -2,6 +2,7 @@ import { EXIT, type ExitCode } from '../../errors/exit.ts';
 import { status } from '../../operations/read.ts';
 import type { HostStatus, Status } from '../../plan/health/status.ts';
 import { count } from '../../util/words.ts';
+import { statusLine } from '../output/status-line.ts';
 import { harmless, interruption, type Paint, painterFor, print, printJson, table } from '../output/terminal.ts';
 import { loadFrom, type SiteSource } from '../shared/site-source.ts';
 
@@ -12,10 +13,14 @@ const API_STATES: Record<Status['api']['state'], string> = {
   unknown: 'in an unknown state',
 };
 
-export async function statusCommand(source: SiteSource, { json }: { json?: boolean }): Promise<ExitCode> {
+export async function statusCommand(
+  source: SiteSource,
+  { json, oneline }: { json?: boolean; oneline?: boolean },
+): Promise<ExitCode> {
   const signal = interruption();
   const report = await status(await loadFrom(source, signal), { signal });
   if (json) printJson(report);
+  else if (oneline) print(statusLine(report));
   else print(statusText(report, painterFor(process.stdout)));
   return report.healthy ? EXIT.done : EXIT.failed;
 }

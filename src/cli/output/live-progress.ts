@@ -73,7 +73,7 @@ export function liveReporter(stream: NodeJS.WriteStream): Reporter {
       if (state === 'done' || state === 'note') draw.persist(lineOf(event) ?? '');
       if (state === 'done') fetches.delete(name);
       else if (state !== 'note') fetches.set(name, bytes === undefined ? '' : amountOf(bytes, total));
-    } else if (event.type === 'step-output') {
+    } else if (event.type === 'step-output' || event.type === 'lock-waiting') {
       const lines = lineOf(event);
       if (lines) draw.persist(lines);
     } else {

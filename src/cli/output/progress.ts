@@ -27,6 +27,7 @@ export function plainReporter(write: (line: string) => void, showsIds = false): 
 
 export function lineOf(event: RunEvent, showsIds = false): string | undefined {
   if (event.type === 'observing' || event.type === 'step-progress') return undefined;
+  if (event.type === 'lock-waiting') return `Waiting: ${oneLine(event.reason)}`;
   if (event.type === 'round') return `Round ${event.number}: ${count(event.steps.length, 'step')}`;
   if (event.type === 'fetch') {
     const { name, state, bytes = 0 } = event.fetch;

@@ -1,7 +1,5 @@
 import type { AgentSettings } from '../../cluster/daemon/agent-settings.ts';
-import type { CertificateSpec } from '../../cluster/keys.ts';
 import { PKI } from '../../cluster/paths.ts';
-import { AGENT_USER } from '../../cluster/users.ts';
 import type { Component } from '../../render/component.ts';
 import { daemonProgram } from '../../render/daemon.ts';
 import type { Backend, ClusterSpec, HostSpec, Part } from '../../render/desired.ts';
@@ -30,20 +28,12 @@ export const agent: Component = {
 /** Without the extension, `.crt` or `.key`. */
 export const AGENT_PAIR = `${PKI}/agent`;
 
-/** The join service takes it only from the address in it. */
-export const hostCredential = (user: string, { name, ip }: Backend): CertificateSpec => ({
-  authority: 'cluster',
-  commonName: user + name,
-  usages: ['client'],
-  names: [ip],
-});
-
 export const serveAddress = ({ ip }: Backend): string => hostPort(ip, JOIN_SERVICE_PORT);
 
 /** It calls the control-plane hosts, and runs what garboard sends through them. */
 function renderAgent(cluster: ClusterSpec, host: HostSpec): Part {
   const ca = authorityCert(cluster, 'cluster');
-  const [cert, key] = keyPair(cluster, 'agent', hostCredential(AGENT_USER, host));
+  const [cert, key] = keyPair(cluster, host, 'agent');
   const services = cluster.apiServers.map(serveAddress);
   const settings: AgentSettings = { services, ip: host.ip, ca: ca.path, cert: cert.path, key: key.path };
   const { command, inputs } = daemonProgram(cluster, host, 'agent', settings);

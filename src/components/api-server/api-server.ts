@@ -1,17 +1,17 @@
-import { apiServiceIp, httpsUrl } from '../../cluster/addresses.ts';
+import { httpsUrl } from '../../cluster/addresses.ts';
 import { KUBERNETES, PKI } from '../../cluster/paths.ts';
-import type { Settings } from '../../cluster/settings.ts';
+import { FRONT_PROXY_USER, KUBELET_CLIENT_USER } from '../../cluster/upkeep/certificates.ts';
 import { ADMIN_USER } from '../../cluster/users.ts';
 import type { Component } from '../../render/component.ts';
 import { siteFlags } from '../../render/component-flags.ts';
 import { controlPlaneDropIn, removeManifest } from '../../render/control-plane-unit.ts';
 import type { ClusterSpec, HostSpec, Part } from '../../render/desired.ts';
 import {
+  adminKubeconfig,
   authorityCert,
   authorityKey,
   clusterKey,
   keyPair,
-  kubeconfigFile,
   program,
   serviceAccountKey,
 } from '../../render/files.ts';
@@ -19,12 +19,9 @@ import { clusterRoleBinding } from '../../render/rbac.ts';
 import { cloudConfigFile } from '../../render/shipped-files.ts';
 import { unitFile } from '../../render/unit-file.ts';
 import { isControlPlane } from '../../schema/roles.ts';
-import { unique } from '../../util/lists.ts';
+import { KUBELET_PORT } from '../kubelet/kubelet.ts';
 import { LOCAL_API_URL } from '../local-load-balancer/local-load-balancer.ts';
 import { policiesOf } from './policies.ts';
-
-const KUBELET_CLIENT_USER = 'kube-apiserver-kubelet-client';
-const FRONT_PROXY_USER = 'front-proxy-client';
 
 export const apiServer: Component = {
   docs: {
@@ -38,6 +35,7 @@ export const apiServer: Component = {
     rollout: 'api-server',
     probe: ({ ip, api }) => ({ kind: 'http', url: `${httpsUrl(ip, api.port)}/readyz` }),
     liveness: ({ ip, api }) => `${httpsUrl(ip, api.port)}/livez?exclude=etcd`,
+    takesUp: () => [{ certificate: 'apiserver-kubelet-client', by: 'reconnecting', port: KUBELET_PORT }],
     teardown: { afterStop: removeManifest('kube-apiserver') },
   },
   ports: ({ api }, { ip }) => [
@@ -55,27 +53,10 @@ function renderApiServer(cluster: ClusterSpec, host: HostSpec): Part {
     authorityCert(cluster, 'etcd'),
     authorityCert(cluster, 'frontProxy'),
   ];
-  const serving = keyPair(cluster, 'apiserver', {
-    authority: 'cluster',
-    commonName: 'kube-apiserver',
-    usages: ['server'],
-    names: servingNames(cluster, host),
-  });
-  const toEtcd = keyPair(cluster, 'apiserver-etcd-client', {
-    authority: 'etcd',
-    commonName: 'kube-apiserver-etcd-client',
-    usages: ['client'],
-  });
-  const toKubelet = keyPair(cluster, 'apiserver-kubelet-client', {
-    authority: 'cluster',
-    commonName: KUBELET_CLIENT_USER,
-    usages: ['client'],
-  });
-  const toExtensions = keyPair(cluster, 'front-proxy-client', {
-    authority: 'frontProxy',
-    commonName: FRONT_PROXY_USER,
-    usages: ['client'],
-  });
+  const serving = keyPair(cluster, host, 'apiserver');
+  const toEtcd = keyPair(cluster, host, 'apiserver-etcd-client');
+  const toKubelet = keyPair(cluster, host, 'apiserver-kubelet-client');
+  const toExtensions = keyPair(cluster, host, 'front-proxy-client');
   const tokenKey = serviceAccountKey(cluster);
   const tokenPublicKey = clusterKey(cluster, `${PKI}/sa.pub`, { item: 'service-account-public-key' });
   const encryption = clusterKey(cluster, `${KUBERNETES}/encryption.yaml`, { item: 'encryption-config' });
@@ -145,35 +126,11 @@ function renderApiServer(cluster: ClusterSpec, host: HostSpec): Part {
     extras: [
       ...program(cluster, host, 'kubernetes', 'kubectl'),
       ...program(cluster, host, 'etcd', 'etcdctl'),
-      kubeconfigFile(cluster, 'admin', LOCAL_API_URL, ADMIN_USER),
+      adminKubeconfig(cluster, host, LOCAL_API_URL),
       authorityKey(cluster, 'etcd'),
       authorityKey(cluster, 'frontProxy'),
       controlPlaneDropIn('kube-apiserver', cluster, host),
       ...cloudConfigFile(cluster),
     ],
   };
-}
-
-export function servingNames(
-  { api, dns, network }: Settings,
-  host: Pick<HostSpec, 'name' | 'ip' | 'externalIp'>,
-): string[] {
-  const service = [
-    'kubernetes',
-    'kubernetes.default',
-    'kubernetes.default.svc',
-    `kubernetes.default.svc.${dns.domain}`,
-  ];
-  const names = [
-    host.name,
-    host.ip,
-    host.externalIp,
-    'localhost',
-    '127.0.0.1',
-    ...service,
-    apiServiceIp(network.services),
-    api.address,
-    ...api.extraNames.toSorted(),
-  ];
-  return unique(names.filter((name) => name !== undefined));
 }

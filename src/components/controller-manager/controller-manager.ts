@@ -23,7 +23,7 @@ function renderControllerManager(cluster: ClusterSpec, host: HostSpec): Part {
   ];
   // During a rotation ca.crt holds two certificates, and a signer takes only one.
   const signer = clusterKey(cluster, `${PKI}/ca-signer.crt`, { item: 'authority-signer', authority: 'cluster' });
-  return kubeControllerPart(cluster, host, 'controller-manager', [ca, signer, caKey, tokenKey], {
+  return kubeControllerPart(cluster, host, 'controller-manager', [signer, caKey, tokenKey], {
     'secure-port': PORT,
     'allocate-node-cidrs': true,
     'cluster-cidr': cluster.network.pods,

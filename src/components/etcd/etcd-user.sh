@@ -4,13 +4,13 @@ set -euo pipefail
 
 readonly PKI=/etc/kubernetes/pki/etcd COPIES=/run/garboard-etcd
 
-# The originals stay root's. etcd reads a pair at every handshake, so each copy appears by a rename.
+# The originals stay root's. etcd reads a pair at every handshake, so the copies appear by renames, all in one go.
 certificates() {
-  local name
-  for name in ca.crt {server,peer}.{crt,key}; do
-    install -m 400 -o etcd "$PKI/$name" "$COPIES/$name.new"
-    mv -fT "$COPIES/$name.new" "$COPIES/$name"
-  done
+  local new
+  new=$(mktemp -d "$COPIES.XXXX")
+  install -m 400 -o etcd "$PKI"/{ca.crt,{server,peer}.{crt,key}} "$new/"
+  mv -f "$new"/* "$COPIES/"
+  rmdir "$new"
 }
 
 # A restore, a repair or an etcd that ran as root leaves files of root's.

@@ -1,5 +1,4 @@
 import { httpsUrl } from '../../cluster/addresses.ts';
-import type { CertificateSpec } from '../../cluster/keys.ts';
 import { CONFIG, ETCD_BOOTSTRAP } from '../../cluster/paths.ts';
 import { type Component, loopbackPort, loopbackProbe } from '../../render/component.ts';
 import { controlPlaneDropIn, removeManifest } from '../../render/control-plane-unit.ts';
@@ -47,26 +46,12 @@ export const etcd: Component = {
 };
 
 function renderEtcd(cluster: ClusterSpec, host: HostSpec): Part {
-  const { etcd, api } = cluster;
+  const { etcd } = cluster;
   const { args } = cluster.components.etcd;
-  // The JSON gateway and the peers also act as clients with these certificates.
-  const names = [host.name, 'localhost', host.ip, '127.0.0.1'];
-  const member: Omit<CertificateSpec, 'commonName'> = { authority: 'etcd', usages: ['server', 'client'], names };
   const ca = authorityCert(cluster, 'etcd');
-  const [serverCert, serverKey] = ownOrIssued(
-    host,
-    keyPair(cluster, 'etcd/server', {
-      ...member,
-      names: [...names, ...(etcd.frontend && api.address ? [api.address] : []), ...(etcd.extraNames ?? [])],
-      commonName: 'kube-etcd',
-    }),
-  );
-  const [peerCert, peerKey] = keyPair(cluster, 'etcd/peer', { ...member, commonName: 'kube-etcd-peer' });
-  const [clientCert, clientKey] = keyPair(cluster, 'etcd/healthcheck-client', {
-    authority: 'etcd',
-    commonName: 'kube-etcd-healthcheck-client',
-    usages: ['client'],
-  });
+  const [serverCert, serverKey] = ownOrIssued(host, keyPair(cluster, host, 'etcd/server'));
+  const [peerCert, peerKey] = keyPair(cluster, host, 'etcd/peer');
+  const [clientCert, clientKey] = keyPair(cluster, host, 'etcd/healthcheck-client');
   const [clientUrl, localUrl] = [httpsUrl(host.ip, etcd.clientPort), httpsUrl('127.0.0.1', etcd.clientPort)];
   // With an empty folder and no bootstrap settings, etcd would silently bootstrap a cluster of its own.
   const startGuard = `test -e ${ETCD_BOOTSTRAP} || ls ${etcd.dataDir}/member/wal/*.wal > /dev/null || { echo refusing to start etcd without its data >&2; exit 1; }`;

@@ -1,11 +1,12 @@
 import { PASS_MARK } from '../../cluster/daemon/network-daemon.ts';
 import { NFTABLES } from '../../cluster/packages.ts';
 import { CONFIG } from '../../cluster/paths.ts';
+import { UPKEEP_PORT } from '../../cluster/upkeep/settings.ts';
 import type { Component } from '../../render/component.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from '../../render/desired.ts';
 import { NOTICE, textFile } from '../../render/files.ts';
 import { setupPart, setupUnit } from '../../render/setup-unit.ts';
-import { isLoadBalancer, isNode } from '../../schema/roles.ts';
+import { isCore, isLoadBalancer, isNode } from '../../schema/roles.ts';
 import { same } from '../../util/compare.ts';
 import { type Family, familyOf, rangesOf } from '../../util/ip.ts';
 import { compact, unique } from '../../util/lists.ts';
@@ -77,7 +78,7 @@ function denialFiles(cluster: ClusterSpec, host: HostSpec, rules: Rule[]): Desir
   return places.length > 0 ? nftablesFiles(cluster, host, rules.slice(0, Math.max(...places) + 1), false) : [];
 }
 
-/** Marks what the site's hosts send to etcd, the API, the join service and keepalived. The script has ufw accept that mark. */
+/** Marks what the site's hosts send to etcd, the API, the daemon's services and keepalived. The script has ufw accept that mark. */
 function ufwFiles(cluster: ClusterSpec, host: HostSpec): DesiredFile[] {
   const { api, etcd, etcdClients, loadBalancers } = cluster;
   if (!host.ufwPeers) return [];
@@ -89,7 +90,10 @@ function ufwFiles(cluster: ClusterSpec, host: HostSpec): DesiredFile[] {
       '$etcd_clients',
       `tcp dport ${anyOf([etcd.clientPort, etcd.peerPort, ...(etcd.frontend ? [ETCD_HEALTH_PORT] : [])])}`,
     ),
-    mark(anyOf(host.ufwPeers), `tcp dport ${anyOf([api.port, ...(host.service ? [JOIN_SERVICE_PORT] : [])])}`),
+    mark(
+      anyOf(host.ufwPeers),
+      `tcp dport ${anyOf(compact([api.port, host.service && JOIN_SERVICE_PORT, isCore(host) && UPKEEP_PORT]))}`,
+    ),
     isLoadBalancer(host) && mark(anyOf(loadBalancers), `meta l4proto ${VRRP}`),
   ]);
   const text = `${NOTICE}include "${NFT_CLIENTS}"

@@ -7,7 +7,6 @@ import { keyPair, secretFile } from '../../render/files.ts';
 import { environment, noProxy, unitFile } from '../../render/unit-file.ts';
 import { isControlPlane } from '../../schema/roles.ts';
 import { OWN_FILES, osPackagesFile } from '../../versions/software.ts';
-import { servingNames } from '../api-server/api-server.ts';
 
 export const JOIN_SERVICE_UNIT = 'garboard-serve';
 export const JOIN_SERVICE_PORT = 9000;
@@ -35,12 +34,7 @@ function renderServe(cluster: ClusterSpec, host: HostSpec): Part | undefined {
   const { site, systems } = host.service;
   const own = (file: string): DesiredFile => ownFile(cluster, host, file);
   const [node, program] = [nodeFile(cluster, host), own(OWN_FILES.serve)];
-  const [cert, key] = keyPair(cluster, 'serve', {
-    authority: 'cluster',
-    commonName: JOIN_SERVICE_UNIT,
-    usages: ['server'],
-    names: servingNames(cluster, host),
-  });
+  const [cert, key] = keyPair(cluster, host, 'serve');
   const unit = unitFile(JOIN_SERVICE_UNIT, {
     description: 'Join service, and the way to hosts that have no SSH',
     command: [node.path, program.path, host.name, host.ip, cert.path, key.path],

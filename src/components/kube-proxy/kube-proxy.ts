@@ -6,13 +6,13 @@ import type { Settings } from '../../cluster/settings.ts';
 import { type Component, loopbackPort, loopbackProbe } from '../../render/component.ts';
 import { siteFlags } from '../../render/component-flags.ts';
 import type { ClusterSpec, HostSpec, Part } from '../../render/desired.ts';
-import { kubeconfigFile, program, textFile } from '../../render/files.ts';
+import { kubeconfigFiles, program, textFile } from '../../render/files.ts';
 import { dropIn, NO_PROXY, unitFile } from '../../render/unit-file.ts';
 import { isLoadBalancer, isNode } from '../../schema/roles.ts';
 import type { SiteHost } from '../../schema/site.ts';
 import { familyOf, hostPort, prefixOf } from '../../util/ip.ts';
 import { compact, unique } from '../../util/lists.ts';
-import { LOCAL_API_URL, LOCAL_LOAD_BALANCER_UNIT } from '../local-load-balancer/local-load-balancer.ts';
+import { LOCAL_API_PORT, LOCAL_API_URL, LOCAL_LOAD_BALANCER_UNIT } from '../local-load-balancer/local-load-balancer.ts';
 import emptyChainsScript from './empty-chains.sh?raw';
 import teardown from './teardown.sh?raw';
 
@@ -30,6 +30,7 @@ export const kubeProxy: Component = {
     after: ['api', LOCAL_LOAD_BALANCER_UNIT, 'kubelet'],
     probe: () => loopbackProbe(HEALTH_PORT, '/livez'),
     metrics: { job: 'kube-proxy', port: METRICS_PORT },
+    takesUp: () => [{ certificate: 'kube-proxy-client', by: 'reconnecting', port: LOCAL_API_PORT }],
     teardown: { afterStop: teardown },
   },
   ports: () => [
@@ -63,7 +64,7 @@ export function metricsAddressOf({ components }: Pick<Settings, 'components'>): 
 }
 
 function renderKubeProxy(cluster: ClusterSpec, host: HostSpec): Part {
-  const kubeconfig = kubeconfigFile(cluster, 'kube-proxy', LOCAL_API_URL, { commonName: 'system:kube-proxy' });
+  const [kubeconfig, ...credentials] = kubeconfigFiles(cluster, host, 'kube-proxy', LOCAL_API_URL);
   const nodePortRanges = nodePortAddressesOf(cluster, host).map((ip) => `${ip}/${prefixOf(ip)}`);
   // Flags only: beside a configuration file, kube-proxy would ignore the user's args.
   const unit = unitFile('kube-proxy', {
@@ -85,7 +86,7 @@ function renderKubeProxy(cluster: ClusterSpec, host: HostSpec): Part {
     },
   });
   return {
-    inputs: [unit, ...program(cluster, host, 'kubernetes', 'kube-proxy'), kubeconfig],
+    inputs: [unit, ...program(cluster, host, 'kubernetes', 'kube-proxy'), kubeconfig, ...credentials],
     extras: [
       dropIn('kube-proxy', ['[Service]', NO_PROXY, `ExecStartPre=-/bin/bash ${EMPTY_CHAINS}`]),
       textFile(EMPTY_CHAINS, emptyChainsScript, 0o755),

@@ -14,16 +14,7 @@ import { type Component, loopbackPort, loopbackProbe } from '../../render/compon
 import { siteFlags } from '../../render/component-flags.ts';
 import type { ClusterSpec, HostSpec, Part } from '../../render/desired.ts';
 import { applyEdits } from '../../render/edits/apply.ts';
-import {
-  authorityCert,
-  keyPair,
-  kubeconfigFile,
-  linkFile,
-  NOTICE,
-  program,
-  textFile,
-  toYaml,
-} from '../../render/files.ts';
+import { keyPair, kubeconfigFiles, linkFile, NOTICE, program, textFile, toYaml } from '../../render/files.ts';
 import { CONTROL_PLANE_TAINT, isTainted } from '../../render/node.ts';
 import { dropIn, labelAsProgram, NO_PROXY, unitFile } from '../../render/unit-file.ts';
 import { KUBELET_DATA } from '../../schema/default-folders.ts';
@@ -32,7 +23,7 @@ import { isNode } from '../../schema/roles.ts';
 import type { Site } from '../../schema/site.ts';
 import { merged } from '../../util/json.ts';
 import { needsOf } from '../../versions/minors.ts';
-import { LOCAL_API_URL, LOCAL_LOAD_BALANCER_UNIT } from '../local-load-balancer/local-load-balancer.ts';
+import { LOCAL_API_PORT, LOCAL_API_URL, LOCAL_LOAD_BALANCER_UNIT } from '../local-load-balancer/local-load-balancer.ts';
 import { defaultReservations, defaultShutdown, inhibitDelayFiles, limitsOf, STRICT_DEFAULTS_NOTE } from './defaults.ts';
 import raiseLimitsScript from './raise-limits.sh?raw';
 
@@ -51,6 +42,7 @@ export const kubelet: Component = {
     probe: () => loopbackProbe(HEALTH_PORT, '/healthz'),
     restartsWhen: 'unhealthy',
     affectsReadiness: true,
+    takesUp: () => [{ certificate: 'kubelet-client', by: 'reconnecting', port: LOCAL_API_PORT }],
     teardown: { afterStop: 'rm -f /etc/systemd/logind.conf.d/99-kubelet.conf' },
   },
   ports: () => [
@@ -60,15 +52,8 @@ export const kubelet: Component = {
 };
 
 function renderKubelet(cluster: ClusterSpec, host: HostSpec): Part {
-  const user = { commonName: `system:node:${host.name}`, group: 'system:nodes' };
-  const ca = authorityCert(cluster, 'cluster');
-  const kubeconfig = kubeconfigFile(cluster, 'kubelet', LOCAL_API_URL, user);
-  const [cert, key] = keyPair(cluster, 'kubelet', {
-    ...user,
-    authority: 'cluster',
-    usages: ['server'],
-    names: [host.name, ...ipsOf(host)],
-  });
+  const [kubeconfig, credential, ca] = kubeconfigFiles(cluster, host, 'kubelet', LOCAL_API_URL);
+  const [cert, key] = keyPair(cluster, host, 'kubelet');
   const { kubernetes } = cluster.versions;
   const layers = layersOf(cluster, host);
   const taints = [...(isTainted(host) ? [CONTROL_PLANE_TAINT] : []), ...taintsOf(layers)];
@@ -128,6 +113,7 @@ function renderKubelet(cluster: ClusterSpec, host: HostSpec): Part {
       config,
       linkFile(KUBELET_CONFIG_LINK, config.path),
       kubeconfig,
+      credential,
       ca,
       cert,
       key,

@@ -4,11 +4,11 @@ import type { ClusterSpec, HostSpec, Part } from '../../render/desired.ts';
 import { apiSections, HAPROXY_NEEDS, haproxyPart } from '../../render/haproxy.ts';
 import { isNode } from '../../schema/roles.ts';
 
-const PORT = 7445;
+export const LOCAL_API_PORT = 7445;
 const HEALTH_PORT = 7446;
 
 export const LOCAL_LOAD_BALANCER_UNIT = 'garboard-haproxy';
-export const LOCAL_API_URL = httpsUrl('127.0.0.1', PORT);
+export const LOCAL_API_URL = httpsUrl('127.0.0.1', LOCAL_API_PORT);
 
 /** Each Node's own way to the API servers, so that no outside load balancer is needed. */
 export const localLoadBalancer: Component = {
@@ -25,7 +25,7 @@ export const localLoadBalancer: Component = {
     probe: () => loopbackProbe(HEALTH_PORT, '/healthz'),
   },
   ports: () => [
-    loopbackPort("each Node's API load balancer", PORT),
+    loopbackPort("each Node's API load balancer", LOCAL_API_PORT),
     loopbackPort("the health checks of each Node's API load balancer", HEALTH_PORT),
   ],
   needs: HAPROXY_NEEDS,
@@ -38,7 +38,7 @@ function renderHaproxy({ apiServers, api }: ClusterSpec, { joinAddresses = [] }:
   bind 127.0.0.1:${HEALTH_PORT}
   monitor-uri /healthz
 
-${apiSections(`127.0.0.1:${PORT}`, chosen.length > 0 ? chosen : apiServers, api.port)}`;
+${apiSections(`127.0.0.1:${LOCAL_API_PORT}`, chosen.length > 0 ? chosen : apiServers, api.port)}`;
   const description = 'Node-local balancer for the Kubernetes API';
   return haproxyPart(LOCAL_LOAD_BALANCER_UNIT, { description, name: 'haproxy', maxconn: 4000, sections, reads: [] });
 }

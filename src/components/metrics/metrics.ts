@@ -2,7 +2,7 @@ import { httpsUrl } from '../../cluster/addresses.ts';
 import type { Component } from '../../render/component.ts';
 import type { ClusterSpec, HostSpec, Part } from '../../render/desired.ts';
 import { keyPair } from '../../render/files.ts';
-import { HAPROXY_NEEDS, haproxyPart, pairForHaproxy } from '../../render/haproxy.ts';
+import { HAPROXY_NEEDS, haproxyPart } from '../../render/haproxy.ts';
 import { isEtcd, isNode } from '../../schema/roles.ts';
 import { hostPort } from '../../util/ip.ts';
 
@@ -16,6 +16,7 @@ export const metrics: Component = {
     name: 'garboard-metrics',
     rollout: 'serial',
     probe: ({ ip }) => ({ kind: 'http', url: `${httpsUrl(ip, METRICS_PORT)}/healthz` }),
+    takesUp: () => [{ certificate: 'metrics', by: 'reload' }],
   },
   ports: (_site, { ip }) => [
     {
@@ -33,14 +34,7 @@ export const metrics: Component = {
 /** Passes on `/NAME/metrics` and nothing else, to components that listen on loopback only. */
 function renderMetricsProxy(cluster: ClusterSpec, host: HostSpec, neighbours: readonly Component[]): Part {
   const sources = neighbours.flatMap(({ unit }) => unit?.metrics ?? []);
-  const [cert, key] = pairForHaproxy(
-    keyPair(cluster, 'metrics', {
-      authority: 'cluster',
-      commonName: 'garboard-metrics',
-      usages: ['server'],
-      names: [host.ip],
-    }),
-  );
+  const [cert, key] = keyPair(cluster, host, 'metrics');
   // Those with TLS make their own certificates, and check the caller's token themselves.
   const backends = sources.map(
     ({ job, port, tls }) => `

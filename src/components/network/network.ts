@@ -119,8 +119,8 @@ function renderNetwork(name: UnitName, cluster: ClusterSpec, host: HostSpec, nei
   const ca = authorityCert(cluster, 'cluster');
   const servers = isNode(host) ? [LOCAL_API_URL] : apiServers.map(({ ip }) => httpsUrl(ip, api.port));
   const credentials: DesiredFile[] = [];
-  const accessAs = (file: string, commonName: string): ApiAccess => {
-    const [cert, key] = keyPair(cluster, file, { authority: 'cluster', commonName, usages: ['client'] });
+  const accessAs = (certificate: 'routes' | 'policy'): ApiAccess => {
+    const [cert, key] = keyPair(cluster, host, certificate);
     credentials.push(ca, cert, key);
     return { servers, ca: ca.path, cert: cert.path, key: key.path };
   };
@@ -133,7 +133,7 @@ function renderNetwork(name: UnitName, cluster: ClusterSpec, host: HostSpec, nei
   const settings: NetworkSettings = {
     name: host.name,
     heartbeat: heartbeatOf(name),
-    access: isNode(host) || guard.closed.length > 0 ? accessAs('routes', NODES_USER) : undefined,
+    access: isNode(host) || guard.closed.length > 0 ? accessAs('routes') : undefined,
     podRanges: rangesOf(network.pods),
     guard,
     routes: isBuiltin
@@ -141,7 +141,7 @@ function renderNetwork(name: UnitName, cluster: ClusterSpec, host: HostSpec, nei
       : undefined,
     services: isNode(host) ? { ip: host.ip, ranges: rangesOf(network.services) } : undefined,
     masquerades: isBuiltin || (isBridged && flannelMasquerades(cluster)),
-    policy: isBridged ? { access: enforces ? accessAs('policy', POLICY_USER) : undefined } : undefined,
+    policy: isBridged ? { access: enforces ? accessAs('policy') : undefined } : undefined,
     kubeProxy:
       isNode(host) && (mode === 'nftables' || mode === 'iptables')
         ? { mode, metricsAddress: metricsAddressOf(cluster), movingAddresses }

@@ -1,7 +1,7 @@
 import type { ApiAccess } from '../../cluster/daemon/api-access.ts';
 import { LEDGER } from '../../cluster/daemon/load-balancer.ts';
 import type { KubeObject } from '../../cluster/observed.ts';
-import type { ClusterSpec, DesiredFile } from '../../render/desired.ts';
+import type { ClusterSpec, DesiredFile, HostSpec } from '../../render/desired.ts';
 import { authorityCert, keyPair } from '../../render/files.ts';
 import { clusterRole, clusterRoleBinding, role, roleBinding } from '../../render/rbac.ts';
 import { LOCAL_API_URL } from '../local-load-balancer/local-load-balancer.ts';
@@ -12,9 +12,13 @@ export const WATCH = ['list', 'watch'];
 
 const userOf = (job: Job): string => `garboard:${job}`;
 
-export function credentialsOf(cluster: ClusterSpec, job: Job): { api: ApiAccess; files: DesiredFile[] } {
+export function credentialsOf(
+  cluster: ClusterSpec,
+  host: HostSpec,
+  job: Job,
+): { api: ApiAccess; files: DesiredFile[] } {
   const ca = authorityCert(cluster, 'cluster');
-  const [cert, key] = keyPair(cluster, job, { authority: 'cluster', commonName: userOf(job), usages: ['client'] });
+  const [cert, key] = keyPair(cluster, host, job);
   return { api: { servers: [LOCAL_API_URL], ca: ca.path, cert: cert.path, key: key.path }, files: [ca, cert, key] };
 }
 

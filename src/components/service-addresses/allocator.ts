@@ -45,7 +45,7 @@ export const allocator: Component = {
 };
 
 function renderAllocator(cluster: ClusterSpec, host: HostSpec): Part {
-  const { api, files } = credentialsOf(cluster, 'allocator');
+  const { api, files } = credentialsOf(cluster, host, 'allocator');
   const settings: AllocatorSettings = {
     api,
     host: host.name,

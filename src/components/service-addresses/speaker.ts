@@ -36,7 +36,7 @@ export const speaker: Component = {
 };
 
 function renderSpeaker(cluster: ClusterSpec, host: HostSpec): Part {
-  const { api, files } = credentialsOf(cluster, 'speaker');
+  const { api, files } = credentialsOf(cluster, host, 'speaker');
   const settings: SpeakerSettings = {
     api,
     host: host.name,

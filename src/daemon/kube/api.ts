@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { type ClientHttp2Session, type ClientHttp2Stream, connect, constants } from 'node:http2';
 import { text } from 'node:stream/consumers';
 import type { ApiAccess } from '../../cluster/daemon/api-access.ts';
@@ -54,6 +54,7 @@ export class Api {
   /** With those that take no new request, and still carry a watch. */
   readonly #open = new Set<ClientHttp2Session>();
   #connections = 0;
+  #certifiedAt = 0;
 
   constructor(access: ApiAccess) {
     this.#access = access;
@@ -115,8 +116,12 @@ export class Api {
   }
 
   #connected(): ClientHttp2Session {
-    if (this.#session && !this.#session.closed && !this.#session.destroyed) return this.#session;
     const { servers, ca, cert, key } = this.#access;
+    const mtimeMs = statSync(cert, { throwIfNoEntry: false })?.mtimeMs ?? this.#certifiedAt;
+    // The API checks the certificate at each request. Watches that have begun go on.
+    if (mtimeMs !== this.#certifiedAt) this.#session?.close();
+    if (this.#session && !this.#session.closed && !this.#session.destroyed) return this.#session;
+    this.#certifiedAt = mtimeMs;
     const server = servers[this.#connections++ % servers.length] ?? '';
     const files = { ca: readFileSync(ca), cert: readFileSync(cert), key: readFileSync(key) };
     // The cluster's CA may be an intermediate one, whose root the hosts do not have.

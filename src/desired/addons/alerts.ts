@@ -39,7 +39,7 @@ export function alertsOf({ pki, backup }: Site): object[] {
       `min by (instance) (garboard_certificate_expiry_timestamp_seconds) - time() < ${margin}`,
       '1m',
       'warning',
-      'A certificate on {{ $labels.instance }} is due. garboard apply renews it.',
+      'A certificate on {{ $labels.instance }} has not renewed itself. garboard apply renews it.',
     ),
     ...(backup
       ? [

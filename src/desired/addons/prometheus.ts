@@ -3,7 +3,7 @@ import type { KubeObject } from '../../cluster/observed.ts';
 import { FACTS, KUBELET_PORT, METRICS_PORT, NODE_EXPORTER_PORT } from '../../components/index.ts';
 import { toYaml } from '../../render/files.ts';
 import type { AddonEntry } from '../../schema/addon-schema.ts';
-import { isControlPlane, isEtcd } from '../../schema/roles.ts';
+import { isControlPlane, isCore, isEtcd } from '../../schema/roles.ts';
 import type { Site, SiteHost } from '../../schema/site.ts';
 import { hostPort } from '../../util/ip.ts';
 import { alertsOf } from './alerts.ts';
@@ -54,6 +54,7 @@ function scrapesOf({ hosts, api, network }: Site): object[] {
     { job_name: 'kubelet', ...tls, ...token, ...onNodes(KUBELET_PORT) },
     { job_name: 'cadvisor', metrics_path: '/metrics/cadvisor', ...tls, ...token, ...onNodes(KUBELET_PORT) },
     ...(runsKubeProxy({ network }) ? [behindProxy('kube-proxy', onNodes(METRICS_PORT))] : []),
+    behindProxy('garboard', on(isCore, METRICS_PORT)),
     behindProxy('node', onNodes(METRICS_PORT)),
   ];
 }

@@ -52,15 +52,25 @@ save_history() {
   [[ ! -e $STATE/record.json ]] || save "$STATE/history.json" "$1"
 }
 
+# COMMAND...: the daemon renews certificates with no run's lock. Under this one, the files and their lines agree.
+with_ledger() {
+  {
+    flock 7
+    "$@"
+  } 7> "$RUNTIME/ledger"
+}
+
 # Reads lines that replace those with the same path. A path alone takes its line out.
 update_ledger() {
   local lines
   lines=$(cat)
-  {
-    flock 7
-    touch "$LEDGER"
-    save "$LEDGER" "$(printf 'version\t1\n%s\n' "$lines" | awk -F '\t' '!seen[$1]++ && NF > 1' - "$LEDGER")"$'\n'
-  } 7> "$RUNTIME/ledger"
+  touch "$LEDGER"
+  save "$LEDGER" "$(printf 'version\t1\n%s\n' "$lines" | awk -F '\t' '!seen[$1]++ && NF > 1' - "$LEDGER")"$'\n'
+}
+
+# PATH...: a member takes up a new certificate with no restart, and reads it from a copy.
+refresh_etcd_copies() {
+  if [[ $* == */pki/etcd/* && -d /run/garboard-etcd ]]; then bash /opt/garboard/etcd-user.sh certificates || true; fi
 }
 
 is_our_unit() {

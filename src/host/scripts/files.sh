@@ -92,9 +92,17 @@ adopt_binary() {
   flushed+=("$1")
 }
 
+rename_staged() {
+  local path
+  update_ledger <<< "$entries"
+  for path in "${staged[@]}"; do mv -fT "$path.garboard-new" "$path"; done
+  printf '%s\n' "${staged[@]%/*}" | sort -u | xargs -r sync
+  refresh_etcd_copies "${staged[@]}"
+}
+
 # UNIT...: the units that read any of the files. Forgetting how they were started is what plans their restart.
 commit_files() {
-  local unit path
+  local unit
   ((${#flushed[@]} == 0)) || sync "${flushed[@]}"
   begin_change
   for unit in "$@"; do
@@ -102,11 +110,7 @@ commit_files() {
   done
   # Before the unit names it, or a member would not come back from a power cut.
   [[ ${staged[*]} != */etcd.service* ]] || ensure_etcd_user "$UNIT_FOLDER/etcd.service.garboard-new"
-  update_ledger <<< "$entries"
-  for path in "${staged[@]}"; do mv -fT "$path.garboard-new" "$path"; done
-  printf '%s\n' "${staged[@]%/*}" | sort -u | xargs -r sync
-  # A member whose certificate has expired takes up the new one with no restart, and reads it from a copy.
-  if [[ ${staged[*]} == */pki/etcd/* && -d /run/garboard-etcd ]]; then bash /opt/garboard/etcd-user.sh certificates || true; fi
+  with_ledger rename_staged
   [[ ${staged[*]} != */NetworkManager/* ]] || nmcli general reload conf 2> /dev/null || true
   # A drop-in restarts nothing, so systemd would else know nothing of it.
   if [[ -d $STATE/units && ${staged[*]} == *.service.d/* ]]; then systemctl daemon-reload; fi

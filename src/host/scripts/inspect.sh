@@ -78,6 +78,8 @@ inspect_network() {
 inspect_files() {
   local path kind mode recipe stamp expires line present=() hashed=()
   [[ -f $LEDGER ]] || return 0
+  # A certificate that is being renewed would look edited.
+  if [[ -e $RUNTIME/ledger ]]; then exec 7< "$RUNTIME/ledger" && { flock --shared --wait 10 7 || true; }; fi
   while IFS=$'\t' read -r path kind mode recipe stamp expires; do
     [[ $path == /* ]] || continue
     report owned "$path" "$kind" "$mode" "$recipe" "$stamp" "$expires"
@@ -88,6 +90,7 @@ inspect_files() {
   done < "$LEDGER"
   ((${#present[@]} == 0)) || find "${present[@]}" -maxdepth 0 -printf 'found\t%p\t%m\t%s\t%Ts\t%l\0'
   ((${#hashed[@]} == 0)) || sha256sum "${hashed[@]}" | while read -r line; do report digest "${line:66}" "${line:0:64}"; done
+  exec 7<&-
 }
 
 # UNIT...: what an install could collide with.
@@ -145,16 +148,17 @@ inspect_credentials() {
   is_our_unit kubelet || return 0
   for path in "${@:2}"; do
     [[ -f $path ]] || continue
-    server='' cert=0 key=0
+    server='' cert=/dev/null key=/dev/null
     while read -r field value; do
       case $field in
         server:) server=$value ;;
-        client-certificate-data:) exec {cert}< <(base64 -d <<< "$value" 2> /dev/null) ;;
-        client-key-data:) exec {key}< <(base64 -d <<< "$value" 2> /dev/null) ;;
+        client-certificate:) cert=$value key=$value ;;
+        client-certificate-data:) exec {cert}< <(base64 -d <<< "$value" 2> /dev/null) && cert=/dev/fd/$cert ;;
+        client-key-data:) exec {key}< <(base64 -d <<< "$value" 2> /dev/null) && key=/dev/fd/$key ;;
       esac
     done < "$path"
-    requests+=(--next --globoff --noproxy '*' --max-time "$1" --cacert /etc/kubernetes/pki/ca.crt --cert "/dev/fd/$cert"
-      --key "/dev/fd/$key" --output /dev/null --write-out "$path %{http_code}\n" --url "$server/api")
+    requests+=(--next --globoff --noproxy '*' --max-time "$1" --cacert /etc/kubernetes/pki/ca.crt --cert "$cert"
+      --key "$key" --output /dev/null --write-out "$path %{http_code}\n" --url "$server/api")
   done
   ((${#requests[@]})) || return 0
   curl -q --silent --parallel --parallel-immediate "${requests[@]:1}" < /dev/null 2> /dev/null |

@@ -84,8 +84,8 @@ remove_files() {
     original=$REPLACED/${path//\//%}
     if [[ -e $original || -L $original ]]; then put_back "$original" "$path"; else plain+=("$path"); fi
   done
-  rm -f "${plain[@]}" "${@/%/.garboard-new}"
-  printf '%s\n' "$@" | update_ledger
+  rm -f "${plain[@]}" "${@/%/.garboard-new}" "${@/%/.garboard-renewed}"
+  printf '%s\n' "$@" | with_ledger update_ledger
   [[ ! -d $REPLACED ]] || for path in "$@"; do forget_original "$path"; done
   [[ ! -d /opt/garboard ]] || find /opt/garboard -mindepth 1 -type d -empty -delete
   for path in "$@"; do
@@ -118,7 +118,7 @@ delete_kept_data() {
 
 # The record goes last: while it is there, a rerun knows that the host is its to finish.
 remove_record() {
-  remove_folders "$ETCD_DATA"/{deleting,restoring} "$STATE"/{units,backup-work,settings,replaced} "$STAGING"
+  remove_folders "$ETCD_DATA"/{deleting,restoring} "$STATE"/{units,upkeep,backup-work,settings,replaced} "$STAGING"
   rmdir "$ETCD_DATA" 2> /dev/null || true
   rm -f "$LEDGER" "$STATE"/{keys.json,keys.json.next,history.json,backup-status.json,backup-tried,maintenance.log,*.garboard-new}
   rm -f {"$STATE","$RUNTIME"}/credentials.jsonl

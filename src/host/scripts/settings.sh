@@ -24,7 +24,7 @@ undo_settings() {
     path=${remembered[index]}
     rm -f "$path.garboard-new"
     if [[ -e $SETTINGS/undo/$index || -L $SETTINGS/undo/$index ]]; then put_back "$SETTINGS/undo/$index" "$path"; else rm -f "$path"; fi
-    { awk -F '\t' -v path="$path" '$1 == path' "$SETTINGS/undo/ledger" && echo "$path"; } | update_ledger
+    { awk -F '\t' -v path="$path" '$1 == path' "$SETTINGS/undo/ledger" && echo "$path"; } | with_ledger update_ledger
   done
   for ((index = ${#former_values[@]} - 2; index >= 0; index -= 2)); do echo "${former_values[index + 1]}" > "${former_values[index]}"; done
   ((${#loaded[@]} == 0)) || modprobe --remove "${loaded[@]}"

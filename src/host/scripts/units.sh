@@ -43,6 +43,10 @@ watch_unit() {
 
 # UNIT DIGEST PATH...: keeps a copy of the inputs with which it is healthy.
 keep_inputs() {
+  with_ledger copy_inputs "$@"
+}
+
+copy_inputs() {
   local folder=$STATE/units/$1 path copies=("${@:3}")
   copies=("${copies[@]/#/$folder/draft/root}")
   rm -rf "$folder/draft" "$folder/former"
@@ -56,16 +60,24 @@ keep_inputs() {
   rm -rf "$folder/former"
 }
 
-# UNIT
-roll_back() {
-  local copy=$STATE/units/$1/healthy path
-  save "$STATE/units/$1/started" ''
-  update_ledger < "$copy/files"
+# COPY: a certificate with the same recipe stays, since the copy may have expired.
+restore_inputs() {
+  local lines path
+  lines=$(awk -F '\t' 'NR == FNR { recipes[$1] = $4; next } $2 != "secret" || recipes[$1] != $4' "$LEDGER" "$1/files")
+  [[ $lines ]] || return 0
+  update_ledger <<< "$lines"
   while IFS=$'\t' read -r path _; do
-    copy_file "$copy/root$path" "$path.garboard-new"
+    copy_file "$1/root$path" "$path.garboard-new"
     [[ -L $path.garboard-new ]] || sync "$path.garboard-new"
     mv -fT "$path.garboard-new" "$path"
-  done < "$copy/files"
+  done <<< "$lines"
+}
+
+# UNIT
+roll_back() {
+  local copy=$STATE/units/$1/healthy
+  save "$STATE/units/$1/started" ''
+  with_ledger restore_inputs "$copy"
   systemctl daemon-reload
   run_unit "$1" restart "$(< "$copy/digest")"
 }

@@ -1,7 +1,7 @@
 import type { Observed } from '../../cluster/observed.ts';
+import { whyNotStop } from '../../cluster/upkeep/quorum.ts';
 import { type PlanContext, type Request, withNoHostInScope } from '../core/context.ts';
 import { type Member, votersOf } from '../core/members.ts';
-import { whyNotStop } from '../core/quorum.ts';
 import type { RoundBuilder, StepSpec } from '../core/round-builder.ts';
 import type { Round } from '../core/step.ts';
 import { clearAlarmStep } from '../etcd/alarms.ts';

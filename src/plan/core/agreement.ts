@@ -1,8 +1,8 @@
 import type { EtcdDamage, EtcdMember, EtcdState, HostState, Observed } from '../../cluster/observed.ts';
+import { majorityOf } from '../../cluster/upkeep/quorum.ts';
 import { namesOf } from '../../util/compare.ts';
 import { remembered } from '../../util/memo.ts';
 import type { Member } from './members.ts';
-import { majorityOf } from './quorum.ts';
 import type { Refusal } from './step.ts';
 
 export const MEMBER_CHOICE =

@@ -1,8 +1,8 @@
 import type { EtcdDamage, EtcdMember, HostState, Observed } from '../../cluster/observed.ts';
+import type { Vote } from '../../cluster/upkeep/quorum.ts';
 import { isEtcd } from '../../schema/roles.ts';
 import type { SiteHost } from '../../schema/site.ts';
 import { canReplace, damageOf } from './agreement.ts';
-import type { Vote } from './quorum.ts';
 
 /** An etcd member, matched with the site file and with the data on the hosts. Its name is its host's. */
 export interface Member extends EtcdMember, Vote {

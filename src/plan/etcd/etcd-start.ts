@@ -1,4 +1,5 @@
 import { bootstrapTokenIn, RESET_COMMAND } from '../../cluster/in-progress.ts';
+import { majorityOf, tally } from '../../cluster/upkeep/quorum.ts';
 import { renderEtcdBootstrap } from '../../components/index.ts';
 import { isEtcd } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
@@ -6,7 +7,6 @@ import { RESTORE_ADVICE } from '../checks/cluster-checks.ts';
 import { damageOn } from '../core/agreement.ts';
 import { heldOf, holdsOurData, type PlanContext } from '../core/context.ts';
 import { votersOf } from '../core/members.ts';
-import { majorityOf, tally } from '../core/quorum.ts';
 import type { RoundBuilder, StepId } from '../core/round-builder.ts';
 import type { Refusal, RunUnit } from '../core/step.ts';
 import { desiredStateOf } from '../hosts/desired-state.ts';

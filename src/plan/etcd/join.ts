@@ -1,8 +1,8 @@
+import { whyNotAdd } from '../../cluster/upkeep/quorum.ts';
 import { renderEtcdBootstrap } from '../../components/index.ts';
 import { isEtcd } from '../../schema/roles.ts';
 import type { LiveHost, PlanContext } from '../core/context.ts';
 import { votersOf } from '../core/members.ts';
-import { whyNotAdd } from '../core/quorum.ts';
 import type { RoundBuilder } from '../core/round-builder.ts';
 import { planBootstrapRemoval } from '../hosts/converge.ts';
 import { desiredStateOf } from '../hosts/desired-state.ts';

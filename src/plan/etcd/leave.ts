@@ -1,3 +1,4 @@
+import { majorityOf, whyNotRemove } from '../../cluster/upkeep/quorum.ts';
 import { CONTROL_PLANE_UNITS } from '../../desired/units.ts';
 import { isControlPlane, isEtcd } from '../../schema/roles.ts';
 import { byName, namesOf } from '../../util/compare.ts';
@@ -5,7 +6,6 @@ import { count } from '../../util/words.ts';
 import { DAMAGE } from '../core/agreement.ts';
 import { isIntact, type PlanContext } from '../core/context.ts';
 import { type Member, votersOf } from '../core/members.ts';
-import { majorityOf, whyNotRemove } from '../core/quorum.ts';
 import type { RoundBuilder, StepSpec } from '../core/round-builder.ts';
 import type { Refusal } from '../core/step.ts';
 import { unlessAllowed } from '../core/waivers.ts';

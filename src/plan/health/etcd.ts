@@ -1,8 +1,8 @@
+import { majorityOf, tally } from '../../cluster/upkeep/quorum.ts';
 import { namesOf } from '../../util/compare.ts';
 import { checkAgreement, DAMAGE, MEMBER_CHOICE } from '../core/agreement.ts';
 import type { PlanContext } from '../core/context.ts';
 import { votersOf } from '../core/members.ts';
-import { majorityOf, tally } from '../core/quorum.ts';
 import { NO_SPACE_ADVICE } from '../etcd/alarms.ts';
 import { type HealthProblem, passing, problemsAmong } from './problem.ts';
 

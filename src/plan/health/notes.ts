@@ -10,6 +10,7 @@ import { strandedClaimNotes } from '../storage/local-volumes.ts';
 import { healingNotes } from '../storage/status.ts';
 import { unitsYetToCome } from './hosts.ts';
 import { networkNotes } from './network.ts';
+import { shortLifetimeWarnings, upkeepWarnings } from './upkeep.ts';
 import { explainAbandoned, unfinishedWork } from './warnings.ts';
 
 function newUnitNotes(context: PlanContext): string[] {
@@ -45,6 +46,8 @@ export function notesOf(context: PlanContext): string[] {
     ...awaitedNotes(context),
     ...unfinishedWork(context),
     ...ownCertificateWarnings(context),
+    ...shortLifetimeWarnings(context),
+    ...upkeepWarnings(context),
     ...networkNotes(context),
     ...newUnitNotes(context),
     ...healingNotes(context),

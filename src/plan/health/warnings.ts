@@ -9,6 +9,7 @@ import { joinersOf } from '../etcd/join.ts';
 import { keptLoginWarnings, ownCertificateWarnings } from '../hosts/own-credentials.ts';
 import { awaitedNotes } from '../hosts/script-hosts.ts';
 import { explainAlarm } from './etcd.ts';
+import { shortLifetimeWarnings, upkeepWarnings } from './upkeep.ts';
 
 const ABANDONED_WARNING_MS = 30 * DAY_MS;
 const AUTHORITY_WARNING_DAYS = 180;
@@ -33,6 +34,8 @@ export function standingWarnings(context: PlanContext): string[] {
     ...backupsLeftBehind(context),
     ...keptLoginWarnings(context),
     ...ownCertificateWarnings(context),
+    ...shortLifetimeWarnings(context),
+    ...upkeepWarnings(context),
     ...networkWarnings(context),
     ...(record?.abandoned ?? []).filter(({ at }) => observed.now - at < ABANDONED_WARNING_MS).map(explainAbandoned),
     ...(heldBack.length > 0

@@ -1,6 +1,7 @@
 import type { HostState } from '../../cluster/observed.ts';
 import { CRICTL } from '../../cluster/paths.ts';
 import { settingsOf } from '../../cluster/settings.ts';
+import { whyNotStop } from '../../cluster/upkeep/quorum.ts';
 import { FIREWALL_UNIT, memoryClassOf, NAMES_CORRUPTION_CHECK, opensUfw } from '../../components/index.ts';
 import { renderHost } from '../../desired/host.ts';
 import { servedSiteText } from '../../desired/served-site.ts';
@@ -19,7 +20,6 @@ import { addressesOf } from '../core/addresses.ts';
 import { type LiveHost, type PlanContext, servesApi } from '../core/context.ts';
 import { narrowedMtuOf } from '../core/host-network.ts';
 import { votersOf } from '../core/members.ts';
-import { whyNotStop } from '../core/quorum.ts';
 import { storageSpecOf } from '../storage/host-storage.ts';
 import { keptLoginsOf, whyNotOwnCertificate } from './own-credentials.ts';
 import { defersPolicies } from './policy-consent.ts';

@@ -1,9 +1,9 @@
 import type { UnitName } from '../../cluster/units.ts';
+import { whyNotStop } from '../../cluster/upkeep/quorum.ts';
 import { isControlPlane } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
 import { type PlanContext, servesApi } from '../core/context.ts';
 import { type Member, votersOf } from '../core/members.ts';
-import { whyNotStop } from '../core/quorum.ts';
 import type { RoundBuilder, StepId, StepSpec } from '../core/round-builder.ts';
 import type { PreparedHost } from './prepare-host.ts';
 import { isEstablished, type UnitWork, unitWork } from './unit-work.ts';

@@ -30,6 +30,11 @@ const NOT_A_PROXY = new Diagnostic(
   'Write it as in http://proxy.example.com:3128. In a login, percent-encode every character except letters and digits, such as %40 for @.',
 );
 
+const NOT_A_WEBHOOK = new Diagnostic(
+  'this is not an http or https URL',
+  'Write it as in https://alertmanager.example.com/api/v2/alerts. In a login, percent-encode every character except letters and digits.',
+);
+
 interface SecretRules {
   /** Spaces at its ends are a part of it. */
   isPassword?: boolean;
@@ -69,3 +74,8 @@ export const proxyUrl = (standIn: string): z.ZodType<Secret, string> =>
         ? undefined
         : NOT_A_PROXY,
   });
+
+/** Whoever knows the URL of a chat tool's webhook can post there. */
+export const webhookUrl = secretField('ALERT_WEBHOOK', {
+  check: (url) => (/^https?:\/\/(?:[^\s%]|%[\da-f]{2})+$/i.test(url) && URL.canParse(url) ? undefined : NOT_A_WEBHOOK),
+});

@@ -7,7 +7,7 @@ import { siteSchema } from '../../schema/site-schema.ts';
 import { secretsIn } from '../../util/secret.ts';
 import { SOFTWARE } from '../../versions/software.ts';
 
-const SECRET_KEYS = ['accessKeyId', 'secretAccessKey', 'password', 'adminPassword', 'http', 'https'];
+const SECRET_KEYS = ['accessKeyId', 'secretAccessKey', 'password', 'adminPassword', 'http', 'https', 'webhook'];
 
 /** A site file's content, to be printed as YAML. Its secrets are `${NAME}`, and any other `${` is escaped. */
 export function siteFromRecord(record: ClusterRecord): object {

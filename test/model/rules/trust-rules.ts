@@ -3,13 +3,13 @@ import type { Datacenter } from '../datacenter.ts';
 import { AUTHORITY_MS } from '../fake-pki.ts';
 import type { Files, KeyUse } from '../key-files.ts';
 import type { Machine, Process } from '../machine.ts';
-import { accepts, PATHS } from '../tls.ts';
+import { accepts, clientEndOf, PATHS } from '../tls.ts';
 
-const KUBECONFIGS: [UnitName, string][] = [
-  ['kubelet', PATHS.kubeletConfig],
-  ['kube-proxy', '/etc/kubernetes/kube-proxy.conf'],
-  ['kube-controller-manager', '/etc/kubernetes/controller-manager.conf'],
-  ['kube-scheduler', '/etc/kubernetes/scheduler.conf'],
+const CLIENTS: [UnitName, string][] = [
+  ['kubelet', 'kubelet'],
+  ['kube-proxy', 'kube-proxy'],
+  ['kube-controller-manager', 'controller-manager'],
+  ['kube-scheduler', 'scheduler'],
 ];
 
 type Party = Pick<Process, 'loaded' | 'etcdServers'> & { machine: Machine };
@@ -38,14 +38,16 @@ export function distrust(datacenter: Datacenter, machines: Machine[]): string[] 
       shows(server, PATHS.toEtcd, member, PATHS.etcdCa);
     }
   }
-  const clients = KUBECONFIGS.map(([unit, path]) => [partiesOf(unit), path, unit] as const);
+  const clients = CLIENTS.map(([unit, name]) => [partiesOf(unit), name, unit] as const);
   for (const server of servers) {
     const lists = ({ machine }: Party) =>
       machine.units['garboard-haproxy']?.process?.backends.includes(server.machine.ip);
-    for (const [parties, kubeconfig, unit] of clients) {
+    for (const [parties, name, unit] of clients) {
       for (const client of parties.filter(lists)) {
-        shows(server, PATHS.apiServer, client, kubeconfig);
-        shows(client, kubeconfig, server, PATHS.ca);
+        const end = clientEndOf(client.loaded, name);
+        if (!accepts(end, server.loaded[PATHS.apiServer]))
+          found.push(`${unit} on ${client.machine.label} rejects the API server on ${server.machine.label}`);
+        checks(server, PATHS.ca, end, `${unit} on ${client.machine.label}`);
         if (unit === 'kube-controller-manager') shows(client, PATHS.tokenKey, server, PATHS.tokenPublicKeys);
         if (unit !== 'kubelet') continue;
         shows(client, PATHS.kubelet, server, PATHS.ca);

@@ -69,10 +69,10 @@ describe('versions', () => {
 describe('trust', () => {
   test.each([
     ['etcd', PATHS.etcdCa, { accepts: ['new'] }, /etcd\/ca.crt as loaded on cp1 rejects/],
-    ['kube-apiserver', PATHS.apiServer, { presents: 'new' }, /kubelet.conf as loaded on \w+ rejects/],
+    ['kube-apiserver', PATHS.apiServer, { presents: 'new' }, /kubelet on \w+ rejects the API server/],
     ['kube-apiserver', PATHS.tokenKey, { presents: 'new' }, /sa.pub as loaded/],
     ['kube-apiserver', PATHS.encryption, { presents: 'new', accepts: ['new', 'key-uid-1'] }, /encryption.yaml as/],
-    ['kubelet', PATHS.kubeletConfig, { presents: 'new', accepts: ['cluster CA of uid-1'] }, /rejects .*kubelet.conf/],
+    ['kubelet', PATHS.kubeletClient, { presents: 'new' }, /rejects kubelet on cp1/],
   ])('%s restarting with a new %s alone is caught', async (unit, path, file, rule) => {
     const { datacenter } = await inUse(STACKED);
     datacenter.authoritiesMade++;

@@ -20,6 +20,8 @@ function contentText(content: FileContent) {
       return 'authority' in content ? `${content.item} of ${content.authority}` : content.item;
     case 'certificate':
       return certificateText(content.spec);
+    case 'pem':
+      return `${certificateText(content.spec)}\nwith its key`;
     case 'private-key':
       return `key of CN=${content.spec.commonName}`;
     case 'kubeconfig':

@@ -1,0 +1,65 @@
+import { CONFIG, STATE } from '../paths.ts';
+import type { UnitName } from '../units.ts';
+import type { CertificateName } from './certificates.ts';
+
+/** On core hosts, for the daemons of the cluster's other hosts. */
+export const UPKEEP_PORT = 7451;
+/** On loopback: the daemon's health and its metrics. */
+export const UPKEEP_METRICS_PORT = 7452;
+/** The code that only core hosts run, which `scripts/bundling.js` builds into a file beside the daemon's. */
+export const CORE_HOST_FILE = 'daemon-core-host.mjs';
+/** The job reads it again for each pass, so a change restarts nothing. */
+export const UPKEEP_SETTINGS = `${CONFIG}/daemon/upkeep.json`;
+/** `remove.sh` knows this folder by heart. */
+export const UPKEEP_STATE = `${STATE}/upkeep`;
+export const UPKEEP_HISTORY = `${UPKEEP_STATE}/history.json`;
+
+/** Below this, the hosts could not renew a certificate and take it up in time. */
+export const MIN_RENEWED_SECONDS = 300;
+
+export interface HostAddress {
+  name: string;
+  ip: string;
+}
+
+/** What a unit needs, beside the new file, to use a renewed certificate. */
+export type TakeUp = { certificate: CertificateName } & (
+  | { by: 'reload' }
+  /** It shows the certificate only as it connects to this port, and looks at the file every five minutes. */
+  | { by: 'reconnecting'; port: number }
+);
+
+/** What the daemon's job `upkeep` is told. */
+export interface UpkeepSettings extends HostAddress {
+  /** The control-plane hosts. */
+  signers: HostAddress[];
+  takeUps: (TakeUp & { unit: UnitName })[];
+  core?: CoreSettings;
+}
+
+export interface CoreSettings {
+  /** Those whose disks are watched. */
+  folders: string[];
+  etcd: {
+    port: number;
+    /** Absent if there is none. */
+    quota?: number;
+    /** Kubernetes drops etcd's history every few minutes, unless it is told not to. */
+    mayCompact: boolean;
+    /** Only where a member runs. */
+    dataDir?: string;
+  };
+  /** Only on a control-plane host. It is restarted this long before the certificate in its memory ends. */
+  apiServer?: { port: number; marginDays: number };
+  watchesBackups: boolean;
+  /** The path of a JSON file with the `Webhook`. */
+  webhook?: string;
+}
+
+export interface Webhook {
+  url: string;
+  format: 'alertmanager' | 'text';
+  proxyVariables: Record<string, string>;
+  /** The paths at which a system may keep the CAs that it trusts. */
+  trustStores: string[];
+}

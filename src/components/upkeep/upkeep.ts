@@ -1,0 +1,119 @@
+import { CONFIG, STATE } from '../../cluster/paths.ts';
+import { holdsCertificates } from '../../cluster/upkeep/certificates.ts';
+import { quotaOf } from '../../cluster/upkeep/quota.ts';
+import {
+  CORE_HOST_FILE,
+  type CoreSettings,
+  UPKEEP_METRICS_PORT,
+  UPKEEP_PORT,
+  UPKEEP_SETTINGS,
+  type UpkeepSettings,
+  type Webhook,
+} from '../../cluster/upkeep/settings.ts';
+import { type Component, loopbackPort, loopbackProbe, type Port } from '../../render/component.ts';
+import { daemonProgram, ownFile } from '../../render/daemon.ts';
+import type { ClusterSpec, DesiredFile, HostSpec, Part } from '../../render/desired.ts';
+import { authorityCert, pemFile, secretFile } from '../../render/files.ts';
+import { proxyVariables } from '../../render/proxy.ts';
+import { TRUST_STORES } from '../../render/trusted-cas.ts';
+import { noProxy, unitFile } from '../../render/unit-file.ts';
+import { isControlPlane, isCore, isEtcd } from '../../schema/roles.ts';
+import { compact } from '../../util/lists.ts';
+import { textOf } from '../../util/secret.ts';
+
+const UPKEEP_UNIT = 'garboard-upkeep';
+const WEBHOOK = `${CONFIG}/webhook.json`;
+/** A line for each thing that the daemon cannot do. */
+export const UPKEEP_FAULTS = `/run/${UPKEEP_UNIT}/faults`;
+
+export const upkeep: Component = {
+  docs: {
+    hosts: 'core hosts, Nodes and storage hosts',
+    job: '[renews certificates](unattended.md). On core hosts it also defragments etcd and sends alerts',
+  },
+  runsOn: holdsCertificates,
+  files: renderUpkeep,
+  unit: {
+    name: UPKEEP_UNIT,
+    rollout: 'serial',
+    probe: () => loopbackProbe(UPKEEP_METRICS_PORT, '/healthz'),
+    metrics: { job: 'garboard', port: UPKEEP_METRICS_PORT },
+    since: '0.3.0',
+  },
+  ports: (_site, host) => [
+    ...(isCore(host) ? [renewalPort(host.ip)] : []),
+    loopbackPort("the upkeep daemon's health and metrics", UPKEEP_METRICS_PORT),
+  ],
+  // Node.js compiles as it runs. RHEL lets unconfined programs do that, and Debian only with this.
+  needs: [{ selinuxBoolean: 'allow_execmem' }],
+};
+
+const renewalPort = (address: string): Port => ({
+  what: 'the renewal of certificates',
+  protocol: 'tcp',
+  port: UPKEEP_PORT,
+  address,
+  clients: 'cluster',
+});
+
+function renderUpkeep(cluster: ClusterSpec, host: HostSpec, neighbours: readonly Component[]): Part {
+  const webhook = isCore(host) ? webhookFile(cluster, host) : undefined;
+  const settings: UpkeepSettings = {
+    name: host.name,
+    ip: host.ip,
+    signers: cluster.apiServers,
+    takeUps: neighbours.flatMap(
+      ({ unit }) => unit?.takesUp?.(cluster).map((each) => ({ unit: unit.name, ...each })) ?? [],
+    ),
+    core: isCore(host) ? { ...coreSettingsOf(cluster, host), webhook: webhook?.path } : undefined,
+  };
+  const { command, inputs } = daemonProgram(cluster, host, 'upkeep', settings);
+  const unit = unitFile(UPKEEP_UNIT, {
+    description: "Renews this host's certificates",
+    command,
+    service: [`RuntimeDirectory=${UPKEEP_UNIT}`, `Environment=FAULTS_FILE=${UPKEEP_FAULTS}`, 'OOMScoreAdjust=-900'],
+  });
+  const isReadAgain = ({ path }: DesiredFile): boolean => path === UPKEEP_SETTINGS;
+  return {
+    inputs: compact([
+      unit,
+      ...inputs.filter((file) => !isReadAgain(file)),
+      isCore(host) && ownFile(cluster, host, CORE_HOST_FILE),
+    ]),
+    extras: compact([
+      ...inputs.filter(isReadAgain),
+      authorityCert(cluster, 'cluster'),
+      pemFile(cluster, host, 'identity'),
+      noProxy(UPKEEP_UNIT),
+      webhook,
+    ]),
+  };
+}
+
+function coreSettingsOf(cluster: ClusterSpec, host: HostSpec): CoreSettings {
+  const { etcd, api, backup, components } = cluster;
+  const dataDir = isEtcd(host) ? etcd.dataDir : undefined;
+  const quota = quotaOf(cluster);
+  return {
+    folders: compact([STATE, dataDir, isControlPlane(host) && backup?.folder]),
+    etcd: {
+      port: etcd.clientPort,
+      quota: Number.isFinite(quota) ? quota : undefined,
+      mayCompact: /[1-9]/.test(components.apiServer.args['etcd-compaction-interval'] ?? '5m'),
+      dataDir,
+    },
+    apiServer: isControlPlane(host) ? { port: api.port, marginDays: 60 } : undefined,
+    watchesBackups: isControlPlane(host) && backup !== undefined,
+  };
+}
+
+function webhookFile(cluster: ClusterSpec, host: HostSpec): DesiredFile | undefined {
+  if (!cluster.alerts) return undefined;
+  const webhook: Webhook = {
+    url: textOf(cluster.alerts.webhook),
+    format: cluster.alerts.format,
+    proxyVariables: proxyVariables(cluster, host, []),
+    trustStores: TRUST_STORES,
+  };
+  return secretFile(WEBHOOK, `${JSON.stringify(webhook)}\n`);
+}

@@ -1,0 +1,66 @@
+import type { ClusterRecord, RecordedHost } from '../../../cluster/record.ts';
+import { holdsCertificates, type NamedHost } from '../../../cluster/upkeep/certificates.ts';
+import { MIN_RENEWED_SECONDS } from '../../../cluster/upkeep/settings.ts';
+import { joinsByScript } from '../../../schema/roles.ts';
+import { HOUR_MS, isoTime } from '../../../util/time.ts';
+import type { Identity } from '../renewal/trust.ts';
+import { lifetimeIn } from './view.ts';
+
+/** What a signer keeps of a host's last check-in. */
+export interface CheckInNote {
+  /** The end of the last identity that it showed while that was valid. */
+  identityExpires?: number;
+  dueAt: number;
+  expires: number;
+  fault?: string;
+}
+
+export const namedHostOf = ({ name, ip, externalIp, roles, settings }: RecordedHost): NamedHost => ({
+  name,
+  ip,
+  externalIp,
+  roles,
+  secondaryIp: settings?.secondaryIp as string | undefined,
+});
+
+/** Why a listed host's identity gives it no certificate. */
+export function whyNotAdmit(
+  identity: Identity,
+  record: ClusterRecord,
+  now: number,
+  note?: CheckInNote,
+): string | undefined {
+  if (identity.serial !== (record.certificateSerial ?? 0))
+    return 'its identity is from before a rotation of the certificates: run garboard apply';
+  // A host that was off has the last one. An older one comes from a copy of its disk.
+  const isLast = identity.expires >= (note?.identityExpires ?? Number.POSITIVE_INFINITY);
+  return identity.expires > now || isLast
+    ? undefined
+    : 'its identity has expired, and is not known to be the last that it had: run garboard apply';
+}
+
+export const graceOf = (lifetimeMs: number): number => Math.min(HOUR_MS, lifetimeMs / 5);
+
+/** The hosts that should have renewed by now, each with what is known of the cause. */
+export function overdueHosts(
+  record: ClusterRecord,
+  notes: Record<string, CheckInNote>,
+  now: number,
+): Record<string, string> {
+  const lifetimeMs = lifetimeIn(record);
+  if (lifetimeMs < MIN_RENEWED_SECONDS * 1000) return {};
+  const hosts = record.hosts.filter((host) => holdsCertificates(host) && (host.joined || !joinsByScript(host)));
+  return Object.fromEntries(
+    hosts.flatMap(({ name }): [string, string][] => {
+      const note = notes[name];
+      if (!note) return [[name, 'It has never checked in.']];
+      if (now < note.dueAt + (note.fault ? 0 : graceOf(lifetimeMs))) return [];
+      return [
+        [
+          name,
+          `The first ends at ${isoTime(note.expires)}. ${note.fault ? `Cause: ${note.fault}` : 'It does not check in.'}`,
+        ],
+      ];
+    }),
+  );
+}

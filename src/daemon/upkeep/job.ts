@@ -1,0 +1,108 @@
+import { generateKeyPairSync } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { CERTIFICATES } from '../../cluster/upkeep/certificates.ts';
+import { UPKEEP_METRICS_PORT, UPKEEP_SETTINGS, type UpkeepSettings } from '../../cluster/upkeep/settings.ts';
+import { messageOf } from '../../errors/error.ts';
+import { writeAtomically } from '../../system/files.ts';
+import { compact } from '../../util/lists.ts';
+import { MINUTE_MS } from '../../util/time.ts';
+import { log, logChange } from '../core/log.ts';
+import { ownCredentials, remoteSigner } from './renewal/call.ts';
+import { type HeldFile, readHeld, writeRenewed } from './renewal/files.ts';
+import { metricsText, type Sample } from './renewal/metrics.ts';
+import { type Holder, type Pass, renewalPass } from './renewal/renew.ts';
+import { takeUp, takeUpsFor } from './renewal/take-up.ts';
+
+const TICK_MS = 5000;
+/** The signers may be starting too. */
+const PATIENCE_MS = MINUTE_MS;
+
+/** The job `upkeep`. */
+export async function run(first: UpkeepSettings): Promise<never> {
+  let current = first;
+  const settings = (): UpkeepSettings => current;
+  const core = first.core && (await (await import('./core-host/start.ts')).start(settings));
+  let takeUpFaults: string[] = [];
+
+  const holder: Holder<HeldFile> = {
+    clock: Date.now,
+    signers: () =>
+      current.signers
+        .toSorted((a, b) => Number(b.name === current.name) - Number(a.name === current.name))
+        .map((to) =>
+          core && to.name === current.name
+            ? core.signer
+            : remoteSigner({ from: current.ip, to, credentials: ownCredentials }),
+        ),
+    held: readHeld,
+    newKey: () =>
+      generateKeyPairSync('ec', {
+        namedCurve: 'P-256',
+        publicKeyEncoding: { type: 'spki', format: 'pem' },
+        privateKeyEncoding: { type: 'pkcs8', format: 'pem' },
+      }),
+    async install(renewed, now) {
+      const former = renewed.map((each) => each.former);
+      await writeRenewed(renewed);
+      if (former.length > 0) log('renewal', `renewed ${former.map(({ name }) => name).join(', ')}`);
+      takeUpFaults = await takeUp(takeUpsFor(current.takeUps, former, now)).catch((error: unknown) => [
+        messageOf(error),
+      ]);
+    },
+  };
+
+  let pass: Pass = { pauseMs: 0 };
+  let [passedAt, workedAt, written] = [performance.now(), performance.now(), ''];
+  const lastingFault = (): string | undefined => (performance.now() - workedAt > PATIENCE_MS ? pass.fault : undefined);
+  serveMetrics(async () => [
+    ...(await readHeld()).map(expirySample),
+    { name: 'renewal_failing', value: Number(lastingFault() !== undefined) },
+    ...(core?.samples() ?? []),
+  ]);
+
+  for (; ; await sleep(TICK_MS)) {
+    const before = JSON.stringify(current);
+    current = readSettings() ?? current;
+    if (performance.now() - passedAt >= pass.pauseMs || JSON.stringify(current) !== before) {
+      if (!pass.fault) workedAt = performance.now();
+      passedAt = performance.now();
+      pass = await renewalPass(holder, pass.fault).catch((error: unknown) => ({ fault: messageOf(error), pauseMs: 0 }));
+      logChange('check-in', pass.fault ?? 'done');
+    }
+    const faults = compact([
+      lastingFault() && `it cannot renew certificates (${pass.fault})`,
+      ...takeUpFaults,
+      core?.fault(),
+    ]);
+    const text = faults.map((fault) => `${fault.replace(/\s+/g, ' ')}\n`).join('');
+    if (text !== written) await writeAtomically(process.env.FAULTS_FILE ?? '', text);
+    written = text;
+  }
+}
+
+/** A damaged file is drift, and no reason to stop renewing. */
+function readSettings(): UpkeepSettings | undefined {
+  try {
+    return JSON.parse(readFileSync(UPKEEP_SETTINGS, 'utf8')) as UpkeepSettings;
+  } catch {
+    return undefined;
+  }
+}
+
+const expirySample = ({ name, expires }: HeldFile): Sample => ({
+  name: 'certificate_expiry_timestamp_seconds',
+  labels: { path: CERTIFICATES[name].path },
+  value: Math.floor(expires / 1000),
+});
+
+function serveMetrics(samples: () => Promise<Sample[]>): void {
+  createServer(({ url }, response) => {
+    if (url !== '/metrics') return void response.writeHead(url === '/healthz' ? 200 : 404).end();
+    samples().then(
+      (all) => response.setHeader('content-type', 'text/plain; version=0.0.4').end(metricsText(all)),
+      (error: unknown) => response.writeHead(500).end(messageOf(error)),
+    );
+  }).listen(UPKEEP_METRICS_PORT, '127.0.0.1');
+}
