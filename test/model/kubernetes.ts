@@ -5,7 +5,7 @@ import type { Datacenter } from './datacenter.ts';
 import type { EtcdCluster } from './etcd.ts';
 import { changeUnit, linked, type Machine, type Process, running } from './machine.ts';
 import { type Pod, podStateOf, settlePods } from './pods.ts';
-import { apiAdmits, connectedAt, endOf, etcdAdmits, PATHS } from './tls.ts';
+import { apiAdmits, clientEndOf, connectedAt, endOf, etcdAdmits, PATHS } from './tls.ts';
 
 export const DNS = 'Deployment/coredns';
 const POLICY = 'ValidatingAdmissionPolicy/garboard-known-nodes';

@@ -73,7 +73,7 @@ test('members are defragmented in turn when it pays, the leader last', async () 
 
 test('an API server whose own certificate nears its end restarts under the lock, and apply waits for that', async () => {
   const before = await lab.invocations(HOSTS);
-  await lab.ssh('cp2', `sed -i 's/"marginDays": 60/"marginDays": 5000/' /etc/garboard/daemon/upkeep.json`);
+  await lab.ssh('cp2', `sed -i 's/"marginDays": 60/"marginDays": 5000/' /etc/garboard/upkeep.json`);
   await lab.ssh('cp1', 'timeout 100 sh -c "until grep -qs automatic /run/garboard/holder; do sleep 0.1; done"');
   expect((await lab.succeed('apply', '--yes')).stderr).toContain(
     'Waiting: the daemon on cp2 has the lock, to restart its API server',

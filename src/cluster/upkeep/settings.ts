@@ -1,4 +1,4 @@
-import { CONFIG, STATE } from '../paths.ts';
+import { STATE } from '../paths.ts';
 import type { UnitName } from '../units.ts';
 import type { CertificateName } from './certificates.ts';
 
@@ -8,8 +8,6 @@ export const UPKEEP_PORT = 7451;
 export const UPKEEP_METRICS_PORT = 7452;
 /** The code that only core hosts run, which `scripts/bundling.js` builds into a file beside the daemon's. */
 export const CORE_HOST_FILE = 'daemon-core-host.mjs';
-/** The job reads it again for each pass, so a change restarts nothing. */
-export const UPKEEP_SETTINGS = `${CONFIG}/daemon/upkeep.json`;
 /** `remove.sh` knows this folder by heart. */
 export const UPKEEP_STATE = `${STATE}/upkeep`;
 export const UPKEEP_HISTORY = `${UPKEEP_STATE}/history.json`;
@@ -29,8 +27,16 @@ export type TakeUp = { certificate: CertificateName } & (
   | { by: 'reconnecting'; port: number }
 );
 
-/** What the daemon's job `upkeep` is told. */
-export interface UpkeepSettings extends HostAddress {
+/** What the daemon's job `upkeep` is started with. The last two are paths. */
+export interface UpkeepStart extends HostAddress {
+  isCore: boolean;
+  /** It reads the `UpkeepSettings` there again for each pass, so that a change restarts nothing. */
+  settings: string;
+  /** Gets a line for each thing that it cannot do. */
+  faults: string;
+}
+
+export interface UpkeepSettings {
   /** The control-plane hosts. */
   signers: HostAddress[];
   takeUps: (TakeUp & { unit: UnitName })[];

@@ -6,24 +6,24 @@ import {
   type CoreSettings,
   UPKEEP_METRICS_PORT,
   UPKEEP_PORT,
-  UPKEEP_SETTINGS,
   type UpkeepSettings,
+  type UpkeepStart,
   type Webhook,
 } from '../../cluster/upkeep/settings.ts';
 import { type Component, loopbackPort, loopbackProbe, type Port } from '../../render/component.ts';
 import { daemonProgram, ownFile } from '../../render/daemon.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from '../../render/desired.ts';
-import { authorityCert, pemFile, secretFile } from '../../render/files.ts';
+import { authorityCert, pemFile, secretFile, textFile } from '../../render/files.ts';
 import { proxyVariables } from '../../render/proxy.ts';
 import { TRUST_STORES } from '../../render/trusted-cas.ts';
-import { noProxy, unitFile } from '../../render/unit-file.ts';
+import { unitFile } from '../../render/unit-file.ts';
 import { isControlPlane, isCore, isEtcd } from '../../schema/roles.ts';
 import { compact } from '../../util/lists.ts';
 import { textOf } from '../../util/secret.ts';
 
 const UPKEEP_UNIT = 'garboard-upkeep';
 const WEBHOOK = `${CONFIG}/webhook.json`;
-/** A line for each thing that the daemon cannot do. */
+const SETTINGS = `${CONFIG}/upkeep.json`;
 export const UPKEEP_FAULTS = `/run/${UPKEEP_UNIT}/faults`;
 
 export const upkeep: Component = {
@@ -59,32 +59,31 @@ const renewalPort = (address: string): Port => ({
 function renderUpkeep(cluster: ClusterSpec, host: HostSpec, neighbours: readonly Component[]): Part {
   const webhook = isCore(host) ? webhookFile(cluster, host) : undefined;
   const settings: UpkeepSettings = {
-    name: host.name,
-    ip: host.ip,
     signers: cluster.apiServers,
     takeUps: neighbours.flatMap(
       ({ unit }) => unit?.takesUp?.(cluster).map((each) => ({ unit: unit.name, ...each })) ?? [],
     ),
     core: isCore(host) ? { ...coreSettingsOf(cluster, host), webhook: webhook?.path } : undefined,
   };
-  const { command, inputs } = daemonProgram(cluster, host, 'upkeep', settings);
+  const start: UpkeepStart = {
+    name: host.name,
+    ip: host.ip,
+    isCore: isCore(host),
+    settings: SETTINGS,
+    faults: UPKEEP_FAULTS,
+  };
+  const { command, inputs } = daemonProgram(cluster, host, 'upkeep', start);
   const unit = unitFile(UPKEEP_UNIT, {
     description: "Renews this host's certificates",
     command,
-    service: [`RuntimeDirectory=${UPKEEP_UNIT}`, `Environment=FAULTS_FILE=${UPKEEP_FAULTS}`, 'OOMScoreAdjust=-900'],
+    service: [`RuntimeDirectory=${UPKEEP_UNIT}`, 'OOMScoreAdjust=-900'],
   });
-  const isReadAgain = ({ path }: DesiredFile): boolean => path === UPKEEP_SETTINGS;
   return {
-    inputs: compact([
-      unit,
-      ...inputs.filter((file) => !isReadAgain(file)),
-      isCore(host) && ownFile(cluster, host, CORE_HOST_FILE),
-    ]),
+    inputs: compact([unit, ...inputs, isCore(host) && ownFile(cluster, host, CORE_HOST_FILE)]),
     extras: compact([
-      ...inputs.filter(isReadAgain),
+      textFile(SETTINGS, `${JSON.stringify(settings, null, 2)}\n`),
       authorityCert(cluster, 'cluster'),
       pemFile(cluster, host, 'identity'),
-      noProxy(UPKEEP_UNIT),
       webhook,
     ]),
   };

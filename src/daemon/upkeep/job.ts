@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CERTIFICATES } from '../../cluster/upkeep/certificates.ts';
-import { UPKEEP_METRICS_PORT, UPKEEP_SETTINGS, type UpkeepSettings } from '../../cluster/upkeep/settings.ts';
+import { UPKEEP_METRICS_PORT, type UpkeepSettings, type UpkeepStart } from '../../cluster/upkeep/settings.ts';
 import { messageOf } from '../../errors/error.ts';
 import { writeAtomically } from '../../system/files.ts';
 import { compact } from '../../util/lists.ts';
@@ -20,21 +20,20 @@ const TICK_MS = 5000;
 const PATIENCE_MS = MINUTE_MS;
 
 /** The job `upkeep`. */
-export async function run(first: UpkeepSettings): Promise<never> {
-  let current = first;
+export async function run(own: UpkeepStart): Promise<never> {
+  const readSettings = (): UpkeepSettings => JSON.parse(readFileSync(own.settings, 'utf8')) as UpkeepSettings;
+  let current = readSettings();
   const settings = (): UpkeepSettings => current;
-  const core = first.core && (await (await import('./core-host/start.ts')).start(settings));
+  const core = own.isCore ? await (await import('./core-host/start.ts')).start(own, settings) : undefined;
   let takeUpFaults: string[] = [];
 
   const holder: Holder<HeldFile> = {
     clock: Date.now,
     signers: () =>
       current.signers
-        .toSorted((a, b) => Number(b.name === current.name) - Number(a.name === current.name))
+        .toSorted((a, b) => Number(b.name === own.name) - Number(a.name === own.name))
         .map((to) =>
-          core && to.name === current.name
-            ? core.signer
-            : remoteSigner({ from: current.ip, to, credentials: ownCredentials }),
+          core && to.name === own.name ? core.signer : remoteSigner({ from: own.ip, to, credentials: ownCredentials }),
         ),
     held: readHeld,
     newKey: () =>
@@ -64,7 +63,11 @@ export async function run(first: UpkeepSettings): Promise<never> {
 
   for (; ; await sleep(TICK_MS)) {
     const before = JSON.stringify(current);
-    current = readSettings() ?? current;
+    try {
+      current = readSettings();
+    } catch {
+      // A damaged file is drift, and no reason to stop renewing.
+    }
     if (performance.now() - passedAt >= pass.pauseMs || JSON.stringify(current) !== before) {
       if (!pass.fault) workedAt = performance.now();
       passedAt = performance.now();
@@ -77,17 +80,8 @@ export async function run(first: UpkeepSettings): Promise<never> {
       core?.fault(),
     ]);
     const text = faults.map((fault) => `${fault.replace(/\s+/g, ' ')}\n`).join('');
-    if (text !== written) await writeAtomically(process.env.FAULTS_FILE ?? '', text);
+    if (text !== written) await writeAtomically(own.faults, text);
     written = text;
-  }
-}
-
-/** A damaged file is drift, and no reason to stop renewing. */
-function readSettings(): UpkeepSettings | undefined {
-  try {
-    return JSON.parse(readFileSync(UPKEEP_SETTINGS, 'utf8')) as UpkeepSettings;
-  } catch {
-    return undefined;
   }
 }
 

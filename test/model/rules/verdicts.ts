@@ -36,6 +36,7 @@ function unitsFor(site: Site, host: SiteHost): UnitName[] {
   if (units.includes('kubelet') && site.hosts.some(({ roles }) => roles.join().includes('glusterfs')))
     units.push('garboard-mounts');
   if (site.storage?.local && host.roles.includes('control-plane')) units.push('garboard-volumes');
+  if (host.roles.some((role) => role !== 'lb')) units.push('garboard-upkeep');
   if (site.firewall) units.push('garboard-firewall');
   const isGuarded =
     site.firewall || /nfs|gluster/.test(host.roles.join()) || (site.monitoring && units.includes('etcd'));

@@ -105,11 +105,15 @@ test('its cluster is taken over with no refusal or waiver, and no drain or resta
     'cp1: restart etcd',
     'cp1: restart garboard-health',
     'cp1: restart garboard-routes',
+    'cp1: restart garboard-upkeep',
     'cp1: restart kube-apiserver',
     'cp1: restart kube-controller-manager',
+    'cp1: restart kube-proxy',
     'cp1: restart kube-scheduler',
     'cp1: restart kubelet',
     'w1: restart garboard-routes',
+    'w1: restart garboard-upkeep',
+    'w1: restart kube-proxy',
     'w1: restart kubelet',
   ]);
 });

@@ -40,13 +40,13 @@ test('only control-plane hosts get CA, token and encryption keys', () => {
 test("a worker has no identity but its own, kube-proxy's and those of the daemon's two readers", () => {
   const users = filesOf(worker).flatMap(({ content }) => ('spec' in content ? content.spec.commonName : []));
   expect(new Set(users)).toEqual(
-    new Set(['system:node:w1', 'system:kube-proxy', 'garboard:routes', 'garboard:policy']),
+    new Set(['system:node:w1', 'system:kube-proxy', 'garboard:routes', 'garboard:policy', 'garboard:host:w1']),
   );
 });
 
 test('every file with a key is for root alone', () => {
   const secret = filesOf(controlPlane).filter(({ path }) =>
-    /kubernetes\/.*(\.key|\.conf|encryption\.yaml)$/.test(path),
+    /kubernetes\/.*(\.key|\.pem|\.conf|encryption\.yaml)$/.test(path),
   );
   expect(new Set(secret.map(({ mode }) => mode))).toEqual(new Set([0o600]));
 });

@@ -28,8 +28,8 @@ import { post } from './webhook.ts';
 
 const PEER_MS = 4000;
 
-export function realSurroundings(all: () => UpkeepSettings): Surroundings {
-  const { name: self, ip, core: first } = all();
+export function realSurroundings({ name: self, ip }: HostAddress, all: () => UpkeepSettings): Surroundings {
+  const { core: first } = all();
   // The unit is restarted when the host stops being a core host.
   const settings = (): CoreSettings => all().core ?? (first as CoreSettings);
   const lineTo = (to: HostAddress): Line => ({ from: ip, to, credentials: ownCredentials });
