@@ -49,7 +49,7 @@ export const upkeep: Component = {
 };
 
 const renewalPort = (address: string): Port => ({
-  what: 'the renewal of certificates',
+  what: 'the renewal of certificates, on core hosts only',
   protocol: 'tcp',
   port: UPKEEP_PORT,
   address,
