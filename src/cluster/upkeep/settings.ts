@@ -25,6 +25,8 @@ export type TakeUp = { certificate: CertificateName } & (
   | { by: 'reload' }
   /** It shows the certificate only as it connects to this port, and looks at the file every five minutes. */
   | { by: 'reconnecting'; port: number }
+  /** The API server on this port fails the first request that it makes to a kubelet with a new one. */
+  | { by: 'calling-kubelet'; port: number }
 );
 
 /** What the daemon's job `upkeep` is started with. The last two are paths. */

@@ -19,7 +19,6 @@ import { clusterRoleBinding } from '../../render/rbac.ts';
 import { cloudConfigFile } from '../../render/shipped-files.ts';
 import { unitFile } from '../../render/unit-file.ts';
 import { isControlPlane } from '../../schema/roles.ts';
-import { KUBELET_PORT } from '../kubelet/kubelet.ts';
 import { LOCAL_API_URL } from '../local-load-balancer/local-load-balancer.ts';
 import { policiesOf } from './policies.ts';
 
@@ -35,7 +34,7 @@ export const apiServer: Component = {
     rollout: 'api-server',
     probe: ({ ip, api }) => ({ kind: 'http', url: `${httpsUrl(ip, api.port)}/readyz` }),
     liveness: ({ ip, api }) => `${httpsUrl(ip, api.port)}/livez?exclude=etcd`,
-    takesUp: () => [{ certificate: 'apiserver-kubelet-client', by: 'reconnecting', port: KUBELET_PORT }],
+    takesUp: ({ api }) => [{ certificate: 'apiserver-kubelet-client', by: 'calling-kubelet', port: api.port }],
     teardown: { afterStop: removeManifest('kube-apiserver') },
   },
   ports: ({ api }, { ip }) => [

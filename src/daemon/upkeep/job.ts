@@ -46,7 +46,7 @@ export async function run(own: UpkeepStart): Promise<never> {
       const former = renewed.map((each) => each.former);
       await writeRenewed(renewed);
       if (former.length > 0) log('renewal', `renewed ${former.map(({ name }) => name).join(', ')}`);
-      takeUpFaults = await takeUp(takeUpsFor(current.takeUps, former, now)).catch((error: unknown) => [
+      takeUpFaults = await takeUp(takeUpsFor(current.takeUps, former, now), own).catch((error: unknown) => [
         messageOf(error),
       ]);
     },

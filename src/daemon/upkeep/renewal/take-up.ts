@@ -1,8 +1,14 @@
+import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
+import type { IncomingMessage } from 'node:http';
+import { get } from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { UpkeepSettings } from '../../../cluster/upkeep/settings.ts';
+import { CERTIFICATES } from '../../../cluster/upkeep/certificates.ts';
+import type { HostAddress, UpkeepSettings } from '../../../cluster/upkeep/settings.ts';
 import { MINUTE_MS } from '../../../util/time.ts';
 import { ask, tool } from '../../core/tool.ts';
 import type { HeldCertificate } from './renew.ts';
+import { trustedBundle } from './trust.ts';
 
 type TakeUps = UpkeepSettings['takeUps'];
 
@@ -10,28 +16,57 @@ type TakeUps = UpkeepSettings['takeUps'];
 const OWN_RELOAD_MS = 6 * MINUTE_MS;
 /** For so long they keep what they last read, even for a new connection. */
 const CACHE_MS = 1500;
+const CALL_MS = 5000;
 
 /** A client is left to itself unless the former certificate would stop working before it looks. */
 export const takeUpsFor = (takeUps: TakeUps, former: HeldCertificate[], now: number): TakeUps =>
   takeUps.filter(({ certificate, by }) =>
     former.some(
       ({ name, starts, expires }) =>
-        name === certificate && (by === 'reload' || starts > now || expires - now < OWN_RELOAD_MS),
+        name === certificate && (by !== 'reconnecting' || starts > now || expires - now < OWN_RELOAD_MS),
     ),
   );
 
 /** Restarts nothing. Returns what did not work. */
-export async function takeUp(takeUps: TakeUps): Promise<string[]> {
+export async function takeUp(takeUps: TakeUps, host: HostAddress): Promise<string[]> {
   if (takeUps.length > 0) await sleep(CACHE_MS);
   const faults: string[] = [];
   for (const each of takeUps) {
     if (each.by === 'reload') await ask('systemctl', ['reload', `${each.unit}.service`]);
+    else if (each.by === 'calling-kubelet') void callKubelet(host, each.port);
     else if (!(await disconnect(each.unit, each.port)))
       faults.push(
         `${each.unit} may take five minutes to use a renewed certificate, since this kernel cannot close its connections`,
       );
   }
   return faults;
+}
+
+/** So that the request which fails is this one, and nobody's `kubectl logs`. The server may still be starting. */
+async function callKubelet(host: HostAddress, port: number): Promise<void> {
+  const end = performance.now() + OWN_RELOAD_MS;
+  while (!(await reachesKubelet(host, port).catch(() => false)) && performance.now() < end) await sleep(CALL_MS);
+}
+
+async function reachesKubelet({ name, ip }: HostAddress, port: number): Promise<boolean> {
+  const { path, keyPath } = CERTIFICATES['apiserver-kubelet-client'];
+  const [cert, key] = await Promise.all([readFile(path), readFile(keyPath)]);
+  const request = get({
+    host: ip,
+    port,
+    path: `/api/v1/nodes/${name}/proxy/healthz`,
+    // For an upgrade it makes a new connection, and only then does it read the certificate.
+    headers: { connection: 'Upgrade', upgrade: 'garboard' },
+    ...{ ca: trustedBundle('cluster'), cert, key, allowPartialTrustChain: true },
+    agent: false,
+    signal: AbortSignal.timeout(CALL_MS),
+  });
+  const [response] = (await once(
+    request.on('error', () => {}),
+    'response',
+  )) as [IncomingMessage];
+  response.destroy();
+  return response.statusCode === 200;
 }
 
 async function disconnect(unit: string, port: number): Promise<boolean> {
