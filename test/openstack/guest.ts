@@ -20,7 +20,7 @@ const CLOUD_INIT = {
 
 export async function ensureCloudImage() {
   await ensurePrograms({ genisoimage: 'genisoimage' }, console.error);
-  return ensureGuestSystem(['cloud-init']);
+  return ensureGuestSystem(['cloud-init', 'e2fsprogs']);
 }
 
 /** Does for a server what Nova's stub driver does not: it boots a machine with the user data, key, address and volumes that the cloud holds. */

@@ -13,7 +13,7 @@ const SWAP_THREE_WAYS = `for file in /swap /byunit; do fallocate -l 64M $file; c
   printf '[Service]\\nType=oneshot\\nExecStart=/bin/sh -c "%s"\\n[Install]\\nWantedBy=multi-user.target\\n' "$zram" > zram.service
   systemctl enable --now byunit.swap zram.service; sync`;
 
-const { lab, boot, cutPower } = useGuest({ packages: ['nfs-common'] });
+const { lab, boot, cutPower } = useGuest({ packages: ['nfs-common'], onOffer: ['nfs-ganesha-vfs'] });
 const SETTINGS =
   'cat /proc/sys/vm/max_map_count /proc/sys/fs/inotify/max_user_{instances,watches}; grep -c ^dummy /proc/modules || true';
 let formerMapCount: string;

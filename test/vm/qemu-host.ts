@@ -10,12 +10,14 @@ import { type DiskContents, ensureGuestSystem, makeRootDisk, qemuMachine } from 
 
 export interface Guest extends Pick<DiskContents, 'prepare'> {
   packages: string[];
+  /** Those that garboard may install. */
+  onOffer?: string[];
   kernelFlags?: string;
 }
 
 /** A lab whose one host is a virtual machine with Debian's own kernel. `lab down` removes all but the process. */
-export async function createQemuHost(directory: string, { packages, kernelFlags, prepare }: Guest) {
-  const system = await ensureGuestSystem(packages);
+export async function createQemuHost(directory: string, { packages, onOffer, kernelFlags, prepare }: Guest) {
+  const system = await ensureGuestSystem(packages, onOffer);
   const lab = await createLab(
     directory,
     { controlPlanes: 1, workers: 0, spare: 0, kubernetes: '1.34.3' },

@@ -9,13 +9,13 @@ import { exec } from '../../src/system/exec.ts';
 import { writeAtomically } from '../../src/system/files.ts';
 
 /** The lab's Debian 13, with its own kernel. */
-export async function ensureGuestSystem(packages: string[]) {
+export async function ensureGuestSystem(packages: string[], onOffer: string[] = []) {
   await ensurePrograms(
     { ...LAB_PROGRAMS, 'qemu-system-x86_64': 'qemu-system-x86', mke2fs: 'e2fsprogs' },
     console.error,
   );
   const all = ['linux-image-cloud-amd64', 'udev', ...packages];
-  return ensureBaseSystem({ suite: 'trixie', packages: all, onOffer: ['apparmor e2fsprogs'] }, console.error);
+  return ensureBaseSystem({ suite: 'trixie', packages: all, onOffer: ['apparmor e2fsprogs', ...onOffer] }, console.error);
 }
 
 export interface DiskContents {
