@@ -103,6 +103,7 @@ export const progressOf = (record: ClusterRecord | undefined): unknown[] => [
   record?.upgrade,
   record?.rotation,
   record?.maintenance,
+  record?.behind,
 ];
 
 /** While one of these is unfinished, the cluster is not healthy. */

@@ -18,6 +18,8 @@ export interface PodState {
   phase: string;
   ready: boolean;
   terminating: boolean;
+  /** The scheduler has found no Node for it. */
+  isUnschedulable?: boolean;
   /** A DaemonSet's pod or a static one, which a drain cannot move. */
   boundToNode: boolean;
   /** Its volumes that are on a disk and are deleted with it, less those that it says are safe to lose. */
@@ -41,6 +43,23 @@ export const isDrainable = (pod: PodState): boolean => !pod.boundToNode && !hasF
 /** Those that a rotation restarts. A Job would lose its progress, and a static pod is not the API's to restart. */
 export const isRestartable = ({ owner, usesApi, terminating, phase }: PodState): boolean =>
   owner !== undefined && usesApi && !terminating && phase === 'Running' && !['Job', 'Node'].includes(owner.kind);
+
+export interface RestartScope {
+  /** Only the pods of this Node. */
+  node?: string;
+  /** The hosts that are unreachable or held. */
+  absent: string[];
+}
+
+export const isOnAbsentHost = ({ absent }: RestartScope, { node = '' }: PodState): boolean => absent.includes(node);
+
+/** On an absent host, a pod that can start elsewhere is moved. One that cannot waits for the host's return. */
+export const isRestartedBy = (scope: RestartScope, pod: PodState): boolean =>
+  isRestartable(pod) && (scope.node ?? pod.node) === pod.node && !(pod.boundToNode && isOnAbsentHost(scope, pod));
+
+/** A replica that may not be ready before an absent host returns, and so is not waited for. */
+export const awaitsAbsentHost = (scope: RestartScope, pod: PodState): boolean =>
+  isOnAbsentHost(scope, pod) ? pod.boundToNode || !pod.ready : scope.absent.length > 0 && pod.isUnschedulable === true;
 
 /** Whether Kubernetes deletes the pod, sooner or later, from a Node that gets this NoExecute taint. */
 export const isEvictedBy = (taint: Taint, { tolerations = [] }: PodState): boolean =>

@@ -38,6 +38,18 @@ const operation = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('restoring'), token: z.string(), source: z.string(), revisionBump: z.number() }),
 ]);
 
+const behindHost = z.object({
+  name: z.string(),
+  /** The oldest that it may still run. */
+  versions: versions.optional(),
+  /** Those of which it missed a phase. */
+  rotations: z.array(z.enum(ROTATIONS)).optional(),
+  /** The fingerprint of the cluster's CA that it was left with. */
+  authority: z.string().optional(),
+  /** A rotation could not restart its pods. */
+  hasOldPods: z.literal(true).optional(),
+});
+
 const clusterRecord = z.object({
   /** Among differing records the highest epoch wins, then the highest serial. */
   epoch: z.number(),
@@ -54,6 +66,8 @@ const clusterRecord = z.object({
   maintenance: z.object({ job: z.string(), pending: z.array(z.string()) }).optional(),
   /** Hosts that are out for maintenance, and that `apply` leaves alone. */
   held: z.array(z.string()).optional(),
+  /** Hosts that an upgrade or a rotation went on without, until they have caught up. */
+  behind: z.array(behindHost).optional(),
   /** The run that last finished such a job, which tells that run not to begin it again. */
   lastRun: z.string().optional(),
   /** Raised to reissue every certificate. */
@@ -101,6 +115,7 @@ export const hostRecordSchema = z.object({
 });
 
 export type RecordedHost = z.infer<typeof recordedHost>;
+export type Behind = z.infer<typeof behindHost>;
 export type ClusterRecord = z.infer<typeof clusterRecord>;
 export type Volume = NonNullable<ClusterRecord['volumes']>[number];
 export type HostRecord = z.infer<typeof hostRecordSchema>;

@@ -13,3 +13,5 @@ export const ADMIN_USER = { commonName: 'kubernetes-admin', group: 'garboard:clu
 /** Each is followed by a host's name. They have no rights in Kubernetes, and mean something only to the join service. */
 export const AGENT_USER = 'garboard:agent:';
 export const JOINING_USER = 'garboard:joining:';
+/** Of a script for a host that has a Node, which only someone with SSH to the control plane can get. */
+export const RETURNING_USER = 'garboard:returning:';

@@ -82,7 +82,7 @@ export const COMPONENTS: readonly Component[] = [
 ];
 
 // What the hand-written rules of other folders know of single components.
-export { hostCredential } from './agent/agent.ts';
+export { AGENT_CREDENTIALS, hostCredential } from './agent/agent.ts';
 export { renderCloudConfig, renderJoinScript } from './agent/join-script.ts';
 export { BACKUP_SCRIPT, backupTargetOf, canEncryptBackups } from './backup/backup.ts';
 export { BOOT_SYSCTLS } from './boot-settings/boot-settings.ts';

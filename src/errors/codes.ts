@@ -324,7 +324,7 @@ export const ERRORS = {
   'hosts-missing': {
     exit: ['refused'],
     cause:
-      'The command needs hosts that are unreachable, held, outside `--limit` or not installed yet. An upgrade or a rotation needs every host, and a restore or recovery needs an etcd host and a control-plane host.',
+      'The command needs hosts that are unreachable, held, outside `--limit` or not installed yet. An upgrade or a rotation needs every etcd and control-plane host and takes no `--limit`, and a restore or recovery needs an etcd host and a control-plane host.',
     fix: 'Bring back, release or install those hosts, and leave out `--limit`. Remove or replace those that are gone for good.',
   },
   'identity-invalid': {
@@ -826,6 +826,12 @@ export const ERRORS = {
     cause: 'A file for a host needs a secret whose variable or file is not available here.',
     fix: 'Run `garboard apply` where the variable or file that the error names can be read.',
   },
+  'skip-host': {
+    exit: ['refused'],
+    cause:
+      'An upgrade or a rotation would go on without an unreachable host that has neither the etcd nor the control-plane role.',
+    fix: 'Make the host reachable, or add `--allow skip-host=HOST`. It then catches up at the first `apply` after its return.',
+  },
   'source-unknown': {
     exit: ['invalid'],
     cause:
@@ -947,6 +953,12 @@ export const ERRORS = {
     exit: ['invalid'],
     cause: "A machine's user data could be larger than Nova allows.",
     fix: "Keep only the cloud's own CA in `openstack.ca`, and put any others in `trustedCas`.",
+  },
+  'version-skew': {
+    exit: ['refused'],
+    cause:
+      'The upgrade would leave an unreachable or held Node more than three minors of Kubernetes behind, or more than one upgrade step of containerd.',
+    fix: 'Bring back or release that host so that it catches up, remove it from the site file, or upgrade less far.',
   },
   'version-unavailable': {
     exit: ['failed'],

@@ -25,7 +25,7 @@ export interface ApiPod {
     phase: string;
     podIPs?: { ip: string }[];
     message?: string;
-    conditions?: { type: string; status: string; message?: string }[];
+    conditions?: { type: string; status: string; reason?: string; message?: string }[];
     containerStatuses?: {
       state: { waiting?: { reason?: string; message?: string }; terminated?: { message?: string } };
     }[];
@@ -49,6 +49,7 @@ export function podStateOf({ metadata, spec, status }: ApiPod): PodState {
     phase: status.phase,
     ready: status.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false,
     terminating: metadata.deletionTimestamp !== undefined,
+    isUnschedulable: status.conditions?.some(({ reason }) => reason === 'Unschedulable') || undefined,
     boundToNode:
       metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined ||
       (metadata.ownerReferences ?? []).some(({ kind }) => kind === 'DaemonSet'),

@@ -3,7 +3,9 @@ import { requireBundle } from '../artifacts/bundle/find.ts';
 import { openBackup } from '../backup/read.ts';
 import type { Rotation } from '../cluster/key-changes.ts';
 import { withRealWorld } from '../observe/real-world.ts';
+import { skipWaiverFor } from '../plan/absent/skipping.ts';
 import type { Maintenance } from '../plan/commands/maintain.ts';
+import { isAllowed } from '../plan/core/waivers.ts';
 import type { RunEvent } from '../run/events.ts';
 import {
   applyJob,
@@ -46,7 +48,10 @@ export async function reset(loaded: LoadedSite, options: WholeCluster): Promise<
 /** Replaces certificates or keys, phase by phase, or finishes doing so. */
 export async function rotate(loaded: LoadedSite, options: WholeCluster & { what: Rotation }): Promise<Outcome> {
   requireSecrets(loaded);
-  return change(`rotate ${options.what}`, loaded, options, rotationJob(options.what));
+  const outcome = await change(`rotate ${options.what}`, loaded, options, rotationJob(options.what));
+  const { cluster, unreachable } = outcome.plan;
+  const areSkipped = unreachable.every((name) => isAllowed(skipWaiverFor(name), options.allow ?? []));
+  return cluster !== null && areSkipped ? ignoringUnreachable(outcome) : outcome;
 }
 
 /** Restores the cluster from a backup. The whole file is checked before any host is contacted. */

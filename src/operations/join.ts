@@ -3,12 +3,13 @@ import type { AddressInfo } from 'node:net';
 import { hostname } from 'node:os';
 import { httpsUrl } from '../cluster/addresses.ts';
 import { fingerprintsOf } from '../cluster/keys.ts';
+import { JOINING_USER, RETURNING_USER } from '../cluster/users.ts';
 import { JOIN_SERVICE_PORT, JOIN_SERVICE_UNIT, renderCloudConfig } from '../components/index.ts';
 import { GarboardError } from '../errors/error.ts';
 import { withRealWorld } from '../observe/real-world.ts';
 import { pki } from '../pki/pki.ts';
 import { DAY } from '../schema/fields/duration.ts';
-import { requireJoinable } from '../serve/admit.ts';
+import { hasJoined, requireJoinable, requireScriptWorker } from '../serve/admit.ts';
 import type { Trust } from '../serve/callers.ts';
 import { type OpenCluster, openCluster } from '../serve/cluster.ts';
 import { issueHostToken } from '../serve/host-token.ts';
@@ -57,13 +58,16 @@ const withCluster = <Result>(
   work: (cluster: OpenCluster) => Promise<Result>,
 ): Promise<Result> => withRealWorld(loaded, { signal }, async (world) => work(await openCluster(world, loaded.site)));
 
-/** What a worker needs to join by itself. It changes nothing but the history. */
+/** What a worker needs to join by itself, or to come back once its agent is locked out. It changes nothing but the history. */
 export async function joinScript(loaded: LoadedSite, options: JoinScriptOptions): Promise<JoinScript> {
   const { form = 'script', ttl = SCRIPT_SECONDS } = options;
   const name = readHostName(options.host);
   if (!(ttl >= 1 && ttl <= DAY)) throw invalid('--ttl is out of range', 'Give a time from 1s to 24h.');
   return withCluster(loaded, options, async (cluster) => {
-    requireJoinable(cluster, name);
+    // The other forms are for a blank machine.
+    const isReturning = form === 'script' && hasJoined(cluster, name);
+    if (isReturning) requireScriptWorker(cluster, name);
+    else requireJoinable(cluster, name);
     const host = cluster.site.hosts.find((each) => each.name === name);
     if (!host && form !== 'token')
       throw new Rejection(
@@ -90,7 +94,13 @@ export async function joinScript(loaded: LoadedSite, options: JoinScriptOptions)
       });
       return { host: name, text: `${issueHostToken(cluster.keys, name, expires)}\n`, expires: isoTime(expires) };
     }
-    const { script, expires } = await issueScript(cluster, host, ttl, issuer);
+    const { script, expires } = await issueScript(
+      cluster,
+      host,
+      ttl,
+      issuer,
+      isReturning ? RETURNING_USER : JOINING_USER,
+    );
     return { host: name, text: form === 'script' ? script : renderCloudConfig(script), expires: isoTime(expires) };
   });
 }

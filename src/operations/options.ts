@@ -15,7 +15,7 @@ export interface PlanOptions extends ReadOptions {
   limit?: string[];
 }
 
-const TARGETED = /^(remove-host|remove-role|change-setting|delete-data)=.+$/;
+const TARGETED = /^(remove-host|remove-role|skip-host|change-setting|delete-data)=.+$/;
 
 export function requestOf(site: Site, { allow = [], limit }: PlanOptions = {}): Request {
   const unknown = allow.find((waiver) => !TARGETED.test(waiver) && !WAIVERS.some((known) => known === waiver));

@@ -4,7 +4,7 @@ import { DNS_BUDGET, DNS_DEPLOYMENT, DNS_PODS } from '../components/index.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Observer } from '../observe/observer.ts';
 import type { PodConsent } from '../plan/core/pod-data.ts';
-import { whyDnsNeeds } from '../plan/objects/dns.ts';
+import { strandedAmong, whyDnsNeeds } from '../plan/objects/dns.ts';
 import { perObject } from '../util/memo.ts';
 import { onApi, requireConsent } from './api-actions.ts';
 import type { StepContext } from './context.ts';
@@ -40,21 +40,29 @@ export async function drainNode(context: StepContext, consent: PodConsent): Prom
 }
 
 function evict({ observer }: StepContext, kube: KubeClient, pod: PodState): Promise<string | undefined> {
-  if (pod.namespace !== DNS_PODS.namespace || !pod.name.startsWith(`${DNS_DEPLOYMENT.metadata.name}-`))
-    return kube.evict(pod);
+  if (!isDnsPod(pod)) return kube.evict(pod);
   return dnsEvictionQueueOf(observer)(async () => {
     const [pods, nodes] = await Promise.all([kube.pods(DNS_PODS), kube.nodes()]);
     const objection = whyDnsNeeds(pod, pods, observer.site, nodes);
-    if (objection) return objection;
+    if (objection) {
+      for (const stranded of strandedAmong(pods, nodes)) await deletePod(kube, stranded);
+      return objection;
+    }
     const refusal = await kube.evict(pod);
     // The operator has made a budget since the last apply.
     if (refusal?.includes('more than one PodDisruptionBudget')) await kube.delete(DNS_BUDGET);
     if (!refusal?.includes(DNS_BUDGET.metadata.name)) return refusal;
     // garboard's own budget would wait for ever for a replica that has no Node to go to.
-    await kube.delete({ apiVersion: 'v1', kind: 'Pod', metadata: { name: pod.name, namespace: pod.namespace } });
+    await deletePod(kube, pod);
     return undefined;
   });
 }
+
+export const isDnsPod = ({ namespace, name }: PodState): boolean =>
+  namespace === DNS_PODS.namespace && name.startsWith(`${DNS_DEPLOYMENT.metadata.name}-`);
+
+export const deletePod = (kube: KubeClient, { name, namespace }: PodState): Promise<void> =>
+  kube.delete({ apiVersion: 'v1', kind: 'Pod', metadata: { name, namespace } });
 
 export function deleteNode(context: StepContext, consent: PodConsent = 'all'): Promise<void> {
   const { name } = context;

@@ -69,7 +69,7 @@ const PERFORMERS: { [Kind in Action['kind']]: Performer<Kind> } = {
   'await-mounts': (context, { volumes }) => awaitMounts(context, volumes),
   'run-command': (context, { command }) => runCommand(context, command),
   reboot: reboot,
-  'restart-pods': (context, { consent }) => restartPods(context, consent),
+  'restart-pods': restartPods,
   'await-root-ca': awaitRootCa,
   'renew-dns': (context, { replicas }) => renewDns(context, replicas),
   'rewrite-secrets': rewriteSecrets,

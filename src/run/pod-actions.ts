@@ -1,11 +1,19 @@
 import pLimit from 'p-limit';
 import { trustBundle } from '../cluster/keys.ts';
-import { isRestartable, labelOf, type PodState } from '../cluster/pods.ts';
-import { DNS_PODS } from '../components/index.ts';
-import type { PodConsent } from '../plan/core/pod-data.ts';
+import {
+  awaitsAbsentHost,
+  isOnAbsentHost,
+  isRestartedBy,
+  labelOf,
+  type PodState,
+  type RestartScope,
+} from '../cluster/pods.ts';
+import { DNS_BUDGET, DNS_PODS } from '../components/index.ts';
+import type { ActionOf } from '../plan/core/step.ts';
 import { remembered } from '../util/memo.ts';
 import { onApi, requireConsent } from './api-actions.ts';
 import type { StepContext } from './context.ts';
+import { deletePod, isDnsPod } from './drain-actions.ts';
 
 const WORKLOADS_AT_ONCE = 8;
 
@@ -17,44 +25,53 @@ export function awaitRootCa(context: StepContext): Promise<void> {
   });
 }
 
-export async function restartPods(context: StepContext, consent: PodConsent): Promise<void> {
+export async function restartPods(
+  context: StepContext,
+  { consent, ...scope }: ActionOf<'restart-pods'>,
+): Promise<void> {
   await awaitRootCa(context);
   let pods: PodState[] = [];
   await onApi(context, { goal: 'the list of pods' }, async (kube) => {
-    pods = (await kube.pods('all')).filter(isRestartable);
+    pods = (await kube.pods('all')).filter((pod) => isRestartedBy(scope, pod));
     return undefined;
   });
   requireConsent('restarting the pods that use the API', pods, consent);
   const workloads = new Map<string | undefined, PodState[]>();
   for (const pod of pods) remembered(workloads, pod.owner?.uid, () => []).push(pod);
 
+  const rank = (pod: PodState): number => (isOnAbsentHost(scope, pod) ? 0 : 1 + Number(pod.ready));
   let failure: { error: unknown } | undefined;
   await pLimit(WORKLOADS_AT_ONCE).map([...workloads.values()], async (replicas) => {
-    for (const pod of replicas.sort((a, b) => Number(a.ready) - Number(b.ready))) {
-      if (!failure) await restartPod(context, pod).catch((error: unknown) => (failure ??= { error }));
+    for (const pod of replicas.sort((a, b) => rank(a) - rank(b))) {
+      if (!failure) await restartPod(context, scope, pod).catch((error: unknown) => (failure ??= { error }));
     }
   });
   if (failure) throw failure.error;
 }
 
 /** Takes a ready pod only from a workload that is whole, and waits until it is as well as it was. */
-async function restartPod(context: StepContext, pod: PodState): Promise<void> {
+async function restartPod(context: StepContext, scope: RestartScope, pod: PodState): Promise<void> {
   let wereReady: number | undefined;
   await onApi(context, { goal: `${labelOf(pod)} to be replaced`, pauseMs: 1000 }, async (kube) => {
     const replicas = (await kube.pods({ namespace: pod.namespace })).filter(
       ({ owner, terminating, phase }) => owner?.uid === pod.owner?.uid && !terminating && phase !== 'Failed',
     );
-    const unready = replicas.find(({ ready }) => !ready);
-    const ready = replicas.filter((each) => each.ready).length;
+    const counted = replicas.filter((each) => !awaitsAbsentHost(scope, each));
+    const unready = counted.find(({ ready }) => !ready);
+    const ready = counted.filter((each) => each.ready).length;
     const waiting = unready
       ? `${labelOf(unready)} is not ready (${unready.condition})`
       : 'its replacement has not been created yet';
     const old = replicas.find(({ uid }) => uid === pod.uid);
     if (!old) return ready >= (wereReady ?? 0) ? undefined : waiting;
     if (old.ready && unready) return waiting;
-    wereReady = ready;
+    // No other Node may have room for one that leaves an absent host.
+    wereReady = ready - Number(old.ready && isOnAbsentHost(scope, old));
     const refusal = await kube.evict(pod);
-    return refusal ? `it cannot be evicted: ${refusal}` : 'it is terminating';
+    // garboard's own budget would wait for ever for a replica that has no Node to go to.
+    const lacksNode = isDnsPod(pod) && counted.length < replicas.length && refusal?.includes(DNS_BUDGET.metadata.name);
+    if (lacksNode) await deletePod(kube, pod);
+    return refusal && !lacksNode ? `it cannot be evicted: ${refusal}` : 'it is terminating';
   });
 }
 
@@ -65,8 +82,7 @@ export function renewDns(context: StepContext, replicas: number): Promise<void> 
     const pods = (await kube.pods(DNS_PODS)).filter(({ terminating }) => !terminating);
     former ??= pods.map(({ uid }) => uid);
     const [old, fresh] = [true, false].map((isOld) => pods.filter(({ uid }) => former?.includes(uid) === isOld));
-    for (const { name, namespace } of old ?? [])
-      await kube.delete({ apiVersion: 'v1', kind: 'Pod', metadata: { name, namespace } });
+    for (const pod of old ?? []) await deletePod(kube, pod);
     const ready = fresh?.filter((pod) => pod.ready).length ?? 0;
     const pending = fresh?.find((pod) => !pod.ready);
     return ready >= replicas

@@ -20,18 +20,24 @@ type Known = Pick<OpenCluster, 'declared' | 'site' | 'record' | 'api'>;
 const DEFAULT_DOMAIN = 'local';
 
 /** No script is issued for a name that would give its holder more than a new worker has. */
-export function requireJoinable({ site, record, api }: Known, name: string): void {
+export function requireJoinable(cluster: Known, name: string): void {
+  requireScriptWorker(cluster, name);
+  if (hasJoined(cluster, name))
+    throw new Rejection(
+      'conflict',
+      `${name} has joined already, and a script cannot replace it`,
+      `If its agent can no longer connect, run garboard join-script ${name} with no other flag. If the machine was re-imaged, first run: kubectl delete node ${name}`,
+    );
+}
+
+export const hasJoined = ({ api }: Known, name: string): boolean => Object.hasOwn(api.nodes, name);
+
+export function requireScriptWorker({ site, record }: Known, name: string): void {
   const known = [...site.hosts, ...record.hosts].filter((host) => host.name === name);
   if (known.some((host) => host.roles.some((role) => role !== 'worker')))
     throw new Rejection('forbidden', `${name} has a role other than worker, and only workers can join by script`);
   if (known.some((host) => !joinsByScript(host)))
     throw new Rejection('conflict', `${name} is installed over SSH`, 'Only a host with join: script gets a script.');
-  if (Object.hasOwn(api.nodes, name))
-    throw new Rejection(
-      'conflict',
-      `${name} has joined already, and a script cannot replace it`,
-      `If the machine was re-imaged, first run: kubectl delete node ${name}`,
-    );
   if (known.length > 0 && !site.hosts.some((host) => host.name === name))
     throw new Rejection('conflict', `${name} is being removed from the cluster`, 'Finish that with garboard apply.');
 }

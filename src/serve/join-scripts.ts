@@ -30,9 +30,10 @@ export async function issueScript(
   host: Backend,
   seconds: number,
   issuer: Issuer,
+  user: string = JOINING_USER,
 ): Promise<IssuedScript> {
   const { site, keys, world, record } = cluster;
-  const credential = await world.pki.issue(keys, hostCredential(JOINING_USER, host), seconds * 1000);
+  const credential = await world.pki.issue(keys, hostCredential(user, host), seconds * 1000);
   const controlPlane = record.hosts.filter(isControlPlane);
   const script = renderJoinScript({
     site: site.name,

@@ -36,6 +36,14 @@ const CONTAINERD_LONG_TERM = ['1.7', '2.3'];
 export const compareVersions = (a: string, b: string): number => compare(coerce(a) ?? '0.0.0', coerce(b) ?? '0.0.0');
 export const compareMinors = (a: string, b: string): number => compareVersions(minorOf(a), minorOf(b));
 
+/** By how many minors a kubelet or kube-proxy may be older than an API server. */
+export const MAX_KUBELET_SKEW = 3;
+
+export const minorsBetween = (from: string, to: string): number =>
+  (coerce(to)?.minor ?? 0) - (coerce(from)?.minor ?? 0);
+
+export const isOneContainerdStep = (from: string, to: string): boolean => nextContainerd(from, to) === to;
+
 export const movedBetween = (from: Versions, to: Versions): Software[] =>
   SOFTWARE.filter((component) => from[component] !== to[component]);
 

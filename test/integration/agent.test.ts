@@ -12,7 +12,7 @@ import { parse } from 'yaml';
 import { BUNDLING } from '../../scripts/bundling.js';
 import { fetchNode } from '../../src/artifacts/nodejs/fetch.ts';
 import { openArtifactStore } from '../../src/artifacts/store/open.ts';
-import { AGENT_USER, JOINING_USER } from '../../src/cluster/users.ts';
+import { AGENT_USER, JOINING_USER, RETURNING_USER } from '../../src/cluster/users.ts';
 import { agent, hostCredential } from '../../src/components/agent/agent.ts';
 import { renderCloudConfig, renderJoinScript } from '../../src/components/agent/join-script.ts';
 import { GarboardError } from '../../src/errors/error.ts';
@@ -202,6 +202,7 @@ describe('the agent', () => {
 
   test.each([
     ["a script's certificate", hostCredential(JOINING_USER, HOST), 'forbidden'],
+    ["a returning host's script", hostCredential(RETURNING_USER, HOST), 'forbidden'],
     ['a certificate for another address', hostCredential(AGENT_USER, { ...HOST, ip: '192.0.2.21' }), 'forbidden'],
     ["a kubelet's certificate", { commonName: 'system:node:w1', names: [HOST.ip] }, 'unauthenticated'],
   ])('cannot be played with %s', async (_what, spec, code) => {
@@ -224,8 +225,8 @@ describe('the agent', () => {
 });
 
 describe('a join script', () => {
-  async function scriptFor(ports: number[], lifetimeMs?: number) {
-    const credential = await clientOf(hostCredential(JOINING_USER, HOST), lifetimeMs);
+  async function scriptFor(ports: number[], lifetimeMs?: number, user = JOINING_USER) {
+    const credential = await clientOf(hostCredential(user, HOST), lifetimeMs);
     const script = renderJoinScript({ site: 'prod', host: HOST, controlPlane: [HOST], ca, credential });
     return script.replace('127.0.0.1:9000', `'${ports.map((port) => `127.0.0.1:${port}`).join(' ')}'`);
   }
@@ -246,6 +247,18 @@ describe('a join script', () => {
       code: 0,
       said: ['w1 false', 'job 1', 'end 1'],
     });
+  });
+
+  test.each([
+    [JOINING_USER, false],
+    [RETURNING_USER, true],
+  ])('with a certificate of %s is taken for a returning host: %s', async (user, expected) => {
+    const { port } = await service(async ({ shell, say, isKnown, isReturning }) => {
+      say(`${isKnown} ${isReturning} ${(await shell.run('echo ran')).stdout}`);
+      return 'joined';
+    });
+    const { stderr } = await tryExec('sh', [], { input: await scriptFor([port], undefined, user) });
+    expect(stderr).toContain(`false ${expected} ran`);
   });
 
   test('stops at a refusal, and once it has expired', async () => {

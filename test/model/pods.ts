@@ -11,6 +11,8 @@ export interface Pod {
   name: string;
   /** Absent while no Node has room for it. */
   node?: string;
+  /** The one Node that it can run on, as with a node-local volume. */
+  needsNode?: string;
   /** A disruption budget, which wants one of its pods ready. */
   budget?: string;
   /** The controller that replaces it. */
@@ -34,7 +36,7 @@ const isReady = ({ nodes }: ApiData, { node = '', startedAt = Infinity }: Pod, n
 export function settlePods(api: ApiData, server: Process, now: number): void {
   const token = { signer: server.loaded[PATHS.tokenKey]?.presents, at: now };
   for (const [index, pod] of api.pods.entries()) {
-    const node = pod.node ?? emptiestNode(api);
+    const node = pod.node ?? pod.needsNode ?? emptiestNode(api);
     if (!node || !api.nodes[node]?.ready || (pod.token && now - pod.token.at < TOKEN_REFRESH_MS)) continue;
     api.pods = api.pods.with(index, { startedAt: now, trusts: api.rootCa, ...pod, node, token });
   }
@@ -65,10 +67,10 @@ export function deletePod(api: ApiData, name: string): void {
   api.dnsGenerations = api.dnsGenerations.map((times, index) => times + Number(name === `coredns-${index}`));
   api.pods = api.pods.flatMap((pod) => {
     if (pod.name !== name) return pod;
-    const { owner, budget, usesApi, localVolumes, generation = 0 } = pod;
+    const { owner, budget, usesApi, localVolumes, needsNode, generation = 0 } = pod;
     const node = isMovable(pod) ? undefined : pod.node;
     if (!owner || (node && !api.nodes[node])) return [];
-    return { name, node, owner, budget, usesApi, localVolumes, generation: generation + 1 };
+    return { name, node, owner, budget, usesApi, localVolumes, needsNode, generation: generation + 1 };
   });
 }
 
@@ -95,6 +97,7 @@ export function podStateOf(api: ApiData, pod: Pod, now: number): PodState {
     phase,
     ready: isReady(api, pod, now),
     terminating: false,
+    isUnschedulable: !node && pod.needsNode !== undefined,
     boundToNode: !isMovable(pod),
     condition: phase,
   };

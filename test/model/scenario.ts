@@ -189,7 +189,7 @@ export class Scenario {
     const { allow = [], limit, approve = () => true, saboteur, slowHost, joiner, onEvent } = options;
     const runId = `run-${this.datacenter.newId()}`;
     const replaces = command === 'restore' || command === 'recover';
-    const intent = { site: this.site, destroys: job === resetJob, replaces, maintains: command === 'maintain' };
+    const intent = { site: this.site, allow, destroys: job === resetJob, replaces, maintains: command === 'maintain' };
     const session = Object.assign(new Session(this.datacenter, runId, intent), {
       saboteur,
       slowHost,

@@ -13,6 +13,7 @@ import { fakePki } from './fake-pki.ts';
 import { modelHost } from './host.ts';
 import { answers, type Machine, running } from './machine.ts';
 import { type Intent, Invariants } from './rules/invariants.ts';
+import { serviceAdmits } from './tls.ts';
 
 export const KILLED = new Error('killed');
 
@@ -142,7 +143,16 @@ export class Session implements World {
       : new Unreachable('connection reset');
   }
 
-  #reach({ name, ssh, via }: HostTarget): Machine {
+  #reach(target: HostTarget): Machine {
+    try {
+      return this.#connect(target);
+    } catch (error) {
+      this.invariants.unanswered.add(target.name);
+      throw error;
+    }
+  }
+
+  #connect({ name, ssh, via }: HostTarget): Machine {
     if (this.killed) throw KILLED;
     this.datacenter.catchUp();
     const machine = this.datacenter.at(ssh.address);
@@ -160,7 +170,8 @@ export class Session implements World {
     const agent = machine.units['garboard-agent']?.process;
     return relays.some(({ ip }) => {
       const relay = this.datacenter.at(ip);
-      return agent && !agent.hung && relay && answers(relay) && running(relay, 'garboard-serve', this.now());
+      const service = relay && answers(relay) && running(relay, 'garboard-serve', this.now());
+      return agent && !agent.hung && service && serviceAdmits(relay, service, machine, this.now());
     });
   }
 }

@@ -18,6 +18,8 @@ export const PATHS = {
   frontProxyCa: `${PKI}/front-proxy-ca.crt`,
   frontProxy: `${PKI}/front-proxy-client.crt`,
   kubelet: `${PKI}/kubelet.crt`,
+  agent: `${PKI}/agent.crt`,
+  joinService: `${PKI}/serve.crt`,
   kubeletConfig: '/etc/kubernetes/kubelet.conf',
   tokenKey: `${PKI}/sa.key`,
   tokenPublicKeys: `${PKI}/sa.pub`,
@@ -61,6 +63,12 @@ export function arePeers(a: Machine, b: Machine): boolean {
 
 export const apiAdmits = ({ loaded }: Process, client: End | undefined, at: number): boolean =>
   accepts(loaded[PATHS.ca], client, at) && accepts(client, loaded[PATHS.apiServer], at);
+
+/** The agent reads its files for each call, and the join service the cluster's keys. */
+export const serviceAdmits = ({ keys }: Machine, { loaded }: Process, { files }: Machine, at: number): boolean =>
+  keys !== undefined &&
+  accepts(ownEnd(keys, 'cluster'), files[PATHS.agent], at) &&
+  accepts(files[PATHS.ca], loaded[PATHS.joinService], at);
 
 /** garboard issues itself a fresh leaf. */
 export const ownEnd = (keys: ClusterKeys, name: 'cluster' | 'etcd'): End => ({

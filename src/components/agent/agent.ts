@@ -30,6 +30,9 @@ export const agent: Component = {
 /** Without the extension, `.crt` or `.key`. */
 export const AGENT_PAIR = `${PKI}/agent`;
 
+/** All that it needs to be let in. */
+export const AGENT_CREDENTIALS = [`${PKI}/ca.crt`, `${AGENT_PAIR}.crt`, `${AGENT_PAIR}.key`];
+
 /** The join service takes it only from the address in it. */
 export const hostCredential = (user: string, { name, ip }: Backend): CertificateSpec => ({
   authority: 'cluster',

@@ -167,18 +167,6 @@ export function checkConflicts(work: Parameters<typeof conflictWith>[0], observe
   ];
 }
 
-/** For work in phases, of which each must be finished everywhere before the next. */
-export function checkEveryHost({ site, observed, inScope }: PlanContext, work: string): Refusal[] {
-  const absent = site.hosts.filter(
-    (host) => !observed.awaited?.includes(host.name) && (!observed.hosts[host.name] || !inScope(host)),
-  );
-  if (absent.length === 0) return [];
-  const message = `${work} needs every host, but these are unreachable or excluded from this run: ${namesOf(absent)}`;
-  const fix =
-    'Make them reachable, release them if they are held for maintenance, and run without --limit. Remove hosts that are permanently lost from the site file.';
-  return [{ code: 'hosts-missing', message, fix }];
-}
-
 export const hasExpired = ({ keys, observed }: PlanContext): boolean =>
   keys.expires !== undefined && keys.expires <= observed.now;
 

@@ -1,4 +1,5 @@
 import type { Observed } from '../../cluster/observed.ts';
+import { planCatchUp } from '../absent/catch-up.ts';
 import { CA_EXPIRED, hasExpired } from '../checks/cluster-checks.ts';
 import type { Request } from '../core/context.ts';
 import type { Round } from '../core/step.ts';
@@ -19,7 +20,15 @@ const PHASES: Phase[] = [
   ...PREPARE,
   { plan: planChangedTarget },
   ...RECONCILE,
-  ...onceSettled(planStorage, planUpgradeStep, planForgottenJob, planAddons, planMountWaits, planBackupTrials),
+  ...onceSettled(
+    planCatchUp,
+    planStorage,
+    planUpgradeStep,
+    planForgottenJob,
+    planAddons,
+    planMountWaits,
+    planBackupTrials,
+  ),
 ];
 
 export const planApplyRound = (request: Request, observed: Observed): Round => planRound(request, observed, PHASES);

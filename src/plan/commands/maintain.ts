@@ -4,6 +4,7 @@ import { CONTROL_PLANE_UNITS } from '../../desired/units.ts';
 import { isControlPlane, isCore, isLoadBalancer, poolRoleOf } from '../../schema/roles.ts';
 import { digestOf } from '../../util/digest.ts';
 import { unique } from '../../util/lists.ts';
+import { planCatchUp } from '../absent/catch-up.ts';
 import { checkConflicts } from '../checks/cluster-checks.ts';
 import type { LiveHost, PlanContext } from '../core/context.ts';
 import { votersOf } from '../core/members.ts';
@@ -69,6 +70,7 @@ export function maintenancePlanner(work: Maintenance): Planner {
       { plan: planHosts },
       // A hold is meant to leave hosts out, even the only member.
       ...RECONCILE.filter((phase) => !hold || phase !== REFUSE_HELD_QUORUM),
+      ...onceSettled(planCatchUp),
       ...(isBegun ? onceSettled((context, round) => planNextBatch(context, round, current)) : []),
     ]);
   };

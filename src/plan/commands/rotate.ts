@@ -1,8 +1,12 @@
 import { phasesOf, type Rotation, type RotationPhase, rotateCommand } from '../../cluster/key-changes.ts';
 import type { AuthorityName } from '../../cluster/keys.ts';
-import { isRestartable } from '../../cluster/pods.ts';
+import { isRestartedBy } from '../../cluster/pods.ts';
 import type { ClusterRecord } from '../../cluster/record.ts';
-import { CA_EXPIRED, checkConflicts, checkEveryHost, hasExpired } from '../checks/cluster-checks.ts';
+import { planCatchUp } from '../absent/catch-up.ts';
+import { behindAfterRotation } from '../absent/left-behind.ts';
+import { checkAbsentHosts, lockOutWarnings, skipWaiversOf, storageWarnings } from '../absent/skipping.ts';
+import { CA_EXPIRED, checkConflicts, hasExpired } from '../checks/cluster-checks.ts';
+import { absentNamesOf } from '../core/absence.ts';
 import type { PlanContext } from '../core/context.ts';
 import { consentOf, guardPods } from '../core/pod-data.ts';
 import type { RoundBuilder, StepId } from '../core/round-builder.ts';
@@ -45,7 +49,7 @@ export function rotationPlanner(what: Rotation, ownAuthorities: AuthorityName[] 
       ...PREPARE,
       ...(what === 'ca' ? [{ plan: planAfterExpiry }] : []),
       ...RECONCILE,
-      ...onceSettled((context, round) => planPhase(context, round, what)),
+      ...onceSettled(planCatchUp, (context, round) => planPhase(context, round, what)),
     ]);
 }
 
@@ -63,7 +67,7 @@ function checkRotation(context: PlanContext, what: Rotation): Refusal[] {
     'pods that use the API keep the credentials that they read at startup, so this rotation restarts them';
   const restartsPods = RESTARTS_PODS_BEFORE[what] && (isExpired || record?.rotation?.phase !== 'drop');
   return [
-    ...checkEveryHost(context, 'a rotation'),
+    ...checkAbsentHosts(context, 'a rotation'),
     ...(restartsPods ? unlessAllowed('restart-pods', allow, message, 'PodDisruptionBudgets are respected.') : []),
   ];
 }
@@ -76,7 +80,7 @@ const checkAfterExpiry = (what: Rotation): Refusal[] => (what === 'ca' ? [] : [C
  * alone. The phases then have only the pods left to do.
  */
 function planAfterExpiry(context: PlanContext, round: RoundBuilder): void {
-  const { keysAhead, live, record } = context;
+  const { keysAhead, live, record, inScope } = context;
   if (!hasExpired(context) || !keysAhead.drop) return;
   round.warnings.push('A CA has expired, so the API is down until every host has the new CAs.');
   round.warnings.push(
@@ -85,14 +89,20 @@ function planAfterExpiry(context: PlanContext, round: RoundBuilder): void {
   const other = record?.rotation?.what;
   if (other && other !== 'ca')
     round.warnings.push(`The rotation of the ${other} is cancelled. Afterwards, run: ${rotateCommand(other)}`);
-  const stopped = live.flatMap(({ name, state }) => [
-    planStop(round, name, state),
-    state.units.etcd?.active ? round.add(stopStep('stop:etcd', name, ['etcd'])) : undefined,
-  ]);
+  const stopped = live
+    .filter(inScope)
+    .flatMap(({ name, state }) => [
+      planStop(round, name, state),
+      state.units.etcd?.active ? round.add(stopStep('stop:etcd', name, ['etcd'])) : undefined,
+    ]);
   planRecords(context, round, {
-    change: { rotation: { what: 'ca', phase: 'trust' }, keys: keysAhead.drop },
+    change: {
+      rotation: { what: 'ca', phase: 'trust' },
+      keys: keysAhead.drop,
+      behind: behindAfterRotation(context, 'ca'),
+    },
     summary: 'record the new CAs',
-    allow: ['restart-pods'],
+    allow: ['restart-pods', ...skipWaiversOf(context)],
     after: stopped,
   });
 }
@@ -103,6 +113,8 @@ function planPhase(context: PlanContext, round: RoundBuilder, what: Rotation): v
   if (!rotation && record?.lastRun === runId) return;
   const phases = phasesOf(what);
   const phase = phases[rotation ? phases.indexOf(rotation.phase) + 1 : 0];
+  const restartsPods = phase !== undefined && RESTARTS_PODS_BEFORE[what] === phase;
+  const [behind, allow] = [behindAfterRotation(context, what, { restartsPods }), skipWaiversOf(context)];
   if (!phase) {
     const forget = what === 'ca' && {
       verb: 'forget-old-ca',
@@ -113,19 +125,22 @@ function planPhase(context: PlanContext, round: RoundBuilder, what: Rotation): v
     const after = [round.addInOrder([forget])];
     const summary = 'record the end of the rotation';
     return planRecords(context, round, {
-      change: { rotation: undefined, lastRun: runId },
+      change: { rotation: undefined, lastRun: runId, behind },
       summary,
+      allow,
       after,
     });
   }
 
   // After a CA has expired, the last phase's keys are in place from the first.
   const next = keys.all === keysAhead.drop?.all ? keys : keysAhead[phase];
-  const change: Partial<ClusterRecord> = { rotation: { what, phase }, keys: next ?? keys };
+  const change: Partial<ClusterRecord> = { rotation: { what, phase }, keys: next ?? keys, behind };
   if (what === 'certificates') change.certificateSerial = (record?.certificateSerial ?? 0) + 1;
-  round.warnings.push(...warningsOf(context, what, phase));
+  if (what === 'ca' && phase === 'trust') round.warnings.push(...lockOutWarnings(context));
+  round.warnings.push(...warningsOf(context, what, phase), ...(restartsPods ? storageWarnings(context) : []));
   planRecords(context, round, {
     change,
+    allow,
     summary:
       what === 'certificates'
         ? 'record that every certificate must be renewed'
@@ -137,12 +152,16 @@ function planPhase(context: PlanContext, round: RoundBuilder, what: Rotation): v
 /** What must be true before a phase begins. A rerun does it again, which does no harm. */
 function planGroundwork(context: PlanContext, round: RoundBuilder, what: Rotation, phase: RotationPhase): StepId {
   if (RESTARTS_PODS_BEFORE[what] === phase) {
+    const scope = { absent: absentNamesOf(context) };
     return round.add({
       verb: 'restart-pods',
       host: null,
       summary: 'restart the pods that use the API, one of each workload at a time',
-      action: { kind: 'restart-pods', consent: consentOf(context) },
-      allow: ['restart-pods', ...guardPods(context, round, 'restarting the pods that use the API', isRestartable)],
+      action: { kind: 'restart-pods', consent: consentOf(context), ...scope },
+      allow: [
+        'restart-pods',
+        ...guardPods(context, round, 'restarting the pods that use the API', (pod) => isRestartedBy(scope, pod)),
+      ],
     });
   }
   if (what !== 'encryption-key' || phase !== 'drop') return undefined;

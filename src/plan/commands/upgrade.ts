@@ -1,11 +1,16 @@
 import type { UnitName } from '../../cluster/units.ts';
 import { isControlPlane, isEtcd, isNode } from '../../schema/roles.ts';
 import type { SiteHost } from '../../schema/site.ts';
+import { namesOf } from '../../util/compare.ts';
 import { count } from '../../util/words.ts';
 import { minorOf } from '../../versions/minors.ts';
 import type { Software, Versions } from '../../versions/software.ts';
 import { compareMinors, compareVersions, movedBetween, nextUpgradeStep } from '../../versions/upgrade-path.ts';
-import { checkConflicts, checkEveryHost } from '../checks/cluster-checks.ts';
+import { behindAfterUpgrade, missingVersionsOf } from '../absent/left-behind.ts';
+import { checkSkew } from '../absent/skew.ts';
+import { checkAbsentHosts, skipWaiversOf, storageWarnings } from '../absent/skipping.ts';
+import { checkConflicts } from '../checks/cluster-checks.ts';
+import { missedBy } from '../core/absence.ts';
 import type { PlanContext } from '../core/context.ts';
 import type { RoundBuilder, StepId } from '../core/round-builder.ts';
 import type { Refusal } from '../core/step.ts';
@@ -63,7 +68,7 @@ export function planChangedTarget(context: PlanContext, round: RoundBuilder): vo
     if (gap <= 0) adjusted[component] = gap === 0 ? target[component] : from[component];
   }
   if (movedBetween(versions, adjusted).length === 0) return;
-  round.refusals.push(...checkEveryHost(context, 'a change of versions'));
+  round.refusals.push(...checkAbsentHosts(context, 'a change of versions'));
   if (round.isOpen) planVersions(context, round, { from, to: adjusted, after: [] });
 }
 
@@ -73,15 +78,9 @@ export function planUpgradeStep(context: PlanContext, round: RoundBuilder): void
   const isThere = movedBetween(versions, target).length === 0;
   if (isThere && !record?.upgrade) return planSurplus(context, round);
 
-  const missing = checkEveryHost(context, 'an upgrade');
-  // What is left of the last upgrade step waits for those hosts, and is no reason to refuse other work.
-  if (isThere && missing.length > 0) return;
-  round.refusals.push(...missing, ...checkConflicts('upgrade', context.observed));
+  if (record?.upgrade) return planStepEnd(context, round, record.upgrade.from, isThere);
+  round.refusals.push(...checkAbsentHosts(context, 'an upgrade'), ...checkConflicts('upgrade', context.observed));
   if (!round.isOpen) return;
-  if (record?.upgrade) {
-    const summary = `record that every host has ${describe(record.upgrade.from, versions) || 'its previous versions'}`;
-    return planRecords(context, round, { change: { upgrade: undefined }, summary });
-  }
 
   const { bundled } = context.observed;
   const next = nextUpgradeStep(versions, target, { source: site.artifacts.source, via: site.upgrade.via, bundled });
@@ -91,12 +90,34 @@ export function planUpgradeStep(context: PlanContext, round: RoundBuilder): void
       'List a patch release of each intermediate Kubernetes minor version in upgrade.via, or upgrade in smaller steps.';
     return void round.refuse({ code: 'no-upgrade-path', message, fix });
   }
-  round.warnings.push(...removedApiWarnings(context));
+  round.warnings.push(...removedApiWarnings(context), ...storageWarnings(context));
   const staged = planStaging({ ...context, versions: next }, round);
   const label = `before-${describe(versions, next).replace(/,? /g, '-')}`;
   const saved = planSafetyBackup(context, round, label, staged);
   const snapshots = planRaftSnapshots(context, round, next, saved);
   planVersions(context, round, { from: versions, to: next, after: [...staged, saved, ...snapshots] });
+}
+
+function planStepEnd(context: PlanContext, round: RoundBuilder, from: Versions, isLast: boolean): void {
+  const { versions, observed } = context;
+  const skipped = missingVersionsOf(context, from, versions);
+  // The operator has agreed to do without the others.
+  const unnoted = skipped.filter(({ name }) => !missedBy(context, name)?.versions);
+  const missing = checkAbsentHosts(context, 'an upgrade', unnoted);
+  // What is left of the last upgrade step waits for those hosts, and is no reason to refuse other work.
+  if (isLast && missing.length > 0) {
+    const waivable = missing.filter(({ allow }) => allow);
+    round.warnings.push(...waivable.map(({ message, fix }) => `The upgrade is unfinished: ${message}. ${fix}`));
+    return;
+  }
+  round.refusals.push(...missing, ...checkConflicts('upgrade', observed));
+  if (!round.isOpen) return;
+  const who = skipped.length > 0 ? `every host but ${namesOf(skipped)}` : 'every host';
+  planRecords(context, round, {
+    change: { upgrade: undefined, behind: behindAfterUpgrade(context, from, versions) },
+    summary: `record that ${who} has ${describe(from, versions) || 'its previous versions'}`,
+    allow: skipWaiversOf(context, unnoted),
+  });
 }
 
 function planVersions(
@@ -106,10 +127,13 @@ function planVersions(
 ): void {
   const { versions } = context;
   const goesBack = movedBetween(versions, to).some((each) => compareVersions(to[each], versions[each]) < 0);
+  // After a change of the target, an absent host may be on either side of the step that had begun.
+  const behind = behindAfterUpgrade(context, from, movedBetween(from, to).length > 0 ? to : versions);
+  round.refusals.push(...checkSkew(context, behind, to));
   planRecords(context, round, {
-    change: { versions: to, upgrade: { from } },
+    change: { versions: to, upgrade: { from }, behind },
     summary: `record the version change to ${describe(versions, to)}`,
-    allow: goesBack ? ['downgrade'] : [],
+    allow: [...(goesBack ? ['downgrade'] : []), ...skipWaiversOf(context)],
     after,
   });
 }
@@ -117,7 +141,7 @@ function planVersions(
 /** Copies the next binaries into folders of their own, which nothing reads yet. */
 function planStaging(next: PlanContext, round: RoundBuilder): StepId[] {
   const desiredState = desiredStateOf(next);
-  return next.live.map((host) => {
+  return next.live.filter(next.inScope).map((host) => {
     const changes = [...diffFiles(desiredState(host), host.state.files, next).values()].filter(
       ({ file }) => file.content.kind === 'artifact',
     );

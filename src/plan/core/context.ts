@@ -129,11 +129,12 @@ export const isBootstrapping = ({ record }: PlanContext): boolean => isBootstrap
 
 export const isRestoring = ({ record }: PlanContext): boolean => restoreIn(record) !== undefined;
 
-/** A host is ours by its record, or, if that was lost, by the CA that it trusts. */
+/** A host is ours by its record, or, if that was lost, by the CA that it trusts: one in use, or one that a host was left with. */
 export function isOurs({ uid, record }: Pick<PlanContext, 'uid' | 'record'>, state: HostState): boolean {
   if (state.record) return state.record.uid === uid;
   const ours = [record?.keys, record?.keys.standby].flatMap((keys) => [keys?.cluster, keys?.etcd]);
-  return state.trustedAuthorities.some((digest) => ours.includes(digest));
+  const former = (record?.behind ?? []).map(({ authority }) => authority);
+  return state.trustedAuthorities.some((digest) => ours.includes(digest) || former.includes(digest));
 }
 
 /** A bootstrap or restore has no cluster ID yet. Data on a voter that was blank when recorded can then only be ours. */

@@ -60,7 +60,7 @@ export function guardPods(
 
 /** The Nodes whose pods these steps delete. */
 export function nodesEvictedBy(steps: Step[]): string[] | 'all' {
-  if (steps.some(({ action }) => action.kind === 'restart-pods')) return 'all';
+  if (steps.some(({ action }) => action.kind === 'restart-pods' && !action.node)) return 'all';
   const nodes = steps.flatMap(({ host, action }) => (host && 'consent' in action && action.consent ? host : []));
   return nodes.length > MAX_LISTINGS ? 'all' : unique(nodes);
 }

@@ -3,6 +3,7 @@ import type { Disk } from '../../cluster/disks.ts';
 import type { AppliedSettings, Hook } from '../../cluster/host-settings.ts';
 import type { KubeObject, ObjectRef } from '../../cluster/observed.ts';
 import type { OsPackage, PackageManager } from '../../cluster/packages.ts';
+import type { RestartScope } from '../../cluster/pods.ts';
 import type { HostRecord } from '../../cluster/record.ts';
 import type { StorageOperation } from '../../cluster/storage.ts';
 import type { UnitName } from '../../cluster/units.ts';
@@ -120,7 +121,8 @@ export type Action =
   | { kind: 'await-mounts'; volumes: string[] }
   | { kind: 'run-command'; command: string }
   | { kind: 'reboot' }
-  | { kind: 'restart-pods' | 'drain-node'; consent: PodConsent }
+  | { kind: 'drain-node'; consent: PodConsent }
+  | ({ kind: 'restart-pods'; consent: PodConsent } & RestartScope)
   | { kind: 'rewrite-secrets' }
   | { kind: 'delete-object'; ref: ObjectRef }
   | { kind: 'hand-over-leadership'; memberId: string; successorId: string }

@@ -10,6 +10,7 @@ export const WAIVERS = [
   'change-setting',
   'foreign-data',
   'abandon-hosts',
+  'skip-host',
   'restart-pods',
   'delete-pod-data',
   'enforce-policies',

@@ -2,6 +2,7 @@ import { upgradingFrom } from '../../cluster/in-progress.ts';
 import { isControlPlane } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
 import { unique } from '../../util/lists.ts';
+import { behindNotes } from '../absent/notes.ts';
 import { isIntact, isOurs, type PlanContext } from '../core/context.ts';
 import { lacksCorruptionChecks } from '../hosts/desired-state.ts';
 import { ownCertificateWarnings } from '../hosts/own-credentials.ts';
@@ -43,6 +44,7 @@ export function notesOf(context: PlanContext): string[] {
       `It is unknown whether backups work on ${namesOf(untried)}, since none has run yet: garboard apply makes a test backup.`,
     ...(record?.abandoned ?? []).map(explainAbandoned),
     ...awaitedNotes(context),
+    ...behindNotes(context),
     ...unfinishedWork(context),
     ...ownCertificateWarnings(context),
     ...networkNotes(context),

@@ -7,6 +7,7 @@ import { addonsOf } from '../../desired/addons/addon.ts';
 import { isControlPlane } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
 import { CA_EXPIRED, hasExpired } from '../checks/cluster-checks.ts';
+import { missedBy } from '../core/absence.ts';
 import type { PlanContext } from '../core/context.ts';
 import { addonProblem } from '../objects/addons.ts';
 import { dnsReplicasToExpect } from '../objects/dns.ts';
@@ -47,8 +48,11 @@ export function problemsOf(context: PlanContext): HealthProblem[] {
 
 export type ApiCondition = 'up' | 'rejecting' | 'down' | 'unknown';
 
-export function apiConditionOf({ observed, live }: PlanContext): ApiCondition {
-  if (live.some(({ state }) => credentialsOn(state, 'rejected'))) return 'rejecting';
+export function apiConditionOf(context: PlanContext): ApiCondition {
+  const { observed, live } = context;
+  // It is right to reject a host that has missed new CAs.
+  const current = live.filter(({ name }) => !missedBy(context, name)?.authority);
+  if (current.some(({ state }) => credentialsOn(state, 'rejected'))) return 'rejecting';
   if (observed.api) return 'up';
   return observed.hasKeys && live.some(isControlPlane) ? 'down' : 'unknown';
 }

@@ -1,3 +1,4 @@
+import type { Rotation } from '../../cluster/key-changes.ts';
 import { type Observed, objectKey } from '../../cluster/observed.ts';
 import type { UnitName } from '../../cluster/units.ts';
 import { availableDnsReplicas, DNS_DEPLOYMENT } from '../../components/index.ts';
@@ -6,6 +7,7 @@ import type { Role } from '../../schema/roles.ts';
 import type { SiteHost } from '../../schema/site.ts';
 import { DAY_MS, isoTime } from '../../util/time.ts';
 import type { Versions } from '../../versions/software.ts';
+import { missedBy } from '../core/absence.ts';
 import { type PlanContext, planContextOf, type Request } from '../core/context.ts';
 import { type VolumesStatus, volumesStatusOf } from '../storage/status.ts';
 import { quorumOf } from './etcd.ts';
@@ -49,6 +51,8 @@ export interface HostStatus {
   awaited?: true;
   /** Out for maintenance. */
   held: boolean;
+  /** Present while it has yet to catch up with an upgrade, before which it had `versions`, or with rotations. */
+  behind?: { versions: Versions | null; rotations: Rotation[] };
   /** Null if the API is unreachable or has no such Node. */
   node: { ready: boolean; cordoned: boolean; kubeletVersion: string } | null;
   units: Partial<Record<UnitName, UnitCondition>>;
@@ -129,6 +133,7 @@ function hostStatus(context: PlanContext, host: SiteHost): HostStatus {
   const { name, ip, roles } = host;
   const { hosts, api, now } = context.observed;
   const [state, node] = [hosts[name], api?.nodes[name]];
+  const missed = missedBy(context, name);
   const certificates = Object.entries(state?.files ?? {}).flatMap(([path, { expires }]) =>
     expires ? [{ path, daysLeft: Math.floor((expires - now) / DAY_MS) }] : [],
   );
@@ -139,6 +144,7 @@ function hostStatus(context: PlanContext, host: SiteHost): HostStatus {
     reachable: state !== undefined,
     ...(context.observed.awaited?.includes(name) && { awaited: true }),
     held: context.record?.held?.includes(name) === true,
+    ...(missed && { behind: { versions: missed.versions ?? null, rotations: missed.rotations ?? [] } }),
     node: node
       ? { ready: node.ready, cordoned: node.cordonedBy !== undefined, kubeletVersion: node.kubeletVersion }
       : null,

@@ -4,6 +4,7 @@ import type { ClusterRecord } from '../../cluster/record.ts';
 import { isControlPlane, isCore, isEtcd } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
 import { DAY_MS } from '../../util/time.ts';
+import { behindWarnings } from '../absent/notes.ts';
 import { heldOf, type PlanContext } from '../core/context.ts';
 import { joinersOf } from '../etcd/join.ts';
 import { keptLoginWarnings, ownCertificateWarnings } from '../hosts/own-credentials.ts';
@@ -30,6 +31,7 @@ export function standingWarnings(context: PlanContext): string[] {
     ...(observed.etcd?.alarms ?? []).map((alarm) => explainAlarm(context, alarm)),
     ...unfinishedWork(context),
     ...awaitedNotes(context),
+    ...behindWarnings(context),
     ...backupsLeftBehind(context),
     ...keptLoginWarnings(context),
     ...ownCertificateWarnings(context),

@@ -15,14 +15,14 @@ export function batchesOf(hosts: PreparedHost[], size: number): PreparedHost[][]
 }
 
 /** How many of these hosts may be out at once. A batch never takes all the Nodes that can run CoreDNS. */
-export function batchSizeOf(site: Site, hosts: SiteHost[]): number {
+export function batchSizeOf(site: Site, hosts: SiteHost[], absent: string[] = []): number {
   const { maxUnavailable } = site.upgrade;
   const workers = site.hosts.filter((host) => !isCore(host)).length;
   const size =
     typeof maxUnavailable === 'number'
       ? maxUnavailable
       : Math.floor((workers * Number.parseFloat(maxUnavailable)) / 100);
-  const dnsNodes = dnsNodesOf(site);
+  const dnsNodes = dnsNodesOf(site).filter((name) => !absent.includes(name));
   const takesAll = dnsNodes.every((name) => hosts.some((host) => host.name === name && !isCore(host)));
   return Math.max(1, takesAll ? Math.min(size, dnsNodes.length - 1) : size);
 }

@@ -74,6 +74,10 @@ export const desiredStateOf = perObject((context: PlanContext): DesiredState => 
   return (host) => asked.get(host) ?? render(host);
 });
 
+/** Every unit has been healthy with the files that it should have now. */
+export const runsCurrentFiles = (context: PlanContext, host: LiveHost): boolean =>
+  desiredStateOf(context)(host).units.every(({ name, digest }) => host.state.units[name]?.healthyWith === digest);
+
 /** The part of a host's specification that its entry in the site file does not settle. */
 function observedSpecOf(
   context: PlanContext,

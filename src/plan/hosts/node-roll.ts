@@ -4,6 +4,7 @@ import { componentsWith } from '../../desired/units.ts';
 import { isControlPlane, isCore, isNode } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
 import { compareMinors } from '../../versions/upgrade-path.ts';
+import { absentNamesOf } from '../core/absence.ts';
 import { isRestoring, type LiveHost, type PlanContext } from '../core/context.ts';
 import type { RoundBuilder, StepId } from '../core/round-builder.ts';
 import { lacksPodNetwork } from '../objects/addons.ts';
@@ -67,6 +68,7 @@ export function planNodes(
     batchSizeOf(
       context.site,
       rolling.map(({ host }) => host),
+      absentNamesOf(context),
     ),
   ))
     before = planEach(batch, before);

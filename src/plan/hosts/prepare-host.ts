@@ -8,6 +8,7 @@ import type { DesiredFile, DesiredHost } from '../../render/desired.ts';
 import { versionAt } from '../../render/files.ts';
 import { perObject } from '../../util/memo.ts';
 import { count } from '../../util/words.ts';
+import { missedBy } from '../core/absence.ts';
 import { isRestoring, type LiveHost, type PlanContext } from '../core/context.ts';
 import type { RoundBuilder, StepId, StepSpec } from '../core/round-builder.ts';
 import type { FileChange } from '../core/step.ts';
@@ -23,7 +24,7 @@ export interface PreparedHost {
   steps: StepId[];
   /** The step that applies the site's own settings, once that is planned. */
   settings?: StepId;
-  /** False in a restore: the former files may name another version, or a CA that is trusted no more. */
+  /** False in a restore, and after a missed rotation: the former files may name another version, or a CA that is trusted no more. */
   canGoBack: boolean;
   /** The API answers, and has no Node of this name. */
   lacksNode: boolean;
@@ -53,7 +54,7 @@ export function prepareHost(
     host,
     desired,
     changes,
-    canGoBack: !isRestoring(context),
+    canGoBack: !isRestoring(context) && !missedBy(context, host.name)?.authority,
     lacksNode: context.observed.api !== undefined && !context.observed.api.nodes[host.name],
     steps: [packages, kernel, ...(changes.size > 0 ? planFiles(host, desired, changes, round) : [])],
   };

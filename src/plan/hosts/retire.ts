@@ -10,7 +10,7 @@ import type { Action, Refusal, Round } from '../core/step.ts';
 import { checkOnlyCopies } from '../storage/checks.ts';
 import { poolAwaiting } from '../storage/pool.ts';
 import { planSurplusObjects } from './api-steps.ts';
-import { desiredStateOf } from './desired-state.ts';
+import { desiredStateOf, runsCurrentFiles } from './desired-state.ts';
 import { bareDrainSteps } from './out-of-service.ts';
 
 const leavesNodes = ({ host, remains }: Departure): boolean => isNode(host) && !(remains && isNode(remains));
@@ -124,10 +124,7 @@ export function planSurplus(context: PlanContext, round: RoundBuilder): void {
   for (const host of live.filter((each) => inScope(each) && !departures.some(({ host }) => host.name === each.name))) {
     const surplus = surplusOf(context, host);
     // A unit that has yet to restart still runs, and may go back to, what it had.
-    const isCurrent = desiredStateOf(context)(host).units.every(
-      ({ name, digest }) => host.state.units[name]?.healthyWith === digest,
-    );
-    if (surplus && isCurrent) round.add(pruneStep(host.name, surplus));
+    if (surplus && runsCurrentFiles(context, host)) round.add(pruneStep(host.name, surplus));
   }
   planSurplusObjects(context, round);
 }

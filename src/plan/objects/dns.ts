@@ -63,6 +63,10 @@ export const mayLackServices = ({ site, observed }: PlanContext): boolean =>
 
 export const dnsNodesOf = (site: Site): string[] => placementOf(site).nodes.map(({ name }) => name);
 
+/** Replicas on Nodes that are down, which Kubernetes would replace only after minutes. */
+export const strandedAmong = (pods: PodState[], nodes: ApiState['nodes']): PodState[] =>
+  pods.filter((pod) => !pod.terminating && !hasFinished(pod) && nodes[pod.node ?? '']?.ready === false);
+
 /** Why this pod of CoreDNS must stay for now: it is the last that answers, and another can come. */
 export function whyDnsNeeds(pod: PodState, pods: PodState[], site: Site, nodes: ApiState['nodes']): string | undefined {
   const others = pods.filter((other) => other.uid !== pod.uid && !hasFinished(other));

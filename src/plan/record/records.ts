@@ -154,9 +154,11 @@ function desiredRecord(context: PlanContext, retired: Departure[], change: Recor
     const kept = names.filter((each) => hosts.some((host) => host.name === each));
     return kept.length > 0 ? kept : undefined;
   };
+  const behind = record?.behind?.filter(({ name }) => hosts.some((host) => host.name === name));
   const next: ClusterRecord = {
     ...record,
     held: stillListed(record?.held),
+    behind: behind?.length ? behind : undefined,
     // One that is reachable has been stopped by now.
     fenced: stillListed(record?.fenced?.filter((each) => !observed.hosts[each])),
     epoch: record?.epoch ?? 1,

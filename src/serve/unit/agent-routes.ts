@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Readable } from 'node:stream';
 import { stripVTControlCharacters } from 'node:util';
-import { AGENT_USER, JOINING_USER } from '../../cluster/users.ts';
+import { AGENT_USER, JOINING_USER, RETURNING_USER } from '../../cluster/users.ts';
 import { codeLine } from '../../errors/code-line.ts';
 import type { ErrorCode } from '../../errors/codes.ts';
 import { GarboardError } from '../../errors/error.ts';
@@ -21,6 +21,8 @@ export interface Joiner {
   ip: string;
   /** It has the certificate that an earlier attempt gave it. Else it has only its script's. */
   isKnown: boolean;
+  /** Its script was issued for a host that has a Node. */
+  isReturning: boolean;
   shell: Shell;
   say: (text: string) => void;
   signal: AbortSignal;
@@ -32,7 +34,7 @@ export type Ending = keyof typeof ENDINGS;
 
 const MAX_JOIN_MS = 30 * 60_000;
 
-interface Identity extends Pick<Joiner, 'name' | 'ip' | 'isKnown'> {
+interface Identity extends Pick<Joiner, 'name' | 'ip' | 'isKnown' | 'isReturning'> {
   peer: Peer;
 }
 
@@ -54,7 +56,7 @@ export function agentRoutes(
   }
 
   async function install(identity: Identity, response: ServerResponse): Promise<Ending> {
-    const { name, ip, isKnown } = identity;
+    const { name, ip, isKnown, isReturning } = identity;
     const stop = new AbortController();
     // The newer attempt wins, since the older may be from before a power cut.
     joining.get(name)?.abort(new GarboardError('interrupted', 'the script was started again'));
@@ -77,7 +79,7 @@ export function agentRoutes(
       },
       reset: async () => {},
     };
-    return join({ name, ip, isKnown, shell, say: (text) => say(response, text), signal: stop.signal });
+    return join({ name, ip, isKnown, isReturning, shell, say: (text) => say(response, text), signal: stop.signal });
   }
 
   async function passJob(
@@ -140,10 +142,10 @@ function say(response: ServerResponse, text: string): void {
 }
 
 function identityOf(request: IncomingMessage, peer: Peer | undefined): Identity {
-  const user = [AGENT_USER, JOINING_USER].find((each) => peer?.commonName.startsWith(each));
+  const user = [AGENT_USER, JOINING_USER, RETURNING_USER].find((each) => peer?.commonName.startsWith(each));
   if (!peer || !user) throw new Rejection('unauthenticated', 'only a join script or an agent may ask for this');
   const [name, ip] = [peer.commonName.slice(user.length), sourceOf(request)];
   if (!peer.certificate.checkIP(ip))
     throw new Rejection('forbidden', `the certificate of ${name} is not for the address ${ip}`);
-  return { name, ip, isKnown: user === AGENT_USER, peer };
+  return { name, ip, isKnown: user === AGENT_USER, isReturning: user === RETURNING_USER, peer };
 }

@@ -4,7 +4,7 @@ import { NOT_NOW } from '../../plan/commands/script-join.ts';
 import { scriptJoinJob } from '../../run/jobs.ts';
 import { execute } from '../../run/run.ts';
 import { joinsByScript } from '../../schema/roles.ts';
-import { requireJoinable } from '../admit.ts';
+import { requireJoinable, requireScriptWorker } from '../admit.ts';
 import { openCluster } from '../cluster.ts';
 import { Rejection } from '../rejection.ts';
 import { refusalText } from '../replies.ts';
@@ -16,12 +16,13 @@ const queue = pLimit(8);
 
 /** Installs a worker that has called in, with the planner and the runner of `apply`. */
 export function joinHost(self: string, joiner: Joiner): Promise<Ending> {
-  const { name, ip, isKnown, say, signal } = joiner;
+  const { name, ip, isKnown, isReturning, say, signal } = joiner;
   return queue(async () => {
     const { site } = await readTrust();
     return withLocalWorld(site, { self, joiner, signal }, async (world) => {
       const cluster = await openCluster(world, site);
-      if (!isKnown) requireJoinable(cluster, name);
+      if (isReturning) requireScriptWorker(cluster, name);
+      else if (!isKnown) requireJoinable(cluster, name);
       if (!cluster.site.hosts.some((host) => host.name === name && host.ip === ip && joinsByScript(host)))
         throw new Rejection(
           'forbidden',

@@ -11,7 +11,7 @@ import { Trouble } from './trouble.ts';
 
 const FIRST: Pins = { kubernetes: '1.33.1', etcd: '3.5.33', containerd: '2.1.8' };
 const LATER: Pins[] = [{ kubernetes: '1.33.2' }, { kubernetes: '1.34.3' }, { etcd: '3.6.14' }, { containerd: '2.2.4' }];
-const allow = [...REMOVALS, 'restart-pods', 'abandon-hosts', 'downgrade', 'foreign-data'];
+const allow = [...REMOVALS, 'restart-pods', 'abandon-hosts', 'skip-host', 'downgrade', 'foreign-data'];
 const MAX_COMMANDS = 8;
 
 type Command = [told: string, run: (options: RunOptions) => Promise<Result>];

@@ -4,6 +4,7 @@ import type { Datacenter } from '../datacenter.ts';
 import type { EtcdCluster } from '../etcd.ts';
 import { answers, type Machine } from '../machine.ts';
 import { PATHS } from '../tls.ts';
+import { behindIn, skipFault } from './absence-rules.ts';
 import { restoreFault, waysToReplaced } from './restore-rules.ts';
 import { distrust } from './trust-rules.ts';
 import { isDrained, versionFault } from './version-rules.ts';
@@ -13,6 +14,7 @@ class Violation extends Error {}
 /** What the operator asked for, where that changes what is allowed. */
 export interface Intent {
   site?: Site;
+  allow?: string[];
   destroys?: boolean;
   /** The etcd cluster that is there at the start may be stopped and set aside. */
   replaces?: boolean;
@@ -28,6 +30,8 @@ export class Invariants {
   violation: Violation | undefined;
   /** The calls that took the last API server away. */
   readonly apiOutages: string[] = [];
+  /** The hosts that this run has failed to reach. */
+  readonly unanswered = new Set<string>();
   readonly #datacenter: Datacenter;
   readonly #intent: Intent;
   readonly #toReplace: EtcdCluster | undefined;
@@ -51,6 +55,7 @@ export class Invariants {
     const { units, files, staged } = machine ?? {};
     const nodes = etcd?.api.nodes;
     const distrusted = this.#distrust();
+    const behind = behindIn(datacenter);
 
     if (machine && hadApi && /(runCommand|reboot)$/.test(call) && !isDrained(datacenter, machine))
       this.#fail(`${call} came without a drain`);
@@ -75,7 +80,11 @@ export class Invariants {
           this.#fail(`after ${call}, ${label} serves without an acknowledged write`);
       if (members !== etcd.members && members) this.#checkRemoval(call, members);
     }
-    if (units !== machine?.units || files !== machine?.files || call.includes(': api ')) {
+    const changesBehind = behind !== behindIn(datacenter);
+    // A restore may bring back the list of its backup.
+    if (changesBehind && !this.#intent.replaces)
+      this.#check(call, skipFault(datacenter, behind, { allow: this.#intent.allow, unanswered: this.unanswered }));
+    if (changesBehind || units !== machine?.units || files !== machine?.files || call.includes(': api ')) {
       const fresh = this.#distrust().find((each) => !distrusted.includes(each));
       if (fresh) this.#fail(`after ${call}, ${fresh}`);
     }

@@ -4,6 +4,7 @@ import { AUTHORITY_MS } from '../fake-pki.ts';
 import type { Files, KeyUse } from '../key-files.ts';
 import type { Machine, Process } from '../machine.ts';
 import { accepts, PATHS } from '../tls.ts';
+import { behindIn } from './absence-rules.ts';
 
 const KUBECONFIGS: [UnitName, string][] = [
   ['kubelet', PATHS.kubeletConfig],
@@ -17,10 +18,16 @@ type Party = Pick<Process, 'loaded' | 'etcdServers'> & { machine: Machine };
 /** Each case where a running process would reject the leaf, token or stored Secret of one that it works with. */
 export function distrust(datacenter: Datacenter, machines: Machine[]): string[] {
   const found: string[] = [];
+  // Until the record says that they have caught up, these are locked out on purpose.
+  const behind = behindIn(datacenter) ?? [];
+  const isShutOut = ({ label }: Machine) => behind.some(({ name, authority }) => name === label && authority);
+  const hasOldPods = (node?: string) => behind.some((each) => each.name === node && each.hasOldPods);
   const partiesOf = (unit: UnitName): Party[] =>
     machines.flatMap((machine) => {
       const process = machine.units[unit]?.process;
-      return process && !process.fault ? { machine, loaded: process.loaded, etcdServers: process.etcdServers } : [];
+      return process && !process.fault && !isShutOut(machine)
+        ? { machine, loaded: process.loaded, etcdServers: process.etcdServers }
+        : [];
     });
   const [members, servers] = [partiesOf('etcd'), partiesOf('kube-apiserver')];
   const checks = (by: Party, path: string, leaf: KeyUse | undefined, what: string) => {
@@ -60,8 +67,8 @@ export function distrust(datacenter: Datacenter, machines: Machine[]): string[] 
     }
     for (const key of new Set(Object.values((api ?? datacenter.api).secrets)))
       checks(server, PATHS.encryption, { presents: key }, `Secrets under ${key}`);
-    for (const { name, usesApi, trusts, token, startedAt = 0 } of (api ?? datacenter.api).pods) {
-      if (!usesApi || !token) continue;
+    for (const { name, node, usesApi, trusts, token, startedAt = 0 } of (api ?? datacenter.api).pods) {
+      if (!usesApi || !token || hasOldPods(node)) continue;
       checks(server, PATHS.tokenPublicKeys, { presents: token.signer }, `the token of the pod ${name}`);
       // One that has outlived every CA that it read is past helping, until it restarts.
       const isLost = startedAt + AUTHORITY_MS < datacenter.clock.now;

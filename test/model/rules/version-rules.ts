@@ -3,6 +3,7 @@ import type { Datacenter } from '../datacenter.ts';
 import { minorOf } from '../kubernetes.ts';
 import type { Machine, Unit } from '../machine.ts';
 import { isMovable } from '../pods.ts';
+import { dormantSkewFault } from './absence-rules.ts';
 
 /** How many minors each may be behind an API server. None may be ahead of one that it reaches. */
 const MAX_BEHIND: Partial<Record<UnitName, number>> = {
@@ -16,6 +17,14 @@ const ETCD_FLOORS: Record<number, number> = { 5: 32, 6: 11 };
 
 const patchOf = (version: string): number => Number(version.split('.')[2]);
 const seriesOf = (version = ''): string => version.split('.', 2).join('.');
+
+const CONTAINERD_MINORS = ['1.7', '2.0', '2.1', '2.2', '2.3'];
+
+/** From one long-term release to the next counts as one step. */
+const skipsMinor = (from: string, to: string): boolean =>
+  CONTAINERD_MINORS.includes(from) &&
+  CONTAINERD_MINORS.indexOf(to) > CONTAINERD_MINORS.indexOf(from) + 1 &&
+  !(from === '1.7' && to === '2.3');
 
 function versionOn(machine: Machine, unit: UnitName): string | undefined {
   const process = machine.units[unit]?.process;
@@ -35,7 +44,11 @@ export function versionFault(
   const wasRunning = former?.process && !former.process.fault;
   const needsDrain = (unit === 'kubelet' || unit === 'containerd') && seriesOf(former?.ran) !== seriesOf(version);
   if (wasRunning && needsDrain && !isDrained(datacenter, machine)) return `took ${unit} to ${version} without a drain`;
-  return (unit === 'kube-apiserver' && hopFault(datacenter, version, former)) || skewFault(datacenter, machine, unit);
+  const serverFault =
+    unit === 'kube-apiserver' && (hopFault(datacenter, version, former) ?? dormantSkewFault(datacenter, version));
+  if (unit === 'containerd' && skipsMinor(seriesOf(former?.ran), seriesOf(version)))
+    return `took containerd from ${former?.ran} to ${version}`;
+  return serverFault || skewFault(datacenter, machine, unit);
 }
 
 /** The only Node has nowhere to send its pods, and those of one that is not Ready never finish leaving. */

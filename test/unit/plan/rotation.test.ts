@@ -78,7 +78,7 @@ describe('an unfinished rotation', () => {
     const scenario = await inUse({ ...THREE, w1: 'w' });
     await scenario.rotate('ca', killedIn(scenario, 'trust'));
     scenario.datacenter.tamper('w1', { cutFromOperator: true });
-    expect(await expectRefusal(scenario.rotate('ca', PODS), 'hosts-missing')).toMatch(/: w1\./);
+    expect(await expectRefusal(scenario.rotate('ca', PODS), 'skip-host')).toMatch(/^w1 /);
   });
 
   test('it keeps another rotation and an upgrade from beginning', async () => {

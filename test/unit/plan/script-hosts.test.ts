@@ -125,7 +125,7 @@ describe('a host that has joined', () => {
     const scenario = await joined();
     scenario.datacenter.powerOff('w1');
     expect((await scenario.plan()).unreachable).toEqual(['w1']);
-    await expectRefusal(scenario.rotate('certificates'), 'hosts-missing');
+    await expectRefusal(scenario.rotate('certificates'), 'skip-host');
     await expectSettles(scenario.edit({ w1: '' }), REMOVALS);
     expect(recordOf(scenario)?.abandoned).toMatchObject([{ name: 'w1' }]);
   });

@@ -72,11 +72,11 @@ describe('upgrade steps', () => {
     await expectConverges((await upgrading(THREE)).edit({ w1: 'w' }));
   });
 
-  test('it needs every host', async () => {
+  test('it needs every host, unless a waiver skips a worker', async () => {
     const scenario = await upgrading();
     scenario.datacenter.powerOff('w2');
     scenario.datacenter.wait(10);
-    expect(await expectRefused(scenario, 'hosts-missing')).toMatch(/: w2\./);
+    expect(await expectRefused(scenario, 'skip-host')).toMatch(/^w2 /);
   });
 
   test('no kubelet overtakes an API server that has become unreachable', async () => {
