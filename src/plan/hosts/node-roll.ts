@@ -116,6 +116,8 @@ function planNode(roll: NodeRoll, prepared: PreparedHost, before: StepId[]): voi
   const after = [...before, ...prepared.steps, prepared.settings];
   const drained = round.addInOrder(drains ? drainStepsOf(context, host, round, { after, api }) : []);
   const units = new UnitPlanner(context, round, [prepared], false);
+  // A unit that is stopped is in no batch, and must still not start ahead of the API servers.
+  const newApiServers = upgradingFrom(context.record) ? needs.apiServers : [];
   let images: StepId;
   const work: StepId[] = [];
   const all: StepId[] = [];
@@ -128,6 +130,7 @@ function planNode(roll: NodeRoll, prepared: PreparedHost, before: StepId[]): voi
       drained,
       ...prerequisitesOf(component, prepared, needs, units, needs.services),
       ...own,
+      ...(name === 'kubelet' || name === 'kube-proxy' ? newApiServers : []),
     ]);
     const step = units.stepOf(name, host.name);
     if (name === 'containerd') images = planImages(prepared, round, step);

@@ -5,6 +5,7 @@ import { batchSizeOf } from '../../../../src/plan/hosts/batches.ts';
 import { strandedAmong } from '../../../../src/plan/objects/dns.ts';
 import { DAY_MS } from '../../../../src/util/time.ts';
 import { expectConverges, expectRefusal, expectSettled, matching, naming, once } from '../../../model/expectations.ts';
+import { stopUnit } from '../../../model/histories/drift.ts';
 import { inUse } from '../../../model/histories/journeys.ts';
 import { surprises } from '../../../model/rules/verdicts.ts';
 import { type Pins, REMOVALS, type Result, Scenario } from '../../../model/scenario.ts';
@@ -163,6 +164,15 @@ describe('an upgrade', () => {
     await expectPasses(scenario, scenario.apply(SKIP));
     expect(recordOf(scenario)?.behind).toMatchObject([{ name: 'w3', versions: { kubernetes: '1.33.1' } }]);
     await expectCatchesUp(power(scenario, 'powerOn'));
+  });
+
+  test('a worker that returns in the middle of a step, with its units stopped, overtakes no API server', async () => {
+    const scenario = (await withOneOff(OLD)).pin(NEW);
+    const saboteur = () => recordOf(scenario)?.versions.kubernetes === NEW.kubernetes && 'kill-before';
+    expect((await scenario.apply({ ...SKIP, saboteur })).status).toBe('killed');
+    power(scenario, 'powerOn');
+    for (const unit of ['kubelet', 'kube-proxy'] as const) stopUnit(scenario.datacenter, 'w3', unit);
+    await expectConverges(scenario, { slowHost: 'cp1' });
   });
 
   test('a batch leaves a Node for CoreDNS, which cannot count on an absent one', () => {
