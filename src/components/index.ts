@@ -84,6 +84,7 @@ export const COMPONENTS: readonly Component[] = [
 ];
 
 // What the hand-written rules of other folders know of single components.
+export { AGENT_CREDENTIALS } from './agent/agent.ts';
 export { renderCloudConfig, renderJoinScript } from './agent/join-script.ts';
 export { BACKUP_SCRIPT, backupTargetOf, canEncryptBackups } from './backup/backup.ts';
 export { BOOT_SYSCTLS } from './boot-settings/boot-settings.ts';

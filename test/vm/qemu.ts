@@ -15,7 +15,10 @@ export async function ensureGuestSystem(packages: string[], onOffer: string[] = 
     console.error,
   );
   const all = ['linux-image-cloud-amd64', 'udev', ...packages];
-  return ensureBaseSystem({ suite: 'trixie', packages: all, onOffer: ['apparmor e2fsprogs', ...onOffer] }, console.error);
+  return ensureBaseSystem(
+    { suite: 'trixie', packages: all, onOffer: ['apparmor e2fsprogs', ...onOffer] },
+    console.error,
+  );
 }
 
 export interface DiskContents {

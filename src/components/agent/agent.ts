@@ -28,6 +28,9 @@ export const agent: Component = {
 /** Without the extension, `.crt` or `.key`. */
 export const AGENT_PAIR = `${PKI}/agent`;
 
+/** All that it needs to be let in. */
+export const AGENT_CREDENTIALS = [`${PKI}/ca.crt`, `${AGENT_PAIR}.crt`, `${AGENT_PAIR}.key`];
+
 export const serveAddress = ({ ip }: Backend): string => hostPort(ip, JOIN_SERVICE_PORT);
 
 /** It calls the control-plane hosts, and runs what garboard sends through them. */

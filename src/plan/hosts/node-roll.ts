@@ -4,6 +4,7 @@ import { componentsWith } from '../../desired/units.ts';
 import { isControlPlane, isCore, isNode } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
 import { compareMinors } from '../../versions/upgrade-path.ts';
+import { absentNamesOf } from '../core/absence.ts';
 import { isRestoring, type LiveHost, type PlanContext } from '../core/context.ts';
 import type { RoundBuilder, StepId } from '../core/round-builder.ts';
 import { lacksPodNetwork } from '../objects/addons.ts';
@@ -67,6 +68,7 @@ export function planNodes(
     batchSizeOf(
       context.site,
       rolling.map(({ host }) => host),
+      absentNamesOf(context),
     ),
   ))
     before = planEach(batch, before);
@@ -114,6 +116,8 @@ function planNode(roll: NodeRoll, prepared: PreparedHost, before: StepId[]): voi
   const after = [...before, ...prepared.steps, prepared.settings];
   const drained = round.addInOrder(drains ? drainStepsOf(context, host, round, { after, api }) : []);
   const units = new UnitPlanner(context, round, [prepared], false);
+  // A unit that is stopped is in no batch, and must still not start ahead of the API servers.
+  const newApiServers = upgradingFrom(context.record) ? needs.apiServers : [];
   let images: StepId;
   const work: StepId[] = [];
   const all: StepId[] = [];
@@ -126,6 +130,7 @@ function planNode(roll: NodeRoll, prepared: PreparedHost, before: StepId[]): voi
       drained,
       ...prerequisitesOf(component, prepared, needs, units, needs.services),
       ...own,
+      ...(name === 'kubelet' || name === 'kube-proxy' ? newApiServers : []),
     ]);
     const step = units.stepOf(name, host.name);
     if (name === 'containerd') images = planImages(prepared, round, step);
