@@ -205,8 +205,8 @@ describe('disasters', () => {
   test('with every host wiped and no local state, a scheduled backup brings back Secrets and workloads', async () => {
     await lab.act('wipe', ALL);
     rmSync(inLab('.garboard'), { recursive: true });
-    // For the two tests that follow.
-    lab.edit({ backup: undefined, pki: { certificateLifetime: '5m' } });
+    // For the two tests that follow. Certificates that are this short do not renew themselves.
+    lab.edit({ backup: undefined, pki: { certificateLifetime: '290s' } });
     lab.setArgs('etcd', { 'quota-backend-bytes': String(32 << 20) });
     await change('restore', inLab('scheduled.backup'));
     await workload.expectServing('w1');
@@ -215,6 +215,8 @@ describe('disasters', () => {
   });
 
   test('status and diagnose name a NOSPACE alarm, and etcd defrag clears it', async () => {
+    // The daemon would clear it first.
+    await onAll('systemctl stop garboard-upkeep', CONTROL_PLANES);
     await lab.ssh('cp1', 'head -c 750000 /dev/urandom | base64 > /root/filler');
     await eventually(async () => {
       for (let turn = 0; turn < 10; turn++)
