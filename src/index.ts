@@ -13,7 +13,7 @@ export { type InventoryOptions, inventory } from './inventory/inventory.ts';
 export type { StackEvent } from './openstack/client/heat.ts';
 export type { ApproveStack, StackOutcome } from './openstack/converge.ts';
 export type { StackPlan, StackStep } from './openstack/plan/steps.ts';
-export { type BackupOptions, type BackupSummary, backup, verifyBackup } from './operations/backup.ts';
+export { type BackupOptions, type BackupSummary, backup, listBackups, verifyBackup } from './operations/backup.ts';
 export { type BundleOptions, type BundleSummary, bundle, verifyBundle } from './operations/bundle.ts';
 export {
   apply,
@@ -41,6 +41,7 @@ export {
 } from './operations/openstack.ts';
 export type { PlanOptions, ReadOptions } from './operations/options.ts';
 export { history, observe, plan, status } from './operations/read.ts';
+export type { BackupList, ListedBackup } from './operations/stored-backups/find.ts';
 export { type Check, type Verification, type VerifyOptions, verify } from './operations/verify/verify.ts';
 export type { Refusal, Step } from './plan/core/step.ts';
 export type { Plan, PlannedStep } from './plan/forecast.ts';

@@ -3,7 +3,7 @@ import { type FileHandle, open } from 'node:fs/promises';
 import type { Decrypter } from 'age-encryption';
 import { GarboardError } from '../errors/error.ts';
 import { KIBIBYTE } from '../util/bytes.ts';
-import { AGE_MAGIC, decrypt } from './age.ts';
+import { AGE_MAGIC, decrypt, type Plaintext } from './age.ts';
 import { Archive } from './archive.ts';
 import { type Contents, checkBackup, readHead } from './check.ts';
 import { decrypterOf } from './identities.ts';
@@ -25,6 +25,18 @@ export interface OpenOptions {
   signal?: AbortSignal;
 }
 
+/** The bytes of a backup, which may be read more than once. */
+export interface BackupSource {
+  /** What errors call it. */
+  label: string;
+  open(): Promise<Opened>;
+}
+
+interface Opened extends Plaintext {
+  encrypted: boolean;
+  close(): Promise<void>;
+}
+
 interface Reading {
   archive: Archive;
   encrypted: boolean;
@@ -33,24 +45,32 @@ interface Reading {
   close(): Promise<void>;
 }
 
+type Unlock = () => Promise<Decrypter>;
+
 const CHUNK_BYTES = 64 * KIBIBYTE;
 
 /** Proves in one streaming pass that the file is a whole backup. Nothing of it is written anywhere. */
-export async function openBackup(path: string, { identities = [], signal }: OpenOptions = {}): Promise<Backup> {
+export function openBackup(path: string, { identities = [], signal }: OpenOptions = {}): Promise<Backup> {
+  return readBackup(fileSource(path), unlockerOf(identities, path), signal);
+}
+
+export function unlockerOf(identities: string[], label: string): Unlock {
   // Read once, since an identity may come through a pipe.
   let decrypter: Promise<Decrypter> | undefined;
-  const unlock = (): Promise<Decrypter> => {
+  return () => {
     if (identities.length > 0) return (decrypter ??= decrypterOf(identities));
     const fix = 'Give the age identity file of one of its recipients, with --identity FILE.';
-    throw refusal('identity-missing', `${path} is encrypted, and no identity was given`, fix);
+    throw refusal('identity-missing', `${label} is encrypted, and no identity was given`, fix);
   };
+}
 
-  const first = await startReading(path, unlock, signal);
+export async function readBackup(source: BackupSource, unlock: Unlock, signal?: AbortSignal): Promise<Backup> {
+  const first = await startReading(source, unlock, signal);
   const contents = await checkBackup(first.archive, first.plainSize).finally(() => first.close());
   const { size, sha256 } = contents.snapshot;
 
   async function* read(): AsyncGenerator<Buffer> {
-    const again = await startReading(path, unlock, signal);
+    const again = await startReading(source, unlock, signal);
     try {
       await readHead(again.archive);
       const hash = createHash('sha256');
@@ -60,7 +80,7 @@ export async function openBackup(path: string, { identities = [], signal }: Open
         hash.update(chunk);
         held = chunk;
       }
-      if (hash.digest('hex') !== sha256) throw altered(path, 'it changed after it was checked');
+      if (hash.digest('hex') !== sha256) throw altered(source.label, 'it changed after it was checked');
       if (held) yield held;
     } finally {
       await again.close();
@@ -69,7 +89,22 @@ export async function openBackup(path: string, { identities = [], signal }: Open
   return { ...contents, encrypted: first.encrypted, size: first.fileSize, snapshot: { ...contents.snapshot, read } };
 }
 
-async function startReading(path: string, unlock: () => Promise<Decrypter>, signal?: AbortSignal): Promise<Reading> {
+async function startReading(source: BackupSource, unlock: Unlock, signal?: AbortSignal): Promise<Reading> {
+  const raw = await source.open();
+  try {
+    const plain = raw.encrypted ? await decrypt(raw, await unlock(), source.label) : raw;
+    const archive = new Archive(untilAborted(plain.chunks, signal), source.label);
+    const close = (): Promise<void> => archive.close().finally(() => raw.close());
+    return { archive, encrypted: raw.encrypted, fileSize: raw.size, plainSize: plain.size, close };
+  } catch (error) {
+    await raw.close();
+    throw error;
+  }
+}
+
+export const fileSource = (path: string, label = path): BackupSource => ({ label, open: () => openFile(path) });
+
+async function openFile(path: string): Promise<Opened> {
   const fail = (cause: unknown): never => {
     throw unreadable('backup-unreadable', path, cause);
   };
@@ -83,18 +118,14 @@ async function startReading(path: string, unlock: () => Promise<Decrypter>, sign
     }
     const { buffer: start } = await file.read(Buffer.alloc(AGE_MAGIC.length), 0, AGE_MAGIC.length, 0).catch(fail);
     const encrypted = start.toString('latin1') === AGE_MAGIC;
-    const raw = { chunks: chunksOf(file, fail), size: stats.size };
-    const plain = encrypted ? await decrypt(raw, await unlock(), path) : raw;
-    const archive = new Archive(untilAborted(plain.chunks, signal), path);
-    const close = (): Promise<void> => archive.close().finally(() => file.close());
-    return { archive, encrypted, fileSize: stats.size, plainSize: plain.size, close };
+    return { chunks: chunksOf(file, fail), size: stats.size, encrypted, close: () => file.close() };
   } catch (error) {
     await file.close();
     throw error;
   }
 }
 
-async function* chunksOf(file: FileHandle, fail: (cause: unknown) => never): AsyncGenerator<Buffer> {
+export async function* chunksOf(file: FileHandle, fail: (cause: unknown) => never): AsyncGenerator<Buffer> {
   for (let position = 0; ; ) {
     const { buffer, bytesRead } = await file
       .read(Buffer.allocUnsafe(CHUNK_BYTES), 0, CHUNK_BYTES, position)

@@ -105,8 +105,10 @@ export interface HostState {
   resolvesNames?: boolean;
   /** A snapshot that waits here to be restored. */
   staged?: StagedSnapshot;
-  /** What scheduled backups last reported. */
-  backup?: { lastGood?: number; error?: string };
+  /** What scheduled backups last reported. `noRoom`: the error is a lack of space. `remote`: the folder is on a file server. */
+  backup?: { lastGood?: number; error?: string; noRoom?: boolean; remote?: boolean };
+  /** The names of the scheduled backups in the default folder, whichever cluster or host made them. */
+  defaultBackups?: string[];
   /** The digest of the backup target to which this host last wrote a trial backup. */
   triedBackupTarget?: string;
   /** The names of the files, which sort by age. */

@@ -84,7 +84,15 @@ export const COMPONENTS: readonly Component[] = [
 // What the hand-written rules of other folders know of single components.
 export { hostCredential } from './agent/agent.ts';
 export { renderCloudConfig, renderJoinScript } from './agent/join-script.ts';
-export { BACKUP_SCRIPT, backupTargetOf, canEncryptBackups } from './backup/backup.ts';
+export {
+  BACKUP_SCRIPT,
+  backupFolderOn,
+  backupTargetOf,
+  canEncryptBackups,
+  locationOf as s3LocationOf,
+  usesS3,
+} from './backup/backup.ts';
+export { BACKUP_UNIT } from './backup-schedule/backup-schedule.ts';
 export { BOOT_SYSCTLS } from './boot-settings/boot-settings.ts';
 export { DOCKER_HUB, loginFiles, loginPath } from './containerd/registries.ts';
 export { RUNTIME_CLASS_LABEL, renderRuntimeClass } from './containerd/site-settings.ts';

@@ -167,7 +167,9 @@ const backupFailing: Rule = ({ name, state }) =>
     code: 'backup-failing',
     message: `the last scheduled backup on ${name} failed`,
     evidence: state.backup?.error,
-    next: 'Repair the backup target, or correct the key backup in the site file. To try it again: garboard apply',
+    next: state.backup?.noRoom
+      ? 'Free some space, or set backup.folder or a lower etcd.quota. The schedule tries again by itself.'
+      : 'Repair the backup target, or correct the key backup in the site file. To try it again: garboard apply',
   });
 
 const nodeDeleted: Rule = ({ name, state, isHeld }, { api }) =>

@@ -42,6 +42,11 @@ export const ERRORS = {
       "A digest, etcd's checksum or age's integrity check of the backup fails. An encrypted file that is truncated very near either end can also give this.",
     fix: 'Use another copy of the backup.',
   },
+  'backup-ambiguous': {
+    exit: ['invalid'],
+    cause: 'Several places have a backup of that name, and their sizes differ.',
+    fix: 'Choose a copy by its place, as in `cp1:NAME` or `S3:NAME`.',
+  },
   'backup-cut': {
     exit: ['refused', 'failed'],
     cause: 'The backup file is truncated.',
@@ -62,6 +67,11 @@ export const ERRORS = {
     exit: ['refused', 'failed'],
     cause: 'The keys in the backup are not the keys that its record names.',
     fix: 'Use a backup from another host or another time.',
+  },
+  'backup-not-found': {
+    exit: ['invalid'],
+    cause: 'No local file has that name, and no backup on a reachable host or in S3.',
+    fix: 'Take a name from `garboard backup list`, which also says which places it could not read.',
   },
   'backup-too-new': {
     exit: ['refused', 'failed'],

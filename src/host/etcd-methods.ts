@@ -1,12 +1,15 @@
 import { PassThrough } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
+import * as z from 'zod';
 import { httpsUrl } from '../cluster/addresses.ts';
 import { SAFETY_BACKUPS } from '../cluster/paths.ts';
-import { BACKUP_SCRIPT } from '../components/index.ts';
+import { BACKUP_SCRIPT, BACKUP_UNIT } from '../components/index.ts';
+import { GarboardError } from '../errors/error.ts';
 import { commitWholeLog } from '../etcd/wal.ts';
 import { PROXY_FILE } from '../render/proxy.ts';
 import type { Site } from '../schema/site.ts';
-import type { Host, HostTarget } from './host.ts';
+import { jsonOf } from '../util/json.ts';
+import type { BackupFile, Host, HostTarget } from './host.ts';
 import { type Call, counted, type ScriptRunner } from './script.ts';
 import backups from './scripts/backups.sh?raw';
 import etcd from './scripts/etcd.sh?raw';
@@ -15,7 +18,13 @@ import raftLog from './scripts/raft-log.sh?raw';
 export type EtcdMethods = Pick<
   Host,
   | 'makeBackup'
+  | 'listBackups'
+  | 'readBackup'
+  | 'listS3Backups'
+  | 'readS3Backup'
   | 'tryBackup'
+  | 'ensureBackup'
+  | 'deleteDefaultBackups'
   | 'saveSafetyBackup'
   | 'readSafetyBackup'
   | 'storeSafetyBackup'
@@ -27,6 +36,8 @@ export type EtcdMethods = Pick<
   | 'defragmentEtcd'
   | 'padRaftLog'
 >;
+
+const s3Listing = z.array(z.object({ name: z.string(), size: z.number() }));
 
 /** The part of a host that copies, rebuilds and tidies etcd's data. */
 export function etcdMethods({ read, change }: ScriptRunner, target: HostTarget, site: Site): EtcdMethods {
@@ -43,7 +54,20 @@ export function etcdMethods({ read, change }: ScriptRunner, target: HostTarget, 
     async makeBackup(sink) {
       await read('', [['bash', BACKUP_SCRIPT, 'write']], { sink });
     },
-    tryBackup: (digest) => change(backups, [['try_backup', BACKUP_SCRIPT, PROXY_FILE, digest]]),
+    listBackups: async (folders) =>
+      parseBackupFiles(await read(backups, [['list_backups', ...folders]], { bounded: true }), folders),
+    readBackup: (folder, name) => output('', ['cat', '--', `${folder}/${name}`]),
+    async listS3Backups(stem) {
+      const { data } = s3Listing.safeParse(jsonOf(await read('', [['bash', BACKUP_SCRIPT, 's3-list', stem]])));
+      if (data) return data;
+      throw new GarboardError('command-failed', `${target.name} did not answer with a listing of S3`);
+    },
+    readS3Backup: (name) => output('', ['bash', BACKUP_SCRIPT, 's3-read', name]),
+    tryBackup: (digest, tolerates) =>
+      change(backups, [['try_backup', BACKUP_SCRIPT, PROXY_FILE, digest, tolerates ?? 'nothing']]),
+    ensureBackup: () => change(backups, [['ensure_backup', BACKUP_SCRIPT, PROXY_FILE]]),
+    deleteDefaultBackups: (uid) =>
+      change(backups, [['delete_default_backups', BACKUP_UNIT, uid.slice(0, 8), target.name]]),
     saveSafetyBackup: (name) =>
       change(backups, [['save_safety_backup', BACKUP_SCRIPT, name, ...(site.backup?.recipients ?? [])]]),
     async readSafetyBackup(name) {
@@ -79,4 +103,12 @@ export function etcdMethods({ read, change }: ScriptRunner, target: HostTarget, 
       return { applied: Number(applied), snapshot: Number(snapshot) };
     },
   };
+}
+
+function parseBackupFiles(text: string, folders: string[]): BackupFile[] {
+  return text.split('\0').flatMap((row) => {
+    const [, position, size, encrypted, name] = /^(\d+)\t(\d+)\t(yes|no)\t(.*)$/s.exec(row) ?? [];
+    const folder = folders[Number(position)];
+    return folder && name ? { folder, name, size: Number(size), encrypted: encrypted === 'yes' } : [];
+  });
 }

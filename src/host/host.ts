@@ -7,8 +7,9 @@ import type { PackageManager } from '../cluster/packages.ts';
 import type { HostRecord } from '../cluster/record.ts';
 import type { BrickHealth, StorageOperation } from '../cluster/storage.ts';
 import type { UnitName } from '../cluster/units.ts';
-import type { CleanHost, ConfigureHost } from '../plan/core/step.ts';
+import type { CleanHost, ConfigureHost, Tolerance } from '../plan/core/step.ts';
 import type { DesiredFile, DesiredImage } from '../render/desired.ts';
+import type { S3Object } from '../s3/client.ts';
 import type { SshTarget } from '../ssh/target.ts';
 
 export interface HostTarget {
@@ -67,6 +68,14 @@ export interface Payload {
   read(): AsyncIterable<Buffer>;
 }
 
+/** Its name is the host's own text. */
+export interface BackupFile {
+  folder: string;
+  name: string;
+  size: number;
+  encrypted: boolean;
+}
+
 export interface EtcdRestore {
   source: string;
   token: string;
@@ -94,6 +103,12 @@ export interface Host {
   gather(): Promise<string>;
   /** On a control-plane host. It ends the sink. */
   makeBackup(sink: Writable): Promise<void>;
+  /** It needs nothing of garboard's on the host. */
+  listBackups(folders: string[]): Promise<BackupFile[]>;
+  readBackup(folder: string, name: string): AsyncIterable<Buffer>;
+  /** On a control-plane host, with its own credentials, proxy and CAs. */
+  listS3Backups(stem: string): Promise<S3Object[]>;
+  readS3Backup(name: string): AsyncIterable<Buffer>;
 
   /** The next call logs in anew. */
   reconnect(): Promise<void>;
@@ -131,8 +146,12 @@ export interface Host {
   saveSafetyBackup(name: string): Promise<void>;
   readSafetyBackup(name: string): Promise<Payload>;
   storeSafetyBackup(name: string, backup: Payload): Promise<void>;
-  /** Makes one backup as the schedule would, but expires none. Notes the target if that works. */
-  tryBackup(target: string): Promise<void>;
+  /** Makes one backup as the schedule would, but expires none. Notes the target if that works, or fails as tolerated. */
+  tryBackup(target: string, tolerates?: Tolerance): Promise<void>;
+  /** Checks this host's scheduled backups, and makes one if none is good. */
+  ensureBackup(): Promise<void>;
+  /** Stops the schedule, and deletes what this host made for that cluster in the default folder. */
+  deleteDefaultBackups(uid: string): Promise<void>;
   stageSnapshot(snapshot: Payload, onBytes: (sent: number) => void): Promise<void>;
   /** Stages a snapshot of all that this host's stopped member has, and leaves its data as it is. */
   salvageEtcd(): Promise<void>;

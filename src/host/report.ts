@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { readBackupName } from '../cluster/backups/names.ts';
 import { NETWORK_PARTS, PEER_FAULTS } from '../cluster/daemon/network-daemon.ts';
 import { type ClusterKeys, clusterKeysSchema } from '../cluster/keys.ts';
 import type { FileState, HostFacts, HostState } from '../cluster/observed.ts';
@@ -16,7 +17,12 @@ import { type Interval, ipv6AddressesOf, mountsOf, surveyOf } from './survey.ts'
 
 const ARCHITECTURES: Record<string, Architecture> = { x86_64: 'amd64', aarch64: 'arm64' };
 
-const backupStatus = z.object({ lastGood: z.number().optional(), error: z.string().optional() });
+const backupStatus = z.object({
+  lastGood: z.number().optional(),
+  error: z.string().optional(),
+  noRoom: z.boolean().optional(),
+  remote: z.boolean().optional(),
+});
 
 const networkReport = z.object({
   faults: z.partialRecord(z.enum(NETWORK_PARTS), z.string()),
@@ -87,6 +93,7 @@ export function parseReport(output: string, interval: Interval): HostReport {
     resolvesNames: texts('dns').map(isDnsAnswer)[0],
     staged: source ? { source, revision: Number(revision), term: term ? Number(term) : undefined } : undefined,
     backup: valid(backupStatus, jsonOf(texts('backup')[0])),
+    defaultBackups: texts('defaultBackup').filter((name) => readBackupName(name)?.kind === 'scheduled'),
     triedBackupTarget: texts('backupTried')[0],
     safetyBackups: texts('safetyBackup'),
     missingEtcdMount: texts('unmounted')[0],

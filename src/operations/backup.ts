@@ -14,6 +14,7 @@ import { isControlPlane } from '../schema/roles.ts';
 import type { LoadedSite } from '../site/load/load.ts';
 import { OutputError } from '../system/output-file.ts';
 import type { ReadOptions } from './options.ts';
+import { type BackupList, findBackups } from './stored-backups/find.ts';
 
 export interface BackupOptions extends ReadOptions {
   /** A file that does not exist yet. */
@@ -70,6 +71,14 @@ export async function backup(loaded: LoadedSite, options: BackupOptions): Promis
       evidence: reasons.join('\n') || "no control-plane host has the cluster's current record",
       fix: 'See garboard status. A backup needs etcd quorum, and a control-plane host on which apply has finished.',
     });
+  });
+}
+
+/** The backups on the hosts and in S3, whose names `restore` takes. It takes no lock, and needs neither etcd nor the API. */
+export function listBackups(loaded: LoadedSite, { signal }: ReadOptions = {}): Promise<BackupList> {
+  return withRealWorld(loaded, { signal }, async (world) => {
+    const { copies, unreachable } = await findBackups(world, loaded.site);
+    return { backups: copies.map(({ listed }) => listed), unreachable };
   });
 }
 

@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
 import { requireBundle } from '../artifacts/bundle/find.ts';
-import { openBackup } from '../backup/read.ts';
 import type { Rotation } from '../cluster/key-changes.ts';
 import { withRealWorld } from '../observe/real-world.ts';
 import type { Maintenance } from '../plan/commands/maintain.ts';
@@ -23,6 +22,7 @@ import { requireSecrets } from '../site/load/require-secrets.ts';
 import { operatorName } from '../system/operator.ts';
 import { openImageArchive } from './image-archive.ts';
 import { type PlanOptions, requestOf } from './options.ts';
+import { obtainBackup } from './stored-backups/fetch.ts';
 
 export interface ChangeOptions extends PlanOptions {
   approve: Approve;
@@ -49,15 +49,19 @@ export async function rotate(loaded: LoadedSite, options: WholeCluster & { what:
   return change(`rotate ${options.what}`, loaded, options, rotationJob(options.what));
 }
 
-/** Restores the cluster from a backup. The whole file is checked before any host is contacted. */
+/** Restores the cluster from a file, or from a backup that `listBackups` names. All of it is checked before any change. */
 export async function restore(
   loaded: LoadedSite,
   options: WholeCluster & { file: string; identities?: string[] },
 ): Promise<Outcome> {
   requireSecrets(loaded);
   await requireBundle(loaded.site);
-  const backup = await openBackup(options.file, options);
-  return ignoringUnreachable(await change(`restore ${options.file}`, loaded, options, restoreJob(backup)));
+  const fetched = await obtainBackup(loaded, options.file, options);
+  try {
+    return ignoringUnreachable(await change(`restore ${options.file}`, loaded, options, restoreJob(fetched.backup)));
+  } finally {
+    await fetched.discard();
+  }
 }
 
 /** Rebuilds an etcd that has lost its quorum for good, from the survivor with the newest log, or the newest of `members`. */

@@ -86,6 +86,12 @@ const ACTIONS: { [Kind in Action['kind']]: Declaration<Kind> } = {
     impact: 'add',
     effect: onHost(({ target }, _state, _name, { now }) => ({ backup: { lastGood: now }, triedBackupTarget: target })),
   },
+  'ensure-backup': { runsOn: 'host', impact: 'add', effect: unobserved },
+  'delete-backups': {
+    runsOn: 'host',
+    impact: 'remove',
+    effect: onHost(() => ({ defaultBackups: [], backup: undefined, triedBackupTarget: undefined })),
+  },
 
   // Hosts
   'install-packages': {

@@ -1,3 +1,4 @@
+import type { Tolerance } from '../plan/core/step.ts';
 import type { StepContext } from './context.ts';
 import { explained } from './host-actions.ts';
 
@@ -27,12 +28,22 @@ export async function copyBackups({ host, name, observer }: StepContext, from: s
       .catch(explain);
 }
 
-export const tryBackup = ({ host, name }: StepContext, target: string): Promise<void> =>
+export const tryBackup = ({ host, name }: StepContext, target: string, tolerates?: Tolerance): Promise<void> =>
   host()
-    .tryBackup(target)
+    .tryBackup(target, tolerates)
     .catch(
       explained(
         `the backup on ${name} failed`,
         'Correct the key backup in the site file, or repair the backup target, and run garboard apply again.',
+      ),
+    );
+
+export const ensureBackup = ({ host, name }: StepContext): Promise<void> =>
+  host()
+    .ensureBackup()
+    .catch(
+      explained(
+        `${name} has no good backup, and could not make one`,
+        'Run the command again. It then relies on another host, or else leaves the backups of the departing host where they are.',
       ),
     );

@@ -11,7 +11,7 @@ import {
   rewriteSecrets,
   setLabelsAndTaints,
 } from './api-actions.ts';
-import { copyBackups, saveSafetyBackup, saveSnapshot, tryBackup } from './backup-actions.ts';
+import { copyBackups, ensureBackup, saveSafetyBackup, saveSnapshot, tryBackup } from './backup-actions.ts';
 import type { StepContext } from './context.ts';
 import { deleteNode, drainNode } from './drain-actions.ts';
 import {
@@ -55,7 +55,9 @@ const PERFORMERS: { [Kind in Action['kind']]: Performer<Kind> } = {
   snapshot: (context, { label }) => saveSnapshot(context, label),
   'save-backup': (context, { file }) => saveSafetyBackup(context, file),
   'copy-backups': (context, { from, files }) => copyBackups(context, from, files),
-  'try-backup': (context, { target }) => tryBackup(context, target),
+  'try-backup': (context, { target, tolerates }) => tryBackup(context, target, tolerates),
+  'ensure-backup': ensureBackup,
+  'delete-backups': ({ host }, { uid }) => host().deleteDefaultBackups(uid),
   'clear-alarm': (context, { alarm }) => clearAlarm(context, alarm),
   'await-health': awaitHealth,
   'stage-snapshot': stageSnapshot,

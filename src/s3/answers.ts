@@ -1,5 +1,5 @@
 export interface ListingPage {
-  keys: string[];
+  objects: { key: string; size: number }[];
   /** Asks for the next page. The last one has none. */
   token: string | undefined;
 }
@@ -12,7 +12,10 @@ export function readListingPage(xml: string): ListingPage {
   const isTruncated = textsOf(xml, 'IsTruncated')[0] === 'true';
   const [token] = textsOf(xml, 'NextContinuationToken');
   if (isTruncated && !token) throw new Error('the listing is truncated, and names no next page');
-  return { keys: textsOf(xml, 'Key'), token: isTruncated ? token : undefined };
+  const objects = xml
+    .split('<Contents>')
+    .flatMap((entry) => textsOf(entry, 'Key').map((key) => ({ key, size: Number(textsOf(entry, 'Size')[0]) || 0 })));
+  return { objects, token: isTruncated ? token : undefined };
 }
 
 /** Only the code: the rest of an answer may repeat the access key. */

@@ -10,12 +10,19 @@ import { type S3Request, send } from './request.ts';
 
 const REFUSAL_WAIT_MS = 1000;
 
+export interface S3Object {
+  name: string;
+  size: number;
+}
+
 /** The objects under one prefix of a bucket. A name is a key without that prefix. */
 export interface S3Client {
   /** Streams the file, in one request. */
   upload(name: string, path: string): Promise<void>;
-  /** Every name that starts with `stem`. */
-  list(stem: string): Promise<string[]>;
+  /** Every object whose name starts with `stem`. */
+  list(stem: string): Promise<S3Object[]>;
+  /** Only the request is tried again: a download that breaks off throws. */
+  download(name: string): AsyncIterable<Buffer>;
   remove(name: string): Promise<void>;
 }
 
@@ -37,13 +44,17 @@ export function s3Client(
     },
     async list(stem) {
       const first = `${url}?list-type=2&prefix=${encodeURIComponent(prefix + stem)}`;
-      const keys: string[] = [];
+      const objects: S3Object[] = [];
       for (let next: string | undefined = first; next; ) {
         const page = readListingPage(await textOf({ method: 'GET', url: next }));
-        keys.push(...page.keys);
+        objects.push(...page.objects.map(({ key, size }) => ({ name: key.slice(prefix.length), size })));
         next = page.token && `${first}&continuation-token=${encodeURIComponent(page.token)}`;
       }
-      return keys.map((key) => key.slice(prefix.length));
+      return objects;
+    },
+    async *download(name) {
+      const request: S3Request = { method: 'GET', url: urlOf(name) };
+      yield* await send({ region, credentials, dispatcher }, request, (answer) => Promise.resolve(answer));
     },
     async remove(name) {
       await textOf({ method: 'DELETE', url: urlOf(name) });

@@ -6,6 +6,7 @@ import { artifacts } from './artifacts-schema.ts';
 import { apiServer, cloudProvider, etcd, featureGate, healthCheck } from './control-plane-schema.ts';
 import { CONTAINERD_DATA, KUBELET_DATA } from './default-folders.ts';
 import { baseUrl, siteName } from './fields/address-fields.ts';
+import { DEFAULT_BACKUP } from './default-backup.ts';
 import * as backups from './fields/backup-fields.ts';
 import { choice, type Field } from './fields/field.ts';
 import { certificatesFile } from './fields/file-fields.ts';
@@ -124,9 +125,14 @@ const s3 = z.strictObject({
 });
 
 const backup = z.strictObject({
-  schedule: backups.schedule.prefault('daily').describe("When, in systemd's terms: `hourly`, or `Mon..Fri 02:30 UTC`."),
-  keep: values.count.prefault(7).describe('How many backups each host retains, in the folder and in S3.'),
-  folder: backups.hostFolder.prefault('/var/lib/garboard/backups').describe('Where each control-plane host writes.'),
+  enabled: toggle.optional().describe('With `false`, no backups are scheduled. Those that exist stay.'),
+  schedule: backups.schedule
+    .prefault(DEFAULT_BACKUP.schedule)
+    .describe("When, in systemd's terms: `hourly`, or `Mon..Fri 02:30 UTC`."),
+  keep: values.count
+    .prefault(DEFAULT_BACKUP.keep)
+    .describe('How many good backups each host retains, in the folder and in S3.'),
+  folder: backups.hostFolder.prefault(DEFAULT_BACKUP.folder).describe('Where each control-plane host writes.'),
   recipients: setOf(backups.recipient).describe('Backups are encrypted to these. `s3` needs at least one.'),
   s3: s3.optional(),
 });
@@ -196,7 +202,9 @@ export const siteSchema = z.strictObject({
   components: components.prefault({}).describe('Extra command-line flags, by name with no leading dashes.'),
   upgrade: upgrade.prefault({}).describe('How a change of `versions` rolls through the cluster.'),
   pki: pki.prefault({}).describe('Certificates. Your own CAs are read only at bootstrap and by `rotate ca`.'),
-  backup: backup.optional().describe('[Scheduled backups](backups.md). Without this key there are none.'),
+  backup: backup
+    .optional()
+    .describe('[Scheduled backups](backups.md). Without this key, they are made with the defaults below.'),
   addons: addons.optional().describe('[Helm charts and manifests](addons.md), by name.'),
   ingress: ingress.optional().describe('With this key, [Traefik](presets.md#ingress) serves Ingresses.'),
   monitoring: monitoring.optional().describe('With this key, [Prometheus](presets.md#monitoring) watches the cluster.'),

@@ -1,4 +1,5 @@
 import type { Backup } from '../../src/backup/read.ts';
+import { madeBy } from '../../src/cluster/backups/names.ts';
 import type { Datacenter } from './datacenter.ts';
 import { digestOfText } from './fake-pki.ts';
 import type { ApiData } from './kubernetes.ts';
@@ -16,6 +17,12 @@ export interface Snapshot {
 export interface SavedBackup extends Backup {
   name: string;
   label: string;
+}
+
+export interface ScheduledBackup extends Backup {
+  name: string;
+  folder: string;
+  damaged?: boolean;
 }
 
 /** All that one member has, with or without a quorum. */
@@ -68,4 +75,30 @@ export function takeBackup(datacenter: Datacenter, machine: Machine): [Backup, S
     },
   };
   return [backup, snapshot];
+}
+
+const folderOf = ({ files }: Machine): string => JSON.parse(files['/etc/garboard/backup.json']?.text ?? '{}').folder;
+
+export const ownBackupsOf = ({ record, label, scheduledBackups }: Machine): ScheduledBackup[] =>
+  scheduledBackups.filter(({ name }) => madeBy(record?.uid ?? '', label, [name]).length > 0);
+
+export const hasGoodBackup = (machine: Machine): boolean =>
+  ownBackupsOf(machine).some(({ folder, damaged }) => folder === folderOf(machine) && !damaged);
+
+/** `backup.sh trial`, which records its failure and then throws it. */
+export function runBackup(datacenter: Datacenter, machine: Machine): void {
+  const { backupFault, lacksBackupRoom: noRoom, backupStatus, label } = machine;
+  try {
+    if (backupFault || noRoom) throw failed(machine, backupFault ?? 'not enough disk space for a backup');
+    const [backup] = takeBackup(datacenter, machine);
+    const { created, record } = backup;
+    const time = new Date(created).toISOString().replace(/[-:]|\.\d+/g, '');
+    const name = `${record.site}_${record.uid.slice(0, 8)}_${label}_${time}.tar`;
+    const others = machine.scheduledBackups.filter((each) => each.name !== name);
+    machine.scheduledBackups = [...others, { ...backup, name, folder: folderOf(machine) }];
+    machine.backupStatus = { lastGood: created };
+  } catch (error) {
+    machine.backupStatus = { lastGood: backupStatus?.lastGood, error: error.evidence, noRoom };
+    throw error;
+  }
 }

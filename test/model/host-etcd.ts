@@ -1,7 +1,10 @@
+import { Readable } from 'node:stream';
 import { SALVAGE, type StagedSnapshot } from '../../src/cluster/observed.ts';
+import { SAFETY_BACKUPS } from '../../src/cluster/paths.ts';
 import type { EtcdMethods } from '../../src/host/etcd-methods.ts';
 import type { EtcdRestore, HostTarget } from '../../src/host/host.ts';
-import { type SavedBackup, snapshotOf, takeBackup } from './backups.ts';
+import { BACKUPS } from '../../src/schema/default-folders.ts';
+import { hasGoodBackup, ownBackupsOf, runBackup, type SavedBackup, snapshotOf, takeBackup } from './backups.ts';
 import type { Datacenter } from './datacenter.ts';
 import { EtcdCluster } from './etcd.ts';
 import { answers, changeData, changeUnit, exists, failed, type Machine, PANICS, running } from './machine.ts';
@@ -19,12 +22,38 @@ export function etcdMethods(session: Session, target: HostTarget, change: Change
   return {
     makeBackup: (sink) =>
       session.read(target, (machine) => void sink.end(JSON.stringify(takeBackup(datacenter, machine)))),
-    tryBackup: (digest) =>
+    listBackups: (folders) =>
+      session.read(target, ({ scheduledBackups, backups }) =>
+        [...scheduledBackups, ...backups.map((each) => ({ ...each, folder: SAFETY_BACKUPS }))]
+          .filter(({ folder }) => folders.includes(folder))
+          .map(({ folder, name, size, encrypted }) => ({ folder, name, size, encrypted })),
+      ),
+    // The model's backups are no archives, and it has no S3. test/integration reads real ones.
+    readBackup: () => Readable.from([]),
+    listS3Backups: () => session.read(target, () => []),
+    readS3Backup: () => Readable.from([]),
+    tryBackup: (digest, tolerates) =>
       change('tryBackup', (machine) => {
-        machine.backupStatus = { ...machine.backupStatus, error: machine.backupFault };
-        if (machine.backupFault) throw failed(machine, machine.backupFault);
-        machine.backupStatus = { lastGood: takeBackup(datacenter, machine)[0].created };
+        try {
+          runBackup(datacenter, machine);
+        } catch (error) {
+          if (tolerates !== 'failure' && !(tolerates === 'no-room' && machine.backupStatus?.noRoom)) throw error;
+        }
         machine.triedBackupTarget = digest;
+      }),
+    ensureBackup: () =>
+      change('ensureBackup', (machine) => {
+        if (!hasGoodBackup(machine)) runBackup(datacenter, machine);
+      }),
+    deleteDefaultBackups: () =>
+      change('deleteBackups', (machine) => {
+        if (!datacenter.machines.some((other) => other !== machine && other.keys && hasGoodBackup(other)))
+          throw new Error(`the backups of ${machine.label} were deleted while no other host had a good one`);
+        if (machine.units['garboard-backup'])
+          changeUnit(machine, 'garboard-backup', { process: undefined, enabled: false });
+        const own = ownBackupsOf(machine).filter(({ folder }) => folder === BACKUPS);
+        machine.scheduledBackups = machine.scheduledBackups.filter((each) => !own.includes(each));
+        Object.assign(machine, { backupStatus: undefined, triedBackupTarget: undefined });
       }),
     saveSafetyBackup: (name) =>
       change('saveBackup', (machine) => {

@@ -6,6 +6,7 @@ import { damageIn } from '../../src/etcd/damage.ts';
 import type { Host, HostTarget, LockHolder } from '../../src/host/host.ts';
 import type { DesiredFile } from '../../src/render/desired.ts';
 import { same } from '../../src/util/compare.ts';
+import { BACKUPS } from '../../src/schema/default-folders.ts';
 import type { Datacenter } from './datacenter.ts';
 import { digestOfKeys, digestOfText } from './fake-pki.ts';
 import { etcdMethods, stagedSnapshotOf } from './host-etcd.ts';
@@ -176,7 +177,10 @@ export function modelHost(session: Session, target: HostTarget): Host {
         if (etcdData === 'set-aside') setAside(machine);
         if (etcdData === 'delete') machine.data = undefined;
         if (deletes !== 'nothing') machine.backups = [];
-        if (deletes === 'kept-data') Object.assign(machine, { snapshots: [], aside: [] });
+        if (deletes === 'kept-data') {
+          const scheduledBackups = machine.scheduledBackups.filter(({ folder }) => folder !== BACKUPS);
+          Object.assign(machine, { snapshots: [], aside: [], scheduledBackups });
+        }
         Object.assign(machine, { bootstrap: undefined, keys: undefined, history: '', record: undefined });
         Object.assign(machine, {
           staged: undefined,
@@ -237,6 +241,7 @@ function stateOf(datacenter: Datacenter, machine: Machine): HostState {
     staged: stagedSnapshotOf(machine),
     triedBackupTarget: machine.triedBackupTarget,
     safetyBackups: machine.backups.map(({ name }) => name),
+    defaultBackups: machine.scheduledBackups.flatMap(({ name, folder }) => (folder === BACKUPS ? name : [])),
     podRanges: machine.podRanges,
     settings: machine.settings,
     backup: machine.backupStatus,
@@ -299,6 +304,10 @@ function remove(machine: Machine, units: UnitName[], paths: string[]): void {
     Object.fromEntries(Object.entries(map).filter(([key]) => !keys.includes(key)));
   if (units.includes('etcd')) machine.bootstrap = undefined;
   if (units.includes('containerd')) machine.images = [];
+  if (units.includes('garboard-backup')) {
+    machine.backupStatus &&= { lastGood: machine.backupStatus.lastGood };
+    machine.triedBackupTarget = undefined;
+  }
   machine.units = without(machine.units, units);
   machine.files = paths.length === Object.keys(machine.files).length ? {} : without(machine.files, paths);
 }

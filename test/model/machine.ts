@@ -5,7 +5,7 @@ import type { HostRecord } from '../../src/cluster/record.ts';
 import type { UnitName } from '../../src/cluster/units.ts';
 import { GarboardError } from '../../src/errors/error.ts';
 import type { LockHolder } from '../../src/host/host.ts';
-import type { SavedBackup, Snapshot } from './backups.ts';
+import type { SavedBackup, ScheduledBackup, Snapshot } from './backups.ts';
 import type { Files } from './key-files.ts';
 import type { ApiData } from './kubernetes.ts';
 import type { Disk } from './storage.ts';
@@ -100,10 +100,13 @@ export interface Machine {
   aside: MemberData[];
   snapshots: string[];
   backups: SavedBackup[];
+  /** What the schedule has made, in whichever folder. */
+  scheduledBackups: ScheduledBackup[];
   backupStatus?: HostState['backup'];
   triedBackupTarget?: string;
   /** Why its scheduled backups fail. */
   backupFault?: string;
+  lacksBackupRoom?: boolean;
   podRanges?: string[];
   settings?: HostState['settings'];
   staged?: { source: string; snapshot: Snapshot };
@@ -148,9 +151,11 @@ export function blankMachine(label: string, ip: string, machineId: string): Mach
     aside: [],
     snapshots: [],
     backups: [],
+    scheduledBackups: [],
     backupStatus: undefined,
     triedBackupTarget: undefined,
     backupFault: undefined,
+    lacksBackupRoom: undefined,
     podRanges: undefined,
     staged: undefined,
     commands: [],

@@ -2,12 +2,14 @@ import { stringify } from 'yaml';
 import { openBackup } from '../../backup/read.ts';
 import { GarboardError, usageError } from '../../errors/error.ts';
 import { EXIT, type ExitCode } from '../../errors/exit.ts';
-import { type BackupSummary, backup, verifyBackup } from '../../operations/backup.ts';
+import { type BackupSummary, backup, listBackups, verifyBackup } from '../../operations/backup.ts';
+import { placeOf } from '../../operations/stored-backups/fetch.ts';
+import { describeUnreachable, type ListedBackup } from '../../operations/stored-backups/find.ts';
 import { ownAuthoritiesIn } from '../../pki/origin.ts';
 import { omissionsOf, siteFromRecord } from '../../site/load/from-record.ts';
-import { megabytes } from '../output/progress.ts';
+import { megabytes, oneLine } from '../output/progress.ts';
 import { makeStdoutPrivate } from '../output/stdio.ts';
-import { harmless, interruption, print, printJson, tell } from '../output/terminal.ts';
+import { harmless, interruption, print, printJson, table, tell } from '../output/terminal.ts';
 import { loadFrom, type SiteSource } from '../shared/site-source.ts';
 
 interface OpenFlags {
@@ -26,6 +28,30 @@ export async function backupCommand(
   else print(`Wrote ${output}.\n${summaryText(summary)}`);
   return EXIT.done;
 }
+
+export async function listCommand(source: SiteSource, { json }: { json?: boolean }): Promise<ExitCode> {
+  const signal = interruption();
+  const list = await listBackups(await loadFrom(source, signal), { signal });
+  for (const line of describeUnreachable(list.unreachable)) tell(oneLine(line));
+  if (json) printJson(list);
+  else print(listText(list.backups));
+  return EXIT.done;
+}
+
+export function listText(backups: ListedBackup[]): string {
+  if (backups.length === 0) return 'No backups were found.';
+  const rows = backups.map((each) => [
+    each.name,
+    timeText(each.created),
+    megabytes(each.size),
+    each.encrypted ? 'yes' : 'no',
+    placeOf(each),
+    oneLine(each.location),
+  ]);
+  return table([['NAME', 'TAKEN', 'SIZE', 'ENCRYPTED', 'PLACE', 'FOLDER'], ...rows]);
+}
+
+const timeText = (ms: number): string => new Date(ms).toISOString().replace(/\.\d+Z$/, 'Z');
 
 export async function verifyCommand(file: string, { identity, json }: OpenFlags): Promise<ExitCode> {
   const summary = await verifyBackup(file, { identities: identity, signal: interruption() }).catch(asFailure);
@@ -57,7 +83,7 @@ export function summaryText({ name, uid, created, host, versions, hosts, size, e
   return harmless(
     [
       `  cluster   ${name} (${uid})`,
-      `  taken     ${new Date(created).toISOString().replace(/\.\d+Z$/, 'Z')} on ${host}`,
+      `  taken     ${timeText(created)} on ${host}`,
       `  versions  Kubernetes ${versions.kubernetes}, etcd ${versions.etcd}`,
       `  hosts     ${hosts.map((each) => each.name).join(', ')}`,
       `  file      ${megabytes(size)}, ${encrypted ? 'encrypted' : "not encrypted: it contains the cluster's private keys"}`,

@@ -72,7 +72,8 @@ export function changing<Args extends unknown[], Flags extends OptionValues, Glo
 /** Commander gives a flag to the parent wherever it stands, so a subcommand would ignore it. */
 export function keepOwnFlags(parent: CommandUnknownOpts): void {
   parent.hook('preSubcommand', (_, subcommand) => {
-    const stray = parent.options.find((option) => option !== json && option.attributeName() in parent.opts());
+    const isShared = (option: Option): boolean => option === json || subcommand.options.includes(option);
+    const stray = parent.options.find((option) => !isShared(option) && option.attributeName() in parent.opts());
     if (stray) subcommand.error(`error: unknown option '${stray.long}'`);
   });
 }

@@ -42,7 +42,7 @@ export function defineUpkeep(definer: Definer): void {
   defineBackup(definer);
   changing(
     command('restore', 'restore the cluster from a backup', 'restore prod.backup --identity key.txt')
-      .argument('<file>')
+      .argument('<file>', 'a backup file, or a name from garboard backup list')
       .addOption(identity),
   ).action(async (file, options) => finish((await commands()).restoreCommand(files(), file, options)));
   changing(
@@ -77,6 +77,13 @@ function defineBackup({ command, source }: Definer): void {
     .addOption(json)
     .action(async (options) => finish((await backups()).backupCommand(source(options), options)));
   keepOwnFlags(backup);
+  backup
+    .command('list')
+    .description('list the backups on the hosts and in S3')
+    .addHelpText(...exampleOf('backup list'))
+    .addOption(from)
+    .addOption(sshConfig)
+    .action(async () => finish((await backups()).listCommand(source(backup.opts()), backup.opts())));
   backup
     .command('verify <file>')
     .description('check that a backup can be read and is intact; needs no site file')

@@ -1,4 +1,5 @@
-import { UNITS } from '../../cluster/paths.ts';
+import { scheduledBackupsOf } from '../../cluster/backups/settings.ts';
+import { STATE, UNITS } from '../../cluster/paths.ts';
 import type { Component } from '../../render/component.ts';
 import type { DesiredFile } from '../../render/desired.ts';
 import { NOTICE, textFile } from '../../render/files.ts';
@@ -6,22 +7,34 @@ import { PROXY_FILE } from '../../render/proxy.ts';
 import { isControlPlane } from '../../schema/roles.ts';
 import { BACKUP_SCRIPT } from '../backup/backup.ts';
 
-const WRAPPER = 'garboard-backup.service';
+export const BACKUP_UNIT = 'garboard-backup';
+const WRAPPER = `${BACKUP_UNIT}.service`;
 const TIMER = 'garboard-backup-run.timer';
 const JOB = 'garboard-backup-run.service';
+const STATUS = `${STATE}/backup-status.json`;
+
+// No later run would clear the last error, and a schedule that comes back is tried anew.
+const FORGET_RUNS = `rm -f ${STATE}/backup-tried
+if jq -c 'del(.error, .noRoom)' ${STATUS} > ${STATUS}.garboard-new 2> /dev/null; then mv -f ${STATUS}.garboard-new ${STATUS}; fi
+rm -f ${STATUS}.garboard-new`;
 
 export const backupSchedule: Component = {
   docs: {
-    hosts: 'control-plane hosts, with `backup`',
+    hosts: 'control-plane hosts, unless `backup.enabled` is `false`',
     job: 'stands for `garboard-backup-run.timer`, which makes [scheduled backups](backups.md#scheduling)',
   },
-  runsOn: (host, site) => isControlPlane(host) && site.backup !== undefined,
-  files: ({ backup, proxy }) => backup && { inputs: units(backup.schedule, proxy !== undefined) },
+  runsOn: (host, site) => isControlPlane(host) && scheduledBackupsOf(site) !== undefined,
+  files(cluster) {
+    const backup = scheduledBackupsOf(cluster);
+    return backup && { inputs: units(backup.schedule, cluster.proxy !== undefined) };
+  },
   unit: {
-    name: 'garboard-backup',
+    name: BACKUP_UNIT,
     rollout: 'serial',
+    since: '0.3.0',
     probe: () => ({ kind: 'file', path: '/run/garboard-backup' }),
     helpers: ['garboard-backup-run'],
+    teardown: { afterStop: `(umask 077\n${FORGET_RUNS})` },
   },
 };
 

@@ -3,6 +3,8 @@
 #   backup.sh write       prints one backup, unencrypted, to standard output
 #   backup.sh scheduled   keeps one in the folder and in S3, and records how that went
 #   backup.sh trial       the same, but it expires no other, and keeps none if it fails
+#   backup.sh ensure      a trial, unless the folder has a good backup of this host
+#   backup.sh s3-list STEM | s3-read NAME   prints a listing, or a backup, of S3
 #   backup.sh encrypt RECIPIENT...   encrypts standard input to standard output
 set -Eeuo pipefail
 shopt -s nullglob
@@ -16,8 +18,10 @@ PKI=$ROOT/etc/kubernetes/pki
 SETTINGS=$ROOT/etc/garboard/backup.json
 STATUS=$STATE/backup-status.json
 ENTRIES=(record.json keys.json snapshot.db)
+EXIT_NO_ROOM=3
+export GARBOARD_BACKUP_INDEX=$STATE/backup-index.json
 
-problem='' created='' trial='' last_good='' partial='' work='' daemon=()
+verb=${1:-} problem='' no_room='' remote='' stem='' created='' trial='' last_good='' partial='' work='' daemon=()
 
 fail() {
   problem=$1
@@ -64,8 +68,9 @@ finish() {
   [[ $code == 0 || -z $trial ]] || rm -f -- "$trial"
   if ((code == 0)); then problem=''; else problem=${problem:-"the backup stopped with code $code"}; fi
   [[ -n $last_good ]] || last_good=$(jq '.lastGood | numbers' "$STATUS" 2> /dev/null) || true
-  jq -nc --argjson lastGood "${last_good:-null}" --arg error "${problem:0:300}" \
-    '{version: 1, lastGood: $lastGood, error: $error} | with_entries(select(.value != null and .value != ""))' > "$STATUS.new"
+  jq -nc --argjson lastGood "${last_good:-null}" --arg error "${problem:0:500}" \
+    --argjson noRoom "${no_room:-null}" --argjson remote "${remote:-null}" \
+    '{version: 1, lastGood: $lastGood, error: $error, noRoom: $noRoom, remote: $remote} | with_entries(select(.value != null and .value != ""))' > "$STATUS.new"
   sync "$STATUS.new"
   mv -f "$STATUS.new" "$STATUS"
 }
@@ -101,6 +106,15 @@ agrees() {
   ((differing == 0 || same * 2 > $# - 1))
 }
 
+# URL: of the member whose snapshot is to come.
+make_room() {
+  local size said code=0
+  size=$(etcd_at "$1" endpoint status --write-out json | jq -e '.[0].Status.dbSize') || return 1
+  said=$("${daemon[@]}" make-room "$stem" "$size" "$work" "$verb" 2>&1) || code=$?
+  ((code != EXIT_NO_ROOM)) || no_room=true
+  ((code == 0)) || fail "${said:-"the backup's step make-room stopped with code $code"}"
+}
+
 # URL: of a member that has a quorum.
 snapshot_of_majority() {
   local url voters
@@ -109,6 +123,7 @@ snapshot_of_majority() {
   # The first comes round again, in case a compaction fell between its hash and the others'.
   for url in "$1" "${voters[@]}"; do
     agrees "$url" "${voters[@]}" || continue
+    [[ $verb == write ]] || make_room "$url" || continue
     created=$(($(date +%s%N) / 1000000))
     if etcd_at "$url" --command-timeout 30m snapshot save "$work/snapshot.db" > /dev/null; then return; fi
     reason="the snapshot of $url failed: $(tail -n 1 "$work/etcd.log")"
@@ -163,11 +178,11 @@ archive() {
     --directory "$work" manifest.json "${ENTRIES[@]}"
 }
 
-# The daemon's job "backup" encrypts, uploads and expires.
+# The daemon's job "backup" judges the room, encrypts, verifies, uploads and expires.
 find_daemon() {
   local path
   mapfile -t daemon < <(setting '.daemon.command[]?')
-  ((${#daemon[@]} > 0)) || fail 'this host is not set up for the backup key of the site file: run garboard apply'
+  ((${#daemon[@]} > 0)) || fail 'this host is not set up for backups: run garboard apply'
   while read -r path; do
     [[ -f $path ]] || fail "this host lacks $path: run garboard apply"
   done < <(setting '.daemon.files[]')
@@ -179,41 +194,55 @@ run_daemon() {
   said=$("${daemon[@]}" "$@" 2>&1) || fail "${said:-"the backup's step $1 stopped with code $?"}"
 }
 
-# VERB
+# With the UID, a new cluster of the same name never expires the backups of the old one.
+find_stem() {
+  stem=$(jq -r '"\(.site)_\(.uid[:8])_\(.host.name)_"' "$STATE/record.json" 2> /dev/null) ||
+    fail "this host lacks the cluster's record: run garboard apply"
+}
+
+# As systemd gives them to a scheduled run.
+use_proxy() {
+  local line
+  [[ -f $ROOT/etc/garboard/proxy.env ]] || return 0
+  while IFS= read -r line; do [[ $line != [A-Za-z]*=* ]] || export "${line?}"; done < "$ROOT/etc/garboard/proxy.env"
+}
+
 scheduled() {
-  local folder stem name said recipients filter=(cat)
+  local folder name said recipients is_new=yes
   folder=$(setting '.folder // empty')
-  [[ -n $folder ]] || fail 'the site file has no backup key'
+  [[ -n $folder ]] || fail 'this host is not set up for backups: run garboard apply'
   # Other hosts may share the folder.
   partial=$folder/.$(jq -r '"\(.uid[:8])_\(.host.name)"' "$STATE/record.json" 2> /dev/null || true).partial
   claim scheduled
   find_daemon
+  find_stem
   mkdir -p -- "$folder" || fail "could not make the folder $folder"
+  case $(stat -f -c %T -- "$folder") in nfs* | cifs | smb* | ceph | fuse* | lustre | gpfs) remote=true ;; esac
+  # What a power cut left takes room.
+  rm -f -- "$partial"
   # A run that was missed starts at boot, before the other members may be up.
   gather 120
-  # With the UID, a new cluster of the same name never expires the backups of the old one.
-  stem=$(jq -r '"\(.cluster.name)_\(.cluster.uid[:8])_\(.host)_"' "$work/manifest.json")
   name=$stem$(date -u -d "@$((created / 1000))" +%Y%m%dT%H%M%SZ).tar
   mapfile -t recipients < <(setting '.recipients[]')
-  ((${#recipients[@]} == 0)) || filter=("${daemon[@]}" encrypt "${recipients[@]}") name+=.age
-  rm -f -- "$partial"
-  { said=$(archive | "${filter[@]}" 2>&1 > "$partial") && sync -- "$partial"; } ||
-    fail "could not write to $folder: ${said:-is its disk full?}"
+  ((${#recipients[@]} == 0)) || name+=.age
+  said=$(archive | "${daemon[@]}" store "$partial" "$name" "${recipients[@]}" 2>&1) ||
+    fail "${said:-"could not write to $folder"}"
+  [[ ! -e $folder/$name ]] || is_new=''
   mv -fT -- "$partial" "$folder/$name"
   sync -- "$folder"
   rm "$work/snapshot.db"
-  if [[ $1 == trial ]]; then
+  if [[ $verb != scheduled ]]; then
     # A few failed applies must not push out the backups of the last days.
-    trial=$folder/$name
+    trial=${is_new:+$folder/$name}
   else
     # Before the upload, so that an S3 that is down does not fill this disk.
-    run_daemon expire-folder "$stem" "$name"
+    run_daemon expire-folder "$stem"
   fi
   if [[ $(setting .uploads) == true ]]; then
     run_daemon upload "$name"
     last_good=$created trial=''
     # A trial only proves that it can list.
-    if [[ $1 == trial ]]; then run_daemon list-s3 "$stem"; else run_daemon expire-s3 "$stem" "$name"; fi
+    if [[ $verb != scheduled ]]; then run_daemon s3-list "$stem"; else run_daemon expire-s3 "$stem"; fi
   fi
   last_good=$created
   echo "wrote $folder/$name" >&2
@@ -222,17 +251,23 @@ scheduled() {
 trap 'problem=${problem:-"line $LINENO of backup.sh failed: see journalctl -u garboard-backup-run"}' ERR
 trap 'fail "the backup was stopped"' HUP INT TERM
 
-case ${1:-} in
+case $verb in
   write)
     [[ ! -t 1 ]] || fail 'a backup holds secrets and is not text: send it to a file or a pipe'
     claim write
     gather 0
     archive
     ;;
-  scheduled | trial) scheduled "$1" ;;
-  encrypt)
+  scheduled | trial) scheduled ;;
+  ensure)
     find_daemon
+    find_stem
+    "${daemon[@]}" require-good "$stem" 2> /dev/null || scheduled
+    ;;
+  encrypt | s3-list | s3-read)
+    find_daemon
+    use_proxy
     exec "${daemon[@]}" "$@"
     ;;
-  *) fail 'usage: backup.sh write | scheduled | trial | encrypt RECIPIENT...' ;;
+  *) fail 'usage: backup.sh write | scheduled | trial | ensure | s3-list STEM | s3-read NAME | encrypt RECIPIENT...' ;;
 esac

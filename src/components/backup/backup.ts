@@ -1,4 +1,5 @@
 import { httpsUrl } from '../../cluster/addresses.ts';
+import { type BackupKey, backupSettingsOf } from '../../cluster/backups/settings.ts';
 import {
   BACKUP_JOB_FILE,
   type BackupSettings,
@@ -12,14 +13,14 @@ import { daemonProgram, ownFile } from '../../render/daemon.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from '../../render/desired.ts';
 import { recipeOf, secretFile, textFile } from '../../render/files.ts';
 import { isControlPlane } from '../../schema/roles.ts';
-import type { Site } from '../../schema/site.ts';
+import { same } from '../../util/compare.ts';
 import { jsonOf } from '../../util/json.ts';
 import { perObject } from '../../util/memo.ts';
 import { textOf } from '../../util/secret.ts';
 import backupScript from './backup.sh?raw';
+import { reservesOf } from './reserves.ts';
 
-type Backup = NonNullable<Site['backup']>;
-type S3 = NonNullable<Backup['s3']>;
+type S3 = NonNullable<BackupKey['s3']>;
 
 /** In JSON, which the script reads with jq, so that no setting is ever read as shell. */
 interface ScriptSettings {
@@ -33,6 +34,7 @@ interface ScriptSettings {
 
 export const BACKUP_SCRIPT = `${ARTIFACTS}/backup.sh`;
 const SCRIPT_SETTINGS = `${CONFIG}/backup.json`;
+const JOB_SETTINGS = `${CONFIG}/daemon/backup.json`;
 const CREDENTIALS = `${CONFIG}/backup-s3.json`;
 /** What update-ca-certificates and update-ca-trust write. */
 const TRUST_STORES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem'];
@@ -44,18 +46,20 @@ export const backup: Component = {
 };
 
 function renderBackup(cluster: ClusterSpec, host: HostSpec): Part {
-  const { backup, etcd } = cluster;
-  const job = backup && jobOf(cluster, host, backup);
+  const backup = backupSettingsOf(cluster);
+  const job = jobOf(cluster, host, backup);
   const settings: ScriptSettings = {
-    etcd: host.etcdServers.map((ip) => httpsUrl(ip, etcd.clientPort)),
-    ...(backup && { folder: backup.folder, recipients: backup.recipients, uploads: backup.s3 !== undefined }),
-    daemon: job && { command: job.command, files: job.files.map(({ path }) => path) },
+    etcd: host.etcdServers.map((ip) => httpsUrl(ip, cluster.etcd.clientPort)),
+    folder: backup.folder,
+    recipients: backup.recipients,
+    uploads: backup.s3 !== undefined,
+    daemon: { command: job.command, files: job.files.map(({ path }) => path) },
   };
   const extras = [
     textFile(BACKUP_SCRIPT, backupScript, 0o755),
     textFile(SCRIPT_SETTINGS, `${JSON.stringify(settings, null, 2)}\n`),
-    ...(job?.files ?? []),
-    ...(backup?.s3 ? [credentialsFile(backup.s3)] : []),
+    ...job.files,
+    ...(backup.s3 ? [credentialsFile(backup.s3)] : []),
   ];
   return { inputs: [], extras };
 }
@@ -63,31 +67,43 @@ function renderBackup(cluster: ClusterSpec, host: HostSpec): Part {
 function jobOf(
   cluster: ClusterSpec,
   host: HostSpec,
-  { folder, keep, s3 }: Backup,
+  { folder, keep, s3 }: BackupKey,
 ): { command: string[]; files: DesiredFile[] } {
   const settings: BackupSettings = {
     folder,
     keep,
+    reserves: reservesOf(cluster, host),
     s3: s3 && { ...locationOf(s3), credentials: CREDENTIALS, trustStores: TRUST_STORES },
   };
   const { command, inputs } = daemonProgram(cluster, host, 'backup', settings);
   return { command, files: [...inputs, ownFile(cluster, host, BACKUP_JOB_FILE)] };
 }
 
-/** It cannot until an apply of the key `backup` has finished there, with a release that has the job. */
-export function canEncryptBackups({ files }: HostState): boolean {
-  const settings = jsonOf(files[SCRIPT_SETTINGS]?.text) as ScriptSettings | undefined;
-  return settings?.daemon?.files?.every((path) => files[path]?.condition === 'intact') ?? false;
+const settingsOn = ({ files }: HostState): ScriptSettings | undefined =>
+  jsonOf(files[SCRIPT_SETTINGS]?.text) as ScriptSettings | undefined;
+
+/** Where the host writes now, which the site file may no longer say. */
+export const backupFolderOn = (state: HostState): string | undefined => settingsOn(state)?.folder;
+
+/** It cannot until an apply has finished there, with a release that has the job. */
+export function canEncryptBackups(state: HostState): boolean {
+  return settingsOn(state)?.daemon?.files?.every((path) => state.files[path]?.condition === 'intact') ?? false;
+}
+
+/** Whether the host is set up for the very place that the site file names. */
+export function usesS3({ files }: HostState, s3: S3): boolean {
+  const { url, prefix, region } = (jsonOf(files[JOB_SETTINGS]?.text) as BackupSettings | undefined)?.s3 ?? {};
+  return same({ url, prefix, region }, locationOf(s3));
 }
 
 /** The digest of where scheduled backups go, and of the means to get there. Another one means a new trial. */
-export const backupTargetOf = perObject(({ folder, recipients, s3 }: Backup): string =>
+export const backupTargetOf = perObject(({ folder, recipients, s3 }: BackupKey): string =>
   recipeOf(
     JSON.stringify([{ folder, keep: 0, recipients, s3: s3 && locationOf(s3) }, s3 && credentialsFile(s3).recipe]),
   ),
 );
 
-const locationOf = ({ endpoint, bucket, prefix, region }: S3): S3Location => ({
+export const locationOf = ({ endpoint, bucket, prefix, region }: S3): S3Location => ({
   url: `${endpoint}/${bucket}`,
   prefix: prefix && `${prefix}/`,
   region,

@@ -1,3 +1,4 @@
+import { scheduledBackupsOf } from '../../cluster/backups/settings.ts';
 import { renewalMarginOf } from '../../cluster/keys.ts';
 import type { Site } from '../../schema/site.ts';
 import { DAY_MS } from '../../util/time.ts';
@@ -13,10 +14,11 @@ const alert = (name: string, expr: string, wait: string, severity: string, summa
   annotations: { summary },
 });
 
-export function alertsOf({ pki, backup }: Site): object[] {
+export function alertsOf(site: Site): object[] {
+  const backup = scheduledBackupsOf(site);
   const members = 'count(up{job="etcd"})';
   const following = '(sum(etcd_server_has_leader) or vector(0))';
-  const margin = Math.round(renewalMarginOf(pki.certificateLifetime) / 1000);
+  const margin = Math.round(renewalMarginOf(site.pki.certificateLifetime) / 1000);
   const oldest = Math.round(((BACKUP_DAYS[backup?.schedule ?? ''] ?? 2) * DAY_MS) / 1000);
   return [
     alert(

@@ -2,13 +2,50 @@
 
 readonly SAFETY=$STATE/safety-backups
 
-# SCRIPT PROXY-FILE TARGET: under systemd, so that it has what a scheduled run has.
+# SCRIPT PROXY-FILE VERB: under systemd, so that it has what a scheduled run has.
+run_backup() {
+  systemd-run --quiet --wait --collect --property "EnvironmentFile=-$2" /bin/bash "$1" "$3" < /dev/null
+}
+
+fail_as_backup_did() {
+  jq -r '.error // empty' "$STATE/backup-status.json" >&2
+  exit 1
+}
+
+# SCRIPT PROXY-FILE TARGET TOLERATES
 try_backup() {
-  if ! systemd-run --quiet --wait --collect --property "EnvironmentFile=-$2" /bin/bash "$1" trial < /dev/null; then
-    jq -r '.error // empty' "$STATE/backup-status.json" >&2
-    exit 1
+  if ! run_backup "$1" "$2" trial && [[ $4 != failure ]]; then
+    [[ $4 == no-room && $(jq .noRoom "$STATE/backup-status.json") == true ]] || fail_as_backup_did
   fi
   save "$STATE/backup-tried" "$3"
+}
+
+# SCRIPT PROXY-FILE
+ensure_backup() {
+  run_backup "$1" "$2" ensure || fail_as_backup_did
+}
+
+# UNIT UID HOST: the schedule stops first, or it could make another. An earlier cluster's backups stay.
+delete_default_backups() {
+  if is_our_unit "$1"; then stop_units "$1"; fi
+  rm -f "$STATE/backups/"*_"$2_$3"_*.tar{,.age} "$STATE/backups/.$2_$3.partial" "$STATE"/backup-{status.json,index.json,tried}
+  rmdir "$STATE/backups" 2> /dev/null || true
+}
+
+# FOLDER...: a row for each file that may be a backup: the folder's position, the size, whether it is encrypted, and the name.
+list_backups() {
+  local folder path position=0 sealed size
+  for folder in "$@"; do
+    for path in "$folder"/*.{tar,tar.age,backup}; do
+      [[ -f $path && ! -L $path ]] || continue
+      # A scheduled run may expire it meanwhile.
+      size=$(stat -c %s -- "$path" 2> /dev/null) || continue
+      sealed=no
+      [[ $(head -c 19 -- "$path" 2> /dev/null | tr -d '\0') != age-encryption.org/ ]] || sealed=yes
+      printf '%s\t%s\t%s\t%s\0' "$position" "$size" "$sealed" "${path##*/}"
+    done
+    position=$((position + 1))
+  done
 }
 
 # SCRIPT NAME RECIPIENT...

@@ -120,7 +120,7 @@ delete_kept_data() {
 remove_record() {
   remove_folders "$ETCD_DATA"/{deleting,restoring} "$STATE"/{units,backup-work,settings,replaced} "$STAGING"
   rmdir "$ETCD_DATA" 2> /dev/null || true
-  rm -f "$LEDGER" "$STATE"/{keys.json,keys.json.next,history.json,backup-status.json,backup-tried,maintenance.log,*.garboard-new}
+  rm -f "$LEDGER" "$STATE"/{keys.json,keys.json.next,history.json,backup-status.json,backup-index.json,backup-tried,maintenance.log,*.garboard-new}
   rm -f {"$STATE","$RUNTIME"}/credentials.jsonl
   rm -f "$STATE/record.json"
   rmdir "$STATE" 2> /dev/null || true

@@ -1,26 +1,17 @@
 import { isBootstrap, restoreIn } from '../../cluster/in-progress.ts';
 import type { HostState } from '../../cluster/observed.ts';
 import { flagsIn, unitPath } from '../../render/unit-file.ts';
+import { quotaFrom, quotaOf } from '../../schema/etcd-quota.ts';
 import type { Site } from '../../schema/site.ts';
 import { MEBIBYTE } from '../../util/bytes.ts';
 import { memoized } from '../../util/memo.ts';
 import type { PlanContext } from '../core/context.ts';
 import type { Refusal } from '../core/step.ts';
 
-const DEFAULT_QUOTA = 2 ** 31;
 /** A database that is any fuller would raise the alarm again within minutes. */
 const MAX_USAGE = 0.8;
 
 export const fits = (dbBytes: number, quota: number): boolean => dbBytes <= quota * MAX_USAGE;
-
-/** etcd takes 0 for its default, and a negative number for no limit. */
-function quotaFrom(flag: number | string | undefined): number {
-  const bytes = Number(flag) || DEFAULT_QUOTA;
-  return bytes < 0 ? Number.POSITIVE_INFINITY : bytes;
-}
-
-export const quotaOf = ({ etcd, components }: Site): number =>
-  quotaFrom(etcd.quota ?? components.etcd.args['quota-backend-bytes']);
 
 const quotaIn = memoized((unit: string): number => quotaFrom(flagsIn(unit)['quota-backend-bytes']));
 

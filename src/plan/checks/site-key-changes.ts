@@ -1,3 +1,4 @@
+import { backupSettingsOf, scheduledBackupsOf } from '../../cluster/backups/settings.ts';
 import { poolRangesOf } from '../../cluster/daemon/load-balancer.ts';
 import type { LayeredHost } from '../../cluster/node-layers.ts';
 import { secretFile } from '../../render/files.ts';
@@ -38,10 +39,7 @@ export function keyWarnings(context: PlanContext): string[] {
       'etcd clients',
     ),
     was.etcd?.frontend && !site.etcd.frontend && 'etcd.frontend is disabled: etcd clients that use it stop working.',
-    was.backup &&
-      site.backup &&
-      was.backup.folder !== site.backup.folder &&
-      `backup.folder changes: the backups in ${was.backup.folder} stay there, hold the cluster's keys, and are no longer pruned.`,
+    backupWarning(context, was),
     was.apiServer?.podSecurity &&
       site.apiServer.podSecurity &&
       !same(was.apiServer.podSecurity, site.apiServer.podSecurity) &&
@@ -62,6 +60,14 @@ export function cloudWarnings({ site, record }: PlanContext): string[] {
         "loadBalancer is set beside cloudProvider: if the cloud's controller also serves LoadBalancer Services, turn that off, or the two overwrite each other's addresses.",
       ]
     : [];
+}
+
+function backupWarning({ site, live }: PlanContext, was: Partial<Site>): string | undefined {
+  // With no key, an earlier release made none.
+  const before = was.backup || live.some(({ state }) => state.backup) ? scheduledBackupsOf(was) : undefined;
+  if (!before || before.folder === scheduledBackupsOf(site)?.folder) return undefined;
+  const change = before.folder === backupSettingsOf(site).folder ? 'backup.enabled is false' : 'backup.folder changes';
+  return `${change}: the backups in ${before.folder} stay there, hold the cluster's keys, and are no longer pruned.`;
 }
 
 function poolWarning(was: Partial<Site>, site: Site): string | undefined {

@@ -12,11 +12,12 @@ import { RoundBuilder, type StepId } from '../core/round-builder.ts';
 import type { Round } from '../core/step.ts';
 import { unlessAllowed } from '../core/waivers.ts';
 import { checkMajority, planAwaitQuorum } from '../etcd/etcd-start.ts';
+import { planFirstDefaultBackups } from '../hosts/backup-trial.ts';
 import { desiredStateOf } from '../hosts/desired-state.ts';
 import { planSetAside, planStop } from '../hosts/fence.ts';
 import { prepareHost } from '../hosts/prepare-host.ts';
 import { UnitPlanner } from '../hosts/units.ts';
-import { CHECK, PREPARE, planRound, RECONCILE, REQUIRE_CLUSTER } from '../phases.ts';
+import { CHECK, onceSettled, PREPARE, planRound, RECONCILE, REQUIRE_CLUSTER } from '../phases.ts';
 import { planRecords } from '../record/records.ts';
 
 // What `restore` and `recover` share: one snapshot becomes a one-member etcd, and the ordinary phases grow it.
@@ -24,12 +25,14 @@ import { planRecords } from '../record/records.ts';
 /** More than a busy cluster writes in a week. */
 export const MIN_REVISION_BUMP = 1e9;
 
+const PHASES = [REQUIRE_CLUSTER, ...CHECK, ...PREPARE, ...RECONCILE, ...onceSettled(planFirstDefaultBackups)];
+
 /** The round that carries on a rebuild from this source, or undefined if one must be begun. */
 export function continueRebuild(request: Request, observed: Observed, source: string): Round | undefined {
   const context = planContextOf(request, observed);
   const { record, live, runId } = context;
   const restore = restoreIn(record);
-  const reconcile = (): Round => planRound(request, observed, [REQUIRE_CLUSTER, ...CHECK, ...PREPARE, ...RECONCILE]);
+  const reconcile = (): Round => planRound(request, observed, PHASES);
   if (!restore) return record && record.lastRun === runId ? reconcile() : undefined;
   if (restore.source !== source || !observed.hasKeys) return undefined;
   if (restore.hasData) return checkMajority(context) ? undefined : reconcile();

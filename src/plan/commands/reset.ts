@@ -1,5 +1,9 @@
+import { readBackupName } from '../../cluster/backups/names.ts';
 import type { HostState, Observed } from '../../cluster/observed.ts';
+import { SAFETY_BACKUPS } from '../../cluster/paths.ts';
 import { type HostRecord, RECORD_VERSION } from '../../cluster/record.ts';
+import { backupFolderOn } from '../../components/index.ts';
+import { BACKUPS } from '../../schema/default-folders.ts';
 import { namesOf } from '../../util/compare.ts';
 import { checkReadable } from '../checks/cluster-checks.ts';
 import { checkFixedSettings } from '../checks/fixed-settings.ts';
@@ -84,6 +88,7 @@ export function planResetRound({ site, allow, release }: Request, observed: Obse
     });
 
   const deleteKeptData = isAllowed('delete-data', allow);
+  round.warnings.push(...owned.flatMap((host) => backupsLeftOn(host, deleteKeptData)));
   const clean = ({ name, state }: Owned, needs: StepId[]): string => {
     const hasData = holdsOurData(identity, state);
     const summary = `remove pods, units, files and keys${hasData ? ", and delete etcd's data" : ''}${deleteKeptData ? ', volumes, snapshots, backups and data that was moved aside' : ''}`;
@@ -103,4 +108,21 @@ export function planResetRound({ site, allow, release }: Request, observed: Obse
   const workers = owned.filter(({ state }) => !state.record?.cluster).map((host) => clean(host, first));
   for (const host of owned.filter(({ state }) => state.record?.cluster)) clean(host, [...first, ...workers]);
   return round;
+}
+
+function backupsLeftOn({ name, state }: Owned, deleteKeptData: boolean): string[] {
+  const keys = "They hold the cluster's keys";
+  const kept = Object.entries({ [BACKUPS]: state.defaultBackups, [SAFETY_BACKUPS]: state.safetyBackups }).flatMap(
+    ([folder, all = []]) => {
+      const files = all.filter((file) => readBackupName(file)).sort();
+      return files.length > 0 && !deleteKeptData
+        ? `These backups stay on ${name}, in ${folder}: ${files.join(', ')}. ${keys}, and --allow delete-data deletes them.`
+        : [];
+    },
+  );
+  // An inspection stays out of a folder that the operator chose, which may be on a file server that is down.
+  const chosen = state.backup ? (backupFolderOn(state) ?? BACKUPS) : BACKUPS;
+  return chosen === BACKUPS
+    ? kept
+    : [...kept, `The scheduled backups on ${name} stay there, in ${chosen}. ${keys}: delete them yourself.`];
 }

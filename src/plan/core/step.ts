@@ -85,6 +85,9 @@ export interface ConfigureHost {
 }
 
 /** `plan/actions.ts` declares each kind, and `run/perform.ts` does it. */
+/** What a backup may end in without failing its step. The host records it all the same. */
+export type Tolerance = 'no-room' | 'failure';
+
 export type Action =
   | { kind: 'write-record'; record: HostRecord; keys: 'write' | 'leave' | 'remove' }
   | { kind: 'archive-local-state'; uid: string }
@@ -108,7 +111,9 @@ export type Action =
   | { kind: 'snapshot'; label: string }
   | { kind: 'save-backup'; file: string }
   | { kind: 'copy-backups'; from: string; files: string[] }
-  | { kind: 'try-backup'; target: string }
+  | { kind: 'try-backup'; target: string; tolerates?: Tolerance }
+  | { kind: 'ensure-backup' }
+  | { kind: 'delete-backups'; uid: string }
   | { kind: 'clear-alarm'; alarm: string }
   | { kind: 'stage-snapshot'; source: string }
   | { kind: 'salvage-etcd' }

@@ -1,4 +1,5 @@
-import { fits, quotaOf, runningQuotaOf } from '../checks/quota.ts';
+import { quotaOf } from '../../schema/etcd-quota.ts';
+import { fits, runningQuotaOf } from '../checks/quota.ts';
 import { trustedOf } from '../core/agreement.ts';
 import { isRestoring, type PlanContext } from '../core/context.ts';
 import { votersOf } from '../core/members.ts';

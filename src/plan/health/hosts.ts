@@ -9,6 +9,7 @@ import { compareVersions } from '../../versions/upgrade-path.ts';
 import { hasExpired } from '../checks/cluster-checks.ts';
 import { isOurs, type LiveHost, missedRestore, type PlanContext } from '../core/context.ts';
 import { desiredStateOf } from '../hosts/desired-state.ts';
+import { backupProblem } from './backups.ts';
 import { type HealthProblem, passing, problemsAmong } from './problem.ts';
 
 export type UnitCondition = 'healthy' | 'unhealthy' | 'stopped' | 'missing';
@@ -35,7 +36,7 @@ function conditionOf(state: HostState, name: UnitName): UnitCondition {
 }
 
 export function hostProblems(context: PlanContext, host: LiveHost): HealthProblem[] {
-  const { observed, site, record } = context;
+  const { observed, record } = context;
   const { name, state } = host;
   if (!isOurs(context, state))
     return problemsAmong([`${name} ${state.record ? 'belongs to another cluster' : 'has not joined the cluster'}`]);
@@ -45,7 +46,7 @@ export function hostProblems(context: PlanContext, host: LiveHost): HealthProble
     ]);
 
   const problems = problemsAmong([
-    site.backup && state.backup?.error && `the last scheduled backup on ${name} failed: ${state.backup.error}`,
+    backupProblem(context, host),
     ...unitConditionsOf(context, host).map(
       ([unit, condition]) =>
         condition !== 'healthy' && `${unit} on ${name} is ${state.units[unit]?.hung ? 'hung' : condition}`,

@@ -1,5 +1,4 @@
 import { upgradingFrom } from '../../cluster/in-progress.ts';
-import { isControlPlane } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
 import { unique } from '../../util/lists.ts';
 import { isIntact, isOurs, type PlanContext } from '../core/context.ts';
@@ -8,6 +7,7 @@ import { ownCertificateWarnings } from '../hosts/own-credentials.ts';
 import { awaitedNotes } from '../hosts/script-hosts.ts';
 import { strandedClaimNotes } from '../storage/local-volumes.ts';
 import { healingNotes } from '../storage/status.ts';
+import { backupNotes } from './backups.ts';
 import { unitsYetToCome } from './hosts.ts';
 import { networkNotes } from './network.ts';
 import { explainAbandoned, unfinishedWork } from './warnings.ts';
@@ -20,11 +20,10 @@ function newUnitNotes(context: PlanContext): string[] {
 
 /** What the operator should know of a cluster that may well be healthy. */
 export function notesOf(context: PlanContext): string[] {
-  const { live, departures, record, site, observed } = context;
+  const { live, departures, record, observed } = context;
   const ours = live.filter(({ state }) => isOurs(context, state));
   const unrecorded = observed.cluster?.isRebuilt ? [] : ours.filter(({ state }) => !state.record);
   const unchecked = ours.filter(({ state }) => lacksCorruptionChecks(state));
-  const untried = ours.filter((host) => site.backup && isControlPlane(host) && !host.state.backup);
   return [
     ...live
       .filter(({ state }) => !isIntact(state))
@@ -39,8 +38,6 @@ export function notesOf(context: PlanContext): string[] {
     unrecorded.length > 0 && `The record on ${namesOf(unrecorded)} is lost or damaged: garboard apply writes it again.`,
     unchecked.length > 0 &&
       `etcd's own corruption checks are not enabled yet on ${namesOf(unchecked)}: garboard apply enables them when all members are up.`,
-    untried.length > 0 &&
-      `It is unknown whether backups work on ${namesOf(untried)}, since none has run yet: garboard apply makes a test backup.`,
     ...(record?.abandoned ?? []).map(explainAbandoned),
     ...awaitedNotes(context),
     ...unfinishedWork(context),
@@ -50,5 +47,6 @@ export function notesOf(context: PlanContext): string[] {
     ...healingNotes(context),
     ...strandedClaimNotes(context),
     upgradingFrom(record) && 'An upgrade is unfinished. Finish it with: garboard apply',
+    ...backupNotes(context),
   ].filter((note) => typeof note === 'string');
 }

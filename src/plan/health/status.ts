@@ -8,6 +8,7 @@ import { DAY_MS, isoTime } from '../../util/time.ts';
 import type { Versions } from '../../versions/software.ts';
 import { type PlanContext, planContextOf, type Request } from '../core/context.ts';
 import { type VolumesStatus, volumesStatusOf } from '../storage/status.ts';
+import { areBackupsScheduled } from './backups.ts';
 import { quorumOf } from './etcd.ts';
 import { type UnitCondition, unitConditionsOf } from './hosts.ts';
 import { notesOf } from './notes.ts';
@@ -115,11 +116,12 @@ function addonStatus({ site, observed }: PlanContext): Status['addons'] {
   return Object.fromEntries([...addonsOf(site).map(({ name }) => [name, null]), ...installed]);
 }
 
-function backupStatus({ live, site, observed }: PlanContext): Status['backup'] {
+function backupStatus(context: PlanContext): Status['backup'] {
+  const { live, observed } = context;
   const times = live.flatMap(({ state }) => state.backup?.lastGood ?? []);
   const newest = times.length > 0 ? Math.max(...times) : undefined;
   return {
-    scheduled: site.backup !== undefined,
+    scheduled: areBackupsScheduled(context),
     lastGood: newest === undefined ? null : isoTime(newest),
     ageSeconds: newest === undefined ? null : Math.max(0, Math.round((observed.now - newest) / 1000)),
   };

@@ -6,8 +6,10 @@ import { namesOf } from '../../util/compare.ts';
 import { DAY_MS } from '../../util/time.ts';
 import { heldOf, type PlanContext } from '../core/context.ts';
 import { joinersOf } from '../etcd/join.ts';
+import { backupsLeftBehind } from '../hosts/departing-backups.ts';
 import { keptLoginWarnings, ownCertificateWarnings } from '../hosts/own-credentials.ts';
 import { awaitedNotes } from '../hosts/script-hosts.ts';
+import { noRoomNotes } from './backups.ts';
 import { explainAlarm } from './etcd.ts';
 
 const ABANDONED_WARNING_MS = 30 * DAY_MS;
@@ -31,6 +33,7 @@ export function standingWarnings(context: PlanContext): string[] {
     ...unfinishedWork(context),
     ...awaitedNotes(context),
     ...backupsLeftBehind(context),
+    ...noRoomNotes(context),
     ...keptLoginWarnings(context),
     ...ownCertificateWarnings(context),
     ...networkWarnings(context),
@@ -76,11 +79,4 @@ export function unfinishedWork({ record, site, observed, rotating, limit }: Plan
     held.length > 0 &&
       `Held for maintenance, so garboard does not change them: ${held.join(', ')}. End the maintenance with: garboard maintain ${held.join(' ')} --release`,
   ].filter((text) => typeof text === 'string');
-}
-
-function backupsLeftBehind({ departures, site, inScope }: PlanContext): string[] {
-  if (site.backup?.recipients.length) return [];
-  return departures
-    .filter(({ host, lostRoles, state }) => inScope(host) && lostRoles.includes('control-plane') && state?.backup)
-    .map(({ host }) => `The scheduled backups on ${host.name} stay there, and hold the cluster's keys: delete them.`);
 }

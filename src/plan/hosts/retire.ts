@@ -10,6 +10,7 @@ import type { Action, Refusal, Round } from '../core/step.ts';
 import { checkOnlyCopies } from '../storage/checks.ts';
 import { poolAwaiting } from '../storage/pool.ts';
 import { planSurplusObjects } from './api-steps.ts';
+import { departingBackupSteps } from './departing-backups.ts';
 import { desiredStateOf } from './desired-state.ts';
 import { bareDrainSteps } from './out-of-service.ts';
 
@@ -85,6 +86,7 @@ export function planRetirement(context: PlanContext, round: RoundBuilder, depart
     : undefined;
   round.addInOrder([
     leavesNodes(departure) && deleteNodeStep(context, round, departure),
+    ...departingBackupSteps(context, round, departure),
     !remains &&
       state && {
         ...step,

@@ -96,7 +96,7 @@ const copyStep = (from: string, host: string, files: string[]): StepSpec => ({
 const fileNameOf = ({ observed }: PlanContext, label: string): string =>
   `${isoTime(observed.now).replace(/[-:]|\.\d+/g, '')}-${label}.backup`;
 
-const keepersOf = ({ live, keys, members }: PlanContext): LiveHost[] =>
+export const keepersOf = ({ live, keys, members }: PlanContext): LiveHost[] =>
   live.filter(
     (host) =>
       isControlPlane(host) &&

@@ -43,7 +43,7 @@ function unitsFor(site: Site, host: SiteHost): UnitName[] {
   if (site.trustedCas.length > 0) units.push('garboard-trust');
   if (site.names.domain || site.names.entries.length > 0 || host.domain || host.externalIp)
     units.push('garboard-names');
-  if (site.backup && host.roles.includes('control-plane')) units.push('garboard-backup');
+  if (site.backup?.enabled !== false && host.roles.includes('control-plane')) units.push('garboard-backup');
   if (site.monitoring && units.includes('kubelet')) units.push('garboard-facts', 'garboard-metrics');
   if (site.monitoring && host.roles.includes('etcd')) units.push('garboard-metrics');
   if (site.loadBalancer && host.roles.includes('control-plane')) units.push('garboard-allocator');

@@ -58,11 +58,11 @@ test('a listing goes on with its token, even past an empty page', async () => {
   const client = await clientOf(({ url = '' }, response) =>
     response.end(
       url.endsWith('&continuation-token=1%2B%26%2F%3D')
-        ? listing('<IsTruncated>false</IsTruncated><Contents><Key>k8s/a&#39;&#x26;&lt;</Key></Contents>')
+        ? listing('<IsTruncated>false</IsTruncated><Contents><Key>k8s/a&#39;&#x26;&lt;</Key><Size>12</Size></Contents>')
         : listing('<IsTruncated>true</IsTruncated><NextContinuationToken>1+&amp;/=</NextContinuationToken>'),
     ),
   );
-  expect(await client.list('a')).toEqual(["a'&<"]);
+  expect(await client.list('a')).toEqual([{ name: "a'&<", size: 12 }]);
 });
 
 test.each([
