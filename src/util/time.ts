@@ -4,3 +4,6 @@ export const DAY_MS = 24 * HOUR_MS;
 
 /** It reads no clock, so the planner may use it. */
 export const isoTime = (ms: number): string => new Date(ms).toISOString();
+
+/** NaN for text that is no time. */
+export const parseIsoTime = (text: string): number => Date.parse(text);

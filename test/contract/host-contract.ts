@@ -212,6 +212,17 @@ export function testHostContract(rig: Rig) {
     });
   });
 
+  test('a host with no backups lists none, and one that cannot make any says so unless that is tolerated', async () => {
+    expect(await host.listBackups(['/var/lib/garboard/backups', '/srv/my "backups"'])).toEqual([]);
+    await expect(host.ensureBackup()).rejects.toMatchObject({ code: 'command-failed' });
+    await expect(host.tryBackup('target', 'no-room')).rejects.toMatchObject({ code: 'command-failed' });
+    expect((await state()).triedBackupTarget).toBeUndefined();
+    await host.tryBackup('target', 'failure');
+    expect(await state()).toMatchObject({ triedBackupTarget: 'target', defaultBackups: [] });
+    await host.deleteDefaultBackups('uid');
+    expect(await state()).toMatchObject({ triedBackupTarget: undefined, backup: undefined });
+  });
+
   test('pruning takes the named units and files, and cleaning all else', async () => {
     await host.prune([UNIT], [unitPath(UNIT), SECRET.path]);
     expect([Object.keys((await state()).files), (await state()).units]).toEqual([[CONFIG.path], {}]);

@@ -7,26 +7,35 @@ import {
   readFileSync,
   renameSync,
   rmSync,
+  statfsSync,
   statSync,
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
 import type { Writable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { openBackup } from '../../src/backup/read.ts';
 import { saveBackup } from '../../src/backup/save.ts';
+import type { Reserves } from '../../src/cluster/daemon/backup.ts';
 import { fingerprintsOf, keysText } from '../../src/cluster/keys.ts';
 import { backup as backupScript } from '../../src/components/backup/backup.ts';
 import { backupSchedule } from '../../src/components/backup-schedule/backup-schedule.ts';
+import { etcdMethods } from '../../src/host/etcd-methods.ts';
+import { type ScriptRunner, scriptOf } from '../../src/host/script.ts';
+import { listBackups } from '../../src/operations/backup.ts';
+import { directS3 } from '../../src/operations/stored-backups/direct-s3.ts';
+import { obtainBackup } from '../../src/operations/stored-backups/fetch.ts';
+import { siteSchema } from '../../src/schema/site-schema.ts';
 import { type ExecResult, exec, tryExec } from '../../src/system/exec.ts';
 import { type BackupHost, startBackupHost } from '../support/backup-host.ts';
 import { freePort } from '../support/free-port.ts';
 import { type S3Server, startS3 } from '../support/s3.ts';
 import { startTinyproxy } from '../support/tinyproxy.ts';
 import { privateCa } from '../unit/artifacts/private-ca.ts';
-import { IDENTITY, markOf, OTHER_IDENTITY, RECIPIENT, RECORD, saved } from '../unit/backup/fixtures.ts';
+import { flipped, IDENTITY, markOf, OTHER_IDENTITY, RECIPIENT, RECORD, saved } from '../unit/backup/fixtures.ts';
 import { clusterWith, controlPlane, partOf } from '../unit/render/fixtures.ts';
 
 const STATE = '/var/lib/garboard';
@@ -66,8 +75,8 @@ beforeEach(() => {
   folder = join(mkdtempSync(join(host.root, 'mnt-')), `my "backups" $(false) * \\`);
 });
 
-/** Writes the rendered files, with the members' ports changed to those of the test. */
-function install(backup?: object, members = [etcd]): void {
+/** Writes the rendered files, with the members' ports and the disks' reserves changed to those of the test. */
+function install(backup?: object, members = [etcd], reserves: Reserves = { evictions: [] }): void {
   const { inputs, extras = [] } = partOf(
     [backupSchedule, backupScript],
     clusterWith(backup && { backup: { folder, ...backup } }),
@@ -76,6 +85,8 @@ function install(backup?: object, members = [etcd]): void {
   host.install([...inputs, ...extras]);
   const settings = JSON.parse(readFileSync(`${host.root}/etc/garboard/backup.json`, 'utf8'));
   host.put('/etc/garboard/backup.json', JSON.stringify({ ...settings, etcd: members }));
+  const job = JSON.parse(readFileSync(`${host.root}/etc/garboard/daemon/backup.json`, 'utf8'));
+  host.put('/etc/garboard/daemon/backup.json', JSON.stringify({ ...job, reserves }));
 }
 
 const script = (): string => `${host.root}/opt/garboard/backup.sh`;
@@ -225,6 +236,153 @@ test('a failed run expires nothing', async () => {
   host.put(`${STATE}/keys.json`, '{}');
   expect((await run('scheduled')).code).toBe(1);
   expect([readdirSync(folder), status()]).toEqual([before, { version: 1, lastGood, error: expect.any(String) }]);
+});
+
+const damage = (name: string): void =>
+  writeFileSync(join(folder, name), flipped(readFileSync(join(folder, name)), 300_000));
+const inFolder = (): string[] => readdirSync(folder).sort();
+
+test.each([[[]], [[RECIPIENT]]])('damaged backups do not count as kept, with the recipients %j', async (recipients) => {
+  install({ keep: 2, recipients });
+  await scheduled();
+  await scheduled();
+  const [good, bad] = inFolder();
+  damage(bad);
+  const junk = `${stem}20990101T000000Z.tar`;
+  writeFileSync(join(folder, junk), 'junk');
+  await scheduled();
+  expect(inFolder()).toEqual([good, bad, expect.not.stringContaining(junk)]);
+  await scheduled();
+  expect(inFolder().filter((name) => name <= bad)).toEqual([]);
+});
+
+test('a backup that fails its check never counts, encrypted or not', async () => {
+  install({ keep: 1 });
+  await scheduled();
+  const [before, { lastGood }] = [inFolder(), status()];
+  // The snapshot then needs a key that the backup lacks.
+  const keys = { ...host.keys, encryption: [{ ...host.keys.encryption[0], name: 'key-000000000000' }] };
+  const record = { ...RECORD, uid: keys.uid, cluster: { ...RECORD.cluster, keys: fingerprintsOf(keys) } };
+  host.put(`${STATE}/record.json`, JSON.stringify(record));
+  host.put(`${STATE}/keys.json`, keysText(keys));
+  for (const recipients of [[], [RECIPIENT]]) {
+    install({ keep: 1, recipients });
+    expect((await run('scheduled')).code).toBe(1);
+    const error = expect.stringContaining('missing an encryption key');
+    expect([inFolder(), status()]).toEqual([before, { version: 1, lastGood, error }]);
+  }
+});
+
+test('backups from a clock that was ahead push no newer one out', async () => {
+  install({ keep: 2 });
+  const ahead = mkdtempSync(join(host.root, 'clock-'));
+  writeFileSync(
+    join(ahead, 'date'),
+    '#!/bin/sh\n[ $# = 1 ] && exec /bin/date -d "+20 years" "$1"\nexec /bin/date "$@"\n',
+    { mode: 0o755 },
+  );
+  expect((await run('scheduled', { PATH: `${ahead}:${process.env.PATH}` })).code).toBe(0);
+  const [future] = inFolder();
+  await scheduled();
+  await scheduled();
+  expect([inFolder().length, inFolder().includes(future)]).toEqual([2, false]);
+});
+
+test("a backup that would take etcd's room is not begun, and expires nothing in vain", async () => {
+  install({});
+  await scheduled();
+  await scheduled();
+  const [before, { lastGood }] = [inFolder(), status()];
+  install({}, [etcd], { etcd: { dataDir: join(host.root, 'whole'), quota: 2 ** 50 }, evictions: [] });
+  expect((await run('scheduled')).code).toBe(1);
+  const error = expect.stringMatching(/not enough disk space.*etcd\.quota/);
+  expect([inFolder(), status()]).toEqual([before, { version: 1, lastGood, error, noRoom: true }]);
+  expect((await run('write')).code).toBe(0);
+});
+
+test('older backups make room, but not for a trial, and the last good one stays', async () => {
+  install({});
+  await scheduled();
+  await scheduled();
+  const [good, bad] = inFolder();
+  damage(bad);
+  // It is sparse, so it only seems to free that much, whatever else is written to this machine's disk meanwhile.
+  const large = `${stem}20200101T000000Z.tar`;
+  await exec('truncate', ['--size', '100G', join(folder, large)]);
+  const { bavail, bsize } = statfsSync(folder);
+  install({}, [etcd], { evictions: [{ folder, bytes: bavail * bsize + 50 * 2 ** 30 }] });
+  expect([(await run('trial')).stderr, inFolder()]).toEqual([expect.stringContaining('kubelet'), [large, good, bad]]);
+  await scheduled();
+  expect(inFolder().slice(0, 2)).toEqual([good, bad]);
+  expect([(await run('scheduled')).code, inFolder().length]).toEqual([1, 3]);
+});
+
+test('ensure makes a backup only if none is good', async () => {
+  install({ recipients: [RECIPIENT] });
+  for (const _ of [1, 2]) expect([(await run('ensure')).code, inFolder().length]).toEqual([0, 1]);
+  damage(inFolder()[0]);
+  await sleep(1000);
+  expect([(await run('ensure')).code, inFolder().length]).toEqual([0, 2]);
+});
+
+test('backups are listed and read in a folder, and in S3 from a host and from here', async () => {
+  const backup = { recipients: [RECIPIENT], s3: remote({ prefix: 'listed' }) };
+  install(backup);
+  await scheduled();
+  const [name] = inFolder();
+  const bytes = readFileSync(join(folder, name));
+  const file = { name, size: bytes.length };
+  const read: ScriptRunner['read'] = async (library, calls, { sink } = {}) => {
+    const text = scriptOf(library, '', calls).replace(' /opt/garboard/backup.sh s3-', ` ${script()} s3-`);
+    const child = spawn('bash', ['-c', text], { env: environment(), stdio: ['ignore', 'pipe', 'inherit'] });
+    return sink ? pipeline(child.stdout, sink).then(() => '') : String(await buffer(child.stdout));
+  };
+  const site = clusterWith({ backup });
+  const methods = etcdMethods({ read }, { name: 'cp1' }, site);
+  writeFileSync(join(folder, 'a\tb\n.tar'), '');
+  expect(await methods.listBackups([`${folder}/absent`, folder])).toEqual([
+    { folder, name: 'a\tb\n.tar', size: 0, encrypted: false },
+    { folder, ...file, encrypted: true },
+  ]);
+  const finished = new AbortController();
+  onTestFinished(() => finished.abort());
+  vi.stubEnv('no_proxy', '*');
+  const direct = directS3(site, site.backup.s3, finished.signal);
+  expect([await methods.listS3Backups('prod_'), await direct.list('prod_')]).toEqual([[file], [file]]);
+  for (const chunks of [
+    () => methods.readBackup(folder, name),
+    () => methods.readS3Backup(name),
+    () => direct.download(name),
+  ])
+    expect((await buffer(chunks())).equals(bytes)).toBe(true);
+  await expect(buffer(direct.download('absent'))).rejects.toThrow('HTTP 404 NoSuchKey');
+});
+
+test('with every host gone, a backup in S3 is still listed and fetched by its name', async () => {
+  const backup = { recipients: [RECIPIENT], s3: remote({ prefix: 'alone' }) };
+  install(backup);
+  await scheduled();
+  const [name] = inFolder();
+  await s3.upload('alone/prod_notes.txt', 'no backup');
+  const ssh = { address: '127.0.0.1', port: await freePort() };
+  const site = siteSchema.parse({
+    apiVersion: 'garboard/v1',
+    kind: 'Site',
+    name: 'prod',
+    versions: { kubernetes: '1.34.3' },
+    artifacts: { source: 'packages' },
+    backup,
+    hosts: [{ name: 'cp1', ip: '192.0.2.11', roles: ['control-plane', 'etcd'], ssh }],
+  });
+  const loaded = { site, file: join(folder, 'site.yaml') };
+  vi.stubEnv('no_proxy', '*');
+  expect(await listBackups(loaded)).toMatchObject({
+    backups: [{ name, kind: 'scheduled', encrypted: true, host: null, location: 's3://backups/alone/' }],
+    unreachable: [{ host: 'cp1' }],
+  });
+  const fetched = await obtainBackup(loaded, name, { identities });
+  expect((await buffer(fetched.backup.snapshot.read())).length).toBe(fetched.backup.snapshot.size);
+  await fetched.discard();
 });
 
 test('a safety backup opens with age, for each of its recipients', async () => {

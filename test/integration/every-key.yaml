@@ -132,6 +132,7 @@ pki:
   certificateLifetime: 90d
   cluster: { cert: ./ca.crt, key: ./ca.key }
 backup:
+  enabled: true
   schedule: hourly
   keep: 3
   folder: /srv/backups

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { CORE, WORKER } from '../lab/lab.ts';
+import { CORE, LOCAL_BACKUPS, WORKER } from '../lab/lab.ts';
 import { create, sleeperSpec } from '../lab/pods.ts';
 import { eventually } from '../lab/process.ts';
 import { started } from '../lab/progress.ts';
@@ -110,7 +110,7 @@ test("another machine cannot take the name of a Node that holds a claim's data, 
     controlled('keeper', sleeperSpec(ON_W1, [{ name: 'data', persistentVolumeClaim: { claimName: 'ledger' } }])),
   );
   await awaitPods('keeper-0');
-  expect((await lab.json(0, 'status')).notes).toEqual([]);
+  expect((await lab.json(0, 'status')).notes).toEqual([LOCAL_BACKUPS]);
   await lab.act('stop', 'w1');
   lab.ips.w1 = lab.ips.spare1;
   lab.setHosts({ cp1: CORE, w1: WORKER, w2: WORKER });
@@ -119,5 +119,5 @@ test("another machine cannot take the name of a Node that holds a claim's data, 
     { code: 'only-copy', allow: 'abandon-hosts', message: expect.stringContaining('default/ledger') },
   ]);
   await lab.apply('--allow', 'abandon-hosts');
-  expect((await lab.json(0, 'status')).notes).toEqual([expect.stringContaining('default/ledger')]);
+  expect((await lab.json(0, 'status')).notes).toEqual([expect.stringContaining('default/ledger'), LOCAL_BACKUPS]);
 });

@@ -9,6 +9,9 @@ import { CLI, run, start } from './process.ts';
 export const CORE = ['control-plane', 'etcd'];
 export const WORKER = ['worker'];
 
+/** The note of `status` on every cluster with default backups. */
+export const LOCAL_BACKUPS = expect.stringContaining('No copy of the backups leaves the hosts');
+
 export const idsOf = (result: { ran: { id: string }[] }) => result.ran.map(({ id }) => id);
 
 /** A folder of the built command line's, driven as an operator would. */
@@ -161,9 +164,9 @@ export class TestLab {
     return rows.map(([, , name, , , learner]) => (name || '?') + (learner === 'true' ? '*' : '')).sort();
   }
 
-  /** An ID for the current run of each unit, as `host unit`. It changes at a restart. */
+  /** An ID for the current run of each unit, as `host unit`. It changes at a restart. The schedule runs its job at any time. */
   async invocations(hosts: string[]) {
-    const script = `for file in $(grep -ls '^# Written by garboard' /etc/systemd/system/*.service); do
+    const script = `for file in $(grep -ls '^# Written by garboard' /etc/systemd/system/*.service | grep -v backup-run); do
       unit=$(basename "$file" .service); echo "$unit $(systemctl show -p InvocationID --value "$unit")"; done`;
     const lists = await Promise.all(
       hosts.map(async (host) => (await this.ssh(host, script)).split('\n').map((line) => `${host} ${line}`)),

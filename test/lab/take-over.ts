@@ -50,6 +50,7 @@ export function testTakeOver(release: { version: string; commit: string }) {
     await lab.apply();
     expect(await containers()).toEqual(before);
     await lab.expectConverged();
+    expect((await lab.json(0, 'status')).backup).toMatchObject({ scheduled: true, lastGood: expect.any(String) });
     await client.expectUndisturbed();
     await workload.expectUndisturbed();
     await Promise.all([client.stop(), workload.stopProbing()]);

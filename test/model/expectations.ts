@@ -5,6 +5,9 @@ import { differences } from './rules/verdicts.ts';
 import { REMOVALS, type Result, type RunOptions, type Scenario } from './scenario.ts';
 import type { Mishap, Saboteur } from './session.ts';
 
+/** The note of `status` on every cluster with default backups. */
+export const LOCAL_BACKUPS = expect.stringContaining('No copy of the backups leaves the hosts');
+
 export const idsOf = ({ steps }: Plan): string[] => steps.map(({ id }) => id);
 export const matching = (texts: string[], pattern: RegExp): string[] => texts.filter((text) => pattern.test(text));
 export const warningsOf = ({ shown }: Result): string => shown[0].warnings.join('\n');

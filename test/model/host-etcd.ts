@@ -47,11 +47,11 @@ export function etcdMethods(session: Session, target: HostTarget, change: Change
       }),
     deleteDefaultBackups: () =>
       change('deleteBackups', (machine) => {
-        if (!datacenter.machines.some((other) => other !== machine && other.keys && hasGoodBackup(other)))
+        const own = ownBackupsOf(machine).filter(({ folder }) => folder === BACKUPS);
+        if (own.length > 0 && !datacenter.machines.some((each) => each !== machine && each.keys && hasGoodBackup(each)))
           throw new Error(`the backups of ${machine.label} were deleted while no other host had a good one`);
         if (machine.units['garboard-backup'])
           changeUnit(machine, 'garboard-backup', { process: undefined, enabled: false });
-        const own = ownBackupsOf(machine).filter(({ folder }) => folder === BACKUPS);
         machine.scheduledBackups = machine.scheduledBackups.filter((each) => !own.includes(each));
         Object.assign(machine, { backupStatus: undefined, triedBackupTarget: undefined });
       }),

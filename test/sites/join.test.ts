@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { nodeOf, siteOf } from '../lab/checks.ts';
 import { seedCloudInit } from '../lab/cloud-init.ts';
-import { CORE, idsOf, useLab, WORKER } from '../lab/lab.ts';
+import { CORE, idsOf, LOCAL_BACKUPS, useLab, WORKER } from '../lab/lab.ts';
 import { eventually, run } from '../lab/process.ts';
 
 const lab = useLab('--control-planes', '3', '--workers', '1', '--kubernetes', '1.33.4');
@@ -250,6 +250,6 @@ test('the site file takes over a host that came through serve, and removing both
   expect(await lab.ssh('cp1', 'ls /etc/systemd/system /opt/garboard /etc/garboard')).not.toMatch(
     /garboard-serve|served-site/,
   );
-  expect((await lab.json(0, 'status')).notes).toEqual([]);
+  expect((await lab.json(0, 'status')).notes).toEqual([LOCAL_BACKUPS]);
   await lab.expectConverged();
 });

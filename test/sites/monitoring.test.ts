@@ -27,9 +27,11 @@ test('Prometheus reloads a change of the core hosts and of its rules, and keeps 
   lab.setHosts({ cp1: CORE, w1: ['control-plane', ...WORKER] });
   expect(idsOf(await lab.apply())).toContain('install-addon:prometheus');
   await eventually(async () => expect(await apiServersAt(Date.now() / 1000)).toEqual(['cp1', 'w1']), 45);
-  lab.edit({ backup: { schedule: 'hourly' } });
+  const rules = async () => JSON.stringify(await ask('rules'));
+  expect(await rules()).toContain('BackupTooOld');
+  lab.edit({ backup: { enabled: false } });
   await lab.apply();
-  await eventually(async () => expect(JSON.stringify(await ask('rules'))).toContain('BackupTooOld'), 20);
+  await eventually(async () => expect(await rules()).not.toContain('BackupTooOld'), 20);
 
   expect(await podField('metadata.uid')).toBe(pod);
   expect(await podField('spec.ephemeralContainers[*].name')).toBe('reload-1');

@@ -4,7 +4,7 @@ import { generateIdentity, identityToRecipient } from 'age-encryption';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { fillEtcd, MEMBER, overwriteInDatabase } from '../lab/etcd-data.ts';
-import { idsOf, useLab } from '../lab/lab.ts';
+import { idsOf, LOCAL_BACKUPS, useLab } from '../lab/lab.ts';
 import { create, sleeperSpec } from '../lab/pods.ts';
 import { eventually } from '../lab/process.ts';
 
@@ -46,7 +46,7 @@ async function expectRejoins(host: string) {
 test('a new cluster is healthy, and the test write stays outside the keys of Kubernetes', async () => {
   await lab.apply();
   await lab.kubectl('cp1', `create configmap precious --from-literal value=${RIGHT}`);
-  expect(await lab.json(0, 'status')).toMatchObject({ healthy: true, notes: [], api: { state: 'up' } });
+  expect(await lab.json(0, 'status')).toMatchObject({ healthy: true, notes: [LOCAL_BACKUPS], api: { state: 'up' } });
   expect(await lab.etcdctl('cp1', "get '' --from-key --keys-only | grep -v -e ^/registry -e ^compact_rev_key")).toBe(
     'garboard/health',
   );

@@ -108,7 +108,7 @@ describe('installing three control-plane hosts and two workers', () => {
 
   test('plan has no steps, also without local state, and a second apply restarts nothing', async () => {
     const before = await lab.invocations(ALL);
-    expect(before).toHaveLength(3 * 10 + 2 * 5);
+    expect(before).toHaveLength(3 * 11 + 2 * 5);
     await lab.expectConverged();
     const state = join(lab.directory, '.garboard');
     rmSync(state, { recursive: true });
@@ -243,7 +243,7 @@ describe('reset', () => {
     await lab.act('mend', 'w2');
   });
 
-  test('when killed, it is finished by a rerun and leaves nothing', async () => {
+  test('when killed, it is finished by a rerun and leaves nothing but the backups', async () => {
     const killed = lab.start('reset', '--yes', '--allow', 'destroy-cluster');
     // reset has no --verbose, so its progress shows no step ids.
     await killed.reaches(/\] remove pods.* \.\.\./);
@@ -252,6 +252,8 @@ describe('reset', () => {
     expect((await lab.json(4, 'apply', '--yes')).refusals).toMatchObject([{ code: 'reset-unfinished' }]);
 
     await lab.succeed('reset', '--yes', '--allow', 'destroy-cluster');
+    for (const host of ['cp1', 'cp2', 'cp3'])
+      await lab.ssh(host, 'rm /var/lib/garboard/backups/*.tar; rmdir /var/lib/garboard/{backups,}');
     expect(await onAll(TRACES)).toEqual(['', '', '', '', '']);
   });
 

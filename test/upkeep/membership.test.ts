@@ -2,7 +2,7 @@ import { appendFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { startWriter } from '../lab/api.ts';
-import { CORE, idsOf, useLab, WORKER } from '../lab/lab.ts';
+import { CORE, idsOf, LOCAL_BACKUPS, useLab, WORKER } from '../lab/lab.ts';
 import { eventually } from '../lab/process.ts';
 import { done, inOrder, started, waiting } from '../lab/progress.ts';
 
@@ -184,7 +184,10 @@ describe('replacing', () => {
       lab.ssh('cp1', 'journalctl -u kubelet -o cat | grep "this host is not in the site file" > /dev/null'),
     );
     expect(await lab.kubectl(A, 'get nodes -o name')).not.toContain('cp1');
-    expect((await lab.json(0, 'status')).notes).toEqual([expect.stringMatching(/cp1.*garboard rotate ca/)]);
+    expect((await lab.json(0, 'status')).notes).toEqual([
+      expect.stringMatching(/cp1.*garboard rotate ca/),
+      LOCAL_BACKUPS,
+    ]);
     await expectCluster([A, B, C]);
     await lab.act('stop', 'cp1');
   });

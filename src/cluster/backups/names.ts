@@ -1,3 +1,5 @@
+import { parseIsoTime } from '../../util/time.ts';
+
 const TIME = String.raw`(?<time>\d{8}T\d{6}Z)`;
 const SCHEDULED = new RegExp(
   String.raw`^[a-z0-9][a-z0-9-]{0,62}_(?<uid>[a-z0-9-]{1,8})_(?<host>[a-z0-9][a-z0-9.-]{0,252})_${TIME}\.tar(\.age)?$`,
@@ -17,7 +19,7 @@ export interface BackupName {
 /** Undefined for any name that garboard does not give. So one that passes is safe in a path, a URL and a terminal. */
 export function readBackupName(name: string): BackupName | undefined {
   const { time = '', uid, host } = (SCHEDULED.exec(name) ?? SAFETY.exec(name))?.groups ?? {};
-  const created = Date.parse(time.replace(/(....)(..)(..)T(..)(..)/, '$1-$2-$3T$4:$5:'));
+  const created = parseIsoTime(time.replace(/(....)(..)(..)T(..)(..)/, '$1-$2-$3T$4:$5:'));
   return Number.isNaN(created) ? undefined : { kind: uid ? 'scheduled' : 'safety', created, uid, host };
 }
 

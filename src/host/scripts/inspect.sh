@@ -47,8 +47,8 @@ inspect_record() {
   report_content "$STATE/backup-status.json" backup
   report_content "$STATE/backup-tried" backupTried
   for path in "$STATE"/safety-backups/*.backup; do [[ ! -f $path ]] || report safetyBackup "${path##*/}"; done
-  # It may be a mount of a file server that is down.
-  timeout 5 find "$STATE/backups/" -maxdepth 1 -type f -name '*.tar*' -printf 'defaultBackup\t%f\0' 2> /dev/null || true
+  # It may be a mount of a file server that is down. A row that is cut short must still end.
+  timeout 5 find "$STATE/backups/" -maxdepth 1 -type f -name '*.tar*' -printf 'defaultBackup\t%f\0' 2> /dev/null || report
   report_content /etc/kubernetes/encryption.yaml encryption
   report_content /etc/kubernetes/pki/sa.pub tokenKeys
   report_content /etc/kubernetes/pki/ca.crt authority

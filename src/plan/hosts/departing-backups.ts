@@ -24,7 +24,7 @@ export function departingBackupSteps(context: PlanContext, round: Round, departu
     {
       verb: `ensure-backup-before-${host.name}`,
       host: keeper.name,
-      summary: 'check that the host has a good backup, or make one',
+      summary: `check that it has a good backup, or make one, before those of ${host.name} go`,
       action: { kind: 'ensure-backup' },
     },
     {

@@ -23,7 +23,8 @@ function fileText({ path, mode, content }: DesiredFile): string {
 }
 
 test.each([
-  ['on-demand', undefined],
+  ['on-demand', { enabled: false }],
+  ['default', undefined],
   ['scheduled', full],
 ])('the files for %s backups', async (name, backup) => {
   const { unit, inputs, extras = [] } = render(backup);

@@ -52,6 +52,7 @@ test('a blank host has facts and nothing else', () => {
       kernelGaps: ['overlay'],
       hasEtcdBootstrap: false,
       credentials: {},
+      defaultBackups: [],
       safetyBackups: [],
       localVolumeFolders: [],
       disks: {},

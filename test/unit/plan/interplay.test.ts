@@ -70,6 +70,11 @@ describe('a restore first saves what it replaces', () => {
 
   test('as an encrypted backup only where the host has the program that encrypts', async () => {
     const scenario = await Scenario.installed(THREE);
+    // As an earlier release left them.
+    for (const machine of scenario.datacenter.machines)
+      machine.files = Object.fromEntries(
+        Object.entries(machine.files).filter(([path]) => !path.includes('daemon-backup')),
+      );
     scenario.site = { ...scenario.site, backup: siteSchema.shape.backup.parse({ recipients: [RECIPIENT] }) };
     const { status, ran } = await scenario.restore(scenario.backup());
     expect([status, matching(ran, /^(backup|snapshot)/)]).toEqual(['done', ['snapshot:cp1']]);

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { metricsAddressOf } from '../../../src/components/kube-proxy/kube-proxy.ts';
 import { missingPackagesOf } from '../../../src/desired/needs.ts';
+import { LOCAL_BACKUPS } from '../../model/expectations.ts';
 import { stopUnit } from '../../model/histories/drift.ts';
 import type { Scenario } from '../../model/scenario.ts';
 import { blankWith, installedWith, siteWith } from './settings.ts';
@@ -24,7 +25,7 @@ const enforcing = ({ datacenter }: Scenario) =>
 async function aboutToEnforce() {
   const scenario = await installedWith(LAYOUT, OFF);
   addPolicy(scenario);
-  expect((await scenario.status()).notes).toEqual([expect.stringContaining('network.policy')]);
+  expect((await scenario.status()).notes).toEqual([expect.stringContaining('network.policy'), LOCAL_BACKUPS]);
   scenario.site = await siteWith(LAYOUT);
   return scenario;
 }
@@ -33,7 +34,7 @@ describe('turning NetworkPolicy on', () => {
   test('needs no waiver where there is no policy, and none later', async () => {
     const scenario = await installedWith(LAYOUT, OFF);
     scenario.site = await siteWith(LAYOUT);
-    expect((await scenario.status()).notes).toEqual([expect.stringContaining('cp1, w1, w2')]);
+    expect((await scenario.status()).notes).toEqual([expect.stringContaining('cp1, w1, w2'), LOCAL_BACKUPS]);
     expect((await scenario.apply()).status).toBe('done');
     addPolicy(scenario);
     expect(await scenario.plan()).toMatchObject({ steps: [], refusals: [] });

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { savePlan, whyClusterMoved, whySiteMoved } from '../../../src/plan/saved-plan.ts';
-import { expectConverges, expectRefused, matching, restartsIn } from '../../model/expectations.ts';
+import { expectConverges, expectRefused, LOCAL_BACKUPS, matching, restartsIn } from '../../model/expectations.ts';
 import { SECRET } from '../../model/fake-pki.ts';
 import { changeFile, stopUnit } from '../../model/histories/drift.ts';
 import { REMOVALS, Scenario } from '../../model/scenario.ts';
@@ -95,7 +95,7 @@ describe('status', () => {
     expect(await (await Scenario.installed(STACKED)).status()).toMatchObject({
       healthy: true,
       problems: [],
-      notes: [],
+      notes: [LOCAL_BACKUPS],
     });
   });
 

@@ -5,7 +5,7 @@ import { register } from '../../../src/serve/join-scripts.ts';
 import { setNodeLabels } from '../../../src/serve/node-labels.ts';
 import { applicantOf } from '../../../src/serve/parameters.ts';
 import { Secret } from '../../../src/util/secret.ts';
-import { expectRefusal, idsOf, matching, naming, once, restartsIn } from '../../model/expectations.ts';
+import { expectRefusal, idsOf, LOCAL_BACKUPS, matching, naming, once, restartsIn } from '../../model/expectations.ts';
 import { REMOVALS, type Result, Scenario } from '../../model/scenario.ts';
 import { Session } from '../../model/session.ts';
 import { ipOf } from '../../model/sites.ts';
@@ -57,7 +57,10 @@ describe('a host that has yet to join', () => {
       unreachable: [],
       warnings: [expect.stringMatching(/join-script w1/)],
     });
-    expect(await scenario.status()).toMatchObject({ healthy: true, notes: [expect.stringMatching(/join-script w1/)] });
+    expect(await scenario.status()).toMatchObject({
+      healthy: true,
+      notes: [expect.stringMatching(/join-script w1/), LOCAL_BACKUPS],
+    });
     await expectSettles(scenario.pin({ kubernetes: '1.34.3' }));
     await expectDone(scenario.rotate('certificates'));
     await expectDone(scenario.reset());

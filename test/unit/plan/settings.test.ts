@@ -60,7 +60,7 @@ test.each<[Keys, string]>([
   [{ names: { domain: 'example.com', entries: [{ ip: '192.0.2.5', names: ['nas'] }] } }, 'garboard-names'],
   [{ firewall: { allow: [{ port: 9100 }] } }, 'garboard-firewall'],
   [{ trustedCas: ['ca.crt'] }, 'containerd garboard-trust'],
-  [{ proxy: { https: 'http://ada:hunter2@192.0.2.5:3128' } }, 'containerd'],
+  [{ proxy: { https: 'http://ada:hunter2@192.0.2.5:3128' } }, 'containerd garboard-backup'],
   [{ registries: { 'r.example.com': { ca: 'ca.crt', username: 'ada', password: 'hunter2' } } }, 'containerd'],
   [
     {

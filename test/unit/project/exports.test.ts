@@ -16,6 +16,7 @@ test("the library's exports are pinned", () => {
     'inventory',
     'joinScript',
     'kubeconfig',
+    'listBackups',
     'load',
     'loadDesign',
     'loadFromHost',

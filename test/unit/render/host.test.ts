@@ -54,12 +54,15 @@ test('every file with a key is for root alone', () => {
 // Only keys or roles that this site lacks bring the others.
 const UNITS = UNIT_NAMES.filter(
   (name) =>
-    !/-(backup|trust|names|firewall|etcd-health|lb|vip|metrics|facts|serve|agent|nfs|glusterfs|mounts|volumes|rules|allocator|vrrp|speaker)$/.test(
+    !/-(trust|names|firewall|etcd-health|lb|vip|metrics|facts|serve|agent|nfs|glusterfs|mounts|volumes|rules|allocator|vrrp|speaker)$/.test(
       name,
     ),
 );
 
-test.each(UNITS)('every configuration file and key that %s names is among its inputs', (name) => {
+// That one only stands for a timer, and names no file.
+const READERS = UNITS.filter((name) => name !== 'garboard-backup');
+
+test.each(READERS)('every configuration file and key that %s names is among its inputs', (name) => {
   const host = renderHost(cluster, controlPlane);
   const named = textOf(host, `/etc/systemd/system/${name}.service`).match(/\/(etc|opt|usr\/local)\/[\w./-]+/g) ?? [];
   const inputs = host.units.find((unit) => unit.name === name)?.inputs ?? [];

@@ -7,6 +7,7 @@ import {
   expectDegraded,
   expectRefusal,
   expectRefused,
+  LOCAL_BACKUPS,
   matching,
   restartsIn,
 } from '../../../model/expectations.ts';
@@ -225,10 +226,10 @@ describe("a cluster without etcd's corruption checks", () => {
     const scenario = await unchecked();
     expect(await scenario.status()).toMatchObject({
       healthy: true,
-      notes: [expect.stringMatching(/corruption checks.*cp1/)],
+      notes: [expect.stringMatching(/corruption checks.*cp1/), LOCAL_BACKUPS],
     });
     expect(matching(restartsIn(await expectConverges(scenario)), /etcd/)).toHaveLength(3);
-    expect((await scenario.status()).notes).toEqual([]);
+    expect((await scenario.status()).notes).toEqual([LOCAL_BACKUPS]);
   });
 
   test('is repaired without them while a member is down', async () => {
