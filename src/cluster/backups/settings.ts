@@ -1,4 +1,4 @@
-import { DEFAULT_BACKUP } from '../../schema/default-backup.ts';
+import { DEFAULT_BACKUP } from '../../schema/default-folders.ts';
 import type { Site } from '../../schema/site.ts';
 
 export type BackupKey = NonNullable<Site['backup']>;

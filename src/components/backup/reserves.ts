@@ -4,7 +4,7 @@ import type { ClusterSpec, HostSpec } from '../../render/desired.ts';
 import { applyEdits } from '../../render/edits/apply.ts';
 import { asMap, type Data } from '../../render/edits/data.ts';
 import { ALL_OR_NOTHING_DEFAULTS } from '../../render/edits/fields.ts';
-import { quotaOf } from '../../schema/etcd-quota.ts';
+import { quotaOf } from '../../render/etcd-quota.ts';
 import { isEtcd } from '../../schema/roles.ts';
 
 const QUANTITY = /^([\d.]+(?:[eE]\+?\d+)?)(?:([kKMGTPE])(i?))?$/;

@@ -1,7 +1,7 @@
 import { isBootstrap, restoreIn } from '../../cluster/in-progress.ts';
 import type { HostState } from '../../cluster/observed.ts';
 import { flagsIn, unitPath } from '../../render/unit-file.ts';
-import { quotaFrom, quotaOf } from '../../schema/etcd-quota.ts';
+import { quotaFrom, quotaOf } from '../../render/etcd-quota.ts';
 import type { Site } from '../../schema/site.ts';
 import { MEBIBYTE } from '../../util/bytes.ts';
 import { memoized } from '../../util/memo.ts';

@@ -1,4 +1,4 @@
-import { quotaOf } from '../../schema/etcd-quota.ts';
+import { quotaOf } from '../../render/etcd-quota.ts';
 import { fits, runningQuotaOf } from '../checks/quota.ts';
 import { trustedOf } from '../core/agreement.ts';
 import { isRestoring, type PlanContext } from '../core/context.ts';

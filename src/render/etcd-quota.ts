@@ -1,4 +1,4 @@
-import type { Site } from './site.ts';
+import type { Site } from '../schema/site.ts';
 
 const DEFAULT_QUOTA = 2 ** 31;
 
