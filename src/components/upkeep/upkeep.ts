@@ -1,3 +1,4 @@
+import { scheduledBackupsOf } from '../../cluster/backups/settings.ts';
 import { CONFIG, STATE } from '../../cluster/paths.ts';
 import { holdsCertificates } from '../../cluster/upkeep/certificates.ts';
 import { quotaOf } from '../../cluster/upkeep/quota.ts';
@@ -90,7 +91,8 @@ function renderUpkeep(cluster: ClusterSpec, host: HostSpec, neighbours: readonly
 }
 
 function coreSettingsOf(cluster: ClusterSpec, host: HostSpec): CoreSettings {
-  const { etcd, api, backup, components } = cluster;
+  const { etcd, api, components } = cluster;
+  const backup = scheduledBackupsOf(cluster);
   const dataDir = isEtcd(host) ? etcd.dataDir : undefined;
   const quota = quotaOf(cluster);
   return {

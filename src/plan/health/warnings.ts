@@ -7,8 +7,10 @@ import { DAY_MS } from '../../util/time.ts';
 import { behindWarnings } from '../absent/notes.ts';
 import { heldOf, type PlanContext } from '../core/context.ts';
 import { joinersOf } from '../etcd/join.ts';
+import { backupsLeftBehind } from '../hosts/departing-backups.ts';
 import { keptLoginWarnings, ownCertificateWarnings } from '../hosts/own-credentials.ts';
 import { awaitedNotes } from '../hosts/script-hosts.ts';
+import { noRoomNotes } from './backups.ts';
 import { explainAlarm } from './etcd.ts';
 import { shortLifetimeWarnings, upkeepWarnings } from './upkeep.ts';
 
@@ -34,6 +36,7 @@ export function standingWarnings(context: PlanContext): string[] {
     ...awaitedNotes(context),
     ...behindWarnings(context),
     ...backupsLeftBehind(context),
+    ...noRoomNotes(context),
     ...keptLoginWarnings(context),
     ...ownCertificateWarnings(context),
     ...shortLifetimeWarnings(context),
@@ -81,11 +84,4 @@ export function unfinishedWork({ record, site, observed, rotating, limit }: Plan
     held.length > 0 &&
       `Held for maintenance, so garboard does not change them: ${held.join(', ')}. End the maintenance with: garboard maintain ${held.join(' ')} --release`,
   ].filter((text) => typeof text === 'string');
-}
-
-function backupsLeftBehind({ departures, site, inScope }: PlanContext): string[] {
-  if (site.backup?.recipients.length) return [];
-  return departures
-    .filter(({ host, lostRoles, state }) => inScope(host) && lostRoles.includes('control-plane') && state?.backup)
-    .map(({ host }) => `The scheduled backups on ${host.name} stay there, and hold the cluster's keys: delete them.`);
 }
