@@ -106,7 +106,8 @@ test('with the API down, text tells once of a member, a full disk and a failed b
   expect((await lab.exits(1, 'status', '--oneline')).stdout).toMatch(/^CRITICAL: cluster \S+ is degraded: [^\n]+\n$/);
 
   // The host that has told goes silent, and another ends its alerts.
-  const knows = () => lab.ssh('cp2', `jq -e '.told["EtcdMemberDown cp1"].isFiring' /var/lib/garboard/upkeep/alerts.json`);
+  const knows = () =>
+    lab.ssh('cp2', `jq -e '.told["EtcdMemberDown cp1"].isFiring' /var/lib/garboard/upkeep/alerts.json`);
   await eventually(knows);
   await lab.ssh('cp1', 'systemctl stop garboard-upkeep; systemctl start etcd');
   await lab.ssh('cp2', `rm ${BACKUPS}/filler; ${backUp}`);

@@ -45,6 +45,7 @@ test('three control-plane hosts and two workers, one of them by script, with cer
   workload = await deployWorkload(lab, WORKERS);
   client = await startNodeClient(lab, 'w1');
   await workload.expectUndisturbed();
+  expect((await lab.json(0, 'status')).hosts[4].units).toMatchObject({ 'garboard-agent': 'healthy' });
 });
 
 test('they live through three lifetimes with no command, and one host is off for a whole one', async () => {

@@ -57,7 +57,10 @@ async function reachesKubelet({ name, ip }: HostAddress, port: number): Promise<
     path: `/api/v1/nodes/${name}/proxy/healthz`,
     // For an upgrade it makes a new connection, and only then does it read the certificate.
     headers: { connection: 'Upgrade', upgrade: 'garboard' },
-    ...{ ca: trustedBundle('cluster'), cert, key, allowPartialTrustChain: true },
+    ca: trustedBundle('cluster'),
+    cert,
+    key,
+    allowPartialTrustChain: true,
     agent: false,
     signal: AbortSignal.timeout(CALL_MS),
   });

@@ -4,7 +4,15 @@ import type { PodState } from '../../../../src/cluster/pods.ts';
 import { batchSizeOf } from '../../../../src/plan/hosts/batches.ts';
 import { strandedAmong } from '../../../../src/plan/objects/dns.ts';
 import { DAY_MS } from '../../../../src/util/time.ts';
-import { expectConverges, expectRefusal, expectSettled, matching, naming, once } from '../../../model/expectations.ts';
+import {
+  expectConverges,
+  expectRefusal,
+  expectSettled,
+  LOCAL_BACKUPS,
+  matching,
+  naming,
+  once,
+} from '../../../model/expectations.ts';
 import { stopUnit } from '../../../model/histories/drift.ts';
 import { inUse } from '../../../model/histories/journeys.ts';
 import { surprises } from '../../../model/rules/verdicts.ts';
@@ -46,7 +54,7 @@ async function expectPasses(scenario: Scenario, run: Promise<Result>): Promise<R
 async function expectCatchesUp(scenario: Scenario): Promise<Result> {
   const result = await expectConverges(scenario);
   expect(recordOf(scenario)?.behind).toBeUndefined();
-  expect(await scenario.status()).toMatchObject({ healthy: true, notes: [] });
+  expect(await scenario.status()).toMatchObject({ healthy: true, notes: [LOCAL_BACKUPS] });
   return result;
 }
 
@@ -208,7 +216,10 @@ describe('a rotation', () => {
     const { shown } = await expectPasses(scenario, scenario.rotate('ca', { allow: ['skip-host=w1', 'restart-pods'] }));
     expect(matching(shown[0].warnings, /kubectl drain w1/)).toHaveLength(1);
     datacenter.tamper('w1', { cutFromOperator: false });
-    expect(await scenario.status()).toMatchObject({ healthy: false, notes: [expect.stringMatching(/^w1 .* ca\b/)] });
+    expect(await scenario.status()).toMatchObject({
+      healthy: false,
+      notes: [expect.stringMatching(/^w1 .* ca\b/), LOCAL_BACKUPS],
+    });
     expect(datacenter.api.nodes.w1.ready).toBe(false);
     await expectCatchesUp(scenario);
   });
