@@ -10,7 +10,7 @@ import { compact } from '../../util/lists.ts';
 import { MINUTE_MS } from '../../util/time.ts';
 import { log, logChange } from '../core/log.ts';
 import { ownCredentials, remoteSigner } from './renewal/call.ts';
-import { type HeldFile, readHeld, writeRenewed } from './renewal/files.ts';
+import { type HeldFile, ledgerStamp, readHeld, writeRenewed } from './renewal/files.ts';
 import { metricsText, type Sample } from './renewal/metrics.ts';
 import { type Holder, type Pass, renewalPass } from './renewal/renew.ts';
 import { takeUp, takeUpsFor } from './renewal/take-up.ts';
@@ -52,6 +52,7 @@ export async function run(own: UpkeepStart): Promise<never> {
     },
   };
 
+  let seen: number | undefined;
   let pass: Pass = { pauseMs: 0 };
   let [passedAt, workedAt, written] = [performance.now(), performance.now(), ''];
   const lastingFault = (): string | undefined => (performance.now() - workedAt > PATIENCE_MS ? pass.fault : undefined);
@@ -62,13 +63,15 @@ export async function run(own: UpkeepStart): Promise<never> {
   ]);
 
   for (; ; await sleep(TICK_MS)) {
-    const before = JSON.stringify(current);
     try {
       current = readSettings();
     } catch {
       // A damaged file is drift, and no reason to stop renewing.
     }
-    if (performance.now() - passedAt >= pass.pauseMs || JSON.stringify(current) !== before) {
+    // A run may have written a new identity, or rolled a unit back to a certificate that has since expired.
+    const stamp = await ledgerStamp();
+    if (performance.now() - passedAt >= pass.pauseMs || stamp !== seen) {
+      seen = stamp;
       if (!pass.fault) workedAt = performance.now();
       passedAt = performance.now();
       pass = await renewalPass(holder, pass.fault).catch((error: unknown) => ({ fault: messageOf(error), pauseMs: 0 }));

@@ -70,7 +70,7 @@ update_ledger() {
 
 # PATH...: a member takes up a new certificate with no restart, and reads it from a copy.
 refresh_etcd_copies() {
-  if [[ $* == */pki/etcd/* && -d /run/garboard-etcd ]]; then bash /opt/garboard/etcd-user.sh certificates || true; fi
+  if [[ $* == */pki/etcd/* && -d /run/garboard-etcd ]]; then bash /opt/garboard/etcd-user.sh certificates; fi
 }
 
 is_our_unit() {

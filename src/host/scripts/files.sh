@@ -97,7 +97,8 @@ rename_staged() {
   update_ledger <<< "$entries"
   for path in "${staged[@]}"; do mv -fT "$path.garboard-new" "$path"; done
   printf '%s\n' "${staged[@]%/*}" | sort -u | xargs -r sync
-  refresh_etcd_copies "${staged[@]}"
+  # Its restart makes them again.
+  refresh_etcd_copies "${staged[@]}" || true
 }
 
 # UNIT...: the units that read any of the files. Forgetting how they were started is what plans their restart.

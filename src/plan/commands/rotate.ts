@@ -135,7 +135,9 @@ function planPhase(context: PlanContext, round: RoundBuilder, what: Rotation): v
   // After a CA has expired, the last phase's keys are in place from the first.
   const next = keys.all === keysAhead.drop?.all ? keys : keysAhead[phase];
   const change: Partial<ClusterRecord> = { rotation: { what, phase }, keys: next ?? keys, behind };
-  if (what === 'certificates') change.certificateSerial = (record?.certificateSerial ?? 0) + 1;
+  // While both CAs are trusted, an identity from the old one could else get certificates from the new.
+  if (what === 'certificates' || (what === 'ca' && phase === 'switch'))
+    change.certificateSerial = (record?.certificateSerial ?? 0) + 1;
   if (what === 'ca' && phase === 'trust') round.warnings.push(...lockOutWarnings(context));
   round.warnings.push(...warningsOf(context, what, phase), ...(restartsPods ? storageWarnings(context) : []));
   planRecords(context, round, {

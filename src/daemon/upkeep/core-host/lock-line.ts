@@ -25,7 +25,7 @@ export function runLock(holder: LockHolder): LockPipes {
 
 export async function lockThrough(line: Line, holder: LockHolder): ReturnType<Host['lock']> {
   const stdin = await openCall(line, `/lock?${new URLSearchParams({ holder: JSON.stringify(holder) }).toString()}`);
-  stdin.on('error', () => {}).flushHeaders();
+  stdin.flushHeaders();
   try {
     const [stdout] = (await once(stdin, 'response', { signal: AbortSignal.timeout(ANSWER_MS) })) as [IncomingMessage];
     return await leaseOn({ stdin, stdout });

@@ -4,13 +4,16 @@ import { readFile, stat, statfs } from 'node:fs/promises';
 import type { IncomingMessage } from 'node:http';
 import { get } from 'node:https';
 import { dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { TLSSocket } from 'node:tls';
 import { STATE } from '../../../cluster/paths.ts';
 import type { CoreSettings } from '../../../cluster/upkeep/settings.ts';
 import { jsonOf } from '../../../util/json.ts';
+import { remembered } from '../../../util/memo.ts';
 import type { OwnFacts } from './surroundings.ts';
 
 const PROBE_MS = 4000;
+const DISK_MS = 2000;
 /** To this name an API server shows the certificate with which it calls itself. */
 const LOOPBACK_NAME = 'apiserver-loopback-client';
 
@@ -29,7 +32,9 @@ export async function readOwnFacts(ip: string, settings: CoreSettings): Promise<
 async function readDisks({ folders, etcd }: CoreSettings): Promise<OwnFacts['disks']> {
   const disks = new Map<number, OwnFacts['disks'][number]>();
   for (const folder of folders) {
-    const [{ dev }, { blocks, bfree, bavail, bsize }] = await statsOf(folder);
+    const stats = await Promise.race([statsInFlight(folder), sleep(DISK_MS, undefined, { ref: false })]);
+    if (!stats) continue;
+    const [{ dev }, { blocks, bfree, bavail, bsize }] = stats;
     // As df has it, without what is reserved for root.
     const disk = disks.get(dev) ?? {
       folder,
@@ -42,9 +47,20 @@ async function readDisks({ folders, etcd }: CoreSettings): Promise<OwnFacts['dis
   return [...disks.values()];
 }
 
+const inFlight = new Map<string, Promise<[Stats, StatsFs]>>();
+
+/** A file server that is gone holds each question for good, and with it one of Node's four threads. */
+const statsInFlight = (folder: string): Promise<[Stats, StatsFs]> =>
+  remembered(inFlight, folder, () => statsOf(folder).finally(() => inFlight.delete(folder)));
+
 /** A folder that is yet to be made will be on its parent's file system. */
-const statsOf = (folder: string): Promise<[Stats, StatsFs]> =>
-  Promise.all([stat(folder), statfs(folder)]).catch(() => statsOf(dirname(folder)));
+async function statsOf(folder: string): Promise<[Stats, StatsFs]> {
+  try {
+    return [await stat(folder), await statfs(folder)];
+  } catch {
+    return statsOf(dirname(folder));
+  }
+}
 
 async function readApiServer(ip: string, port: number): Promise<OwnFacts['apiServer']> {
   const unit = `${STATE}/units/kube-apiserver`;

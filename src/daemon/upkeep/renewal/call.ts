@@ -42,7 +42,8 @@ export async function openCall(
   const timer = setTimeout(() => socket.destroy(new Error(`port ${port} does not answer`)), CONNECT_MS);
   await once(socket, 'secureConnect').finally(() => clearTimeout(timer));
   if (identityOf(socket.getPeerX509Certificate(), to.ip, bundle)?.name === to.name)
-    return request({ method: 'POST', path, createConnection: () => socket });
+    // Once the answer has begun, it is the answer that reports an error.
+    return request({ method: 'POST', path, createConnection: () => socket }).on('error', () => {});
   socket.destroy();
   throw new Error('its certificate is not from a CA that this host trusts: run garboard apply');
 }
@@ -57,7 +58,7 @@ export async function call<Answer>(line: Line, path: string, body: object, limit
     return JSON.parse(answer) as Answer;
   } finally {
     clearTimeout(timer);
-    sent.on('error', () => {}).destroy();
+    sent.destroy();
   }
 }
 

@@ -1,5 +1,5 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
-import { readFile } from 'node:fs/promises';
+import { readFile, stat } from 'node:fs/promises';
 import type { AuthorityName } from '../../../cluster/keys.ts';
 import { STATE } from '../../../cluster/paths.ts';
 import { CERTIFICATE_NAMES, CERTIFICATES, type CertificateName } from '../../../cluster/upkeep/certificates.ts';
@@ -21,12 +21,20 @@ export interface HeldFile extends HeldCertificate {
   ledger: Ledger;
 }
 
+const LEDGER = `${STATE}/files`;
 const AUTHORITIES: AuthorityName[] = ['cluster', 'etcd', 'frontProxy'];
 const EMBEDDED = { cert: /(?<=client-certificate-data: )\S+/, key: /(?<=client-key-data: )\S+/ };
 
+/** Changes whenever garboard writes a file here. */
+export const ledgerStamp = (): Promise<number | undefined> =>
+  stat(LEDGER).then(
+    ({ mtimeMs }) => mtimeMs,
+    () => undefined,
+  );
+
 /** Those that garboard issued. One that the operator brought has no expiry in the ledger, and a damaged one is drift. */
 export async function readHeld(): Promise<HeldFile[]> {
-  const lines = (await readFile(`${STATE}/files`, 'utf8')).split('\n').map((line) => line.split('\t'));
+  const lines = (await readFile(LEDGER, 'utf8')).split('\n').map((line) => line.split('\t'));
   const ledger: Ledger = new Map(lines.map((fields) => [fields[0] ?? '', fields]));
   return compact(await Promise.all(CERTIFICATE_NAMES.map((name) => readOne(name, ledger).catch(() => undefined))));
 }

@@ -29,12 +29,12 @@ export const takeUpsFor = (takeUps: TakeUps, former: HeldCertificate[], now: num
 
 /** Restarts nothing. Returns what did not work. */
 export async function takeUp(takeUps: TakeUps, host: HostAddress): Promise<string[]> {
+  for (const each of takeUps) if (each.by === 'calling-kubelet') void callKubelet(host, each.port);
   if (takeUps.length > 0) await sleep(CACHE_MS);
   const faults: string[] = [];
   for (const each of takeUps) {
     if (each.by === 'reload') await ask('systemctl', ['reload', `${each.unit}.service`]);
-    else if (each.by === 'calling-kubelet') void callKubelet(host, each.port);
-    else if (!(await disconnect(each.unit, each.port)))
+    else if (each.by === 'reconnecting' && !(await disconnect(each.unit, each.port)))
       faults.push(
         `${each.unit} may take five minutes to use a renewed certificate, since this kernel cannot close its connections`,
       );
@@ -45,6 +45,8 @@ export async function takeUp(takeUps: TakeUps, host: HostAddress): Promise<strin
 /** So that the request which fails is this one, and nobody's `kubectl logs`. The server may still be starting. */
 async function callKubelet(host: HostAddress, port: number): Promise<void> {
   const end = performance.now() + OWN_RELOAD_MS;
+  await reachesKubelet(host, port).catch(() => false);
+  await sleep(CACHE_MS);
   while (!(await reachesKubelet(host, port).catch(() => false)) && performance.now() < end) await sleep(CALL_MS);
 }
 
