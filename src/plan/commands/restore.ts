@@ -63,6 +63,8 @@ function beginRestore(request: Request, observed: Observed, backup: BackupFacts,
   const record = today ?? {
     ...recordAmongWhatIsLeft(observed, backup.record),
     keys: request.keysAhead?.rebuilt ?? backup.record.keys,
+    // One that was never used, since a rotation after the backup may have shut out the identities of its time.
+    certificateSerial: Math.floor(observed.now / 1000),
   };
   const cluster = {
     ...observed.cluster,

@@ -225,6 +225,10 @@ function recordedHosts(context: PlanContext, retired: Departure[]): RecordedHost
   }
   // One that joins by script does so between two runs, and must be found if it has left the site file by then.
   for (const host of awaitedOf(context)) hosts.set(host.name, recordedHost(host, host.roles));
+  // So is one that came through the join service and has gone off since, or nothing could note what it misses.
+  for (const host of context.site.hosts.filter(({ name }) => !hosts.has(name) && context.observed.api?.nodes[name]))
+    if (joinsByScript(host) && context.observed.unreachable[host.name])
+      hosts.set(host.name, { ...recordedHost(host, host.roles), joined: true });
   return [...hosts.values()].sort(byName);
 }
 

@@ -166,6 +166,13 @@ describe('what comes through serve', () => {
     expect(labelsOn(scenario, 'w5')).toMatchObject({ a: 'b', c: '', disk: 'ssd' });
   });
 
+  test('is noted as behind if it is skipped before any apply has reached it', async () => {
+    const scenario = await withGuest();
+    scenario.datacenter.powerOff('w5');
+    await scenario.rotate('certificates', { allow: ['skip-host=w5'] });
+    expect(recordOf(scenario)?.behind).toMatchObject([{ name: 'w5', rotations: ['certificates'] }]);
+  });
+
   test('is taken over by the site file, and then leaves with it', async () => {
     const scenario = await withGuest();
     expect((await expectSettles(scenario.edit({ w5: 'ws' }))).ran).toContain('forget:w5');

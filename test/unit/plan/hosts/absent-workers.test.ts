@@ -291,6 +291,15 @@ describe('a rotation', () => {
   });
 });
 
+test("a worker's identity stops counting in the same record that brings in the new CA", async () => {
+  const scenario = await withOneOff();
+  const seen = new Set<string>();
+  const onEvent = () => seen.add(`${recordOf(scenario)?.keys.cluster} ${recordOf(scenario)?.certificateSerial}`);
+  await scenario.rotate('ca', { ...BOTH, onEvent });
+  const [before, after, ...more] = [...seen].map((pair) => pair.split(' '));
+  expect([before[0] === after[0], before[1] === after[1], more]).toEqual([false, false, []]);
+});
+
 describe('a worker that joined by script', () => {
   async function joined(versions?: Pins): Promise<Scenario> {
     const scenario = await Scenario.installed({ cp1: 'cew', w3: 'ws' }, versions);
