@@ -195,6 +195,8 @@ test('the API server takes OIDC tokens and the extra file, admits by the setting
     );
   const token = services.idToken(lab, { aud: AWKWARD, sub: 'ada', groups: ['dev'] });
   await eventually(async () => expect(await whoami(token)).toMatch(/oidc:ada[^]*oidc:dev/), 60);
+  const partner = services.idToken(lab, { iss: services.PARTNER, aud: 'partner', sub: 'ada' });
+  await eventually(async () => expect(await whoami(partner)).toContain('partner:ada'), 60);
   expect(await whoami('robot-secret-token')).toContain('robot');
   const attempt = async (flags: string) =>
     lab.kubectl('cp1', `run trial --image none --dry-run=server -o yaml ${flags} 2>&1 || true`);

@@ -9,6 +9,7 @@ import {
   makeCa,
   makeLeaf,
   NAMES,
+  PARTNER,
   PLAIN_REGISTRY,
   REGISTRY,
   startServices,
@@ -52,7 +53,10 @@ export function fittedSite(lab: TestLab) {
       allowPrivileged: false,
       podSecurity: { enforce: 'baseline' },
       audit: {},
-      oidc: { issuerUrl: ISSUER, clientId: AWKWARD, groupsClaim: 'groups' },
+      oidcProviders: [
+        { issuerUrl: ISSUER, clientId: AWKWARD, groupsClaim: 'groups', prefix: 'oidc:' },
+        { issuerUrl: PARTNER, clientId: 'partner', prefix: 'partner:' },
+      ],
       files: { 'tokens.csv': './tokens.csv' },
     },
     components: {

@@ -11,6 +11,7 @@ export const AWKWARD = `a "b" 'c' $HOME %n \`id\` \\ #d`;
 export const REGISTRY = 'registry.lab.test:5000';
 export const PLAIN_REGISTRY = 'plain.lab.test:5001';
 export const ISSUER = 'https://id.lab.test:8443';
+export const PARTNER = `${ISSUER}/partner`;
 export const NAMES = ['registry.lab.test', 'plain.lab.test', 'id.lab.test'];
 
 export const aptInstall = (packages: string) =>
@@ -40,7 +41,7 @@ export async function makeLeaf(lab: TestLab, name: string, ca: string, names: st
 export const setRegistryPassword = (lab: TestLab, host: string, password: string) =>
   lab.ssh(host, `htpasswd -Bbc /srv/htpasswd puller ${quote(password)}; systemctl try-restart registry-private`);
 
-/** Two registries, a proxy, a name server and an OIDC provider. The provider has a CA of its own. */
+/** Two registries, a proxy, a name server and two OIDC providers, which have a CA of their own. */
 export async function startServices(lab: TestLab, host: string) {
   await Promise.all([makeCa(lab, 'registry-ca'), makeCa(lab, 'company-ca')]);
   await makeLeaf(lab, 'registry', 'registry-ca', ['DNS:registry.lab.test']);
@@ -60,12 +61,14 @@ export async function startServices(lab: TestLab, host: string) {
     '/srv/proxy.conf': 'Port 8888\nBasicAuth lab proxy-pass\nLogFile "/srv/proxy.log"\nLogLevel Connect\n',
     '/srv/id.pem': readLabFile(lab, 'id.crt') + readLabFile(lab, 'id.key'),
     '/srv/discovery.json': JSON.stringify({ issuer: ISSUER, jwks_uri: `${ISSUER}/keys` }),
+    '/srv/partner.json': JSON.stringify({ issuer: PARTNER, jwks_uri: `${ISSUER}/keys` }),
     '/srv/keys.json': JSON.stringify({ keys: [{ ...jwk, alg: 'RS256', use: 'sig' }] }),
     '/srv/id.cfg': `frontend id
   mode http
   timeout client 10s
   bind :8443 ssl crt /srv/id.pem
   http-request return content-type application/json file /srv/keys.json if { path /keys }
+  http-request return content-type application/json file /srv/partner.json if { path_beg /partner }
   http-request return content-type application/json file /srv/discovery.json
 `,
     '/etc/systemd/resolved.conf.d/lab.conf': `[Resolve]\nDNSStubListenerExtra=${lab.ips[host]}\n`,
