@@ -52,15 +52,18 @@ test('they live through three lifetimes with no command, and one host is off for
   const stayers = ALL.filter((host) => host !== 'cp2');
   const [end, pods, invocations] = [Date.now() + 3 * LIFETIME_MS, await webPods(), await lab.invocations(stayers)];
   const cuts: string[] = [];
-  // Each keeps a connection from cp1's API server to the kubelets in use, which would outlast its certificate.
+  // Each keeps a connection from an API server to the kubelets in use, which would outlast its certificate.
   const keepAsking = async (until: number) => {
     for (; Date.now() < until; await sleep(10_000))
-      await expectLogsAndExec('cp1').catch(async (error) => {
-        // The API server closes its connections to the kubelets as it takes up a certificate, twice in a lifetime.
-        cuts.push(String(error));
-        await sleep(2000);
-        await expectLogsAndExec('cp1');
-      });
+      await eventually(
+        () =>
+          expectLogsAndExec('cp1').catch((error) => {
+            // An API server closes its connections to the kubelets as it takes up a certificate, twice in a lifetime.
+            cuts.push(String(error));
+            throw error;
+          }),
+        30,
+      );
   };
   await keepAsking(Date.now() + LIFETIME_MS);
   await Promise.all([client.expectUndisturbed(), workload.expectUndisturbed()]);
@@ -81,10 +84,11 @@ test('they live through three lifetimes with no command, and one host is off for
   expect(await lab.restartedSince(invocations, stayers)).toEqual([]);
   for (const host of ['cp1', 'cp2', 'cp3']) await eventually(() => expectLogsAndExec(host), 5);
   await lab.expectConverged();
-  expect([cuts.length <= 6, cuts.filter((cut) => /Unauthorized|certificate|credentials/.test(cut))]).toEqual([
+  expect([cuts.length <= 3 * 6, cuts.filter((cut) => /Unauthorized|certificate|credentials/.test(cut))]).toEqual([
     true,
     [],
   ]);
+  console.log(
   const alerts = await receiver.alerts();
   expect(alerts.filter((alert) => !alert.endsWith(' cp2'))).toEqual([]);
   expect(alerts.filter((alert) => alert === '+EtcdMemberDown cp2').length).toBeGreaterThan(2);

@@ -44,11 +44,8 @@ export async function run(own: UpkeepStart): Promise<never> {
       }),
     async install(renewed, now) {
       const former = renewed.map((each) => each.former);
-      await writeRenewed(renewed);
+      takeUpFaults = await takeUp(takeUpsFor(current.takeUps, former, now), own, () => writeRenewed(renewed));
       if (former.length > 0) log('renewal', `renewed ${former.map(({ name }) => name).join(', ')}`);
-      takeUpFaults = await takeUp(takeUpsFor(current.takeUps, former, now), own).catch((error: unknown) => [
-        messageOf(error),
-      ]);
     },
   };
 

@@ -17,6 +17,7 @@ const OWN_RELOAD_MS = 6 * MINUTE_MS;
 /** For so long they keep what they last read, even for a new connection. */
 const CACHE_MS = 1500;
 const CALL_MS = 5000;
+const BETWEEN_CALLS_MS = 100;
 
 /** A client is left to itself unless the former certificate would stop working before it looks. */
 export const takeUpsFor = (takeUps: TakeUps, former: HeldCertificate[], now: number): TakeUps =>
@@ -27,27 +28,30 @@ export const takeUpsFor = (takeUps: TakeUps, former: HeldCertificate[], now: num
     ),
   );
 
-/** Restarts nothing. Returns what did not work. */
-export async function takeUp(takeUps: TakeUps, host: HostAddress): Promise<string[]> {
-  for (const each of takeUps) if (each.by === 'calling-kubelet') void callKubelet(host, each.port);
-  if (takeUps.length > 0) await sleep(CACHE_MS);
+/** Has the units use what `write` puts in place, and restarts none. Returns what did not work. */
+export async function takeUp(takeUps: TakeUps, host: HostAddress, write: () => Promise<void>): Promise<string[]> {
+  const readable = write().then(() => sleep(takeUps.length > 0 ? CACHE_MS : 0));
+  for (const each of takeUps) if (each.by === 'calling-kubelet') void callKubelet(host, each.port, readable);
+  await readable;
   const faults: string[] = [];
   for (const each of takeUps) {
     if (each.by === 'reload') await ask('systemctl', ['reload', `${each.unit}.service`]);
-    else if (each.by === 'reconnecting' && !(await disconnect(each.unit, each.port)))
+    else if (each.by === 'reconnecting' && !(await disconnect(each.unit, each.port).catch(() => false)))
       faults.push(
-        `${each.unit} may take five minutes to use a renewed certificate, since this kernel cannot close its connections`,
+        `${each.unit} may take five minutes to use a renewed certificate, since its connections could not be closed`,
       );
   }
   return faults;
 }
 
-/** So that the request which fails is this one, and nobody's `kubectl logs`. The server may still be starting. */
-async function callKubelet(host: HostAddress, port: number): Promise<void> {
+/** So that the request which fails is one of these, and nobody's `kubectl logs`. The server may still be starting. */
+async function callKubelet(host: HostAddress, port: number, readable: Promise<void>): Promise<void> {
+  const state = { isReadable: false };
+  void Promise.allSettled([readable]).then(() => (state.isReadable = true));
+  const call = (): Promise<boolean> => reachesKubelet(host, port).catch(() => false);
+  for (; !state.isReadable; await sleep(BETWEEN_CALLS_MS)) await call();
   const end = performance.now() + OWN_RELOAD_MS;
-  await reachesKubelet(host, port).catch(() => false);
-  await sleep(CACHE_MS);
-  while (!(await reachesKubelet(host, port).catch(() => false)) && performance.now() < end) await sleep(CALL_MS);
+  while (!(await call()) && performance.now() < end) await sleep(CALL_MS);
 }
 
 async function reachesKubelet({ name, ip }: HostAddress, port: number): Promise<boolean> {
@@ -56,7 +60,8 @@ async function reachesKubelet({ name, ip }: HostAddress, port: number): Promise<
   const request = get({
     host: ip,
     port,
-    path: `/api/v1/nodes/${name}/proxy/healthz`,
+    // No such page. Of the kubelet's answers to an upgrade, the server passes on only errors.
+    path: `/api/v1/nodes/${name}/proxy/garboard`,
     // For an upgrade it makes a new connection, and only then does it read the certificate.
     headers: { connection: 'Upgrade', upgrade: 'garboard' },
     ca: trustedBundle('cluster'),
@@ -71,7 +76,7 @@ async function reachesKubelet({ name, ip }: HostAddress, port: number): Promise<
     'response',
   )) as [IncomingMessage];
   response.destroy();
-  return response.statusCode === 200;
+  return response.statusCode === 404;
 }
 
 async function disconnect(unit: string, port: number): Promise<boolean> {
