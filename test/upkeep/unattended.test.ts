@@ -88,7 +88,6 @@ test('they live through three lifetimes with no command, and one host is off for
     true,
     [],
   ]);
-  console.log(
   const alerts = await receiver.alerts();
   expect(alerts.filter((alert) => !alert.endsWith(' cp2'))).toEqual([]);
   expect(alerts.filter((alert) => alert === '+EtcdMemberDown cp2').length).toBeGreaterThan(2);
