@@ -88,7 +88,7 @@ export class Locks {
       if (!automatic) return outcome;
       const reason = `${operator} has the lock, to ${command}`;
       if (reason !== told) this.#waiting.emit({ type: 'lock-waiting', reason });
-      told = reason;
+      [told, nameless] = [reason, 0];
     }
   }
 
