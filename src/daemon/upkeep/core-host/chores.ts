@@ -1,7 +1,7 @@
 import { fits } from '../../../cluster/upkeep/quota.ts';
 import type { HostAddress } from '../../../cluster/upkeep/settings.ts';
 import { messageOf } from '../../../errors/error.ts';
-import { namesOf } from '../../../util/compare.ts';
+import { byName, namesOf } from '../../../util/compare.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../../util/time.ts';
 import {
   type Defragmentation,
@@ -21,13 +21,26 @@ const ALARM_WAIT_MS = 30_000;
 const RETRY_MS = 5 * MINUTE_MS;
 const RETURN_MS = 3 * MINUTE_MS;
 
+interface Attempt {
+  at: number;
+  members: string;
+  isDone: boolean;
+  /** The revision whose data still filled the quota. */
+  tooLarge?: number;
+}
+
+/** In name order, since the leader changes with each attempt. */
+const membersIn = ({ members }: Defragmentation): string => namesOf(members.toSorted(byName));
+
 /** The two things that a daemon changes in the control plane, under the lock. */
 export class Chores {
   readonly #around: Surroundings;
   readonly #lookout: Lookout;
   readonly #journal: Journal;
   #fullSince: number | undefined;
-  #lastDefragmentation: { at: number; revision?: number } | undefined;
+  /** When NOSPACE was last seen, and how often this host has cleared it since it last stayed away. */
+  readonly #alarm = { seenAt: 0, clearings: 0 };
+  #lastDefragmentation: Attempt | undefined;
   #lastRestart = Number.NEGATIVE_INFINITY;
 
   constructor(around: Surroundings, lookout: Lookout, journal: Journal) {
@@ -40,19 +53,25 @@ export class Chores {
     const around = this.#around;
     const work = defragmentationFor(view, around.settings().etcd);
     this.#fullSince = work?.isFull ? (this.#fullSince ?? view.at) : undefined;
+    if (Object.values(view.members).some(({ alarms }) => alarms.includes('NOSPACE'))) this.#alarm.seenAt = view.at;
+    if (view.at - this.#alarm.seenAt > RETRY_MS) this.#alarm.clearings = 0;
     if (work && this.#isTimeFor(work, view.at))
       return withClusterLock(around, view.record, 'defragment etcd', (lock) => this.#defragment(lock, view));
     if (mustRestartApiServer(view, around.settings()) && view.at - this.#lastRestart > HOUR_MS)
       return withClusterLock(around, view.record, 'restart its API server', (lock) => this.#restart(lock, view));
   }
 
-  /** An alarm that was not cured stays so until something is deleted. */
-  #isTimeFor({ isFull, revision }: Defragmentation, at: number): boolean {
-    if (isFull && at - (this.#fullSince ?? at) < ALARM_WAIT_MS) return false;
+  /** An alarm that was not cured stays so until something is deleted, or another member can be defragmented. */
+  #isTimeFor(work: Defragmentation, at: number): boolean {
+    if (work.isFull && at - (this.#fullSince ?? at) < ALARM_WAIT_MS) return false;
     const last = this.#lastDefragmentation;
     if (!last) return true;
-    if (last.revision === undefined) return at - last.at >= RETRY_MS;
-    return at - last.at >= (!isFull ? HOUR_MS : last.revision === revision ? DAY_MS : MINUTE_MS);
+    if (!last.isDone) return at - last.at >= RETRY_MS;
+    if (!work.isFull) return at - last.at >= HOUR_MS;
+    if (last.members !== membersIn(work)) return at - last.at >= MINUTE_MS;
+    if (last.tooLarge === work.revision) return at - last.at >= DAY_MS;
+    // A full member that this host cannot reach raises the alarm again as soon as it is cleared.
+    return at - last.at >= Math.min(HOUR_MS, MINUTE_MS * 4 ** this.#alarm.clearings);
   }
 
   /** What was seen before the lock may have been half way through a run. */
@@ -67,23 +86,24 @@ export class Chores {
     const work = view && defragmentationFor(view, settings);
     if (!work) return;
     const command = `defragment etcd on ${namesOf(work.members)}${work.isFull ? ', and clear its alarm NOSPACE' : ''}`;
-    let revision: number | undefined;
+    const outcome: Omit<Attempt, 'at'> = { members: membersIn(work), isDone: false };
     await this.#noting(command, async () => {
       const own = this.#around.etcd(view.record.voters.find(({ name }) => name === view.self)?.ip ?? '');
       if (work.isFull && settings.mayCompact) await own.compact(work.revision);
       for (const member of work.members) await this.#defragmentOne(lock, view, member);
-      revision = work.revision;
+      outcome.isDone = true;
       if (!work.isFull) return;
       const states = Object.values(await this.#lookout.readMembers(view.record));
-      if (
-        states.length === 0 ||
-        !states.every(({ dbBytes }) => fits(dbBytes, settings.quota ?? Number.POSITIVE_INFINITY))
-      )
+      if (states.length === 0) throw new Error('etcd has lost its quorum meanwhile');
+      if (!states.every(({ dbBytes }) => fits(dbBytes, settings.quota ?? Number.POSITIVE_INFINITY))) {
+        outcome.tooLarge = work.revision;
         throw new Error('the data still fills the quota: delete some, or raise etcd.quota');
+      }
       lock.require();
       await own.clearAlarm('NOSPACE');
+      this.#alarm.clearings++;
     });
-    this.#lastDefragmentation = { at: this.#around.uptime(), revision };
+    this.#lastDefragmentation = { at: this.#around.uptime(), ...outcome };
   }
 
   async #defragmentOne(lock: ClusterLock, { record }: View, member: HostAddress): Promise<void> {
