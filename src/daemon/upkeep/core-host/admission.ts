@@ -39,6 +39,9 @@ export function whyNotAdmit(
     : 'its identity has expired, and is not known to be the last that it had: run garboard apply';
 }
 
+export const checksIn = (host: RecordedHost): boolean =>
+  holdsCertificates(host) && (host.joined === true || !joinsByScript(host));
+
 export const graceOf = (lifetimeMs: number): number => Math.min(HOUR_MS, lifetimeMs / 5);
 
 /** The hosts that should have renewed by now, each with what is known of the cause. */
@@ -49,7 +52,7 @@ export function overdueHosts(
 ): Record<string, string> {
   const lifetimeMs = lifetimeIn(record);
   if (lifetimeMs < MIN_RENEWED_SECONDS * 1000) return {};
-  const hosts = record.hosts.filter((host) => holdsCertificates(host) && (host.joined || !joinsByScript(host)));
+  const hosts = record.hosts.filter(checksIn);
   return Object.fromEntries(
     hosts.flatMap(({ name }): [string, string][] => {
       const note = notes[name];

@@ -3,9 +3,13 @@ import type { EtcdState } from '../../../cluster/observed.ts';
 import type { ClusterRecord } from '../../../cluster/record.ts';
 import { isCore } from '../../../schema/roles.ts';
 import { checkInIntervalOf } from '../renewal/protocol.ts';
-import { agreedTime, toleranceOf } from './clock.ts';
+import { checksIn } from './admission.ts';
+import { type Agreement, agreedTime, toleranceOf } from './clock.ts';
 import type { OwnFacts, PeerReport, Stranger, Surroundings } from './surroundings.ts';
 import { compareRecords, lifetimeIn, type View } from './view.ts';
+
+/** A host's check-in may come this much after its interval. */
+const CHECK_IN_SLACK_MS = 15_000;
 
 type Contribution = Pick<PeerReport, 'overdue' | 'told' | 'canTell'>;
 
@@ -13,6 +17,7 @@ type Contribution = Pick<PeerReport, 'overdue' | 'told' | 'canTell'>;
 export class Lookout {
   readonly #around: Surroundings;
   readonly #contribution: () => Contribution;
+  readonly #startedAt: number;
   /** By host: how far its clock was ahead of this host's uptime, and the uptime then. */
   readonly #clocks = new Map<string, { lead: number; at: number }>();
   /** The same for this host's clock, when the cluster last agreed with it. */
@@ -23,6 +28,7 @@ export class Lookout {
   constructor(around: Surroundings, contribution: () => Contribution) {
     this.#around = around;
     this.#contribution = contribution;
+    this.#startedAt = around.uptime();
     this.#ownLead = around.clock() - around.uptime();
   }
 
@@ -80,17 +86,20 @@ export class Lookout {
     const isRemoved = answers.some(
       ([, { answer }]) => isStranger(answer) && compareRecords(answer.unlistedAt, record) > 0,
     );
-    return { self, record, at, now: this.#agree(record, reports, at), reports, members, isRemoved };
+    const { now, isCertain } = this.#agree(record, reports, at) ?? {};
+    const hasListened = at - this.#startedAt > checkInIntervalOf(lifetimeIn(record)) + CHECK_IN_SLACK_MS;
+    return { self, record, at, now, awaitsClocks: !isCertain && !hasListened, reports, members, isRemoved };
   }
 
-  #agree(record: ClusterRecord, reports: View['reports'], at: number): number | undefined {
+  #agree(record: ClusterRecord, reports: View['reports'], at: number): Agreement | undefined {
     const lifetimeMs = lifetimeIn(record);
     const others = [...this.#clocks]
       .filter(([name, heard]) => !reports[name] && at - heard.at < 3 * checkInIntervalOf(lifetimeMs))
       .map(([, { lead }]) => at + lead);
-    const now = agreedTime(Object.values(reports), others, toleranceOf(lifetimeMs));
-    if (now !== undefined && now === reports[this.#around.self]?.clock) this.#ownLead = now - at;
-    return now;
+    const listed = { core: record.hosts.filter(isCore).length, all: record.hosts.filter(checksIn).length };
+    const agreed = agreedTime({ core: Object.values(reports), others, listed }, toleranceOf(lifetimeMs));
+    if (agreed && agreed.now === reports[this.#around.self]?.clock) this.#ownLead = agreed.now - at;
+    return agreed;
   }
 }
 

@@ -60,6 +60,7 @@ export class Signing {
     const { host, record } = listed;
     const terms = this.#admit(caller, listed);
     this.#requireAuthority(record, terms);
+    if (this.#lookout.view?.awaitsClocks) throw new Error("it has yet to compare its clock with the other hosts'");
     const site = { ...(record.settings as unknown as NamingSettings), certificateSerial: record.certificateSerial };
     const certs: PemsByName = {};
     for (const name of CERTIFICATE_NAMES) {

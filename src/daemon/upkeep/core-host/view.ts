@@ -12,6 +12,8 @@ export interface View {
   at: number;
   /** The cluster's time then, unless the clocks disagree. */
   now?: number;
+  /** It has just started, and the hosts that have yet to check in may show that time to be wrong. */
+  awaitsClocks: boolean;
   /** From the core hosts that answered, this one included. */
   reports: Record<string, PeerReport>;
   /** From the voters that reach a quorum. */
