@@ -3,7 +3,9 @@ import { holdsCertificates, type NamedHost } from '../../../cluster/upkeep/certi
 import { MIN_RENEWED_SECONDS } from '../../../cluster/upkeep/settings.ts';
 import { joinsByScript } from '../../../schema/roles.ts';
 import { HOUR_MS, isoTime } from '../../../util/time.ts';
+import type { Terms } from '../renewal/protocol.ts';
 import type { Identity } from '../renewal/trust.ts';
+import { toleranceOf } from './clock.ts';
 import { lifetimeIn } from './view.ts';
 
 /** What a signer keeps of a host's last check-in. */
@@ -37,6 +39,20 @@ export function whyNotAdmit(
   return identity.expires > now || isLast
     ? undefined
     : 'its identity has expired, and is not known to be the last that it had: run garboard apply';
+}
+
+/** The end of a host's last identity, once it has shown this one. An older one must not take that place. */
+export function lastIdentityOf(
+  { expires }: Identity,
+  { now, lifetimeMs }: Terms,
+  note?: CheckInNote,
+): number | undefined {
+  const noted = note?.identityExpires;
+  if (expires <= now) return noted;
+  // One that ends later than a new one would is from a longer lifetime, or from a clock that has been set back.
+  return noted !== undefined && noted <= now + lifetimeMs + toleranceOf(lifetimeMs)
+    ? Math.max(noted, expires)
+    : expires;
 }
 
 export const checksIn = (host: RecordedHost): boolean =>

@@ -10,7 +10,7 @@ import { isSameAddress } from '../../../util/ip.ts';
 import { count } from '../../../util/words.ts';
 import { type CheckIn, checkInIntervalOf, dueAtOf, type PemsByName, type Terms } from '../renewal/protocol.ts';
 import type { Identity } from '../renewal/trust.ts';
-import { type CheckInNote, namedHostOf, overdueHosts, whyNotAdmit } from './admission.ts';
+import { type CheckInNote, lastIdentityOf, namedHostOf, overdueHosts, whyNotAdmit } from './admission.ts';
 import type { Journal } from './journal.ts';
 import type { Lookout } from './lookout.ts';
 import type { Surroundings } from './surroundings.ts';
@@ -47,7 +47,7 @@ export class Signing {
     this.#lookout.noteClock(name, clock);
     const terms = this.#admit(caller, listed);
     const former = this.#notes.get(name);
-    const identityExpires = caller !== 'self' && caller.expires > terms.now ? caller.expires : former?.identityExpires;
+    const identityExpires = caller === 'self' ? former?.identityExpires : lastIdentityOf(caller, terms, former);
     const note = { identityExpires, expires, dueAt: dueAtOf(expires, terms.lifetimeMs), fault };
     this.#notes.set(name, note);
     this.#isSaved &&= same(former, note);
