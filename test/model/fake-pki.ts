@@ -13,7 +13,7 @@ export function fakePki(datacenter: Datacenter): Pki {
   return {
     createKeys: async () => fakeKeys(`uid-${++datacenter.authoritiesMade}`, datacenter.clock.now + AUTHORITY_MS),
     issue: async (keys, spec, lifetimeMs) => ({
-      cert: `${spec.commonName} by ${keys.authorities[spec.authority].cert} until ${keys.authorities[spec.authority].expires}`,
+      cert: `${spec.commonName} in <${spec.group ?? ''}> by ${keys.authorities[spec.authority].cert} until ${keys.authorities[spec.authority].expires}`,
       key: SECRET,
       expires: datacenter.clock.now + lifetimeMs,
     }),

@@ -267,8 +267,8 @@ function commitFiles(
   for (const { file, text = '', expires } of list) {
     const { path, recipe, content } = file;
     const shown = content.kind === 'text' ? text : content.kind === 'link' ? content.target : undefined;
-    const { presents, accepts, issuerExpires } = readKeyFile(shown === undefined ? text : '');
-    files[path] = { recipe, condition: 'intact', text: shown, expires, presents, accepts, issuerExpires };
+    const { presents, accepts, issuerExpires, group } = readKeyFile(shown === undefined ? text : '');
+    files[path] = { recipe, condition: 'intact', text: shown, expires, presents, accepts, issuerExpires, group };
   }
   machine.files = files;
   for (const name of readers) {

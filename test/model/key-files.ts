@@ -7,6 +7,7 @@ export interface KeyUse {
   accepts?: string[];
   /** When the CA behind a leaf ends. */
   issuerExpires?: number;
+  group?: string;
 }
 
 export interface File extends FileState, KeyUse {}
@@ -32,6 +33,7 @@ function parse(text: string): KeyUse {
     return { ...field('client-certificate'), accepts: field('certificate-authority').accepts };
   }
   const names = text.match(KEY_NAME) ?? [];
-  if (text.includes(' by ')) return { presents: names[0], issuerExpires: Number.parseFloat(text.split(' until ')[1]) };
+  const [issuerExpires, group] = [Number.parseFloat(text.split(' until ')[1]), / in <(.+?)> by /.exec(text)?.[1]];
+  if (text.includes(' by ')) return { presents: names[0], issuerExpires, group };
   return text.includes(' for ') ? { presents: names[0] } : { accepts: names };
 }
