@@ -10,7 +10,7 @@ export type StorageRole = (typeof STORAGE_ROLES)[number];
 export const ROLES = ['control-plane', 'etcd', 'worker', 'lb', ...STORAGE_ROLES] as const;
 export type Role = (typeof ROLES)[number];
 
-interface HasRoles {
+export interface HasRoles {
   roles: readonly Role[];
 }
 

@@ -1,11 +1,11 @@
 import { LOOK_INTERVAL_MS } from '../../../src/daemon/upkeep/core-host/core-host.ts';
 import type { Lease, LockHolder } from '../../../src/host/host.ts';
+import { siteSchema } from '../../../src/schema/site-schema.ts';
 import { DAY_MS, isoTime, MINUTE_MS } from '../../../src/util/time.ts';
 import type { Datacenter } from '../datacenter.ts';
 import { type Machine, running } from '../machine.ts';
 import { Scenario } from '../scenario.ts';
 import type { Layout } from '../sites.ts';
-import { siteSchema } from '../../../src/schema/site-schema.ts';
 import { trustEachOther } from './certificates.ts';
 import { Daemon, type Disk, UNIT } from './daemon.ts';
 import { Expiry } from './expiry.ts';

@@ -2,6 +2,7 @@ import type { ClusterRecord, RecordedHost } from '../../../cluster/record.ts';
 import { holdsCertificates, type NamedHost } from '../../../cluster/upkeep/certificates.ts';
 import { MIN_RENEWED_SECONDS } from '../../../cluster/upkeep/settings.ts';
 import { joinsByScript } from '../../../schema/roles.ts';
+import { unique } from '../../../util/lists.ts';
 import { HOUR_MS, isoTime } from '../../../util/time.ts';
 import type { Terms } from '../renewal/protocol.ts';
 import type { Identity } from '../renewal/trust.ts';
@@ -33,7 +34,7 @@ export function whyNotAdmit(
   note?: CheckInNote,
 ): string | undefined {
   if (identity.serial !== (record.certificateSerial ?? 0))
-    return 'its identity is from before a rotation of the certificates: run garboard apply';
+    return 'its identity is from before a rotation: run garboard apply';
   // A host that was off has the last one. An older one comes from a copy of its disk.
   const isLast = identity.expires >= (note?.identityExpires ?? Number.POSITIVE_INFINITY);
   return identity.expires > now || isLast
@@ -68,9 +69,15 @@ export function overdueHosts(
 ): Record<string, string> {
   const lifetimeMs = lifetimeIn(record);
   if (lifetimeMs < MIN_RENEWED_SECONDS * 1000) return {};
-  const hosts = record.hosts.filter(checksIn);
+  // One that joined by script is known by its check-ins before any run has seen it.
+  const isKnown = (name: string): boolean =>
+    record.hosts.every((host) => host.name !== name || holdsCertificates(host));
+  const hosts = unique([
+    ...record.hosts.filter(checksIn).map(({ name }) => name),
+    ...Object.keys(notes).filter(isKnown),
+  ]);
   return Object.fromEntries(
-    hosts.flatMap(({ name }): [string, string][] => {
+    hosts.flatMap((name): [string, string][] => {
       const note = notes[name];
       if (!note) return [[name, 'It has never checked in.']];
       if (now < note.dueAt + (note.fault ? 0 : graceOf(lifetimeMs))) return [];

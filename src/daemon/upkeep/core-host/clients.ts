@@ -70,6 +70,7 @@ export async function findServed(name: string, host: string, port: number): Prom
     { label: 'the API server', host, port, credentials: async () => ({ ca, cert, key }) },
     (tunnel) => tunnel.send('GET', `/api/v1/namespaces/${metadata.namespace}/configmaps/${metadata.name}`),
   );
+  if (status !== 200 && status !== 404) throw new Error(`its API server answered ${status}`);
   const [[, entry] = []] = status === 200 ? servedEntryOf(JSON.parse(text)) : [];
   return entry?.host && { name, ip: entry.host.ip, externalIp: entry.host.externalIp, roles: ['worker'] };
 }

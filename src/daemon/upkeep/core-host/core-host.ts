@@ -49,10 +49,11 @@ export async function openCoreHost(around: Surroundings): Promise<CoreHost> {
       await logging('look', lookout.look());
       const { view } = lookout;
       if (!view) return;
-      const { lastGood, isTrial } = view.reports[view.self]?.backup ?? {};
-      if (lastGood && !isTrial && !journal.has(BACKUP, lastGood))
+      const { lastGood, isTrial, error } = view.reports[view.self]?.backup ?? {};
+      if (lastGood && !isTrial && !error && !journal.has(BACKUP, lastGood))
         journal.note({ command: BACKUP, started: lastGood, ended: lastGood });
       await logging('alerts', telling.pass(view));
+      await logging('check-ins', signing.forgetDeparted());
       await logging('state', Promise.all([signing.save(), journal.save()]));
     },
     async work() {

@@ -2,7 +2,7 @@ import { holdsCertificates } from '../../../cluster/upkeep/certificates.ts';
 import { MAX_USAGE } from '../../../cluster/upkeep/quota.ts';
 import type { CoreSettings } from '../../../cluster/upkeep/settings.ts';
 import { isControlPlane } from '../../../schema/roles.ts';
-import { compact } from '../../../util/lists.ts';
+import { compact, unique } from '../../../util/lists.ts';
 import { DAY_MS, isoTime, MINUTE_MS } from '../../../util/time.ts';
 import { toleranceOf } from './clock.ts';
 import type { Alert } from './surroundings.ts';
@@ -101,8 +101,12 @@ function etcdFindings({ members }: View, { etcd: { quota = Number.POSITIVE_INFIN
 function renewalFindings(view: View): Finding[] {
   const { record, reports, now } = view;
   const accounts = compact(Object.values(reports).map(({ overdue }) => overdue));
+  const hosts = unique([
+    ...record.hosts.filter(holdsCertificates).map(({ name }) => name),
+    ...accounts.flatMap(Object.keys),
+  ]);
   // A host needs only one signer, so it is late only if all of them say so.
-  const late = (accounts.length > 0 ? record.hosts.filter(holdsCertificates) : []).map(({ name: host }) => {
+  const late = (accounts.length > 0 ? hosts : []).map((host) => {
     const isLate = accounts.every((overdue) => Object.hasOwn(overdue, host)) && !isHeld(view, host);
     const summary = `${host} has not renewed its certificates. ${isLate ? accounts[0]?.[host] : ''}`;
     // A new host is recorded before it is installed.
@@ -145,6 +149,8 @@ export function hasLostSubject({ name, labels: { host, folder } }: Alert, { reco
   if (host === undefined) return false;
   if (name === 'EtcdMemberDown') return !record.voters.some((voter) => voter.name === host);
   const recorded = record.hosts.find((each) => each.name === host);
+  if (!recorded && name === 'RenewalFailed')
+    return Object.values(reports).some(({ overdue }) => overdue && !Object.hasOwn(overdue, host));
   if (!recorded || (name === 'ControlPlaneDown' && !isControlPlane(recorded))) return true;
   return folder !== undefined && reports[host]?.disks.every((disk) => disk.folder !== folder) === true;
 }

@@ -81,6 +81,8 @@ async function answer(service: Service, request: IncomingMessage, response: Serv
   if (pathname === '/report') return reply(await reportFor(service, caller));
   if (pathname !== '/lock') throw new Error('there is no such path');
   if ('unlistedAt' in (await reportFor(service, caller))) throw new Error('only a core host may take the lock');
+  if (caller.serial !== ((await service.readRecord())?.certificateSerial ?? 0))
+    throw new Error('that identity is from before a rotation');
   const holder = lockHolder.parse(JSON.parse(searchParams.get('holder') ?? ''));
   const { stdin, stdout } = service.runLock({ ...holder, operator: operatorOn(caller.name), automatic: true });
   request.pipe(stdin.on('error', () => {}));

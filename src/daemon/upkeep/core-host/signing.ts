@@ -67,6 +67,8 @@ export class Signing {
       const [{ heldBy, spec }, publicKey] = [CERTIFICATES[name], publicKeys[name]];
       if (publicKey && heldBy(host)) certs[name] = await this.#around.certify(spec(host, site), publicKey, terms);
     }
+    // The keys may be newer than the record that admitted the caller.
+    this.#admit(caller, await this.#find(caller));
     const issued = Object.keys(certs).length;
     if (issued > 0) this.#journal.noteRenewal(`renew ${count(issued, 'certificate')} of ${host.name}`, terms.now);
     return certs;
@@ -78,6 +80,16 @@ export class Signing {
     if (!record || now === undefined) return undefined;
     const hasListened = this.#around.uptime() - this.#startedAt > 2 * checkInIntervalOf(lifetimeIn(record));
     return hasListened ? overdueHosts(record, Object.fromEntries(this.#notes), now) : undefined;
+  }
+
+  /** A host that has left would else be late for good. */
+  async forgetDeparted(): Promise<void> {
+    const recorded = this.#lookout.view?.record.hosts.map(({ name }) => name);
+    for (const name of Object.keys(this.overdue() ?? {})) {
+      if (recorded?.includes(name) || (await this.#around.findServed(name))) continue;
+      this.#notes.delete(name);
+      this.#isSaved = false;
+    }
   }
 
   async save(): Promise<void> {

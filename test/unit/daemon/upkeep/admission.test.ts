@@ -87,3 +87,8 @@ test.each<[string, Change[], RegExp]>([
   const view = viewWith(...changes);
   expect(whyMayBeStale(view, view.record) ?? 'current').toMatch(expected);
 });
+
+test('a host that no run has recorded is late by its own check-ins', () => {
+  const notes = { cp1: FINE, cp2: FINE, cp3: FINE, w1: FINE, guest: { ...FINE, dueAt: 0 } };
+  expect(Object.keys(overdueHosts(healthyView().record, notes, NOW))).toEqual(['guest']);
+});

@@ -70,3 +70,13 @@ test.each([
 ])('%s with %j has lost its subject: %s', (name, labels, expected) => {
   expect(hasLostSubject({ name, labels, severity: 'warning', summary: '' }, viewWith(down('cp3')))).toBe(expected);
 });
+
+test('the alert of a late host that the record lacks lasts until a signer no longer lists it', () => {
+  const late = viewWith(reports({ overdue: { guest: 'It does not check in.' } }, 'cp1', 'cp2', 'cp3'));
+  const [alert] = holding(late);
+  expect(keyOf(alert)).toBe('RenewalFailed guest');
+  expect([late, viewWith(reports({ overdue: {} }, 'cp1'))].map((view) => hasLostSubject(alert, view))).toEqual([
+    false,
+    true,
+  ]);
+});
