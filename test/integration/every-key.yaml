@@ -144,6 +144,7 @@ backup:
     region: eu-west-1
     accessKeyId: id
     secretAccessKey: sesame
+alerts: { webhook: https://hooks.example.com/a, format: text }
 serve:
   keystone: { url: https://keystone.example.com/v3, role: admin, projectId: p1, ca: ./ca.crt }
 timeouts: { connect: 5s, request: 20s, wait: 10m }

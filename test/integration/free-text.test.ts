@@ -232,6 +232,7 @@ const CHECKS: Record<string, Check> = {
   'components.kubelet.args.extra': arrives(flagOf('kubelet')),
   'components.kubeProxy.args.extra': arrives(flagOf('kube-proxy')),
   'components.containerd.args.extra': arrives(flagOf('containerd')),
+  'alerts.webhook': arrives((files) => JSON.parse(files['/etc/garboard/webhook.json']).url),
   'backup.folder': arrives((files) => backupIn(files).folder),
   'backup.s3.endpoint': arrivesAsUrl((files) => backupJobIn(files).s3.url, '/backups'),
   'backup.s3.accessKeyId': arrives((files) => s3LoginIn(files).accessKeyId),

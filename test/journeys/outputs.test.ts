@@ -9,7 +9,7 @@ import { closeTerminalAt } from '../support/terminal.ts';
 
 const lab = useLab('--control-planes', '1', '--workers', '0');
 const path = (name: string) => join(lab.directory, name);
-const history = (): Promise<HistoryEntry[]> => lab.json(0, 'history');
+const history = (): Promise<HistoryEntry[]> => lab.runs();
 const issued = async () => (await history()).flatMap(({ credential }) => credential ?? []);
 
 /** In the lab's folder, with mounts of its own. */

@@ -120,6 +120,11 @@ export class TestLab {
     expect((await running.result).code).toBeNull();
   }
 
+  /** Without what the cluster did by itself, such as a backup at midnight. */
+  async runs() {
+    return (await this.json(0, 'history')).filter(({ automatic }) => !automatic);
+  }
+
   async expectConverged() {
     expect(await this.json(0, 'plan', '--detailed-exitcode')).toMatchObject({
       steps: [],

@@ -18,7 +18,7 @@ test('an install that is killed as etcd starts is finished by a rerun, with the 
   const ca = await lab.ssh('cp1', 'cat /etc/kubernetes/pki/ca.crt');
   await lab.apply();
   expect(await lab.ssh('cp1', 'cat /etc/kubernetes/pki/ca.crt')).toBe(ca);
-  expect((await lab.json(0, 'history')).map(({ result }) => result)).toEqual(['unfinished', 'done']);
+  expect((await lab.runs()).map(({ result }) => result)).toEqual(['unfinished', 'done']);
   await lab.expectConverged();
 });
 

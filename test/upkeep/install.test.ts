@@ -79,7 +79,7 @@ describe('installing three control-plane hosts and two workers', () => {
       'w1 Ready worker',
       'w2 Ready worker',
     ]);
-    const results = (await lab.json(0, 'history')).map(({ result }) => result);
+    const results = (await lab.runs()).map(({ result }) => result);
     expect(results).toEqual(['interrupted', 'unfinished', 'unfinished', 'done']);
   });
 

@@ -281,7 +281,7 @@ describe('changing roles', () => {
     await expectCluster([B]);
     await lab.succeed('verify');
     // The host that bootstrapped the cluster is long gone.
-    expect((await lab.json(0, 'history'))[0]).toMatchObject({ command: 'apply', result: 'done' });
+    expect((await lab.runs())[0]).toMatchObject({ command: 'apply', result: 'done' });
   });
 });
 
