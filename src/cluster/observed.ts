@@ -235,6 +235,8 @@ export interface UnitState {
   healthy: boolean;
   /** Its process takes connections, and answers no request. */
   hung?: boolean;
+  /** Its certificate has been renewed, and until it restarts it shows the former one, which ends then. */
+  shownUntil?: number;
   /** The digest of the inputs with which garboard last started it. Cleared before any of them is written. */
   startedWith?: string;
   healthyWith?: string;

@@ -146,5 +146,5 @@ export {
   renderHostPortPod,
   renderServerPod,
 } from './probe-pods/probe-pods.ts';
-export { UPKEEP_FAULTS } from './upkeep/upkeep.ts';
+export { AWAITED_RESTARTS, UPKEEP_FAULTS } from './upkeep/upkeep.ts';
 export { VIRTUAL_ADDRESS_UNIT } from './virtual-address/virtual-address.ts';

@@ -3,7 +3,14 @@ import { foldersOf } from '../cluster/folders.ts';
 import { hasIpv6Pods, servicesUnitOf } from '../cluster/network.ts';
 import { ARTIFACTS, KUBERNETES } from '../cluster/paths.ts';
 import type { UnitName } from '../cluster/units.ts';
-import { BOOT_SYSCTLS, etcdPathsOf, NETWORK_HEARTBEATS, NODE_LIMITS, UPKEEP_FAULTS } from '../components/index.ts';
+import {
+  AWAITED_RESTARTS,
+  BOOT_SYSCTLS,
+  etcdPathsOf,
+  NETWORK_HEARTBEATS,
+  NODE_LIMITS,
+  UPKEEP_FAULTS,
+} from '../components/index.ts';
 import { UNIT_NAMES } from '../desired/units.ts';
 import { TELLING_LINES } from '../plan/checks/rebuilt-record-checks.ts';
 import type { Site } from '../schema/site.ts';
@@ -44,6 +51,7 @@ export function inspectionOf(
     ['inspect_pod_ranges'],
     ['inspect_network', ...NETWORK_HEARTBEATS],
     ['report_content', UPKEEP_FAULTS, 'upkeepFaults'],
+    ['inspect_awaited_restarts', AWAITED_RESTARTS],
     ['inspect_occupied', ...UNIT_NAMES],
     ...needInspections(),
     ...packageInspections(site),

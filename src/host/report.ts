@@ -52,6 +52,7 @@ export function parseReport(output: string, interval: Interval): HostReport {
   const survey = new Map(rows('survey').map(([name = '', ...text]) => [name, text.join('\t')]));
   const encryptionKeys = texts('encryption').map(encryptionKeysIn)[0];
   const unlisted = rows('unlisted').map(([path, ...text]) => [path, text.join('\t')]);
+  const shown = new Map(rows('shown').map(([unit, expires]) => [unit, expires]));
   const state: HostState = {
     facts: factsOf(rows, ipv6AddressesOf(survey.get('ipv6'))),
     record,
@@ -73,6 +74,7 @@ export function parseReport(output: string, interval: Interval): HostReport {
           enabled: enabled === 'yes',
           healthy: healthy === 'yes',
           ...(healthy === 'hung' && { hung: true }),
+          ...(shown.has(name) && { shownUntil: Number(shown.get(name)) }),
           startedWith: given(startedWith),
           healthyWith: given(healthyWith),
         },

@@ -19,7 +19,7 @@ const digestsOn = async (host: string) =>
     )
   ).split('\n');
 
-test('every certificate that falls due is renewed with a new key, with no restart and no drift', async () => {
+test('every certificate that falls due is renewed with a new key, with no drift, and only the kubelets restart', async () => {
   const before = (await Promise.all(HOSTS.map(digestsOn))).flat();
   for (const host of HOSTS) await makeDue(lab, host);
   const invocations = await lab.invocations(HOSTS);
@@ -27,9 +27,11 @@ test('every certificate that falls due is renewed with a new key, with no restar
     const after = (await Promise.all(HOSTS.map(digestsOn))).flat();
     expect([after.length, after.filter((line) => before.includes(line))]).toEqual([before.length, []]);
   }, 60);
+  const showsItsFile = `[ "$(openssl s_client -connect 127.0.0.1:10250 < /dev/null 2> /dev/null | openssl x509)" = "$(cat /etc/kubernetes/pki/kubelet.crt)" ]`;
+  for (const host of HOSTS) await eventually(() => lab.ssh(host, showsItsFile), 90);
   await eventually(() => lab.expectConverged(), 30);
   expect(await runPod(lab, 'w1', BUSYBOX, 'echo heard')).toBe('heard');
-  expect(await lab.restartedSince(invocations, HOSTS)).toEqual([]);
+  expect(await lab.restartedSince(invocations, HOSTS)).toEqual(['cp1 kubelet', 'w1 kubelet']);
   await eventually(async () =>
     expect((await lab.succeed('history')).stdout).toMatch(/the daemon on cp1 +renew \d+ certificates of w1 .*done/),
   );

@@ -58,7 +58,7 @@ test('they live through three lifetimes with no command, and one host is off for
       await eventually(
         () =>
           expectLogsAndExec('cp1').catch((error) => {
-            // An API server closes its connections to the kubelets as it takes up a certificate, twice in a lifetime.
+            // An API server closes its connections to the kubelets as it takes up a certificate, and a kubelet restarts, twice in a lifetime.
             cuts.push(String(error));
             throw error;
           }),
@@ -81,13 +81,14 @@ test('they live through three lifetimes with no command, and one host is off for
   await client.expectUndisturbed();
   for (const host of WORKERS) await workload.expectServing(host);
   expect(await webPods()).toBe(pods);
-  expect(await lab.restartedSince(invocations, stayers)).toEqual([]);
-  for (const host of ['cp1', 'cp2', 'cp3']) await eventually(() => expectLogsAndExec(host), 5);
-  await lab.expectConverged();
-  expect([cuts.length <= 3 * 6, cuts.filter((cut) => /Unauthorized|certificate|credentials/.test(cut))]).toEqual([
-    true,
-    [],
-  ]);
+  expect(await lab.restartedSince(invocations, stayers)).toEqual(stayers.map((host) => `${host} kubelet`));
+  for (const host of ['cp1', 'cp2', 'cp3']) await eventually(() => expectLogsAndExec(host), 20);
+  // A kubelet may be restarting just now.
+  await eventually(() => lab.expectConverged(), 45);
+  expect([
+    cuts.length <= 6 * (3 + 2 * 5),
+    cuts.filter((cut) => /Unauthorized|certificate|credentials/.test(cut)),
+  ]).toEqual([true, []]);
   const alerts = await receiver.alerts();
   expect(alerts.filter((alert) => !alert.endsWith(' cp2'))).toEqual([]);
   expect(alerts.filter((alert) => alert === '+EtcdMemberDown cp2').length).toBeGreaterThan(2);
@@ -102,5 +103,5 @@ test('a cluster that was off past the end of all its certificates comes back by 
   await eventually(() => lab.succeed('status'));
   await eventually(() => expectLogsAndExec('cp3'));
   expect((await nodeOf(lab, 'w2')).metadata.uid).toBe(uid);
-  await lab.expectConverged();
+  await eventually(() => lab.expectConverged(), 45);
 });

@@ -27,15 +27,19 @@ export type TakeUp = { certificate: CertificateName } & (
   | { by: 'reconnecting'; port: number }
   /** The API server on this port fails the first request that it makes to a kubelet with a new one. */
   | { by: 'calling-kubelet'; port: number }
+  /** Only if it goes on showing the former one on this port, as a kubelet before 1.35 does to callers that use its address. */
+  | { by: 'restart'; port: number }
 );
 
-/** What the daemon's job `upkeep` is started with. The last two are paths. */
+/** What the daemon's job `upkeep` is started with. The last three are paths. */
 export interface UpkeepStart extends HostAddress {
   isCore: boolean;
   /** It reads the `UpkeepSettings` there again for each pass, so that a change restarts nothing. */
   settings: string;
   /** Gets a line for each thing that it cannot do. */
   faults: string;
+  /** Gets a line for each unit that awaits a restart: its name, its process ID, and the end of the certificate that it shows. */
+  awaited: string;
 }
 
 export interface UpkeepSettings {

@@ -42,7 +42,10 @@ export const kubelet: Component = {
     probe: () => loopbackProbe(HEALTH_PORT, '/healthz'),
     restartsWhen: 'unhealthy',
     affectsReadiness: true,
-    takesUp: () => [{ certificate: 'kubelet-client', by: 'reconnecting', port: LOCAL_API_PORT }],
+    takesUp: () => [
+      { certificate: 'kubelet-client', by: 'reconnecting', port: LOCAL_API_PORT },
+      { certificate: 'kubelet', by: 'restart', port: KUBELET_PORT },
+    ],
     teardown: { afterStop: 'rm -f /etc/systemd/logind.conf.d/99-kubelet.conf' },
   },
   ports: () => [

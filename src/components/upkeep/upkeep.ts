@@ -26,6 +26,7 @@ const UPKEEP_UNIT = 'garboard-upkeep';
 const WEBHOOK = `${CONFIG}/webhook.json`;
 const SETTINGS = `${CONFIG}/upkeep.json`;
 export const UPKEEP_FAULTS = `/run/${UPKEEP_UNIT}/faults`;
+export const AWAITED_RESTARTS = `/run/${UPKEEP_UNIT}/awaited-restarts`;
 
 export const upkeep: Component = {
   docs: {
@@ -72,6 +73,7 @@ function renderUpkeep(cluster: ClusterSpec, host: HostSpec, neighbours: readonly
     isCore: isCore(host),
     settings: SETTINGS,
     faults: UPKEEP_FAULTS,
+    awaited: AWAITED_RESTARTS,
   };
   const { command, inputs } = daemonProgram(cluster, host, 'upkeep', start);
   const unit = unitFile(UPKEEP_UNIT, {

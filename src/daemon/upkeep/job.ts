@@ -13,6 +13,7 @@ import { ownCredentials, remoteSigner } from './renewal/call.ts';
 import { type HeldFile, ledgerStamp, readHeld, writeRenewed } from './renewal/files.ts';
 import { metricsText, type Sample } from './renewal/metrics.ts';
 import { type Holder, type Pass, renewalPass } from './renewal/renew.ts';
+import { keepRestarting } from './renewal/restarts.ts';
 import { takeUp, takeUpsFor } from './renewal/take-up.ts';
 
 const TICK_MS = 5000;
@@ -59,6 +60,7 @@ export async function run(own: UpkeepStart): Promise<never> {
     ...(core?.samples() ?? []),
   ]);
 
+  void keepRestarting(own, settings, holder.signers, () => pass.pauseMs);
   for (; ; await sleep(TICK_MS)) {
     try {
       current = readSettings();

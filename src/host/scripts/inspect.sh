@@ -77,6 +77,13 @@ inspect_network() {
   done
 }
 
+# PATH: what the daemon noted of a process that has gone since no longer counts.
+inspect_awaited_restarts() {
+  local unit pid expires
+  [[ -f $1 ]] || return 0
+  while read -r unit pid expires; do [[ ! -d /proc/$pid ]] || report shown "$unit" "$expires"; done < "$1"
+}
+
 inspect_files() {
   local path kind mode recipe stamp expires line present=() hashed=()
   [[ -f $LEDGER ]] || return 0

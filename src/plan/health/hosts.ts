@@ -1,14 +1,14 @@
-import { renewalMarginOf } from '../../cluster/keys.ts';
 import type { CredentialVerdict, HostState } from '../../cluster/observed.ts';
 import type { UnitName } from '../../cluster/units.ts';
 import { unitNamed } from '../../desired/units.ts';
 import { isNode } from '../../schema/roles.ts';
 import type { SiteHost } from '../../schema/site.ts';
-import { DAY_MS } from '../../util/time.ts';
+import { DAY_MS, isoTime } from '../../util/time.ts';
 import { compareVersions } from '../../versions/upgrade-path.ts';
 import { hasExpired } from '../checks/cluster-checks.ts';
 import { isOurs, type LiveHost, missedRestore, type PlanContext } from '../core/context.ts';
 import { desiredStateOf } from '../hosts/desired-state.ts';
+import { renewalTimeOf } from '../hosts/prepare-host.ts';
 import { backupProblem } from './backups.ts';
 import { type HealthProblem, passing, problemsAmong } from './problem.ts';
 
@@ -52,6 +52,11 @@ export function hostProblems(context: PlanContext, host: LiveHost): HealthProble
         condition !== 'healthy' && `${unit} on ${name} is ${state.units[unit]?.hung ? 'hung' : condition}`,
     ),
     !hasExpired(context) && certificateProblem(context, host),
+    ...Object.entries(state.units).map(
+      ([unit, { shownUntil = Number.POSITIVE_INFINITY } = {}]) =>
+        shownUntil < renewalTimeOf(context) &&
+        `${unit} on ${name} still shows a certificate that ends at ${isoTime(shownUntil)}: apply restarts it`,
+    ),
   ]);
   const [rejected, unanswered] = [credentialsOn(state, 'rejected'), credentialsOn(state, 'unanswered')];
   // These have a better explanation if anything else is wrong.
@@ -80,8 +85,9 @@ export function nodeProblems({ observed: { api } }: PlanContext, host: SiteHost)
   ]);
 }
 
-function certificateProblem({ observed: { now }, site }: PlanContext, { name, state }: LiveHost): string | undefined {
-  let soonest = { path: '', expires: now + renewalMarginOf(site.pki.certificateLifetime) };
+function certificateProblem(context: PlanContext, { name, state }: LiveHost): string | undefined {
+  const { now } = context.observed;
+  let soonest = { path: '', expires: renewalTimeOf(context) };
   for (const path in state.files) {
     const expires = state.files[path]?.expires;
     if (expires && expires < soonest.expires) soonest = { path, expires };

@@ -28,6 +28,8 @@ export interface PreparedHost {
   canGoBack: boolean;
   /** The API answers, and has no Node of this name. */
   lacksNode: boolean;
+  /** A certificate that ends before this is the run's to renew. */
+  renewBy: number;
 }
 
 /** Packages, kernel settings, binaries and files: all that interrupts nothing. */
@@ -55,6 +57,7 @@ export function prepareHost(
     desired,
     changes,
     canGoBack: !isRestoring(context) && !missedBy(context, host.name)?.authority,
+    renewBy: renewalTimeOf(context),
     lacksNode: context.observed.api !== undefined && !context.observed.api.nodes[host.name],
     steps: [packages, kernel, ...(changes.size > 0 ? planFiles(host, desired, changes, round) : [])],
   };
@@ -124,15 +127,18 @@ export function planFiles(
   ];
 }
 
+export const renewalTimeOf = ({ observed, site }: Pick<PlanContext, 'observed' | 'site'>): number =>
+  observed.now + renewalMarginOf(site.pki.certificateLifetime);
+
 // Most hosts are the same in every round of a forecast, and need comparing only once.
 const matching = new WeakMap<Record<string, FileState>, { desired: DesiredHost; soonest: number }>();
 
 export function diffFiles(
   desired: DesiredHost,
   states: Record<string, FileState>,
-  { observed: { now }, site }: Pick<PlanContext, 'observed' | 'site'>,
+  context: Pick<PlanContext, 'observed' | 'site'>,
 ): Map<string, FileChange> {
-  const renewBy = now + renewalMarginOf(site.pki.certificateLifetime);
+  const [now, renewBy] = [context.observed.now, renewalTimeOf(context)];
   const changes = new Map<string, FileChange>();
   const known = matching.get(states);
   if (known?.desired === desired && renewBy <= known.soonest) return changes;

@@ -19,7 +19,9 @@ export function unitWork(prepared: PreparedHost, name: UnitName): UnitWork | und
   if (!unit) return undefined;
   const state = host.state.units[name];
   const changed = changes.size === 0 ? [] : unit.inputs.filter((path) => changes.has(path));
-  const outdated = changed.length > 0 || state?.startedWith !== unit.digest;
+  // The daemon restarts it only while no run has the lock.
+  const showsOld = (state?.shownUntil ?? Number.POSITIVE_INFINITY) < prepared.renewBy;
+  const outdated = changed.length > 0 || state?.startedWith !== unit.digest || showsOld;
   const fault = state?.active && isEstablished(host, name) ? faultOf(prepared, name, state) : undefined;
   if (!outdated && !fault && state.active && state.enabled && state.healthy && state.healthyWith === unit.digest)
     return undefined;
@@ -42,7 +44,7 @@ export function unitWork(prepared: PreparedHost, name: UnitName): UnitWork | und
     summary:
       how === 'await'
         ? `wait for ${name} to be healthy`
-        : `${verb} ${name}${fault ? ` (${fault})` : stopped}${driftNote(own)}`,
+        : `${verb} ${name}${fault ? ` (${fault})` : showsOld ? ' (for its renewed certificate)' : stopped}${driftNote(own)}`,
     needs: prepared.steps,
     revives: fault !== undefined && !outdated,
     action: {

@@ -4,9 +4,10 @@ import type { CheckInNote } from './admission.ts';
 import { Chores } from './chores.ts';
 import { Journal } from './journal.ts';
 import { Lookout } from './lookout.ts';
-import { Signing } from './signing.ts';
+import { type Caller, Signing } from './signing.ts';
 import type { Surroundings, Told } from './surroundings.ts';
 import { Telling } from './telling.ts';
+import { Turns } from './turns.ts';
 
 export const LOOK_INTERVAL_MS = 10_000;
 const BACKUP = 'make a scheduled backup';
@@ -16,6 +17,7 @@ export interface CoreHost {
   lookout: Lookout;
   signing: Signing;
   telling: Telling;
+  inTurn: (caller: Caller, turn: () => Promise<void>) => Promise<void>;
   /** Looks at the cluster, and tells of what is wrong. */
   watch: () => Promise<void>;
   /** Acts on the last look. It may take long, so it runs beside `watch`. */
@@ -36,6 +38,7 @@ export async function openCoreHost(around: Surroundings): Promise<CoreHost> {
     canTell: telling.canTell(),
   }));
   const signing = new Signing(around, lookout, journal, checkIns?.hosts);
+  const turns = new Turns(around, lookout, journal);
   const chores = new Chores(around, lookout, journal);
   // A full disk must not keep the daemon from telling of it.
   const logging = (who: string, work: Promise<unknown>): Promise<unknown> =>
@@ -45,6 +48,7 @@ export async function openCoreHost(around: Surroundings): Promise<CoreHost> {
     lookout,
     signing,
     telling,
+    inTurn: async (caller, turn) => turns.grant(await signing.nameOf(caller), turn),
     async watch() {
       await logging('look', lookout.look());
       const { view } = lookout;

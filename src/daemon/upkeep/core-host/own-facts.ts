@@ -10,6 +10,7 @@ import { STATE } from '../../../cluster/paths.ts';
 import type { CoreSettings } from '../../../cluster/upkeep/settings.ts';
 import { jsonOf } from '../../../util/json.ts';
 import { remembered } from '../../../util/memo.ts';
+import * as units from '../renewal/units.ts';
 import type { OwnFacts } from './surroundings.ts';
 
 const PROBE_MS = 4000;
@@ -63,9 +64,7 @@ async function statsOf(folder: string): Promise<[Stats, StatsFs]> {
 }
 
 async function readApiServer(ip: string, port: number): Promise<OwnFacts['apiServer']> {
-  const unit = `${STATE}/units/kube-apiserver`;
-  const [started, healthy] = await Promise.all([textAt(`${unit}/started`), textAt(`${unit}/healthy/digest`)]);
-  const isSettled = started !== '' && started === healthy;
+  const isSettled = await units.isSettled('kube-apiserver');
   // It asks whether the server is well, and not who it is.
   const options = {
     servername: LOOPBACK_NAME,

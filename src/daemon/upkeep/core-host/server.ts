@@ -19,6 +19,7 @@ const MAX_BODY_BYTES = 32_000;
 const MAX_CONNECTIONS = 2048;
 const HEADERS_MS = 5000;
 const IDLE_MS = 40_000;
+const MAX_TURN_MS = 60_000;
 const MAX_FAULT = 300;
 
 const time = z.number().min(0).max(1e14);
@@ -32,7 +33,7 @@ export interface Service extends Pick<Surroundings, 'readRecord'> {
   ip: string;
   port: number;
   credentials: () => Credentials;
-  host: Pick<CoreHost, 'lookout' | 'signing'>;
+  host: Pick<CoreHost, 'lookout' | 'signing' | 'inTurn'>;
   runLock: (holder: LockHolder) => LockPipes;
 }
 
@@ -78,6 +79,7 @@ async function answer(service: Service, request: IncomingMessage, response: Serv
   const reply = (body: object): void => void response.end(JSON.stringify(body));
   if (pathname === '/check-in') return reply(await signing.checkIn(caller, checkIn.parse(await bodyOf(request))));
   if (pathname === '/certificates') return reply(await signing.sign(caller, publicKeys.parse(await bodyOf(request))));
+  if (pathname === '/turn') return service.host.inTurn(caller, () => holdOpen(response));
   if (pathname === '/report') return reply(await reportFor(service, caller));
   if (pathname !== '/lock') throw new Error('there is no such path');
   if ('unlistedAt' in (await reportFor(service, caller))) throw new Error('only a core host may take the lock');
@@ -87,6 +89,13 @@ async function answer(service: Service, request: IncomingMessage, response: Serv
   const { stdin, stdout } = service.runLock({ ...holder, operator: operatorOn(caller.name), automatic: true });
   request.pipe(stdin.on('error', () => {}));
   stdout.pipe(response.on('close', () => stdin.end()));
+}
+
+/** The turn lasts until its host hangs up. */
+async function holdOpen(response: ServerResponse): Promise<void> {
+  if (response.destroyed) return;
+  response.flushHeaders();
+  await once(response, 'close', { signal: AbortSignal.timeout(MAX_TURN_MS) }).catch(() => response.destroy());
 }
 
 /** It takes an identity of any date, since a core host must learn the cluster's time before it can renew its own. */

@@ -74,6 +74,13 @@ export class Signing {
     return certs;
   }
 
+  /** Of a caller that it would sign for. */
+  async nameOf(caller: Caller): Promise<string> {
+    const listed = await this.#find(caller);
+    this.#requireAuthority(listed.record, this.#admit(caller, listed));
+    return listed.host.name;
+  }
+
   /** Undefined until every host has had time to check in. */
   overdue(): Record<string, string> | undefined {
     const [record, now] = [this.#lookout.view?.record, this.#lookout.now()];

@@ -27,6 +27,7 @@ export async function start(own: HostAddress, settings: () => UpkeepSettings): P
       name,
       checkIn: (checkIn) => host.signing.checkIn('self', checkIn),
       sign: (publicKeys) => host.signing.sign('self', publicKeys),
+      inTurn: (restart) => host.inTurn('self', restart),
     },
     samples: () => samplesOf(host.lookout.view, host.telling.findings),
     fault: () => host.telling.fault(),

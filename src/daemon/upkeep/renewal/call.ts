@@ -66,4 +66,17 @@ export const remoteSigner = (line: Line): Signer => ({
   name: line.to.name,
   checkIn: (checkIn) => call(line, '/check-in', checkIn, CONNECT_MS * 2),
   sign: (publicKeys) => call(line, '/certificates', publicKeys),
+  async inTurn(restart) {
+    const sent = await openCall(line, '/turn');
+    try {
+      const [response] = (await once(sent.end(), 'response', { signal: AbortSignal.timeout(CALL_MS) })) as [
+        IncomingMessage,
+      ];
+      if (response.statusCode !== 200) throw new Error(await text(response));
+      response.on('error', () => {});
+      await restart();
+    } finally {
+      sent.destroy();
+    }
+  },
 });

@@ -24,6 +24,8 @@ export interface Signer {
   checkIn: (checkIn: CheckIn) => Promise<Terms>;
   /** Takes public keys. Their holder has no say in what the certificates name. */
   sign: (publicKeys: PemsByName) => Promise<PemsByName>;
+  /** Does `restart` while the signer holds the cluster's lock. No other host may hold that, or it could keep operators out. */
+  inTurn: (restart: () => Promise<void>) => Promise<void>;
 }
 
 export const checkInIntervalOf = (lifetimeMs: number): number => Math.min(10 * MINUTE_MS, lifetimeMs / 20);

@@ -9,6 +9,7 @@ import { MINUTE_MS } from '../../../util/time.ts';
 import { ask, tool } from '../../core/tool.ts';
 import type { HeldCertificate } from './renew.ts';
 import { trustedBundle } from './trust.ts';
+import { mainPidOf } from './units.ts';
 
 type TakeUps = UpkeepSettings['takeUps'];
 
@@ -24,7 +25,9 @@ export const takeUpsFor = (takeUps: TakeUps, former: HeldCertificate[], now: num
   takeUps.filter(({ certificate, by }) =>
     former.some(
       ({ name, starts, expires }) =>
-        name === certificate && (by !== 'reconnecting' || starts > now || expires - now < OWN_RELOAD_MS),
+        name === certificate &&
+        by !== 'restart' &&
+        (by !== 'reconnecting' || starts > now || expires - now < OWN_RELOAD_MS),
     ),
   );
 
@@ -80,7 +83,7 @@ async function reachesKubelet({ name, ip }: HostAddress, port: number): Promise<
 }
 
 async function disconnect(unit: string, port: number): Promise<boolean> {
-  const pid = (await tool('systemctl', ['show', '--property', 'MainPID', '--value', `${unit}.service`])).trim();
+  const pid = await mainPidOf(unit);
   const open = await connectionsOf(pid, port);
   for (const [local = '', peer = ''] of open) await ask('ss', ['--kill', '--tcp', 'src', local, 'dst', peer]);
   const left = (await connectionsOf(pid, port)).map(String);
