@@ -1,9 +1,10 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, expect, inject, test } from 'vitest';
+import { makeDue } from './daemon.ts';
 import { CORE, useLab, WORKER } from './lab.ts';
 import { startNodeClient } from './node-client.ts';
-import { inFolder, run } from './process.ts';
+import { eventually, inFolder, run } from './process.ts';
 import { deployWorkload } from './workload.ts';
 
 const ROOT = join(import.meta.dirname, '../..');
@@ -55,6 +56,17 @@ export function testTakeOver(release: { version: string; commit: string }) {
     await workload.expectUndisturbed();
     await Promise.all([client.stop(), workload.stopProbing()]);
     expect((await lab.succeed('history', '--json')).stdout).toContain(`"${release.version}"`);
+  });
+
+  test('its certificates now renew themselves', async () => {
+    const credential = () => lab.ssh('cp2', 'sha256sum /etc/kubernetes/pki/kubelet-client.pem');
+    const before = await credential();
+    await makeDue(lab, 'cp2');
+    await eventually(async () => expect(await credential()).not.toBe(before), 60);
+    await eventually(
+      async () => expect((await lab.succeed('history')).stdout).toContain('the kubelet on cp2 shows'),
+      90,
+    );
   });
 
   test('the former release then refuses to change it', async () => {
