@@ -160,7 +160,8 @@ test('deleted from the site file they are undone, but for the package, and clust
   ).toBe('/usr/bin/age');
   expect(await lab.kubectl('cp1', 'get runtimeclasses -o name')).toBe('');
   await eventually(async () => expect(await lab.kubectl('cp1', 'get pods -o name')).toBe(''), 90);
-  await lab.expectConverged();
+  // A kubelet that has just restarted reports CoreDNS as not ready until it has probed it.
+  await eventually(() => lab.expectConverged(), 20);
 
   expect(await lab.kubectl('cp1', 'get --raw /metrics | grep feature_enabled.*ImageVolume.,')).toMatch(/ 1$/);
   await create(lab, {

@@ -6,8 +6,12 @@ export const MEMBER = '/var/lib/etcd/member';
 export const overwriteInDatabase = (lab: TestLab, host: string, text: string, replacement: string) =>
   lab.ssh(
     host,
-    `for offset in $(grep -abo ${text} ${MEMBER}/snap/db | cut -d : -f 1); do
-      printf ${replacement} | dd of=${MEMBER}/snap/db bs=1 seek=$offset conv=notrunc status=none
+    `# A commit meanwhile may copy the page.
+    while grep -aq ${text} ${MEMBER}/snap/db; do
+      for offset in $(grep -abo ${text} ${MEMBER}/snap/db | cut -d : -f 1); do
+        printf ${replacement} | dd of=${MEMBER}/snap/db bs=1 seek=$offset conv=notrunc status=none
+      done
+      sleep 0.3
     done
     grep -aq ${replacement} ${MEMBER}/snap/db`,
   );
