@@ -36,6 +36,7 @@ test('Prometheus has every target up', async () => {
   const jobs = [
     'cadvisor',
     'etcd',
+    'garboard',
     'kube-apiserver',
     'kube-controller-manager',
     'kube-proxy',

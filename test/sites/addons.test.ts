@@ -222,7 +222,7 @@ describe('presets', () => {
     await lab.expectConverged();
     const expected = [
       ...['cp1', 'cp2', 'cp3'].map((host) => `etcd ${host}`),
-      ...['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'].map((job) => `${job} cp1`),
+      ...['garboard', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'].map((job) => `${job} cp1`),
       ...['kubelet', 'cadvisor', 'kube-proxy', 'node'].flatMap((job) => [`${job} cp1`, `${job} w1`]),
     ];
     await eventually(async () => {
