@@ -1,4 +1,4 @@
-export type { OpenOptions } from './backup/read.ts';
+export type { OpenOptions } from './backup/opened.ts';
 export type { Rotation } from './cluster/key-changes.ts';
 export type { Observed } from './cluster/observed.ts';
 export type { Cause } from './diagnose/evidence.ts';

@@ -5,25 +5,10 @@ import { GarboardError } from '../errors/error.ts';
 import { KIBIBYTE } from '../util/bytes.ts';
 import { AGE_MAGIC, decrypt, type Plaintext } from './age.ts';
 import { Archive } from './archive.ts';
-import { type Contents, checkBackup, readHead } from './check.ts';
+import { checkBackup, readHead } from './check.ts';
 import { decrypterOf } from './identities.ts';
+import type { Backup, OpenOptions } from './opened.ts';
 import { altered, refusal, unreadable } from './refusals.ts';
-
-export interface Backup extends Contents {
-  encrypted: boolean;
-  /** Of the file, in bytes. */
-  size: number;
-  snapshot: Contents['snapshot'] & {
-    /** Streams it from the file again. If the file has changed, this throws before the last chunk. */
-    read(): AsyncIterable<Buffer>;
-  };
-}
-
-export interface OpenOptions {
-  /** Paths of age identity files. */
-  identities?: string[];
-  signal?: AbortSignal;
-}
 
 /** The bytes of a backup, which may be read more than once. */
 export interface BackupSource {

@@ -1,5 +1,6 @@
 import type { Writable } from 'node:stream';
 import type { Artifact } from '../artifacts/cache.ts';
+import type { S3Object } from '../cluster/daemon/backup.ts';
 import type { Disk } from '../cluster/disks.ts';
 import type { ClusterKeys } from '../cluster/keys.ts';
 import type { HostState, NetworkPath } from '../cluster/observed.ts';
@@ -9,7 +10,6 @@ import type { BrickHealth, StorageOperation } from '../cluster/storage.ts';
 import type { UnitName } from '../cluster/units.ts';
 import type { CleanHost, ConfigureHost, Tolerance } from '../plan/core/step.ts';
 import type { DesiredFile, DesiredImage } from '../render/desired.ts';
-import type { S3Object } from '../s3/client.ts';
 import type { SshTarget } from '../ssh/target.ts';
 
 export interface HostTarget {

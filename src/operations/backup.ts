@@ -1,5 +1,6 @@
 import type { Contents } from '../backup/check.ts';
-import { type OpenOptions, openBackup } from '../backup/read.ts';
+import type { OpenOptions } from '../backup/opened.ts';
+import { openBackup } from '../backup/read.ts';
 import { requireFreeOutput, saveBackup } from '../backup/save.ts';
 import type { Observed } from '../cluster/observed.ts';
 import type { ClusterRecord } from '../cluster/record.ts';

@@ -1,4 +1,4 @@
-import type { Backup } from '../backup/read.ts';
+import type { Backup } from '../backup/opened.ts';
 import { rotationIn } from '../cluster/in-progress.ts';
 import {
   ableToRead,

@@ -3,17 +3,12 @@ import { stat } from 'node:fs/promises';
 import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Dispatcher } from 'undici';
-import type { S3Credentials, S3Location } from '../cluster/daemon/backup.ts';
+import type { S3Credentials, S3Location, S3Object } from '../cluster/daemon/backup.ts';
 import { sha256OfFile } from '../system/digest.ts';
 import { readListingPage } from './answers.ts';
 import { type S3Request, send } from './request.ts';
 
 const REFUSAL_WAIT_MS = 1000;
-
-export interface S3Object {
-  name: string;
-  size: number;
-}
 
 /** The objects under one prefix of a bucket. A name is a key without that prefix. */
 export interface S3Client {

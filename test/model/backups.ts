@@ -1,4 +1,4 @@
-import type { Backup } from '../../src/backup/read.ts';
+import type { Backup } from '../../src/backup/opened.ts';
 import { madeBy } from '../../src/cluster/backups/names.ts';
 import type { Datacenter } from './datacenter.ts';
 import { digestOfText } from './fake-pki.ts';

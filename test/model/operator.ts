@@ -1,4 +1,4 @@
-import type { Backup } from '../../src/backup/read.ts';
+import type { Backup } from '../../src/backup/opened.ts';
 import { type Result, Scenario } from './scenario.ts';
 
 /** The garboard commands in a piece of advice, as someone would copy them. */

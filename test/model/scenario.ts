@@ -1,5 +1,5 @@
 import { Readable } from 'node:stream';
-import type { Backup } from '../../src/backup/read.ts';
+import type { Backup } from '../../src/backup/opened.ts';
 import type { Rotation } from '../../src/cluster/key-changes.ts';
 import { findCauses } from '../../src/diagnose/causes.ts';
 import type { Cause } from '../../src/diagnose/evidence.ts';

@@ -221,8 +221,8 @@ describe('presets', () => {
     await lab.apply();
     await lab.expectConverged();
     const expected = [
-      ...['cp1', 'cp2', 'cp3'].map((host) => `etcd ${host}`),
-      ...['garboard', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'].map((job) => `${job} cp1`),
+      ...['cp1', 'cp2', 'cp3'].flatMap((host) => [`etcd ${host}`, `garboard ${host}`]),
+      ...['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'].map((job) => `${job} cp1`),
       ...['kubelet', 'cadvisor', 'kube-proxy', 'node'].flatMap((job) => [`${job} cp1`, `${job} w1`]),
     ];
     await eventually(async () => {

@@ -34,3 +34,8 @@ export interface S3Credentials {
   accessKeyId: string;
   secretAccessKey: string;
 }
+
+export interface S3Object {
+  name: string;
+  size: number;
+}

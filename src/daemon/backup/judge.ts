@@ -1,9 +1,9 @@
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { openBackup } from '../../backup/read.ts';
+import type { S3Object } from '../../cluster/daemon/backup.ts';
 import type { ErrorCode } from '../../errors/codes.ts';
 import { GarboardError } from '../../errors/error.ts';
-import type { S3Object } from '../../s3/client.ts';
 import { sha256OfFile } from '../../system/digest.ts';
 import { HOUR_MS } from '../../util/time.ts';
 import type { Condition, Stored } from './expired.ts';

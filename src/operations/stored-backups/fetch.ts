@@ -1,5 +1,6 @@
 import { lstat } from 'node:fs/promises';
-import { type Backup, type OpenOptions, openBackup, readBackup, unlockerOf } from '../../backup/read.ts';
+import type { Backup, OpenOptions } from '../../backup/opened.ts';
+import { openBackup, readBackup, unlockerOf } from '../../backup/read.ts';
 import { spool } from '../../backup/spool.ts';
 import { readBackupName } from '../../cluster/backups/names.ts';
 import { GarboardError } from '../../errors/error.ts';

@@ -1,4 +1,4 @@
-import type { Backup } from '../../../src/backup/read.ts';
+import type { Backup } from '../../../src/backup/opened.ts';
 import { ROTATIONS } from '../../../src/cluster/key-changes.ts';
 import { answers } from '../machine.ts';
 import { canHaveQuorum, differences, lacksQuorumAsWarned } from '../rules/verdicts.ts';
