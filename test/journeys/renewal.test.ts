@@ -21,17 +21,19 @@ const digestsOn = async (host: string) =>
 
 test('every certificate that falls due is renewed with a new key, with no drift, and only the kubelets restart', async () => {
   const before = (await Promise.all(HOSTS.map(digestsOn))).flat();
-  for (const host of HOSTS) await makeDue(lab, host);
   const invocations = await lab.invocations(HOSTS);
-  await eventually(async () => {
-    const after = (await Promise.all(HOSTS.map(digestsOn))).flat();
-    expect([after.length, after.filter((line) => before.includes(line))]).toEqual([before.length, []]);
-  }, 60);
-  for (const host of HOSTS)
+  // One after the other: with months left, a host that finds the turn taken asks again only in ten minutes.
+  for (const host of HOSTS) {
+    await makeDue(lab, host);
     await eventually(
       async () => expect((await lab.succeed('history')).stdout).toContain(`the kubelet on ${host} shows`),
       90,
     );
+  }
+  await eventually(async () => {
+    const after = (await Promise.all(HOSTS.map(digestsOn))).flat();
+    expect([after.length, after.filter((line) => before.includes(line))]).toEqual([before.length, []]);
+  }, 60);
   await eventually(() => lab.expectConverged(), 30);
   expect(await runPod(lab, 'w1', BUSYBOX, 'echo heard')).toBe('heard');
   expect(await lab.restartedSince(invocations, HOSTS)).toEqual(['cp1 kubelet', 'w1 kubelet']);

@@ -43,10 +43,7 @@ export async function startReceiver(lab: TestLab, host: string) {
 
 /** Has a host take every certificate for one that ends now. */
 export const makeDue = (lab: TestLab, host: string) =>
-  lab.ssh(
-    host,
-    `sed -i -E "s/\\t[0-9]{13}$/\\t$(($(date +%s) + 100))000/" /var/lib/garboard/files; systemctl restart garboard-upkeep`,
-  );
+  lab.ssh(host, `sed -i -E "s/\\t[0-9]{13}$/\\t$(($(date +%s) + 100))000/" /var/lib/garboard/files`);
 
 /** Calls a core host's daemon from a host, with a certificate and key that it has. Returns the status and the answer. */
 export async function askDaemon(lab: TestLab, from: string, to: string, path: string, body: object, pem = 'host.pem') {
