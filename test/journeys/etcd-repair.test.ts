@@ -24,8 +24,11 @@ test('a record that is damaged on every host is rebuilt, with the same keys and 
 
 test('a member whose data differs is found and replaced', async () => {
   await lab.etcdctl('cp1', `put precious ${RIGHT}`);
-  await eventually(() => overwriteInDatabase(lab, 'cp1', RIGHT, WRONG));
-  expect(await valueOn('cp1')).toBe(WRONG);
+  // For a moment after a write, a member serves it from memory.
+  await eventually(async () => {
+    await overwriteInDatabase(lab, 'cp1', RIGHT, WRONG);
+    expect(await valueOn('cp1')).toBe(WRONG);
+  });
   expect((await lab.json(1, 'status')).etcd.members.map(({ state }) => state)).toEqual(['damaged', 'up', 'up']);
   expect(idsOf(await lab.apply()).filter((id) => /^(remove-member|promote):/.test(id))).toEqual([
     'remove-member:cp1',
