@@ -7,6 +7,7 @@ import { placeOf } from '../../operations/stored-backups/fetch.ts';
 import { describeUnreachable, type ListedBackup } from '../../operations/stored-backups/find.ts';
 import { ownAuthoritiesIn } from '../../pki/origin.ts';
 import { omissionsOf, siteFromRecord } from '../../site/load/from-record.ts';
+import { inSeconds, isoTime } from '../../util/time.ts';
 import { megabytes, oneLine } from '../output/progress.ts';
 import { makeStdoutPrivate } from '../output/stdio.ts';
 import { harmless, interruption, print, printJson, table, tell } from '../output/terminal.ts';
@@ -42,7 +43,7 @@ export function listText(backups: ListedBackup[]): string {
   if (backups.length === 0) return 'No backups were found.';
   const rows = backups.map((each) => [
     each.name,
-    timeText(each.created),
+    inSeconds(isoTime(each.created)),
     megabytes(each.size),
     each.encrypted ? 'yes' : 'no',
     placeOf(each),
@@ -50,8 +51,6 @@ export function listText(backups: ListedBackup[]): string {
   ]);
   return table([['NAME', 'TAKEN', 'SIZE', 'ENCRYPTED', 'PLACE', 'FOLDER'], ...rows]);
 }
-
-const timeText = (ms: number): string => new Date(ms).toISOString().replace(/\.\d+Z$/, 'Z');
 
 export async function verifyCommand(file: string, { identity, json }: OpenFlags): Promise<ExitCode> {
   const summary = await verifyBackup(file, { identities: identity, signal: interruption() }).catch(asFailure);
@@ -83,7 +82,7 @@ export function summaryText({ name, uid, created, host, versions, hosts, size, e
   return harmless(
     [
       `  cluster   ${name} (${uid})`,
-      `  taken     ${timeText(created)} on ${host}`,
+      `  taken     ${inSeconds(isoTime(created))} on ${host}`,
       `  versions  Kubernetes ${versions.kubernetes}, etcd ${versions.etcd}`,
       `  hosts     ${hosts.map((each) => each.name).join(', ')}`,
       `  file      ${megabytes(size)}, ${encrypted ? 'encrypted' : "not encrypted: it contains the cluster's private keys"}`,

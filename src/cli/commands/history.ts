@@ -2,6 +2,7 @@ import { EXIT, type ExitCode } from '../../errors/exit.ts';
 import { history } from '../../operations/read.ts';
 import type { HistoryEntry } from '../../run/history.ts';
 import { loadSite } from '../../site/load/load.ts';
+import { inSeconds } from '../../util/time.ts';
 import { harmless, interruption, print, printJson, table } from '../output/terminal.ts';
 
 export async function historyCommand(files: string[], { json }: { json?: boolean }): Promise<ExitCode> {
@@ -10,8 +11,6 @@ export async function historyCommand(files: string[], { json }: { json?: boolean
   else print(harmless(table([['STARTED', 'WHO', 'COMMAND', 'STEPS', 'RESULT'], ...entries.map(rowOf)])));
   return EXIT.done;
 }
-
-const inSeconds = (time: string): string => time.replace(/\.\d+Z$/, 'Z');
 
 function rowOf({ started, operator, command, result, steps, error, credential }: HistoryEntry): string[] {
   const head = [inSeconds(started), operator, command];
