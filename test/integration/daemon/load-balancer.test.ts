@@ -65,7 +65,9 @@ async function addresses(): Promise<Record<string, string>> {
 
 async function events() {
   type Event = { type: string; reason: string; involvedObject: { name: string } };
-  const { items } = await admin.send<{ items: Event[] }>('GET', '/api/v1/namespaces/default/events');
+  // The API server writes Events about Services too, when its repair of cluster addresses races a new Service.
+  const path = '/api/v1/namespaces/default/events?fieldSelector=source%3Dgarboard';
+  const { items } = await admin.send<{ items: Event[] }>('GET', path);
   return items.map(({ type, reason, involvedObject }) => `${involvedObject.name} ${type} ${reason}`).sort();
 }
 
