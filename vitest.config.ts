@@ -34,6 +34,7 @@ export default defineConfig({
       project('vm', 8, 60 * MINUTE, false),
       project('openstack', 9, 30 * MINUTE, false),
       project('faults', 10, 90 * MINUTE, false),
+      project('adoption', 11, 20 * MINUTE, false),
     ],
   },
 });

@@ -15,7 +15,7 @@ if (project.some((name) => !['unit', 'histories'].includes(name)) && spawnSync('
 
 if (
   project.some((name) =>
-    ['contract', 'smoke', 'journeys', 'upkeep', 'sites', 'vm', 'faults', 'openstack'].includes(name),
+    ['contract', 'smoke', 'journeys', 'upkeep', 'sites', 'adoption', 'vm', 'faults', 'openstack'].includes(name),
   )
 )
   build();

@@ -6,6 +6,7 @@ export type { ErrorCode } from './errors/codes.ts';
 export { GarboardError } from './errors/error.ts';
 export { EXIT, type ExitCode } from './errors/exit.ts';
 export { type Problem, SiteError } from './errors/site-error.ts';
+export { type Adoption, adopt } from './import/adopt.ts';
 export type { ReportEntry } from './import/core/report.ts';
 export type { ImportFormat } from './import/formats.ts';
 export { type ImportedSite, type ImportOptions, importSite } from './import/import-site.ts';
@@ -19,12 +20,14 @@ export {
   apply,
   type ChangeOptions,
   defragment,
+  finishAdoption,
   loadImages,
   maintain,
   recover,
   reset,
   restore,
   rotate,
+  undoAdoption,
 } from './operations/change.ts';
 export { type DiagnoseOptions, type Diagnosis, diagnose } from './operations/diagnose.ts';
 export { type FromHostOptions, loadFromHost } from './operations/from-host.ts';

@@ -1,4 +1,5 @@
 import type { Versions } from '../versions/software.ts';
+import type { AdoptionPhase } from './adoption.ts';
 import { rotateCommand } from './key-changes.ts';
 import { type Observed, SALVAGE } from './observed.ts';
 import type { ClusterRecord } from './record.ts';
@@ -96,6 +97,8 @@ export function restoreIn(record: ClusterRecord | undefined): Restore | undefine
 /** The versions that some hosts may still run. */
 export const upgradingFrom = (record: ClusterRecord | undefined): Versions | undefined => record?.upgrade?.from;
 
+export const adoptionIn = (record: ClusterRecord | undefined): AdoptionPhase | undefined => record?.adoption;
+
 export const rotationIn = (record: ClusterRecord | undefined): ClusterRecord['rotation'] => record?.rotation;
 
 /** Differs between any two phases of an operation. */
@@ -104,6 +107,7 @@ export const progressOf = (record: ClusterRecord | undefined): unknown[] => [
   record?.rotation,
   record?.maintenance,
   record?.behind,
+  record?.adoption,
 ];
 
 /** While one of these is unfinished, the cluster is not healthy. */

@@ -12,7 +12,15 @@ const authority = z.object({
 });
 const authorities = z.object({ cluster: authority, etcd: authority, frontProxy: authority });
 const serviceAccount = z.object({ publicKey: z.string(), key: z.string() });
-const encryptionKeys = z.array(z.object({ name: z.string(), secret: z.string() }));
+
+export const PROVIDERS = ['secretbox', 'aescbc', 'aesgcm', 'identity'] as const;
+/** Stands for Secrets that are stored as they are, so that a rotation leads away from that as from any key. */
+export const IDENTITY_KEY = { name: 'identity', secret: '', provider: 'identity' } as const;
+
+/** Only a key that came with an adopted cluster has a provider. garboard's own are secretbox's. */
+const encryptionKeys = z.array(
+  z.object({ name: z.string(), secret: z.string(), provider: z.enum(PROVIDERS).optional() }),
+);
 
 /** Every secret that a cluster cannot get back by issuing it again. Control-plane hosts hold them, and local state. */
 export const clusterKeysSchema = z.object({
@@ -45,6 +53,8 @@ export const keyFingerprintsSchema = z.object({
   ...signerFingerprints.shape,
   encryption: z.string(),
   standby: signerFingerprints.partial().optional(),
+  /** Secrets are written with no encryption. */
+  isPlain: z.literal(true).optional(),
   /** When the first of the CAs expires. */
   expires: z.number().optional(),
 });
@@ -70,6 +80,7 @@ export function fingerprintsOf(keys: ClusterKeys): KeyFingerprints {
       ...(standby.authorities && authorityFingerprints(standby.authorities)),
       serviceAccount: standby.serviceAccount && digestOf(standby.serviceAccount.publicKey),
     },
+    isPlain: keys.encryption[0]?.provider === 'identity' || undefined,
     expires: ends.length > 0 ? Math.min(...ends) : undefined,
   };
   knownFingerprints.set(keys, fingerprints);

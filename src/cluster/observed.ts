@@ -1,5 +1,6 @@
 import type { Architecture, BundledVersions, Versions } from '../versions/software.ts';
 import type { AddonsState } from './addons.ts';
+import type { ForeignCluster, Predecessors } from './adoption.ts';
 import type { NetworkReport } from './daemon/network-daemon.ts';
 import type { Disk } from './disks.ts';
 import type { AppliedSettings } from './host-settings.ts';
@@ -25,6 +26,8 @@ export interface Observed {
   /** Those of them at whose former address nothing answers. */
   unreachableAtFormerAddress?: string[];
   cluster?: KnownCluster;
+  /** Present while kubeadm runs the cluster and no host has a record. `cluster` is then as an adoption would record it. */
+  foreign?: ForeignCluster;
   /** The cluster that local state holds under this site's name. */
   rememberedUid?: string;
   /** Whether the keys that the record names were found, on a host or in local state. */
@@ -78,7 +81,9 @@ export interface HostState {
   files: Record<string, FileState>;
   /** Paths that an install would need, and that something already holds. */
   occupied: string[];
+  /** During an adoption, a predecessor counts as its unit. */
   units: Partial<Record<UnitName, UnitState>>;
+  predecessors?: Predecessors;
   /** Of all the tools that some component needs on some host. */
   missingTools: string[];
   /** Modules that are not loaded, and sysctls and SELinux switches that are off. */

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { ROLES, STORAGE_ROLES } from '../schema/roles.ts';
 import { SOFTWARE } from '../versions/software.ts';
+import { ADOPTION_PHASES } from './adoption.ts';
 import { ROTATION_PHASES, ROTATIONS } from './key-changes.ts';
 import { keyFingerprintsSchema } from './keys.ts';
 import { servedEntrySchema } from './served.ts';
@@ -58,6 +59,10 @@ const clusterRecord = z.object({
   garboard: z.string(),
   /** The release that created the cluster, from 0.3.0 on. Only such a cluster has the defaults that could disturb pods. */
   bootstrappedBy: z.string().optional(),
+  /** kubeadm made the cluster. */
+  adopted: z.literal(true).optional(),
+  /** Until every component has moved, and the way back has been given up. */
+  adoption: z.enum(ADOPTION_PHASES).optional(),
   operation: operation.optional(),
   /** While some hosts may still run the versions from before `versions`. */
   upgrade: z.object({ from: versions }).optional(),

@@ -83,6 +83,23 @@ export const COMPONENTS: readonly Component[] = [
   agent,
 ];
 
+/** Those that take a predecessor's place, and what they need. The others come with the end of an adoption. */
+export const COMPONENTS_DURING_ADOPTION: readonly Component[] = [
+  etcd,
+  apiServer,
+  controllerManager,
+  scheduler,
+  backup,
+  kernel,
+  bootSettings,
+  systemManagers,
+  localLoadBalancer,
+  containerd,
+  probePods,
+  kubelet,
+  kubeProxy,
+];
+
 // What the hand-written rules of other folders know of single components.
 export { AGENT_CREDENTIALS } from './agent/agent.ts';
 export { renderCloudConfig, renderJoinScript } from './agent/join-script.ts';
@@ -96,7 +113,7 @@ export {
 } from './backup/backup.ts';
 export { BACKUP_UNIT } from './backup-schedule/backup-schedule.ts';
 export { BOOT_SYSCTLS } from './boot-settings/boot-settings.ts';
-export { DOCKER_HUB, loginFiles, loginPath } from './containerd/registries.ts';
+export { DOCKER_HUB, HOSTS_FOLDER, loginFiles, loginPath } from './containerd/registries.ts';
 export { RUNTIME_CLASS_LABEL, renderRuntimeClass } from './containerd/site-settings.ts';
 export {
   availableDnsReplicas,
@@ -119,7 +136,7 @@ export { GLUSTERFS_UNIT } from './glusterfs/glusterfs.ts';
 export { INGRESS_PORTS } from './ingress/ingress.ts';
 export { JOIN_SERVICE_PORT, JOIN_SERVICE_UNIT, RELAY_SOCKET } from './join-service/join-service.ts';
 export { acceptRaSysctlsOf, isAcceptRa, OLDEST_KERNEL } from './kernel/kernel.ts';
-export { limitsOf, memoryClassOf, NODE_LIMITS, STRICT_DEFAULTS_NOTE } from './kubelet/defaults.ts';
+export { ADOPTED_NOTE, limitsOf, memoryClassOf, NODE_LIMITS, STRICT_DEFAULTS_NOTE } from './kubelet/defaults.ts';
 export { editableSettings, KUBELET_PORT } from './kubelet/kubelet.ts';
 export { LOAD_BALANCER_UNIT } from './load-balancer/load-balancer.ts';
 export { LOCAL_API_URL } from './local-load-balancer/local-load-balancer.ts';

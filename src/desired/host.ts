@@ -1,3 +1,4 @@
+import { COMPONENTS_DURING_ADOPTION } from '../components/index.ts';
 import type { Unit } from '../render/component.ts';
 import type { ClusterSpec, DesiredHost, DesiredUnit, HostSpec, Part, UnitPart } from '../render/desired.ts';
 import { addonImageRef, artifact, artifactFile, recipeOf } from '../render/files.ts';
@@ -10,7 +11,9 @@ import { componentsOn } from './units.ts';
 
 /** Every file, unit and image of one host. */
 export function renderHost(cluster: ClusterSpec, host: HostSpec): DesiredHost {
-  const components = componentsOn(cluster, host);
+  const components = componentsOn(cluster, host).filter(
+    (component) => !cluster.isAdopting || COMPONENTS_DURING_ADOPTION.includes(component),
+  );
   const rendered = components.flatMap(({ files, unit }): UnitPart[] => {
     const part = files?.(cluster, host, components);
     if (part && unit) requireStartable(unit, part, host);

@@ -21,6 +21,17 @@ export const ERRORS = {
     cause: 'An [add-on](addons.md) could not be installed or upgraded, or was not ready in time.',
     fix: 'Read the events and logs in the error. Correct the add-on or raise its `timeout`, and apply again.',
   },
+  adopt: {
+    exit: ['refused'],
+    cause:
+      'kubeadm runs the cluster, or parts of it, and the command would [take it over](moving/kubeadm.md). A restore also needs this while the way back is open.',
+    fix: 'Read the plan, and add `--allow adopt`.',
+  },
+  'adoption-open': {
+    exit: ['refused'],
+    cause: 'The command, or a change of the site file, would close the way back of an adoption.',
+    fix: 'Run `garboard adopt --finish` first.',
+  },
   'api-refused': {
     exit: ['failed'],
     cause: 'The Kubernetes API answered a request with an error, or does not serve the kind of an object.',
@@ -117,6 +128,12 @@ export const ERRORS = {
     exit: ['failed'],
     cause: 'garboard cannot write to [the artifact cache](artifacts.md#the-cache) on your machine.',
     fix: 'Make the folder writable and free some space, or set `GARBOARD_CACHE` to another folder.',
+  },
+  'cannot-adopt': {
+    exit: ['refused'],
+    cause:
+      'The cluster is unhealthy, has [something that garboard cannot take over](moving/kubeadm.md#what-blocks-an-adoption), or is not the one that the site file describes.',
+    fix: 'Clear what the refusal names. `garboard adopt HOST` prints a site file that fits.',
   },
   'cannot-listen': {
     exit: ['failed'],
@@ -649,6 +666,11 @@ export const ERRORS = {
     cause: 'No supported series of upgrade steps leads from the running versions to those of the site file.',
     fix: 'Name a patch release of each intermediate Kubernetes minor in `upgrade.via`, or upgrade in smaller steps. For `bundle`, check that `--upgrade-from` is the version that runs now.',
   },
+  'no-way-back': {
+    exit: ['refused'],
+    cause: '`adopt --undo` was run on a cluster that was not adopted, or whose adoption was finished.',
+    fix: 'There is nothing to undo.',
+  },
   'not-a-backup': {
     exit: ['refused', 'failed'],
     cause: 'The file is not a garboard backup. A bare etcd snapshot is not one.',
@@ -663,6 +685,11 @@ export const ERRORS = {
     exit: ['invalid'],
     cause: 'A path at which garboard keeps one of its own files holds something else, such as a folder or a device.',
     fix: 'Move it away.',
+  },
+  'not-adopted': {
+    exit: ['refused', 'failed'],
+    cause: 'The command needs a cluster that garboard has adopted, and this one is not.',
+    fix: "For a cluster of kubeadm's, run `garboard apply --allow adopt`.",
   },
   'not-approved': {
     exit: ['refused'],

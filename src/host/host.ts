@@ -1,5 +1,6 @@
 import type { Writable } from 'node:stream';
 import type { Artifact } from '../artifacts/cache.ts';
+import type { FoundKeyFiles, Installation } from '../cluster/adoption.ts';
 import type { S3Object } from '../cluster/daemon/backup.ts';
 import type { Disk } from '../cluster/disks.ts';
 import type { ClusterKeys } from '../cluster/keys.ts';
@@ -113,6 +114,10 @@ export interface Host {
   /** On a control-plane host, with its own credentials, proxy and CAs. */
   listS3Backups(stem: string): Promise<S3Object[]>;
   readS3Backup(name: string): AsyncIterable<Buffer>;
+  /** What kubeadm runs here. */
+  readInstallation(): Promise<{ installation: Installation; keys: FoundKeyFiles }>;
+  /** On a control-plane host of kubeadm's: the API's answer to a GET. */
+  readFromApi(path: string): Promise<string>;
 
   /** The next call logs in anew. */
   reconnect(): Promise<void>;
@@ -176,4 +181,15 @@ export interface Host {
   listen(port: number | null): Promise<void>;
   prune(units: UnitName[], paths: string[]): Promise<void>;
   clean(what: CleanHost): Promise<void>;
+
+  /** Writes down what the way back needs, and holds the distribution's packages. */
+  notePredecessors(): Promise<void>;
+  /** Returns once garboard's unit can start in its place. */
+  retirePredecessor(unit: UnitName): Promise<void>;
+  /** Stops garboard's unit, puts back what its own files replaced, and starts the predecessor without waiting for it. */
+  restorePredecessor(unit: UnitName, paths: string[]): Promise<void>;
+  /** Takes garboard off a host whose predecessors are all back. */
+  leaveToPredecessors(): Promise<void>;
+  /** Deletes what was kept for the way back, and kubeadm's own files. */
+  forgetPredecessors(): Promise<void>;
 }

@@ -14,6 +14,7 @@ import {
 import { UNIT_NAMES } from '../desired/units.ts';
 import { TELLING_LINES } from '../plan/checks/rebuilt-record-checks.ts';
 import type { Site } from '../schema/site.ts';
+import { predecessorUnitsOf } from './adoption-methods.ts';
 import { needInspections } from './declarations.ts';
 import { dnsQueryOf } from './dns-query.ts';
 import type { HostTarget } from './host.ts';
@@ -25,12 +26,14 @@ const KUBECONFIGS = ['admin', 'controller-manager', 'scheduler', 'kubelet', 'kub
 /** The calls of `inspect.sh` and its neighbours that read a host in one round trip. */
 export function inspectionOf(
   site: Site,
-  { disks = [] }: HostTarget,
+  target: HostTarget,
   probe: (unit: UnitName) => string,
   probeSeconds: number,
   thorough: boolean,
 ): (Call | string)[] {
   const { network, etcd, nodes, dns } = site;
+  const { disks = [] } = target;
+  const withProbe = (unit: UnitName): string[] => [unit, probe(unit)];
   const requests: Call[] = [
     ['inspect_credentials', probeSeconds, ...KUBECONFIGS.map((name) => `${KUBERNETES}/${name}.conf`)],
     ['inspect_dns', probeSeconds, dnsServiceIp({ dns, network }), dnsQueryOf(dns.domain), servicesUnitOf({ network })],
@@ -62,7 +65,8 @@ export function inspectionOf(
     ['inspect_etcd_paths', ...etcdPathsOf(site)],
     ['inspect_storage'],
     // Last, because a long report could be torn apart by these short ones.
-    ['inspect_units', probeSeconds, ...UNIT_NAMES.flatMap((unit) => [unit, probe(unit)])],
+    ['inspect_units', probeSeconds, ...UNIT_NAMES.flatMap(withProbe)],
+    ['inspect_predecessors', probeSeconds, ...predecessorUnitsOf(site, target).flatMap(withProbe)],
     ...(thorough ? requests.map((call) => `${commandOf(call)} &`) : []),
     ['inspect_etcd_process'],
     ['inspect_images'],

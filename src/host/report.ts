@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { readBackupName } from '../cluster/backups/names.ts';
 import { NETWORK_PARTS, PEER_FAULTS } from '../cluster/daemon/network-daemon.ts';
-import { type ClusterKeys, clusterKeysSchema } from '../cluster/keys.ts';
+import { type ClusterKeys, clusterKeysSchema, PROVIDERS } from '../cluster/keys.ts';
 import type { FileState, HostFacts, HostState } from '../cluster/observed.ts';
 import type { PackageManager } from '../cluster/packages.ts';
 import { readRecord } from '../cluster/read-record.ts';
@@ -12,6 +12,7 @@ import { jsonOf } from '../util/json.ts';
 import type { Architecture } from '../versions/software.ts';
 import { isDnsAnswer } from './dns-query.ts';
 import type { HostReport } from './host.ts';
+import { type Rows, rowsOf } from './rows.ts';
 import { storageStateOf } from './storage.ts';
 import { type Interval, ipv6AddressesOf, mountsOf, surveyOf } from './survey.ts';
 
@@ -37,13 +38,9 @@ const appliedSettings = z.object({
   programs: z.array(z.string()),
 });
 
-type Rows = (tag: string) => string[][];
-
 /** Reads what `inspect.sh` prints. */
 export function parseReport(output: string, interval: Interval): HostReport {
-  const all = output.split('\0').map((row) => row.split('\t'));
-  const rows: Rows = (tag) => all.filter(([first]) => first === tag).map((row) => row.slice(1));
-  const texts = (tag: string): string[] => rows(tag).map((fields) => fields.join('\t'));
+  const { rows, texts } = rowsOf(output);
   const [[recordText], [keysText], images, [wal]] = [texts('record'), texts('keys'), texts('images'), texts('wal')];
   const { record, unreadable } = recordText === undefined ? {} : readRecord(jsonOf(recordText));
   // A run that was killed just after it wrote the record left that record's keys under their temporary name.
@@ -80,6 +77,7 @@ export function parseReport(output: string, interval: Interval): HostReport {
         },
       ]),
     ),
+    predecessors: predecessorsOf(rows),
     missingTools: texts('missing'),
     kernelGaps: texts('gap'),
     images: images.length > 0 ? images.flatMap((names) => names.split(' ')).filter(Boolean) : undefined,
@@ -141,6 +139,15 @@ function factsOf(rows: Rows, ipv6: string[]): HostFacts {
   };
 }
 
+function predecessorsOf(rows: Rows): HostState['predecessors'] {
+  const isNoted = rows('predecessorsNoted').length > 0;
+  const units = rows('predecessor').map(([name, form, inPlace, active, healthy]) => [
+    name,
+    { form, inPlace: inPlace === 'yes', active: active === 'yes', healthy: healthy === 'yes' },
+  ]);
+  return isNoted || units.length > 0 ? { isNoted, units: Object.fromEntries(units) } : undefined;
+}
+
 function filesOf(rows: Rows): Record<string, FileState> {
   const byPath = (tag: string): Map<string | undefined, string[]> =>
     new Map(rows(tag).map(([path, ...fields]) => [path, fields]));
@@ -168,10 +175,14 @@ const digestsIn = (bundles: string[]): string[] =>
   bundles.flatMap((bundle) => bundle.split(/(?=-----BEGIN)/).map(sha256Of));
 
 const encryptionKeysIn = (config: string): ClusterKeys['encryption'] =>
-  [...config.matchAll(/- name: (\S+)\n +secret: "?([\w+/=]+)/g)].map(([, name = '', secret = '']) => ({
-    name,
-    secret,
-  }));
+  [...config.matchAll(/- name: (\S+)\n +secret: "?([\w+/=]+)/g)].map(({ 1: name = '', 2: secret = '', index }) => {
+    const last = config
+      .slice(0, index)
+      .match(/\w+(?=:\n +keys:)/g)
+      ?.at(-1);
+    const provider = PROVIDERS.find((each) => each === last && each !== 'secretbox');
+    return { name, secret, ...(provider && { provider }) };
+  });
 
 /** Only a user whom the API knows gets a 403. */
 const verdictOf = (status = ''): NonNullable<HostState['credentials']>[string] =>

@@ -12,6 +12,7 @@ import type { RunOptions } from '../ssh/connection.ts';
 import { lastLines } from '../system/exec.ts';
 import { digestOf } from '../util/digest.ts';
 import { hostPort } from '../util/ip.ts';
+import { adoptionMethods } from './adoption-methods.ts';
 import { kernelCall, probeText, TEARDOWNS } from './declarations.ts';
 import { etcdMethods } from './etcd-methods.ts';
 import type { ArtifactToPush, FileToWrite, Host, HostTarget } from './host.ts';
@@ -26,6 +27,7 @@ import disks from './scripts/disks.sh?raw';
 import etcd from './scripts/etcd.sh?raw';
 import files from './scripts/files.sh?raw';
 import inspect from './scripts/inspect.sh?raw';
+import predecessor from './scripts/predecessor.sh?raw';
 import remove from './scripts/remove.sh?raw';
 import ownSettings from './scripts/settings.sh?raw';
 import storage from './scripts/storage.sh?raw';
@@ -83,10 +85,10 @@ export function sshHost(target: HostTarget, ssh: Shell, site: Site, probeSeconds
     async inspect(thorough = false) {
       const sent = Date.now();
       const calls = inspectionOf(site, target, probe, probeSeconds, thorough);
-      return parseReport(await read([inspect, survey, disks, storage].join('\n'), calls, { bounded: true }), [
-        sent,
-        Date.now(),
-      ]);
+      return parseReport(
+        await read([inspect, survey, disks, storage, predecessor].join('\n'), calls, { bounded: true }),
+        [sent, Date.now()],
+      );
     },
     async watchUnit(unit, seconds) {
       const [verdict, restarts] = (await read(units, [['watch_unit', unit, probe(unit), probeSeconds, seconds]]))
@@ -196,6 +198,7 @@ export function sshHost(target: HostTarget, ssh: Shell, site: Site, probeSeconds
       ),
     setAsideEtcdData: () => change('', [['set_aside_etcd_data']]),
     ...etcdMethods({ read, change }, target, site),
+    ...adoptionMethods({ read, change }, target, site, probe),
     changeStorage: (operation) => change(storage, callsFor(operation)),
     configure: (action, list) =>
       change([files, remove, ownSettings].join('\n'), settingCalls(action, list.map(stageCall))),

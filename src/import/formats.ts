@@ -11,6 +11,7 @@ export const FORMATS = {
   promenade: async (job) => (await import('./formats/promenade.ts')).fromPromenade(job),
   magnum: async (job) => (await import('./formats/magnum.ts')).fromMagnum(job),
   kubespray: async (job) => (await import('./formats/kubespray.ts')).fromKubespray(job),
+  kubeadm: async (job) => (await import('./formats/kubeadm.ts')).fromKubeadm(job),
   k0sctl: async (job) => (await import('./formats/k0sctl.ts')).fromK0sctl(job),
   rke: async (job) => (await import('./formats/rke.ts')).fromRke(job),
 } satisfies Record<string, Format>;

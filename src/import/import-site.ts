@@ -1,4 +1,5 @@
 import { usageError } from '../errors/error.ts';
+import type { Site } from '../schema/site.ts';
 import { listed, quoted } from '../util/words.ts';
 import { STARTING_KUBERNETES } from '../versions/minors.ts';
 import { MAX_BYTES, MAX_MEBIBYTES, MAX_TOKENS } from '../yaml/limits.ts';
@@ -11,7 +12,7 @@ import { FORMATS, IMPORT_FORMATS, type ImportFormat } from './formats.ts';
 import { readEnvFiles } from './read/env.ts';
 import { makeValid } from './write/check.ts';
 import { Draft, type Entry, OWN_DEFAULT, shownPath } from './write/draft.ts';
-import { addHosts } from './write/hosts.ts';
+import { addHosts, type HostPlan } from './write/hosts.ts';
 import { completeNetwork } from './write/network.ts';
 import { siteText } from './write/site-text.ts';
 import { hoistShared, omitImplied } from './write/tidy.ts';
@@ -29,7 +30,10 @@ export interface ImportedSite {
   report: ReportEntry[];
 }
 
-export const NEW_CLUSTER = 'This file describes a new cluster. garboard does not take over one that is running.';
+export const closingLineOf = (format: string): string =>
+  format.toLowerCase() === 'kubeadm'
+    ? 'List every host, and garboard plan compares this file with the running cluster. garboard adopt HOST finds them all.'
+    : 'This file describes a new cluster. Only one that kubeadm or Kubespray made can be taken over, with garboard adopt.';
 
 /** Reads files and nothing else: it contacts no host, resolves no name and runs no program. */
 export async function importSite(format: string, paths: string[], options: ImportOptions = {}): Promise<ImportedSite> {
@@ -41,23 +45,36 @@ export async function importSite(format: string, paths: string[], options: Impor
   const env = await readEnvFiles(options.envFiles ?? [], reading);
 
   const plans = await FORMATS[name]({ ...reading, paths, env, draft });
-  const hosts = plans ? addHosts(draft, plans, source) : [];
-
   draft.set('name', name, OWN_DEFAULT, 'the source does not name the cluster');
+  const { yaml, variables, report } = siteOfDraft(draft, plans, {
+    source,
+    heading: [`Imported from ${name}.`, closingLineOf(name)],
+  });
+  return { yaml, variables, report };
+}
+
+/** Adds the hosts, takes out what is not valid, and writes the file. `site` has stand-ins for its variables. */
+export function siteOfDraft(
+  draft: Draft,
+  plans: HostPlan[] | undefined,
+  { source, heading }: { source: string; heading: string[] },
+): ImportedSite & { site?: Site } {
+  const { report } = draft;
+  const hosts = plans ? addHosts(draft, plans, source) : [];
   draft.set('versions.kubernetes', STARTING_KUBERNETES, OWN_DEFAULT, 'the source names no version of Kubernetes');
   completeNetwork(draft, hosts);
   const unreported = { path: '' };
   draft.set('apiVersion', 'garboard/v1', unreported);
   draft.set('kind', 'Site', unreported);
-  makeValid(draft, source);
+  const site = makeValid(draft, source);
 
   omitImplied(draft, hosts);
   const entries = hoistShared(draft, hosts);
   for (const { from, why, path } of draft.entries.values())
-    if (from !== unreported) reading.report.add(why ? 'changed' : 'carried', from, why, shownPath(path));
-  const yaml = siteText(entries, [`Imported from ${name}.`, NEW_CLUSTER]);
+    if (from !== unreported) report.add(why ? 'changed' : 'carried', from, why, shownPath(path));
+  const yaml = siteText(entries, heading);
   requireLoadable(yaml, source);
-  return { yaml, variables: variablesOf(entries, draft), report: reading.report.close() };
+  return { yaml, variables: variablesOf(entries, draft), report: report.close(), site };
 }
 
 function knownFormat(format: string): ImportFormat {

@@ -33,6 +33,8 @@ export interface KubeClient {
   cordon(name: string, progress: 'draining' | 'drained'): Promise<void>;
   get(ref: ObjectRef): Promise<KubeObject | undefined>;
   apply(object: KubeObject): Promise<void>;
+  /** A JSON merge patch. */
+  patch(ref: ObjectRef, patch: object): Promise<void>;
   delete(ref: ObjectRef): Promise<void>;
   pods(selector: 'all' | { node: string } | { namespace: string; label?: string }): Promise<PodState[]>;
   /** Deletes the Node, and at once the pods that were bound to it. */
@@ -149,6 +151,9 @@ export function kubeClient(tunnel: Tunnel): KubeClient {
     get: (ref) => get(pathOf(ref)),
     async apply(object) {
       await call('PATCH', `${pathOf(object)}?fieldManager=garboard&force=true`, object, 'application/apply-patch+yaml');
+    },
+    async patch(ref, patch) {
+      await call('PATCH', pathOf(ref), patch, 'application/merge-patch+json');
     },
     async delete(ref) {
       await call('DELETE', pathOf(ref));

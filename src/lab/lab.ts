@@ -15,6 +15,7 @@ import {
 import { ensureBaseSystem } from './base-system.ts';
 import { removeCgroups } from './cgroups.ts';
 import { ensureDisk, eraseDisk } from './disk.ts';
+import { installWithKubeadm, OUTSIDE_LOAD_BALANCER } from './kubeadm-cluster.ts';
 import {
   dataDirectory,
   findLab,
@@ -49,6 +50,8 @@ export interface LabShape {
   kubernetes: string;
   /** The hosts take these in turn. */
   systems?: LabSystem[];
+  /** The hosts run a cluster that this tool has made. */
+  cluster?: 'kubeadm';
 }
 
 export interface LabHostState extends Pick<LabHost, 'name' | 'ip'> {
@@ -71,6 +74,10 @@ export async function labUp(directory: string, shape: LabShape, announce: (messa
   await ensureSiteFile(lab, shape.kubernetes, (await isOnPath('micromamba')) ? 'packages' : 'upstream');
   announce(`Booting ${names}`);
   await startHosts(lab, lab.hosts);
+  if (shape.cluster && !lab.cluster) {
+    await installWithKubeadm(lab, { kubernetes: shape.kubernetes, announce });
+    await saveLab(Object.assign(lab, { cluster: shape.cluster }));
+  }
   return lab;
 }
 
@@ -142,8 +149,13 @@ export async function createLab(directory: string, shape: LabShape, announce: (m
   return lab;
 }
 
-function hostNames({ controlPlanes, workers, spare }: LabShape): string[] {
+function hostNames({ controlPlanes, workers, spare, cluster }: LabShape): string[] {
   const numbered = (prefix: string, length: number): string[] =>
     Array.from({ length }, (_, index) => `${prefix}${index + 1}`);
-  return [...numbered('cp', controlPlanes), ...numbered('w', workers), ...numbered('spare', spare)];
+  return [
+    ...numbered('cp', controlPlanes),
+    ...numbered('w', workers),
+    ...numbered('spare', spare),
+    ...(cluster && controlPlanes > 1 ? [OUTSIDE_LOAD_BALANCER] : []),
+  ];
 }

@@ -23,6 +23,8 @@ export interface Lab {
   /** The root file system that a host starts from, unless it has a system of its own. */
   base: string;
   hosts: LabHost[];
+  /** Once kubeadm has made a cluster of them. */
+  cluster?: 'kubeadm';
 }
 
 /** Every name on the machine follows from the folder's path, so `down` works even after the folder is gone. */

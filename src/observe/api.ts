@@ -1,3 +1,4 @@
+import { KUBEADM_LEFTOVERS, PROXY_LEFTOVERS } from '../cluster/adoption.ts';
 import { hasBridge } from '../cluster/network.ts';
 import { type ApiState, type DeprecatedApi, type Observed, objectKey } from '../cluster/observed.ts';
 import { runsServe } from '../cluster/served.ts';
@@ -9,9 +10,10 @@ import type { Site } from '../schema/site.ts';
 import { compareMinors } from '../versions/upgrade-path.ts';
 
 export async function readApi(kube: KubeClient, site: Site, observed: Observed): Promise<ApiState> {
+  const leftovers = observed.cluster?.record?.adopted ? [...KUBEADM_LEFTOVERS, ...PROXY_LEFTOVERS] : [];
   const [nodes, objects, labelled, budgets, served, policies] = await Promise.all([
     kube.nodes(),
-    Promise.all(OWNED_OBJECTS.map((ref) => kube.get(ref))),
+    Promise.all([...OWNED_OBJECTS, ...leftovers].map((ref) => kube.get(ref))),
     kube.labelled(),
     kube.disruptionBudgets(DNS_PODS.namespace),
     // A host may have come through it just before the key left the site file.

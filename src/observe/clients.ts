@@ -43,6 +43,7 @@ export function openClients(
           const ca = bundleOf(trustedAuthorities(keys, user.authority).flatMap((each) => [each.cert, each.chain]));
           return { ca, cert, key };
         },
+        ip: target.ip,
         requestSeconds: site.timeouts.request,
         signal,
       }),

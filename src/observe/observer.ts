@@ -12,8 +12,10 @@ import { GarboardError, messageOf } from '../errors/error.ts';
 import type { EtcdClient } from '../etcd/client.ts';
 import type { Host, HostReport, HostTarget } from '../host/host.ts';
 import type { KubeClient } from '../kube/client.ts';
+import { runsKubeadm } from '../plan/adoption/foreign-cluster.ts';
 import { holdsOurData, missedRestore } from '../plan/core/context.ts';
 import { lossesOf } from '../plan/core/pod-data.ts';
+import { withHostPredecessors, withProxyPredecessors } from '../plan/core/predecessors.ts';
 import { candidateOf, rebuiltCluster } from '../plan/record/rebuilt-record.ts';
 import { isControlPlane, isCore, isEtcd, joinsByScript } from '../schema/roles.ts';
 import type { Site, SiteHost } from '../schema/site.ts';
@@ -22,6 +24,7 @@ import { RELEASE } from '../util/release.ts';
 import { isUpgradeAhead, readApi, readDeprecatedApis } from './api.ts';
 import type { ChartGate } from './chart-gate.ts';
 import { MemberComparer, type Voter } from './etcd-checks.ts';
+import { askPredecessorMembers, clusterToAdopt, examine } from './foreign.ts';
 import { pathsToTry } from './paths.ts';
 import { KEYS_NOT_FOUND } from './require-cluster.ts';
 import { addScriptHosts, scriptHostsOf } from './script-hosts.ts';
@@ -42,6 +45,8 @@ interface ObserverOptions {
  * `etcd` is `core` with the test write and the comparison of etcd's members, which `all` has too.
  */
 type Scope = 'all' | 'api' | 'etcd' | 'core';
+
+const NOT_FOREIGN: Partial<ReturnType<typeof examine>> = {};
 
 /** Reads the hosts, etcd and the API, and afterwards knows the way to each of them. */
 export class Observer {
@@ -135,6 +140,15 @@ export class Observer {
       const candidates = this.#foundKeys.map(({ keys }) => candidateOf(keys));
       cluster = rebuiltCluster(site, { hosts, cluster, now, lockedVersions }, candidates, RELEASE) ?? cluster;
     }
+    const bundled = await artifacts.bundledVersions();
+    const { foreign, keys: adopted } =
+      !cluster?.record && runsKubeadm(site, hosts) ? await this.#readForeign(hosts) : NOT_FOREIGN;
+    if (foreign && adopted) {
+      this.#foundKeys.push({ keys: adopted });
+      cluster = clusterToAdopt(site, { hosts, lockedVersions, bundled }, foreign, adopted);
+    }
+    for (const [name, state] of Object.entries(hosts))
+      if (state.predecessors) hosts[name] = withHostPredecessors(state, cluster?.record);
     const fingerprint = cluster?.record?.keys.all;
     if (fingerprint !== this.#keys?.fingerprint) {
       const keys = this.#foundKeys.find((each) => fingerprintsOf(each.keys).all === fingerprint)?.keys;
@@ -151,10 +165,11 @@ export class Observer {
       formerAddresses: statesOf(former),
       unreachableAtFormerAddress: [...former].flatMap(([name, report]) => ('state' in report ? [] : name)),
       cluster,
+      foreign,
       rememberedUid,
       hasKeys: this.keys !== undefined,
       lockedVersions,
-      bundled: await artifacts.bundledVersions(),
+      bundled,
       nodejs: await artifacts.nodeVersion(),
       crictl: await artifacts.crictlVersion(),
       helm: await artifacts.toolVersion('helm'),
@@ -162,7 +177,14 @@ export class Observer {
     };
     this.#latest = observed;
     const [readsApi, checksEtcd] = [scope === 'all' || scope === 'api', scope === 'all' || scope === 'etcd'];
+    if (this.keys && cluster?.record?.adopted)
+      await askPredecessorMembers(
+        hosts,
+        (name) => this.etcd(name),
+        (error) => this.#reasonOf(error),
+      );
     if (this.keys) await Promise.all([this.#readEtcd(observed, checksEtcd), readsApi && this.#readApi(observed)]);
+    if (cluster?.record?.adopted) observed.hosts = withProxyPredecessors(site, observed);
     if (scope === 'all' && this.site.serve) await this.#readScriptHosts(observed);
     if (scope === 'all' && (addonsOf(site).length > 0 || cluster?.record?.addons))
       await this.#readAddons(observed, settledAddons);
@@ -213,6 +235,11 @@ export class Observer {
       .filter(([name, state]) => state.units[unit]?.healthy || (!onlyHealthy && staying.includes(name)))
       .sort((a, b) => rank(...a) - rank(...b))
       .map(([name]) => name);
+  }
+
+  async #readForeign(hosts: Observed['hosts']): Promise<ReturnType<typeof examine>> {
+    const readings = Object.keys(hosts).map(async (name) => [name, await this.host(name).readInstallation()] as const);
+    return examine(Object.fromEntries(await Promise.all(readings)), this.#world.pki);
   }
 
   async #readAddons(observed: Observed, settled: Set<string>): Promise<void> {
@@ -279,9 +306,11 @@ export class Observer {
     });
     etcd.comparison = this.#comparer.recall(voters);
     if (!checks) return;
-    await firstAnswer(holders, '', (name) => this.etcd(name).testWrite()).catch((error: unknown) => {
-      etcd.writeError = this.#reasonOf(error);
-    });
+    // A cluster that is not garboard's is only read.
+    if (!observed.foreign)
+      await firstAnswer(holders, '', (name) => this.etcd(name).testWrite()).catch((error: unknown) => {
+        etcd.writeError = this.#reasonOf(error);
+      });
     Object.assign(etcd, await this.#comparer.compare(etcd, voters, observed.now));
   }
 

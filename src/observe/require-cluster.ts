@@ -1,5 +1,6 @@
 import type { Observed } from '../cluster/observed.ts';
 import { GarboardError } from '../errors/error.ts';
+import { NOT_ADOPTED } from '../plan/checks/cluster-checks.ts';
 
 export const KEYS_NOT_FOUND = "the cluster's keys were not found on any reachable host or in local state";
 
@@ -8,7 +9,8 @@ export const apiUnreachable = ({ errors }: Observed): GarboardError =>
     fix: 'See garboard status.',
   });
 
-export function requireCluster(name: string, { cluster, unreachable }: Observed): void {
+export function requireCluster(name: string, { cluster, foreign, unreachable }: Observed): void {
+  if (foreign) throw new GarboardError(NOT_ADOPTED.code, NOT_ADOPTED.message, { fix: NOT_ADOPTED.fix });
   if (cluster?.record && cluster.name === name) return;
   const evidence = Object.entries(unreachable)
     .map(([host, { reason }]) => `${host} is unreachable: ${reason}`)

@@ -9,6 +9,7 @@ import type { RunEvent } from '../run/events.ts';
 import {
   applyJob,
   defragJob,
+  finishAdoptionJob,
   imageLoadJob,
   type Job,
   maintenanceJob,
@@ -16,6 +17,7 @@ import {
   resetJob,
   restoreJob,
   rotationJob,
+  undoAdoptionJob,
 } from '../run/jobs.ts';
 import type { Approve, Outcome } from '../run/loop.ts';
 import { execute } from '../run/run.ts';
@@ -38,6 +40,18 @@ export async function apply(loaded: LoadedSite, options: ChangeOptions): Promise
   requireSecrets(loaded);
   await requireBundle(loaded.site);
   return change('apply', loaded, options, applyJob);
+}
+
+/** Hands an adopted cluster back to kubeadm, from any point before `finishAdoption`. */
+export function undoAdoption(loaded: LoadedSite, options: WholeCluster): Promise<Outcome> {
+  return change('adopt --undo', loaded, options, undoAdoptionJob);
+}
+
+/** Gives up the way back to kubeadm, removes its leftovers, and turns on garboard's defaults. */
+export async function finishAdoption(loaded: LoadedSite, options: WholeCluster): Promise<Outcome> {
+  requireSecrets(loaded);
+  await requireBundle(loaded.site);
+  return change('adopt --finish', loaded, options, finishAdoptionJob());
 }
 
 /** Takes garboard off the hosts. It needs the waiver `destroy-cluster`. */

@@ -4,7 +4,9 @@ import { join, resolve } from 'node:path';
 import type { HostState } from '../cluster/observed.ts';
 import { Diagnostic } from '../errors/diagnostic.ts';
 import { GarboardError, messageOf, usageError } from '../errors/error.ts';
+import type { Host } from '../host/host.ts';
 import { withRealWorld } from '../observe/real-world.ts';
+import type { World } from '../observe/world.ts';
 import { isCore } from '../schema/roles.ts';
 import type { Site } from '../schema/site.ts';
 import { siteSchema } from '../schema/site-schema.ts';
@@ -22,28 +24,38 @@ export interface FromHostOptions extends ReadOptions {
 }
 
 /** The site that a control-plane or etcd host has in its record, for commands that only read. */
-export async function loadFromHost(host: string, { sshConfig, signal }: FromHostOptions = {}): Promise<LoadedSite> {
-  const ssh = { ...parseHost(host), ...(sshConfig !== undefined && { configFile: await readable(sshConfig) }) };
+export async function loadFromHost(host: string, options: FromHostOptions = {}): Promise<LoadedSite> {
+  const [ssh, unknown] = [await sshTargetOf(host, options), withoutSiteFile()];
+  const { state } = await withRealWorld(unknown, options, (world) => hostAt(world, ssh).inspect());
+  return { ...unknown, site: siteOfHost(state, ssh) };
+}
+
+/** For reaching hosts before their site is known. Only its time limits are used. */
+export const withoutSiteFile = (): LoadedSite => ({
   // State and lock files lie beside the site file, so a folder that does not exist has none.
-  const file = join('/nonexistent', `garboard-${randomUUID()}`, 'site.yaml');
-  // Only its time limits are used.
-  const site = siteSchema.parse({
+  file: join('/nonexistent', `garboard-${randomUUID()}`, 'site.yaml'),
+  site: siteSchema.parse({
     apiVersion: 'garboard/v1',
     kind: 'Site',
     name: 'unknown',
     versions: { kubernetes: `${SUPPORTED_MINORS.at(-1)}.0` },
     hosts: [{ name: 'unknown', ip: '192.0.2.1', roles: ['control-plane', 'etcd'] }],
-  });
-  // The host's own address is not known yet. This one only makes the probe of its API server fail at once.
-  const target = { name: ssh.address, ip: '127.0.0.1', apiPort: 0, ssh };
-  const { state } = await withRealWorld({ site, file }, { signal }, (world) => world.host(target).inspect());
-  return { site: siteOfHost(state, ssh), file };
+  }),
+});
+
+/** The host's own address is not known yet. The one given here only makes the probe of its API server fail at once. */
+export const hostAt = (world: World, ssh: SshTarget): Host =>
+  world.host({ name: ssh.address, ip: '127.0.0.1', apiPort: 0, ssh });
+
+/** `taker` is the flag or command that was given the host. */
+export async function sshTargetOf(host: string, { sshConfig }: FromHostOptions, taker?: string): Promise<SshTarget> {
+  return { ...parseHost(host, taker), ...(sshConfig !== undefined && { configFile: await readable(sshConfig) }) };
 }
 
-export function parseHost(text: string): SshTarget {
+export function parseHost(text: string, taker = '--from'): SshTarget {
   const target = readDestination(text);
   if (!(target instanceof Diagnostic)) return target;
-  throw usageError(`--from ${quoted(text)}: ${target.message}`, target.fix);
+  throw usageError(`${taker} ${quoted(text)}: ${target.message}`, target.fix);
 }
 
 /** The host that was asked is reached again in the way that worked, and the others with the same user and port. */

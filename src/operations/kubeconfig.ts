@@ -58,7 +58,7 @@ export async function issueKubeconfig(world: World, site: Site, options: Kubecon
     .filter(isControlPlane)
     .sort((a, b) => Number(ready.includes(b.name)) - Number(ready.includes(a.name)));
   const servers = site.api.address
-    ? [{ name: site.name, url: url(site.api.address) }]
+    ? [{ name: site.name, url: httpsUrl(site.api.address, site.api.addressPort ?? site.api.port) }]
     : hosts.map(({ name, ip, externalIp }) => ({ name: `${site.name}-${name}`, url: url(externalIp ?? ip) }));
   const subject =
     user === undefined

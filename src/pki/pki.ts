@@ -3,6 +3,7 @@ import { isIP } from 'node:net';
 import { promisify } from 'node:util';
 import type { Authority, CertificateSpec, ClusterKeys } from '../cluster/keys.ts';
 import type { Site } from '../schema/site.ts';
+import { adoptKeys } from './adopted-keys.ts';
 import { AUTHORITY_LIFETIME_MS, AUTHORITY_NAMES, BACKDATE_MS } from './origin.ts';
 import { readOwnAuthorities } from './own-authority.ts';
 import { signerOf } from './signer.ts';
@@ -27,10 +28,12 @@ export interface Pki {
    * `own` names is read, not made.
    */
   createKeys(own?: Site['pki']): Promise<ClusterKeys>;
+  /** The identity of a cluster that kubeadm runs, from its hosts' files. */
+  adoptKeys: typeof adoptKeys;
   issue(keys: ClusterKeys, spec: LeafSpec, lifetimeMs: number): Promise<Credential>;
 }
 
-export const pki: Pki = { createKeys, issue };
+export const pki: Pki = { createKeys, adoptKeys, issue };
 
 async function createKeys(own?: Site['pki']): Promise<ClusterKeys> {
   const given = await readOwnAuthorities(own ?? {});

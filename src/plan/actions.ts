@@ -31,6 +31,13 @@ import {
   STOPPED,
   unitRan,
 } from './effects/on-host.ts';
+import {
+  daemonSetPatched,
+  labelledForDaemonSet,
+  leftToPredecessors,
+  predecessorBack,
+  predecessorsNoted,
+} from './effects/on-predecessors.ts';
 import { onStorage, withStorage } from './storage/effects.ts';
 
 /** How a plan shows a step. A `wait` changes nothing, and `bookkeeping` only what is garboard's own. */
@@ -195,6 +202,15 @@ const ACTIONS: { [Kind in Action['kind']]: Declaration<Kind> } = {
   'await-root-ca': { runsOn: 'cluster', impact: 'wait', effect: unobserved },
   'await-address': { runsOn: 'cluster', impact: 'wait', effect: unobserved },
   'await-health': { runsOn: 'cluster', impact: 'wait', effect: unobserved },
+
+  // Adoption
+  'note-predecessors': { runsOn: 'host', impact: 'add', effect: predecessorsNoted },
+  'restore-predecessor': { runsOn: 'host', impact: 'change', effect: predecessorBack },
+  'await-predecessor': { runsOn: 'host', impact: 'wait', effect: predecessorBack },
+  'leave-to-predecessors': { runsOn: 'host', impact: 'remove', effect: leftToPredecessors },
+  'forget-predecessors': { runsOn: 'host', impact: 'remove', effect: onHost(() => ({ predecessors: undefined })) },
+  'label-for-daemon-set': { runsOn: 'cluster', impact: 'change', effect: labelledForDaemonSet },
+  'patch-daemon-set': { runsOn: 'cluster', impact: 'change', effect: daemonSetPatched },
 
   // Add-ons and storage
   'install-addon': { runsOn: 'cluster', impact: 'add', effect: addonChanged },

@@ -14,6 +14,7 @@ export function afterRound(observed: Observed, steps: Step[], siteName: string):
   for (const { host, action } of steps) applyEffect(action, host ?? '', next);
   const known = knownCluster(next.hosts, siteName, next.rememberedUid);
   next.cluster = !known?.record && observed.cluster?.isRebuilt ? observed.cluster : known;
+  if (known?.record) next.foreign = undefined;
   const isRebuilt = next.cluster?.record?.epoch !== observed.cluster?.record?.epoch;
   const stops = steps.some(({ action }) => action.kind === 'stop-units');
   if (isRebuilt || (stops && !Object.values(next.hosts).some(({ units }) => units.etcd?.healthy)))

@@ -1,5 +1,6 @@
 import type { Observed } from '../cluster/observed.ts';
-import { checkCluster, checkReadable } from './checks/cluster-checks.ts';
+import { planFence } from './adoption/daemon-set.ts';
+import { checkCluster, checkNoAdoption, checkReadable } from './checks/cluster-checks.ts';
 import { checkHosts } from './checks/host-checks.ts';
 import { checkRebuiltRecord } from './checks/rebuilt-record-checks.ts';
 import { checkSettingChanges } from './checks/setting-changes.ts';
@@ -49,6 +50,7 @@ export const RECONCILE: Phase[] = [
   { plan: planQuorumReturn, when: ['no-quorum'] },
   { plan: removeFailedMember, when: ['quorum'] },
   { plan: planAlarms, when: ['quorum'] },
+  { plan: planFence, when: ['quorum'] },
   { plan: convergeHosts, when: ['quorum'] },
   { plan: addMember, when: ['quorum'] },
   { plan: removeHosts, when: ['quorum'] },
@@ -58,7 +60,10 @@ export const RECONCILE: Phase[] = [
 /** The next round is the first phase that has work, or that refuses. */
 export function planRound(request: Request, observed: Observed, phases: Phase[]): RoundBuilder {
   const round = new RoundBuilder();
-  round.refusals.push(...checkReadable(observed, request.release));
+  round.refusals.push(
+    ...checkReadable(observed, request.release),
+    ...(request.adopts ? [] : checkNoAdoption(observed)),
+  );
   if (round.isBlocked || Object.keys(observed.hosts).length === 0) return round;
   const context = planContextOf(request, observed);
   const condition = etcdConditionOf(context);

@@ -14,8 +14,9 @@ export const removeManifest = (name: UnitName): string => `rm -f ${manifestOf(na
  */
 export function controlPlaneDropIn(name: UnitName, cluster: ClusterSpec, host: HostSpec): DesiredFile {
   const kubelet = [cluster.components.kubelet.args, layersOf(cluster, host).map(({ edits }) => edits)];
-  const command = JSON.stringify(kubelet).includes(MANIFESTS)
-    ? removeManifest(name)
-    : `mkdir -p ${MANIFESTS} && ln -f ${unitPath(name)} ${manifestOf(name)}`;
+  const command =
+    cluster.isAdopting || JSON.stringify(kubelet).includes(MANIFESTS)
+      ? removeManifest(name)
+      : `mkdir -p ${MANIFESTS} && ln -f ${unitPath(name)} ${manifestOf(name)}`;
   return dropIn(name, ['[Service]', NO_PROXY, `ExecStartPre=-+/bin/sh -c "${command}"`]);
 }

@@ -35,6 +35,10 @@ export interface ClusterSpec extends Settings {
   defersPolicies?: true;
   /** It has had the defaults that could evict or break pods since its bootstrap. */
   hasStrictDefaults?: true;
+  /** kubeadm made it. */
+  wasAdopted?: true;
+  /** Some of kubeadm's components may still run or come back, so garboard's defaults wait. */
+  isAdopting?: true;
   /** The add-ons' images, where a bundle has them. */
   addonImages?: string[];
 }
@@ -65,6 +69,8 @@ export interface HostSpec
   crictl?: string;
   /** The artifacts' runc cannot run here. */
   usesSystemRunc?: true;
+  /** The CNI plug-ins and registry settings that it had before its adoption, and keeps. */
+  foreignFiles?: string[];
   /** Addresses of the etcd members that this host's API server uses. */
   etcdServers: string[];
   /** Its member runs without etcd's corruption checks, and cannot be spared for the restart that turns them on. */

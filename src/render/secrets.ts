@@ -20,10 +20,20 @@ export function renderKeyItem(keys: ClusterKeys, wanted: KeyItem): string {
         toYaml({
           apiVersion: 'apiserver.config.k8s.io/v1',
           kind: 'EncryptionConfiguration',
-          resources: [{ resources: ['secrets'], providers: [{ secretbox: { keys: keys.encryption } }] }],
+          resources: [{ resources: ['secrets'], providers: providersOf(keys.encryption) }],
         })
       );
   }
+}
+
+/** Keys that follow each other under one provider share its entry. */
+function providersOf(keys: ClusterKeys['encryption']): object[] {
+  const entries: [provider: string, keys: object[]][] = [];
+  for (const { provider = 'secretbox', ...key } of keys) {
+    if (entries.at(-1)?.[0] !== provider) entries.push([provider, []]);
+    entries.at(-1)?.[1].push(key);
+  }
+  return entries.map(([provider, own]) => ({ [provider]: provider === 'identity' ? {} : { keys: own } }));
 }
 
 /** One context for each server. The first is current. */

@@ -16,6 +16,7 @@ import { Observer } from '../observe/observer.ts';
 import { ownAuthoritiesIn } from '../pki/origin.ts';
 import { planApplyRound } from '../plan/commands/apply.ts';
 import { planDefragRound } from '../plan/commands/defrag.ts';
+import { planFinishRound } from '../plan/commands/finish-adoption.ts';
 import { imageLoadPlanner } from '../plan/commands/image-load.ts';
 import { type Maintenance, maintenancePlanner } from '../plan/commands/maintain.ts';
 import { recoveryPlanner } from '../plan/commands/recover.ts';
@@ -23,6 +24,7 @@ import { planResetRound } from '../plan/commands/reset.ts';
 import { restorePlanner } from '../plan/commands/restore.ts';
 import { rotationPlanner } from '../plan/commands/rotate.ts';
 import { scriptJoinPlanner } from '../plan/commands/script-join.ts';
+import { planUndoRound } from '../plan/commands/undo-adoption.ts';
 import type { KeysAhead } from '../plan/core/context.ts';
 import type { Planner } from '../plan/forecast.ts';
 import type { Site } from '../schema/site.ts';
@@ -64,6 +66,14 @@ export const applyJob: Job = {
 
 export const resetJob: Job = { planner: planResetRound, builds: false };
 
+export const undoAdoptionJob: Job = { planner: planUndoRound, builds: false };
+
+export const finishAdoptionJob = (): Job => ({
+  ...applyJob,
+  planner: planFinishRound,
+  keysAhead: rotationJob('encryption-key').keysAhead,
+});
+
 export const scriptJoinJob = (name: string): Job => ({
   planner: scriptJoinPlanner(name),
   builds: false,
@@ -104,7 +114,9 @@ export function restoreJob(backup: RestorableBackup): Job {
       const known = found.keys.filter((each) => each.keys.uid === record.uid);
       const newest = newestKeys({ ...backup, record: record.cluster }, observed.cluster, keys, known);
       const others = [{ encryption: found.encryption }, backup.keys, ...known.map((each) => each.keys)];
-      const rebuilt = ableToRead(newest, others, snapshot.encryptionKeys);
+      // The scan of a snapshot finds only garboard's own keys.
+      const adopted = backup.keys.encryption.flatMap(({ name, provider }) => (provider ? name : []));
+      const rebuilt = ableToRead(newest, others, [...snapshot.encryptionKeys, ...adopted]);
       return { rebuilt, fencing: withNewEtcdAuthority(rebuilt, await makeKeys()) };
     },
   };

@@ -2,6 +2,7 @@ import { VIRTUAL_ADDRESS_UNIT } from '../components/index.ts';
 import { runsOnHost } from '../plan/actions.ts';
 import type { Action, ActionOf } from '../plan/core/step.ts';
 import { awaitAddon, installAddon, removeAddon, repairAddon } from './addon-actions.ts';
+import { awaitPredecessor, labelForDaemonSet, patchDaemonSet, restorePredecessor } from './adoption-actions.ts';
 import {
   applyObjects,
   awaitDns,
@@ -95,6 +96,14 @@ const PERFORMERS: { [Kind in Action['kind']]: Performer<Kind> } = {
   'delete-node': (context, { consent }) => deleteNode(context, consent),
   'await-node': (context, { version }) => awaitNode(context, version),
   'await-dns': (context, { replicas }) => awaitDns(context, replicas),
+  'note-predecessors': ({ host }) => host().notePredecessors(),
+  'restore-predecessor': (context, action) =>
+    restorePredecessor(context, action, action.paths).then(() => awaitPredecessor(context, action)),
+  'await-predecessor': awaitPredecessor,
+  'leave-to-predecessors': ({ host }) => host().leaveToPredecessors(),
+  'forget-predecessors': ({ host }) => host().forgetPredecessors(),
+  'label-for-daemon-set': (context, { isSelected }) => labelForDaemonSet(context, isSelected),
+  'patch-daemon-set': (context, { patch }) => patchDaemonSet(context, patch),
 };
 
 const performerOf = <Kind extends Action['kind']>(action: ActionOf<Kind>): Performer<Kind> =>

@@ -1,7 +1,9 @@
+import { FORM_NAMES } from '../cluster/adoption.ts';
 import type { UnitName } from '../cluster/units.ts';
 import { GarboardError } from '../errors/error.ts';
 import { damageOn } from '../plan/core/agreement.ts';
 import type { RunUnit } from '../plan/core/step.ts';
+import { awaitPredecessor, restorePredecessor, retirePredecessor } from './adoption-actions.ts';
 import type { StepContext } from './context.ts';
 import { writeFiles } from './file-actions.ts';
 import { awaitInStep, crashDetector, withLog } from './step-wait.ts';
@@ -34,10 +36,11 @@ export const awaitUnit = (context: StepContext, unit: UnitName): Promise<void> =
   withLog(context, unit, awaitHealthy(context, unit, false));
 
 async function changeUnit(context: StepContext, action: RunUnit): Promise<void> {
-  const { unit, how, changes, digest, keep, canRollBack } = action;
+  const { unit, how, changes, digest, keep, canRollBack, replaces } = action;
   const host = context.host();
   if (changes.length > 0) await writeFiles(context, changes, [unit]);
   try {
+    if (replaces && how !== 'await') await retirePredecessor(context, { unit, form: replaces });
     if (how !== 'await') await host.runUnit(unit, how, digest);
     if (!keep) return;
     await withLog(context, unit, awaitHealthy(context, unit, canRollBack && how !== 'reload'));
@@ -45,7 +48,7 @@ async function changeUnit(context: StepContext, action: RunUnit): Promise<void> 
     const isUnitsFault =
       error instanceof GarboardError && ['timeout', 'unit-crashing', 'command-failed'].includes(error.code);
     if (!isUnitsFault) throw error;
-    const failure = canRollBack ? await rollBack(context, unit, error) : error;
+    const failure = canRollBack ? await rollBack(context, action, error) : error;
     throw (unit === 'etcd' && (await damageFound(context))) || failure;
   }
   await host.keepInputs(unit, digest, keep);
@@ -65,26 +68,24 @@ function awaitHealthy(context: StepContext, unit: UnitName, settle: boolean): Pr
 }
 
 /** Returns the error to report, which says whether the rollback worked. */
-async function rollBack(context: StepContext, unit: UnitName, failure: GarboardError): Promise<GarboardError> {
+async function rollBack(context: StepContext, action: RunUnit, failure: GarboardError): Promise<GarboardError> {
+  const { unit, replaces: form, keep = [] } = action;
+  const former = form ? `kubeadm's ${FORM_NAMES[form]}` : 'its previous files';
   context.emit({
     type: 'step-waiting',
     step: context.step,
-    reason: `${failure.message}; rolling back to the previous files`,
+    reason: `${failure.message}; rolling back to ${former}`,
   });
-  await context.host().rollBack(unit);
-  const outcome = await awaitHealthy(context, unit, false).then(
+  await (form ? restorePredecessor(context, { unit, form }, keep) : context.host().rollBack(unit));
+  const outcome = await (form ? awaitPredecessor(context, { unit, form }) : awaitHealthy(context, unit, false)).then(
     () => 'and it is healthy again',
     () => 'but it is still not healthy',
   );
   context.world.signal.throwIfAborted();
-  return new GarboardError(
-    'change-put-back',
-    `${failure.message}. It was rolled back to its previous files, ${outcome}`,
-    {
-      fix: 'The change was not rolled out to any more hosts. Correct the site file, and apply again.',
-      evidence: failure.evidence,
-    },
-  );
+  return new GarboardError('change-put-back', `${failure.message}. It was rolled back to ${former}, ${outcome}`, {
+    fix: 'The change was not rolled out to any more hosts. Correct the site file, and apply again.',
+    evidence: failure.evidence,
+  });
 }
 
 /** Damage may show only once the member is started. The loop then plans its repair. */

@@ -43,6 +43,11 @@ const networkKeys = z.strictObject({
     .prefault(24)
     .describe("The prefix length of each Node's subnet of the IPv4 pod range."),
   nodePrefix6: wholeNumber(48, 120).prefault(64).describe('The same for IPv6.'),
+  nodeRanges: toggle
+    .optional()
+    .describe(
+      'With `false` and the driver `none`, Nodes get no subnet of `pods`, as where the pod network has its own IPAM.',
+    ),
   driver: choice('driver', ['builtin', 'flannel', 'calico', 'cilium', 'none'])
     .prefault('builtin')
     .describe('[The pod network](presets.md#pod-networks).'),
@@ -82,6 +87,12 @@ export const api = z.strictObject({
     .describe(
       'The virtual IP of the `lb` hosts, or the address of an external load balancer. It goes into certificates and the kubeconfig.',
     ),
+  addressPort: port().optional().describe('The port of an external load balancer at `address`, if it is not `port`.'),
+  allAddresses: toggle
+    .optional()
+    .describe(
+      "With `true`, an API server listens on every address of its host, as kube-vip needs. By default, only on the host's `ip`.",
+    ),
   extraNames: setOf(ipOrDnsName({ wildcard: true })).describe("More names for the API servers' certificates."),
   routerId: wholeNumber(1, 255)
     .optional()
@@ -101,6 +112,9 @@ const resolver = field({ title: 'IP address, with an optional port' }, (text) =>
 });
 
 export const dns = z.strictObject({
+  managed: toggle
+    .optional()
+    .describe('With `false`, you run the DNS server at `address` yourself, and garboard only checks that it answers.'),
   address: ipAddress.optional().describe('The address of its Service. By default the tenth of `network.services`.'),
   domain: dnsName.prefault('cluster.local').describe('What the names of Services end in.'),
   upstreams: setOf(resolver).describe("Where other names are looked up. By default, the Node's own resolvers."),

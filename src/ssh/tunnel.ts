@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { Agent, request } from 'node:https';
 import { addAbortSignal } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import type { TLSSocket } from 'node:tls';
+import { checkServerIdentity, type PeerCertificate, type TLSSocket } from 'node:tls';
 import { GarboardError, messageOf } from '../errors/error.ts';
 import { logsRead } from './process.ts';
 import { isRelay } from './relay.ts';
@@ -14,6 +14,8 @@ export interface TunnelOptions {
   /** A socket that SSH forwards or relays. Code that runs on the host itself gives the address. */
   route: () => Promise<string | { host: string; port: number }>;
   credentials: () => Promise<{ ca: string; cert: string; key: string; allowPartialTrustChain?: true }>;
+  /** The host's own. A certificate of another installer's may name that, and not localhost. */
+  ip?: string;
   requestSeconds: number;
   signal: AbortSignal;
 }
@@ -44,10 +46,15 @@ interface Request {
 const RELAY_IDLE_MS = 30_000;
 
 /** HTTPS with a client certificate. */
-export function openTunnel({ label, route, credentials, requestSeconds, signal }: TunnelOptions): Tunnel {
-  const forwarded = new Agent({ keepAlive: true, maxSockets: 8 });
+export function openTunnel({ label, route, credentials, ip, requestSeconds, signal }: TunnelOptions): Tunnel {
+  const shared = {
+    keepAlive: true,
+    checkServerIdentity: (name: string, cert: PeerCertificate): Error | undefined =>
+      checkServerIdentity(name, cert) && checkServerIdentity(ip ?? name, cert),
+  };
+  const forwarded = new Agent({ ...shared, maxSockets: 8 });
   // Each relayed socket holds a session, which may cost a login.
-  const relayed = new Agent({ keepAlive: true, maxSockets: 2, timeout: RELAY_IDLE_MS });
+  const relayed = new Agent({ ...shared, maxSockets: 2, timeout: RELAY_IDLE_MS });
   const isRelayed = (way: unknown): boolean => typeof way === 'string' && isRelay(way);
   const hasSwitchedToRelay = (): Promise<boolean> =>
     logsRead()
@@ -71,7 +78,7 @@ export function openTunnel({ label, route, credentials, requestSeconds, signal }
   async function exchange(asked: Request): Promise<Reply> {
     const { method, path, body, seconds } = asked;
     const socket = await route();
-    // Every server certificate names localhost, and the SSH connection has already said which host this is.
+    // Each of garboard's server certificates names localhost, and the SSH connection has already said which host this is.
     const options = {
       agent: isRelayed(socket) ? relayed : forwarded,
       method,

@@ -62,7 +62,7 @@ export interface OwnRef extends Omit<ArtifactRef, 'component'> {
 
 /** A file that no cluster has a version of. `arch` is a platform for Helm, and the place that it is from for a chart. */
 export interface ExtraRef extends Omit<ArtifactRef, 'component' | 'arch'> {
-  component: 'helm' | 'chart' | OwnRef['component'];
+  component: 'helm' | 'kubeadm' | 'chart' | OwnRef['component'];
   arch: string;
 }
 

@@ -8,9 +8,9 @@ import { eventually } from './process.ts';
 
 const CONFIG_MAPS = '/api/v1/namespaces/default/configmaps';
 
-/** An outside client, with the credentials that `garboard kubeconfig` prints. */
-export async function apiClient(lab: TestLab) {
-  const config = parse((await lab.succeed('kubeconfig')).stdout);
+/** An outside client, by default with the credentials that `garboard kubeconfig` prints. */
+export async function apiClient(lab: TestLab, kubeconfig?: string) {
+  const config = parse(kubeconfig ?? (await lab.succeed('kubeconfig')).stdout);
   const decode = (data: string) => Buffer.from(data, 'base64');
   const ca = decode(config.clusters[0].cluster['certificate-authority-data']);
   const user = {

@@ -75,11 +75,14 @@ export async function deployWorkload(lab: TestLab, nodes: string[]) {
   await expectServing('cp1');
   const loop = `while :; do { ${fetch} 2>&1; echo; } >> ${LOGS}/service; sleep 0.5; done`;
   await lab.ssh('cp1', `mkdir -p ${LOGS}; systemd-run --quiet --unit probe sh -c '${loop}'`);
+  const expectServiceUndisturbed = async () =>
+    expect(new Set(await takeLines(['cp1'], 'service'))).toEqual(new Set(['well-kept']));
   return {
     expectServing,
+    expectServiceUndisturbed,
     /** Since the last look, the Service has answered every request, and the API every call from a pod. */
     async expectUndisturbed() {
-      expect(new Set(await takeLines(['cp1'], 'service'))).toEqual(new Set(['well-kept']));
+      await expectServiceUndisturbed();
       expect(new Set(await takeLines(nodes, 'api'))).toEqual(new Set(['ok']));
     },
     stopProbing: () => lab.ssh('cp1', 'systemctl stop probe'),

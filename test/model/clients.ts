@@ -15,6 +15,7 @@ import { readKeyFile } from './key-files.ts';
 import { type ApiData, changeNode, DNS, dnsPods, withStatus } from './kubernetes.ts';
 import type { Machine, Process } from './machine.ts';
 import { deletePod, evictPod, podStateOf } from './pods.ts';
+import { proxyPodsOf } from './predecessors.ts';
 import type { Session } from './session.ts';
 import { apiAdmits, etcdAdmits, ownEnd, PATHS } from './tls.ts';
 
@@ -109,6 +110,18 @@ export function apiAccess(session: Session, target: HostTarget, keys: ClusterKey
   return { read, change, refused };
 }
 
+/** As the API stores a merge patch: null deletes, and a map that this empties goes too. */
+function patched(object, patch) {
+  if (typeof patch !== 'object' || patch === null) return patch;
+  const entries = Object.entries({ ...object, ...patch }).map(([key, value]) => [
+    key,
+    key in patch ? patched(object?.[key], value) : value,
+  ]);
+  return Object.fromEntries(
+    entries.filter(([key, value]) => value !== null && !(key === 'annotations' && Object.keys(value).length === 0)),
+  );
+}
+
 export function modelKube(session: Session, target: HostTarget, keys: ClusterKeys): KubeClient {
   const access = apiAccess(session, target, keys);
   const { read, change, refused } = access;
@@ -169,6 +182,13 @@ export function modelKube(session: Session, target: HostTarget, keys: ClusterKey
         return object && object === api.objects[DNS] ? withStatus(api, object) : object;
       }),
     apply: (object) => change('apply', (api) => void (api.objects = { ...api.objects, [objectKey(object)]: object })),
+    patch: (ref, patch) =>
+      change('patch', (api) => {
+        const { name } = ref.metadata;
+        if (ref.kind === 'Node')
+          changeNode(api, name, { labels: patched(api.nodes[name].labels, patch.metadata.labels) });
+        else api.objects = { ...api.objects, [objectKey(ref)]: patched(api.objects[objectKey(ref)], patch) };
+      }),
     delete: (ref) =>
       change('delete', (api) => {
         if (ref.kind === 'Pod') deletePod(api, ref.metadata.name);
@@ -182,6 +202,7 @@ export function modelKube(session: Session, target: HostTarget, keys: ClusterKey
     pods: (selector) =>
       read((api) => {
         const { node, namespace }: { node?: string; namespace?: string } = selector === 'all' ? {} : selector;
+        if (selector.label === 'k8s-app=kube-proxy') return proxyPodsOf(api);
         if (namespace === 'kube-system') return dnsPods(api);
         return api.pods.filter((pod) => !node || pod.node === node).map((pod) => podStateOf(api, pod, session.now()));
       }),

@@ -12,6 +12,7 @@ export const AUTHORITY_MS = 3650 * DAY_MS;
 export function fakePki(datacenter: Datacenter): Pki {
   return {
     createKeys: async () => fakeKeys(`uid-${++datacenter.authoritiesMade}`, datacenter.clock.now + AUTHORITY_MS),
+    adoptKeys: (found) => JSON.parse(Object.values(found).flatMap(({ privateKeys }) => privateKeys)[0]),
     issue: async (keys, spec, lifetimeMs) => ({
       cert: `${spec.commonName} in <${spec.group ?? ''}> by ${keys.authorities[spec.authority].cert} until ${keys.authorities[spec.authority].expires}`,
       key: SECRET,

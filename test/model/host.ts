@@ -23,6 +23,7 @@ import {
   unitPath,
   unitsOf,
 } from './machine.ts';
+import { adoptionMethods, isInPlace, keepOriginals, proxyNodesOf, withPredecessors } from './predecessors.ts';
 import type { Session } from './session.ts';
 import { storageMethods, storageOf } from './storage.ts';
 import { PATHS } from './tls.ts';
@@ -49,7 +50,11 @@ export function modelHost(session: Session, target: HostTarget): Host {
     });
 
   return {
-    inspect: () => read((machine) => ({ state: stateOf(datacenter, machine), keys: machine.keys })),
+    inspect: () =>
+      read((machine) => {
+        const state = stateOf(datacenter, machine);
+        return { state: machine.kubeadm ? withPredecessors(datacenter, machine, state) : state, keys: machine.keys };
+      }),
     async watchUnit(unit, seconds) {
       const reading = (machine: Machine) => {
         const process = machine.units[unit]?.process;
@@ -125,7 +130,13 @@ export function modelHost(session: Session, target: HostTarget): Host {
         machine.images = [...machine.images, ...images.map(({ name }) => name)];
       }),
     runUnit: (unit, verb, digest) =>
-      change(`${verb} ${unit}`, (machine) => runUnit(machine, unit, verb, digest, clock.now)),
+      change(`${verb} ${unit}`, (machine) => {
+        const isTaken =
+          machine.kubeadm &&
+          (unit === 'kube-proxy' ? proxyNodesOf(datacenter.api).includes(machine.label) : isInPlace(machine, unit));
+        if (isTaken) throw new Error(`${unit} was started beside its predecessor on ${machine.label}`);
+        runUnit(machine, unit, verb, digest, clock.now);
+      }),
     keepInputs: (unit, digest, paths) =>
       change(`keepInputs ${unit}`, (machine) => {
         if (paths.some((path) => (machine.files[path]?.condition ?? 'deleted') === 'deleted'))
@@ -192,6 +203,7 @@ export function modelHost(session: Session, target: HostTarget): Host {
         });
       }),
     ...etcdMethods(session, target, change),
+    ...adoptionMethods(session, target, change),
     ...storageMethods(datacenter, change),
   };
 }
@@ -268,6 +280,11 @@ function commitFiles(
   readers: UnitName[],
   now: number,
 ): void {
+  if (machine.kubeadm)
+    keepOriginals(
+      machine,
+      list.map(({ file }) => file.path),
+    );
   const files: Files = { ...machine.files };
   for (const { file, text = '', expires } of list) {
     const { path, recipe, content } = file;

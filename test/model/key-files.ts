@@ -10,7 +10,10 @@ export interface KeyUse {
   group?: string;
 }
 
-export interface File extends FileState, KeyUse {}
+export interface File extends FileState, KeyUse {
+  /** It is kubeadm's, and in no ledger. */
+  foreign?: true;
+}
 
 export type Files = Record<string, File>;
 
@@ -25,7 +28,7 @@ export function readKeyFile(text: string): KeyUse {
 
 function parse(text: string): KeyUse {
   if (text.includes('kind: EncryptionConfiguration')) {
-    const accepts = text.match(/(?<=name: )\S+/g) ?? [];
+    const accepts = text.match(/(?<=name: )\S+|identity(?=:)/g) ?? [];
     return { presents: accepts[0], accepts };
   }
   if (text.includes('kind: Config')) {

@@ -30,6 +30,8 @@ export interface ApiData {
   revisions?: Revision[];
   /** The keys of the add-ons' workloads whose pods crash, whatever is applied. */
   crashing?: string[];
+  /** A Node is Ready without garboard's routes. */
+  hasOwnPodNetwork?: boolean;
 }
 
 export const emptyApi = (): ApiData => ({ nodes: {}, objects: {}, pods: [], dnsGenerations: [0, 0], secrets: {} });
@@ -99,7 +101,11 @@ function settleNodes(datacenter: Datacenter, cluster: EtcdCluster): void {
   const ready: string[] = [];
   for (const machine of machines) {
     const kubelet = running(machine, 'kubelet', clock.now);
-    const server = kubelet && reachesApi(datacenter, machine, cluster);
+    // kubeadm's goes through a load balancer outside the cluster.
+    const isKubeadms = machine.kubeadm && kubelet?.program === '/usr/bin/kubelet';
+    const server = isKubeadms
+      ? [...datacenter.apiServers.keys()][0].units['kube-apiserver']?.process
+      : kubelet && reachesApi(datacenter, machine, cluster);
     if (!kubelet?.name || !server) continue;
     const { name, version: kubeletVersion, loaded } = kubelet;
     if (!apiAdmits(server, clientEndOf(loaded, 'kubelet'), connectedAt(server, kubelet))) continue;
@@ -113,7 +119,11 @@ function settleNodes(datacenter: Datacenter, cluster: EtcdCluster): void {
     if (api.nodes[name] && !kubelet.hasRegistered)
       changeUnit(machine, 'kubelet', { process: { ...kubelet, hasRegistered: true } });
     if (api.nodes[name] && api.nodes[name].kubeletVersion !== kubeletVersion) changeNode(api, name, { kubeletVersion });
-    if (running(machine, 'containerd', clock.now) && running(machine, 'garboard-routes', clock.now)) ready.push(name);
+    if (
+      running(machine, 'containerd', clock.now) &&
+      (api.hasOwnPodNetwork || running(machine, 'garboard-routes', clock.now))
+    )
+      ready.push(name);
   }
   for (const name in api.nodes)
     if (api.nodes[name].ready !== ready.includes(name)) changeNode(api, name, { ready: ready.includes(name) });

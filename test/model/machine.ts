@@ -8,6 +8,7 @@ import type { LockHolder } from '../../src/host/host.ts';
 import type { SavedBackup, ScheduledBackup, Snapshot } from './backups.ts';
 import type { Files } from './key-files.ts';
 import type { ApiData } from './kubernetes.ts';
+import type { Kubeadm } from './predecessors.ts';
 import type { Disk } from './storage.ts';
 import { accepts, PATHS } from './tls.ts';
 import { readUnit, type UnitText } from './unit-text.ts';
@@ -88,6 +89,7 @@ export interface Machine {
   files: Files;
   /** Other people's, on a host that has a record. */
   foreignFiles: string[];
+  kubeadm?: Kubeadm;
   units: Partial<Record<UnitName, Unit>>;
   missingTools: string[];
   kernelGaps: string[];
@@ -139,6 +141,7 @@ export function blankMachine(label: string, ip: string, machineId: string): Mach
     credentials: [],
     files: {},
     foreignFiles: [],
+    kubeadm: undefined,
     units: {},
     missingTools: ['haproxy', 'jq'],
     kernelGaps: ['br_netfilter'],
@@ -164,6 +167,7 @@ export function blankMachine(label: string, ip: string, machineId: string): Mach
 }
 
 export const unitPath = (unit: string): string => `/etc/systemd/system/${unit}.service`;
+export const manifestPath = (unit: string): string => `/etc/kubernetes/manifests/${unit}.yaml`;
 export const unitsOf = (machine: Machine) => Object.entries(machine.units) as [UnitName, Unit][];
 export const answers = (machine: Machine): boolean => machine.powered && !machine.cutFromOperator;
 export const linked = (a: Machine, b: Machine): boolean =>
@@ -202,7 +206,7 @@ export function exists(files: Files, path: string): boolean {
 /** A process keeps the settings, keys and version that it was started with, whatever happens to the files. */
 export function spawn(machine: Machine, name: UnitName, now: number): Process {
   const { files } = machine;
-  const text = readUnit(files[unitPath(name)]?.text ?? '');
+  const text = readUnit(((machine.kubeadm && files[manifestPath(name)]) ?? files[unitPath(name)])?.text ?? '');
   const missing = text.reads.find((path) => !exists(files, path));
   const cannotSign = name === 'kube-controller-manager' && !accepts(files[PATHS.signer], files[PATHS.caKey]);
   const fault =

@@ -16,6 +16,7 @@ import type { RunEvent } from '../../src/run/events.ts';
 import {
   applyJob,
   defragJob,
+  finishAdoptionJob,
   imageLoadJob,
   type Job,
   maintenanceJob,
@@ -24,6 +25,7 @@ import {
   restoreJob,
   rotationJob,
   scriptJoinJob,
+  undoAdoptionJob,
 } from '../../src/run/jobs.ts';
 import type { Approve, Outcome } from '../../src/run/loop.ts';
 import { execute } from '../../src/run/run.ts';
@@ -140,6 +142,14 @@ export class Scenario {
 
   reset(options: RunOptions = { allow: ['destroy-cluster'] }): Promise<Result> {
     return this.#run('reset', resetJob, options);
+  }
+
+  undoAdoption(options: RunOptions = {}): Promise<Result> {
+    return this.#run('adopt --undo', undoAdoptionJob, options);
+  }
+
+  finishAdoption(options: RunOptions = {}): Promise<Result> {
+    return this.#run('adopt --finish', finishAdoptionJob(), options);
   }
 
   rotate(what: Rotation, options: RunOptions = {}): Promise<Result> {

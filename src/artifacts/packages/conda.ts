@@ -42,6 +42,10 @@ export async function deliverCoreDns(version: string, arch: Architecture, worksp
 export const deliverPackagedHelm = async (version: string, arch: Architecture, workspace: Workspace): Promise<string> =>
   join(await install('helm', version, arch, workspace), 'helm');
 
+/** For the lab. */
+export const deliverKubeadm = async (version: string, arch: Architecture, workspace: Workspace): Promise<string> =>
+  join(await install('kubernetes', version, arch, workspace), 'kubeadm');
+
 /** Returns the folder of the binaries. */
 async function install(
   component: keyof typeof PACKAGES,

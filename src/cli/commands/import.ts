@@ -11,6 +11,6 @@ export async function importCommand(
   const imported = await importSite(format, paths, { envFiles: envFile });
   if (json) printJson(imported);
   else print(imported.yaml.trimEnd());
-  tell(harmless(importText(imported)));
+  tell(harmless(importText(imported, format)));
   return EXIT.done;
 }

@@ -16,7 +16,7 @@ import { hostNamed, type Lab, type LabHost, openLab } from '../../lab/layout.ts'
 import { cut, reconnect } from '../../lab/network.ts';
 import { powerOff } from '../../lab/power.ts';
 import { saveLabTo, startSavedLab } from '../../lab/saved.ts';
-import { LAB_SYSTEMS, type LabSystem } from '../../lab/system-names.ts';
+import { DEFAULT_SYSTEM, LAB_SYSTEMS, type LabSystem } from '../../lab/system-names.ts';
 import { quoted } from '../../util/words.ts';
 import { minorOf, SUPPORTED_MINORS } from '../../versions/minors.ts';
 import { print, printJson, table, tell } from '../output/terminal.ts';
@@ -62,9 +62,10 @@ async function showHosts(lab: Lab, directory: string, options: { json?: boolean 
   if (options.json) printJson(hosts);
   else {
     print(table(hosts.map(({ name, ip, state }) => [name, ip, state])));
-    print(
-      `\nInstall Kubernetes:  garboard apply -f ${path('site.yaml')}\nLog in:              ssh -F ${path('ssh_config')} cp1`,
-    );
+    const next = lab.cluster
+      ? `Read the cluster:    garboard adopt cp1 --ssh-config ${path('ssh_config')} > ${path('site.yaml')}`
+      : `Install Kubernetes:  garboard apply -f ${path('site.yaml')}`;
+    print(`\n${next}\nLog in:              ssh -F ${path('ssh_config')} cp1`);
   }
   return EXIT.done;
 }
@@ -91,7 +92,9 @@ function systemNamed(text: string): LabSystem {
   throw usageError(`the lab has no system ${quoted(text)}`, `Give --systems some of ${LAB_SYSTEMS.join(', ')}.`);
 }
 
-function checkShape({ controlPlanes, workers, spare, kubernetes }: LabShape): void {
+function checkShape({ controlPlanes, workers, spare, kubernetes, cluster, systems = [] }: LabShape): void {
+  if (cluster && systems.some((name) => name !== DEFAULT_SYSTEM))
+    throw usageError(`--cluster needs hosts with ${DEFAULT_SYSTEM}`, 'Leave out --systems.');
   if (![1, 3, 5].includes(controlPlanes))
     throw usageError(`etcd cannot run on ${controlPlanes} hosts`, 'Set --control-planes to 1, 3 or 5.');
   if (controlPlanes + workers + spare > MAX_HOSTS)

@@ -1,3 +1,4 @@
+import { Option } from '@commander-js/extra-typings';
 import { DEFAULT_SYSTEM, LAB_SYSTEMS } from '../../lab/system-names.ts';
 import { amount, type Definer, exampleOf, finish, json } from './shared.ts';
 
@@ -15,6 +16,11 @@ export function defineLab({ command }: Definer): void {
     .option('--spare <n>', 'hosts that the site file does not list', amount, 0)
     .option('--kubernetes <version>', 'the version for the site file', LAB_KUBERNETES)
     .option('--systems <list>', `what the hosts run, in turn: ${LAB_SYSTEMS.join(', ')}`, DEFAULT_SYSTEM as string)
+    .addOption(
+      new Option('--cluster <tool>', 'have that tool make a cluster of them, to rehearse an adoption').choices([
+        'kubeadm',
+      ] as const),
+    )
     .addOption(json)
     .action(async (dir, options) => finish((await commands()).up(dir, options)));
   lab

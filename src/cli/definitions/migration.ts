@@ -1,9 +1,22 @@
 import { Option } from '@commander-js/extra-typings';
 import { IMPORT_FORMATS } from '../../import/formats.ts';
 import { INVENTORY_FORMATS } from '../../inventory/formats.ts';
-import { collect, type Definer, finish, json } from './shared.ts';
+import { changing, collect, type Definer, finish, json } from './shared.ts';
 
 export function defineMigration({ command, files }: Definer): void {
+  changing(
+    command(
+      'adopt',
+      'print the site file of a running kubeadm cluster, or undo or finish its adoption',
+      'adopt ops@cp1 > site.yaml',
+    )
+      .argument('[host]', 'one of its control-plane hosts: [user@]address[:port]')
+      .option('--ssh-config <file>', 'the OpenSSH configuration for its hosts')
+      .addOption(new Option('--undo', 'hand the cluster back to kubeadm').conflicts('finish'))
+      .option('--finish', "give up the way back, and turn on garboard's defaults"),
+  ).action(async (host, options) =>
+    finish((await import('../commands/adopt.ts')).adoptCommand(files(), host, options)),
+  );
   command(
     'import',
     "convert another tool's files to a site file, and print it",

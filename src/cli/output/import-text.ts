@@ -1,25 +1,46 @@
+import type { Adoption } from '../../import/adopt.ts';
 import type { ImportOutcome, ReportEntry } from '../../import/core/report.ts';
-import { type ImportedSite, NEW_CLUSTER } from '../../import/import-site.ts';
+import { closingLineOf, type ImportedSite } from '../../import/import-site.ts';
 
-const HEADINGS: Record<ImportOutcome, string> = {
+type Headings = Record<ImportOutcome, string>;
+type Section = [heading: string, lines: string[]];
+
+const IMPORTED: Headings = {
   carried: 'Imported',
   changed: 'Changed',
   dropped: 'Not imported (no equivalent, or not used)',
 };
+const ADOPTED: Headings = { carried: 'Carried over', changed: 'Will change', dropped: 'Will be dropped' };
 
-export function importText({ report, variables }: ImportedSite): string {
-  const sections = Object.entries(HEADINGS).map(([outcome, heading]): [string, string[]] => [
-    heading,
-    report.filter((entry) => entry.outcome === outcome).map(lineOf),
-  ]);
-  sections.push(['Variables to set', variables.map(({ name, meaning }) => `${name}: ${meaning}`)]);
-  const texts = sections
-    .filter(([, lines]) => lines.length > 0)
-    .map(([heading, lines]) => `${heading}:\n${lines.map((line) => `  ${line.replaceAll('\n', ' ')}\n`).join('')}\n`);
-  return `${texts.join('')}${NEW_CLUSTER}`;
+export const importText = (imported: ImportedSite, format: string): string =>
+  textOf(sectionsOf(imported, IMPORTED)) + closingLineOf(format);
+
+export function adoptionText(adoption: Adoption): string {
+  const blockers = adoption.blockers.map(({ message, fix }) => `${message}. ${fix}`);
+  const closing =
+    blockers.length > 0
+      ? 'Clear these, and run garboard adopt again.'
+      : 'Nothing blocks the adoption. Next: garboard plan --allow adopt, and then garboard apply --allow adopt';
+  return textOf([...sectionsOf(adoption, ADOPTED), ['Blocks the adoption', blockers]]) + closing;
 }
 
+const sectionsOf = ({ report, variables }: ImportedSite, headings: Headings): Section[] => [
+  ...Object.entries(headings).map(
+    ([outcome, heading]): Section => [heading, report.filter((entry) => entry.outcome === outcome).map(lineOf)],
+  ),
+  ['Variables to set', variables.map(({ name, meaning }) => `${name}: ${meaning}`)],
+];
+
+const textOf = (sections: Section[]): string =>
+  sections
+    .filter(([, lines]) => lines.length > 0)
+    .map(([heading, lines]) => `${heading}:\n${lines.map((line) => `  ${line.replaceAll('\n', ' ')}\n`).join('')}\n`)
+    .join('');
+
 function lineOf({ from, to, why, file, line, count }: ReportEntry): string {
-  const notes = [...(file === undefined ? [] : [`${file}:${line}`]), ...(count > 1 ? [`${count} times`] : [])];
+  const notes = [
+    ...(file === undefined ? [] : [line ? `${file}:${line}` : file]),
+    ...(count > 1 ? [`${count} times`] : []),
+  ];
   return `${from}${to ? ` -> ${to}` : ''}${why ? `: ${why}` : ''}${notes.length > 0 ? ` (${notes.join(', ')})` : ''}`;
 }

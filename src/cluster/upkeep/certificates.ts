@@ -182,7 +182,13 @@ export const CERTIFICATES: { [Name in CertificateName]: HostCertificate & Omit<T
   TABLE;
 export const CERTIFICATE_NAMES = Object.keys(TABLE) as CertificateName[];
 
-export function servingNames({ api, dns, network }: NamingSettings, host: Omit<NamedHost, 'roles'>): string[] {
+interface ApiNaming {
+  api: Pick<Settings['api'], 'address' | 'extraNames'>;
+  dns: Pick<Settings['dns'], 'domain'>;
+  network: Pick<Settings['network'], 'services'>;
+}
+
+export function servingNames({ api, dns, network }: ApiNaming, host: Omit<NamedHost, 'roles'>): string[] {
   const service = [
     'kubernetes',
     'kubernetes.default',

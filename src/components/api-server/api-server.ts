@@ -38,7 +38,14 @@ export const apiServer: Component = {
     teardown: { afterStop: removeManifest('kube-apiserver') },
   },
   ports: ({ api }, { ip }) => [
-    { what: 'the API', protocol: 'tcp', port: api.port, setting: 'api.port', address: ip, clients: 'anyone' },
+    {
+      what: 'the API',
+      protocol: 'tcp',
+      port: api.port,
+      setting: 'api.port',
+      address: api.allAddresses ? undefined : ip,
+      clients: 'anyone',
+    },
   ],
   objects: [
     clusterRoleBinding('garboard:cluster-admins', 'cluster-admin', { kind: 'Group', name: ADMIN_USER.group }),
@@ -67,7 +74,7 @@ function renderApiServer(cluster: ClusterSpec, host: HostSpec): Part {
     service: ['OOMScoreAdjust=-997'],
     flags: {
       'advertise-address': host.ip,
-      'bind-address': host.ip,
+      'bind-address': cluster.api.allAddresses ? undefined : host.ip,
       'secure-port': cluster.api.port,
       'service-cluster-ip-range': cluster.network.services,
       'authorization-mode': 'Node,RBAC',
@@ -81,7 +88,9 @@ function renderApiServer(cluster: ClusterSpec, host: HostSpec): Part {
       'etcd-cafile': etcdCa.path,
       'etcd-certfile': toEtcd[0].path,
       'etcd-keyfile': toEtcd[1].path,
-      'kubelet-certificate-authority': ca.path,
+      // kubeadm's kubelets sign their own certificates.
+      'kubelet-certificate-authority': cluster.isAdopting ? undefined : ca.path,
+      'enable-bootstrap-token-auth': cluster.isAdopting,
       'kubelet-client-certificate': toKubelet[0].path,
       'kubelet-client-key': toKubelet[1].path,
       'kubelet-preferred-address-types': 'InternalIP',
@@ -125,7 +134,7 @@ function renderApiServer(cluster: ClusterSpec, host: HostSpec): Part {
     extras: [
       ...program(cluster, host, 'kubernetes', 'kubectl'),
       ...program(cluster, host, 'etcd', 'etcdctl'),
-      adminKubeconfig(cluster, host, LOCAL_API_URL),
+      ...(cluster.isAdopting ? [] : [adminKubeconfig(cluster, host, LOCAL_API_URL)]),
       authorityKey(cluster, 'etcd'),
       authorityKey(cluster, 'frontProxy'),
       controlPlaneDropIn('kube-apiserver', cluster, host),

@@ -20,6 +20,8 @@ interface Policy {
 /** Flags that name a server, which the host's trust store may have to vouch for. */
 const CALLS_OUT = /webhook-config-file$|^(authorization-config|admission-control-config-file)$/;
 
+const OPEN_PATHS = ['/healthz', '/livez', '/readyz'];
+
 /** Who may call the API server, what it admits, and what it logs. */
 export function policiesOf(cluster: ClusterSpec): Policy {
   const { apiServer } = cluster;
@@ -35,7 +37,7 @@ function authentication(cluster: ClusterSpec): Policy {
   const file = yamlFile(`${KUBERNETES}/authentication.yaml`, {
     apiVersion: needsOf(cluster.versions.kubernetes).authenticationConfigApi,
     kind: 'AuthenticationConfiguration',
-    anonymous: { enabled: true, conditions: ['/healthz', '/livez', '/readyz'].map((path) => ({ path })) },
+    anonymous: { enabled: true, conditions: cluster.isAdopting ? undefined : OPEN_PATHS.map((path) => ({ path })) },
     jwt: providers.length > 0 ? providers.map(authenticatorOf) : undefined,
   });
   const callsOut =
@@ -98,12 +100,12 @@ const DEFAULT_AUDIT_LOG: NonNullable<Site['apiServer']['audit']> = {
   compress: true,
 };
 
-function audit({ apiServer, components }: ClusterSpec): Policy {
+function audit({ apiServer, components, isAdopting }: ClusterSpec): Policy {
   const isByFlags = ['audit-policy-file', 'audit-log-path'].some((flag) =>
     Object.hasOwn(components.apiServer.args, flag),
   );
   const log = apiServer.audit ?? DEFAULT_AUDIT_LOG;
-  if (isByFlags || !log.enabled) return { flags: {}, files: [] };
+  if (isByFlags || !log.enabled || (isAdopting && !apiServer.audit)) return { flags: {}, files: [] };
   const path = `${KUBERNETES}/audit-policy.yaml`;
   const flags = {
     'audit-policy-file': path,

@@ -99,7 +99,7 @@ function renderContainerd(cluster: ClusterSpec, host: HostSpec): Part {
       ...(host.usesSystemRunc ? [] : program(cluster, host, 'runc', 'runc')),
       // Calico puts its own copies there.
       ...(cluster.network.driver === 'calico' ? [] : SOFTWARE_FILES.cni).flatMap((plugin) =>
-        program(cluster, host, 'cni', plugin, CNI_BIN),
+        host.foreignFiles?.includes(`${CNI_BIN}/${plugin}`) ? [] : program(cluster, host, 'cni', plugin, CNI_BIN),
       ),
       ...registryFiles(cluster.registries),
       dropIn('containerd', [
@@ -140,10 +140,12 @@ function configText(cluster: ClusterSpec, host: HostSpec, hasLogins: boolean): s
   const head = isSplit
     ? `version = 3\n${root}\n[${images}.pinned_images]\nsandbox = "${pause}"\n\n[${runtime}]`
     : `version = 2\n${root}\n[${images}]\nsandbox_image = "${pause}"`;
+  const hasHostsFiles =
+    Object.keys(registries).length > 0 || host.foreignFiles?.some((path) => path.startsWith(HOSTS_FOLDER));
   const optional = [
     nodes.snapshotter !== 'overlayfs' &&
       `[${images}${isSplit ? '' : '.containerd'}]\nsnapshotter = "${nodes.snapshotter}"${pulling}`,
-    Object.keys(registries).length > 0 && `[${images}.registry]\nconfig_path = "${HOSTS_FOLDER}"`,
+    hasHostsFiles && `[${images}.registry]\nconfig_path = "${HOSTS_FOLDER}"`,
   ];
   const logins = hasLogins ? `\n# Its lines are added at each start.\n[${images}.registry.configs]\n` : '';
   const own = `${head}

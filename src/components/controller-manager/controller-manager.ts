@@ -25,9 +25,11 @@ function renderControllerManager(cluster: ClusterSpec, host: HostSpec): Part {
   const signer = clusterKey(cluster, `${PKI}/ca-signer.crt`, { item: 'authority-signer', authority: 'cluster' });
   return kubeControllerPart(cluster, host, 'controller-manager', [signer, caKey, tokenKey], {
     'secure-port': PORT,
-    'allocate-node-cidrs': true,
-    'cluster-cidr': cluster.network.pods,
-    ...nodePrefixFlags(cluster),
+    ...(cluster.network.nodeRanges !== false && {
+      'allocate-node-cidrs': true,
+      'cluster-cidr': cluster.network.pods,
+      ...nodePrefixFlags(cluster),
+    }),
     'service-cluster-ip-range': cluster.network.services,
     ...(cluster.apiServer.signRequests
       ? { 'cluster-signing-cert-file': signer.path, 'cluster-signing-key-file': caKey.path }

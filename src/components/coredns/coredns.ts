@@ -18,6 +18,12 @@ const labels = { 'k8s-app': 'kube-dns' };
 // Above 1024, so that it needs no capability.
 const DNS_PORT = 1053;
 
+/** With kubeadm's, its pods and garboard's can serve side by side, and no list is left with an item of each. */
+const shapeOf = ({ wasAdopted }: DnsSpec): { port: number; volume: string; otherPorts: object[] } =>
+  wasAdopted
+    ? { port: 53, volume: 'config-volume', otherPorts: [{ name: 'metrics', port: 9153, protocol: 'TCP' }] }
+    : { port: DNS_PORT, volume: 'config', otherPorts: [] };
+
 export const DNS_DEPLOYMENT: ObjectRef = { apiVersion: 'apps/v1', kind: 'Deployment', metadata };
 
 export const DNS_PODS = { namespace: metadata.namespace, label: 'k8s-app=kube-dns' };
@@ -58,12 +64,14 @@ export interface DnsSpec {
   tolerations: Taint[];
   /** A pod under two disruption budgets can never be evicted. */
   hasOtherBudget?: boolean;
+  wasAdopted?: true;
 }
 
 export function renderCoreDns(spec: DnsSpec): KubeObject[] {
   const watch = ['list', 'watch'];
   const budget = { selector: { matchLabels: labels }, maxUnavailable: 1, unhealthyPodEvictionPolicy: 'AlwaysAllow' };
-  const port = (name: string, protocol: string): object => ({ name, port: 53, targetPort: DNS_PORT, protocol });
+  const { port: targetPort, otherPorts } = shapeOf(spec);
+  const port = (name: string, protocol: string): object => ({ name, port: 53, targetPort, protocol });
   return [
     { apiVersion: 'v1', kind: 'ServiceAccount', metadata },
     clusterRole('system:coredns', [
@@ -79,7 +87,7 @@ export function renderCoreDns(spec: DnsSpec): KubeObject[] {
       spec: {
         clusterIP: spec.address,
         selector: labels,
-        ports: [port('dns', 'UDP'), port('dns-tcp', 'TCP')],
+        ports: [port('dns', 'UDP'), port('dns-tcp', 'TCP'), ...otherPorts],
       },
     },
     {
@@ -108,14 +116,16 @@ export function dnsUpstreamsIn(objects: Record<string, KubeObject>): string[] | 
   return data && (/forward \. (.*)\n +loop/.exec(data.Corefile ?? '')?.[1]?.split(' ') ?? []);
 }
 
-function corefile({ domain, upstreams, stubDomains = {} }: DnsSpec): string {
+function corefile(spec: DnsSpec): string {
+  const { domain, upstreams, stubDomains = {} } = spec;
+  const { port } = shapeOf(spec);
   const stubs = Object.entries(stubDomains).sort(byKey);
   // A longer zone wins, so the cluster's own is named where a stub domain would cover it.
   const zones = stubs.some(([stub]) => domain.endsWith(`.${stub}`)) ? ['.', domain] : ['.'];
   const stubBlocks = stubs.map(
-    ([stub, servers]) => `${stub}:${DNS_PORT} {\n    errors\n    cache 30\n    forward . ${servers.join(' ')}\n}\n`,
+    ([stub, servers]) => `${stub}:${port} {\n    errors\n    cache 30\n    forward . ${servers.join(' ')}\n}\n`,
   );
-  return `${zones.map((zone) => `${zone}:${DNS_PORT}`).join(' ')} {
+  return `${zones.map((zone) => `${zone}:${port}`).join(' ')} {
     errors
     health {
         lameduck 5s
@@ -134,14 +144,16 @@ ${upstreams.length > 0 ? `    forward . ${upstreams.join(' ')}\n    loop\n` : ''
 ${stubBlocks.join('')}`;
 }
 
-function podSpec({ version, group, tolerations }: DnsSpec): object {
+function podSpec(spec: DnsSpec): object {
+  const { version, group, tolerations } = spec;
+  const { volume } = shapeOf(spec);
   const container = {
     name: 'coredns',
     image: imageName('coredns', version),
     imagePullPolicy: 'Never',
     args: ['-conf', '/etc/coredns/Corefile'],
     resources: { requests: { cpu: '100m', memory: '70Mi' }, limits: { memory: '512Mi' } },
-    volumeMounts: [{ name: 'config', mountPath: '/etc/coredns', readOnly: true }],
+    volumeMounts: [{ name: volume, mountPath: '/etc/coredns', readOnly: true }],
     readinessProbe: {
       httpGet: { path: '/ready', port: 8181 },
       periodSeconds: 1,
@@ -176,6 +188,6 @@ function podSpec({ version, group, tolerations }: DnsSpec): object {
       },
     },
     containers: [container],
-    volumes: [{ name: 'config', configMap: { name: metadata.name } }],
+    volumes: [{ name: volume, configMap: { name: metadata.name } }],
   };
 }

@@ -1,6 +1,6 @@
 import { ARTIFACTS, BIN } from '../../cluster/paths.ts';
 import type { Settings } from '../../cluster/settings.ts';
-import type { DesiredFile, HostSpec } from '../../render/desired.ts';
+import type { ClusterSpec, DesiredFile, HostSpec } from '../../render/desired.ts';
 import { textFile } from '../../render/files.ts';
 import { compact } from '../../util/lists.ts';
 import userScript from './etcd-user.sh?raw';
@@ -41,8 +41,9 @@ interface EtcdUser {
   pathOf: (file: DesiredFile) => string;
 }
 
-export function etcdUserOf(cluster: Settings, host: HostSpec): EtcdUser {
-  if (whyEtcdStaysRoot(cluster, host)) return { service: [], files: [], pathOf: ({ path }) => path };
+export function etcdUserOf(cluster: ClusterSpec, host: HostSpec): EtcdUser {
+  if (cluster.isAdopting || whyEtcdStaysRoot(cluster, host))
+    return { service: [], files: [], pathOf: ({ path }) => path };
   const folders = [cluster.etcd.dataDir, logFolderOf(cluster.etcd) ?? []].flat();
   return {
     service: [

@@ -73,7 +73,7 @@ function renderKubeProxy(cluster: ClusterSpec, host: HostSpec): Part {
     flags: {
       kubeconfig: kubeconfig.path,
       'hostname-override': host.name,
-      'cluster-cidr': cluster.network.pods,
+      'cluster-cidr': cluster.network.nodeRanges === false ? undefined : cluster.network.pods,
       'proxy-mode': cluster.network.proxyMode,
       v: cluster.logLevel,
       // The family of this address is the one that it takes for the node's own.

@@ -7,8 +7,9 @@ import type { NodeLayer } from '../../schema/node-schema.ts';
 import { isCore } from '../../schema/roles.ts';
 import { GIBIBYTE, MEBIBYTE } from '../../util/bytes.ts';
 
-/** By this line of the kubelet's configuration, a cluster that has lost its record is known to have those defaults. */
+// These lines of the kubelet's configuration tell it of a cluster that has lost its record.
 export const STRICT_DEFAULTS_NOTE = '# This cluster has the defaults for new clusters.\n';
+export const ADOPTED_NOTE = '# This cluster was adopted from kubeadm.\n';
 
 /** Every container that follows a log or a ConfigMap takes some, and all that run as one user share them. */
 export const NODE_LIMITS = { 'fs.inotify.max_user_instances': 8192, 'fs.inotify.max_user_watches': 524288 };

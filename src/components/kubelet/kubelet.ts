@@ -24,7 +24,14 @@ import type { Site } from '../../schema/site.ts';
 import { merged } from '../../util/json.ts';
 import { needsOf } from '../../versions/minors.ts';
 import { LOCAL_API_PORT, LOCAL_API_URL, LOCAL_LOAD_BALANCER_UNIT } from '../local-load-balancer/local-load-balancer.ts';
-import { defaultReservations, defaultShutdown, inhibitDelayFiles, limitsOf, STRICT_DEFAULTS_NOTE } from './defaults.ts';
+import {
+  ADOPTED_NOTE,
+  defaultReservations,
+  defaultShutdown,
+  inhibitDelayFiles,
+  limitsOf,
+  STRICT_DEFAULTS_NOTE,
+} from './defaults.ts';
 import raiseLimitsScript from './raise-limits.sh?raw';
 
 export const KUBELET_PORT = 10250;
@@ -87,7 +94,9 @@ function renderKubelet(cluster: ClusterSpec, host: HostSpec): Part {
   const settings = applyEdits(unedited, edits, kubernetes).config;
   const config = textFile(
     KUBELET_CONFIG,
-    NOTICE + (cluster.hasStrictDefaults ? STRICT_DEFAULTS_NOTE : '') + toYaml(settings),
+    NOTICE +
+      (cluster.hasStrictDefaults ? STRICT_DEFAULTS_NOTE : cluster.wasAdopted ? ADOPTED_NOTE : '') +
+      toYaml(settings),
   );
   const labels = Object.entries(labelsOf(layers).static).map(([name, value]) => `${name}=${value}`);
   const { kubeletDir } = cluster.nodes;

@@ -11,6 +11,8 @@ readonly STATE=/var/lib/garboard RUNTIME=/run/garboard UNIT_FOLDER=/etc/systemd/
 readonly ETCD_BOOTSTRAP=/etc/garboard/etcd-bootstrap.env STAGING=$STATE/staging STORAGE=/var/lib/garboard-storage
 # One line for each file that garboard owns: path, kind, mode, recipe, stamp and expiry, with tabs between.
 readonly LEDGER=$STATE/files
+# shellcheck disable=SC2034 # It exists only while an adoption has a way back.
+readonly PREDECESSOR=$STATE/predecessor
 
 require_lock() {
   [[ -e $RUNTIME/run && $(< "$RUNTIME/run") == "$RUN_ID" ]] || exit 76
@@ -73,11 +75,15 @@ refresh_etcd_copies() {
   if [[ $* == */pki/etcd/* && -d /run/garboard-etcd ]]; then bash /opt/garboard/etcd-user.sh certificates; fi
 }
 
+# PATH
+is_listed() {
+  [[ -f $LEDGER && $'\n'$(< "$LEDGER") == *$'\n'"$1"$'\t'* ]]
+}
+
 is_our_unit() {
   local first=
   [[ ! -f $UNIT_FOLDER/$1.service ]] || read -r first < "$UNIT_FOLDER/$1.service" || true
-  [[ $first == '# Written by garboard'* || -d $STATE/units/$1 ]] ||
-    [[ -f $LEDGER && $'\n'$(< "$LEDGER") == *$'\n'"$UNIT_FOLDER/$1.service"$'\t'* ]]
+  [[ $first == '# Written by garboard'* || -d $STATE/units/$1 ]] || is_listed "$UNIT_FOLDER/$1.service"
 }
 
 stop_units() {

@@ -92,8 +92,19 @@ adopt_binary() {
   flushed+=("$1")
 }
 
+# An undo of the adoption puts them back.
+keep_files_of_predecessors() {
+  local path
+  for path in "${staged[@]}"; do
+    [[ (-e $path || -L $path) && ! -e $STATE/replaced/${path//\//%} ]] && ! is_listed "$path" || continue
+    echo "$path" >> "$PREDECESSOR/replaced"
+    keep_original "$path"
+  done
+}
+
 rename_staged() {
   local path
+  [[ ! -d $PREDECESSOR ]] || keep_files_of_predecessors
   update_ledger <<< "$entries"
   for path in "${staged[@]}"; do mv -fT "$path.garboard-new" "$path"; done
   printf '%s\n' "${staged[@]%/*}" | sort -u | xargs -r sync

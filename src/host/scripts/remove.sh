@@ -93,11 +93,15 @@ remove_files() {
   done
 }
 
-remove_all_files() {
+remove_listed_files() {
   local paths=()
   [[ ! -f $LEDGER ]] || mapfile -t paths < <(cut -f 1 "$LEDGER" | grep '^/')
   remove_files "${paths[@]}"
   remove_folders /opt/garboard /etc/garboard
+}
+
+remove_all_files() {
+  remove_listed_files
   # These go only if they are empty: they may hold other people's files.
   rmdir /etc/kubernetes/{pki/etcd,pki,manifests,static-pods,} /etc/containerd/{certs.d,} /etc/cni/{net.d,} /opt/cni/{bin,} /etc/systemd/logind.conf.d 2> /dev/null || true
 }
@@ -118,7 +122,7 @@ delete_kept_data() {
 
 # The record goes last: while it is there, a rerun knows that the host is its to finish.
 remove_record() {
-  remove_folders "$ETCD_DATA"/{deleting,restoring} "$STATE"/{units,upkeep,backup-work,settings,replaced} "$STAGING"
+  remove_folders "$ETCD_DATA"/{deleting,restoring} "$STATE"/{units,upkeep,backup-work,settings,replaced,predecessor} "$STAGING"
   rmdir "$ETCD_DATA" 2> /dev/null || true
   rm -f "$LEDGER" "$STATE"/{keys.json,keys.json.next,history.json,backup-status.json,backup-index.json,backup-tried,maintenance.log,*.garboard-new}
   rm -f {"$STATE","$RUNTIME"}/credentials.jsonl

@@ -1,4 +1,5 @@
 import type { Place } from '../../errors/site-error.ts';
+import { isMap } from '../../util/json.ts';
 import { MAX_DEPTH } from '../../yaml/limits.ts';
 import { badSource } from './bad-source.ts';
 import { MAX_VALUE_SIZE } from './limits.ts';
@@ -100,4 +101,15 @@ export function whyOpen(data: Data): string | undefined {
     if (why) return why;
   }
   return undefined;
+}
+
+/** A value that was read from no file of this machine. */
+export function dataOf(value: unknown, place: Place): Data {
+  if (Array.isArray(value))
+    return collectionData(
+      place,
+      value.map((item) => dataOf(item, place)),
+    );
+  if (!isMap(value)) return scalarData(place, (value ?? null) as Scalar);
+  return collectionData(place, new Map(Object.entries(value).map(([key, item]) => [key, dataOf(item, place)])));
 }

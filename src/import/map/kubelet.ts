@@ -22,6 +22,7 @@ export function carryKubeletFlags(draft: Draft, at: Key[], flags: Flag[]): void 
 function carryAsEdit(draft: Draft, at: Key[], [name, value]: Flag): void {
   const field = FIELDS.get(name.replaceAll('-', ''));
   const key = FIELD_OF_FLAG.get(name) ?? field?.key;
+  if (key === undefined && draft.keepsHosts) return draft.carry(['components', 'kubelet', 'args', name], value);
   if (key === undefined) return dropFlag(draft, 'kubelet', [name, value]);
   const { kind } = field?.type ?? {};
   const { text } = value;
@@ -52,7 +53,7 @@ export function carryKubeletField(draft: Draft, at: Key[], key: string, field: S
 
 function addEdit(draft: Draft, at: Key[], key: string, value: Plain, from: Setting): void {
   if (key === 'featureGates' && !draft.keepsVersion) draft.report.add('dropped', from, OLD_GATES);
-  else if (HOST_BOUND_FIELD.test(key))
+  else if (HOST_BOUND_FIELD.test(key) && !draft.keepsHosts)
     draft.report.add('dropped', from, 'it refers to a file, cgroup or address of the old hosts');
   else draft.append([...at, 'edits'], { key, value }, from);
 }

@@ -1,4 +1,5 @@
 import type { Problem } from '../../errors/site-error.ts';
+import type { Site } from '../../schema/site.ts';
 import { siteSchema } from '../../schema/site-schema.ts';
 import { crossFieldProblems } from '../../site/checks/all.ts';
 import { expandPools } from '../../site/load/expand-pools.ts';
@@ -21,9 +22,9 @@ const MAX_ROUNDS = 12;
 
 /**
  * Runs the checks of `validate` on the draft. What they refuse is taken out and reported, or is an error if the site
- * cannot do without it. So what is left is valid once its variables are set.
+ * cannot do without it. So what is left is valid once its variables are set, and is returned if stand-ins do for those.
  */
-export function makeValid(draft: Draft, source: string): void {
+export function makeValid(draft: Draft, source: string): Site | undefined {
   // Taking one value out can leave another without its partner.
   for (let round = 1; ; round++) {
     const { root, owners } = assemble(draft.entries.values(), standIns(draft));
@@ -32,7 +33,7 @@ export function makeValid(draft: Draft, source: string): void {
     // The rules across values come second, or they would blame a sound value for its neighbour's mistake.
     const schemaErrors = schemaProblems(root, error?.issues ?? []);
     const problems = schemaErrors.length > 0 ? schemaErrors : crossFieldProblems(root, site);
-    if (problems.length === 0) return;
+    if (problems.length === 0) return site;
 
     const refused = new Map<Entry, Problem>();
     let fatal: Error | undefined;

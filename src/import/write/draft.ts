@@ -39,6 +39,8 @@ export class Draft {
   readonly meanings = new Map<string, string>();
   /** Whether the site runs the source's Kubernetes version, and so knows the same feature gates. */
   keepsVersion = false;
+  /** Whether the site is the source's own cluster, whose files and addresses stay. */
+  keepsHosts = false;
   readonly #budget: Budget;
   readonly #names = new Map<string, string>();
   readonly #uses = new Map<string, number>();

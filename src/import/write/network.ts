@@ -36,7 +36,7 @@ export function completeNetwork(draft: Draft, hosts: { name: string; roles: Role
   const isHeld = hosts.some(({ roles }) => roles.includes('lb'));
   if (isHeld) requireVirtualAddress(draft);
   const api = draft.entryAt('api.address');
-  if (api)
+  if (api && !draft.keepsHosts)
     api.why ??= isHeld
       ? 'the lb hosts will use it as their virtual IP, so choose another address while the old cluster still uses it'
       : 'it goes into the kubeconfig, so it must point to the new control plane and not the old one';

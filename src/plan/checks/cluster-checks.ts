@@ -1,5 +1,5 @@
 import gt from 'semver/functions/gt.js';
-import { conflictWith, RESET_COMMAND, restoreIn } from '../../cluster/in-progress.ts';
+import { adoptionIn, conflictWith, RESET_COMMAND, restoreIn } from '../../cluster/in-progress.ts';
 import { rotateCommand } from '../../cluster/key-changes.ts';
 import { type Observed, SALVAGE } from '../../cluster/observed.ts';
 import type { ClusterRecord } from '../../cluster/record.ts';
@@ -153,6 +153,25 @@ function checkDepartures({ departures, allow, inScope, observed }: PlanContext):
           : []),
       ];
     });
+}
+
+export const NOT_ADOPTED: Refusal = {
+  code: 'not-adopted',
+  message: 'kubeadm runs this cluster, and garboard has not adopted it',
+  fix: 'To take it over, run: garboard apply --allow adopt',
+};
+
+/** Only the commands of an adoption keep its way back open. */
+export function checkNoAdoption({ foreign, cluster }: Observed): Refusal[] {
+  if (foreign) return [NOT_ADOPTED];
+  if (!adoptionIn(cluster?.record)) return [];
+  return [
+    {
+      code: 'adoption-open',
+      message: 'the adoption is not finished, and this command could close the way back to kubeadm',
+      fix: 'Give up the way back with garboard adopt --finish, or take it with garboard adopt --undo.',
+    },
+  ];
 }
 
 export function checkConflicts(work: Parameters<typeof conflictWith>[0], observed: Observed): Refusal[] {

@@ -5,7 +5,7 @@ import type { Site } from '../../schema/site.ts';
 import { perObject } from '../../util/memo.ts';
 import type { Refusal } from '../core/step.ts';
 
-type Value = string | number;
+type Value = string | number | boolean;
 
 const IN_USE = 'the existing data is in the current folder';
 
@@ -15,6 +15,7 @@ const FIXED: Record<string, [unset: Value, reason: string]> = {
   'network.services': ['', 'every Service has an address from it'],
   'network.nodePrefix': [24, 'every Node already has its pod CIDR'],
   'network.nodePrefix6': [64, 'every Node already has its pod CIDR'],
+  'network.nodeRanges': [true, "a Node's pod CIDR is set once, and its pod network may go by it"],
   'network.driver': ['builtin', 'every running pod has its interface and routes from the current driver'],
   'api.port': [6443, 'nodes would lose the API before they learned the new port'],
   'dns.address': ['', 'every running pod uses it as its DNS server'],

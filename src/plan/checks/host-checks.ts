@@ -109,7 +109,8 @@ function checkIdentity(context: PlanContext, host: LiveHost): Refusal | undefine
 function checkOccupied(context: PlanContext, host: LiveHost): Refusal[] {
   const { name, state } = host;
   const { record } = state;
-  if (state.occupied.length === 0) return [];
+  // What garboard replaces of a predecessor's is kept.
+  if (state.occupied.length === 0 || state.predecessors) return [];
   const isNew = !isOurs(context, state);
   const gainsRole = record && host.roles.some((role) => !record.host.roles.includes(role));
   const { files, settings } = desiredStateOf(context)(host);

@@ -1,5 +1,9 @@
+import { adoptionIn } from '../../cluster/in-progress.ts';
 import type { Observed } from '../../cluster/observed.ts';
 import { planCatchUp } from '../absent/catch-up.ts';
+import { checkAdoption, checkConsent, checkObstacles } from '../adoption/checks.ts';
+import { planDefaults, planLeftovers } from '../adoption/finish.ts';
+import { planNotes, planPreparation, planUndoReversal } from '../adoption/prepare.ts';
 import { CA_EXPIRED, hasExpired } from '../checks/cluster-checks.ts';
 import type { Request } from '../core/context.ts';
 import type { Round } from '../core/step.ts';
@@ -22,6 +26,7 @@ const PHASES: Phase[] = [
   ...RECONCILE,
   ...onceSettled(
     planCatchUp,
+    planLeftovers,
     planStorage,
     planUpgradeStep,
     planForgottenJob,
@@ -31,7 +36,28 @@ const PHASES: Phase[] = [
   ),
 ];
 
-export const planApplyRound = (request: Request, observed: Observed): Round => planRound(request, observed, PHASES);
+/** The shared phases move each component, since a predecessor counts as its unit. */
+const ADOPTION: Phase[] = [
+  refusing(checkAdoption),
+  ...CHECK,
+  refusing(checkConsent),
+  { plan: planUndoReversal },
+  { plan: planNotes },
+  { plan: planPreparation },
+  ...PREPARE,
+  ...RECONCILE,
+  ...onceSettled(planDefaults),
+];
+
+/** `further` are the phases of a command that does all that `apply` does, and more. */
+export function planApplyRound(request: Request, observed: Observed, further: Phase[] = []): Round {
+  const refusals = checkObstacles(observed);
+  if (refusals.length > 0) return { steps: [], refusals, warnings: [] };
+  const adopts = adoptionIn(observed.cluster?.record) !== undefined;
+  return adopts
+    ? planRound({ ...request, adopts }, observed, ADOPTION)
+    : planRound(request, observed, [...PHASES, ...further]);
+}
 
 /** All that `apply` would do. */
 export function planApply(request: Request, observed: Observed): Plan {

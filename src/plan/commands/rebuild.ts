@@ -1,15 +1,16 @@
-import { type Restore, restoreIn } from '../../cluster/in-progress.ts';
+import { adoptionIn, type Restore, restoreIn } from '../../cluster/in-progress.ts';
 import type { Observed } from '../../cluster/observed.ts';
 import type { ClusterRecord } from '../../cluster/record.ts';
 import { isControlPlane, isCore, isEtcd } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
 import { unique } from '../../util/lists.ts';
-import { checkCluster, checkReadable } from '../checks/cluster-checks.ts';
+import { checkCluster, checkReadable, NOT_ADOPTED } from '../checks/cluster-checks.ts';
 import { checkHosts } from '../checks/host-checks.ts';
 import { checkRebuiltRecord } from '../checks/rebuilt-record-checks.ts';
 import { holdsOurData, isOurs, type LiveHost, type PlanContext, planContextOf, type Request } from '../core/context.ts';
+import { unmovedOn } from '../core/predecessors.ts';
 import { RoundBuilder, type StepId } from '../core/round-builder.ts';
-import type { Round } from '../core/step.ts';
+import type { Refusal, Round } from '../core/step.ts';
 import { unlessAllowed } from '../core/waivers.ts';
 import { checkMajority, planAwaitQuorum } from '../etcd/etcd-start.ts';
 import { planFirstDefaultBackups } from '../hosts/backup-trial.ts';
@@ -95,6 +96,8 @@ function absentCoreOf({ site, record, observed }: PlanContext): { name: string }
 /** Adds why no rebuild may begin. Nothing has been stopped yet. */
 export function checkRebuild(context: PlanContext, round: RoundBuilder): void {
   const { live, allow } = context;
+  round.refusals.push(...checkOpenAdoption(context));
+  if (round.isBlocked) return;
   const lacking = !live.some(isEtcd) ? 'etcd' : !live.some(isControlPlane) ? 'control-plane' : undefined;
   if (lacking) {
     const fix = 'Make one reachable, or add a blank host with that role to the site file.';
@@ -114,6 +117,17 @@ export function checkRebuild(context: PlanContext, round: RoundBuilder): void {
       ? unlessAllowed('abandon-hosts', allow, message, 'Make them reachable, or power them off.')
       : []),
   );
+}
+
+/** Nothing would stop a static pod of kubeadm's, which would go on with the former data. */
+function checkOpenAdoption({ observed, live, allow }: PlanContext): Refusal[] {
+  if (observed.foreign) return [NOT_ADOPTED];
+  if (!live.some(({ state }) => adoptionIn(state.record?.cluster))) return [];
+  const unmoved = live.filter(({ state }) => unmovedOn(state).length > 0);
+  const message = 'the adoption is not finished, and rebuilding etcd closes the way back to kubeadm';
+  if (unmoved.length === 0) return unlessAllowed('adopt', allow, message, 'It finishes the adoption.');
+  const fix = `kubeadm still runs components on ${namesOf(unmoved)}. Go on with garboard apply --allow adopt, or re-image the hosts and restore onto them.`;
+  return [{ code: 'adoption-open', message, fix }];
 }
 
 export interface Rebuild {
@@ -156,6 +170,7 @@ export function planRebuildRecord(context: PlanContext, round: RoundBuilder, reb
       keys: (absent.length > 0 ? keysAhead.fencing : keysAhead.rebuilt) ?? context.keys,
       held: undefined,
       maintenance: undefined,
+      adoption: undefined,
       ...rebuild.change,
     },
     summary,

@@ -5,7 +5,7 @@ import { type HostRecord, RECORD_VERSION } from '../../cluster/record.ts';
 import { backupFolderOn } from '../../components/index.ts';
 import { BACKUPS } from '../../schema/default-folders.ts';
 import { namesOf } from '../../util/compare.ts';
-import { checkReadable } from '../checks/cluster-checks.ts';
+import { checkNoAdoption, checkReadable } from '../checks/cluster-checks.ts';
 import { checkFixedSettings } from '../checks/fixed-settings.ts';
 import { holdsOurData, isOurs, type Request } from '../core/context.ts';
 import { RoundBuilder, type StepId } from '../core/round-builder.ts';
@@ -19,7 +19,7 @@ interface Owned {
 
 export function planResetRound({ site, allow, release }: Request, observed: Observed): Round {
   const round = new RoundBuilder();
-  round.refusals.push(...checkReadable(observed, release));
+  round.refusals.push(...checkReadable(observed, release), ...checkNoAdoption(observed));
   if (round.refusals.length > 0) return round;
 
   const { cluster, rememberedUid } = observed;

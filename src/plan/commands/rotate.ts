@@ -53,6 +53,12 @@ export function rotationPlanner(what: Rotation, ownAuthorities: AuthorityName[] 
     ]);
 }
 
+/** The next phase, for a command of which a rotation is only a part. The cluster must have settled. */
+export function planRotationPhase(context: PlanContext, round: RoundBuilder, what: Rotation): void {
+  round.refusals.push(...checkRotation(context, what));
+  if (!round.isBlocked) planPhase(context, round, what);
+}
+
 function checkRotation(context: PlanContext, what: Rotation): Refusal[] {
   const { record, allow, runId } = context;
   if (record?.lastRun === runId && !record?.rotation) return [];

@@ -25,6 +25,8 @@ export interface Request {
   /** By which a command that ends, such as a rotation, knows that it has. */
   runId?: string;
   rotating?: boolean;
+  /** The command is one of an adoption's, and so may run during one. */
+  adopts?: boolean;
 }
 
 /** `fencing` is `rebuilt` with a new etcd CA. */

@@ -1,4 +1,5 @@
 import type { ObjectChange } from '../../cluster/addons.ts';
+import type { PredecessorForm } from '../../cluster/adoption.ts';
 import type { Disk } from '../../cluster/disks.ts';
 import type { AppliedSettings, Hook } from '../../cluster/host-settings.ts';
 import type { KubeObject, ObjectRef } from '../../cluster/observed.ts';
@@ -57,6 +58,8 @@ export interface RunUnit {
   canRollBack: boolean;
   /** A unit that depends on this one, and is stopped gracefully for the time of the restart. */
   pauses?: UnitName;
+  /** It takes the place of a predecessor, which is what it goes back to. */
+  replaces?: PredecessorForm;
 }
 
 export interface CleanHost {
@@ -85,10 +88,10 @@ export interface ConfigureHost {
   restarts: { unit: string; starts: boolean }[];
 }
 
-/** `plan/actions.ts` declares each kind, and `run/perform.ts` does it. */
 /** What a backup may end in without failing its step. The host records it all the same. */
 export type Tolerance = 'no-room' | 'failure';
 
+/** `plan/actions.ts` declares each kind, and `run/perform.ts` does it. */
 export type Action =
   | { kind: 'write-record'; record: HostRecord; keys: 'write' | 'leave' | 'remove' }
   | { kind: 'archive-local-state'; uid: string }
@@ -145,7 +148,13 @@ export type Action =
   | { kind: 'await-node'; version?: string }
   | { kind: 'await-dns' | 'renew-dns'; replicas: number }
   | { kind: 'prune'; units: UnitName[]; paths: string[] }
-  | CleanHost;
+  | CleanHost
+  | { kind: 'note-predecessors' | 'leave-to-predecessors' | 'forget-predecessors' }
+  /** `paths` are the files of garboard's unit. */
+  | { kind: 'restore-predecessor'; unit: UnitName; form: PredecessorForm; paths: string[] }
+  | { kind: 'await-predecessor'; unit: UnitName; form: PredecessorForm }
+  | { kind: 'label-for-daemon-set'; isSelected: boolean }
+  | { kind: 'patch-daemon-set'; patch: object };
 
 export type ActionOf<Kind extends Action['kind']> = Action & { kind: Kind };
 

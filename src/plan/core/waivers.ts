@@ -17,6 +17,7 @@ export const WAIVERS = [
   'rebuild-record',
   'destroy-cluster',
   'delete-data',
+  'adopt',
 ] as const satisfies ErrorCode[];
 
 /** `remove-host` covers `remove-host=w3`, but not the other way round. */

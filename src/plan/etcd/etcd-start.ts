@@ -7,6 +7,7 @@ import { RESTORE_ADVICE } from '../checks/cluster-checks.ts';
 import { damageOn } from '../core/agreement.ts';
 import { heldOf, holdsOurData, type PlanContext } from '../core/context.ts';
 import { votersOf } from '../core/members.ts';
+import { isInPlace } from '../core/predecessors.ts';
 import type { RoundBuilder, StepId } from '../core/round-builder.ts';
 import type { Refusal, RunUnit } from '../core/step.ts';
 import { desiredStateOf } from '../hosts/desired-state.ts';
@@ -52,7 +53,9 @@ export function planQuorumReturn(context: PlanContext, round: RoundBuilder): voi
   // etcd rereads its certificates, so renewing expired ones can restore the quorum, which a restart would cost again.
   const renews = hosts.some(({ changes }) => ![...changes.values()].every(canWait));
   const units = new UnitPlanner(context, round, hosts, true);
-  units.plan('etcd', ({ host }) => (renews && host.state.units.etcd?.active ? undefined : []));
+  units.plan('etcd', ({ host: { state } }) =>
+    (renews || isInPlace(state, 'etcd')) && state.units.etcd?.active ? undefined : [],
+  );
 
   // A departing member, or one whose promotion was never recorded, may hold the missing vote. It may also have been removed, so nothing waits for it.
   const others = Object.entries(observed.hosts).flatMap(([name, state]) => {

@@ -1,14 +1,15 @@
 import { dnsServiceIp } from '../../cluster/addresses.ts';
-import { DEGRADING, unfinishedOperations } from '../../cluster/in-progress.ts';
+import { adoptionIn, DEGRADING, unfinishedOperations } from '../../cluster/in-progress.ts';
 import { servicesUnitOf } from '../../cluster/network.ts';
 import { objectKey } from '../../cluster/observed.ts';
 import { availableDnsReplicas, DNS_DEPLOYMENT } from '../../components/index.ts';
 import { addonsOf } from '../../desired/addons/addon.ts';
 import { isControlPlane } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
-import { CA_EXPIRED, hasExpired } from '../checks/cluster-checks.ts';
+import { CA_EXPIRED, hasExpired, NOT_ADOPTED } from '../checks/cluster-checks.ts';
 import { missedBy } from '../core/absence.ts';
 import type { PlanContext } from '../core/context.ts';
+import { unmovedOn } from '../core/predecessors.ts';
 import { addonProblem } from '../objects/addons.ts';
 import { dnsReplicasToExpect } from '../objects/dns.ts';
 import { storageProblems } from '../storage/status.ts';
@@ -20,6 +21,7 @@ import { type HealthProblem, passing, problemsAmong } from './problem.ts';
 /** The one judgement of health: a cluster is healthy if this finds nothing. `status`, `plan`, `apply` and `diagnose` use it. */
 export function problemsOf(context: PlanContext): HealthProblem[] {
   const { site, observed, record, live } = context;
+  if (observed.foreign) return problemsAmong([NOT_ADOPTED.message]);
   const present = site.hosts.filter(({ name }) => !observed.awaited?.includes(name));
   const unreachable = present
     .filter(({ name }) => !observed.hosts[name])
@@ -66,9 +68,14 @@ function recordProblems(context: PlanContext): HealthProblem[] {
     ...unfinishedOperations(observed).map(
       ({ kind, what }) => DEGRADING.includes(kind) && `${what} was started but did not finish`,
     ),
+    isAdoptionMidway(context) && 'the adoption, or its undo, was started but did not finish',
     !observed.hasKeys && "no reachable host has the cluster's keys, so etcd and the API cannot be checked",
   ]);
 }
+
+const isAdoptionMidway = ({ record, live }: PlanContext): boolean =>
+  adoptionIn(record) !== undefined &&
+  (adoptionIn(record) !== 'move' || live.some(({ state }) => unmovedOn(state).length > 0));
 
 function dnsProblems(context: PlanContext): HealthProblem[] {
   const { observed, live, site } = context;

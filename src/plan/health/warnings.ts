@@ -1,4 +1,4 @@
-import { rotationIn } from '../../cluster/in-progress.ts';
+import { adoptionIn, rotationIn } from '../../cluster/in-progress.ts';
 import { type Rotation, rotateCommand } from '../../cluster/key-changes.ts';
 import type { ClusterRecord } from '../../cluster/record.ts';
 import { isControlPlane, isCore, isEtcd } from '../../schema/roles.ts';
@@ -81,6 +81,12 @@ export function unfinishedWork({ record, site, observed, rotating, limit }: Plan
     !rotating &&
       daysLeft < AUTHORITY_WARNING_DAYS &&
       `A CA ${daysLeft < 0 ? 'has expired' : `expires in ${daysLeft} days`}. Replace it with: ${rotateCommand('ca')}`,
+    adoptionIn(record) === 'move' &&
+      'The way back to kubeadm is open, so there are no daily backups and only apply renews certificates. End that with: garboard adopt --finish',
+    !rotating &&
+      !adoptionIn(record) &&
+      record?.keys.isPlain &&
+      `Secrets are stored unencrypted. Encrypt them with: ${rotateCommand('encryption-key')}`,
     held.length > 0 &&
       `Held for maintenance, so garboard does not change them: ${held.join(', ')}. End the maintenance with: garboard maintain ${held.join(' ')} --release`,
   ].filter((text) => typeof text === 'string');

@@ -1,4 +1,5 @@
 import { entriesOf } from '../../cluster/host-settings.ts';
+import { adoptionIn } from '../../cluster/in-progress.ts';
 import { layersOf } from '../../cluster/node-layers.ts';
 import { objectKey } from '../../cluster/observed.ts';
 import { isEvictedBy, type PodState } from '../../cluster/pods.ts';
@@ -126,7 +127,8 @@ export function planLabelsAndTaints(
   const node = observed.api?.nodes[host.name];
   const labelsAndTaints = labelsAndTaintsOf(site).get(host.name) ?? renderLabelsAndTaints(site, host);
   const isCordoned = drained || node?.drained || node?.cordonedBy === 'garboard';
-  if (node && hasLabelsAndTaints(node, labelsAndTaints) && !isCordoned && !node.hasDrainNotes) return undefined;
+  const isKept = node && (adoptionIn(context.record) !== undefined || hasLabelsAndTaints(node, labelsAndTaints));
+  if (isKept && !isCordoned && !node.hasDrainNotes) return undefined;
   const summary = !isCordoned
     ? node?.hasDrainNotes
       ? 'remove the annotations of an earlier drain from the Node'

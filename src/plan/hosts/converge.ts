@@ -1,9 +1,10 @@
-import { upgradingFrom } from '../../cluster/in-progress.ts';
+import { adoptionIn, upgradingFrom } from '../../cluster/in-progress.ts';
 import { componentsWith } from '../../desired/units.ts';
 import { isControlPlane, isCore } from '../../schema/roles.ts';
 import { isRestoring, type PlanContext, servesApi } from '../core/context.ts';
 import type { RoundBuilder, StepId } from '../core/round-builder.ts';
 import { lacksPodNetwork } from '../objects/addons.ts';
+import { managesDns } from '../objects/dns.ts';
 import { awaitDnsStep, lacksDnsReplicas, objectPlanner } from './api-steps.ts';
 import { desiredStateOf } from './desired-state.ts';
 import { planHostSettings } from './host-settings.ts';
@@ -64,10 +65,12 @@ export function planConvergence(
 
   const apiSteps = units.stepsOf('kube-apiserver');
   const apiIsUp = Object.values(observed.hosts).some(servesApi);
-  if (!apiIsUp && apiSteps.length === 0) return;
+  const isAdopting = adoptionIn(context.record) !== undefined;
+  // Only the API tells which Nodes still have kubeadm's kube-proxy.
+  if ((!apiIsUp && apiSteps.length === 0) || (isAdopting && !observed.api)) return;
   const api = apiIsUp ? [] : apiSteps;
   const planGroup = objectPlanner(context, round);
-  const [access, nodePolicy] = [planGroup('access', api), planGroup('node-policy', api)];
+  const [access, nodePolicy] = [planGroup('access', api), isAdopting ? undefined : planGroup('node-policy', api)];
   planGroup('runtimes', api);
   const steps = { api, apiServers: apiSteps, access };
   planServices(units, steps);
@@ -75,7 +78,8 @@ export function planConvergence(
   const needs = { ...steps, nodePolicy, controllers, services: units, settled };
   const { ready, images } = planNodes(context, round, hosts, needs);
   // Pods of a new CoreDNS could land on any Node, and none can pull its image.
-  const dns = planGroup('dns', upgradingFrom(context.record) ? [...api, ...images] : api);
+  const awaitsImages = upgradingFrom(context.record) ?? context.record?.adopted;
+  const dns = managesDns(context) ? planGroup('dns', awaitsImages ? [...api, ...images] : api) : undefined;
   const isDue = dns ? !isRestoring(context) : settled && lacksDnsReplicas(context);
   if (isDue && !lacksPodNetwork(context)) round.addInOrder([awaitDnsStep(context, null, [dns, ...ready])]);
   planRelayRestarts(context, round, units);

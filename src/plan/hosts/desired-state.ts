@@ -1,8 +1,15 @@
+import { adoptionIn } from '../../cluster/in-progress.ts';
 import type { HostState } from '../../cluster/observed.ts';
-import { CRICTL } from '../../cluster/paths.ts';
+import { CNI_BIN, CRICTL } from '../../cluster/paths.ts';
 import { settingsOf } from '../../cluster/settings.ts';
 import { whyNotStop } from '../../cluster/upkeep/quorum.ts';
-import { FIREWALL_UNIT, memoryClassOf, NAMES_CORRUPTION_CHECK, opensUfw } from '../../components/index.ts';
+import {
+  FIREWALL_UNIT,
+  HOSTS_FOLDER,
+  memoryClassOf,
+  NAMES_CORRUPTION_CHECK,
+  opensUfw,
+} from '../../components/index.ts';
 import { renderHost } from '../../desired/host.ts';
 import { servedSiteText } from '../../desired/served-site.ts';
 import type { Backend, ClusterSpec, DesiredHost, HostSpec } from '../../render/desired.ts';
@@ -56,6 +63,8 @@ export const desiredStateOf = perObject((context: PlanContext): DesiredState => 
     storageHosts: storageHostsOf(context),
     defersPolicies: defersPolicies(context) || undefined,
     hasStrictDefaults: !record || record.bootstrappedBy ? (true as const) : undefined,
+    wasAdopted: record?.adopted,
+    isAdopting: adoptionIn(record) && (true as const),
     addonImages: context.observed.bundled?.images,
   };
   const cache = cacheOf(site);
@@ -104,6 +113,7 @@ function observedSpecOf(
     narrowedMtu: narrowedMtuOf(context, host),
     usesSystemRunc: needsSystemRunc(site, host.state.facts, context.observed.bundled) || undefined,
     sshPorts: site.firewall ? unique([22, sshPort ?? host.ssh.port ?? site.ssh.port ?? 22]) : [],
+    foreignFiles: context.record?.adopted && foreignFilesOf(host.state),
     etcdServers: isControlPlane(host) ? etcdServersOf(context, host) : [],
     defersCorruptionChecks: (lacksCorruptionChecks(host.state) && !canSpareMember(context)) || undefined,
     keptLogins: keptLoginsOf(site, host.state),
@@ -113,6 +123,12 @@ function observedSpecOf(
     ...storageSpecOf(context, host),
   };
 }
+
+const foreignFilesOf = ({ occupied, files, unlistedFiles }: HostState): string[] =>
+  occupied.filter(
+    (path) =>
+      [CNI_BIN, HOSTS_FOLDER].some((folder) => path.startsWith(folder)) && !files[path] && !unlistedFiles?.[path],
+  );
 
 /** One that cannot be downloaded just now stays. */
 function keptCrictlOf({ artifacts }: Site, { files }: HostState): string | undefined {

@@ -1,7 +1,9 @@
+import { FORM_NAMES } from '../../cluster/adoption.ts';
 import type { UnitState } from '../../cluster/observed.ts';
 import type { UnitName } from '../../cluster/units.ts';
 import { unitNamed } from '../../desired/units.ts';
 import type { LiveHost } from '../core/context.ts';
+import { predecessorOf } from '../core/predecessors.ts';
 import type { StepSpec } from '../core/round-builder.ts';
 import type { FileChange, RunUnit } from '../core/step.ts';
 import type { PreparedHost } from './prepare-host.ts';
@@ -36,13 +38,15 @@ export function unitWork(prepared: PreparedHost, name: UnitName): UnitWork | und
     changed.every((path) => unit.reloads.includes(path));
   const how = outdated || fault ? (reloads ? 'reload' : 'restart') : active && state.enabled ? 'await' : 'start';
   const own = established ? unit.ownInputs.flatMap((path) => changes.get(path) ?? []).filter(canWait) : [];
-  const verb = how === 'restart' && !active ? 'start' : how;
+  const replaces = predecessorOf(host.state, name);
+  const verb = replaces ? 'adopt' : how === 'restart' && !active ? 'start' : how;
   const stopped = how === 'start' && established ? ` (drift: it is ${active ? 'disabled' : 'stopped'})` : '';
   return {
     verb: `${verb}:${name}`,
     host: host.name,
-    summary:
-      how === 'await'
+    summary: replaces
+      ? `move ${name} from kubeadm's ${FORM_NAMES[replaces]} to garboard's unit`
+      : how === 'await'
         ? `wait for ${name} to be healthy`
         : `${verb} ${name}${fault ? ` (${fault})` : showsOld ? ' (for its renewed certificate)' : stopped}${driftNote(own)}`,
     needs: prepared.steps,
@@ -55,6 +59,7 @@ export function unitWork(prepared: PreparedHost, name: UnitName): UnitWork | und
       changes: own,
       digest: unit.digest,
       keep: unit.ownInputs,
+      ...(replaces && { replaces }),
       canRollBack: prepared.canGoBack && established && state?.healthyWith !== unit.digest,
     },
   };

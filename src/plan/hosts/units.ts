@@ -4,6 +4,7 @@ import { isControlPlane } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
 import { type PlanContext, servesApi } from '../core/context.ts';
 import { type Member, votersOf } from '../core/members.ts';
+import { predecessorOf } from '../core/predecessors.ts';
 import type { RoundBuilder, StepId, StepSpec } from '../core/round-builder.ts';
 import type { PreparedHost } from './prepare-host.ts';
 import { isEstablished, type UnitWork, unitWork } from './unit-work.ts';
@@ -111,7 +112,7 @@ export class UnitPlanner {
     const { observed, site } = this.#context;
     const serving = site.hosts.filter((each) => isControlPlane(each) && servesApi(observed.hosts[each.name]));
     // An API server may not get through its start while etcd takes no writes.
-    if (observed.etcd?.alarms.length) return false;
+    if (observed.etcd?.alarms.length || predecessorOf(observed.hosts[host], 'kube-apiserver')) return false;
     return serving.length > 1 && serving.some(({ name }) => name === host);
   }
 

@@ -1,4 +1,5 @@
 import { dnsServiceIp } from '../../cluster/addresses.ts';
+import { adoptionIn } from '../../cluster/in-progress.ts';
 import { runsKubeProxy } from '../../cluster/network.ts';
 import { layersOf, type Taint, taintsOf } from '../../cluster/node-layers.ts';
 import { type ApiState, objectKey } from '../../cluster/observed.ts';
@@ -45,11 +46,16 @@ export function dnsSpecOf(context: PlanContext): DnsSpec {
     group,
     tolerations,
     hasOtherBudget: observed.api?.hasOtherDnsBudget,
+    wasAdopted: context.record?.adopted,
   };
 }
 
+export const managesDns = ({ site, record }: PlanContext): boolean => site.dns.managed !== false && !adoptionIn(record);
+
 /** A replica on an unreachable host takes minutes to move, so one is then enough. */
-export function dnsReplicasToExpect({ site, observed, inScope }: PlanContext): number {
+export function dnsReplicasToExpect(context: PlanContext): number {
+  if (!managesDns(context)) return 0;
+  const { site, observed, inScope } = context;
   const { nodes } = placementOf(site);
   const usable = nodes.filter(
     (host) => observed.hosts[host.name] && inScope(host) && observed.api?.nodes[host.name]?.cordonedBy !== 'operator',

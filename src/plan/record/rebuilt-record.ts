@@ -2,7 +2,7 @@ import { type ClusterKeys, fingerprintsOf, type KeyFingerprints } from '../../cl
 import { type HostState, type KnownCluster, type Observed, UNREADABLE } from '../../cluster/observed.ts';
 import { ARTIFACTS, KUBELET_CONFIG } from '../../cluster/paths.ts';
 import type { ClusterRecord } from '../../cluster/record.ts';
-import { STRICT_DEFAULTS_NOTE } from '../../components/index.ts';
+import { ADOPTED_NOTE, STRICT_DEFAULTS_NOTE } from '../../components/index.ts';
 import { isControlPlane, isEtcd, joinsByScript, type Role } from '../../schema/roles.ts';
 import type { Site, SiteHost } from '../../schema/site.ts';
 import { same } from '../../util/compare.ts';
@@ -58,14 +58,14 @@ export function rebuiltCluster(
   const states = members.flatMap(({ name }) => hosts[name] ?? []);
   const defaults = resolveVersions({ pinned: site.versions, locked: lockedVersions, source: site.artifacts.source });
   const [oldest, newest] = [versionsOn(states, defaults, 0), versionsOn(states, defaults, -1)];
+  const notes = (line: string): boolean => states.some((state) => textsOn(state)[KUBELET_CONFIG]?.includes(line));
   const record: ClusterRecord = {
     // Above that of any record that an unreachable host may still have.
     epoch: Math.floor(now / 1000),
     serial: 0,
     garboard: release,
-    bootstrappedBy: states.some((state) => textsOn(state)[KUBELET_CONFIG]?.includes(STRICT_DEFAULTS_NOTE))
-      ? release
-      : undefined,
+    bootstrappedBy: notes(STRICT_DEFAULTS_NOTE) ? release : undefined,
+    adopted: notes(ADOPTED_NOTE) || undefined,
     upgrade: same(oldest, newest) ? undefined : { from: oldest },
     etcdClusterId: ids.toSorted((a, b) => holdersOf(b) - holdersOf(a))[0],
     voters: members

@@ -1,3 +1,4 @@
+import { adoptionIn } from '../../cluster/in-progress.ts';
 import type { HostState } from '../../cluster/observed.ts';
 import { type ClusterRecord, type HostRecord, RECORD_VERSION, type RecordedHost } from '../../cluster/record.ts';
 import { type Served, servedOf } from '../../cluster/served.ts';
@@ -139,6 +140,7 @@ function planRecord(
 
 function firstRecordSummary(context: PlanContext, state: HostState): string {
   if (!context.record) return 'record the bootstrap of the cluster';
+  if (adoptionIn(context.record) === 'prepare') return 'record the adoption of the cluster';
   return isOurs(context, state) ? 'rewrite the lost or damaged record' : 'record that the host belongs to the cluster';
 }
 

@@ -1,7 +1,7 @@
 import { isNode } from '../../schema/roles.ts';
 import type { PlanContext } from '../core/context.ts';
 import type { RoundBuilder } from '../core/round-builder.ts';
-import { dnsReplicasToExpect } from '../objects/dns.ts';
+import { dnsReplicasToExpect, managesDns } from '../objects/dns.ts';
 import { planRecords } from './records.ts';
 
 /** Restored data tells of Nodes and pods as they once were, so it is no proof of health until they have been replaced. */
@@ -18,16 +18,18 @@ export function planRestoreEnd(context: PlanContext, round: RoundBuilder): void 
         action: { kind: 'delete-node' },
       }),
     );
-  const dns = round.add({
-    verb: 'renew-dns',
-    host: null,
-    summary: "replace CoreDNS's pods, and wait for them",
-    action: { kind: 'renew-dns', replicas: dnsReplicasToExpect(context) },
-    needs: gone,
-  });
+  const dns = round.addInOrder([
+    managesDns(context) && {
+      verb: 'renew-dns',
+      host: null,
+      summary: "replace CoreDNS's pods, and wait for them",
+      action: { kind: 'renew-dns', replicas: dnsReplicasToExpect(context) },
+      needs: gone,
+    },
+  ]);
   planRecords(context, round, {
     change: { operation: undefined, lastRun: runId },
     summary: 'record that etcd is rebuilt',
-    after: [dns],
+    after: dns ? [dns] : gone,
   });
 }

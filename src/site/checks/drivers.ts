@@ -8,6 +8,12 @@ export function driverDiagnostics({ network, components }: ReadableSite): Diagno
   if (!network) return [];
   return [
     ...diagnosticIf(
+      network.nodeRanges === false && network.driver !== 'none',
+      ['network', 'nodeRanges'],
+      `the driver ${network.driver} takes its pods' addresses from each Node's subnet`,
+      'Remove this key. It is for the driver none.',
+    ),
+    ...diagnosticIf(
       !network.policy && !hasBridge({ network }),
       ['network', 'policy'],
       `garboard cannot turn NetworkPolicy off with the driver ${network.driver}, because that pod network decides whether it is enforced`,

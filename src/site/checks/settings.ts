@@ -49,6 +49,14 @@ function loadBalancerDiagnostics({ api, etcd, hosts, hasAllHosts }: ReadableSite
       `the lb hosts cannot use ${address} as their virtual IP`,
       `${fix} A name goes in api.extraNames.`,
     ),
+    ...(['allAddresses', 'addressPort'] as const).flatMap((key) =>
+      diagnosticIf(
+        api[key],
+        ['api', key],
+        'the lb hosts listen on api.address at api.port',
+        'Remove this key, or the role lb.',
+      ),
+    ),
     ...diagnosticIf(owner, ['api', 'address'], `${address} is already the address of ${owner?.name}`, fix),
   ];
 }

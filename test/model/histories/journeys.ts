@@ -12,6 +12,10 @@ export interface Journey {
   run: (scenario: Scenario, options?: RunOptions) => Promise<Result>;
   /** What is wrong afterwards, besides what differs from the site file. */
   faults: (scenario: Scenario) => (string | false)[];
+  /** What follows a kill, if not the same command. */
+  rerun?: Journey['run'];
+  /** All that is wrong, for a command that does not end with the site file applied. */
+  verdict?: (scenario: Scenario, result: Result) => string[] | Promise<string[]>;
 }
 
 export const ABANDON = { allow: ['abandon-hosts'] };
@@ -205,6 +209,7 @@ export const JOURNEYS: Record<string, () => Promise<Journey>> = {
 
 /** All that is wrong once a command has had its last run. */
 export async function faultsAfter(scenario: Scenario, result: Result, journey?: Journey): Promise<string[]> {
+  if (journey?.verdict) return journey.verdict(scenario, result);
   const { status, error, outcome } = result;
   if (status !== 'done' && status !== 'incomplete')
     return [`${status}: ${error?.message ?? outcome?.plan.refusals[0]?.message}`];
@@ -240,7 +245,7 @@ export async function faultsAfterKills(journey: Journey, chosen = (_index: numbe
         if (status !== 'killed') return [`the run was not killed, but ended as ${status}`];
         // The state before a call is the one after the last, so each is tried both as it is and after a power cut.
         if (mishap === 'kill-before') cutPower(scenario, index % 2 === 0);
-        return faultsAfter(scenario, await journey.run(scenario), journey);
+        return faultsAfter(scenario, await (journey.rerun ?? journey.run)(scenario), journey);
       };
       const faults = await attempt().catch((error: Error) => [error.message]);
       if (faults.length > 0) found.push(`${mishap} call ${index}, ${call}: ${faults.join('; ')}`);

@@ -22,7 +22,7 @@ export interface Intent {
   maintains?: boolean;
 }
 
-const PAUSES_MEMBER = /(restart|rollBack|defragment) etcd$/;
+const PAUSES_MEMBER = /(restart|rollBack|defragment) etcd$|(retire|hand back) etcd$/;
 
 /** Judges each change that garboard makes by the state just before and just after it. */
 export class Invariants {

@@ -30,7 +30,11 @@ const sorted = (names: string[]): string => [...new Set(names)].sort().join();
 
 function unitsFor(site: Site, host: SiteHost): UnitName[] {
   const units = host.roles
-    .flatMap((role) => UNITS[role])
+    .flatMap((role) =>
+      UNITS[role].map((unit) =>
+        unit === 'garboard-routes' && site.network.driver !== 'builtin' ? 'garboard-rules' : unit,
+      ),
+    )
     .filter((unit) => unit !== 'kube-proxy' || site.network.proxyMode !== 'none');
   if (site.etcd.frontend && host.roles.includes('etcd')) units.push('garboard-etcd-health');
   if (units.includes('kubelet') && site.hosts.some(({ roles }) => roles.join().includes('glusterfs')))
@@ -74,7 +78,19 @@ export function differences({ datacenter, site }: Scenario): string[] {
   if (isWhole && !etcdHosts.every(({ ip }) => [...etcd.connected.values()].some((member) => member.ip === ip)))
     found.push('etcd lacks a member');
   for (const name in api.nodes)
-    if (!site.hosts.some((host) => host.name === name && host.roles.some((role) => UNITS[role].includes('kubelet'))))
+    if (
+      !site.hosts.some(
+        (host) =>
+          host.name === name &&
+          host.roles.some((role) =>
+            UNITS[role]
+              .map((unit) =>
+                unit === 'garboard-routes' && site.network.driver !== 'builtin' ? 'garboard-rules' : unit,
+              )
+              .includes('kubelet'),
+          ),
+      )
+    )
       found.push(`the Node ${name} is left`);
   const abandoned = alive.flatMap(({ name }) => datacenter.machine(name).record?.cluster?.abandoned ?? []);
   for (const { label, record, keys } of datacenter.machines)

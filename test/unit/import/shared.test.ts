@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { importSite, NEW_CLUSTER } from '../../../src/import/import-site.ts';
+import { importSite, closingLineOf } from '../../../src/import/import-site.ts';
 import { openShiftFiles, promenadeFiles } from '../../lab/sources.ts';
 import { naming, problem, transcriptOf } from '../site/wording.ts';
 import { FIXTURES } from './fixtures.ts';
@@ -19,7 +19,7 @@ describe.for(Object.keys(FIXTURES))('%s', (format) => {
   test('no secret is in the site file or the report', async () => {
     const { yaml, report, variables } = await imported(format, FIXTURES[format]);
     expect(JSON.stringify([yaml, report, variables])).not.toMatch(/hush|[\uFDD0\uFDD1]/);
-    expect(yaml).toContain(NEW_CLUSTER);
+    expect(yaml).toContain(closingLineOf(format));
   });
 
   test('the wording of the report is as reviewed', async () => {

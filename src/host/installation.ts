@@ -1,0 +1,196 @@
+import { parse as parseToml } from 'smol-toml';
+import { parseDocument } from 'yaml';
+import * as z from 'zod';
+import { type FoundKeyFiles, HOST_PREDECESSORS, type Installation, type Program } from '../cluster/adoption.ts';
+import { MANIFESTS } from '../cluster/paths.ts';
+import type { UnitName } from '../cluster/units.ts';
+import { certificatesIn } from '../schema/fields/file-fields.ts';
+import { same } from '../util/compare.ts';
+import { isMap } from '../util/json.ts';
+import { compact, unique } from '../util/lists.ts';
+import { rowsOf } from './rows.ts';
+
+// Reads what `read_installation` and `read_files` print.
+
+type Programs = Installation['programs'];
+
+const container = z.object({
+  name: z.string(),
+  image: z.string(),
+  command: z.array(z.string()).default([]),
+  args: z.array(z.string()).default([]),
+  env: z.array(z.object({ name: z.string(), value: z.string().default('') })).default([]),
+  volumeMounts: z.array(z.object({ name: z.string(), mountPath: z.string() })).default([]),
+});
+const volume = z.object({ name: z.string(), hostPath: z.object({ path: z.string() }).optional() });
+const manifest = z.object({
+  spec: z.object({ containers: z.tuple([container], container), volumes: z.array(volume).default([]) }),
+});
+
+const versionIn = (text = ''): string | undefined => /\d+\.\d+\.\d+/.exec(text)?.[0];
+
+export const versionOfImage = (image: string): string | undefined =>
+  versionIn(/:([^:/]*)$/.exec(image.replace(/@.*/, ''))?.[1]);
+
+/** Undefined for a text that is not YAML. The parser's own message could quote a key. */
+export function yamlOf(text = ''): unknown {
+  const document = parseDocument(text);
+  return document.errors.length === 0 ? document.toJS() : undefined;
+}
+
+/** All but what lies in the files that the flags name. */
+export function parseInstallation(output: string): Installation {
+  const { rows, texts } = rowsOf(output);
+  const of = (tag: string, unit: string): string[] =>
+    rows(tag).flatMap(([name, ...text]) => (name === unit ? text.join('\t') : []));
+  const programs: Programs = {};
+  for (const [unit = '', name, ...version] of rows('process')) {
+    const environment = Object.fromEntries(of('variable', unit).map((line) => line.split(/=(.*)/s, 2)));
+    // A unit may run a container in the program's place, and then its flags say nothing.
+    const words = name === unit ? of('argument', unit) : [];
+    const source = `${unit}.service`;
+    const program = programOf(words, environment, { form: 'unit', source, sidecars: [] });
+    programs[unit as UnitName] = { ...program, version: name === unit ? versionIn(version.join()) : undefined };
+  }
+  const otherManifests: string[] = [];
+  for (const [path = '', ...text] of rows('manifest')) {
+    const unit = HOST_PREDECESSORS.find((each) => path === `${MANIFESTS}/${each}.yaml`);
+    const pod = manifest.safeParse(yamlOf(text.join('\t'))).data;
+    if (unit && pod) programs[unit] = staticPodOf(path, pod.spec);
+    else otherManifests.push(path);
+  }
+  const [[actual], [defaults]] = [texts('containerdConfig'), texts('containerdDefaults')];
+  if (programs.containerd && actual)
+    programs.containerd.config = differences(parseToml(actual), parseToml(defaults ?? ''));
+  return {
+    hostname: texts('hostname')[0] ?? '',
+    programs,
+    runc: versionIn(texts('runc')[0]),
+    otherManifests,
+    apiNames: [],
+  };
+}
+
+function staticPodOf(source: string, { containers, volumes }: z.infer<typeof manifest>['spec']): Program {
+  const [{ image, command, args, env, volumeMounts }, ...others] = containers;
+  const environment = Object.fromEntries(env.map(({ name, value }) => [name, value]));
+  const sidecars = others.map(({ name }) => name);
+  const program = programOf([...command, ...args], environment, { form: 'static-pod', source, sidecars });
+  const mounts = volumeMounts
+    .map(({ name, mountPath }) => ({
+      inside: mountPath.replace(/\/$/, ''),
+      outside: volumes.find((each) => each.name === name)?.hostPath?.path.replace(/\/$/, ''),
+    }))
+    .sort((a, b) => b.inside.length - a.inside.length);
+  const onHost = (value: string): string => {
+    const mount = mounts.find(({ inside }) => `${value}/`.startsWith(`${inside}/`));
+    return mount?.outside ? mount.outside + value.slice(mount.inside.length) : value;
+  };
+  const flags = Object.fromEntries(Object.entries(program.flags).map(([name, value]) => [name, onHost(value)]));
+  return { ...program, flags, version: versionOfImage(image) };
+}
+
+function programOf(
+  words: string[],
+  environment: Record<string, string>,
+  rest: Pick<Program, 'form' | 'source' | 'sidecars'>,
+): Program {
+  // etcd takes each flag as a variable too.
+  const variables = Object.entries(environment).filter(([name]) => name.startsWith('ETCD_'));
+  const flags = new Map(variables.map(([name, value]) => [name.slice(5).toLowerCase().replaceAll('_', '-'), [value]]));
+  for (const [index, word] of words.entries()) {
+    const [, name, value] = /^--?([a-z][\w.-]*)(?:=(.*))?$/s.exec(word) ?? [];
+    const next = words[index + 1] ?? '-';
+    if (name) flags.set(name, unique([...(flags.get(name) ?? []), value ?? (next.startsWith('-') ? 'true' : next)]));
+  }
+  return {
+    ...rest,
+    flags: Object.fromEntries([...flags].map(([name, values]) => [name, values.join()])),
+    repeated: [...flags].flatMap(([name, values]) => (values.length > 1 ? name : [])),
+    environment: Object.fromEntries(Object.entries(environment).filter(([name]) => !name.startsWith('ETCD_'))),
+  };
+}
+
+/** containerd's dump has an empty value for whatever a table of the file leaves out. */
+function differences(actual: Record<string, unknown>, defaults: unknown): Record<string, unknown> {
+  const entries = Object.entries(actual).flatMap(([key, value]): [string, unknown][] => {
+    const usual = isMap(defaults) ? defaults[key] : undefined;
+    const own = isMap(value) ? differences(value, usual) : value;
+    const isEmpty = own === '' || (typeof own === 'object' && Object.keys(own ?? {}).length === 0);
+    // Debian's build has a default of its own.
+    if (key.startsWith('bin_dir') && !isEmpty) return [[key, own]];
+    return isEmpty || same(own, usual) || (!own && usual === undefined) ? [] : [[key, own]];
+  });
+  return Object.fromEntries(entries);
+}
+
+function authorityPathsOf(programs: Programs): Record<keyof FoundKeyFiles['authorities'], string[]> {
+  const [api, etcd] = [programs['kube-apiserver']?.flags, programs.etcd?.flags];
+  return {
+    cluster: compact([api?.['client-ca-file']]),
+    etcd: unique(compact([api?.['etcd-cafile'], etcd?.['trusted-ca-file'], etcd?.['peer-trusted-ca-file']])),
+    frontProxy: compact([api?.['requestheader-client-ca-file']]),
+  };
+}
+
+/** kubeadm keeps a CA's key beside it as `ca.key`, and Kubespray and cfssl as `ca-key.pem`. */
+const keyPathsOf = (programs: Programs): string[] =>
+  compact([
+    programs['kube-controller-manager']?.flags['cluster-signing-key-file'],
+    ...Object.values(authorityPathsOf(programs))
+      .flat()
+      .map((path) => path.replace(/\.\w+$/, ''))
+      .flatMap((stem) => [`${stem}.key`, `${stem}-key.pem`]),
+  ]);
+
+const API_FILES = [
+  'tls-cert-file',
+  'service-account-key-file',
+  'service-account-signing-key-file',
+  'encryption-provider-config',
+];
+const CONFIGURED = ['kubelet', 'kube-scheduler'] as const;
+
+export const filesNamedBy = ({ programs }: Installation): string[] =>
+  unique(
+    compact([
+      ...Object.values(authorityPathsOf(programs)).flat(),
+      ...keyPathsOf(programs),
+      ...API_FILES.map((flag) => programs['kube-apiserver']?.flags[flag]),
+      ...CONFIGURED.map((unit) => programs[unit]?.flags.config),
+    ]),
+  );
+
+export function withFiles(found: Installation, output: string): { installation: Installation; keys: FoundKeyFiles } {
+  const files = new Map(
+    rowsOf(output)
+      .rows('file')
+      .map(([path, ...text]) => [path, text.join('\t')]),
+  );
+  const programs = { ...found.programs };
+  for (const unit of CONFIGURED) {
+    const [program, config] = [programs[unit], yamlOf(files.get(programs[unit]?.flags.config))];
+    if (program && isMap(config)) programs[unit] = { ...program, config };
+  }
+  const api = programs['kube-apiserver']?.flags;
+  // A file that is named and gone is empty, and so is never taken for no file.
+  const [serving, publicKey = '', key = '', encryption] = API_FILES.map((flag) =>
+    api?.[flag] ? (files.get(api[flag]) ?? '') : undefined,
+  );
+  const authorities = Object.entries(authorityPathsOf(programs)).map(([name, paths]) => [
+    name,
+    paths.map((path) => ({ path, cert: files.get(path) ?? '' })),
+  ]);
+  return {
+    installation: { ...found, programs, apiNames: namesIn(serving) },
+    keys: {
+      authorities: Object.fromEntries(authorities),
+      privateKeys: compact(keyPathsOf(programs).map((path) => files.get(path))),
+      serviceAccount: api && { publicKey, key },
+      encryption,
+    },
+  };
+}
+
+const namesIn = (cert = ''): string[] =>
+  (certificatesIn(cert)[0]?.subjectAltName?.split(', ') ?? []).map((name) => name.replace(/^[^:]*:/, '').toLowerCase());
