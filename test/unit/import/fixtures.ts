@@ -1,3 +1,4 @@
+import { KUBEADM } from './kubeadm-fixtures.ts';
 import { MAGNUM } from './magnum-fixtures.ts';
 
 export const OPENSHIFT = {
@@ -345,4 +346,5 @@ export const FIXTURES: Record<string, Record<string, string>> = {
   rke: RKE,
   promenade: PROMENADE,
   magnum: MAGNUM,
+  kubeadm: KUBEADM,
 };

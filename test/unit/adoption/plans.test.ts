@@ -1,0 +1,82 @@
+import { expect, test } from 'vitest';
+import { expectRefusal, expectRefused, idsOf, matching, naming } from '../../model/expectations.ts';
+import { ADOPT, runByKubeadm } from '../../model/histories/adoption.ts';
+import { PROXY, proxyNodesOf } from '../../model/predecessors.ts';
+import type { Scenario } from '../../model/scenario.ts';
+import { THREE } from '../../model/sites.ts';
+
+const original = await runByKubeadm({ ...THREE, w1: 'w' });
+const open = original.clone();
+const adoption = await open.apply(ADOPT);
+
+function changed(start: Scenario, section: string, values: object) {
+  const scenario = start.clone();
+  scenario.site = { ...scenario.site, [section]: { ...scenario.site[section], ...values } };
+  return scenario;
+}
+
+test('without the waiver, nothing changes', async () => {
+  await expectRefused(original.clone(), 'adopt');
+});
+
+test('the run is the one that the plan showed, with a backup first, no drain and no outage', async () => {
+  const plain = (ids: string[]) => ids.map((id) => id.replace(/#\d+$/, '')).sort();
+  const { status, ran, shown, apiOutages } = adoption;
+  expect([status, shown.length, apiOutages]).toEqual(['done', 1, []]);
+  expect(plain(ran)).toEqual(plain(idsOf(await original.plan(ADOPT))));
+  expect(matching(ran, /^(backup|adopt|drain)/)[0]).toMatch(/^backup/);
+  expect(matching(ran, /^drain/)).toEqual([]);
+});
+
+test('a cluster with a host that is off is refused', async () => {
+  const scenario = original.clone();
+  scenario.datacenter.powerOff('w1');
+  scenario.datacenter.wait(60);
+  expect(await expectRefused(scenario, 'cannot-adopt', ADOPT)).toMatch(naming('unhealthy', 'w1'));
+});
+
+test.for([
+  ['network.services', changed(original, 'network', { services: '10.112.0.0/16' })],
+  ['dns.domain', changed(original, 'dns', { domain: 'other.local' })],
+  ['etcd.dataDir', changed(original, 'etcd', { dataDir: '/srv/etcd' })],
+  ['network.driver', changed(original, 'network', { driver: 'builtin' })],
+  ['versions.kubernetes', changed(original, 'versions', { kubernetes: '1.32.5' })],
+  ['lacks the Nodes w1', original.clone().edit({ w1: '' })],
+])('a site file of another cluster is refused with "%s"', async ([words, scenario]) => {
+  expect(await expectRefused(scenario, 'cannot-adopt', ADOPT)).toContain(words);
+});
+
+const ALL = { allow: ['adopt', 'remove-host', 'destroy-cluster', 'restart-pods'] };
+
+test.for([
+  ['an upgrade', () => open.clone().pin({ kubernetes: '1.35.0' }).apply(ALL)],
+  ['a new host', () => open.clone().edit({ w2: 'w' }).apply(ALL)],
+  ['a removal', () => open.clone().edit({ w1: '' }).apply(ALL)],
+  ['a host setting', () => changed(open, 'nodes', { sysctls: { 'vm.swappiness': '1' } }).apply(ALL)],
+  ['a new encryption key', () => open.clone().rotate('encryption-key', ALL)],
+  ['new CAs', () => open.clone().rotate('ca', ALL)],
+  ['a reset', () => open.clone().reset(ALL)],
+])('while the way back is open, %s is refused', async ([, run]) => {
+  await expectRefusal(run(), 'adoption-open');
+});
+
+test('an undo needs every host, and a finish gets past one that is gone', async () => {
+  const scenario = open.clone();
+  scenario.datacenter.powerOff('w1');
+  scenario.datacenter.wait(60);
+  await expectRefusal(scenario.undoAdoption(), 'hosts-missing');
+  await scenario.finishAdoption();
+  expect((await scenario.edit({ w1: '' }).apply(ALL)).status).toBe('done');
+  await expectRefusal(scenario.undoAdoption(), 'no-way-back');
+});
+
+test("kube-proxy's DaemonSet keeps running through the finish, until the site file names a mode", async () => {
+  const kept = changed(original, 'network', { proxyMode: 'none' });
+  for (const run of [() => kept.apply(ADOPT), () => kept.finishAdoption()]) expect((await run()).status).toBe('done');
+  expect(proxyNodesOf(kept.datacenter.api)).toHaveLength(4);
+
+  const own = changed(kept, 'network', { proxyMode: 'nftables' });
+  const { status, ran } = await own.apply(ADOPT);
+  expect([status, matching(ran, /^adopt:kube-proxy/).length]).toEqual(['done', 4]);
+  expect(own.datacenter.api.objects[PROXY]).toBeUndefined();
+});

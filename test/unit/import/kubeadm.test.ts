@@ -1,0 +1,83 @@
+import { expect, test } from 'vitest';
+import { readCorefile } from '../../../src/import/kubeadm/corefile.ts';
+import { naming } from '../site/wording.ts';
+import { imported, refusal } from './helpers.ts';
+import { KUBEADM } from './kubeadm-fixtures.ts';
+
+const CLUSTER = { apiVersion: 'kubeadm.k8s.io/v1beta4', kind: 'ClusterConfiguration', kubernetesVersion: 'v1.33.4' };
+const filesOf = (...documents: object[]) => ({
+  'all.yaml': documents.map((each) => JSON.stringify(each)).join('\n---\n'),
+});
+
+test('the site file describes the same cluster', async () => {
+  const { site, roles, hosts, lines } = await imported('kubeadm', KUBEADM);
+  expect(site).toMatchObject({
+    name: 'shop',
+    versions: { kubernetes: '1.34.3' },
+    api: { address: 'api.shop.test', addressPort: 8443, extraNames: ['old.shop.test'], allAddresses: true },
+    network: { driver: 'none', pods: '10.64.0.0/16', services: '10.80.0.0/16', proxyMode: 'nftables' },
+    dns: { domain: 'shop.local' },
+    etcd: { dataDir: '/srv/etcd' },
+    apiServer: { admission: { enable: ['AlwaysPullImages'] } },
+    components: {
+      apiServer: { args: { 'max-requests-inflight': '700' } },
+      kubeProxy: { args: { 'conntrack-max-per-core': '0' } },
+    },
+  });
+  expect(site.nodes.edits).toMatchObject([{ key: 'maxPods', value: '77' }]);
+  expect([roles, hosts.w1.ip]).toEqual([{ cp1: 'control-plane etcd', w1: 'worker' }, '192.0.2.21']);
+  expect(lines).toContainEqual(naming('dropped', 'featureGates'));
+});
+
+test("a cluster's ConfigMaps are read, and a kube-proxy in ipvs mode stays", async () => {
+  const configMap = (key: string, value: object) => ({ kind: 'ConfigMap', data: { [key]: JSON.stringify(value) } });
+  const items = [
+    configMap('ClusterConfiguration', CLUSTER),
+    configMap('config.conf', { kind: 'KubeProxyConfiguration', mode: 'ipvs' }),
+  ];
+  const { site, lines } = await imported('kubeadm', filesOf({ kind: 'List', items }));
+  expect([site.versions.kubernetes, site.network.proxyMode, site.network.nodeRanges]).toEqual([
+    '1.33.4',
+    'none',
+    false,
+  ]);
+  expect(lines).toContainEqual(naming('changed', 'IPVS', 'keeps running'));
+});
+
+test('the endpoints of an external etcd become hosts', async () => {
+  const etcd = { external: { endpoints: ['192.0.2.5', '192.0.2.6', '192.0.2.7'].map((ip) => `https://${ip}:4001`) } };
+  const { site, roles } = await imported('kubeadm', filesOf({ ...CLUSTER, etcd }));
+  expect(Object.values(roles).sort()).toEqual(['control-plane', 'etcd', 'etcd', 'etcd']);
+  expect(site.etcd.clientPort).toBe(4001);
+});
+
+test('the files must be of one cluster', async () => {
+  expect(await refusal('kubeadm', filesOf({ kind: 'JoinConfiguration' }))).toEqual(naming('no ClusterConfiguration'));
+  expect(await refusal('kubeadm', filesOf(CLUSTER, CLUSTER))).toEqual(naming('all.yaml:3', 'second'));
+});
+
+const corefile = (main: string, rest = '') => `.:53 {
+    errors
+    health {
+       lameduck 5s
+    }
+    kubernetes cluster.local in-addr.arpa ip6.arpa {
+       pods insecure
+       fallthrough in-addr.arpa ip6.arpa
+    }
+    ${main}
+}
+${rest}`;
+
+test("a Corefile's servers are carried over", () => {
+  expect(readCorefile(corefile('forward . /etc/resolv.conf'))).toEqual({ upstreams: [], stubDomains: {} });
+  expect(readCorefile(corefile('forward . 192.0.2.53', 'corp.test:53 {\n forward . 192.0.2.54 # own\n}'))).toEqual({
+    upstreams: ['192.0.2.53'],
+    stubDomains: { 'corp.test': ['192.0.2.54'] },
+  });
+});
+
+test.for(['rewrite name a.test b.test', 'forward . tls://192.0.2.53', 'import custom/*.override', 'log'])(
+  'a Corefile with "%s" is not taken over',
+  (line) => expect(readCorefile(corefile(line))).toBe(line),
+);
