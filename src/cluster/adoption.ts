@@ -52,6 +52,18 @@ export interface Program {
   environment: Record<string, string>;
   /** Further containers of its pod. */
   sidecars: string[];
+  /** The folders and files of its pod, the deepest first. */
+  mounts?: { inside: string; outside?: string }[];
+  /** The lines of its unit that set a limit or a slice. */
+  limits?: string[];
+}
+
+/** A static pod that is no component's, such as kube-vip's. */
+export interface OtherManifest {
+  path: string;
+  /** It defines the pod of this component again, as a forgotten copy does. */
+  copies?: UnitName;
+  usesSuperAdmin: boolean;
 }
 
 /** All that another installer runs on one host. */
@@ -59,10 +71,14 @@ export interface Installation {
   hostname: string;
   programs: Partial<Record<UnitName, Program>>;
   runc?: string;
-  /** The names of the static pods' files that are no component's, such as kube-vip's. */
-  otherManifests: string[];
-  /** The names and addresses in the API server's certificate. */
+  otherManifests: OtherManifest[];
+  /** The names and addresses in the API server's certificate, and in etcd's. */
   apiNames: string[];
+  etcdNames: string[];
+  /** Paths in the API server's configuration files that lead elsewhere outside its pod. */
+  podOnlyPaths: string[];
+  /** When the first of the predecessors' certificates expires. */
+  expires?: number;
 }
 
 /** The texts of one host's files. A key is whatever lies where one is expected. */
@@ -80,6 +96,8 @@ export interface ForeignCluster {
   /** By host. */
   programs: Record<string, Partial<Record<UnitName, Pick<Program, 'version' | 'flags' | 'config'>>>>;
   apiNames: Record<string, string[]>;
+  otherManifests: Record<string, OtherManifest[]>;
+  expires?: number;
 }
 
 export const KUBE_SYSTEM = 'kube-system';

@@ -63,6 +63,8 @@ const clusterRecord = z.object({
   adopted: z.literal(true).optional(),
   /** Until every component has moved, and the way back has been given up. */
   adoption: z.enum(ADOPTION_PHASES).optional(),
+  /** When the first of kubeadm's own certificates expires. Nothing renews them, and an undo goes back to them. */
+  wayBackEnds: z.number().optional(),
   operation: operation.optional(),
   /** While some hosts may still run the versions from before `versions`. */
   upgrade: z.object({ from: versions }).optional(),

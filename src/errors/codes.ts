@@ -668,8 +668,9 @@ export const ERRORS = {
   },
   'no-way-back': {
     exit: ['refused'],
-    cause: '`adopt --undo` was run on a cluster that was not adopted, or whose adoption was finished.',
-    fix: 'There is nothing to undo.',
+    cause:
+      '`adopt --undo` was run on a cluster that was not adopted, whose adoption was finished, or whose certificates from kubeadm have expired.',
+    fix: 'Run `garboard adopt --finish` if the adoption is still open.',
   },
   'not-a-backup': {
     exit: ['refused', 'failed'],

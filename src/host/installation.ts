@@ -4,6 +4,7 @@ import * as z from 'zod';
 import { type FoundKeyFiles, HOST_PREDECESSORS, type Installation, type Program } from '../cluster/adoption.ts';
 import { MANIFESTS } from '../cluster/paths.ts';
 import type { UnitName } from '../cluster/units.ts';
+import { KUBELET_DATA } from '../schema/default-folders.ts';
 import { certificatesIn } from '../schema/fields/file-fields.ts';
 import { same } from '../util/compare.ts';
 import { isMap } from '../util/json.ts';
@@ -26,6 +27,8 @@ const volume = z.object({ name: z.string(), hostPath: z.object({ path: z.string(
 const manifest = z.object({
   spec: z.object({ containers: z.tuple([container], container), volumes: z.array(volume).default([]) }),
 });
+
+const named = z.object({ metadata: z.object({ name: z.string() }) });
 
 const versionIn = (text = ''): string | undefined => /\d+\.\d+\.\d+/.exec(text)?.[0];
 
@@ -50,14 +53,17 @@ export function parseInstallation(output: string): Installation {
     const words = name === unit ? of('argument', unit) : [];
     const source = `${unit}.service`;
     const program = programOf(words, environment, { form: 'unit', source, sidecars: [] });
-    programs[unit as UnitName] = { ...program, version: name === unit ? versionIn(version.join()) : undefined };
+    const running = name === unit ? versionIn(version.join()) : undefined;
+    programs[unit as UnitName] = { ...program, version: running, limits: of('limit', unit) };
   }
-  const otherManifests: string[] = [];
-  for (const [path = '', ...text] of rows('manifest')) {
+  const otherManifests: Installation['otherManifests'] = [];
+  for (const [path = '', ...fields] of rows('manifest')) {
+    const text = fields.join('\t');
     const unit = HOST_PREDECESSORS.find((each) => path === `${MANIFESTS}/${each}.yaml`);
-    const pod = manifest.safeParse(yamlOf(text.join('\t'))).data;
+    const pod = manifest.safeParse(yamlOf(text)).data;
+    const copies = HOST_PREDECESSORS.find((each) => each === named.safeParse(yamlOf(text)).data?.metadata.name);
     if (unit && pod) programs[unit] = staticPodOf(path, pod.spec);
-    else otherManifests.push(path);
+    else otherManifests.push({ path, copies, usesSuperAdmin: text.includes('super-admin.conf') });
   }
   const [[actual], [defaults]] = [texts('containerdConfig'), texts('containerdDefaults')];
   if (programs.containerd && actual)
@@ -68,6 +74,8 @@ export function parseInstallation(output: string): Installation {
     runc: versionIn(texts('runc')[0]),
     otherManifests,
     apiNames: [],
+    etcdNames: [],
+    podOnlyPaths: [],
   };
 }
 
@@ -82,13 +90,17 @@ function staticPodOf(source: string, { containers, volumes }: z.infer<typeof man
       outside: volumes.find((each) => each.name === name)?.hostPath?.path.replace(/\/$/, ''),
     }))
     .sort((a, b) => b.inside.length - a.inside.length);
-  const onHost = (value: string): string => {
-    const mount = mounts.find(({ inside }) => `${value}/`.startsWith(`${inside}/`));
-    return mount?.outside ? mount.outside + value.slice(mount.inside.length) : value;
-  };
-  const flags = Object.fromEntries(Object.entries(program.flags).map(([name, value]) => [name, onHost(value)]));
-  return { ...program, flags, version: versionOfImage(image) };
+  const flags = Object.entries(program.flags).map(([name, value]) => [name, onHost(value, mounts)]);
+  return { ...program, flags: Object.fromEntries(flags), mounts, version: versionOfImage(image) };
 }
+
+function onHost(value: string, mounts: Program['mounts'] = []): string {
+  const mount = mounts.find(({ inside }) => `${value}/`.startsWith(`${inside}/`));
+  return mount?.outside ? mount.outside + value.slice(mount.inside.length) : value;
+}
+
+/** Ansible writes booleans with a capital, which Go accepts. */
+const plainValue = (value: string): string => (/^(true|false)$/i.test(value) ? value.toLowerCase() : value);
 
 function programOf(
   words: string[],
@@ -105,7 +117,7 @@ function programOf(
   }
   return {
     ...rest,
-    flags: Object.fromEntries([...flags].map(([name, values]) => [name, values.join()])),
+    flags: Object.fromEntries([...flags].map(([name, values]) => [name, values.map(plainValue).join()])),
     repeated: [...flags].flatMap(([name, values]) => (values.length > 1 ? name : [])),
     environment: Object.fromEntries(Object.entries(environment).filter(([name]) => !name.startsWith('ETCD_'))),
   };
@@ -151,11 +163,26 @@ const API_FILES = [
 ];
 const CONFIGURED = ['kubelet', 'kube-scheduler'] as const;
 
+/** Those that may name further files. */
+const apiConfigPathsOf = (programs: Programs): string[] =>
+  Object.entries(programs['kube-apiserver']?.flags ?? {}).flatMap(([flag, path]) =>
+    /-config(-file)?$/.test(flag) && path.startsWith('/') ? path : [],
+  );
+
+const leafPathsOf = ({ 'kube-apiserver': api, etcd, kubelet }: Programs): string[] =>
+  compact([
+    api?.flags['tls-cert-file'],
+    etcd?.flags['cert-file'],
+    kubelet && `${kubelet.flags['cert-dir'] ?? `${KUBELET_DATA}/pki`}/kubelet-client-current.pem`,
+  ]);
+
 export const filesNamedBy = ({ programs }: Installation): string[] =>
   unique(
     compact([
       ...Object.values(authorityPathsOf(programs)).flat(),
       ...keyPathsOf(programs),
+      ...apiConfigPathsOf(programs),
+      ...leafPathsOf(programs),
       ...API_FILES.map((flag) => programs['kube-apiserver']?.flags[flag]),
       ...CONFIGURED.map((unit) => programs[unit]?.flags.config),
     ]),
@@ -181,8 +208,14 @@ export function withFiles(found: Installation, output: string): { installation: 
     name,
     paths.map((path) => ({ path, cert: files.get(path) ?? '' })),
   ]);
+  const podOnlyPaths = apiConfigPathsOf(programs)
+    .flatMap((path) => files.get(path)?.match(/(?<=:\s+["']?)\/[^\s"',}]+/g) ?? [])
+    .filter((path) => onHost(path, programs['kube-apiserver']?.mounts) !== path);
+  const leaves = compact(leafPathsOf(programs).map((path) => certificatesIn(files.get(path) ?? '')[0]));
+  const expires = leaves.length > 0 ? Math.min(...leaves.map(({ validTo }) => Date.parse(validTo))) : undefined;
+  const etcdNames = namesIn(files.get(programs.etcd?.flags['cert-file']));
   return {
-    installation: { ...found, programs, apiNames: namesIn(serving) },
+    installation: { ...found, programs, apiNames: namesIn(serving), etcdNames, podOnlyPaths, expires },
     keys: {
       authorities: Object.fromEntries(authorities),
       privateKeys: compact(keyPathsOf(programs).map((path) => files.get(path))),

@@ -38,7 +38,7 @@ test("kubeadm's cluster has its etcd on another host, under a user of its own, a
       await copy('cp1 spare1 /usr/bin/etcd');
       await lab.ssh(
         'spare1',
-        `useradd --system member\n${etcdCertificates(PKI, ip)}\n${etcdUnit(PKI, ip, '/usr/bin/etcd', 'member')}`,
+        `useradd --system member\n${await etcdCertificates(PKI, ip)}\n${etcdUnit(PKI, ip, '/usr/bin/etcd', 'member')}`,
       );
       await copy(`spare1 cp1 ${PKI}`);
       await lab.ssh(
@@ -47,15 +47,17 @@ test("kubeadm's cluster has its etcd on another host, under a user of its own, a
       );
     },
   });
-  const { site } = await readCluster(lab);
+  const { site, report } = await readCluster(lab);
   expect(site).toMatchObject({
     api: { extraNames: ['api.example.com'] },
-    etcd: { electionMs: 5000, heartbeatMs: 250 },
+    etcd: { electionMs: 5000, heartbeatMs: 250, extraNames: ['etcd.example.com'] },
     hosts: [
       { name: 'cp1', roles: ['control-plane', 'worker'] },
       { name: 'spare1', ip, roles: ['etcd'] },
     ],
   });
+  expect(site.components.etcd.args).toEqual({ 'auto-compaction-retention': '8' });
+  expect(report).toContain('LimitNOFILE=40000');
 });
 
 test('it is adopted, handed back, adopted again and finished', async () => {

@@ -73,7 +73,7 @@ test("the hosts have Kubespray's layout, which adopt reads", async () => {
       );
       await lab.ssh(
         'cp1',
-        `${etcdCertificates(ETCD_SSL, cp1)}\n${etcdUnit(ETCD_SSL, cp1, '/usr/local/bin/etcd', 'root')}`,
+        `${await etcdCertificates(ETCD_SSL, cp1)}\n${etcdUnit(ETCD_SSL, cp1, '/usr/local/bin/etcd', 'root')}`,
       );
     },
   });

@@ -21,6 +21,7 @@ export interface Kubeadm {
   forms: Partial<Record<UnitName, PredecessorForm>>;
   keys: ClusterKeys;
   isNoted: boolean;
+  traits?: Partial<Installation>;
   /** What garboard has replaced or moved away. */
   originals: Files;
 }
@@ -86,7 +87,8 @@ function installationOf(machine: Machine): Installation {
       unit === 'kubelet' ? parse(machine.files[flags.config].text) : { plugins: { 'io.containerd.grpc.v1.cri': runc } };
     return [unit, { form, source: unit, version, flags, repeated: [], config, environment: {}, sidecars: [] }];
   });
-  return { hostname: machine.label, programs: Object.fromEntries(programs), otherManifests: [], apiNames: [] };
+  const none = { otherManifests: [], apiNames: [], etcdNames: [], podOnlyPaths: [] };
+  return { hostname: machine.label, programs: Object.fromEntries(programs), ...none, ...machine.kubeadm?.traits };
 }
 
 type Change = (call: string, work: (machine: Machine) => void) => Promise<void>;

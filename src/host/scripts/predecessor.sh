@@ -52,14 +52,21 @@ read_installation() {
 
 # UNIT: the running program is asked, since its package may have been upgraded since it started.
 read_process() {
-  local pid words word
+  local pid words word flag
   pid=$(systemctl show --property MainPID --value "$1.service" 2> /dev/null) && ((pid > 0)) || return 0
   mapfile -d '' words < "/proc/$pid/cmdline"
   report process "$1" "${words[0]##*/}" "$(env -i "/proc/$pid/exe" --version 2> /dev/null || true)"
   for word in "${words[@]:1}"; do report argument "$1" "$word"; done
   while IFS= read -r -d '' word; do
-    [[ ! ${word^^} =~ ^(ETCD_[A-Z_]+|(HTTPS?|NO)_PROXY)= ]] || report variable "$1" "$word"
+    [[ ${word^^} =~ ^(ETCD_([A-Z0-9_]+)|(HTTPS?|NO)_PROXY)= ]] || continue
+    flag=${BASH_REMATCH[2],,}
+    # etcd passes over a variable that it does not know, but would refuse it as a flag.
+    [[ $1 == etcd && $flag && $(env -i "/proc/$pid/exe" --version "--${flag//_/-}=" 2>&1) == *'but not defined'* ]] ||
+      report variable "$1" "$word"
   done < "/proc/$pid/environ"
+  while IFS= read -r word; do report limit "$1" "$word"; done < <(
+    grep -sE '^(Limit[A-Z]+|Slice)=' "$(systemctl show --property FragmentPath --value "$1.service")"
+  )
   [[ $1 == containerd ]] || return 0
   report containerdConfig "$("/proc/$pid/exe" "${words[@]:1}" config dump 2> /dev/null)"
   report containerdDefaults "$("/proc/$pid/exe" config default 2> /dev/null)"

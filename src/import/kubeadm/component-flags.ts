@@ -27,6 +27,7 @@ const USUAL: Record<string, RegExp> = {
   'cloud-provider': /^external$/,
   'cluster-name': /^kubernetes$/,
   profiling: /^false$/,
+  proxy: /^off$/,
   'bind-address': /^127\.0\.0\.1$/,
   'data-dir': /^\/var\/lib\/etcd\/?$/,
   'listen-metrics-urls': /^http:\/\/127\.0\.0\.1:2381$/,

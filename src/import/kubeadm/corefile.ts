@@ -4,10 +4,14 @@ export interface DnsSettings {
   stubDomains: Record<string, string[]>;
 }
 
-const MAIN_PLUGINS = /^(errors|health|ready|kubernetes|prometheus|forward|cache|loop|reload|loadbalance)$/;
-const STUB_PLUGINS = /^(errors|forward|cache|loop|reload)$/;
-/** Those of kubeadm's and Kubespray's own Corefiles. */
-const OPTIONS = /^(lameduck |pods insecure$|fallthrough |ttl |max_concurrent |prefer_udp$|disable (success|denial) )/;
+const STUB_PLUGINS = /^(errors|forward .*|cache 30|loop|reload)$/;
+const MAIN_PLUGINS = /^(health|ready|kubernetes \S+ in-addr\.arpa ip6\.arpa|prometheus :9153|loadbalance)$/;
+/** Those of kubeadm's own Corefile. */
+const OPTIONS =
+  /^(lameduck 5s|pods insecure|fallthrough in-addr\.arpa ip6\.arpa|ttl 30|max_concurrent 1000|disable (success|denial) \S+)$/;
+
+const isUsual = (words: string, zone: string, depth: number): boolean =>
+  depth > 1 ? OPTIONS.test(words) : STUB_PLUGINS.test(words) || (zone === '.' && MAIN_PLUGINS.test(words));
 
 /** Returns the first line that garboard's CoreDNS would lose, if there is one. */
 export function readCorefile(text: string): DnsSettings | string {
@@ -20,7 +24,7 @@ export function readCorefile(text: string): DnsSettings | string {
     else if (depth === 0) {
       zone = first.replace(/:53$/, '');
       if (rest.length > 0 || !/^[\w.-]+$/.test(zone) || !line.endsWith('{')) return line;
-    } else if (depth > 1 ? !OPTIONS.test(line) : !(zone === '.' ? MAIN_PLUGINS : STUB_PLUGINS).test(first)) return line;
+    } else if (!isUsual([first, ...rest].join(' '), zone, depth)) return line;
     else if (first === 'forward') {
       const [from, ...servers] = rest;
       if (from !== '.' || servers.some((server) => server.includes('://'))) return line;

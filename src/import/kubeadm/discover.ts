@@ -6,6 +6,7 @@ import type { Host } from '../../host/host.ts';
 import type { Reading } from '../../observe/foreign.ts';
 import { hostAt } from '../../operations/from-host.ts';
 import type { World } from '../../observe/world.ts';
+import { hostsOfUrls } from '../../plan/adoption/sameness.ts';
 import type { SshTarget } from '../../ssh/target.ts';
 import { isIp } from '../../util/ip.ts';
 import { jsonOf } from '../../util/json.ts';
@@ -29,6 +30,7 @@ const pod = z.object({
 const workload = z.object({
   metadata,
   spec: z.object({ replicas: z.number().optional(), template: z.object({ spec: pod }) }),
+  status: z.object({ desiredNumberScheduled: z.number().optional() }).optional(),
 });
 
 export type ApiNode = z.infer<typeof node>;
@@ -111,14 +113,14 @@ export async function discover(world: World, first: SshTarget): Promise<FoundClu
       };
     }),
   );
-  const endpoints = (api.flags['etcd-servers'] ?? '')
-    .split(',')
-    .flatMap((url) => (URL.canParse(url) ? new URL(url).hostname.replace(/[[\]]/g, '') : []));
+  const endpoints = hostsOfUrls(api.flags['etcd-servers']);
   const external = endpoints.filter(
     (each) => !['127.0.0.1', '::1', 'localhost', ...hosts.flatMap(({ name, ip }) => [name, ip])].includes(each),
   );
   const members = await Promise.all(external.map((address) => visit(address, address, [address])));
-  return { hosts: [...hosts, ...members.map(asMember)], unreachable, configMaps, services, deployments, daemonSets };
+  // A name may stand for a Node.
+  const others = members.map(asMember).filter((member) => !hosts.some(({ ip }) => ip === member.ip));
+  return { hosts: [...hosts, ...others], unreachable, configMaps, services, deployments, daemonSets };
 }
 
 /** A host that is no Node is known by its own name, and by the address of its member. */

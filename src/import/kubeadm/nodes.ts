@@ -60,6 +60,9 @@ const OWN_FLAGS =
 export function carryKubeletArguments(draft: Draft, flags: Flag[], place: Placing): void {
   for (const [name, value] of flags) {
     if (OWN_FLAGS.test(name) || (name === 'root-dir' && value.text === KUBELET_DATA)) summarize(draft, value, ALIKE);
+    else if (name === 'register-with-taints')
+      // One that was meant for the start only would else come back, and could evict every pod.
+      draft.report.add('changed', value, 'a Node keeps the taints that it has now. To have them kept up, set taints');
     else if (name === 'root-dir') draft.carry('nodes.kubeletDir', value);
     else if (name === 'cloud-provider' && value.text === 'external') draft.set('cloudProvider', {}, value);
     else carryKubeletFlags(draft, place(name), [[name, value]]);

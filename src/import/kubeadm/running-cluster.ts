@@ -1,4 +1,4 @@
-import type { Installation, Program } from '../../cluster/adoption.ts';
+import type { Installation, OtherManifest, Program } from '../../cluster/adoption.ts';
 import type { UnitName } from '../../cluster/units.ts';
 import { servingNames } from '../../cluster/upkeep/certificates.ts';
 import { yamlOf } from '../../host/installation.ts';
@@ -61,20 +61,25 @@ export function describeCluster(draft: Draft, found: FoundCluster, { address: _f
   if (typeof domain === 'string' && domain !== 'cluster.local')
     draft.set('dns.domain', domain, { path: 'kubelet.clusterDomain' });
 
-  for (const host of hosts) carryControlPlane(draft, host);
+  for (const host of hosts) {
+    carryControlPlane(draft, host);
+    reportLimits(draft, host);
+  }
   carryEndpoint(
     draft,
     cluster.get('controlPlaneEndpoint'),
     hosts.map(({ ip }) => ip),
   );
   carryApiNames(draft, hosts);
-  if (daemonSets.some(({ metadata }) => metadata.name === 'kube-proxy'))
+  carryEtcdNames(draft, hosts);
+  const proxies = daemonSets.find(({ metadata }) => metadata.name === 'kube-proxy')?.status?.desiredNumberScheduled;
+  if (proxies && proxies >= hosts.filter(({ node }) => node).length)
     carryKubeProxy(
       draft,
       settingOf(draft, 'kube-proxy', configured('kube-proxy', 'config.conf'), 'ConfigMap kube-proxy'),
       KUBEADM_DEFAULT,
     );
-  else draft.set('network.proxyMode', 'none', { path: 'no DaemonSet kube-proxy' });
+  else draft.set('network.proxyMode', 'none', { path: 'no DaemonSet kube-proxy on every Node' });
   const nodes = hosts.filter((host) => host.node && host.reading);
   return hosts.map((host) => hostOf(draft, host, nodes));
 }
@@ -131,6 +136,20 @@ function carryApiNames(draft: Draft, hosts: FoundHost[]): void {
     draft.append('api.extraNames', name, { path: "the names in the API's certificate" });
 }
 
+function carryEtcdNames(draft: Draft, hosts: FoundHost[]): void {
+  const known = ['localhost', '127.0.0.1', '::1', ...hosts.flatMap(({ name, ip }) => [name, ip])].map(plainName);
+  const names = unique(hosts.flatMap(({ reading }) => reading?.installation.etcdNames ?? []).map(plainName));
+  for (const name of names.filter((each) => !known.includes(each)))
+    draft.append('etcd.extraNames', name, { path: "the names in etcd's certificate" });
+}
+
+/** A drop-in stays in effect, but the unit file is replaced. */
+function reportLimits(draft: Draft, host: FoundHost): void {
+  for (const { source, limits = [] } of compact(Object.values(programsOf(host))))
+    for (const line of limits)
+      draft.report.add('dropped', { path: `${line} of ${source}` }, 'to keep it, put it in a systemd drop-in');
+}
+
 function hostOf(draft: Draft, host: FoundHost, nodes: FoundHost[]): HostPlan {
   const { name, ip, address, node, reading } = host;
   const programs = programsOf(host);
@@ -157,13 +176,15 @@ function hostOf(draft: Draft, host: FoundHost, nodes: FoundHost[]): HostPlan {
 
 function carryNode(draft: Draft, host: FoundHost, at: Key[], nodes: FoundHost[]): void {
   const { kubelet, containerd } = programsOf(host);
-  const manifests = (each: FoundHost): string[] => each.reading?.installation.otherManifests ?? [];
+  const manifests = (each: FoundHost): OtherManifest[] => each.reading?.installation.otherManifests ?? [];
   const placing =
     (read: (each: FoundHost, name: string) => unknown): Placing =>
     (name) =>
       nodes.every((each) => JSON.stringify(read(each, name)) === JSON.stringify(read(host, name))) ? ['nodes'] : at;
-  for (const path of manifests(host))
-    draft.report.add('carried', { path }, 'the static pod keeps running, and stays yours to maintain');
+  for (const { path, usesSuperAdmin } of manifests(host))
+    if (usesSuperAdmin)
+      draft.report.add('changed', { path }, 'nothing will renew the super-admin.conf that it uses. Give it admin.conf');
+    else draft.report.add('carried', { path }, 'the static pod keeps running, and stays yours to maintain');
   if (kubelet) {
     const config = settingOf(draft, 'kubelet', kubelet.config, `${host.name}:${kubelet.flags.config}`);
     const field = placing((each, name) =>

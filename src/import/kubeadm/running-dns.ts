@@ -30,7 +30,9 @@ export function carryDns(draft: Draft, { services, deployments, configMaps }: Fo
           : "it is not in kubeadm's form";
     return draft.set('dns.managed', 'false', from, `${cause}, so it stays as it is, and yours to maintain`);
   }
-  draft.set('versions.coredns', version, from, "at adopt --finish, garboard's pods replace kubeadm's, one at a time");
+  const why =
+    "at adopt --finish, pods with garboard's Corefile, resources and placement replace kubeadm's. dns.managed: false keeps them";
+  draft.set('versions.coredns', version, from, why);
   if (deployment?.replicas && deployment.replicas !== 2) draft.set('dns.replicas', String(deployment.replicas), from);
   for (const server of settings.upstreams) draft.append('dns.upstreams', server, from);
   for (const [domain, servers] of Object.entries(settings.stubDomains))

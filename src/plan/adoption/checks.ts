@@ -122,6 +122,10 @@ function mismatchesOf(context: PlanContext, foreign: ForeignCluster): Diagnostic
   const unlisted = Object.keys(api?.nodes ?? {}).filter((name) => !nodes.some((host) => host.name === name));
   const unknown = api ? nodes.filter(({ name }) => !api.nodes[name]) : [];
   const members = (etcd?.members ?? []).filter(({ ip }) => !site.hosts.some((host) => isEtcd(host) && host.ip === ip));
+  const { desiredNumberScheduled: proxies = Infinity } = (proxyDaemonSetIn(api)?.status ?? {}) as Record<
+    string,
+    number
+  >;
   const hosts = compact([
     ...roles,
     unlisted.length > 0 && `the site file lacks the Nodes ${unlisted.join(', ')}`,
@@ -131,6 +135,9 @@ function mismatchesOf(context: PlanContext, foreign: ForeignCluster): Diagnostic
       runsKubeProxy(site) &&
       !proxyDaemonSetIn(api) &&
       'the cluster has no DaemonSet kube-proxy, so network.proxyMode must be none',
+    runsKubeProxy(site) &&
+      proxies < Object.keys(api?.nodes ?? {}).length &&
+      'the DaemonSet kube-proxy does not run on every Node, so network.proxyMode must be none',
   ]);
   return [...hosts.map((message) => new Diagnostic(message, again)), ...differencesFrom(context, foreign)];
 }

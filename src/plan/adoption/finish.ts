@@ -32,7 +32,10 @@ export function planDefaults(context: PlanContext, round: RoundBuilder): void {
     "garboard's defaults come on: an audit log, etcd as its own user, daily backups, the health check and the renewal of certificates.",
     'Anonymous callers get only the health paths from now on, and bootstrap tokens stop working.',
   );
-  planRecords(context, round, { change: { adoption: undefined }, summary: 'record the end of the adoption' });
+  planRecords(context, round, {
+    change: { adoption: undefined, wayBackEnds: undefined },
+    summary: 'record the end of the adoption',
+  });
 }
 
 /** Also after a restore has brought some back, and once another proxy mode has replaced the DaemonSet's. */

@@ -21,9 +21,12 @@ export function foreignClusterOf(
 ): ForeignCluster {
   const byHost = <Value>(valueOf: (installation: Installation) => Value): Record<string, Value> =>
     Object.fromEntries(Object.entries(installations).map(([name, each]) => [name, valueOf(each)]));
+  const ends = compact(Object.values(installations).map(({ expires }) => expires));
   return {
     obstacles: [...obstaclesIn(installations), ...keyObstacles],
     apiNames: byHost(({ apiNames }) => apiNames),
+    otherManifests: byHost(({ otherManifests }) => otherManifests),
+    expires: ends.length > 0 ? Math.min(...ends) : undefined,
     // containerd's configuration and the environments may hold logins.
     programs: byHost(({ programs }) =>
       Object.fromEntries(
@@ -55,6 +58,7 @@ export function adoptedCluster(
     garboard: release,
     adopted: true,
     adoption: 'prepare',
+    wayBackEnds: foreign.expires,
     etcdClusterId: compact(members.map(({ name }) => hosts[name]?.etcdData?.clusterId))[0],
     voters: members.map(({ name, ip }) => ({ name, ip })),
     hosts: site.hosts.map((host) => recordedHost(host, host.roles)),

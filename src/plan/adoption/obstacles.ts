@@ -17,9 +17,11 @@ type Obstacle = Diagnostic | false | undefined;
 /** One that several hosts share is named once. */
 export function obstaclesIn(installations: Record<string, Installation>): Diagnostic[] {
   const byMessage = new Map<string, { fix: string; hosts: string[] }>();
-  for (const [host, { programs }] of Object.entries(installations))
-    for (const { message, fix } of compact([...nodeObstacles(programs), ...programObstacles(programs)]))
+  for (const [host, each] of Object.entries(installations)) {
+    const own = [...nodeObstacles(each.programs), ...programObstacles(each.programs), ...fileObstacles(each)];
+    for (const { message, fix } of compact(own))
       remembered(byMessage, message, () => ({ fix, hosts: [] })).hosts.push(host);
+  }
   return [
     ...[...byMessage].map(([message, { fix, hosts }]) => new Diagnostic(`on ${hosts.join(', ')}, ${message}`, fix)),
     ...compact(versionObstacles(Object.values(installations).map(({ programs }) => programs))),
@@ -82,7 +84,7 @@ function nodeObstacles({ kubelet, containerd }: Installation['programs']): Obsta
 /** Flags that garboard has no place for, and that it would be unsafe to leave out. */
 const UNSUPPORTED: [UnitName, flag: RegExp, why: string][] = [
   ['kube-apiserver', /^authentication-config$/, 'garboard writes that file, from apiServer.oidcProviders'],
-  ['kube-apiserver', /^anonymous-auth=(false|0|f)$/, "the Nodes' load balancers must be able to ask /readyz"],
+  ['kube-apiserver', /^anonymous-auth=(false|0|f)$/i, "the Nodes' load balancers must be able to ask /readyz"],
   ['kube-apiserver', /^oidc-required-claim$/, 'without it, more tokens would be accepted'],
   ['kube-apiserver', /^etcd-servers-overrides$/, 'garboard runs one etcd cluster'],
   [
@@ -118,6 +120,24 @@ function programObstacles(programs: Installation['programs']): Obstacle[] {
     ],
   );
 }
+
+const fileObstacles = ({ otherManifests, podOnlyPaths }: Installation): Obstacle[] => [
+  ...otherManifests.map(
+    ({ path, copies }) =>
+      copies &&
+      new Diagnostic(
+        `${path} defines the pod ${copies} too, and the kubelet would start it beside garboard's unit`,
+        `Keep only ${copies}.yaml in that folder.`,
+      ),
+  ),
+  ...unique(podOnlyPaths).map(
+    (path) =>
+      new Diagnostic(
+        `a configuration file of the API server names ${path}, which only its pod has there`,
+        'Make that path relative to the file, or mount its folder at the same path as on the host.',
+      ),
+  ),
+];
 
 const KUBERNETES_UNITS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kubelet'] as const;
 

@@ -3,12 +3,12 @@ import { parse } from 'yaml';
 import type { ForeignCluster } from '../../cluster/adoption.ts';
 import { oidcProvidersOf } from '../../cluster/oidc.ts';
 import type { UnitName } from '../../cluster/units.ts';
-import { servingNames } from '../../cluster/upkeep/certificates.ts';
+import { CERTIFICATES, servingNames } from '../../cluster/upkeep/certificates.ts';
 import { Diagnostic } from '../../errors/diagnostic.ts';
 import type { DesiredHost } from '../../render/desired.ts';
 import { flagsIn, unitPath } from '../../render/unit-file.ts';
 import { KUBELET_DATA } from '../../schema/default-folders.ts';
-import { isControlPlane } from '../../schema/roles.ts';
+import { isControlPlane, isEtcd } from '../../schema/roles.ts';
 import { compact, unique } from '../../util/lists.ts';
 import { compareMinors } from '../../versions/upgrade-path.ts';
 import type { LiveHost, PlanContext } from '../core/context.ts';
@@ -134,8 +134,44 @@ function hostDifferences(context: PlanContext, host: LiveHost, foreign: ForeignC
     );
   });
   const api = isControlPlane(host) && programs[API];
-  return [...settings, ...(api ? apiDifferences(context, host, api, foreign.apiNames[host.name] ?? []) : [])];
+  const folderOf = (kubelet?: Config): string | undefined =>
+    kubelet && kubeletSetting(kubelet, 'pod-manifest-path', 'staticPodPath');
+  const [folder, wanted] = [folderOf(programs.kubelet), renderedConfig(desired, 'kubelet')];
+  const pods = (foreign.otherManifests[host.name] ?? []).map(({ path }) => path);
+  return [
+    ...settings,
+    pods.length > 0 &&
+      wanted !== undefined &&
+      folder !== undefined &&
+      folderOf(wanted) !== folder &&
+      new Diagnostic(
+        `the kubelet on ${host.name} would stop the static pods of ${pods.join(', ')}`,
+        `Give ${host.name} the edit { key: staticPodPath, value: ${folder} }.`,
+      ),
+    ...(api ? apiDifferences(context, host, api, foreign.apiNames[host.name] ?? []) : []),
+    ...(api ? etcdNameDifferences(context, host, api) : []),
+  ];
 }
+
+/** Every member moves before the first API server does. */
+function etcdNameDifferences({ site }: PlanContext, host: LiveHost, { flags }: Config): Diagnostic[] {
+  const kept = site.hosts
+    .filter(isEtcd)
+    .flatMap((member) => CERTIFICATES['etcd/server'].spec(member, site).names ?? []);
+  const lost = hostsOfUrls(flags['etcd-servers']).filter(
+    (name) => name === '::1' || !kept.map(plainName).includes(name),
+  );
+  return lost.map(
+    (name) =>
+      new Diagnostic(
+        `the API server on ${host.name} reaches etcd at ${name}, where garboard's members would not answer`,
+        name === '::1' ? "Put the member's address in its --etcd-servers." : `Add ${name} to etcd.extraNames.`,
+      ),
+  );
+}
+
+export const hostsOfUrls = (urls = ''): string[] =>
+  urls.split(',').flatMap((url) => (URL.canParse(url) ? new URL(url).hostname.replace(/[[\]]/g, '') : []));
 
 /** What the API server puts before a user's name, when it has flags for OIDC. */
 export function oidcPrefixOf(flags: Record<string, string>): string {

@@ -171,6 +171,7 @@ export function planRebuildRecord(context: PlanContext, round: RoundBuilder, reb
       held: undefined,
       maintenance: undefined,
       adoption: undefined,
+      wayBackEnds: undefined,
       ...rebuild.change,
     },
     summary,

@@ -51,6 +51,10 @@ function checkUndo({ record, site, observed, departures, live, uid }: PlanContex
       : 'this cluster was not adopted';
     return [{ code: 'no-way-back', message, fix: 'Only an adoption that has not been finished can be undone.' }];
   }
+  if (adoptionIn(record) === 'move' && observed.now >= (record.wayBackEnds ?? Infinity)) {
+    const message = "a certificate of kubeadm's has expired, so its components would not come up";
+    return [{ code: 'no-way-back', message, fix: 'The way is forward: garboard adopt --finish' }];
+  }
   const absent = [...site.hosts.filter(({ name }) => !observed.hosts[name]), ...departures.map(({ host }) => host)];
   const others = live.filter(
     ({ name, state }) => state.record && (state.record.uid !== uid || state.record.host.name !== name),

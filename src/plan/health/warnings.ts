@@ -3,7 +3,7 @@ import { type Rotation, rotateCommand } from '../../cluster/key-changes.ts';
 import type { ClusterRecord } from '../../cluster/record.ts';
 import { isControlPlane, isCore, isEtcd } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
-import { DAY_MS } from '../../util/time.ts';
+import { DAY_MS, inSeconds, isoTime } from '../../util/time.ts';
 import { behindWarnings } from '../absent/notes.ts';
 import { heldOf, type PlanContext } from '../core/context.ts';
 import { joinersOf } from '../etcd/join.ts';
@@ -83,6 +83,8 @@ export function unfinishedWork({ record, site, observed, rotating, limit }: Plan
       `A CA ${daysLeft < 0 ? 'has expired' : `expires in ${daysLeft} days`}. Replace it with: ${rotateCommand('ca')}`,
     adoptionIn(record) === 'move' &&
       'The way back to kubeadm is open, so there are no daily backups and only apply renews certificates. End that with: garboard adopt --finish',
+    record?.wayBackEnds !== undefined &&
+      `adopt --undo works only until ${inSeconds(isoTime(record.wayBackEnds))}, when the first of kubeadm's certificates expires.`,
     !rotating &&
       !adoptionIn(record) &&
       record?.keys.isPlain &&

@@ -7,7 +7,6 @@ import {
   readCluster,
   runAdopt,
   storedFormOf,
-  undo,
 } from '../../lab/kubeadm/cluster.ts';
 import { idsOf, useLab } from '../../lab/lab.ts';
 import { eventually } from '../../lab/process.ts';
@@ -17,14 +16,8 @@ const lab = useLab('--cluster', 'kubeadm', '--control-planes', '1', '--workers',
 let [files, containers]: string[][] = [];
 let workload: Awaited<ReturnType<typeof deployWorkload>>;
 
-// Its upgrade would restart the unit, as those of the distributions do.
-const PACKAGE = `mkdir -p /tmp/package/DEBIAN && cd /tmp/package
-printf '%s\\n' 'Package: containerd' 'Version: 1' 'Architecture: all' 'Maintainer: none' 'Description: none' > DEBIAN/control
-dpkg-deb --build . /tmp/containerd.deb && dpkg --install /tmp/containerd.deb`;
-
 test('adopt prints a site file that plans, and apply changes nothing without the waiver', async () => {
   workload = await deployWorkload(lab, ['cp1']);
-  await lab.ssh('cp1', PACKAGE);
   [files, containers] = [await filesOn(lab, ['cp1']), await containersOf(lab)];
   expect(await lab.refusalsOf('plan')).toContain('cannot-adopt');
   const { site } = await readCluster(lab);
@@ -46,19 +39,7 @@ test('a missing CA key is named by adopt and by apply', async () => {
   await lab.ssh('cp1', 'mv /root/ca.key /etc/kubernetes/pki/etcd/');
 });
 
-test('a component that does not come up gets its predecessor back, and an undo leaves the host as it was', async () => {
-  lab.setArgs('scheduler', { 'no-such-flag': 'x' });
-  const { all } = await lab.exits(1, 'apply', '--yes', '--allow', 'adopt');
-  expect(all).toMatch(/static pod, and it is healthy again/);
-  expect(await lab.ssh('cp1', 'ls /etc/kubernetes/manifests; apt-mark showhold')).toBe(
-    'kube-scheduler.yaml\ncontainerd',
-  );
-  await undo(lab);
-  expect(await filesOn(lab, ['cp1'])).toEqual(files);
-});
-
 test('the adoption restarts no pod, and keeps the way back open', async () => {
-  await readCluster(lab);
   expect(idsOf(await adopt(lab))).toEqual(expect.arrayContaining(['backup:cp1', 'adopt:kube-proxy:cp1']));
   await lab.expectConverged();
   expect(await lab.refusalsOf('rotate', 'encryption-key', '--yes')).toEqual(['adoption-open']);

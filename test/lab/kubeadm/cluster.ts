@@ -5,6 +5,8 @@ import { expect } from 'vitest';
 import { parse } from 'yaml';
 import { installWithKubeadm, type KubeadmOptions } from '../../../src/lab/kubeadm-cluster.ts';
 import { openLab } from '../../../src/lab/layout.ts';
+import { pki } from '../../../src/pki/pki.ts';
+import { DAY_MS } from '../../../src/util/time.ts';
 import { apiClient } from '../api.ts';
 import type { TestLab } from '../lab.ts';
 import { eventually } from '../process.ts';
@@ -145,11 +147,17 @@ export const encryptionConfiguration = (provider: string) =>
     ],
   });
 
-/** Puts a CA and one pair for etcd in a folder of a host, under Kubespray's names. */
-export const etcdCertificates = (folder: string, ip: string) => `mkdir -p ${folder} && cd ${folder}
-openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=etcd-ca -days 3650 -keyout ca-key.pem -out ca.pem 2> /dev/null
-openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=etcd-member -days 365 -CA ca.pem -CAkey ca-key.pem -keyout member-key.pem -out member.pem \\
-  -addext basicConstraints=CA:FALSE -addext extendedKeyUsage=serverAuth,clientAuth -addext subjectAltName=IP:${ip},IP:127.0.0.1 2> /dev/null`;
+/** A script that puts a CA and one pair for etcd in a folder of a host, under Kubespray's names. */
+export async function etcdCertificates(folder: string, ip: string) {
+  const keys = await pki.createKeys();
+  const names = ['etcd.example.com', ip, '127.0.0.1'];
+  const spec = { authority: 'etcd', commonName: 'etcd-member', usages: ['server', 'client'], names };
+  const pairs = { ca: keys.authorities.etcd, member: await pki.issue(keys, spec, 365 * DAY_MS) };
+  const writing = Object.entries(pairs).map(
+    ([name, { cert, key }]) => `echo '${cert}' > ${folder}/${name}.pem; echo '${key}' > ${folder}/${name}-key.pem`,
+  );
+  return [`mkdir -p ${folder}`, ...writing].join('\n');
+}
 
 /** A member that takes its settings from variables, as Kubespray's and Debian's do. */
 export const etcdUnit = (folder: string, ip: string, program: string, user: string) => `cat > /etc/etcd.env << END
@@ -163,9 +171,11 @@ ETCD_LISTEN_PEER_URLS=https://${ip}:2380
 ETCD_ELECTION_TIMEOUT=5000
 ETCD_HEARTBEAT_INTERVAL=250
 ETCD_AUTO_COMPACTION_RETENTION=8
+ETCD_PROXY=off
+ETCD_OF_ANOTHER_RELEASE=True
 ${['', 'PEER_'].flatMap((side) => ['CLIENT_CERT_AUTH=true', `TRUSTED_CA_FILE=${folder}/ca.pem`, `CERT_FILE=${folder}/member.pem`, `KEY_FILE=${folder}/member-key.pem`].map((line) => `ETCD_${side}${line}`)).join('\n')}
 END
-printf '%s\\n' [Service] Type=notify User=${user} EnvironmentFile=/etc/etcd.env ExecStart=${program} Restart=always [Install] WantedBy=multi-user.target > /etc/systemd/system/etcd.service
+printf '%s\\n' [Service] Type=notify User=${user} EnvironmentFile=/etc/etcd.env ExecStart=${program} Restart=always LimitNOFILE=40000 [Install] WantedBy=multi-user.target > /etc/systemd/system/etcd.service
 install -d -m 700 -o ${user} /var/lib/etcd
 chown ${user} ${folder}/member*
 systemctl enable --quiet --now etcd`;

@@ -1,4 +1,6 @@
 import { expect } from 'vitest';
+import { pki } from '../../../src/pki/pki.ts';
+import { DAY_MS } from '../../../src/util/time.ts';
 import type { TestLab } from '../lab.ts';
 import { eventually } from '../process.ts';
 
@@ -16,10 +18,9 @@ frontend webhook
 
 /** A validating webhook behind a Service, for the namespace `guarded`. */
 export async function deployWebhook(lab: TestLab) {
-  const pem = await lab.ssh(
-    'cp1',
-    'openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=webhook -addext subjectAltName=DNS:webhook.default.svc -keyout - -out - 2> /dev/null',
-  );
+  const keys = await pki.createKeys();
+  const spec = { authority: 'cluster', commonName: 'webhook', usages: ['server'], names: ['webhook.default.svc'] };
+  const { cert, key } = await pki.issue(keys, spec, DAY_MS);
   const [metadata, labels] = [{ name: 'webhook' }, { app: 'webhook' }];
   const mounts = { '/host-sbin': '/usr/sbin', '/lib': '/usr/lib', '/lib64': '/usr/lib64', '/usr/lib': '/usr/lib' };
   const container = {
@@ -38,7 +39,7 @@ export async function deployWebhook(lab: TestLab) {
     admissionReviewVersions: ['v1'],
     sideEffects: 'None',
     clientConfig: {
-      caBundle: btoa(pem.slice(pem.indexOf('-----BEGIN CERT'))),
+      caBundle: btoa(keys.authorities.cluster.cert),
       service: { ...metadata, namespace: 'default', port: 8443 },
     },
     namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': 'guarded' } },
@@ -46,7 +47,7 @@ export async function deployWebhook(lab: TestLab) {
   };
   const items = [
     { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'guarded' } },
-    { apiVersion: 'v1', kind: 'Secret', metadata, stringData: { 'tls.pem': `${pem}\n`, 'haproxy.cfg': CONFIG } },
+    { apiVersion: 'v1', kind: 'Secret', metadata, stringData: { 'tls.pem': cert + key, 'haproxy.cfg': CONFIG } },
     { apiVersion: 'v1', kind: 'Service', metadata, spec: { selector: labels, ports: [{ port: 8443 }] } },
     {
       apiVersion: 'v1',

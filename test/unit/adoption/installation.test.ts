@@ -19,18 +19,25 @@ function hostWith({
   kubeletWords = [],
   kubeletConfig = 'cgroupDriver: systemd',
   cri = SYSTEMD,
+  otherPod = 'kube-vip',
+  admission = 'path: beside.yaml',
 } = {}) {
   const api = {
     name: 'kube-apiserver',
     image: `registry.test:5000/kube-apiserver:v${kubernetes}@sha256:1.2.3`,
-    command: ['kube-apiserver', '--client-ca-file=/inside/ca.crt', ...apiFlags],
+    command: [
+      'kube-apiserver',
+      '--client-ca-file=/inside/ca.crt',
+      '--admission-control-config-file=/inside/admission',
+      ...apiFlags,
+    ],
     volumeMounts: [{ name: 'pki', mountPath: '/inside' }],
   };
   const spec = { containers: [api, ...sidecars], volumes: [{ name: 'pki', hostPath: { path: '/srv/pki/' } }] };
   const found = parseInstallation(
     printed([
       ['manifest', '/etc/kubernetes/manifests/kube-apiserver.yaml', JSON.stringify({ spec }, null, '\t')],
-      ['manifest', '/etc/kubernetes/manifests/kube-vip.yaml', '{}'],
+      ['manifest', '/etc/kubernetes/manifests/kube-vip.yaml', `metadata: { name: ${otherPod} }`],
       ['process', 'etcd', 'etcd', `etcd Version: ${etcd}\nGo Version: go1.22.7`],
       ['variable', 'etcd', 'ETCD_INITIAL_CLUSTER=a=https://192.0.2.1:2380'],
       ['process', 'kubelet', 'kubelet', `Kubernetes v${kubelet}`],
@@ -40,7 +47,13 @@ function hostWith({
       ['containerdDefaults', 'root = "/var/lib/containerd"'],
     ]),
   );
-  return withFiles(found, printed([['file', '/config.yaml', kubeletConfig]])).installation;
+  return withFiles(
+    found,
+    printed([
+      ['file', '/config.yaml', kubeletConfig],
+      ['file', '/srv/pki/admission', admission],
+    ]),
+  ).installation;
 }
 
 test("flags are read from a pod, a command line and etcd's variables, with the host's paths", () => {
@@ -51,7 +64,7 @@ test("flags are read from a pod, a command line and etcd's variables, with the h
     kubelet: { flags: { config: '/config.yaml', 'fail-swap-on': 'true' }, config: { cgroupDriver: 'systemd' } },
   });
   expect(Object.keys(host.programs.containerd.config)).toEqual(['plugins']);
-  expect(host.otherManifests).toEqual(['/etc/kubernetes/manifests/kube-vip.yaml']);
+  expect(host.otherManifests).toEqual([{ path: '/etc/kubernetes/manifests/kube-vip.yaml', usesSuperAdmin: false }]);
   expect(filesNamedBy(host)).toEqual(expect.arrayContaining(['/srv/pki/ca.key', '/srv/pki/ca-key.pem']));
   expect(obstaclesIn({ cp1: host, cp2: hostWith({ kubelet: '1.34.1' }) })).toEqual([]);
 });
@@ -69,7 +82,9 @@ test.for([
   ['several minor versions of Kubernetes', { kubelet: '1.33.4' }],
   ['also runs logger', { sidecars: [{ name: 'logger', image: 'logger' }] }],
   ['--authentication-config', { apiFlags: ['--authentication-config=/a'] }],
-  ['--anonymous-auth', { apiFlags: ['--anonymous-auth=false'] }],
+  ['--anonymous-auth', { apiFlags: ['--anonymous-auth=False'] }],
+  ['defines the pod etcd too', { otherPod: 'etcd' }],
+  ['/inside/pod-security.yaml', { admission: 'path: /inside/pod-security.yaml' }],
   ['more than once', { apiFlags: ['--service-account-issuer=a', '--service-account-issuer=b'] }],
 ])('a cluster is refused with "%s", once for all its hosts', ([words, traits]) => {
   const obstacles = obstaclesIn({ cp1: hostWith(traits), cp2: hostWith(traits) });

@@ -46,6 +46,40 @@ test.for([
   expect(await expectRefused(scenario, 'cannot-adopt', ADOPT)).toContain(words);
 });
 
+function withTraits(host: string, traits: object) {
+  const scenario = original.clone();
+  const machine = scenario.datacenter.machine(host);
+  machine.kubeadm = { ...machine.kubeadm, traits };
+  return scenario;
+}
+
+test('a site file that would stop a static pod is refused', async () => {
+  const scenario = withTraits('w1', { otherManifests: [{ path: 'nginx-proxy.yml' }] });
+  const machine = scenario.datacenter.machine('w1');
+  const path = '/etc/kubernetes/kubelet-config.yaml';
+  const text = `${machine.files[path].text}staticPodPath: /etc/kubernetes/manifests\n`;
+  machine.files = { ...machine.files, [path]: { ...machine.files[path], text } };
+  expect(await expectRefused(scenario, 'cannot-adopt', ADOPT)).toMatch(
+    naming('w1', 'nginx-proxy.yml', 'staticPodPath'),
+  );
+});
+
+test('a kube-proxy that was switched off is not started', async () => {
+  const scenario = original.clone();
+  const { api } = scenario.datacenter;
+  api.objects = { ...api.objects, [PROXY]: { ...api.objects[PROXY], status: { desiredNumberScheduled: 0 } } };
+  expect(await expectRefused(scenario, 'cannot-adopt', ADOPT)).toContain('network.proxyMode must be none');
+});
+
+test("the way back ends with the first of kubeadm's certificates", async () => {
+  const scenario = withTraits('cp2', { expires: original.datacenter.clock.now + 3_600_000 });
+  await scenario.apply(ADOPT);
+  expect((await scenario.plan()).warnings.join()).toContain('adopt --undo works only until');
+  expect((await scenario.clone().undoAdoption()).status).toBe('done');
+  scenario.datacenter.wait(3600);
+  await expectRefusal(scenario.undoAdoption(), 'no-way-back');
+});
+
 const ALL = { allow: ['adopt', 'remove-host', 'destroy-cluster', 'restart-pods'] };
 
 test.for([

@@ -44,6 +44,13 @@ test("a cluster's ConfigMaps are read, and a kube-proxy in ipvs mode stays", asy
   expect(lines).toContainEqual(naming('changed', 'IPVS', 'keeps running'));
 });
 
+test('a taint for the registration does not become a lasting one', async () => {
+  const nodeRegistration = { name: 'w1', kubeletExtraArgs: { 'register-with-taints': 'starting=true:NoExecute' } };
+  const { yaml, lines } = await imported('kubeadm', filesOf(CLUSTER, { kind: 'JoinConfiguration', nodeRegistration }));
+  expect(yaml).not.toContain('NoExecute');
+  expect(lines).toContainEqual(naming('changed', 'register-with-taints'));
+});
+
 test('the endpoints of an external etcd become hosts', async () => {
   const etcd = { external: { endpoints: ['192.0.2.5', '192.0.2.6', '192.0.2.7'].map((ip) => `https://${ip}:4001`) } };
   const { site, roles } = await imported('kubeadm', filesOf({ ...CLUSTER, etcd }));
@@ -77,7 +84,7 @@ test("a Corefile's servers are carried over", () => {
   });
 });
 
-test.for(['rewrite name a.test b.test', 'forward . tls://192.0.2.53', 'import custom/*.override', 'log'])(
+test.for(['rewrite name a.test b.test', 'forward . tls://192.0.2.53', 'import custom/*.override', 'log', 'cache 300'])(
   'a Corefile with "%s" is not taken over',
   (line) => expect(readCorefile(corefile(line))).toBe(line),
 );
