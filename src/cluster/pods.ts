@@ -17,6 +17,8 @@ export interface PodState {
   ips?: string[];
   phase: string;
   ready: boolean;
+  /** When `ready` last changed, for a pod whose readiness depends on a probe. */
+  probedSince?: string;
   terminating: boolean;
   /** The scheduler has found no Node for it. */
   isUnschedulable?: boolean;
@@ -43,6 +45,20 @@ export const isDrainable = (pod: PodState): boolean => !pod.boundToNode && !hasF
 /** Those that a rotation restarts. A Job would lose its progress, and a static pod is not the API's to restart. */
 export const isRestartable = ({ owner, usesApi, terminating, phase }: PodState): boolean =>
   owner !== undefined && usesApi && !terminating && phase === 'Running' && !['Job', 'Node'].includes(owner.kind);
+
+/** From 1.35 on a kubelet keeps its pods ready as it restarts, so the drop may never come. */
+const DROP_MS = 10_000;
+/** After this long, the pod has a fault of its own. */
+const RETURN_MS = 60_000;
+
+/** The pods that were ready before their kubelet restarted, and that it may yet take for not ready, or still does. */
+export function unprobedSince(before: PodState[], now: PodState[], elapsedMs: number): PodState[] {
+  return now.filter(({ uid, ready, terminating, probedSince }) => {
+    const was = before.find((pod) => pod.uid === uid);
+    if (!was?.ready || !was.probedSince || terminating) return false;
+    return ready ? probedSince === was.probedSince && elapsedMs < DROP_MS : elapsedMs < RETURN_MS;
+  });
+}
 
 export interface RestartScope {
   /** Only the pods of this Node. */

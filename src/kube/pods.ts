@@ -11,6 +11,11 @@ interface ApiVolume {
   projected?: { sources?: { serviceAccountToken?: object }[] };
 }
 
+interface ApiContainer {
+  readinessProbe?: object;
+  startupProbe?: object;
+}
+
 export interface ApiPod {
   metadata: {
     name: string;
@@ -20,12 +25,18 @@ export interface ApiPod {
     annotations?: Record<string, string>;
     ownerReferences?: { kind: string; uid: string; controller?: boolean }[];
   };
-  spec: { nodeName?: string; volumes?: ApiVolume[]; tolerations?: Toleration[] };
+  spec: {
+    nodeName?: string;
+    volumes?: ApiVolume[];
+    tolerations?: Toleration[];
+    containers?: ApiContainer[];
+    initContainers?: ApiContainer[];
+  };
   status: {
     phase: string;
     podIPs?: { ip: string }[];
     message?: string;
-    conditions?: { type: string; status: string; reason?: string; message?: string }[];
+    conditions?: { type: string; status: string; reason?: string; message?: string; lastTransitionTime?: string }[];
     containerStatuses?: {
       state: { waiting?: { reason?: string; message?: string }; terminated?: { message?: string } };
     }[];
@@ -38,6 +49,10 @@ export function podStateOf({ metadata, spec, status }: ApiPod): PodState {
   const owner = metadata.ownerReferences?.find(({ controller }) => controller);
   const safe = metadata.annotations?.[SAFE_VOLUMES]?.split(',').map((name) => name.trim()) ?? [];
   const local = (spec.volumes ?? []).filter(({ emptyDir, ephemeral }) => (emptyDir && !emptyDir.medium) || ephemeral);
+  const readiness = status.conditions?.find(({ type }) => type === 'Ready');
+  const isProbed = [...(spec.containers ?? []), ...(spec.initContainers ?? [])].some(
+    (each) => each.readinessProbe ?? each.startupProbe,
+  );
   return {
     name: metadata.name,
     namespace: metadata.namespace,
@@ -47,7 +62,8 @@ export function podStateOf({ metadata, spec, status }: ApiPod): PodState {
     node: spec.nodeName,
     ips: status.podIPs?.map(({ ip }) => ip),
     phase: status.phase,
-    ready: status.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false,
+    ready: readiness?.status === 'True',
+    probedSince: isProbed ? readiness?.lastTransitionTime : undefined,
     terminating: metadata.deletionTimestamp !== undefined,
     isUnschedulable: status.conditions?.some(({ reason }) => reason === 'Unschedulable') || undefined,
     boundToNode:

@@ -29,7 +29,7 @@ import {
 import { importArchive, pushArtifacts, stageSnapshot, writeFiles } from './file-actions.ts';
 import { awaitHealth } from './health-wait.ts';
 import { configureHost, installPackages, reboot, runCommand, runHooks, salvage } from './host-actions.ts';
-import { awaitRootCa, renewDns, restartPods } from './pod-actions.ts';
+import { awaitRootCa, keepingPodsReady, renewDns, restartPods } from './pod-actions.ts';
 import { awaitHeal, awaitMounts } from './storage-actions.ts';
 import { awaitUnit, runUnit } from './unit-actions.ts';
 
@@ -98,7 +98,9 @@ const PERFORMERS: { [Kind in Action['kind']]: Performer<Kind> } = {
   'await-dns': (context, { replicas }) => awaitDns(context, replicas),
   'note-predecessors': ({ host }) => host().notePredecessors(),
   'restore-predecessor': (context, action) =>
-    restorePredecessor(context, action, action.paths).then(() => awaitPredecessor(context, action)),
+    keepingPodsReady(context, action.unit, () =>
+      restorePredecessor(context, action, action.paths).then(() => awaitPredecessor(context, action)),
+    ),
   'await-predecessor': awaitPredecessor,
   'leave-to-predecessors': ({ host }) => host().leaveToPredecessors(),
   'forget-predecessors': ({ host }) => host().forgetPredecessors(),

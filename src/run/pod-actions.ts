@@ -7,8 +7,11 @@ import {
   labelOf,
   type PodState,
   type RestartScope,
+  unprobedSince,
 } from '../cluster/pods.ts';
+import type { UnitName } from '../cluster/units.ts';
 import { DNS_BUDGET, DNS_PODS } from '../components/index.ts';
+import { GarboardError } from '../errors/error.ts';
 import type { ActionOf } from '../plan/core/step.ts';
 import { remembered } from '../util/memo.ts';
 import { onApi, requireConsent } from './api-actions.ts';
@@ -16,6 +19,7 @@ import type { StepContext } from './context.ts';
 import { deletePod, isDnsPod } from './drain-actions.ts';
 
 const WORKLOADS_AT_ONCE = 8;
+const LOOK_MS = 500;
 
 export function awaitRootCa(context: StepContext): Promise<void> {
   const bundle = trustBundle(context.keys(), 'cluster');
@@ -89,4 +93,33 @@ export function renewDns(context: StepContext, replicas: number): Promise<void> 
       ? undefined
       : `${ready} of ${replicas} new replicas are ready${pending ? ` (${pending.name}: ${pending.condition})` : ''}`;
   });
+}
+
+/**
+ * A kubelet that restarts takes its pods for not ready until it has probed them again. Were the next Node to go
+ * meanwhile, a Service could lose all its endpoints. A repair must not depend on this, so nothing here fails.
+ */
+export async function keepingPodsReady(
+  context: StepContext,
+  unit: UnitName,
+  restart: () => Promise<void>,
+): Promise<void> {
+  const { observer, world, name, step } = context;
+  const look = (): Promise<PodState[]> =>
+    observer
+      .viaApi((kube) => kube.pods({ node: name }))
+      .catch((error: unknown) => {
+        if (error instanceof GarboardError) return [];
+        throw error;
+      });
+  const before = unit === 'kubelet' && observer.serving('kube-apiserver', true).length > 0 ? await look() : [];
+  await restart();
+  const started = world.now();
+  for (let [pod] = unprobedSince(before, before, 0), told = ''; pod; ) {
+    const reason = `${labelOf(pod)} is being probed again`;
+    if (reason !== told) context.emit({ type: 'step-waiting', step, reason });
+    told = reason;
+    await world.sleep(LOOK_MS);
+    [pod] = unprobedSince(before, await look(), world.now() - started);
+  }
 }

@@ -6,6 +6,7 @@ import type { RunUnit } from '../plan/core/step.ts';
 import { awaitPredecessor, restorePredecessor, retirePredecessor } from './adoption-actions.ts';
 import type { StepContext } from './context.ts';
 import { writeFiles } from './file-actions.ts';
+import { keepingPodsReady } from './pod-actions.ts';
 import { awaitInStep, crashDetector, withLog } from './step-wait.ts';
 
 export const MEMBER_DAMAGED = 'member-damaged';
@@ -16,7 +17,7 @@ const SETTLE_MS = 2000;
 
 export async function runUnit(context: StepContext, action: RunUnit): Promise<void> {
   const { pauses } = action;
-  if (!pauses) return changeUnit(context, action);
+  if (!pauses) return keepingPodsReady(context, action.unit, () => changeUnit(context, action));
   await context.host().pauseUnit(pauses, true);
   try {
     await changeUnit(context, action);

@@ -44,6 +44,7 @@ async function expectUndisturbed(after: string) {
 
 test('kubeadm runs a cluster with a Deployment, a bare pod, a Secret and a webhook', async () => {
   workload = await deployWorkload(lab, NODES);
+  expect(await lab.kubectl('cp1', 'get pods -l app=web -o jsonpath={..nodeName}')).toMatch(/^(w1 w2|w2 w1)$/);
   webhook = await deployWebhook(lab);
   await lab.kubectl('cp1', 'run bare --image localhost/garboard/busybox:1.37.0 --image-pull-policy Never -- sleep 1d');
   await lab.kubectl('cp1', 'wait pod/bare --for condition=Ready --timeout 120s');
