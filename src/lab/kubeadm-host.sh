@@ -9,6 +9,8 @@ load_programs() {
   local root program library
   root=$(mktemp -d -p /var/tmp)
   mkdir -p "$root"/layer/{usr/local/bin,tmp}
+  # Without it nft lists protocols by number, and kube-proxy then deletes its own rules for Services as stale.
+  install -D -m 644 /etc/protocols "$root/layer/etc/protocols"
   for program in "${@:2}"; do
     cp "$program" "$root/layer/usr/local/bin"
     for library in /lib*/ld-linux-*.so.* $(ldd "$program" | grep -o '/[^ ]*\.so[^ ]*'); do install -D "$library" "$root/layer$library"; done
