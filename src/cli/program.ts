@@ -42,9 +42,19 @@ export function buildProgram(): Command<[], { file?: string[] }> {
       .addHelpText(...exampleOf(example));
   const source: Definer['source'] = ({ from, sshConfig }) => ({ files: program.opts().file, from, sshConfig });
 
-  command('init', 'write a starter site file', 'init -f prod.yaml').action(async () =>
-    finish((await import('./commands/site.ts')).init(files())),
-  );
+  command('init', 'write a starter site file', 'init --user ops --control-plane 192.0.2.11 --worker db1=192.0.2.21')
+    .option(
+      '--control-plane <hosts>',
+      'hosts for the control plane and etcd, as [NAME=]IP with commas; may repeat',
+      collect,
+    )
+    .option('--worker <hosts>', 'workers, likewise; with none, the control-plane hosts run pods', collect)
+    .option('--user <name>', 'the SSH user, which is root or has sudo')
+    .action(async (options) => finish((await import('./commands/init.ts')).init(files(), options)));
+  command('explain', 'explain a key of the site file', 'explain backup.s3')
+    .argument('[key]', 'its path; with none, the top-level keys are listed')
+    .addOption(json)
+    .action(async (key, options) => finish((await import('./commands/site.ts')).explain(key, options)));
   command('validate', 'check the site file, offline', 'validate -f site.yaml -f staging.yaml')
     .addOption(json)
     .action(async (options) => finish((await import('./commands/site.ts')).validate(files(), options)));
@@ -55,6 +65,7 @@ export function buildProgram(): Command<[], { file?: string[] }> {
   command('plan', 'show what apply would change', 'plan --out reviewed.plan')
     .option('--detailed-exitcode', 'exit 2 if there are changes')
     .option('--out <file>', 'save the plan, for apply --plan')
+    .addOption(new Option('--markdown', 'print it as Markdown, for a pull request').conflicts('json'))
     .addOption(allow)
     .addOption(limit)
     .addOption(verbose)

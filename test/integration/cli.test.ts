@@ -111,6 +111,44 @@ describe.concurrent('offline commands', () => {
     });
   });
 
+  test('init takes hosts and a user, and puts the schema where the file names it', async ({ expect }) => {
+    const { run, path } = operator({});
+    const flags = ['--user', 'ops', '--control-plane', '192.0.2.1, no=192.0.2.2', '--control-plane', '192.0.2.3'];
+    expect(await run('init', ...flags, '--worker', 'DB1=192.0.2.4')).toMatchObject({ code: 0 });
+    const { site } = JSON.parse((await run('validate', '--json')).stdout);
+    expect([site.ssh.user, ...site.hosts.map(({ name, ip, roles }) => `${name} ${ip} ${roles}`)]).toEqual([
+      'ops',
+      'cp1 192.0.2.1 control-plane,etcd',
+      'no 192.0.2.2 control-plane,etcd',
+      'cp3 192.0.2.3 control-plane,etcd',
+      'db1 192.0.2.4 worker',
+    ]);
+    const [, schema] = /^# yaml-language-server: \$schema=(.*)/.exec(readFileSync(path('site.yaml'), 'utf8'));
+    expect(readFileSync(path(schema), 'utf8')).toBe((await run('schema')).stdout);
+  });
+
+  test.for([
+    ['192.0.2.311', '192.0.2.311'],
+    ['192.0.2.1,192.0.2.2', 'etcd'],
+    ['a: b }=192.0.2.1', 'a: b }'],
+  ])('init refuses the hosts %s, and leaves no file', async ([hosts, named], { expect }) => {
+    const { run } = operator({});
+    expect(await run('init', '--control-plane', hosts)).toMatchObject({
+      code: 3,
+      stderr: expect.stringContaining(named),
+    });
+    expect(await run('init')).toMatchObject({ code: 0 });
+  });
+
+  test('explain gives the meaning of a key, and the keys below it', async ({ expect }) => {
+    const { run } = operator({});
+    expect((await run('explain', 'api')).stdout).toMatch(/^api \(map\).*^Keys:.*^ {2}port \(port; default: 6443\)/ms);
+    expect(await run('explain', 'api.prot')).toMatchObject({
+      code: 3,
+      stderr: expect.stringContaining('Did you mean port?'),
+    });
+  });
+
   test('init overwrites nothing', async ({ expect }) => {
     const { run, path } = operator();
     expect(await run('init')).toMatchObject({ code: 3, stderr: expect.stringMatching(endsWithCode('file-exists')) });

@@ -3,6 +3,7 @@ import { plan } from '../../operations/read.ts';
 import { savePlan } from '../../plan/saved-plan.ts';
 import { loadSite } from '../../site/load/load.ts';
 import { planJson } from '../output/plan-json.ts';
+import { planMarkdown } from '../output/plan-markdown.ts';
 import { planText } from '../output/plan-text.ts';
 import { interruption, painterFor, print, printJson, tell } from '../output/terminal.ts';
 import { commandLine } from '../shared/command-line.ts';
@@ -15,11 +16,12 @@ interface Options {
   limit?: string[];
   verbose?: boolean;
   json?: boolean;
+  markdown?: boolean;
 }
 
 export async function planCommand(
   files: string[],
-  { allow = [], limit, out, json, verbose = false, detailedExitcode }: Options,
+  { allow = [], limit, out, json, markdown, verbose = false, detailedExitcode }: Options,
 ): Promise<ExitCode> {
   if (out) await requirePlanOutput(out);
   const loaded = await loadSite(files);
@@ -27,6 +29,7 @@ export async function planCommand(
   // Before the plan is printed, so that --json prints either the plan or the error.
   if (out && result.refusals.length === 0) await writeSavedPlan(out, savePlan(loaded.site, result, { allow, limit }));
   if (json) printJson(planJson(result));
+  else if (markdown) print(planMarkdown(result, verbose));
   else print(planText(result, painterFor(process.stdout), verbose));
   if (result.refusals.length > 0) {
     if (out) tell('The plan was not saved, because it was refused.');

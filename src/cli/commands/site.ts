@@ -1,28 +1,12 @@
-import { mkdir, writeFile } from 'node:fs/promises';
-import { basename, dirname, resolve } from 'node:path';
-import { GarboardError, usageError } from '../../errors/error.ts';
 import { EXIT, type ExitCode } from '../../errors/exit.ts';
 import { loadDesign } from '../../site/load/load.ts';
+import { type Explanation, explainKey } from '../../site/reference/explain.ts';
 import { siteJsonSchema } from '../../site/reference/json-schema.ts';
-import { starterSite } from '../../site/reference/starter.ts';
 import { maskArgs, maskData, maskFile } from '../../util/masking/mask.ts';
+import { compact } from '../../util/lists.ts';
 import { count } from '../../util/words.ts';
-import { print, printJson, tell } from '../output/terminal.ts';
+import { indent, print, printJson, tell } from '../output/terminal.ts';
 import { commandLine } from '../shared/command-line.ts';
-
-export async function init([file = '', ...more]: string[]): Promise<ExitCode> {
-  if (more.length > 0) throw usageError('init writes one file', 'Give -f once.');
-  const folder = dirname(resolve(file));
-  await mkdir(folder, { recursive: true });
-  await writeFile(file, starterSite(basename(folder)), { flag: 'wx' }).catch((error: NodeJS.ErrnoException) => {
-    if (error.code !== 'EEXIST') throw error;
-    throw new GarboardError('file-exists', `${file} already exists`, {
-      fix: 'Name another file with -f.',
-    });
-  });
-  print(`Wrote ${file}. Add your hosts to it, then run: ${commandLine(['plan'], [file])}`);
-  return EXIT.done;
-}
 
 export async function validate(files: string[], { json }: { json?: boolean }): Promise<ExitCode> {
   const { site, unbuilt } = await loadDesign(files);
@@ -46,4 +30,18 @@ export async function validate(files: string[], { json }: { json?: boolean }): P
 export async function schema(): Promise<ExitCode> {
   printJson(siteJsonSchema());
   return EXIT.done;
+}
+
+export async function explain(path: string | undefined, { json }: { json?: boolean }): Promise<ExitCode> {
+  const explanation = explainKey(path ?? '');
+  const { key, keys } = explanation;
+  const parts = [key && entryOf(explanation), keys.length > 0 && `Keys:\n${indent(keys.map(entryOf).join('\n'), 2)}`];
+  if (json) printJson(explanation);
+  else print(compact(parts).join('\n\n'));
+  return EXIT.done;
+}
+
+function entryOf({ key, value, required, default: given, meaning }: Omit<Explanation, 'keys'>): string {
+  const traits = compact([value, required && 'required', given && `default: ${given}`]);
+  return compact([`${key} (${traits.join('; ')})`, indent(meaning, 4)]).join('\n');
 }

@@ -42,7 +42,7 @@ export const json = new Option('--json', 'print the result as JSON');
 export const yes = new Option('-y, --yes', 'do not ask before changing anything');
 export const verbose = new Option(
   '-v, --verbose',
-  'also show each new file, and the id of each step in plain progress',
+  'show each host by itself, each new file, and the id of each step in plain progress',
 );
 export const allow = new Option('--allow <name>', 'accept a risk by name; may repeat').argParser(collect);
 export const limit = new Option('--limit <host>', 'change only this host; may repeat').argParser(collect);

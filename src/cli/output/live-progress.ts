@@ -2,6 +2,7 @@ import { createLogUpdate } from 'log-update';
 import type { Step } from '../../plan/core/step.ts';
 import type { RunEvent } from '../../run/events.ts';
 import { lineOf, megabytes, oneLine, type Reporter } from './progress.ts';
+import { RoundTally } from './round-tally.ts';
 import { painterFor } from './terminal.ts';
 
 interface Row {
@@ -23,6 +24,7 @@ export function liveReporter(stream: NodeJS.WriteStream): Reporter {
   const rows = new Map<string, Row>();
   const fetches = new Map<string, string>();
   let [title, frame, started] = ['', 0, Date.now()];
+  let tally = new RoundTally([]);
   let timer: NodeJS.Timeout | undefined;
 
   function picture(): string {
@@ -49,7 +51,8 @@ export function liveReporter(stream: NodeJS.WriteStream): Reporter {
       return `${sign} ${name.padEnd(width)} ${paint('dim', `${done}/${total}`.padStart(5))}  ${fit(text, width + 10)}`;
     });
     const more = all.length > room ? [paint('dim', `  and ${all.length - room} more`)] : [];
-    const head = `${paint('bold', title)} ${paint('dim', `${Math.round((Date.now() - started) / 1000)} s`)}`;
+    const hosts = rows.size > 0 && tally.text ? `, ${tally.text},` : '';
+    const head = `${paint('bold', title)}${hosts} ${paint('dim', `${Math.round((Date.now() - started) / 1000)} s`)}`;
     return [
       head,
       ...[...fetches].map(([name, amount]) => `${spinner} ${fit(`${name} ${amount}`, 2)}`),
@@ -66,6 +69,7 @@ export function liveReporter(stream: NodeJS.WriteStream): Reporter {
       [title, started] = ['Reading the hosts', Date.now()];
     } else if (event.type === 'round') {
       [title, started] = [`Round ${event.number}`, Date.now()];
+      tally = new RoundTally(event.steps);
       for (const step of event.steps) rowOf(step).total++;
     } else if (event.type === 'fetch') {
       const { name, state, bytes, total } = event.fetch;
@@ -87,7 +91,10 @@ export function liveReporter(stream: NodeJS.WriteStream): Reporter {
     else if (event.type === 'step-waiting') row.running.set(event.step, oneLine(event.reason));
     else if (event.type === 'step-progress') row.running.set(event.step, amountOf(event.bytes, event.total));
     else row.running.delete(event.step);
-    if (event.type === 'step-done') row.done++;
+    if (event.type === 'step-done') {
+      row.done++;
+      tally.finish(event.step);
+    }
     if (event.type !== 'step-failed') return;
     row.failed = true;
     draw.persist(paint('red', lineOf(event) ?? ''));

@@ -1,6 +1,7 @@
 import { fileChangesOf, objectChangesOf } from '../../plan/core/step.ts';
 import type { Plan } from '../../plan/forecast.ts';
-import { diffOf, objectDiffOf, restartOf } from './plan-text.ts';
+import { restartOf } from './plan-impact.ts';
+import { diffOf, objectDiffOf } from './plan-text.ts';
 
 /** The public form of a plan. Actions stay out of it: they are the runner's, and may change between releases. */
 export function planJson({ cluster, steps, warnings, refusals, unreachable, problems = [] }: Plan): object {

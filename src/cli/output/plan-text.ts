@@ -4,8 +4,12 @@ import { codeLine } from '../../errors/code-line.ts';
 import { type Impact, impactOf } from '../../plan/actions.ts';
 import { type FileChange, fileChangesOf, objectChangesOf, type Refusal } from '../../plan/core/step.ts';
 import type { Plan, PlannedStep } from '../../plan/forecast.ts';
+import { compact, unique } from '../../util/lists.ts';
 import { maskFile } from '../../util/masking/mask.ts';
+import { remembered } from '../../util/memo.ts';
 import { count } from '../../util/words.ts';
+import { byHostName, hostList } from './host-list.ts';
+import { impactLines, restartOf } from './plan-impact.ts';
 import { harmless, indent, type Paint, type Style } from './terminal.ts';
 
 const SIGNS: Record<Impact, [sign: string, Style]> = {
@@ -27,20 +31,70 @@ const REASONS: Record<(FileChange | ObjectChange)['reason'], string> = {
   expired: 'has expired',
 };
 
-/** Grouped by host. `verbose` adds the files that are new. */
+/** `verbose` shows each host by itself, and adds the files that are new. */
 export function planText(plan: Plan, paint: Paint, verbose: boolean): string {
-  const groups = new Map<string | null, PlannedStep[]>();
-  for (const step of plan.steps) groups.set(step.host, [...(groups.get(step.host) ?? []), step]);
-  const rounds = plan.steps.at(-1)?.round ?? 0;
-  const blocks = [...groups]
-    .sort(([a], [b]) => (a === null ? 1 : b === null ? -1 : a.localeCompare(b, 'en', { numeric: true })))
-    .map(([host, steps]) =>
-      [
-        paint('bold', host ?? 'cluster'),
-        ...steps.map((step) => indent(stepText(step, paint, verbose, rounds > 1), 2)),
-      ].join('\n'),
-    );
-  return [...blocks, noticesText(plan, paint), paint('bold', summaryOf(plan))].filter(Boolean).join('\n\n');
+  const impact = harmless(impactLines(plan).join('\n'));
+  return compact([
+    impact && `${paint('bold', 'Impact')}\n${indent(impact, 2)}`,
+    ...sectionsOf(plan, paint, verbose).map(({ heading, steps }) => `${paint('bold', heading)}\n${indent(steps, 2)}`),
+    noticesText(plan, paint),
+    paint('bold', summaryOf(plan)),
+  ]).join('\n\n');
+}
+
+/** Hosts with the same change share a section. The cluster's own steps come last. */
+export function sectionsOf(plan: Plan, paint: Paint, verbose: boolean): { heading: string; steps: string }[] {
+  const byHost = new Map<string | null, PlannedStep[]>();
+  for (const step of plan.steps) remembered(byHost, step.host, () => []).push(step);
+  const sorted = [...byHost].sort(([a], [b]) => (a === null ? 1 : b === null ? -1 : byHostName(a, b)));
+  const alike = new Map<string | null, PlannedStep[][]>();
+  for (const [host, steps] of sorted)
+    remembered(alike, verbose || host === null ? host : likenessOf(steps), () => []).push(steps);
+  const showsRounds = (plan.steps.at(-1)?.round ?? 0) > 1;
+  return [...alike.values()].map((hosts) => {
+    const names = hosts.map(([step]) => step?.host ?? 'cluster');
+    const steps = (hosts[0] ?? []).map((step, index) => {
+      const notes = notesOf(compact(hosts.map((each) => each[index])), showsRounds);
+      return stepText(step, paint, verbose, notes);
+    });
+    const size = names.length > 1 ? ` (${names.length} hosts, shown as on ${names[0]})` : '';
+    return { heading: hostList(names) + size, steps: steps.join('\n') };
+  });
+}
+
+/** All that the steps show but the lines around a change, which often have the host's own name or address. */
+const likenessOf = (steps: PlannedStep[]): string =>
+  JSON.stringify(
+    steps.map((step) => [
+      signOf(step),
+      step.summary,
+      waiversOf(step),
+      fileChangesOf(step)
+        .filter(({ reason }) => reason !== 'new')
+        .map((change) => [change.file.path, change.reason, changedLinesOf(diffOf(change))]),
+      objectChangesOf(step),
+    ]),
+  );
+
+/** A flag's line that only gains or loses the mark before the next flag does not count. A link's diff is one line. */
+function changedLinesOf(diff: string[]): string[] {
+  const lines = new Set(diff);
+  const isRewrapped = (line: string): boolean =>
+    lines.has((line[0] === '+' ? '-' : '+') + (line.endsWith(' \\') ? line.slice(1, -2) : `${line.slice(1)} \\`));
+  return diff.length > 1 ? diff.filter((line) => line[0] !== ' ' && !isRewrapped(line)) : diff;
+}
+
+const waiversOf = ({ allow, host }: PlannedStep): string[] =>
+  allow.map((waiver) => (waiver.endsWith(`=${host}`) ? waiver.replace(/=.*/, '=HOST') : waiver));
+
+/** `steps` are one step on each host of a section. */
+function notesOf(steps: PlannedStep[], showsRounds: boolean): string[] {
+  const [first, ...later] = unique(steps.map(({ round }) => round)).sort((a, b) => a - b);
+  const waivers = unique(steps.flatMap((step) => (steps.length > 1 ? waiversOf(step) : step.allow)));
+  return compact([
+    showsRounds && (later.length > 0 ? `rounds ${first} to ${later.at(-1)}` : `round ${first}`),
+    ...waivers.map((waiver) => `--allow ${waiver}`),
+  ]);
 }
 
 export function noticesText(
@@ -58,11 +112,7 @@ export function noticesText(
   ].join('\n');
 }
 
-export function restartOf({ action }: PlannedStep): string | undefined {
-  return action.kind === 'run-unit' && action.interrupts && action.how === 'restart' ? action.unit : undefined;
-}
-
-function summaryOf({ steps, refusals, unreachable, problems = [] }: Plan): string {
+export function summaryOf({ steps, refusals, unreachable, problems = [] }: Plan): string {
   const missed = unreachable.length > 0 ? ` ${count(unreachable.length, 'host is', 'hosts are')} unreachable.` : '';
   if (problems.length > 0 && !missed)
     return 'The cluster is degraded, and apply cannot repair it. Run garboard diagnose to find the cause.';
@@ -77,10 +127,9 @@ function summaryOf({ steps, refusals, unreachable, problems = [] }: Plan): strin
   return `Plan: ${size}; ${effect}.${refusals.length > 0 ? ' This plan is refused.' : ''}${missed}`;
 }
 
-function stepText(step: PlannedStep, paint: Paint, verbose: boolean, showRound: boolean): string {
+function stepText(step: PlannedStep, paint: Paint, verbose: boolean, notes: string[]): string {
   const changes = fileChangesOf(step);
   const [sign, style] = signOf(step);
-  const notes = [...(showRound ? [`round ${step.round}`] : []), ...step.allow.map((waiver) => `--allow ${waiver}`)];
   const head = `${paint(style, sign)} ${step.summary}${notes.length > 0 ? paint('dim', `  [${notes.join(', ')}]`) : ''}`;
   const files = changes
     .filter(({ reason }) => verbose || reason !== 'new')

@@ -2,6 +2,7 @@ import { GarboardError, messageOf } from '../../errors/error.ts';
 import type { RunEvent } from '../../run/events.ts';
 import { maskLog } from '../../util/masking/mask.ts';
 import { count } from '../../util/words.ts';
+import { RoundTally } from './round-tally.ts';
 import { harmless } from './terminal.ts';
 
 export interface Reporter {
@@ -16,11 +17,14 @@ export const oneLine = (text: string): string => maskLog(harmless(text)).replace
 
 /** One line for each thing that happens, for pipes and logs. */
 export function plainReporter(write: (line: string) => void, showsIds = false): Reporter {
+  let [round, tally] = [0, new RoundTally([])];
   return {
     pause() {},
     onEvent(event) {
       const line = lineOf(event, showsIds);
       if (line) write(line);
+      if (event.type === 'round') [round, tally] = [event.number, new RoundTally(event.steps)];
+      if (event.type === 'step-done' && tally.finish(event.step) && tally.text) write(`Round ${round}: ${tally.text}`);
     },
   };
 }

@@ -3,7 +3,7 @@ import { whyNotStop } from '../../cluster/upkeep/quorum.ts';
 import { type PlanContext, type Request, withNoHostInScope } from '../core/context.ts';
 import { type Member, votersOf } from '../core/members.ts';
 import type { RoundBuilder, StepSpec } from '../core/round-builder.ts';
-import type { Round } from '../core/step.ts';
+import { API_PAUSE, type Round } from '../core/step.ts';
 import { clearAlarmStep } from '../etcd/alarms.ts';
 import { handOverStep } from '../hosts/units.ts';
 import { CHECK, PREPARE, planRound, REQUIRE_CLUSTER } from '../phases.ts';
@@ -38,7 +38,7 @@ function planDefragmentation(context: PlanContext, round: RoundBuilder): void {
     const message = `an etcd member cannot serve requests while it is defragmented, and ${objection}`;
     return void round.refuse({ code: 'quorum', message, fix });
   }
-  if (voters.length === 1) round.warnings.push(`The API will pause while ${first.name} is defragmented.`);
+  if (voters.length === 1) round.warnings.push(`${API_PAUSE} while ${first.name} is defragmented.`);
   const step = (verb: 'compact' | 'defragment', host: string, summary: string): StepSpec => ({
     verb,
     host,

@@ -9,7 +9,7 @@ import { checkConflicts } from '../checks/cluster-checks.ts';
 import type { LiveHost, PlanContext } from '../core/context.ts';
 import { votersOf } from '../core/members.ts';
 import type { RoundBuilder, StepId, StepSpec } from '../core/round-builder.ts';
-import type { Precondition, Refusal } from '../core/step.ts';
+import { API_PAUSE, type Precondition, type Refusal } from '../core/step.ts';
 import type { Planner } from '../forecast.ts';
 import { batchSizeOf } from '../hosts/batches.ts';
 import { drainStepsOf, stopStep, unitsInService } from '../hosts/out-of-service.ts';
@@ -167,7 +167,7 @@ const checksFor = (host: string): Precondition[] => [
 function checkAbsence({ site, observed, members }: PlanContext, name: string, warnings: string[]): Refusal[] {
   const isOnly = (hosts: { name: string }[]): boolean => hosts.length === 1 && hosts[0]?.name === name;
   if (isOnly(votersOf(members)) || [isControlPlane, isLoadBalancer].some((has) => isOnly(site.hosts.filter(has))))
-    warnings.push(`The API will pause while ${name} is out of service.`);
+    warnings.push(`${API_PAUSE} while ${name} is out of service.`);
   if (!observed.hosts[name])
     warnings.push(
       `${name} is unreachable, so nothing on it is stopped or drained. It returns to service as soon as it boots.`,

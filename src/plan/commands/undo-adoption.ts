@@ -12,7 +12,7 @@ import { checkFixedSettings } from '../checks/fixed-settings.ts';
 import { type LiveHost, type PlanContext, type Request, servesApi } from '../core/context.ts';
 import { votersOf } from '../core/members.ts';
 import { RoundBuilder, type StepId, type StepSpec } from '../core/round-builder.ts';
-import type { Precondition, Refusal, Round } from '../core/step.ts';
+import { API_PAUSE, type Precondition, type Refusal, type Round } from '../core/step.ts';
 import { awaitNodeStep } from '../hosts/api-steps.ts';
 import { desiredStateOf } from '../hosts/desired-state.ts';
 import { handOverStep } from '../hosts/units.ts';
@@ -139,7 +139,7 @@ function planMembers(context: PlanContext, round: RoundBuilder): void {
     const step = handBackStep(context, host, 'etcd', { kind: 'can-stop-member', host: host.name });
     const member = voters.find(({ name }) => name === host.name);
     if (step?.check && voters.length === 1)
-      round.warnings.push(`The API will pause while the only etcd member, on ${host.name}, goes back.`);
+      round.warnings.push(`${API_PAUSE} while the only etcd member, on ${host.name}, goes back.`);
     return [step?.check && member?.healthy ? handOverStep(context, voters, member) : undefined, step];
   });
 }
@@ -149,7 +149,7 @@ function planApiServers(context: PlanContext, round: RoundBuilder): void {
   planInTurn(round, hosts, 'kube-apiserver', (host) => {
     const step = handBackStep(context, host, 'kube-apiserver', { kind: 'can-stop-api-server', host: host.name });
     if (step && hosts.length === 1 && servesApi(host.state))
-      round.warnings.push(`The API will pause while the only API server, on ${host.name}, goes back.`);
+      round.warnings.push(`${API_PAUSE} while the only API server, on ${host.name}, goes back.`);
     return [step];
   });
 }

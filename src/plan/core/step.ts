@@ -178,3 +178,6 @@ export function objectChangesOf({ action }: Step): ObjectChange[] {
   if (action.kind === 'apply-objects') return action.diff ?? [];
   return action.kind === 'install-addon' || action.kind === 'repair-addon' ? action.objects : [];
 }
+
+/** A warning that begins so also shows in the plan's impact. */
+export const API_PAUSE = 'The API will pause';

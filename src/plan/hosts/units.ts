@@ -6,6 +6,7 @@ import { type PlanContext, servesApi } from '../core/context.ts';
 import { type Member, votersOf } from '../core/members.ts';
 import { predecessorOf } from '../core/predecessors.ts';
 import type { RoundBuilder, StepId, StepSpec } from '../core/round-builder.ts';
+import { API_PAUSE } from '../core/step.ts';
 import type { PreparedHost } from './prepare-host.ts';
 import { isEstablished, type UnitWork, unitWork } from './unit-work.ts';
 
@@ -99,7 +100,7 @@ export class UnitPlanner {
       this.#round.refuse({ code: 'quorum', message: `etcd on ${host} must restart, but ${objection}`, fix });
     }
     if (voters.length === 1)
-      this.#round.warnings.push(`The API will pause while the only etcd member, on ${host}, restarts.`);
+      this.#round.warnings.push(`${API_PAUSE} while the only etcd member, on ${host}, restarts.`);
     work.check = { kind: 'can-stop-member', host };
     work.action.pauses = this.#canSpareApiServer(host) ? 'kube-apiserver' : undefined;
     if (work.action.pauses) work.summary += ", with this host's API server taken out of the load balancers";
@@ -121,7 +122,7 @@ export class UnitPlanner {
     const others = site.hosts.filter((other) => isControlPlane(other) && other.name !== host);
     work.check = { kind: 'can-stop-api-server', host };
     if (others.length === 0) {
-      this.#round.warnings.push(`The API will pause while the only API server, on ${host}, restarts.`);
+      this.#round.warnings.push(`${API_PAUSE} while the only API server, on ${host}, restarts.`);
     } else if (servesApi(observed.hosts[host]) && others.every(({ name }) => !observed.hosts[name])) {
       const message = `the API server on ${host} must restart, but it is the last one available (unreachable: ${namesOf(others)})`;
       this.#round.refuse({

@@ -125,5 +125,5 @@ test('a link shows its former target and its new one', () => {
 
 test('a step that disturbs what runs is not marked as an addition', () => {
   const steps = [step('w1', 'reboot', { kind: 'reboot' }), step(null, 'restart pods', { kind: 'restart-pods' })];
-  expect(planText(planOf({ steps }), plain, false).match(/^ {2}./gm)).toEqual(['  ~', '  ~']);
+  expect(planText(planOf({ steps }), plain, false).match(/^ {2}\S(?= )/gm)).toEqual(['  ~', '  ~']);
 });

@@ -33,6 +33,7 @@ test('in a pipe, each thing that happens is one line', () => {
     'Round 1: 3 steps',
     '[cp1] tune the kernel ...',
     '[cp1] tune the kernel: done in 1.2 s',
+    'Round 1: 1 of 2 hosts done',
     '[cluster] wait for CoreDNS: waiting: no pod is ready',
     '[w2] tune the kernel: FAILED: No space left on device',
     '[cluster] wait for CoreDNS: FAILED: time ran out',
@@ -69,7 +70,7 @@ describe('on a terminal', () => {
     vi.advanceTimersToNextTimer();
     expect(lines()).toEqual([
       '[w10] tune the kernel: FAILED: No space left on device',
-      'Round 2 0 s',
+      'Round 2, 1 of 4 hosts done, 0 s',
       '| (cluster)   0/1  wait for CoreDNS: no pod is ready',
       '+ cp1         1/1  done',
       '| w2          0/1  tune the kernel: 25% of 120 MB',

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import * as z from 'zod';
+import { explainKey } from '../../../src/site/reference/explain.ts';
 import { siteJsonSchema } from '../../../src/site/reference/json-schema.ts';
 import { siteReference } from '../../../src/site/reference/reference.ts';
 import { LAYERING } from '../../../src/site/reference/reference-prose.ts';
@@ -39,4 +40,22 @@ test.each([
   [SITE.replace('name: prod\n', ''), false],
 ])('the JSON Schema judges file %# as the loader does', (text, valid) => {
   expect(z.fromJSONSchema(siteJsonSchema()).safeParse(parse(text)).success).toBe(valid);
+});
+
+test.each([
+  ['hosts.ssh.user', 'hosts[].ssh.user'],
+  ['hosts[2].IP', 'hosts[].ip'],
+  ['groups.gpu.labels', 'groups.*.labels'],
+  [' Network.Pods ', 'network.pods'],
+  ['nodes.labels.tier', 'nodes.labels'],
+])('explain takes %j for %s', (written, key) => {
+  expect(explainKey(written).key).toBe(key);
+});
+
+test('explain reaches every key by the name that it lists', () => {
+  const below = (path: string): string[] =>
+    explainKey(path).keys.flatMap(({ key }) => [explainKey(`${path}.${key}`).key, ...below(`${path}.${key}`)]);
+  const keys = below('');
+  expect([keys.length > 300, new Set(keys).size]).toEqual([true, keys.length]);
+  expect(() => explainKey('hosts.rols')).toThrow('hosts has no key "rols"');
 });
