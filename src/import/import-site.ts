@@ -9,6 +9,7 @@ import { Budget } from './core/limits.ts';
 import { variablesIn } from './core/placeholders.ts';
 import { Report, type ReportEntry } from './core/report.ts';
 import { FORMATS, IMPORT_FORMATS, type ImportFormat } from './formats.ts';
+import { completeOidc } from './map/oidc.ts';
 import { readEnvFiles } from './read/env.ts';
 import { makeValid } from './write/check.ts';
 import { Draft, type Entry, OWN_DEFAULT, shownPath } from './write/draft.ts';
@@ -63,6 +64,7 @@ export function siteOfDraft(
   const hosts = plans ? addHosts(draft, plans, source) : [];
   draft.set('versions.kubernetes', STARTING_KUBERNETES, OWN_DEFAULT, 'the source names no version of Kubernetes');
   completeNetwork(draft, hosts);
+  completeOidc(draft);
   const unreported = { path: '' };
   draft.set('apiVersion', 'garboard/v1', unreported);
   draft.set('kind', 'Site', unreported);

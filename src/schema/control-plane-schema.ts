@@ -69,6 +69,9 @@ const oidcProvider = z.strictObject({
   prefix: line
     .prefault('oidc:')
     .describe('Put before names and groups, so that none can be mistaken for a built-in one. `-` means no prefix.'),
+  groupsPrefix: line
+    .optional()
+    .describe('For groups, in place of `prefix`. With `-`, the provider can put a user in any group.'),
 });
 
 export const featureGate = word(

@@ -57,6 +57,7 @@ apiServer:
   podSecurity: { enforce: baseline, audit: restricted, warn: restricted, exempt: [storage] }
   audit: { enabled: true, compress: false, policy: ./policy.yaml, file: /var/log/audit/api.log, maxSize: 10Mi, keep: 3, keepDays: 7 }
   oidc:
+    groupsPrefix: "team:"
     issuerUrl: https://id.example.com/realm
     clientId: kubernetes
     ca: ./ca.crt

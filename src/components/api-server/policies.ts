@@ -1,4 +1,4 @@
-import { type OidcProvider, oidcProvidersOf } from '../../cluster/oidc.ts';
+import { groupsPrefixOf, type OidcProvider, oidcProvidersOf } from '../../cluster/oidc.ts';
 import { KUBERNETES } from '../../cluster/paths.ts';
 import type { ClusterSpec, DesiredFile } from '../../render/desired.ts';
 import { textFile, yamlFile } from '../../render/files.ts';
@@ -46,12 +46,12 @@ function authentication(cluster: ClusterSpec): Policy {
 }
 
 function authenticatorOf(oidc: OidcProvider): object {
-  const prefix = oidc.prefix === '-' ? '' : oidc.prefix;
+  const [prefix, groupsPrefix] = [oidc.prefix, groupsPrefixOf(oidc)].map((text) => (text === '-' ? '' : text));
   return {
     issuer: { url: oidc.issuerUrl, audiences: [oidc.clientId], certificateAuthority: oidc.ca && textOf(oidc.ca) },
     claimMappings: {
       username: { claim: oidc.usernameClaim, prefix },
-      groups: oidc.groupsClaim && { claim: oidc.groupsClaim, prefix },
+      groups: oidc.groupsClaim && { claim: oidc.groupsClaim, prefix: groupsPrefix },
     },
   };
 }

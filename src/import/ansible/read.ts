@@ -1,4 +1,5 @@
-import { dirname, extname, join } from 'node:path';
+import { basename, dirname, extname, join } from 'node:path';
+import { remembered } from '../../util/memo.ts';
 import { badSource } from '../core/bad-source.ts';
 import { type Data, dataAt } from '../core/data.ts';
 import { filesUnder, isFolder, listFolder, type Reading, readSource } from '../read/files.ts';
@@ -23,7 +24,7 @@ export interface AnsibleFiles {
 
 const VARS_ENDINGS = ['', '.yml', '.yaml', '.json'];
 const NO_INVENTORY =
-  /\.(py[co]?|sh|swp|bak|rpm|md|txt|rst|orig|cfg|retry|conf|pem|crt|key|pub|j2|log)$|^(readme|license)/i;
+  /\.(py[co]?|sh|swp|bak|rpm|md|txt|rst|orig|cfg|retry|conf|pem|crt|key|pub|j2|log|tf|tfvars|tfstate|backup|hcl|toml)$|^(readme|license|makefile|vagrantfile)/i;
 const DYNAMIC_FIX =
   'garboard does not run scripts or plugins. Import the output of: ansible-inventory -i FILE --list > inventory.json';
 
@@ -32,8 +33,13 @@ export async function readAnsible(paths: string[], reading: Reading): Promise<An
   const bases = new Set<string>();
   for (const path of paths) {
     const isWhole = await isFolder(path);
-    for (const file of isWhole ? await filesIn(path, reading) : [path])
+    const withHosts: string[] = [];
+    for (const file of isWhole ? await filesIn(path, reading) : [path]) {
+      const before = files.inventory.hosts.size;
       if (await readFile(file, files, reading)) bases.add(join(isWhole ? path : dirname(path), '.'));
+      if (files.inventory.hosts.size > before) withHosts.push(file);
+    }
+    requireOneInventory(path, withHosts, files.inventory);
   }
   const { inventory } = files;
   inventory.close({ file: paths[0] ?? '', line: 1, column: 1 });
@@ -44,6 +50,21 @@ export async function readAnsible(paths: string[], reading: Reading): Promise<An
     });
   }
   return files;
+}
+
+/** Ansible merges a folder's files. But where two give one address to different hosts, one is a sample or an older copy. */
+function requireOneInventory(folder: string, files: string[], { hosts }: Inventory): void {
+  const fileAt = new Map<string, string>();
+  for (const { vars, place } of files.length > 1 ? hosts.values() : []) {
+    const address = vars.get('ansible_host')?.text;
+    const other = address && remembered(fileAt, address, () => place.file);
+    if (other && other !== place.file)
+      throw badSource(
+        folder,
+        `it holds two inventories, ${basename(other)} and ${basename(place.file)}, which both have a host at ${address}`,
+        `Name the one that you use, as in ${other}.`,
+      );
+  }
 }
 
 async function filesIn(folder: string, reading: Reading): Promise<string[]> {

@@ -26,6 +26,7 @@ export async function fromKubespray(job: Job): Promise<HostPlan[]> {
   carryComponents(draft, variables);
   carryEtcd(draft, member ? cluster.variables(member.host) : variables);
   carryImages(draft, variables);
+  carryAddons(draft, variables);
 
   const bastions = [
     ...cluster.members('bastion').map(({ host }) => host),
@@ -156,8 +157,28 @@ function carryComponents(draft: Draft, variables: Variables): void {
     );
     carryFlags(draft, 'apiServer', [['oidc-issuer-url', variables('kube_oidc_url')], ...flags]);
   }
+  const podSecurity = variables('kube_pod_security_use_default');
+  if (podSecurity.toggle) {
+    draft.set('apiServer.podSecurity', {}, podSecurity);
+    for (const [mode, usual] of Object.entries({ enforce: 'baseline', audit: 'restricted', warn: 'restricted' })) {
+      draft.carry(['apiServer', 'podSecurity', mode], variables(`kube_pod_security_default_${mode}`));
+      draft.set(['apiServer', 'podSecurity', mode], usual, DEFAULT);
+    }
+    draft.carryEach('apiServer.podSecurity.exempt', variables('kube_pod_security_exemptions_namespaces').words());
+  }
+  carryFlags(draft, 'kubeProxy', named('kube_proxy_', 'nodeport-addresses masquerade-all metrics-bind-address'));
   const encrypts = variables('kube_encrypt_secret_data');
   draft.report.note(encrypts.toggle ? 'carried' : 'changed', encrypts, 'Secrets are always encrypted');
+}
+
+function carryAddons(draft: Draft, variables: Variables): void {
+  const keys = { metricsServer: 'metrics_server_enabled', 'storage.local': 'local_path_provisioner_enabled' };
+  const why = 'the class is named node-local';
+  for (const [key, name] of Object.entries(keys)) {
+    const enabled = variables(name);
+    if (enabled.toggle) draft.set(key, {}, enabled, key === 'storage.local' ? why : undefined);
+    else if (enabled.toggle === false) draft.report.add('carried', enabled, 'it is off here too');
+  }
 }
 
 function carryEtcd(draft: Draft, variables: Variables): void {
@@ -194,6 +215,10 @@ function carryImages(draft: Draft, variables: Variables): void {
     draft.set(map.registryAt(registry.text), {}, registry);
     map.carryLogin(draft, map.registryAt(registry.text), login.get('username'), login.get('password'));
   }
+  for (const [registry, url] of variables('containerd_insecure_registries').entries())
+    if (url.text?.replace(/^\w+:\/\//, '') === registry)
+      draft.set([...map.registryAt(registry), 'insecure'], 'true', url);
+    else map.carryMirrors(draft, registry, [url]);
   map.carryInsecureRegistries(draft, variables('docker_insecure_registries'));
   map.carryMirrors(draft, 'docker.io', variables('docker_registry_mirrors').words());
   const noProxy = variables('no_proxy', 'additional_no_proxy');
@@ -208,6 +233,8 @@ function carryNode(draft: Draft, at: Key[], own: Variables): void {
     podPidsLimit: 'kubelet_pod_pids_limit',
     evictionHard: 'eviction_hard',
     failSwapOn: 'kubelet_fail_swap_on',
+    shutdownGracePeriod: 'kubelet_shutdown_grace_period',
+    shutdownGracePeriodCriticalPods: 'kubelet_shutdown_grace_period_critical_pods',
   };
   for (const [key, name] of Object.entries(fields)) carryKubeletField(draft, at, key, own(name));
   carryKubeletConfig(draft, at, own('kubelet_config_extra_args'));

@@ -1,7 +1,7 @@
 import { whyReserved } from '../../schema/fields/reserved-args.ts';
-import { oidcPrefixOf } from '../../plan/adoption/sameness.ts';
 import type { Setting } from '../core/setting.ts';
 import type { Flag } from '../map/flags.ts';
+import { carryOidcFlag } from '../map/oidc.ts';
 import type { Draft } from '../write/draft.ts';
 
 // The hosts and the versions stay, so a flag is kept unless garboard has its own way to the same end.
@@ -56,10 +56,6 @@ const KEYS: Record<string, string> = {
   'node-cidr-mask-size-ipv6': 'network.nodePrefix6',
   'secure-port': 'api.port',
   'allow-privileged': 'apiServer.allowPrivileged',
-  'oidc-issuer-url': 'apiServer.oidc.issuerUrl',
-  'oidc-client-id': 'apiServer.oidc.clientId',
-  'oidc-username-claim': 'apiServer.oidc.usernameClaim',
-  'oidc-groups-claim': 'apiServer.oidc.groupsClaim',
   'data-dir': 'etcd.dataDir',
   'heartbeat-interval': 'etcd.heartbeatMs',
   'election-timeout': 'etcd.electionMs',
@@ -73,7 +69,6 @@ const PORTS: Record<string, [key: string, usual: string]> = {
 
 /** Set `dns.domain` first. */
 export function carryComponentFlags(draft: Draft, part: ControlPlanePart, flags: Flag[]): void {
-  const texts = Object.fromEntries(flags.map(([name, { text = '' }]) => [name, text]));
   for (const [name, value] of flags) {
     const { text = '' } = value;
     const [, , why] = CHANGED.find(([flag, pattern]) => flag === name && pattern.test(text)) ?? [];
@@ -85,7 +80,7 @@ export function carryComponentFlags(draft: Draft, part: ControlPlanePart, flags:
     else if (part === 'apiServer' && name === 'bind-address') value.settle();
     else if (why) draft.report.add('changed', value, why);
     else if (USUAL[name]?.test(text) || isUsualIssuer) summarize(draft, value, 'flags that garboard sets alike');
-    else if (!carryAsKey(draft, [name, value], texts)) carryAsFlag(draft, part, [name, value]);
+    else if (!carryAsKey(draft, [name, value])) carryAsFlag(draft, part, [name, value]);
   }
 }
 
@@ -95,15 +90,13 @@ export function summarize(draft: Draft, setting: Setting, what: string, why?: st
   draft.report.add(why ? 'changed' : 'carried', { path: what }, why);
 }
 
-function carryAsKey(draft: Draft, [name, value]: Flag, texts: Record<string, string>): boolean {
+function carryAsKey(draft: Draft, [name, value]: Flag): boolean {
   const [key, port] = [KEYS[name], PORTS[name]];
   const [, change] = /^(enable|disable)-admission-plugins$/.exec(name) ?? [];
-  if (name === 'oidc-issuer-url') draft.set('apiServer.oidc.prefix', oidcPrefixOf(texts), value);
+  if (carryOidcFlag(draft, name, value)) return true;
   if (key) draft.carry(key, value);
   else if (port) carryPort(draft, port, value);
   else if (change) carryPlugins(draft, change, value);
-  else if (/^oidc-(username|groups)-prefix$/.test(name))
-    draft.report.add('carried', value, undefined, 'apiServer.oidc.prefix');
   else if (name.startsWith('oidc-'))
     draft.report.drop(value, 'beside a configuration file, the API server takes no such flag');
   else return false;

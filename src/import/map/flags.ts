@@ -4,6 +4,7 @@ import type { Setting } from '../core/setting.ts';
 import { splitWords } from '../read/words.ts';
 import type { Draft } from '../write/draft.ts';
 import { ADMISSION_PLUGINS, KEY_OF_FLAG, TUNING_FLAGS, type TunedComponent } from './flag-tables.ts';
+import { carryOidcFlag } from './oidc.ts';
 import { carryProxyMode } from './settings.ts';
 
 export type Flag = [name: string, value: Setting];
@@ -58,7 +59,7 @@ export function carryAsKey(draft: Draft, name: string, value: Setting): boolean 
   else if (name === 'proxy-mode') carryProxyMode(draft, value);
   else if (name === 'audit-log-maxsize' && value.text) draft.set('apiServer.audit.maxSize', `${value.text}Mi`, value);
   else if (change || name === 'admission-control') carryPlugins(draft, change ?? 'enable', value);
-  else return false;
+  else return carryOidcFlag(draft, name, value);
   return true;
 }
 

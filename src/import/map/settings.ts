@@ -37,8 +37,11 @@ export function carryVersion(draft: Draft, setting: Setting, text = setting.text
 
 export function carryPodNetwork(draft: Draft, setting: Setting, usual: Origin & { name: string }): void {
   const name = setting.isSet ? quoted(setting.text ?? 'the plugin') : usual.name;
-  const why = `the built-in network replaces ${name}`;
-  draft.set('network.driver', 'builtin', setting.isSet ? setting : usual, why);
+  const from = setting.isSet ? setting : usual;
+  const plugin = (setting.isSet ? setting.text : usual.name)?.toLowerCase();
+  const preset = ['calico', 'cilium', 'flannel'].find((driver) => driver === plugin);
+  if (preset) draft.set('network.driver', preset, from);
+  else draft.set('network.driver', 'builtin', from, `the built-in network replaces ${name}`);
 }
 
 export function carryProxyMode(draft: Draft, setting: Setting): void {

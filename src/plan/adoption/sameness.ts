@@ -1,7 +1,7 @@
 import ipaddr from 'ipaddr.js';
 import { parse } from 'yaml';
 import type { ForeignCluster } from '../../cluster/adoption.ts';
-import { oidcProvidersOf } from '../../cluster/oidc.ts';
+import { groupsPrefixOf, oidcProvidersOf, prefixesOfFlags } from '../../cluster/oidc.ts';
 import type { UnitName } from '../../cluster/units.ts';
 import { CERTIFICATES, servingNames } from '../../cluster/upkeep/certificates.ts';
 import { Diagnostic } from '../../errors/diagnostic.ts';
@@ -173,12 +173,6 @@ function etcdNameDifferences({ site }: PlanContext, host: LiveHost, { flags }: C
 export const hostsOfUrls = (urls = ''): string[] =>
   urls.split(',').flatMap((url) => (URL.canParse(url) ? new URL(url).hostname.replace(/[[\]]/g, '') : []));
 
-/** What the API server puts before a user's name, when it has flags for OIDC. */
-export function oidcPrefixOf(flags: Record<string, string>): string {
-  const { 'oidc-username-prefix': given, 'oidc-username-claim': claim, 'oidc-issuer-url': issuer } = flags;
-  return given || (claim === 'email' ? '-' : `${issuer}#`);
-}
-
 export const plainName = (name: string): string => (ipaddr.isValid(name) ? ipaddr.parse(name).toString() : name);
 
 function apiDifferences(
@@ -191,12 +185,12 @@ function apiDifferences(
   const lost = unique(names.map(plainName)).filter((name) => !kept.includes(name));
   const issuer = flags['oidc-issuer-url'];
   const oidc = oidcProvidersOf(site.apiServer).find(({ issuerUrl }) => issuerUrl === issuer);
-  const prefix = oidcPrefixOf(flags);
-  const groupsPrefix = flags['oidc-groups-claim'] ? flags['oidc-groups-prefix'] || '-' : prefix;
+  const { prefix, groupsPrefix } = prefixesOfFlags(flags);
   const isSame =
     oidc?.prefix === prefix &&
     oidc.usernameClaim === (flags['oidc-username-claim'] ?? 'sub') &&
-    oidc.groupsClaim === flags['oidc-groups-claim'];
+    oidc.groupsClaim === flags['oidc-groups-claim'] &&
+    (!oidc.groupsClaim || groupsPrefixOf(oidc) === groupsPrefix);
   return [
     lost.length > 0 &&
       new Diagnostic(
@@ -213,13 +207,7 @@ function apiDifferences(
       !isSame &&
       new Diagnostic(
         `the users of ${issuer} would lose access, or get other names`,
-        `Give apiServer.oidc the same claims, and the prefix ${prefix}.`,
-      ),
-    issuer !== undefined &&
-      groupsPrefix !== prefix &&
-      new Diagnostic(
-        'OIDC users and groups have different prefixes, and garboard has one for both',
-        'Give --oidc-username-prefix and --oidc-groups-prefix one value, and change the bindings to match.',
+        `Give apiServer.oidc the same claims, the prefix ${prefix} and the groupsPrefix ${groupsPrefix}.`,
       ),
     flags['oidc-ca-file'] !== undefined &&
       !oidc?.ca &&

@@ -93,6 +93,8 @@ function oidcGuards(index: number): Guard[] {
     oidc('clientId', 'issuer.audiences', 'the tokens that users get now would stop working'),
     oidc('usernameClaim', 'claimMappings.username.claim', NO_BINDINGS),
     oidc('prefix', 'claimMappings.username.prefix', NO_BINDINGS),
+    // One waiver covers both, since the groups' prefix follows the users' unless it is set.
+    oidc('prefix', 'claimMappings.groups.prefix', NO_BINDINGS),
     oidc('groupsClaim', 'claimMappings.groups.claim', NO_BINDINGS, {
       unset: ({ file }) => (valueAt(file, ['jwt', index]) ? '' : undefined),
       when: (was, now) => Boolean(was) && now !== undefined,

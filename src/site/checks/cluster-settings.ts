@@ -1,4 +1,4 @@
-import { MAX_OIDC_PROVIDERS } from '../../cluster/oidc.ts';
+import { groupsPrefixOf, MAX_OIDC_PROVIDERS } from '../../cluster/oidc.ts';
 import type { DiagnosticAt } from '../../errors/diagnostic.ts';
 import { diagnosticIf, type ReadableSite } from '../tree/readable.ts';
 import type { Path } from '../tree/tree.ts';
@@ -31,7 +31,7 @@ function oidcDiagnostics({ apiServer }: ReadableSite): DiagnosticAt<Path>[] {
       `there are more than ${MAX_OIDC_PROVIDERS} providers`,
       'Remove some.',
     ),
-    ...all.flatMap(({ issuerUrl, prefix }, index) => [
+    ...all.flatMap(({ issuerUrl, prefix, groupsClaim, groupsPrefix = prefix }, index) => [
       ...diagnosticIf(
         all.slice(0, index).some((other) => other.issuerUrl === issuerUrl),
         [...at, index, 'issuerUrl'],
@@ -43,6 +43,18 @@ function oidcDiagnostics({ apiServer }: ReadableSite): DiagnosticAt<Path>[] {
         [...at, index, 'prefix'],
         `the prefix ${prefix} overlaps that of another provider, so the users of one could pass for those of the other`,
         'Give each provider a prefix that does not begin with that of another.',
+      ),
+      ...diagnosticIf(
+        groupsClaim !== undefined &&
+          all
+            .slice(0, index)
+            .some(
+              (other) =>
+                other.groupsClaim && !overlaps(other.prefix, prefix) && overlaps(groupsPrefixOf(other), groupsPrefix),
+            ),
+        [...at, index],
+        `the prefix ${groupsPrefix} of its groups overlaps that of another provider, so one could name the groups of the other`,
+        'Give each provider a groupsPrefix that does not begin with that of another.',
       ),
     ]),
   ];

@@ -75,7 +75,7 @@ test.each([
   [['w10', 'w9', 'w8', 'w7', 'cp1'], 'cp1, w7 to w10'],
   [['w1', 'w2', 'w4', 'w5'], 'w1, w2, w4, w5'],
   [['n08.dc', 'n09.dc', 'n10.dc', 'n11.dc'], 'n08.dc to n11.dc'],
-  [[...'abcdefgh'], 'a, b, c, d, e, f and 2 more'],
+  ['abcdefgh'.split(''), 'a, b, c, d, e, f and 2 more'],
 ])('the hosts %j are listed as %s', (names, text) => {
   expect(hostList(names)).toBe(text);
 });

@@ -200,7 +200,7 @@ describe('kubespray', () => {
       },
     });
     expect(said).toMatch(/^dropped .*admission_plugins.*: .*PodSecurityPolicy/m);
-    expect(said).toMatch(/^changed kube_network_plugin -> network.driver: .*"cilium"$/m);
+    expect(said).toMatch(/^carried kube_network_plugin -> network.driver$/m);
   });
 
   test('the old names of groups work, and dual stack asks for the missing addresses', async () => {

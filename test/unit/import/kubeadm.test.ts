@@ -54,7 +54,7 @@ test('a taint for the registration does not become a lasting one', async () => {
 test('the endpoints of an external etcd become hosts', async () => {
   const etcd = { external: { endpoints: ['192.0.2.5', '192.0.2.6', '192.0.2.7'].map((ip) => `https://${ip}:4001`) } };
   const { site, roles } = await imported('kubeadm', filesOf({ ...CLUSTER, etcd }));
-  expect(Object.values(roles).sort()).toEqual(['control-plane', 'etcd', 'etcd', 'etcd']);
+  expect(Object.values(roles).map(String).sort()).toEqual(['control-plane', 'etcd', 'etcd', 'etcd']);
   expect(site.etcd.clientPort).toBe(4001);
 });
 

@@ -32,7 +32,7 @@ api_public_address | 203.0.113.9 | changed api_public_address -> api.extraNames
 api_private_address | 192.0.2.9 | changed api_private_address -> api.extraNames
 fixed_network | inside | changed fixed_network -> openstack.network
 fixed_subnet | inside-v4 | carried fixed_subnet -> openstack.subnet
-network_driver | flannel | changed network_driver -> network.driver
+network_driver | flannel | carried network_driver -> network.driver
 wait_condition_timeout | 6000 | changed wait_condition_timeout -> openstack.bootTimeout
 secgroup_kube_master_id | old-group | changed secgroup_kube_master_id:
 api_pool_id | old-api-pool | changed api_pool_id -> openstack.apiBalancer

@@ -91,7 +91,7 @@ describe('a cluster template', () => {
       apiBalancer: {},
       pools: { master: { flavor: 'm1.large' }, worker: { flavor: 'm1.xlarge', imagesVolume: { size: 30 } } },
     });
-    expect(said).toMatch(/^changed network_driver -> network.driver: .*"calico"/m);
+    expect(said).toMatch(/^carried network_driver -> network.driver$/m);
   });
 
   test.for(

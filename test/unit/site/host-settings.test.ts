@@ -60,6 +60,14 @@ test.each([
   [{ apiServer: { oidcProviders: [provider('a'), provider('b')] } }, 'prefix'],
   [{ apiServer: { oidcProviders: [provider('a'), provider('b', 'oidc:corp:')] } }, 'prefix'],
   [{ apiServer: { oidcProviders: [provider('a'), provider('b', '-')] } }, 'prefix'],
+  [
+    {
+      apiServer: {
+        oidcProviders: ['a', 'b'].map((name) => ({ ...provider(name, name), groupsClaim: 'g', groupsPrefix: 'g:' })),
+      },
+    },
+    'oidcProviders[1]',
+  ],
   [{ apiServer: { oidcProviders: [provider('a'), provider('a', 'b:')] } }, 'issuerUrl'],
   [{ apiServer: { oidc: provider('a'), oidcProviders: [provider('b')] } }, 'oidcProviders'],
   [{ scheduler: { config: { clientConnection: { kubeconfig: '/a' } } } }, 'kubeconfig'],
