@@ -37,8 +37,11 @@ const LOCAL_PROXY = {
   },
 };
 
+// It moves before any pod runs, since containerd drops the pods of a shim that has moved.
+const SHIM = 'mv /usr/bin/containerd-shim-runc-v2 /usr/local/bin/';
+
 const unitsOf = (name: string, ip: string) => `systemctl disable --quiet kubelet containerd
-mv /usr/bin/{kubelet,containerd,containerd-shim-runc-v2,ctr,kubectl} /usr/local/bin/
+mv /usr/bin/{kubelet,containerd,ctr,kubectl} /usr/local/bin/
 rm -r /usr/lib/systemd/system/kubelet.service*
 sed s,/usr/bin,/usr/local/bin, /usr/lib/systemd/system/containerd.service > /etc/systemd/system/containerd.service
 rm /usr/lib/systemd/system/containerd.service
@@ -66,7 +69,7 @@ test("the hosts have Kubespray's layout, which adopt reads", async () => {
       },
     },
     async beforeInit() {
-      for (const host of ['cp1', 'w1']) await lab.ssh(host, `mkdir ${SSL}; ln -s ${SSL} /etc/kubernetes/pki`);
+      for (const host of ['cp1', 'w1']) await lab.ssh(host, `${SHIM}; mkdir ${SSL}; ln -s ${SSL} /etc/kubernetes/pki`);
       await lab.ssh(
         'cp1',
         `mv /usr/bin/etcd{,ctl} /usr/local/bin/; echo '${encryptionConfiguration('secretbox')}' > ${SSL}/secrets_encryption.yaml`,

@@ -29,6 +29,11 @@ const identityOf = async () =>
     await lab.kubectl('cp1', "get nodes -o 'jsonpath={.items[*].metadata.uid} {.items[*].spec.podCIDR}'"),
   ].join('\n');
 
+async function runPod(name: string) {
+  await lab.kubectl('cp1', `run ${name} --image localhost/garboard/busybox:1.37.0 --image-pull-policy Never -- sleep 1d`);
+  await lab.kubectl('cp1', `wait pod/${name} --for condition=Ready --timeout 120s`);
+}
+
 async function expectUndisturbed(after: string) {
   // A measure and no limit: the lab's hosts share two cores.
   console.log(`${after}: the API's longest gap was ${await client.expectNothingLost()} ms`);
@@ -46,8 +51,7 @@ test('kubeadm runs a cluster with a Deployment, a bare pod, a Secret and a webho
   workload = await deployWorkload(lab, NODES);
   expect(await lab.kubectl('cp1', 'get pods -l app=web -o jsonpath={..nodeName}')).toMatch(/^(w1 w2|w2 w1)$/);
   webhook = await deployWebhook(lab);
-  await lab.kubectl('cp1', 'run bare --image localhost/garboard/busybox:1.37.0 --image-pull-policy Never -- sleep 1d');
-  await lab.kubectl('cp1', 'wait pod/bare --for condition=Ready --timeout 120s');
+  await runPod('bare');
   token = await lab.kubectl('cp1', 'create token default --duration 3h');
   [files, containers, identity] = [await filesOn(lab, NODES), await containersOf(lab), await identityOf()];
   client = await startKubeadmClient(lab, 'lb1');
@@ -69,8 +73,11 @@ test('an upgrade is refused while the way back is open', async () => {
   lab.edit({ versions });
 });
 
-test('it is handed back as it was', async () => {
+test('it is handed back as it was, and a pod that was started meanwhile goes on running', async () => {
+  await runPod('late');
+  containers = await containersOf(lab);
   await undo(lab);
+  expect(await lab.kubectl('cp1', 'exec late -- echo running')).toBe('running');
   expect(await filesOn(lab, NODES)).toEqual(files);
   await expectUndisturbed('undo');
 });
@@ -104,7 +111,7 @@ test('it is adopted again, and finished', async () => {
 
 test('garboard upgrades it, replaces a control-plane host, and restores a backup', async () => {
   const { versions, hosts } = parse(readFileSync(lab.siteFile, 'utf8'));
-  await lab.kubectl('cp1', 'delete pod bare --now');
+  await lab.kubectl('cp1', 'delete pod bare late --now');
   const kept = hosts.filter(({ name }) => !['cp3', 'spare1'].includes(name));
   lab.edit({ hosts: [...kept, { name: 'spare2', ip: lab.ips.spare2, roles: CORE }] });
   await lab.apply('--allow', 'remove-host');

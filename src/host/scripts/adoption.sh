@@ -6,6 +6,7 @@
 readonly PACKAGES=(kubelet kubeadm containerd containerd.io etcd etcd-server) DNF_CONFIG=/etc/dnf/dnf.conf
 # Kubespray's. It would overwrite garboard's certificates.
 readonly RENEWAL_TIMER=k8s-certs-renew.timer
+readonly SHIM=containerd-shim-runc-v2
 
 # UNIT...: from here on, files.sh keeps each file that it replaces.
 note_predecessors() {
@@ -115,6 +116,16 @@ unmask_drop_ins() {
   done
 }
 
+# containerd notes which shim started each pod, and at its next start drops those whose shim is gone from that path.
+repoint_shims() {
+  local note shim
+  shim=$(type -P "$SHIM") || return 0
+  for note in /run/containerd/io.containerd.runtime.v2.task/*/*/shim-binary-path; do
+    # A pod may end meanwhile.
+    if grep -qs "/$SHIM\$" "$note"; then printf %s "$shim" > "$note.new" && mv -fT "$note.new" "$note" || [[ ! -e $note ]]; fi
+  done
+}
+
 # UNIT PATH...: the paths are the unit's own files. It does not wait for the predecessor to be healthy.
 restore_predecessor() {
   local form path written=()
@@ -128,6 +139,7 @@ restore_predecessor() {
   # garboard's member ran as root.
   [[ $1 != etcd || ! -f $PREDECESSOR/etcd-owner ]] || chown -hR "$(< "$PREDECESSOR/etcd-owner")" "$ETCD_DATA/member/"
   remove_files "${written[@]}"
+  [[ $1 != containerd ]] || repoint_shims
   if [[ $form == static-pod && ! -f $MANIFESTS/$1.yaml ]]; then
     pin_image "$PREDECESSOR/$1/manifest" ''
     # The kubelet passes over a name that begins with a dot.
@@ -164,6 +176,7 @@ forget_predecessors() {
   if is_our_unit kubelet; then
     rm -f "$KUBELET_DATA"/{config.yaml,instance-config.yaml,kubeadm-flags.env,pki/kubelet{.crt,.key,-client-*.pem,-server-*.pem}} \
       /etc/kubernetes/{bootstrap-kubelet.conf,kubelet.env}
+    repoint_shims
   fi
   remove_notes
 }
