@@ -8,6 +8,8 @@ const project = (name: string, groupOrder: number, limit: number, isParallel: bo
   test: {
     name,
     include: [`test/${name}/**/*.test.ts`],
+    // A run in CI keeps no keys, which most tests expect it to.
+    env: { CI: '' },
     globalSetup: name === 'integration' ? ['test/support/programs.ts'] : [],
     testTimeout: limit,
     hookTimeout: limit,

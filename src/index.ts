@@ -14,6 +14,7 @@ export { type InventoryOptions, inventory } from './inventory/inventory.ts';
 export type { StackEvent } from './openstack/client/heat.ts';
 export type { ApproveStack, StackOutcome } from './openstack/converge.ts';
 export type { StackPlan, StackStep } from './openstack/plan/steps.ts';
+export { type ApiProxy, type ProxyOptions, withProxy } from './operations/access/proxy.ts';
 export { type BackupOptions, type BackupSummary, backup, listBackups, verifyBackup } from './operations/backup.ts';
 export { type BundleOptions, type BundleSummary, bundle, verifyBundle } from './operations/bundle.ts';
 export {

@@ -1,4 +1,3 @@
-import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { writeFile } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
@@ -8,10 +7,11 @@ import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import type { TLSSocket } from 'node:tls';
 import { httpsUrl } from '../cluster/addresses.ts';
-import { bundleOf, type CertificateSpec, type ClusterKeys, trustBundle, trustedAuthorities } from '../cluster/keys.ts';
+import { type ClusterKeys, verifyingBundle } from '../cluster/keys.ts';
 import { API_USER } from '../cluster/users.ts';
 import { messageOf } from '../errors/error.ts';
 import type { AnyObjects } from '../kube/any-objects.ts';
+import { createLoopbackIdentity, LOOPBACK } from '../pki/loopback.ts';
 import { pki } from '../pki/pki.ts';
 import { renderKubeconfig } from '../render/secrets.ts';
 import { DAY_MS } from '../util/time.ts';
@@ -29,14 +29,12 @@ interface ApiProxyOptions {
   signal: AbortSignal;
 }
 
-const LOOPBACK = '127.0.0.1';
 const IDLE_MS = 5000;
-const PROXY: CertificateSpec = { authority: 'cluster', commonName: 'garboard', usages: ['server'], names: [LOOPBACK] };
 
 /** A proxy on loopback for one call of Helm, which has no other way to the API. Every request passes `dataGuard`. */
 export async function openApiProxy({ socketPath, api, keys, path, signal }: ApiProxyOptions): Promise<string> {
-  const [user, own] = await Promise.all([pki.issue(keys, API_USER, DAY_MS), pki.issue(keys, PROXY, DAY_MS)]);
-  const ca = bundleOf(trustedAuthorities(keys, 'cluster').flatMap((each) => [each.cert, each.chain]));
+  const [user, local] = await Promise.all([pki.issue(keys, API_USER, DAY_MS), createLoopbackIdentity()]);
+  const ca = verifyingBundle(keys, 'cluster');
   // Each socket may hold an SSH session, and Helm sends many requests at once.
   const agent = new Agent({ keepAlive: true, maxSockets: 4, timeout: IDLE_MS, ca, cert: user.cert, key: user.key });
   const guard = dataGuard(api);
@@ -58,11 +56,16 @@ export async function openApiProxy({ socketPath, api, keys, path, signal }: ApiP
     await pipeline(reply, outgoing);
   }
 
-  // Other users of this machine can reach the port, so it admits one certificate, and not all that the CA has signed.
-  const admitted = new X509Certificate(user.cert).fingerprint256;
-  const tls = { cert: own.cert, key: own.key, requestCert: true, rejectUnauthorized: false };
+  // Other users of this machine can reach the port, so it admits one certificate, which the cluster itself does not.
+  const tls = {
+    ca: local.ca,
+    cert: local.server.cert,
+    key: local.server.key,
+    requestCert: true,
+    rejectUnauthorized: false,
+  };
   const server = createServer({ ...tls, keepAliveTimeout: 0 }, (incoming, outgoing) => {
-    if ((incoming.socket as TLSSocket).getPeerCertificate().fingerprint256 !== admitted)
+    if (!(incoming.socket as TLSSocket).authorized)
       return answer(outgoing, failureReply(401, 'Unauthorized', 'this port is only for the Helm that garboard runs'));
     serve(incoming, outgoing).catch((error: unknown) =>
       outgoing.headersSent ? outgoing.destroy() : answer(outgoing, failureReply(502, '', messageOf(error))),
@@ -74,7 +77,7 @@ export async function openApiProxy({ socketPath, api, keys, path, signal }: ApiP
   });
   await once(server.listen({ host: LOOPBACK, port: 0, signal }), 'listening');
   const url = httpsUrl(LOOPBACK, (server.address() as AddressInfo).port);
-  const text = renderKubeconfig([{ name: 'cluster', url }], trustBundle(keys, 'cluster'), 'garboard', user);
+  const text = renderKubeconfig([{ name: 'cluster', url }], local.ca, 'garboard', local.client);
   await writeFile(path, text, { mode: 0o600 });
   return path;
 }

@@ -22,6 +22,10 @@ export async function sourceOfLockFile(path: string): Promise<SourceName | undef
   return (await readLock(path))?.source;
 }
 
+export async function lockedDigestOf(path: string, ref: ArtifactRef): Promise<string | undefined> {
+  return (await readLock(path))?.sha256[keyOf(ref)];
+}
+
 async function readLock(path: string): Promise<Lock | undefined> {
   const text = await readIfPresent(path).catch((cause: Error) => {
     throw new GarboardError('lock-file-unreadable', `cannot read the lock file ${path}: ${cause.message}`, {

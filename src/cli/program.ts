@@ -1,6 +1,7 @@
 import { Argument, Command, Option } from '@commander-js/extra-typings';
 import { codeLine } from '../errors/code-line.ts';
 import { RELEASE } from '../util/release.ts';
+import { defineAccess } from './definitions/access.ts';
 import { defineBundle } from './definitions/bundle.ts';
 import { defineJoining } from './definitions/joining.ts';
 import { defineLab } from './definitions/lab.ts';
@@ -8,14 +9,15 @@ import { defineMigration } from './definitions/migration.ts';
 import { defineOpenstack } from './definitions/openstack.ts';
 import {
   allow,
+  changing,
   collect,
   type Definer,
   exampleOf,
   finish,
   from,
   json,
-  lifetime,
   limit,
+  lockTimeout,
   sshConfig,
   timeout,
   verbose,
@@ -71,35 +73,26 @@ export function buildProgram(): Command<[], { file?: string[] }> {
     .addOption(verbose)
     .addOption(json)
     .action(async (options) => finish((await import('./commands/plan.ts')).planCommand(files(), options)));
-  command('apply', 'make the cluster match the site file', 'apply --allow remove-host=w3')
-    .addOption(new Option('--plan <file>', 'apply exactly this saved plan, without asking').conflicts('limit'))
-    .option('--timeline <file>', 'draw the run as an SVG, with its critical path')
-    .addOption(yes)
-    .addOption(allow)
-    .addOption(limit)
-    .addOption(timeout)
-    .addOption(verbose)
-    .addOption(json)
-    .action(async (options) => finish((await import('./commands/change.ts')).applyCommand(files(), options)));
+  changing(
+    command('apply', 'make the cluster match the site file', 'apply --allow remove-host=w3')
+      .addOption(new Option('--plan <file>', 'apply exactly this saved plan, without asking').conflicts('limit'))
+      .option('--timeline <file>', 'draw the run as an SVG, with its critical path')
+      .addOption(limit),
+  ).action(async (options) => finish((await import('./commands/change.ts')).applyCommand(files(), options)));
   command('status', 'show health, versions, members and certificate ages', 'status --json')
     .addOption(from)
     .addOption(sshConfig)
     .addOption(json)
     .addOption(new Option('--oneline', 'print one line, for a monitor').conflicts('json'))
+    .addOption(new Option('--watch', 'look again every 5 seconds, until Ctrl-C').conflicts('json'))
     .action(async (options) => finish((await import('./commands/status.ts')).statusCommand(source(options), options)));
   command('verify', 'test every network path that a workload uses', 'verify --timeout 2m')
-    .addOption(timeout)
-    .addOption(json)
-    .action(async (options) => finish((await import('./commands/verify.ts')).verifyCommand(files(), options)));
-  command('kubeconfig', 'print a kubeconfig, for an admin or a user', 'kubeconfig --user ada --group dev --ttl 8h')
-    .option('--user <name>', 'the user to issue it to, who gets only the groups given with --group')
-    .option('--group <name>', 'a group of that user; may repeat', collect)
-    .option('--ttl <time>', 'how long it is valid, such as 30m or 7d (default with --user: 8h)', lifetime)
     .addOption(from)
     .addOption(sshConfig)
-    .action(async (options) =>
-      finish((await import('./commands/kubeconfig.ts')).kubeconfigCommand(source(options), options)),
-    );
+    .addOption(timeout)
+    .addOption(json)
+    .action(async (options) => finish((await import('./commands/verify.ts')).verifyCommand(source(options), options)));
+  defineAccess({ command, files, source });
   command(
     'diagnose',
     'collect logs and configuration into an archive, and report likely causes',
@@ -113,12 +106,24 @@ export function buildProgram(): Command<[], { file?: string[] }> {
       finish((await import('./commands/diagnose.ts')).diagnoseCommand(source(options), options)),
     );
   command('history', 'list who changed the cluster or issued a credential, when, and with what result', 'history')
+    .addOption(from)
+    .addOption(sshConfig)
     .addOption(json)
-    .action(async (options) => finish((await import('./commands/history.ts')).historyCommand(files(), options)));
+    .action(async (options) =>
+      finish((await import('./commands/history.ts')).historyCommand(source(options), options)),
+    );
+  command('site', "print the cluster's site file, from a host's record", 'site --from ops@cp1 > site.yaml')
+    .addOption(from)
+    .addOption(sshConfig)
+    .addOption(json)
+    .action(async (options) =>
+      finish((await import('./commands/recorded-site.ts')).siteCommand(source(options), options)),
+    );
   defineUpkeep({ command, files, source });
   command('reset', 'destroy the cluster, and remove garboard from the hosts', 'reset --allow destroy-cluster')
     .addOption(yes)
     .addOption(allow)
+    .addOption(lockTimeout)
     .addOption(json)
     .action(async (options) => finish((await import('./commands/change.ts')).resetCommand(files(), options)));
   defineBundle({ command, files, source });

@@ -109,6 +109,10 @@ export function trustedAuthorities(keys: ClusterKeys, name: AuthorityName): Auth
 export const trustBundle = (keys: ClusterKeys, name: AuthorityName): string =>
   bundleOf(trustedAuthorities(keys, name).map(({ cert }) => cert));
 
+/** For OpenSSL, which wants a root even where the cluster's CA is an intermediate. */
+export const verifyingBundle = (keys: ClusterKeys, name: AuthorityName): string =>
+  bundleOf(trustedAuthorities(keys, name).flatMap(({ cert, chain }) => [cert, chain]));
+
 export interface CertificateSpec {
   authority: AuthorityName;
   commonName: string;

@@ -140,6 +140,12 @@ export const ERRORS = {
     cause: 'The join service cannot listen on its address and port.',
     fix: 'Free the port, or give `garboard serve` another with `--listen`.',
   },
+  'cannot-merge': {
+    exit: ['failed'],
+    cause:
+      'The file of `kubeconfig --merge` is no kubeconfig, is locked, or has an entry of the same name for another cluster.',
+    fix: 'Remove that entry if its cluster is gone, or name another file after `--merge`.',
+  },
   'change-put-back': {
     exit: ['failed'],
     cause:
@@ -821,7 +827,7 @@ export const ERRORS = {
   'remove-host': {
     exit: ['refused'],
     cause: 'A host of the cluster is no longer in the site file, or in its OpenStack pool.',
-    fix: 'List it again. To [remove it](runbooks.md#remove-a-host), add `--allow remove-host=HOST`.',
+    fix: 'List it again. To [remove it](runbooks.md#remove-a-host), add `--allow remove-host=HOST`, or list it with `remove: true`.',
   },
   'remove-role': {
     exit: ['refused'],
@@ -863,6 +869,12 @@ export const ERRORS = {
     exit: ['failed'],
     cause: 'A file for a host needs a secret whose variable or file is not available here.',
     fix: 'Run `garboard apply` where the variable or file that the error names can be read.',
+  },
+  'site-file-needed': {
+    exit: ['refused'],
+    cause:
+      'A command with `--from` would have to write files or change members, and the record has no secrets or binaries for that.',
+    fix: 'Use the site file. If it is lost, `garboard site --from HOST` prints it.',
   },
   'skip-host': {
     exit: ['refused'],

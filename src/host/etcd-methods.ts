@@ -19,7 +19,7 @@ export type EtcdMethods = Pick<
   Host,
   | 'makeBackup'
   | 'listBackups'
-  | 'readBackup'
+  | 'readFile'
   | 'listS3Backups'
   | 'readS3Backup'
   | 'tryBackup'
@@ -56,7 +56,7 @@ export function etcdMethods({ read, change }: ScriptRunner, target: HostTarget, 
     },
     listBackups: async (folders) =>
       parseBackupFiles(await read(backups, [['list_backups', ...folders]], { bounded: true }), folders),
-    readBackup: (folder, name) => output('', ['cat', '--', `${folder}/${name}`]),
+    readFile: (folder, name) => output('', ['cat', '--', `${folder}/${name}`]),
     async listS3Backups(stem) {
       const { data } = s3Listing.safeParse(jsonOf(await read('', [['bash', BACKUP_SCRIPT, 's3-list', stem]])));
       if (data) return data;

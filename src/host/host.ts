@@ -91,6 +91,8 @@ export interface Host {
   inspect(thorough?: boolean): Promise<HostReport>;
   /** Returns early once the unit is healthy. */
   watchUnit(unit: UnitName, seconds: number): Promise<UnitReading>;
+  /** Whether its system has installed something that only a reboot puts to use. */
+  needsReboot(): Promise<boolean>;
   unitLog(unit: UnitName): Promise<string>;
   canReach(ip: string, port: number): Promise<boolean>;
   /** Whether each port is reachable, even if nothing listens on it. */
@@ -110,7 +112,7 @@ export interface Host {
   makeBackup(sink: Writable): Promise<void>;
   /** It needs nothing of garboard's on the host. */
   listBackups(folders: string[]): Promise<BackupFile[]>;
-  readBackup(folder: string, name: string): AsyncIterable<Buffer>;
+  readFile(folder: string, name: string): AsyncIterable<Buffer>;
   /** On a control-plane host, with its own credentials, proxy and CAs. */
   listS3Backups(stem: string): Promise<S3Object[]>;
   readS3Backup(name: string): AsyncIterable<Buffer>;

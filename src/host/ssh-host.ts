@@ -96,6 +96,7 @@ export function sshHost(target: HostTarget, ssh: Shell, site: Site, probeSeconds
         .split(' ');
       return { healthy: verdict === 'healthy', restarts: Number(restarts) };
     },
+    needsReboot: async () => (await read(system, [['needs_reboot']], { bounded: true })).trim() === 'yes',
     unitLog: async (unit) => excerptOf(await read(units, [['unit_log', unit, LOG_LINES]])),
     canReach: async (ip, port) => (await read(etcd, [['can_reach', ip, port]])).trim() === 'yes',
     async tryPaths(paths) {

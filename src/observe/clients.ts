@@ -1,10 +1,4 @@
-import {
-  bundleOf,
-  type CertificateSpec,
-  type ClusterKeys,
-  fingerprintsOf,
-  trustedAuthorities,
-} from '../cluster/keys.ts';
+import { type CertificateSpec, type ClusterKeys, fingerprintsOf, verifyingBundle } from '../cluster/keys.ts';
 import { API_USER } from '../cluster/users.ts';
 import { etcdClient } from '../etcd/client.ts';
 import type { HostTarget } from '../host/host.ts';
@@ -39,9 +33,7 @@ export function openClients(
         async credentials() {
           const signer = keys.authorities[user.authority].cert;
           const { cert, key } = await remembered(credentials, signer, () => pki.issue(keys, user, DAY_MS));
-          // OpenSSL wants a root, even where the cluster's CA is an intermediate.
-          const ca = bundleOf(trustedAuthorities(keys, user.authority).flatMap((each) => [each.cert, each.chain]));
-          return { ca, cert, key };
+          return { ca: verifyingBundle(keys, user.authority), cert, key };
         },
         ip: target.ip,
         requestSeconds: site.timeouts.request,

@@ -100,7 +100,8 @@ export class Observer {
     const { localState, artifacts } = this.#world;
     const site = this.#site;
     const [remembered, lockedVersions] = await Promise.all([localState.read(), artifacts.lockedVersions()]);
-    const rememberedUid = remembered.find((each) => each.site === site.name)?.keys.uid;
+    const rememberedUid =
+      remembered.find((each) => each.site === site.name)?.keys.uid ?? (await localState.keylessUid?.(site.name));
     const known = this.#latest?.cluster?.record?.hosts ?? [];
     const wanted = (host: SiteHost | RecordedHost): boolean =>
       !joinsByScript(host) &&
@@ -208,6 +209,15 @@ export class Observer {
   /** The client of one API server. */
   kube(name: string): KubeClient {
     return this.#world.kube(this.#targets.get(name), this.#requireKeys());
+  }
+
+  async apiSocket(name: string): Promise<string> {
+    return (await this.#world.apiSocket?.(this.#targets.get(name))) ?? '';
+  }
+
+  /** A login that failed stays failed, so whoever looks again after a wait calls this first. */
+  async reconnectUnreachable(): Promise<void> {
+    await Promise.all(Object.keys(this.#latest?.unreachable ?? {}).map((name) => this.host(name).reconnect()));
   }
 
   /** Tries each API server until one answers. Only for requests that may be repeated. */

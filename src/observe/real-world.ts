@@ -15,19 +15,21 @@ import { sshHost } from '../host/ssh-host.ts';
 import { pki } from '../pki/pki.ts';
 import type { LoadedSite } from '../site/load/load.ts';
 import { SshConnection } from '../ssh/connection.ts';
-import { openLocalState } from '../state/local-state.ts';
+import { NO_LOCAL_STATE, openLocalState } from '../state/local-state.ts';
+import { isCi } from '../system/operator.ts';
 import { remembered } from '../util/memo.ts';
 import { keyOf, openClients, probeSecondsOf } from './clients.ts';
 import type { World } from './world.ts';
 
 export interface WorldOptions {
   signal?: AbortSignal;
+  keepKeys?: boolean;
   onFetch?: (event: FetchEvent) => void;
 }
 
 /** Runs `work` with real connections, and closes them all afterwards. */
 export async function withRealWorld<Result>(
-  { site, file }: LoadedSite,
+  { site, file, isFromRecord }: LoadedSite,
   options: WorldOptions,
   work: (world: World) => Promise<Result>,
 ): Promise<Result> {
@@ -54,6 +56,7 @@ export async function withRealWorld<Result>(
   const { close, ...clients } = openClients(site, signal, (target, port) =>
     connection(target).forward(target.ip, port),
   );
+  const apiSocket = (target: HostTarget): Promise<string> => connection(target).forward(target.ip, target.apiPort);
   const store = openArtifactStore({
     ...site.artifacts,
     registries: site.registries,
@@ -70,19 +73,20 @@ export async function withRealWorld<Result>(
           sshHost(target, target.via ? relayShell(target, connection) : connection(target), site, probeSecondsOf(site)),
         ),
       ...clients,
+      apiSocket,
       artifacts: withOwnFiles(store, { ...site.artifacts, trustedCas: site.trustedCas }),
       charts: {
         helm: openHelm(site, store, sockets, signal),
         kubeconfig: (target, keys) =>
           openApiProxy({
-            socketPath: () => connection(target).forward(target.ip, target.apiPort),
+            socketPath: () => apiSocket(target),
             api: clients.kube(target, keys).any,
             keys,
             path: join(sockets, `${randomUUID()}.conf`),
             signal,
           }),
       },
-      localState: openLocalState(file),
+      localState: isFromRecord ? NO_LOCAL_STATE : openLocalState(file, options.keepKeys ?? !isCi()),
       pki,
       now: Date.now,
       sleep: (ms) => sleep(ms, undefined, { signal }),

@@ -13,6 +13,8 @@ export interface World {
   host(target: HostTarget): Host;
   etcd(target: HostTarget, keys: ClusterKeys): EtcdClient;
   kube(target: HostTarget, keys: ClusterKeys): KubeClient;
+  /** A local socket that leads to a host's API server. Only the operator's machine has them. */
+  apiSocket?: (target: HostTarget) => Promise<string>;
   artifacts: HostFiles;
   /** Absent where no add-on is ever installed. `kubeconfig` returns the path of one, for Helm. */
   charts?: { helm: Helm; kubeconfig: (target: HostTarget, keys: ClusterKeys) => Promise<string> };

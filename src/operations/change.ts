@@ -1,10 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { requireBundle } from '../artifacts/bundle/find.ts';
 import type { Rotation } from '../cluster/key-changes.ts';
+import { Observer } from '../observe/observer.ts';
 import { withRealWorld } from '../observe/real-world.ts';
 import { skipWaiverFor } from '../plan/absent/skipping.ts';
 import type { Maintenance } from '../plan/commands/maintain.ts';
 import { isAllowed } from '../plan/core/waivers.ts';
+import { keepingInstalled } from '../plan/phases.ts';
 import type { RunEvent } from '../run/events.ts';
 import {
   applyJob,
@@ -25,12 +27,16 @@ import type { LoadedSite } from '../site/load/load.ts';
 import { requireSecrets } from '../site/load/require-secrets.ts';
 import { operatorName } from '../system/operator.ts';
 import { openImageArchive } from './image-archive.ts';
-import { type PlanOptions, requestOf } from './options.ts';
+import { type PlanOptions, type ReadOptions, requestOf } from './options.ts';
 import { obtainBackup } from './stored-backups/fetch.ts';
 
 export interface ChangeOptions extends PlanOptions {
   approve: Approve;
   onEvent?: (event: RunEvent) => void;
+  /** Seconds to wait for another run that holds the lock. */
+  lockTimeout?: number;
+  /** Whether local state gets the cluster's keys. By default it does, unless the variable `CI` is set. */
+  keepKeys?: boolean;
 }
 
 type WholeCluster = Omit<ChangeOptions, 'limit'>;
@@ -93,22 +99,42 @@ export async function recover(loaded: LoadedSite, options: WholeCluster & { memb
 
 /** Defragments etcd's members one at a time, and clears a NOSPACE alarm. */
 export function defragment(loaded: LoadedSite, options: WholeCluster): Promise<Outcome> {
-  return change('etcd defrag', loaded, options, defragJob);
+  return change('etcd defrag', loaded, options, withoutFile(loaded, defragJob));
 }
 
 /** Takes hosts out of service in a safe order, works on them, and brings them back. */
-export async function maintain(loaded: LoadedSite, options: WholeCluster & Maintenance): Promise<Outcome> {
-  requireSecrets(loaded);
+export async function maintain(
+  loaded: LoadedSite,
+  options: WholeCluster & Omit<Maintenance, 'spared'>,
+): Promise<Outcome> {
+  if (!loaded.isFromRecord) requireSecrets(loaded);
   const { hosts, command, reboot, hold, release } = options;
   // The command may hold a secret, so the lock and the history do not repeat it.
-  const flags = Object.entries({ run: command, reboot, hold, release }).flatMap(([flag, given]) =>
-    given ? `--${flag}` : [],
-  );
-  const job = maintenanceJob({ hosts, command, reboot, hold, release });
+  const flags = Object.entries({
+    run: command,
+    [reboot === 'if-needed' ? 'reboot-if-needed' : 'reboot']: reboot,
+    hold,
+    release,
+  }).flatMap(([flag, given]) => (given ? `--${flag}` : []));
+  const spared = reboot === 'if-needed' && command === undefined && !hold ? await needingNoReboot(loaded, options) : [];
+  const job = withoutFile(loaded, maintenanceJob({ hosts, command, reboot, hold, release, spared }));
   const outcome = await change(['maintain', ...hosts, ...flags].join(' '), loaded, options, job);
   const { cluster, unreachable } = outcome.plan;
   return cluster === null || unreachable.some((name) => hosts.includes(name)) ? outcome : ignoringUnreachable(outcome);
 }
+
+/** A host that cannot be asked is not among them, so the plan names it. */
+function needingNoReboot(loaded: LoadedSite, { hosts, signal }: ReadOptions & { hosts: string[] }): Promise<string[]> {
+  return withRealWorld(loaded, { signal }, async (world) => {
+    const observer = new Observer(world, loaded.site);
+    const reached = (await observer.observe()).hosts;
+    const needs = await Promise.all(hosts.map(async (name) => !reached[name] || observer.host(name).needsReboot()));
+    return hosts.filter((_, index) => !needs[index]);
+  });
+}
+
+const withoutFile = ({ isFromRecord }: LoadedSite, job: Job): Job =>
+  isFromRecord ? { ...job, planner: keepingInstalled(job.planner) } : job;
 
 /** Puts the images of an archive on every Node, and pins them against garbage collection. */
 export async function loadImages(loaded: LoadedSite, options: ChangeOptions & { file: string }): Promise<Outcome> {
@@ -121,8 +147,8 @@ const ignoringUnreachable = (outcome: Outcome): Outcome =>
   outcome.status === 'incomplete' ? { ...outcome, status: 'done' } : outcome;
 
 async function change(verb: string, loaded: LoadedSite, options: ChangeOptions, job: Job): Promise<Outcome> {
-  const { site, allow, limit } = requestOf(loaded.site, options);
-  const { approve, onEvent, signal } = options;
+  const { site, allow, limit } = requestOf(loaded, options);
+  const { approve, onEvent, signal, lockTimeout, keepKeys } = options;
   const holder = {
     runId: randomUUID(),
     operator: operatorName(),
@@ -133,7 +159,7 @@ async function change(verb: string, loaded: LoadedSite, options: ChangeOptions, 
     ].join(' '),
     since: new Date().toISOString(),
   };
-  return withRealWorld(loaded, { signal, onFetch: (fetch) => onEvent?.({ type: 'fetch', fetch }) }, (world) =>
-    execute(world, { ...job, site, allow, limit, holder, approve, onEvent }),
+  return withRealWorld(loaded, { signal, keepKeys, onFetch: (fetch) => onEvent?.({ type: 'fetch', fetch }) }, (world) =>
+    execute(world, { ...job, site, allow, limit, holder, lockTimeout, approve, onEvent }),
   );
 }

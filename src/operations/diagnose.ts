@@ -74,7 +74,7 @@ export async function examine(
     readHistory(keepers.map((name) => observer.host(name))),
     ...names.map((name) => attempt(`the logs of ${name}`, () => gather(name))),
   ]);
-  const status = await attempt('the status', () => statusOf(requestOf(site), observed));
+  const status = await attempt('the status', () => statusOf(requestOf({ site }), observed));
   const plan = await attempt('the plan', () => planOf(loaded, { observed }));
   const evidence = { observed, gathered, history };
   const causes = findCauses(evidence);

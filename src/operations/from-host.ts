@@ -2,16 +2,18 @@ import { randomUUID } from 'node:crypto';
 import { access, constants } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import type { HostState } from '../cluster/observed.ts';
+import type { ClusterRecord, HostRecord } from '../cluster/record.ts';
 import { Diagnostic } from '../errors/diagnostic.ts';
 import { GarboardError, messageOf, usageError } from '../errors/error.ts';
-import type { Host } from '../host/host.ts';
+import type { Host, HostReport } from '../host/host.ts';
 import { withRealWorld } from '../observe/real-world.ts';
 import type { World } from '../observe/world.ts';
+import { ownAuthoritiesIn } from '../pki/origin.ts';
 import { isCore } from '../schema/roles.ts';
 import type { Site } from '../schema/site.ts';
 import { siteSchema } from '../schema/site-schema.ts';
 import { readDestination } from '../schema/ssh-schema.ts';
-import { siteOfRecord } from '../site/load/from-record.ts';
+import { omissionsOf, siteFromRecord, siteOfRecord } from '../site/load/from-record.ts';
 import type { LoadedSite } from '../site/load/load.ts';
 import type { SshTarget } from '../ssh/target.ts';
 import { quoted } from '../util/words.ts';
@@ -23,17 +25,37 @@ export interface FromHostOptions extends ReadOptions {
   sshConfig?: string;
 }
 
-/** The site that a control-plane or etcd host has in its record, for commands that only read. */
+/** The site that a control-plane or etcd host has in its record, for commands that write no file from it. */
 export async function loadFromHost(host: string, options: FromHostOptions = {}): Promise<LoadedSite> {
-  const [ssh, unknown] = [await sshTargetOf(host, options), withoutSiteFile()];
-  const { state } = await withRealWorld(unknown, options, (world) => hostAt(world, ssh).inspect());
-  return { ...unknown, site: siteOfHost(state, ssh) };
+  const { state, ssh } = await inspectAt(host, options);
+  return { ...withoutSiteFile(), site: siteOfHost(state, ssh) };
+}
+
+/** The content of a site file for that record, with the login that worked, and a line for each thing that it lacks. */
+export async function siteFileFromHost(
+  host: string,
+  options: FromHostOptions,
+): Promise<{ document: object; omissions: string[] }> {
+  const { state, keys, ssh } = await inspectAt(host, options);
+  const { cluster } = fullRecordOf(state, ssh.address);
+  const { address: _address, ...shared } = ssh;
+  const { hosts, ...settings } = siteFromRecord(cluster) as { hosts: unknown };
+  return {
+    document: { ...settings, ...(Object.keys(shared).length > 0 && { ssh: shared }), hosts },
+    omissions: omissionsOf(cluster, keys ? ownAuthoritiesIn(keys) : []),
+  };
+}
+
+async function inspectAt(host: string, options: FromHostOptions): Promise<HostReport & { ssh: SshTarget }> {
+  const ssh = await sshTargetOf(host, options);
+  return { ...(await withRealWorld(withoutSiteFile(), options, (world) => hostAt(world, ssh).inspect())), ssh };
 }
 
 /** For reaching hosts before their site is known. Only its time limits are used. */
 export const withoutSiteFile = (): LoadedSite => ({
   // State and lock files lie beside the site file, so a folder that does not exist has none.
   file: join('/nonexistent', `garboard-${randomUUID()}`, 'site.yaml'),
+  isFromRecord: true,
   site: siteSchema.parse({
     apiVersion: 'garboard/v1',
     kind: 'Site',
@@ -58,8 +80,7 @@ export function parseHost(text: string, taker = '--from'): SshTarget {
   throw usageError(`${taker} ${quoted(text)}: ${target.message}`, target.fix);
 }
 
-/** The host that was asked is reached again in the way that worked, and the others with the same user and port. */
-export function siteOfHost({ record, unreadableRecord }: HostState, { address, ...shared }: SshTarget): Site {
+function fullRecordOf({ record, unreadableRecord }: HostState, address: string): HostRecord & { cluster: ClusterRecord } {
   const refuse = (why: string, fix: string): GarboardError =>
     new GarboardError('no-record', `${address} ${why}`, { fix });
   const another = 'Use --from with a control-plane or etcd host of the cluster.';
@@ -76,6 +97,12 @@ export function siteOfHost({ record, unreadableRecord }: HostState, { address, .
       `is ${isCore(record.host) ? 'a host' : 'a worker'} of ${record.site}, and does not store the full cluster record`,
       another,
     );
+  return { ...record, cluster: record.cluster };
+}
+
+/** The host that was asked is reached again in the way that worked, and the others with the same user and port. */
+export function siteOfHost(state: HostState, { address, ...shared }: SshTarget): Site {
+  const record = fullRecordOf(state, address);
   const site = siteOfRecord(record.cluster);
   return {
     ...site,

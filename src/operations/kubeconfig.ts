@@ -1,11 +1,13 @@
 import { httpsUrl } from '../cluster/addresses.ts';
 import { trustBundle } from '../cluster/keys.ts';
+import type { Observed } from '../cluster/observed.ts';
 import { ADMIN_USER } from '../cluster/users.ts';
 import { GarboardError } from '../errors/error.ts';
-import { Observer } from '../observe/observer.ts';
+import type { Observer } from '../observe/observer.ts';
 import { withRealWorld } from '../observe/real-world.ts';
-import { KEYS_NOT_FOUND, requireCluster } from '../observe/require-cluster.ts';
+import { observeCluster, requireKeys } from '../observe/running-cluster.ts';
 import type { World } from '../observe/world.ts';
+import type { Credential, LeafSpec } from '../pki/pki.ts';
 import { renderKubeconfig } from '../render/secrets.ts';
 import { recordCredential } from '../run/credential-history.ts';
 import { historyHosts } from '../run/history.ts';
@@ -28,6 +30,7 @@ export interface KubeconfigOptions extends ReadOptions {
 }
 
 const USER_TTL_SECONDS = 8 * 3600;
+const PLUGIN_TTL_SECONDS = 3600;
 const MAX_DAYS = 3650;
 /** X.509's bound on a common name and on an organization. */
 const MAX_CHARACTERS = 64;
@@ -36,42 +39,69 @@ const ILLEGIBLE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]|^\s|\s$/u;
 const BEYOND_RBAC = /^system:(masters$|nodes$|node:)/;
 
 /** A kubeconfig with a newly issued certificate, which the history records. */
-export function kubeconfig(loaded: LoadedSite, options: KubeconfigOptions = {}): Promise<string> {
+export async function kubeconfig(loaded: LoadedSite, options: KubeconfigOptions = {}): Promise<string> {
+  return (await makeKubeconfig(loaded, options)).text;
+}
+
+/** `plugin` is a command that gives kubectl its certificates, so that none is issued now. */
+type Holding = KubeconfigOptions & { plugin?: string[] };
+
+export function makeKubeconfig(loaded: LoadedSite, options: Holding): Promise<{ text: string; uid: string }> {
   return withRealWorld(loaded, options, (world) => issueKubeconfig(world, loaded.site, options));
 }
 
-export async function issueKubeconfig(world: World, site: Site, options: KubeconfigOptions): Promise<string> {
+export async function issueKubeconfig(
+  world: World,
+  site: Site,
+  options: Holding,
+): Promise<{ text: string; uid: string }> {
   requireIssuable(options);
-  const { user, groups, ttl = user === undefined ? site.pki.certificateLifetime : USER_TTL_SECONDS } = options;
-  const observer = new Observer(world, site);
-  const observed = await observer.observe('core');
-  requireCluster(site.name, observed);
-  const { keys } = observer;
-  if (!keys)
-    throw new GarboardError('keys-lost', KEYS_NOT_FOUND, {
-      fix: 'Bring a control-plane host back online.',
-    });
-  const url = (address: string): string => httpsUrl(address, site.api.port);
+  const { user, plugin, ttl = user === undefined ? site.pki.certificateLifetime : USER_TTL_SECONDS } = options;
+  const cluster = await observeCluster(world, site);
+  const keys = requireKeys(cluster.observer);
+  const credential = plugin ? { plugin } : await issue(world, cluster, { ...options, ttl }, 'kubeconfig');
+  const [servers, name] = [serversOf(site, cluster.observer), `${site.name}-${user ?? 'admin'}`];
+  return { text: renderKubeconfig(servers, trustBundle(keys, 'cluster'), name, credential), uid: keys.uid };
+}
+
+/** For the credential plug-in. */
+export function clientCredential(loaded: LoadedSite, options: KubeconfigOptions): Promise<Credential> {
+  requireIssuable(options);
+  const holder = { ...options, ttl: options.ttl ?? PLUGIN_TTL_SECONDS };
+  return withRealWorld(loaded, options, async (world) =>
+    issue(world, await observeCluster(world, loaded.site), holder, 'credential'),
+  );
+}
+
+function serversOf({ name: site, api, hosts }: Site, observer: Observer): { name: string; url: string }[] {
+  if (api.address) return [{ name: site, url: httpsUrl(api.address, api.addressPort ?? api.port) }];
   const ready = observer.serving('kube-apiserver', true);
   // The current context should be one that works now.
-  const hosts = site.hosts
+  return hosts
     .filter(isControlPlane)
-    .sort((a, b) => Number(ready.includes(b.name)) - Number(ready.includes(a.name)));
-  const servers = site.api.address
-    ? [{ name: site.name, url: httpsUrl(site.api.address, site.api.addressPort ?? site.api.port) }]
-    : hosts.map(({ name, ip, externalIp }) => ({ name: `${site.name}-${name}`, url: url(externalIp ?? ip) }));
+    .sort((a, b) => Number(ready.includes(b.name)) - Number(ready.includes(a.name)))
+    .map(({ name, ip, externalIp }) => ({ name: `${site}-${name}`, url: httpsUrl(externalIp ?? ip, api.port) }));
+}
+
+async function issue(
+  world: World,
+  { observer, observed }: { observer: Observer; observed: Observed },
+  { user, groups, ttl }: KubeconfigOptions & { ttl: number },
+  command: string,
+): Promise<Credential> {
   const subject =
     user === undefined
       ? { commonName: ADMIN_USER.commonName, groups: [ADMIN_USER.group] }
       : { commonName: user, groups: unique(groups) };
-  const credential = await world.pki.issue(keys, { ...subject, authority: 'cluster', usages: ['client'] }, ttl * 1000);
+  const spec: LeafSpec = { ...subject, authority: 'cluster', usages: ['client'] };
+  const credential = await world.pki.issue(requireKeys(observer), spec, ttl * 1000);
   await recordCredential(
     historyHosts(observer, observed),
-    { operator: operatorName(), command: 'kubeconfig' },
+    { operator: operatorName(), command },
     { kind: 'kubeconfig', subject: subject.commonName, groups: subject.groups, expires: isoTime(credential.expires) },
     world.now(),
   );
-  return renderKubeconfig(servers, trustBundle(keys, 'cluster'), `${site.name}-${user ?? 'admin'}`, credential);
+  return credential;
 }
 
 function requireIssuable({ user, groups = [], ttl }: KubeconfigOptions): void {

@@ -16,7 +16,7 @@ import type { RunEvent } from '../run/events.ts';
 import type { Approve } from '../run/loop.ts';
 import type { SiteDesign } from '../site/load/load.ts';
 import { requireSecrets } from '../site/load/require-secrets.ts';
-import { apply } from './change.ts';
+import { apply, type ChangeOptions } from './change.ts';
 import { requestOf } from './options.ts';
 import { observe } from './read.ts';
 
@@ -30,7 +30,7 @@ export interface StackChangeOptions extends StackPlanOptions {
   onStackEvent?: (event: StackEvent) => void;
 }
 
-export interface StackApplyOptions extends StackChangeOptions {
+export interface StackApplyOptions extends StackChangeOptions, Pick<ChangeOptions, 'lockTimeout' | 'keepKeys'> {
   /** Is shown the plan of the ordinary apply by which hosts leave the cluster. */
   approveDrain: Approve;
   onEvent?: (event: RunEvent) => void;
@@ -65,13 +65,21 @@ async function withRun<Result>(
   options: Partial<StackApplyOptions>,
   work: (run: StackRun) => Promise<Result>,
 ): Promise<Result> {
-  const { signal, pollMs, onEvent, onStackEvent = () => {}, approveDrain = () => false } = options;
+  const {
+    signal,
+    pollMs,
+    lockTimeout,
+    keepKeys,
+    onEvent,
+    onStackEvent = () => {},
+    approveDrain = () => false,
+  } = options;
   const design = designOf(loaded.site);
-  const allow = [...requestOf(loaded.site, options).allow];
+  const allow = [...requestOf(loaded, options).allow];
   requireCa(loaded);
   const cluster: StackRun['cluster'] = {
     observe: (site) => observe(site, { signal }),
-    apply: (site) => apply(site, { allow, signal, onEvent, approve: approveDrain }),
+    apply: (site) => apply(site, { allow, signal, lockTimeout, keepKeys, onEvent, approve: approveDrain }),
   };
   return withHeat(design, { env: loaded.source.env, signal, pollMs }, (heat) =>
     work({ loaded, design, heat, allow, cluster, onEvent: onStackEvent }),

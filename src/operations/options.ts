@@ -1,7 +1,8 @@
 import { GarboardError } from '../errors/error.ts';
 import { NOT_BOOTSTRAPPED, type Request } from '../plan/core/context.ts';
 import { WAIVERS } from '../plan/core/waivers.ts';
-import type { Site } from '../schema/site.ts';
+import type { LoadedSite } from '../site/load/load.ts';
+import { unique } from '../util/lists.ts';
 import { RELEASE } from '../util/release.ts';
 
 export interface ReadOptions {
@@ -17,12 +18,16 @@ export interface PlanOptions extends ReadOptions {
 
 const TARGETED = /^(remove-host|remove-role|skip-host|change-setting|delete-data)=.+$/;
 
-export function requestOf(site: Site, { allow = [], limit }: PlanOptions = {}): Request {
+export function requestOf(
+  { site, removals = [] }: Pick<LoadedSite, 'site' | 'removals'>,
+  options: PlanOptions = {},
+): Request {
+  const allow = unique([...(options.allow ?? []), ...removals.map((name) => `remove-host=${name}`)]);
   const unknown = allow.find((waiver) => !TARGETED.test(waiver) && !WAIVERS.some((known) => known === waiver));
   if (unknown !== undefined) {
     throw new GarboardError('unknown-waiver', `--allow ${unknown} is not a known waiver`, {
       fix: `Use one of ${WAIVERS.join(', ')}. Some may name a host or a setting, as in remove-host=w3.`,
     });
   }
-  return { site, allow, limit, release: RELEASE, fresh: NOT_BOOTSTRAPPED };
+  return { site, allow, limit: options.limit, release: RELEASE, fresh: NOT_BOOTSTRAPPED };
 }

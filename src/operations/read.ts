@@ -4,7 +4,7 @@ import { chartGate } from '../observe/chart-gate.ts';
 import { Observer } from '../observe/observer.ts';
 import { withPods } from '../observe/pods.ts';
 import { withRealWorld } from '../observe/real-world.ts';
-import { requireCluster } from '../observe/require-cluster.ts';
+import { observeCluster } from '../observe/running-cluster.ts';
 import { planApply, planApplyRound } from '../plan/commands/apply.ts';
 import type { Plan } from '../plan/forecast.ts';
 import { type Status, statusOf } from '../plan/health/status.ts';
@@ -27,7 +27,7 @@ export function observe(loaded: LoadedSite, options: ReadOptions = {}): Promise<
 
 /** What `apply` would do. Given an observation, it contacts nothing. */
 export async function plan(loaded: LoadedSite, options: PlanOptions & { observed?: Observed } = {}): Promise<Plan> {
-  const request = requestOf(loaded.site, options);
+  const request = requestOf(loaded, options);
   requireSecrets(loaded);
   await requireBundle(loaded.site);
   const planOf = (observed: Observed): Plan => {
@@ -50,15 +50,34 @@ export async function plan(loaded: LoadedSite, options: PlanOptions & { observed
 
 export async function status(loaded: LoadedSite, options: ReadOptions = {}): Promise<Status> {
   const observed = await withRealWorld(loaded, options, (world) => new Observer(world, loaded.site).observe());
-  return statusOf(requestOf(loaded.site), observed);
+  return statusOf(requestOf(loaded), observed);
+}
+
+const WATCH_MS = 5000;
+/** The certificates that garboard issues itself last a day. */
+const LOOKS_PER_LOGIN = 720;
+
+/** Reports the status every few seconds, until the signal ends it with its reason. */
+export async function watchStatus(
+  loaded: LoadedSite,
+  options: ReadOptions,
+  show: (status: Status) => void,
+): Promise<never> {
+  for (;;)
+    await withRealWorld(loaded, options, async (world) => {
+      const observer = new Observer(world, loaded.site);
+      for (let look = 0; look < LOOKS_PER_LOGIN; look++) {
+        show(statusOf(requestOf(loaded), await observer.observe()));
+        await world.sleep(WATCH_MS);
+        await observer.reconnectUnreachable();
+      }
+    });
 }
 
 /** The runs that changed the cluster, what it did by itself, and the credentials that were issued, oldest first. */
 export function history(loaded: LoadedSite, options: ReadOptions = {}): Promise<HistoryEntry[]> {
   return withRealWorld(loaded, options, async (world) => {
-    const observer = new Observer(world, loaded.site);
-    const observed = await observer.observe('core');
-    requireCluster(loaded.site.name, observed);
+    const { observer, observed } = await observeCluster(world, loaded.site);
     const hosts = historyHosts(observer, observed);
     const [runs, upkeep, credentials] = await Promise.all([
       readHistory(hosts),

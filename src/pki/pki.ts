@@ -56,7 +56,7 @@ async function createKeys(own?: Site['pki']): Promise<ClusterKeys> {
   };
 }
 
-async function createAuthority(commonName: string): Promise<Authority> {
+export async function createAuthority(commonName: string): Promise<Authority> {
   const keys = await webcrypto.subtle.generateKey(CURVE, true, ['sign', 'verify']);
   const cert = await x509.X509CertificateGenerator.createSelfSigned({
     name: [{ CN: [commonName] }],
@@ -76,7 +76,11 @@ async function createAuthority(commonName: string): Promise<Authority> {
   };
 }
 
-async function issue(keys: ClusterKeys, spec: LeafSpec, lifetimeMs: number): Promise<Credential> {
+export async function issue(
+  keys: Pick<ClusterKeys, 'authorities'>,
+  spec: LeafSpec,
+  lifetimeMs: number,
+): Promise<Credential> {
   const leaf = await promisify(generateKeyPair)('ec', { namedCurve: CURVE.namedCurve });
   const signed = await certify(keys, spec, leaf.publicKey, { now: Date.now(), lifetimeMs });
   return { ...signed, key: pemOf(leaf.privateKey) };
@@ -89,7 +93,7 @@ export interface Term {
 
 /** For a key whose private half stays with its holder. */
 export async function certify(
-  keys: ClusterKeys,
+  keys: Pick<ClusterKeys, 'authorities'>,
   spec: LeafSpec,
   publicKey: KeyObject,
   term: Term,

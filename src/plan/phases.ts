@@ -11,6 +11,7 @@ import type { Refusal } from './core/step.ts';
 import { planAlarms } from './etcd/alarms.ts';
 import { checkHeldQuorum, checkMajority, planEtcdBootstrap, planQuorumReturn } from './etcd/etcd-start.ts';
 import { addMember, convergeHosts, removeFailedMember, removeHosts } from './etcd/membership.ts';
+import type { Planner } from './forecast.ts';
 import { standingWarnings } from './health/warnings.ts';
 import { planDisks } from './hosts/disks.ts';
 import { planFencing } from './hosts/fence.ts';
@@ -36,7 +37,10 @@ export interface Phase {
 
 export const REQUIRE_CLUSTER: Phase = { plan: refuseWithoutCluster };
 
-export const CHECK: Phase[] = [{ plan: checkHostsAndCluster }, { plan: checkSettingChanges }];
+export const CHECK: Phase[] = [
+  { plan: checkHostsAndCluster },
+  { plan: (context, round) => (context.keepsInstalled ? undefined : checkSettingChanges(context, round)) },
+];
 
 export const PREPARE: Phase[] = [{ plan: planFencing }, { plan: planDisks }];
 
@@ -46,14 +50,14 @@ export const RECONCILE: Phase[] = [
   { plan: requireMajority },
   REFUSE_HELD_QUORUM,
   { plan: updateRecords, when: ['absent', 'bootstrapping', 'no-quorum', 'quorum'], sharesRound: true },
-  { plan: planEtcdBootstrap, when: ['bootstrapping'] },
+  { plan: needingFile(planEtcdBootstrap), when: ['bootstrapping'] },
   { plan: planQuorumReturn, when: ['no-quorum'] },
-  { plan: removeFailedMember, when: ['quorum'] },
+  { plan: needingFile(removeFailedMember), when: ['quorum'] },
   { plan: planAlarms, when: ['quorum'] },
-  { plan: planFence, when: ['quorum'] },
+  { plan: needingFile(planFence), when: ['quorum'] },
   { plan: convergeHosts, when: ['quorum'] },
-  { plan: addMember, when: ['quorum'] },
-  { plan: removeHosts, when: ['quorum'] },
+  { plan: needingFile(addMember), when: ['quorum'] },
+  { plan: needingFile(removeHosts), when: ['quorum'] },
   { plan: (context, round) => (isRestoring(context) ? planRestoreEnd(context, round) : undefined), onceSettled: true },
 ];
 
@@ -76,6 +80,28 @@ export function planRound(request: Request, observed: Observed, phases: Phase[])
   }
   return round;
 }
+
+export const keepingInstalled =
+  (planner: Planner): Planner =>
+  (request, observed) =>
+    planner({ ...request, keepsInstalled: true }, observed);
+
+/** With no site file, a phase that has work refuses instead. */
+export function needingFile(plan: Planning): Planning {
+  return (context, round) => {
+    if (!context.keepsInstalled) return plan(context, round);
+    const trial = new RoundBuilder();
+    plan(context, trial);
+    const [step] = trial.steps;
+    if (step) round.refuse(fileNeeded(`to ${step.summary}${step.host ? ` on ${step.host}` : ''}`));
+  };
+}
+
+export const fileNeeded = (why: string): Refusal => ({
+  code: 'site-file-needed',
+  message: `the site file is needed ${why}`,
+  fix: 'Run the command with -f in place of --from. If the file is lost, garboard site --from HOST prints it.',
+});
 
 export function refusing(check: (context: PlanContext) => Refusal | Refusal[]): Phase {
   return { plan: (context, round) => void round.refusals.push(...[check(context)].flat()) };

@@ -41,7 +41,7 @@ export function renderKubeconfig(
   servers: { name: string; url: string }[],
   ca: string,
   user: string,
-  credential: Authority,
+  credential: Authority | { plugin: string[] },
 ): string {
   return toYaml({
     apiVersion: 'v1',
@@ -53,10 +53,23 @@ export function renderKubeconfig(
     users: [
       {
         name: user,
-        user: { 'client-certificate-data': btoa(credential.cert), 'client-key-data': btoa(credential.key) },
+        user:
+          'plugin' in credential
+            ? { exec: execOf(credential.plugin) }
+            : { 'client-certificate-data': btoa(credential.cert), 'client-key-data': btoa(credential.key) },
       },
     ],
     contexts: servers.map(({ name }) => ({ name, context: { cluster: name, user } })),
     'current-context': servers[0]?.name,
   });
 }
+
+export const EXEC_API = 'client.authentication.k8s.io/v1';
+
+const execOf = ([command, ...args]: string[]): object => ({
+  apiVersion: EXEC_API,
+  command,
+  args,
+  interactiveMode: 'Never',
+  provideClusterInfo: true,
+});

@@ -3,7 +3,7 @@ import type { Step } from '../plan/core/step.ts';
 
 export type RunEvent =
   | { type: 'observing' }
-  /** A host's daemon has the lock. */
+  /** A host's daemon has the lock, or another run for which this one waits. */
   | { type: 'lock-waiting'; reason: string }
   | { type: 'fetch'; fetch: FetchEvent }
   | { type: 'round'; number: number; steps: Step[] }

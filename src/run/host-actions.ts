@@ -85,8 +85,10 @@ export function salvage({ host, name }: StepContext): Promise<void> {
   return host().salvageEtcd().catch(explain);
 }
 
-export async function reboot(context: StepContext): Promise<void> {
+export async function reboot(context: StepContext, { ifNeeded }: ActionOf<'reboot'>): Promise<void> {
   const host = context.host();
+  if (ifNeeded && !(await host.needsReboot()))
+    return context.emit({ type: 'step-output', step: context.step, text: 'No reboot is needed.' });
   const bootId = async (): Promise<string> => (await host.inspect()).state.facts.bootId;
   const before = await bootId();
   await host.reboot();

@@ -10,11 +10,17 @@ import type { RunEvent } from './events.ts';
 
 const RETRY_MS = 500;
 const MAX_NAMELESS = 2;
+const QUEUE_MS = 3000;
+/** A run that waits for the lock may hold that of a rebooted host for a moment. */
+const RELOCK_TRIES = 20;
 
 interface Waiting {
+  now: () => number;
   sleep: (ms: number) => Promise<void>;
   emit: (event: RunEvent) => void;
 }
+
+const isLocked = (error: unknown): error is GarboardError => error instanceof GarboardError && error.code === 'locked';
 
 export class Locks {
   readonly #waiting: Waiting;
@@ -31,6 +37,27 @@ export class Locks {
 
   get coreHosts(): string[] {
     return [...this.#core.keys()];
+  }
+
+  /**
+   * The run's first locks. It waits up to `seconds` for another operator's run, and holds nothing meanwhile, or that
+   * run could not lock a host again after its reboot.
+   */
+  async takeFirst(site: Site, seconds = 0): Promise<void> {
+    const { now, sleep, emit } = this.#waiting;
+    for (let [told, end] = ['', now() + seconds * 1000]; ; await sleep(QUEUE_MS)) {
+      try {
+        return void (await this.takeCore(site, await this.#observer.observe('core')));
+      } catch (error) {
+        if (!isLocked(error) || now() >= end) throw error;
+        if (error.message !== told) emit({ type: 'lock-waiting', reason: error.message });
+        told = error.message;
+      }
+      await this.release();
+      this.#leases.clear();
+      this.#core.clear();
+      await this.#observer.reconnectUnreachable();
+    }
   }
 
   /** Locks every reachable core host, in name order so that one of two runs gets them all. Returns whether any was new. */
@@ -55,9 +82,21 @@ export class Locks {
     await (await this.#leases.get(name))?.release();
     this.#leases.delete(name);
     return async () => {
-      const lease = await this.take(name);
+      const lease = await this.#takeAgain(name);
       if (wasCore) this.#core.set(name, lease);
     };
+  }
+
+  async #takeAgain(name: string): Promise<Lease | undefined> {
+    for (let tries = 1; ; tries++) {
+      try {
+        return await this.take(name);
+      } catch (error) {
+        if (!isLocked(error) || tries === RELOCK_TRIES) throw error;
+        this.#leases.delete(name);
+        await this.#waiting.sleep(RETRY_MS);
+      }
+    }
   }
 
   requireHeld(): void {
@@ -102,7 +141,7 @@ export class Locks {
       'locked',
       `${name} is locked by ${operator ? `${operator}, running ${command} since ${since}` : command}`,
       {
-        fix: 'Wait for that run to finish. The lock is released when it ends, or within 30 s after it loses its connection.',
+        fix: 'Wait for that run to finish, or add --lock-timeout 10m. The lock is released when it ends, or within 30 s after it loses its connection.',
       },
     );
   }

@@ -20,6 +20,8 @@ import { type Approve, type Outcome, runLoop } from './loop.ts';
 
 export interface RunSpec extends Job, Pick<Request, 'site' | 'allow' | 'limit'> {
   holder: LockHolder;
+  /** Seconds to wait for another operator's run. */
+  lockTimeout?: number;
   approve: Approve;
   onEvent?: (event: RunEvent) => void;
 }
@@ -43,7 +45,7 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
     withCharts: spec.withCharts,
     mayFetch: chartGate(spec.planner, { site, allow, limit, release: RELEASE, fresh: NOT_BOOTSTRAPPED }),
   });
-  const locks = new Locks(observer, holder, { sleep: (ms) => world.sleep(ms), emit });
+  const locks = new Locks(observer, holder, { now: () => world.now(), sleep: (ms) => world.sleep(ms), emit });
   const ran: Step[] = [];
   let ahead: KeysAhead<ClusterKeys> = {};
   let newKeys: Promise<ClusterKeys> | undefined;
@@ -93,7 +95,7 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
       emit({ type: 'observing' });
       if (spec.leavesCoreUnlocked) return observer.observe('all', settledAddons);
       // What is seen before the lock only tells whom to lock, so the workers can wait.
-      if (locks.coreHosts.length === 0) await locks.takeCore(site, await observer.observe('core'));
+      if (locks.coreHosts.length === 0) await locks.takeFirst(site, spec.lockTimeout);
       let observed = await observer.observe('all', settledAddons);
       while (await locks.takeCore(site, observed)) observed = await observer.observe('all', settledAddons);
       return observed;

@@ -25,6 +25,9 @@ export const hostSchema = z.strictObject({
   externalIp: ipAddress.optional().describe('Where it is reached from outside, if that differs.'),
   domain: dnsName.optional().describe('The domain that is appended to its name in /etc/hosts.'),
   roles: roleList.describe('What it runs. A control-plane host is a Node too, tainted unless it is also a worker.'),
+  remove: toggle
+    .optional()
+    .describe('Has `apply` [remove it](runbooks.md#remove-a-host) with no waiver. Delete its entry afterwards.'),
   ssh: hostSsh.prefault({}).describe("Overrides the site's `ssh` for this host."),
   join: choice('way to join', ['ssh', 'script'])
     .optional()

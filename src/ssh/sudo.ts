@@ -58,7 +58,7 @@ export class Sudo {
     if (this.hasPassword || /not found|No such file|sudoers|not allowed/.test(said))
       return 'the SSH user must be root, or be allowed to run bash with sudo';
     return this.#password
-      ? `${KEY} is ${this.#password.reference}, which has no value: set that variable`
+      ? `${KEY} has no value: ${this.#password.problems[0]?.message ?? `set ${this.#password.reference}`}`
       : `set ${KEY}, or give the SSH user sudo with NOPASSWD`;
   }
 

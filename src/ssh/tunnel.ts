@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { Agent, request } from 'node:https';
 import { addAbortSignal } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import { checkServerIdentity, type PeerCertificate, type TLSSocket } from 'node:tls';
+import { checkServerIdentity, type TLSSocket } from 'node:tls';
 import { GarboardError, messageOf } from '../errors/error.ts';
 import { logsRead } from './process.ts';
 import { isRelay } from './relay.ts';
@@ -45,13 +45,15 @@ interface Request {
 
 const RELAY_IDLE_MS = 30_000;
 
+/** Accepts a certificate for the name that was asked for, or for `ip`. */
+export const identityCheckOf =
+  (ip: string | undefined): typeof checkServerIdentity =>
+  (name, cert) =>
+    checkServerIdentity(name, cert) && checkServerIdentity(ip ?? name, cert);
+
 /** HTTPS with a client certificate. */
 export function openTunnel({ label, route, credentials, ip, requestSeconds, signal }: TunnelOptions): Tunnel {
-  const shared = {
-    keepAlive: true,
-    checkServerIdentity: (name: string, cert: PeerCertificate): Error | undefined =>
-      checkServerIdentity(name, cert) && checkServerIdentity(ip ?? name, cert),
-  };
+  const shared = { keepAlive: true, checkServerIdentity: identityCheckOf(ip) };
   const forwarded = new Agent({ ...shared, maxSockets: 8 });
   // Each relayed socket holds a session, which may cost a login.
   const relayed = new Agent({ ...shared, maxSockets: 2, timeout: RELAY_IDLE_MS });

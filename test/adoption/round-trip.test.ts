@@ -30,7 +30,10 @@ const identityOf = async () =>
   ].join('\n');
 
 async function runPod(name: string) {
-  await lab.kubectl('cp1', `run ${name} --image localhost/garboard/busybox:1.37.0 --image-pull-policy Never -- sleep 1d`);
+  await lab.kubectl(
+    'cp1',
+    `run ${name} --image localhost/garboard/busybox:1.37.0 --image-pull-policy Never -- sleep 1d`,
+  );
   await lab.kubectl('cp1', `wait pod/${name} --for condition=Ready --timeout 120s`);
 }
 

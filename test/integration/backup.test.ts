@@ -350,7 +350,7 @@ test('backups are listed and read in a folder, and in S3 from a host and from he
   const direct = directS3(site, site.backup.s3, finished.signal);
   expect([await methods.listS3Backups('prod_'), await direct.list('prod_')]).toEqual([[file], [file]]);
   for (const chunks of [
-    () => methods.readBackup(folder, name),
+    () => methods.readFile(folder, name),
     () => methods.readS3Backup(name),
     () => direct.download(name),
   ])

@@ -29,7 +29,7 @@ export function etcdMethods(session: Session, target: HostTarget, change: Change
           .map(({ folder, name, size, encrypted }) => ({ folder, name, size, encrypted })),
       ),
     // The model's backups are no archives, and it has no S3. test/integration reads real ones.
-    readBackup: () => Readable.from([]),
+    readFile: () => Readable.from([]),
     listS3Backups: () => session.read(target, () => []),
     readS3Backup: () => Readable.from([]),
     tryBackup: (digest, tolerates) =>

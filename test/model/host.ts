@@ -175,6 +175,7 @@ export function modelHost(session: Session, target: HostTarget): Host {
       });
       return `ran ${command}`;
     },
+    needsReboot: async () => true,
     reboot: () =>
       change('reboot', (machine) => {
         // The units stop at once, so that the invariants judge their loss. SSH answers a moment longer.

@@ -26,11 +26,17 @@ export interface Release {
   within?: string;
 }
 
+export const kubernetesRelease = ({ version, arch, file }: ArtifactRef, system: string): Release => ({
+  folder: `dl.k8s.io/release/v${version}/bin/${system}/${arch}`,
+  file,
+  checksums: `${file}.sha256`,
+});
+
 export function releaseOf({ component, version, arch, file }: ReleaseRef): Release {
   const github = (repository: string): string => `github.com/${repository}/releases/download/v${version}`;
   switch (component) {
     case 'kubernetes':
-      return { folder: `dl.k8s.io/release/v${version}/bin/linux/${arch}`, file, checksums: `${file}.sha256` };
+      return kubernetesRelease({ component, version, arch, file }, 'linux');
     case 'etcd': {
       const within = `etcd-v${version}-linux-${arch}`;
       return { folder: github('etcd-io/etcd'), file: `${within}.tar.gz`, checksums: 'SHA256SUMS', within };

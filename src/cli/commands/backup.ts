@@ -1,4 +1,3 @@
-import { stringify } from 'yaml';
 import { openBackup } from '../../backup/read.ts';
 import { GarboardError, usageError } from '../../errors/error.ts';
 import { EXIT, type ExitCode } from '../../errors/exit.ts';
@@ -9,7 +8,7 @@ import { ownAuthoritiesIn } from '../../pki/origin.ts';
 import { omissionsOf, siteFromRecord } from '../../site/load/from-record.ts';
 import { inSeconds, isoTime } from '../../util/time.ts';
 import { megabytes, oneLine } from '../output/progress.ts';
-import { makeStdoutPrivate } from '../output/stdio.ts';
+import { printStoredSite } from '../output/stored-site.ts';
 import { harmless, interruption, print, printJson, table, tell } from '../output/terminal.ts';
 import { loadFrom, type SiteSource } from '../shared/site-source.ts';
 
@@ -61,20 +60,12 @@ export async function verifyCommand(file: string, { identity, json }: OpenFlags)
 
 export async function siteCommand(file: string, { identity, json }: OpenFlags): Promise<ExitCode> {
   const { record, keys } = await openBackup(file, { identities: identity, signal: interruption() }).catch(asFailure);
-  const site = siteFromRecord(record.cluster);
-  // A flag or a chart's value may hold a secret, which a restore needs as it is.
-  makeStdoutPrivate();
-  const omissions = omissionsOf(record.cluster, ownAuthoritiesIn(keys));
-  const notice = harmless(
-    [
-      'A backup does not contain these settings, so they are missing from this file:',
-      ...omissions.map((line) => `- ${line}`),
-    ].join('\n'),
+  printStoredSite(
+    siteFromRecord(record.cluster),
+    omissionsOf(record.cluster, ownAuthoritiesIn(keys)),
+    'A backup',
+    json,
   );
-  if (json) {
-    tell(notice);
-    printJson(site);
-  } else print(`${notice.replace(/^/gm, '# ')}\n${stringify(site, { lineWidth: 0 }).trimEnd()}`);
   return EXIT.done;
 }
 

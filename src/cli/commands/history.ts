@@ -1,12 +1,13 @@
 import { EXIT, type ExitCode } from '../../errors/exit.ts';
 import { history } from '../../operations/read.ts';
 import type { HistoryEntry } from '../../run/history.ts';
-import { loadSite } from '../../site/load/load.ts';
 import { inSeconds } from '../../util/time.ts';
 import { harmless, interruption, print, printJson, table } from '../output/terminal.ts';
+import { loadFrom, type SiteSource } from '../shared/site-source.ts';
 
-export async function historyCommand(files: string[], { json }: { json?: boolean }): Promise<ExitCode> {
-  const entries = await history(await loadSite(files), { signal: interruption() });
+export async function historyCommand(source: SiteSource, { json }: { json?: boolean }): Promise<ExitCode> {
+  const signal = interruption();
+  const entries = await history(await loadFrom(source, signal, 'login'), { signal });
   if (json) printJson(entries);
   else print(harmless(table([['STARTED', 'WHO', 'COMMAND', 'STEPS', 'RESULT'], ...entries.map(rowOf)])));
   return EXIT.done;

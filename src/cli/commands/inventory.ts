@@ -7,6 +7,11 @@ export async function inventoryCommand(
   files: string[],
   options: InventoryOptions & { json?: boolean },
 ): Promise<ExitCode> {
-  print(inventory(await loadSite(files), options.json ? { ...options, format: 'json' } : options).trimEnd());
+  print(
+    inventory(
+      await loadSite(files, process.env, 'none'),
+      options.json ? { ...options, format: 'json' } : options,
+    ).trimEnd(),
+  );
   return EXIT.done;
 }

@@ -28,7 +28,7 @@ export async function joinScriptCommand(source: SiteSource, host: string, flags:
   makeStdoutPrivate();
   const signal = interruption();
   const form = flags.token ? 'token' : flags.cloudInit ? 'cloud-init' : 'script';
-  const result = await joinScript(await loadFrom(source, signal), { host, form, ttl: flags.ttl, signal });
+  const result = await joinScript(await loadFrom(source, signal, 'login'), { host, form, ttl: flags.ttl, signal });
   if (flags.json) printJson(result);
   else print(result.text.trimEnd());
   tell(`With this, a machine can join as ${result.host} until ${result.expires}. Keep it secret.`);

@@ -60,7 +60,7 @@ export async function destroyCommand(files: string[], flags: ChangeFlags): Promi
 }
 
 async function change(
-  { yes, allow, json, verbose = false }: ChangeFlags,
+  { yes, allow, json, verbose = false, lockTimeout, keepKeys }: ChangeFlags,
   question: string,
   run: (options: StackApplyOptions) => Promise<StackOutcome>,
   closing: (outcome: StackOutcome) => string,
@@ -76,6 +76,8 @@ async function change(
   const outcome = await run({
     allow,
     signal,
+    lockTimeout,
+    keepKeys,
     approve: (plan) => approve(stackPlanText(plan, paint), question),
     approveDrain: (plan) =>
       approve(`\nFirst the cluster must change:\n\n${planText(plan, paint, verbose)}`, 'Apply this plan?'),

@@ -9,7 +9,7 @@ import { indent, print, printJson, tell } from '../output/terminal.ts';
 import { commandLine } from '../shared/command-line.ts';
 
 export async function validate(files: string[], { json }: { json?: boolean }): Promise<ExitCode> {
-  const { site, unbuilt } = await loadDesign(files);
+  const { site, unbuilt } = await loadDesign(files, process.env, 'none');
   // Variables are expanded by now, and this output ends up in CI logs.
   const components = Object.entries(site.components).map(([name, { args }]) => [name, { args: maskArgs(args) }]);
   const shown = JSON.stringify({ ...site, components: Object.fromEntries(components) }, (key, value: unknown) =>

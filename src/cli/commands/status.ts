@@ -1,6 +1,7 @@
 import { EXIT, type ExitCode } from '../../errors/exit.ts';
-import { status } from '../../operations/read.ts';
+import { status, watchStatus } from '../../operations/read.ts';
 import type { HostStatus, Status } from '../../plan/health/status.ts';
+import { inSeconds, isoTime } from '../../util/time.ts';
 import { count } from '../../util/words.ts';
 import { statusLine } from '../output/status-line.ts';
 import { harmless, interruption, type Paint, painterFor, print, printJson, table } from '../output/terminal.ts';
@@ -15,14 +16,34 @@ const API_STATES: Record<Status['api']['state'], string> = {
 
 export async function statusCommand(
   source: SiteSource,
-  { json, oneline }: { json?: boolean; oneline?: boolean },
+  { json, oneline, watch }: { json?: boolean; oneline?: boolean; watch?: boolean },
 ): Promise<ExitCode> {
   const signal = interruption();
-  const report = await status(await loadFrom(source, signal), { signal });
+  const loaded = await loadFrom(source, signal, 'login');
+  const textOf = (report: Status): string =>
+    oneline ? statusLine(report) : statusText(report, painterFor(process.stdout));
+  if (watch)
+    return watchStatus(loaded, { signal }, await watcher(textOf, oneline ? ' ' : '\n')).catch((error: unknown) => {
+      if (!signal.aborted) throw error;
+      return EXIT.done;
+    });
+  const report = await status(loaded, { signal });
   if (json) printJson(report);
-  else if (oneline) print(statusLine(report));
-  else print(statusText(report, painterFor(process.stdout)));
+  else print(textOf(report));
   return report.healthy ? EXIT.done : EXIT.failed;
+}
+
+/** A terminal is redrawn. A log gets only the reports that differ from the one before. */
+async function watcher(textOf: (report: Status) => string, gap: string): Promise<(report: Status) => void> {
+  const draw =
+    process.stdout.isTTY && (await import('log-update')).createLogUpdate(process.stdout, { showCursor: true });
+  let last = '';
+  return (report) => {
+    const [time, text] = [inSeconds(isoTime(Date.now())), textOf(report)];
+    if (draw) draw(time + gap + text);
+    else if (text !== last) print(time + gap + text);
+    last = text;
+  };
 }
 
 export function statusText(

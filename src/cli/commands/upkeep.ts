@@ -3,12 +3,15 @@ import { usageError } from '../../errors/error.ts';
 import type { ExitCode } from '../../errors/exit.ts';
 import { defragment, maintain, recover, restore, rotate } from '../../operations/change.ts';
 import type { Plan } from '../../plan/forecast.ts';
-import { unique } from '../../util/lists.ts';
+import { hostList } from '../output/host-list.ts';
 import { type ChangeFlags, carryOut } from '../shared/carry-out.ts';
-import { commandLine } from '../shared/command-line.ts';
-import { loadWith } from '../shared/load.ts';
+import { commandLine, commandLineFor } from '../shared/command-line.ts';
+import { type SelectionFlags, selectHosts } from '../shared/host-selection.ts';
+import { loadWith, withTimeout } from '../shared/load.ts';
+import { loadFrom, type SiteSource } from '../shared/site-source.ts';
 
-interface MaintainFlags extends ChangeFlags {
+interface MaintainFlags extends ChangeFlags, SelectionFlags {
+  rebootIfNeeded?: boolean;
   run?: string;
   reboot?: boolean;
   hold?: boolean;
@@ -61,8 +64,8 @@ export async function recoverCommand(files: string[], flags: ChangeFlags & { mem
   });
 }
 
-export async function defragCommand(files: string[], flags: ChangeFlags): Promise<ExitCode> {
-  const loaded = await loadWith(files, flags);
+export async function defragCommand(source: SiteSource, flags: ChangeFlags): Promise<ExitCode> {
+  const loaded = withTimeout(await loadFrom(source), flags);
   return carryOut(flags, {
     run: (hooks) => defragment(loaded, { ...hooks, allow: flags.allow }),
     question: `Defragment the etcd of ${loaded.site.name}?`,
@@ -71,23 +74,25 @@ export async function defragCommand(files: string[], flags: ChangeFlags): Promis
   });
 }
 
-export async function maintainCommand(files: string[], names: string[], flags: MaintainFlags): Promise<ExitCode> {
-  const { run: command, reboot = false, hold = false, release = false } = flags;
+export async function maintainCommand(source: SiteSource, names: string[], flags: MaintainFlags): Promise<ExitCode> {
+  const { run: command, hold = false, release = false } = flags;
+  const reboot = flags.rebootIfNeeded ? 'if-needed' : (flags.reboot ?? false);
   if (command?.trim() === '') throw usageError('--run has an empty command', 'Give a command, or leave the flag out.');
   if (command === undefined && !reboot && !hold && !release)
-    throw usageError('maintain needs at least one action', 'Add --run COMMAND, --reboot, --hold or --release.');
-  const loaded = await loadWith(files, flags);
-  // The site file's names are read in any letter case too.
-  const hosts = unique(names.map((name) => name.toLowerCase()));
-  const unknown = hosts.find((name) => !loaded.site.hosts.some((host) => host.name === name));
-  if (unknown !== undefined) throw usageError(`the site file has no host ${unknown}`, 'Check its spelling.');
-  const [list, are] = [hosts.join(', '), hosts.length > 1 ? 'are' : 'is'];
-  const held = `${list} ${are} held out of service until you run: ${commandLine(['maintain', ...hosts, '--release'], files)}\n`;
+    throw usageError(
+      'maintain needs at least one action',
+      'Add --run COMMAND, --reboot, --reboot-if-needed, --hold or --release.',
+    );
+  const loaded = withTimeout(await loadFrom(source), flags);
+  const hosts = selectHosts(loaded.site, names, flags);
+  const [list, are] = [hostList(hosts), hosts.length > 1 ? 'are' : 'is'];
+  const held = `${list} ${are} held out of service until you run: ${commandLineFor(['maintain', ...hosts, '--release'], source)}\n`;
+  const unneeded = reboot === 'if-needed' ? ' No host needs a reboot.' : '';
   return carryOut(flags, {
     run: (hooks) => maintain(loaded, { ...hooks, allow: flags.allow, hosts, command, reboot, hold, release }),
     question: release ? `Return ${list} to service?` : `Take ${list} out of service?`,
     done: hold ? held : `${list} ${are} back in service.`,
-    idle: `No changes.${hold ? ` ${held.trimEnd()}` : release ? ` ${list} ${are} not held.` : ''}`,
+    idle: `No changes.${hold ? ` ${held.trimEnd()}` : release ? ` ${list} ${are} not held.` : unneeded}`,
   });
 }
 

@@ -5,7 +5,6 @@ import {
   Option,
   type OptionValues,
 } from '@commander-js/extra-typings';
-import type { ExitCode } from '../../errors/exit.ts';
 import { parseDuration } from '../../schema/fields/duration.ts';
 import type { ChangeFlags } from '../shared/carry-out.ts';
 import type { SiteSource } from '../shared/site-source.ts';
@@ -51,6 +50,15 @@ export const timeout = new Option(
   'the longest wait for a unit, Node or pod, such as 10m',
 ).argParser(duration);
 
+export const lockTimeout = new Option(
+  '--lock-timeout <time>',
+  'wait this long for another run that holds the lock, such as 10m',
+).argParser(duration);
+const keepKeys = [
+  new Option('--keep-keys', "keep the cluster's keys in .garboard (the default, unless the variable CI is set)"),
+  new Option('--no-keep-keys', 'leave no key on this machine'),
+];
+
 export const from = new Option(
   '--from <host>',
   "read the site from this host's record instead of a site file: [user@]address[:port]",
@@ -65,7 +73,7 @@ export const identity = new Option(
 export function changing<Args extends unknown[], Flags extends OptionValues, Globals extends OptionValues>(
   command: Command<Args, Flags, Globals>,
 ): Command<Args, Flags & ChangeFlags, Globals> {
-  for (const option of [yes, allow, timeout, verbose, json]) command.addOption(option);
+  for (const option of [yes, allow, timeout, lockTimeout, ...keepKeys, verbose, json]) command.addOption(option);
   return command as Command<Args, Flags & ChangeFlags, Globals>;
 }
 
@@ -78,6 +86,6 @@ export function keepOwnFlags(parent: CommandUnknownOpts): void {
   });
 }
 
-export async function finish(work: Promise<ExitCode>): Promise<void> {
+export async function finish(work: Promise<number>): Promise<void> {
   process.exitCode = await work;
 }

@@ -19,19 +19,31 @@ const backups = (): Promise<typeof import('../commands/backup.ts')> => import('.
 
 /** The commands that keep a running cluster going. */
 export function defineUpkeep(definer: Definer): void {
-  const { command, files } = definer;
+  const { command, files, source } = definer;
   changing(
     command(
       'maintain',
       'take hosts out of service in a safe order, to patch or reboot them',
       "maintain w1 w2 --run 'apt-get -y upgrade' --reboot",
     )
-      .argument('<host...>')
+      .argument('[host...]')
+      .option('--all', 'every host')
+      .option('--role <role>', 'the hosts with this role; may repeat', collect)
+      .option('--group <name>', 'the hosts in this group; may repeat', collect)
       .option('--run <command>', 'run this as root on each host while it is out of service')
       .option('--reboot', 'reboot each host while it is out of service')
+      .addOption(
+        new Option('--reboot-if-needed', 'reboot only hosts whose system needs it, as for a new kernel').conflicts(
+          'reboot',
+        ),
+      )
       .option('--hold', 'keep the hosts out of service until --release')
-      .addOption(new Option('--release', 'return held hosts to service').conflicts(['run', 'reboot', 'hold'])),
-  ).action(async (hosts, options) => finish((await commands()).maintainCommand(files(), hosts, options)));
+      .addOption(
+        new Option('--release', 'return held hosts to service').conflicts(['run', 'reboot', 'rebootIfNeeded', 'hold']),
+      )
+      .addOption(from)
+      .addOption(sshConfig),
+  ).action(async (hosts, options) => finish((await commands()).maintainCommand(source(options), hosts, options)));
   changing(
     command(
       'rotate',
@@ -56,8 +68,10 @@ export function defineUpkeep(definer: Definer): void {
     command('etcd', 'maintain etcd', 'etcd defrag')
       .command('defrag')
       .description('defragment etcd, one member at a time, and clear a NOSPACE alarm')
-      .addHelpText(...exampleOf('etcd defrag --yes')),
-  ).action(async (options) => finish((await commands()).defragCommand(files(), options)));
+      .addHelpText(...exampleOf('etcd defrag --yes'))
+      .addOption(from)
+      .addOption(sshConfig),
+  ).action(async (options) => finish((await commands()).defragCommand(source(options), options)));
   changing(
     command('image', 'load images onto the Nodes without a registry', 'image load app.tar')
       .command('load <file>')

@@ -1,6 +1,7 @@
 import { createLogUpdate } from 'log-update';
 import type { Step } from '../../plan/core/step.ts';
 import type { RunEvent } from '../../run/events.ts';
+import { roundTitle } from './phase.ts';
 import { lineOf, megabytes, oneLine, type Reporter } from './progress.ts';
 import { RoundTally } from './round-tally.ts';
 import { painterFor } from './terminal.ts';
@@ -68,7 +69,7 @@ export function liveReporter(stream: NodeJS.WriteStream): Reporter {
       rows.clear();
       [title, started] = ['Reading the hosts', Date.now()];
     } else if (event.type === 'round') {
-      [title, started] = [`Round ${event.number}`, Date.now()];
+      [title, started] = [roundTitle(event.number, event.steps), Date.now()];
       tally = new RoundTally(event.steps);
       for (const step of event.steps) rowOf(step).total++;
     } else if (event.type === 'fetch') {

@@ -2,6 +2,7 @@ import { GarboardError, messageOf } from '../../errors/error.ts';
 import type { RunEvent } from '../../run/events.ts';
 import { maskLog } from '../../util/masking/mask.ts';
 import { count } from '../../util/words.ts';
+import { roundTitle } from './phase.ts';
 import { RoundTally } from './round-tally.ts';
 import { harmless } from './terminal.ts';
 
@@ -17,14 +18,14 @@ export const oneLine = (text: string): string => maskLog(harmless(text)).replace
 
 /** One line for each thing that happens, for pipes and logs. */
 export function plainReporter(write: (line: string) => void, showsIds = false): Reporter {
-  let [round, tally] = [0, new RoundTally([])];
+  let [round, tally] = ['', new RoundTally([])];
   return {
     pause() {},
     onEvent(event) {
       const line = lineOf(event, showsIds);
       if (line) write(line);
-      if (event.type === 'round') [round, tally] = [event.number, new RoundTally(event.steps)];
-      if (event.type === 'step-done' && tally.finish(event.step) && tally.text) write(`Round ${round}: ${tally.text}`);
+      if (event.type === 'round') [round, tally] = [roundTitle(event.number, event.steps), new RoundTally(event.steps)];
+      if (event.type === 'step-done' && tally.finish(event.step) && tally.text) write(`${round}: ${tally.text}`);
     },
   };
 }
@@ -32,7 +33,7 @@ export function plainReporter(write: (line: string) => void, showsIds = false): 
 export function lineOf(event: RunEvent, showsIds = false): string | undefined {
   if (event.type === 'observing' || event.type === 'step-progress') return undefined;
   if (event.type === 'lock-waiting') return `Waiting: ${oneLine(event.reason)}`;
-  if (event.type === 'round') return `Round ${event.number}: ${count(event.steps.length, 'step')}`;
+  if (event.type === 'round') return `${roundTitle(event.number, event.steps)}: ${count(event.steps.length, 'step')}`;
   if (event.type === 'fetch') {
     const { name, state, bytes = 0 } = event.fetch;
     return {

@@ -60,11 +60,12 @@ const interrupted = (): GarboardError =>
     fix: 'Run the command again to finish. It continues from the current state of the hosts.',
   });
 
-/** The first Ctrl-C asks for an orderly stop. The second ends the process, which is safe too. */
-export function interruption(): AbortSignal {
+/** The first Ctrl-C asks for an orderly stop. The second ends the process, which is safe too. `passOn` may take a signal instead. */
+export function interruption(passOn?: (name: NodeJS.Signals) => boolean): AbortSignal {
   const controller = new AbortController();
   for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
     process.on(name, () => {
+      if (passOn?.(name)) return;
       // Closing a terminal sends SIGHUP twice: from the shell, and from the kernel once the shell has gone.
       if (controller.signal.aborted && name !== 'SIGHUP') process.exit(1);
       controller.abort(interrupted());

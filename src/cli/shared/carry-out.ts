@@ -16,10 +16,14 @@ export interface ChangeFlags {
   timeout?: number;
   verbose?: boolean;
   json?: boolean;
+  lockTimeout?: number;
+  keepKeys?: boolean;
 }
 
 export interface Change {
-  run: (options: Pick<ChangeOptions, 'approve' | 'onEvent' | 'signal'>) => Promise<Outcome>;
+  run: (
+    options: Pick<ChangeOptions, 'approve' | 'onEvent' | 'signal' | 'lockTimeout' | 'keepKeys'>,
+  ) => Promise<Outcome>;
   /** Decides in the operator's place: returns why not, or nothing to go ahead. */
   review?: (plan: Plan) => Refusal | undefined;
   question: string;
@@ -46,7 +50,8 @@ export async function ask(question: string, signal: AbortSignal, fix = NOT_ASKED
 }
 
 /** Shows the plan, asks, reports progress, and says how the run ended. */
-export async function carryOut({ yes, json, verbose = false }: ChangeFlags, change: Change): Promise<ExitCode> {
+export async function carryOut(flags: ChangeFlags, change: Change): Promise<ExitCode> {
+  const { yes, json, verbose = false, lockTimeout, keepKeys } = flags;
   const signal = interruption();
   const reporter = process.stderr.isTTY
     ? (await import('../output/live-progress.ts')).liveReporter(process.stderr)
@@ -76,7 +81,7 @@ export async function carryOut({ yes, json, verbose = false }: ChangeFlags, chan
     status,
     plan: final,
     ran,
-  } = await change.run({ approve, onEvent: reporter.onEvent, signal }).finally(reporter.pause);
+  } = await change.run({ approve, onEvent: reporter.onEvent, signal, lockTimeout, keepKeys }).finally(reporter.pause);
   const plan = objection ? { ...final, refusals: [objection] } : final;
   const took = `${count(ran.length, 'step')} in ${seconds(Date.now() - (started ?? Date.now()))}`;
   const notices =

@@ -129,6 +129,17 @@ run_command() {
   fi
 }
 
+# Debian writes the flag only with unattended-upgrades, so a kernel that was installed since the boot counts too.
+needs_reboot() {
+  local booted
+  booted=$(sed -n 's/^btime //p' /proc/stat)
+  if [[ -e /run/reboot-required || -n $(find /boot -maxdepth 1 -type f -name 'vmlinu[xz]-*' -newerct "@$booted" 2> /dev/null) ]]; then
+    echo yes
+  elif command -v needs-restarting > /dev/null && ! needs-restarting --reboothint &> /dev/null < /dev/null; then
+    echo yes
+  fi
+}
+
 reboot_soon() {
   systemd-run --quiet --collect --on-active 1 --timer-property AccuracySec=100ms systemctl reboot
 }

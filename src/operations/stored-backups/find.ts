@@ -80,7 +80,7 @@ async function onHost(observer: Observer, { hosts }: Observed, name: string): Pr
   const { folder: wanted } = backupSettingsOf(observer.site);
   const folders = unique([wanted, (state && backupFolderOn(state)) ?? wanted, BACKUPS, SAFETY_BACKUPS]);
   const copies = (await host.listBackups(folders)).flatMap(({ folder, ...file }) =>
-    copyOf({ ...file, host: name, location: folder }, () => host.readBackup(folder, file.name)),
+    copyOf({ ...file, host: name, location: folder }, () => host.readFile(folder, file.name)),
   );
   return { copies, unreachable: [] };
 }

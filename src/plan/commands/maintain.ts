@@ -17,6 +17,7 @@ import { handOverStep } from '../hosts/units.ts';
 import { addressMoveSteps, checkAddressSuccessor } from '../hosts/virtual-address.ts';
 import {
   CHECK,
+  fileNeeded,
   onceSettled,
   type Phase,
   PREPARE,
@@ -34,7 +35,10 @@ export interface Maintenance {
   hosts: string[];
   /** Run as root, by bash, on each host while it is out. */
   command?: string;
-  reboot?: boolean;
+  /** `if-needed` leaves it to each host's system. */
+  reboot?: boolean | 'if-needed';
+  /** Those of `hosts` that turned out to need nothing. A rerun is the same job, whichever they are by then. */
+  spared?: string[];
   /** Leaves the hosts out afterwards. */
   hold?: boolean;
   /** Brings back hosts that are held, and does nothing else. */
@@ -46,33 +50,38 @@ export interface Maintenance {
  * ordinary phases see only the hosts whose work is done, and bring them back.
  */
 export function maintenancePlanner(work: Maintenance): Planner {
-  const { hosts, command, reboot = false, hold = false } = work;
+  const { hosts, command, reboot = false, hold = false, spared = [] } = work;
   const job = digestOf(JSON.stringify([hosts.toSorted(), command, reboot, hold])).slice(0, 16);
   return (request, observed) => {
     const record = observed.cluster?.record;
     const isBegun = record?.maintenance?.job === job;
     const isOver = work.release || record?.lastRun === request.runId;
-    const pending = isOver ? [] : isBegun ? (record.maintenance?.pending ?? []) : hosts;
+    const chosen = hosts.filter((name) => !spared.includes(name));
+    const pending = isOver ? [] : isBegun ? (record.maintenance?.pending ?? []) : chosen;
     const current = { work, job, pending };
     const planHosts: Phase['plan'] = (context, round) => {
       if (work.release) planRelease(context, round, hosts);
       else if (isBegun) planWork(context, round, current);
-      else if (!isOver) planNextBatch(context, round, current);
+      else if (pending.length > 0) planNextBatch(context, round, current);
     };
-    return planRound({ ...request, limit: hosts.filter((name) => !pending.includes(name)) }, observed, [
-      REQUIRE_CLUSTER,
-      ...CHECK,
-      refusing((context) => [
-        ...checkNames(context, work),
-        ...(work.release ? [] : checkConflicts('maintenance', observed)),
-      ]),
-      ...PREPARE,
-      { plan: planHosts },
-      // A hold is meant to leave hosts out, even the only member.
-      ...RECONCILE.filter((phase) => !hold || phase !== REFUSE_HELD_QUORUM),
-      ...onceSettled(planCatchUp),
-      ...(isBegun ? onceSettled((context, round) => planNextBatch(context, round, current)) : []),
-    ]);
+    return planRound(
+      { ...request, limit: (isBegun ? hosts : chosen).filter((name) => !pending.includes(name)) },
+      observed,
+      [
+        REQUIRE_CLUSTER,
+        ...CHECK,
+        refusing((context) => [
+          ...checkNames(context, work),
+          ...(work.release ? [] : checkConflicts('maintenance', observed)),
+        ]),
+        ...PREPARE,
+        { plan: planHosts },
+        // A hold is meant to leave hosts out, even the only member.
+        ...RECONCILE.filter((phase) => !hold || phase !== REFUSE_HELD_QUORUM),
+        ...(request.keepsInstalled ? [] : onceSettled(planCatchUp)),
+        ...(isBegun ? onceSettled((context, round) => planNextBatch(context, round, current)) : []),
+      ],
+    );
   };
 }
 
@@ -82,7 +91,10 @@ interface Job {
   pending: string[];
 }
 
-function checkNames({ site, record, observed }: PlanContext, { hosts, command, reboot }: Maintenance): Refusal[] {
+function checkNames(
+  { site, record, observed, keepsInstalled }: PlanContext,
+  { hosts, command, reboot }: Maintenance,
+): Refusal[] {
   return hosts.flatMap((name): Refusal[] => {
     if (![site.hosts, record?.hosts ?? []].every((list) => list.some((host) => host.name === name))) {
       const fix = 'Check its spelling. A new host joins with garboard apply.';
@@ -90,6 +102,8 @@ function checkNames({ site, record, observed }: PlanContext, { hosts, command, r
         { code: 'no-such-host', message: `${name} is missing from the site file, or has not joined the cluster`, fix },
       ];
     }
+    if (keepsInstalled && record?.behind?.some((host) => host.name === name))
+      return [fileNeeded(`for ${name}, which has missed an upgrade or a rotation`)];
     if (observed.hosts[name] || (command === undefined && !reboot)) return [];
     const message = `${name} is unreachable: ${observed.unreachable[name]?.reason}`;
     return [
@@ -215,13 +229,18 @@ function planHost(context: PlanContext, round: RoundBuilder, host: LiveHost, { c
     stop('stop-control-plane', CONTROL_PLANE_UNITS, apiCheck),
     stop('stop:etcd', ['etcd'], memberCheck),
     // At a shutdown it would end the pods for good, with their emptyDirs. This way they start again where they are.
-    keepsPods && reboot && stop('stop:kubelet', ['kubelet']),
+    keepsPods && Boolean(reboot) && stop('stop:kubelet', ['kubelet']),
     command !== undefined && {
       verb: 'run-command',
       host: name,
       summary: `run: ${command}`,
       action: { kind: 'run-command', command },
     },
-    reboot && { verb: 'reboot', host: name, summary: 'reboot, and wait for the host', action: { kind: 'reboot' } },
+    Boolean(reboot) && {
+      verb: 'reboot',
+      host: name,
+      summary: `reboot${reboot === 'if-needed' ? ' if its system needs that' : ''}, and wait for the host`,
+      action: { kind: 'reboot', ...(reboot === 'if-needed' && { ifNeeded: true }) },
+    },
   ]);
 }

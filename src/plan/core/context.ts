@@ -27,6 +27,8 @@ export interface Request {
   rotating?: boolean;
   /** The command is one of an adoption's, and so may run during one. */
   adopts?: boolean;
+  /** There is no site file, so no file, object or setting may change. */
+  keepsInstalled?: boolean;
 }
 
 /** `fencing` is `rebuilt` with a new etcd CA. */

@@ -128,7 +128,7 @@ export type Action =
   | { kind: 'await-heal'; volume: string; spared?: string }
   | { kind: 'await-mounts'; volumes: string[] }
   | { kind: 'run-command'; command: string }
-  | { kind: 'reboot' }
+  | { kind: 'reboot'; ifNeeded?: true }
   | { kind: 'drain-node'; consent: PodConsent }
   | ({ kind: 'restart-pods'; consent: PodConsent } & RestartScope)
   | { kind: 'rewrite-secrets' }

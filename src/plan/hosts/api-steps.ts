@@ -52,6 +52,7 @@ export function objectPlanner(
   round: RoundBuilder,
 ): (group: keyof ObjectGroups, needs: StepId[]) => StepId {
   const { site, observed, departures, inScope } = context;
+  if (context.keepsInstalled) return () => undefined;
   const nodes = site.hosts.filter(isNode).map(({ name }) => name);
   // `--limit` must not shut out a Node that it leaves alone, nor let one in again that is already deleted.
   const kept = departures.flatMap(({ host }) => (!inScope(host) && observed.api?.nodes[host.name] ? host.name : []));

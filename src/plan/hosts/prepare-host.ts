@@ -12,6 +12,7 @@ import { missedBy } from '../core/absence.ts';
 import { isRestoring, type LiveHost, type PlanContext } from '../core/context.ts';
 import type { RoundBuilder, StepId, StepSpec } from '../core/round-builder.ts';
 import type { FileChange } from '../core/step.ts';
+import { asInstalled } from './as-installed.ts';
 import { planSetup } from './host-setup.ts';
 import { canWait, driftNote, isEstablished } from './unit-work.ts';
 
@@ -35,12 +36,14 @@ export interface PreparedHost {
 /** Packages, kernel settings, binaries and files: all that interrupts nothing. */
 export function prepareHost(
   host: LiveHost,
-  desired: DesiredHost,
+  rendered: DesiredHost,
   context: PlanContext,
   round: RoundBuilder,
 ): PreparedHost {
-  const changes = diffFiles(desired, host.state.files, context);
-  const packages = planPackages(context, host, round);
+  const { keepsInstalled } = context;
+  const desired = keepsInstalled ? asInstalled(rendered, host.state) : rendered;
+  const changes = keepsInstalled ? new Map<string, FileChange>() : diffFiles(desired, host.state.files, context);
+  const packages = keepsInstalled ? undefined : planPackages(context, host, round);
   const kernelGaps = kernelGapsOf(context.site, host, host.state);
   const kernel =
     kernelGaps.length > 0

@@ -146,6 +146,9 @@ function firstRecordSummary(context: PlanContext, state: HostState): string {
 
 function desiredRecord(context: PlanContext, retired: Departure[], change: RecordUpdate['change']): ClusterRecord {
   const { record, site, observed } = context;
+  const numbered = (next: ClusterRecord): ClusterRecord =>
+    record && same(record, next) ? record : { ...next, serial: next.serial + 1 };
+  if (record && context.keepsInstalled) return numbered({ ...record, ...change });
   const hosts = recordedHosts(context, retired);
   const lost = retired.filter(({ host, remains }) => !remains && observed.unreachable[host.name]);
   const abandoned = [
@@ -180,7 +183,7 @@ function desiredRecord(context: PlanContext, retired: Departure[], change: Recor
     keys: context.keys,
     ...change,
   };
-  return record && same(record, next) ? record : { ...next, serial: next.serial + 1 };
+  return numbered(next);
 }
 
 function recordedEntries({ site, declared, observed }: PlanContext): Served | undefined {

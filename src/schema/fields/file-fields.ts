@@ -24,7 +24,7 @@ function fileField<Kind extends Secret>(
       if (!(input instanceof WrittenSecret)) return addIssue(context, MISSING);
       const text = input.value === undefined ? undefined : read(input.value);
       if (text instanceof Diagnostic) return addIssue(context, text);
-      return new Text(`./${basename(input.source)}`, text, input.problems);
+      return new Text(`./${basename(input.source ?? '')}`, text, input.problems);
     }) as z.ZodType<Kind, string>;
 }
 

@@ -7,12 +7,12 @@ import { CONTROL_CHARACTER } from './setting-fields.ts';
 
 /** A secret, or a file that the site names, as the loader found it. */
 export class WrittenSecret {
-  /** The secret as it was written, or the file's path. */
-  readonly source: string;
+  /** The secret as it was written, or the file's path. Undefined for a secret from a file or a command. */
+  readonly source: string | undefined;
   readonly value: string | undefined;
   readonly problems: Problem[];
 
-  constructor(source: string, value: string | undefined, problems: Problem[] = []) {
+  constructor(source: string | undefined, value: string | undefined, problems: Problem[] = []) {
     this.source = source;
     this.value = value;
     this.problems = problems;
@@ -20,8 +20,7 @@ export class WrittenSecret {
 }
 
 // A default is dropped, since it is a secret written out.
-const variableOf = (source: string): string | undefined =>
-  /^\$\{([A-Za-z_]\w*)(?::-[^}]*)?\}$/.exec(source.trim())?.[1];
+const variableOf = (source = ''): string | undefined => /^\$\{([A-Za-z_]\w*)(?::-[^}]*)?\}$/.exec(source.trim())?.[1];
 
 // No message repeats the value.
 const UNPRINTABLE = new Diagnostic('the secret contains a line break or another control character', 'Remove it.');
@@ -60,7 +59,8 @@ export function secretField(
       const value = isPassword ? written.value : written.value?.trim();
       const diagnostic = value === undefined ? undefined : CONTROL_CHARACTER.test(value) ? UNPRINTABLE : check?.(value);
       if (diagnostic) return addIssue(context, diagnostic);
-      const reference = isPublic?.(source) ? source.trim() : `\${${variableOf(source) ?? standIn}}`;
+      const reference =
+        source !== undefined && isPublic?.(source) ? source.trim() : `\${${variableOf(source) ?? standIn}}`;
       return new Secret(reference, value, problems);
     }) as z.ZodType<Secret, string>;
 }

@@ -20,6 +20,7 @@ import { siteSchema } from '../../schema/site-schema.ts';
 import { Unreachable } from '../../ssh/failures.ts';
 import { wrap } from '../../ssh/input.ts';
 import { MARK } from '../../ssh/process.ts';
+import { NO_LOCAL_STATE } from '../../state/local-state.ts';
 import { OWN_ARCH } from '../../system/arch.ts';
 import { tryExec } from '../../system/exec.ts';
 import { remembered } from '../../util/memo.ts';
@@ -78,7 +79,7 @@ export async function withLocalWorld<Result>(
       ...clients,
       artifacts: OWN_COPIES,
       // The keys are on this host already.
-      localState: { read: async () => [], remember: async () => {}, archive: async () => {} },
+      localState: NO_LOCAL_STATE,
       pki,
       now: Date.now,
       sleep: (ms) => sleep(ms, undefined, { signal }),

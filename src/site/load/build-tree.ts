@@ -47,6 +47,10 @@ const NOT_ONE_VALUE = new Diagnostic(
 );
 const EMPTY_ITEM = new Diagnostic('this item of the list is empty', 'Remove it.');
 const EMPTY_SECRET = new Diagnostic('the secret is empty', 'Give it, or its variable, a value.');
+const NOT_A_SECRET = new Diagnostic(
+  'a secret is one value, a file or a command',
+  'Write ${NAME}, { file: ./path } or { command: "program arguments" }.',
+);
 const COMPLEX_KEY = new Diagnostic('a key must be a plain word', 'Quote a value that contains {{ }}.');
 const MERGE_KEY = new Diagnostic(
   'merge keys (<<) are not supported',
@@ -75,6 +79,7 @@ export function buildTree(written: ParsedNode | null, slot: Slot, file: FileCont
   }
   if (shape.type === 'object') return isMap(node) ? buildMap(node, slot, file) : refuse(NOT_A_MAP);
   if (shape.type === 'array') return isSeq(node) ? buildList(node, slot, file) : refuse(NOT_A_LIST);
+  if (shape.title === 'secret' && isMap(node)) return buildSecretSource(node, slot, file);
   if (!isScalar(node)) return refuse(NOT_ONE_VALUE);
   if (shape.title === 'secret') return buildSecret(node.source, slot, file);
   const { value } = node;
@@ -94,6 +99,21 @@ function buildSecret(source: string, { path, place }: Slot, file: FileContext): 
   const problems = diagnostics.map((diagnostic) => problemAt(place, path, diagnostic));
   const secret = new WrittenSecret(source, problems.length > 0 ? undefined : text, problems);
   return { kind: 'secret', place, secret };
+}
+
+/** `{ file: PATH }` or `{ command: TEXT }`. The shell fills in a command's variables, so that their text stays text. */
+function buildSecretSource({ items: [pair, second] }: YAMLMap.Parsed, slot: Slot, file: FileContext): Tree {
+  const { path, place } = slot;
+  const key = isScalar(pair?.key) ? pair.key.source.trim().toLowerCase() : undefined;
+  const node = isAlias(pair?.value) ? file.aliases.get(pair.value) : pair?.value;
+  if (second || (key !== 'file' && key !== 'command') || !isScalar(node) || node.value === null || !node.source.trim())
+    return broken(NOT_A_SECRET, slot, file);
+  const tree: SecretTree = { kind: 'secret', place, secret: new WrittenSecret(undefined, undefined) };
+  if (key === 'command') return { ...tree, source: { path, command: node.source, directory: file.directory } };
+  const named = scalarText(node, { title: 'path' }, file);
+  if (typeof named === 'string') return { ...tree, source: { path, file: named } };
+  tree.secret.problems.push(...named.map((diagnostic) => problemAt(place, path, diagnostic)));
+  return tree;
 }
 
 /** Like a secret with no value, a file that cannot be read matters only to a command that uses it. */

@@ -17,13 +17,19 @@ import { resolveAliases } from './aliases.ts';
 import { buildTree, type FileContext } from './build-tree.ts';
 import { type Expansion, expandPools } from './expand-pools.ts';
 import { layer } from './layer.ts';
+import { takeOutRemovals } from './removals.ts';
 import { schemaProblems } from './schema-problems.ts';
+import { fetchSecrets, type SecretCommands } from './secret-sources.ts';
 import type { Environment } from './variables.ts';
 
 export interface LoadedSite {
   site: Site;
   /** The absolute path of the first file. State and lock files lie beside it. */
   file: string;
+  /** The hosts that the file marks with `remove: true`. They are not in `site`. */
+  removals?: string[];
+  /** It was read from a host, and so has no secrets, no lock file and no local state. */
+  isFromRecord?: true;
 }
 
 /** A site whose pools may lack machines. Hosts that have no address yet are left out of it. */
@@ -34,14 +40,22 @@ export interface SiteDesign extends LoadedSite {
 }
 
 /** Layers the files, later ones winning. Throws a `SiteError` that holds every problem. */
-export async function loadSite(files: string[], env: Environment = process.env): Promise<LoadedSite> {
-  const { site, file, unbuilt } = await loadDesign(files, env);
+export async function loadSite(
+  files: string[],
+  env: Environment = process.env,
+  commands: SecretCommands = 'all',
+): Promise<LoadedSite> {
+  const { unbuilt, source: _source, ...loaded } = await loadDesign(files, env, commands);
   if (unbuilt.length > 0) throw new SiteError(unbuilt, files);
-  return { site, file };
+  return loaded;
 }
 
 /** Like `loadSite`, for the commands that need no host to exist. */
-export async function loadDesign(files: string[], env: Environment = process.env): Promise<SiteDesign> {
+export async function loadDesign(
+  files: string[],
+  env: Environment = process.env,
+  commands: SecretCommands = 'all',
+): Promise<SiteDesign> {
   const [first] = files;
   if (first === undefined) throw new TypeError('loadSite needs at least one file');
 
@@ -56,6 +70,8 @@ export async function loadDesign(files: string[], env: Environment = process.env
   }
   if (!root || !allRead) throw new SiteError(problems, files);
 
+  const removals = takeOutRemovals(root);
+  if (problems.length === 0) await fetchSecrets(root, env, commands);
   const { site, pools, ...validated } = validateTree(
     root,
     isSet(root, ['openstack']) ? await readStackFile(first) : undefined,
@@ -65,6 +81,7 @@ export async function loadDesign(files: string[], env: Environment = process.env
   return {
     site: site ?? withoutHosts(root, pools.pending),
     file: resolve(first),
+    ...(removals.length > 0 && { removals }),
     unbuilt: pools.unbuilt,
     source: { files, env },
   };
@@ -100,6 +117,7 @@ export async function problemsOfDocument(name: string, text: string): Promise<Pr
   const problems: Problem[] = [];
   const tree = await treeOf(name, text, { env: {}, problems, readsFiles: false });
   const root = tree && layer(undefined, tree, '', problems);
+  if (root) takeOutRemovals(root);
   return new SiteError(root ? problems.concat(validateTree(root, undefined).problems) : problems).problems;
 }
 

@@ -1,6 +1,12 @@
 import { type Shape, siteShape } from '../../schema/shape.ts';
 
 const VARIABLE = { type: 'string', pattern: String.raw`\$\{[A-Za-z_]` };
+const SECRET_SOURCES = ['file', 'command'].map((key) => ({
+  type: 'object',
+  properties: { [key]: { type: 'string' } },
+  required: [key],
+  additionalProperties: false,
+}));
 
 /** For editors. It describes one complete file: an overlay by itself lacks the required keys. */
 export function siteJsonSchema(): object {
@@ -27,6 +33,7 @@ function withVariables(shape: Shape): object {
     const { exactKeys: _exact, ...plain } = shape;
     return { ...plain, additionalProperties: withVariables(shape.additionalProperties) };
   }
+  if (shape.title === 'secret') return { ...(description && { description }), anyOf: [rest, ...SECRET_SOURCES] };
   if (items) return { ...shape, items: withVariables(items) };
   if (!shape.enum && shape.type !== 'integer' && shape.type !== 'boolean') return shape;
   return {

@@ -29,7 +29,9 @@ export const VARIABLES = `## Variables
 Variables work in every value, ports and durations too, and not in keys. A variable's text is never read as YAML or
 expanded again. Inside \`{ }\` or \`[ ]\`, YAML needs quotes around it: \`{ port: "\${PORT}" }\`.
 
-A key whose value is a *secret* needs its variable only for \`plan\` and the commands that change a cluster. The cluster's
+A *secret* may also come [from a file or a command](ci.md#secrets), as \`{ file: ./path }\` or \`{ command: "program arguments" }\`.
+
+A key whose value is a secret needs that value only for \`plan\` and the commands that change a cluster. The cluster's
 record and \`validate --json\` show the variable's name and never a value. For a secret that is written out, they show
 the usual name, such as \`\${REGISTRY_PASSWORD}\`. Of a *file* they show only its name.`;
 

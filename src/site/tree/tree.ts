@@ -17,7 +17,12 @@ export interface SecretTree {
   kind: 'secret';
   place: Place;
   secret: WrittenSecret;
+  /** Where its value is still to come from, once the files are layered. */
+  source?: SecretSource;
 }
+
+/** `path` is the key's. */
+export type SecretSource = { path: string } & ({ file: string } | { command: string; directory: string });
 
 export interface MapTree {
   kind: 'map';

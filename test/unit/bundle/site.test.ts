@@ -38,7 +38,7 @@ test.each([
 
 test("the planner aims for the bundle's versions", async () => {
   const loaded = await siteIn((await smallBundle()).folder, BUNDLED);
-  const { target } = planContextOf(requestOf(loaded.site), await observe(loaded));
+  const { target } = planContextOf(requestOf(loaded), await observe(loaded));
   expect(target).toMatchObject({ etcd: '3.5.17', containerd: '1.7.24' });
 });
 

@@ -115,7 +115,7 @@ test('what the hosts report of holds and backups reaches the page', () => {
   observed.hosts.cp1.backup = { lastGood: NOW - 30 * 3_600_000, error: 'the disk is full' };
   observed.hosts.cp2.backup = { lastGood: NOW - 5 * 3_600_000 };
   observed.hosts.cp3.backup = undefined;
-  const text = statusText(statusOf(requestOf(siteOfRecord(record)), observed), plain);
+  const text = statusText(statusOf(requestOf({ site: siteOfRecord(record) }), observed), plain);
   expect(text.match(/^cp\d(?= .*,held )/gm)).toEqual(['cp2']);
   expect(text).toContain('garboard maintain cp2 --release');
   expect(text).toContain('Last successful backup: 5 hours ago (2030-03-01T07:00:00.000Z)\n');

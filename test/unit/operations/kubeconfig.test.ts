@@ -24,7 +24,7 @@ function degraded(keys = KEYS, updateCredentials: Host['updateCredentials'] = as
 }
 
 async function issued(options: KubeconfigOptions, site = SITE) {
-  const config = parse(await issueKubeconfig(degraded(), site, options));
+  const config = parse((await issueKubeconfig(degraded(), site, options)).text);
   const cert = new X509Certificate(atob(config.users[0].user['client-certificate-data']));
   return { config, cert, subject: cert.toLegacyObject().subject, life: Date.parse(cert.validTo) - Date.now() };
 }
@@ -82,7 +82,7 @@ test('each reachable host records it, without the secret, and one is enough', as
   const world = degraded(KEYS, async (add) => {
     if (lines.push(...add) === 1) throw new Error('no space left');
   });
-  const config = parse(await issueKubeconfig(world, SITE, { user: 'ada', groups: ['dev', 'ops'] }));
+  const config = parse((await issueKubeconfig(world, SITE, { user: 'ada', groups: ['dev', 'ops'] })).text);
   const cert = new X509Certificate(atob(config.users[0].user['client-certificate-data']));
   expect(lines).toEqual([lines[0], lines[0]]);
   expect(JSON.parse(lines[0])).toEqual({

@@ -1,5 +1,5 @@
 import { readFile } from 'node:fs/promises';
-import { bundleOf, type ClusterKeys, clusterKeysSchema, trustedAuthorities } from '../../../cluster/keys.ts';
+import { type ClusterKeys, clusterKeysSchema, verifyingBundle } from '../../../cluster/keys.ts';
 import { KEYS } from '../../../cluster/paths.ts';
 import { servedRef } from '../../../cluster/served.ts';
 import { CERTIFICATES, type NamedHost } from '../../../cluster/upkeep/certificates.ts';
@@ -63,7 +63,7 @@ export function memberClient(ip: string, { port, dataDir }: CoreSettings['etcd']
 /** From this host's own API server. */
 export async function findServed(name: string, host: string, port: number): Promise<NamedHost | undefined> {
   const keys = await readKeys();
-  const ca = bundleOf(trustedAuthorities(keys, 'cluster').flatMap(({ cert, chain }) => [cert, chain]));
+  const ca = verifyingBundle(keys, 'cluster');
   const { cert, key } = await pki.issue(keys, API_USER, MINUTE_MS);
   const { metadata } = servedRef(name);
   const { status, text } = await withTunnel(
