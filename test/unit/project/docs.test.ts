@@ -1,13 +1,10 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { type Shape, siteShape } from '../../../src/schema/shape.ts';
+import { PAGES, ROOT, readPage } from './samples.ts';
 
-const ROOT = join(import.meta.dirname, '../../..');
-const docs = readdirSync(join(ROOT, 'docs'), { recursive: true, encoding: 'utf8' });
-const PAGES = ['README.md', ...docs.filter((name) => name.endsWith('.md')).map((name) => join('docs', name))];
-
-const proseOf = (page: string) => readFileSync(join(ROOT, page), 'utf8').replace(/^```[^]*?^```/gm, '');
+const proseOf = (page: string) => readPage(page).replace(/^```[^]*?^```/gm, '');
 
 /** As GitHub makes them. */
 const anchorsOf = (page: string) =>
