@@ -28,6 +28,7 @@ export async function adopt(host: string, options: FromHostOptions = {}): Promis
   });
 
   const draft = new Draft(new Report(), new Budget());
+  draft.isRunning = true;
   const plans = describeCluster(draft, found, ssh);
   const members = plans.filter(({ roles }) => isEtcd({ roles: roles.map(({ role }) => role) })).length;
   const { site, ...imported } = siteOfDraft(draft, plans, {

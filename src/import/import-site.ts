@@ -1,3 +1,5 @@
+import { completeIngress } from './write/ingress.ts';
+import { lossComment } from './write/loss-comment.ts';
 import { usageError } from '../errors/error.ts';
 import type { Site } from '../schema/site.ts';
 import { listed, quoted } from '../util/words.ts';
@@ -65,18 +67,21 @@ export function siteOfDraft(
   draft.set('versions.kubernetes', STARTING_KUBERNETES, OWN_DEFAULT, 'the source names no version of Kubernetes');
   completeNetwork(draft, hosts);
   completeOidc(draft);
+  completeIngress(draft, hosts);
   const unreported = { path: '' };
   draft.set('apiVersion', 'garboard/v1', unreported);
   draft.set('kind', 'Site', unreported);
   const site = makeValid(draft, source);
+  draft.dropLoneFiles();
 
   omitImplied(draft, hosts);
   const entries = hoistShared(draft, hosts);
   for (const { from, why, path } of draft.entries.values())
     if (from !== unreported) report.add(why ? 'changed' : 'carried', from, why, shownPath(path));
-  const yaml = siteText(entries, heading);
+  const closed = report.close(draft.textAt('network.driver'));
+  const yaml = siteText(entries, [...lossComment(closed), ...heading]);
   requireLoadable(yaml, source);
-  return { yaml, variables: variablesOf(entries, draft), report: report.close(), site };
+  return { yaml, variables: variablesOf(entries, draft), report: closed, site };
 }
 
 function knownFormat(format: string): ImportFormat {

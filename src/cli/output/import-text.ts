@@ -5,6 +5,7 @@ import { closingLineOf, type ImportedSite } from '../../import/import-site.ts';
 type Headings = Record<ImportOutcome, string>;
 type Section = [heading: string, lines: string[]];
 
+const LOSSES = 'Check first (the meaning is not kept)';
 const IMPORTED: Headings = {
   carried: 'Imported',
   changed: 'Changed',
@@ -25,8 +26,12 @@ export function adoptionText(adoption: Adoption): string {
 }
 
 const sectionsOf = ({ report, variables }: ImportedSite, headings: Headings): Section[] => [
+  [LOSSES, report.flatMap((entry) => (entry.loss ? `${entry.loss}: ${lineOf(entry)}` : []))],
   ...Object.entries(headings).map(
-    ([outcome, heading]): Section => [heading, report.filter((entry) => entry.outcome === outcome).map(lineOf)],
+    ([outcome, heading]): Section => [
+      heading,
+      report.filter((entry) => !entry.loss && entry.outcome === outcome).map(lineOf),
+    ],
   ),
   ['Variables to set', variables.map(({ name, meaning }) => `${name}: ${meaning}`)],
 ];

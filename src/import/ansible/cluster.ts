@@ -152,7 +152,7 @@ export class AnsibleCluster {
     for (const vars of [...owners.map((owner) => owner.vars), ...filed, extra]) {
       for (const [name, data] of vars) {
         if (data.isEmpty || this.#read.get(name)?.has(data)) continue;
-        const origin = { path: name, place: data.place };
+        const origin = { path: name, place: data.place, data };
         if (this.#referred.has(data)) report.add('carried', origin, 'another variable refers to it');
         else if (this.#askedNames.has(name)) report.add('dropped', origin, OUTRANKED);
         else

@@ -4,7 +4,10 @@ import { badSource } from '../core/bad-source.ts';
 import { dataAt, listOf } from '../core/data.ts';
 import { hasVariable } from '../core/placeholders.ts';
 import { firstSet, Setting } from '../core/setting.ts';
-import { carryFlags, flagsOf } from '../map/flags.ts';
+import { carryCertificateLifetime } from '../map/values.ts';
+import { carryAddons } from './k0sctl-addons.ts';
+import { carryFeatureGates } from './k0sctl-gates.ts';
+import { carryFlags, flagsOf, joined } from '../map/flags.ts';
 import { carryKubeletConfig, carryKubeletFlags } from '../map/kubelet.ts';
 import { carryLabels, pairsOf } from '../map/labels.ts';
 import * as map from '../map/settings.ts';
@@ -48,8 +51,13 @@ export async function fromK0sctl(job: Job): Promise<HostPlan[]> {
   map.carryVersion(draft, root.get('spec', 'k0s', 'version'));
   // Extra flags win over what k0s derives from its network settings.
   const holdsAddress = carryControlPlane(draft, spec);
+  carryAddons(draft, spec('extensions'), root.get('spec', 'hosts').items());
   carryNetwork(draft, spec('network'));
-  report.drop(spec('extensions'), map.WORKLOAD);
+  carryFeatureGates(draft, spec('featureGates'));
+  const options = root.get('spec', 'options');
+  draft.carry('upgrade.deleteEmptyDirData', options.get('drain', 'deleteEmptyDirData'));
+  const share = options.get('concurrency', 'workerDisruptionPercent');
+  if (share.text) draft.set('upgrade.maxUnavailable', `${share.text}%`, share);
 
   const hosts = root.get('spec', 'hosts');
   if (!listOf(hosts.data)?.length) throw badSource(root.place ?? '', 'spec.hosts lists no hosts', fix);
@@ -115,6 +123,8 @@ function planHost(draft: Draft, host: Setting, { holdsAddress, profiles, counts 
       draft.carryEach([...at, 'taints'], flag('taints').words());
       carryKubeletFlags(draft, at, flagsOf(flag('kubelet-extra-args')));
       carryProfile(draft, at, flag('profile'), profiles);
+      if (flag('enable-cloud-provider').toggle) draft.set('cloudProvider', {}, flag('enable-cloud-provider'));
+      report.drop(host.get('files'), 'name each file, with its path on the host, in hosts[].files');
       const variable = (name: string): Setting =>
         firstSet(host.get('environment', name), host.get('environment', name.toLowerCase()));
       map.carryProxy(draft, {
@@ -172,9 +182,18 @@ function carryNetwork(draft: Draft, network: Setting): void {
   }
   draft.carry('dns.domain', network.get('clusterDomain'));
   map.carryPodNetwork(draft, network.get('provider'), { ...DEFAULT, name: 'kube-router' });
-  map.carryProxyMode(draft, network.get('kubeProxy', 'mode'));
-  const disabled = network.get('kubeProxy', 'disabled');
-  draft.report.note(disabled.toggle ? 'changed' : 'carried', disabled, 'every Node runs kube-proxy');
+  const proxy = network.get('kubeProxy');
+  if (proxy.get('disabled').toggle) draft.set('network.proxyMode', 'none', proxy.get('disabled'));
+  else draft.report.note('carried', proxy.get('disabled'), 'every Node runs kube-proxy');
+  map.carryProxyMode(draft, proxy.get('mode'));
+  carryFlags(draft, 'kubeProxy', [
+    ...flagsOf(proxy.get('extraArgs')),
+    ['nodeport-addresses', joined(proxy.get('nodePortAddresses'))],
+    ['metrics-bind-address', proxy.get('metricsBindAddress')],
+  ]);
+  const mtu = network.get(network.get('provider').text === 'calico' ? 'calico' : 'kuberouter', 'mtu');
+  if (mtu.text === '0') draft.report.note('carried', mtu, "the MTU is derived from the host's MTU");
+  else draft.carry('network.mtu', mtu);
   draft.report.note(
     'carried',
     network.get('nodeLocalLoadBalancing'),
@@ -195,6 +214,7 @@ function carryControlPlane(draft: Draft, spec: (...keys: string[]) => Setting): 
   } else {
     draft.carry('api.address', spec('api', 'externalAddress'));
   }
+  carryCertificateLifetime(draft, spec('api', 'ca', 'certificatesExpireAfter'));
   draft.carry('api.port', spec('api', 'port'));
   draft.carryEach('api.extraNames', spec('api', 'sans').items());
   carryFlags(draft, 'apiServer', flagsOf(spec('api', 'extraArgs')));

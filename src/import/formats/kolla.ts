@@ -107,6 +107,9 @@ function carryImages(draft: Draft, variables: Variables): void {
     draft.carry([...at, 'insecure'], insecure);
     map.carryLogin(draft, at, user, variables('docker_registry_password'), true);
   }
+  const docker = variables('docker_custom_config');
+  map.carryMirrors(draft, 'docker.io', docker.get('registry-mirrors').items());
+  map.carryInsecureRegistries(draft, docker.get('insecure-registries'));
   map.carryProxy(draft, {
     http: variables('docker_http_proxy', 'container_http_proxy'),
     https: variables('docker_https_proxy', 'container_https_proxy'),

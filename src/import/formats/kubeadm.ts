@@ -1,3 +1,4 @@
+import { carryCertificateLifetime, carrySchedulerField } from '../map/values.ts';
 import type { Role } from '../../schema/roles.ts';
 import { badSource } from '../core/bad-source.ts';
 import { type Data, dataAt, listOf } from '../core/data.ts';
@@ -33,7 +34,8 @@ export async function fromKubeadm(job: Job): Promise<HostPlan[]> {
   if (second?.place)
     throw badSource(second.place, 'there is a second ClusterConfiguration', 'Pass the files of one cluster.');
   for (const data of documents.filter(
-    (each) => !/^(Cluster|Init|Join|Kubelet|KubeProxy)Configuration$/.test(dataAt(each, 'kind')?.text ?? ''),
+    (each) =>
+      !/^(Cluster|Init|Join|Kubelet|KubeProxy|KubeScheduler)Configuration$/.test(dataAt(each, 'kind')?.text ?? ''),
   ))
     if (!data.isEmpty)
       report.add('dropped', { path: dataAt(data, 'kind')?.text ?? 'a document with no kind', place: data.place });
@@ -47,6 +49,15 @@ export async function fromKubeadm(job: Job): Promise<HostPlan[]> {
     if (address && !address.text?.startsWith('169.254.')) draft.carry('dns.address', address);
     carryKubeletConfiguration(draft, config, () => ['nodes'], false);
   }
+  for (const [field, value] of all('KubeSchedulerConfiguration').flatMap((config) => config.entries())) {
+    if (field === 'apiVersion' || field === 'kind') value.settle();
+    else if (field === 'clientConnection')
+      report.drop(value, 'garboard writes the kubeconfig; put the rest in scheduler.config');
+    else carrySchedulerField(draft, field, value);
+  }
+  const withoutProxy = cluster.get('proxy', 'disabled');
+  if (withoutProxy.toggle) draft.set('network.proxyMode', 'none', withoutProxy);
+  else report.note('carried', withoutProxy, 'kube-proxy runs');
   carryKubeProxy(draft, all('KubeProxyConfiguration')[0] ?? UNSET, KUBEADM_DEFAULT);
   const external = cluster.get('etcd', 'external', 'endpoints').items();
   const core: Role[] = external.length > 0 ? ['control-plane'] : ['control-plane', 'etcd'];
@@ -92,6 +103,9 @@ function carryCluster(draft: Draft, cluster: Setting, init: Setting): void {
   draft.carry('network.pods', networking.get('podSubnet'));
   if (!networking.get('podSubnet').isSet) draft.set('network.nodeRanges', 'false', KUBEADM_DEFAULT);
   draft.carry('dns.domain', networking.get('dnsDomain'));
+  const withoutDns = cluster.get('dns', 'disabled');
+  if (withoutDns.toggle !== undefined) draft.set('dns.managed', `${!withoutDns.toggle}`, withoutDns);
+  carryCertificateLifetime(draft, cluster.get('certificateValidityPeriod'));
   draft.carry('api.port', init.get('localAPIEndpoint', 'bindPort'));
   draft.set('api.allAddresses', 'true', KUBEADM_DEFAULT);
   draft.carryEach('api.extraNames', cluster.get('apiServer', 'certSANs').items());

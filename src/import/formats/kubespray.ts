@@ -5,11 +5,13 @@ import { scalarData } from '../core/data.ts';
 import { Setting } from '../core/setting.ts';
 import type { TunedComponent } from '../map/flag-tables.ts';
 import { carryAudit, carryFlags, type Flag, flagsOf, joined } from '../map/flags.ts';
-import { carryKubeletConfig, carryKubeletField, carryKubeletFlags } from '../map/kubelet.ts';
-import { carryLabels, pairsOf } from '../map/labels.ts';
+import { carryOidcCa } from '../map/oidc.ts';
+import { carryCertificateLifetime, carrySchedulerField } from '../map/values.ts';
+import { carryAddons } from './kubespray-addons.ts';
+import { carryNode, carrySysctls } from './kubespray-nodes.ts';
 import * as map from '../map/settings.ts';
 import type { Job } from '../read/job.ts';
-import { type Draft, defaultOf, type Key } from '../write/draft.ts';
+import { type Draft, defaultOf } from '../write/draft.ts';
 import { type HostPlan, sourced } from '../write/hosts.ts';
 
 const DEFAULT = defaultOf('Kubespray');
@@ -54,7 +56,9 @@ export async function fromKubespray(job: Job): Promise<HostPlan[]> {
         else draft.report.drop(access, 'hosts reach each other at their ip, with no NAT between them');
         if (bastion) map.carryBastion(draft, at, ...bastion);
         if (second && isNode) draft.carry([...at, 'secondaryIp'], own(second));
-        if (isNode) carryNode(draft, at, own);
+        const isControlPlane = plan.roles.some(({ role }) => role === 'control-plane');
+        if (isNode) carryNode(draft, at, own, isControlPlane);
+        carrySysctls(draft, at, own);
       },
     }),
     bastions,
@@ -98,14 +102,27 @@ function carryNetwork(draft: Draft, variables: Variables): (4 | 6)[] {
   map.carryAll(draft, {
     'network.nodePrefix': variables('kube_network_node_prefix'),
     'network.backend': variables('flannel_backend_type'),
+    'dns.replicas': variables('dns_min_replicas'),
     'dns.domain': variables('dns_domain', 'cluster_name'),
   });
   const name = variables('cluster_name');
   if (name.text !== 'cluster.local') map.carryName(draft, name);
   else if (name.text === draft.textAt('dns.domain')) draft.carry('dns.domain', name);
   draft.carryEach('dns.upstreams', variables('upstream_dns_servers').words());
+  // Kubespray's own value is a template for the third address, which no client outside the cluster depends on.
+  if (variables('skydns_server').text) draft.carry('dns.address', variables('skydns_server'));
+  const isCilium = variables('kube_network_plugin').text === 'cilium';
+  for (const from of [
+    variables('kube_proxy_remove'),
+    ...(isCilium ? [variables('cilium_kube_proxy_replacement')] : []),
+  ]) {
+    if (from.text === 'strict' || from.toggle) draft.set('network.proxyMode', 'none', from);
+    else if (from.toggle === false) draft.report.add('carried', from, 'kube-proxy runs');
+  }
   map.carryProxyMode(draft, variables('kube_proxy_mode'));
   map.carryPodNetwork(draft, variables('kube_network_plugin'), { ...DEFAULT, name: 'Calico' });
+  if (draft.textAt('network.driver') === 'calico')
+    draft.carry('network.mtu', variables('calico_veth_mtu', 'calico_mtu'));
   return families;
 }
 
@@ -121,7 +138,9 @@ function carryApi(draft: Draft, variables: Variables): boolean {
   map.carryAll(draft, { 'api.address': loadBalancer.get('address'), 'api.port': variables('kube_apiserver_port') });
   const port = loadBalancer.get('port');
   if (port.text === (draft.textAt('api.port') ?? '6443')) draft.carry('api.port', port);
-  else draft.report.drop(port, 'the load balancer must listen on api.port');
+  else if (!holdsAddress) draft.carry('api.addressPort', port);
+  else draft.report.drop(port, 'the lb hosts listen on api.port');
+  carryCertificateLifetime(draft, variables('kube_cert_validity_period'));
   draft.carryEach('api.extraNames', [name, ...variables('supplementary_addresses_in_ssl_keys').words()]);
   return holdsAddress;
 }
@@ -140,10 +159,26 @@ function carryComponents(draft: Draft, variables: Variables): void {
     const gates = joined(variables(`kube_${word}_feature_gates`, 'kube_feature_gates'));
     carryFlags(draft, component, [...flagsOf(variables(`kube_kubeadm_${word}_extra_args`)), ['feature-gates', gates]]);
   }
+  for (const component of ['apiServer', 'controllerManager', 'scheduler'] as const)
+    carryFlags(draft, component, named('', 'tls-min-version tls-cipher-suites'));
+  carryFlags(
+    draft,
+    'controllerManager',
+    named('kube_controller_', 'node-monitor-grace-period node-monitor-period terminated-pod-gc-threshold'),
+  );
+  for (const field of ['profiles', 'extenders'])
+    carrySchedulerField(draft, field, variables(`kube_scheduler_${field}`));
+  for (const [field, value] of variables('kube_scheduler_config_extra_opts').entries())
+    carrySchedulerField(draft, field, value);
+  draft.report.drop(
+    variables('audit_policy_custom_rules'),
+    'put the rules in a Policy, and name its file in apiServer.audit.policy',
+  );
   draft.carry('logLevel', variables('kube_log_level'));
   carryFlags(draft, 'apiServer', [
     ...named('kube_apiserver_', 'enable-admission-plugins disable-admission-plugins request-timeout'),
     ['service-node-port-range', variables('kube_apiserver_node_port_range')],
+    ['authorization-mode', joined(variables('authorization_modes'))],
     ['event-ttl', variables('event_ttl_duration')],
   ]);
   const auditKeys = { path: 'path', maxage: 'maxage', maxbackup: 'maxbackups', maxsize: 'maxsize' };
@@ -156,6 +191,7 @@ function carryComponents(draft: Draft, variables: Variables): void {
       'oidc-client-id oidc-username-claim oidc-groups-claim oidc-username-prefix oidc-groups-prefix',
     );
     carryFlags(draft, 'apiServer', [['oidc-issuer-url', variables('kube_oidc_url')], ...flags]);
+    carryOidcCa(draft, variables('kube_oidc_ca_file', 'kube_oidc_ca_cert'));
   }
   const podSecurity = variables('kube_pod_security_use_default');
   if (podSecurity.toggle) {
@@ -171,16 +207,6 @@ function carryComponents(draft: Draft, variables: Variables): void {
   draft.report.note(encrypts.toggle ? 'carried' : 'changed', encrypts, 'Secrets are always encrypted');
 }
 
-function carryAddons(draft: Draft, variables: Variables): void {
-  const keys = { metricsServer: 'metrics_server_enabled', 'storage.local': 'local_path_provisioner_enabled' };
-  const why = 'the class is named node-local';
-  for (const [key, name] of Object.entries(keys)) {
-    const enabled = variables(name);
-    if (enabled.toggle) draft.set(key, {}, enabled, key === 'storage.local' ? why : undefined);
-    else if (enabled.toggle === false) draft.report.add('carried', enabled, 'it is off here too');
-  }
-}
-
 function carryEtcd(draft: Draft, variables: Variables): void {
   map.carryAll(draft, {
     'etcd.dataDir': variables('etcd_data_dir'),
@@ -188,6 +214,16 @@ function carryEtcd(draft: Draft, variables: Variables): void {
     'etcd.heartbeatMs': variables('etcd_heartbeat_interval'),
     'etcd.electionMs': variables('etcd_election_timeout'),
   });
+  draft.carryEach(
+    'etcd.extraNames',
+    ['names', 'ips'].flatMap((kind) => variables(`etcd_cert_alt_${kind}`).words()),
+  );
+  carryFlags(draft, 'etcd', [
+    ['snapshot-count', variables('etcd_snapshot_count')],
+    ['auto-compaction-retention', variables('etcd_compaction_retention')],
+    ['max-request-bytes', variables('etcd_max_request_bytes')],
+    ['metrics', variables('etcd_metrics')],
+  ]);
   map.carryMemory(draft, 'etcd.memory', variables('etcd_memory_limit'));
 }
 
@@ -223,23 +259,4 @@ function carryImages(draft: Draft, variables: Variables): void {
   map.carryMirrors(draft, 'docker.io', variables('docker_registry_mirrors').words());
   const noProxy = variables('no_proxy', 'additional_no_proxy');
   map.carryProxy(draft, { http: variables('http_proxy'), https: variables('https_proxy'), noProxy });
-}
-
-function carryNode(draft: Draft, at: Key[], own: Variables): void {
-  carryLabels(draft, at, pairsOf(own('node_labels')));
-  draft.carryEach([...at, 'taints'], own('node_taints').words());
-  const fields = {
-    maxPods: 'kubelet_max_pods',
-    podPidsLimit: 'kubelet_pod_pids_limit',
-    evictionHard: 'eviction_hard',
-    failSwapOn: 'kubelet_fail_swap_on',
-    shutdownGracePeriod: 'kubelet_shutdown_grace_period',
-    shutdownGracePeriodCriticalPods: 'kubelet_shutdown_grace_period_critical_pods',
-  };
-  for (const [key, name] of Object.entries(fields)) carryKubeletField(draft, at, key, own(name));
-  carryKubeletConfig(draft, at, own('kubelet_config_extra_args'));
-  const gates = joined(own('kubelet_feature_gates', 'kube_feature_gates'));
-  carryKubeletFlags(draft, at, [...flagsOf(own('kubelet_custom_flags')), ['feature-gates', gates]]);
-  for (const who of ['kube', 'system'])
-    for (const what of ['cpu', 'memory']) draft.carry([...at, 'reserved', who, what], own(`${who}_${what}_reserved`));
 }

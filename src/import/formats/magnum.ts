@@ -1,6 +1,7 @@
 import { quoted } from '../../util/words.ts';
 import { badSource } from '../core/bad-source.ts';
 import { firstSet, type Setting, UNSET } from '../core/setting.ts';
+import { carryAddons } from '../magnum/addons.ts';
 import { carryCloudNetwork } from '../magnum/cloud-network.ts';
 import { type Documents, readMagnum } from '../magnum/documents.ts';
 import { carryMachines } from '../magnum/machines.ts';
@@ -39,6 +40,7 @@ export async function fromMagnum(job: Job): Promise<undefined> {
   carryControlPlane(source);
   carryPodNetwork(source);
   carryRuntime(source);
+  carryAddons(source);
   for (const each of registries.flatMap((registry) => registry.entries()))
     report.drop(each[1], 'garboard writes its own template');
   return undefined;
@@ -68,15 +70,6 @@ function carryCloudAccess({ draft, values }: Source): void {
   }
   const verifies = values.get('verify_ca');
   report.note(verifies.toggle ? 'carried' : 'changed', verifies, "the cloud's certificate is always checked");
-
-  const wanted = values.get('cloud_provider_enabled');
-  if (wanted.toggle === false) report.note('carried', wanted, 'there is no cloud controller');
-  if (!wanted.toggle) return;
-  const why = 'Nodes wait for the cloud controller, which you install; its login is a new credential';
-  const id = draft.variable('CLOUD_CONTROLLER_ID', 'the ID of an application credential for the cloud controller');
-  const secret = draft.variable('CLOUD_CONTROLLER_SECRET', 'the secret of that credential');
-  draft.set('openstack.controller.credentialId', id, wanted, why);
-  draft.set('openstack.controller.credentialSecret', secret, wanted, why);
 }
 
 function carryControlPlane({ draft, values }: Source): void {

@@ -3,7 +3,10 @@ import { STARTING_KUBERNETES } from '../../versions/minors.ts';
 import { type AnsibleCluster, readCluster, type Variables } from '../ansible/cluster.ts';
 import { type HostDetails, planHosts } from '../ansible/hosts.ts';
 import { badSource } from '../core/bad-source.ts';
-import { carryAudit, carryFlags, flagsOf } from '../map/flags.ts';
+import { firstSet } from '../core/setting.ts';
+import * as addons from '../map/addons.ts';
+import { carryIdentityProviders } from './openshift-identity.ts';
+import { carryAudit, carryAuditPolicy, carryFlags, flagsOf } from '../map/flags.ts';
 import { carryKubeletFlags } from '../map/kubelet.ts';
 import { carryLabels, pairsOf } from '../map/labels.ts';
 import * as map from '../map/settings.ts';
@@ -23,6 +26,7 @@ export async function fromOpenShift(job: Job): Promise<HostPlan[]> {
   checkGroups(cluster, variables, job);
   carryCluster(draft, variables);
   carryNetwork(draft, variables);
+  carryAddons(draft, variables);
   carryRegistries(draft, variables);
   carryFirewall(draft, cluster, variables);
   for (const group of ['nfs', 'glusterfs', 'glusterfs_registry']) {
@@ -117,7 +121,7 @@ function carryCluster(draft: Draft, variables: Variables): void {
   map.carryAll(draft, {
     'api.address': variables('openshift_master_cluster_hostname'),
     'api.port': variables('openshift_master_api_port'),
-    logLevel: variables('debug_level'),
+    logLevel: variables('openshift_master_debug_level', 'debug_level'),
     'etcd.quota': variables('etcd_quota_backend_bytes'),
     'etcd.heartbeatMs': variables('etcd_heartbeat_interval'),
     'etcd.electionMs': variables('etcd_election_timeout'),
@@ -141,13 +145,32 @@ function carryCluster(draft: Draft, variables: Variables): void {
     maxbackup: 'maximumRetainedFiles',
     maxsize: 'maximumFileSizeMegabytes',
   };
+  if (audit.get('enabled').toggle)
+    carryAuditPolicy(draft, firstSet(audit.get('policyFile'), audit.get('policyConfiguration')));
   carryAudit(draft, audit.get('enabled'), auditKeys, (key) => audit.get(key));
   const { report } = draft;
   report.note('carried', variables('openshift_generate_no_proxy_hosts'), "the cluster's own hosts are never proxied");
-  report.drop(variables('openshift_master_default_subdomain'), `there is no router: ${map.WORKLOAD}`);
-  report.drop(variables('openshift_master_identity_providers'), 'see apiServer.oidc');
-  for (const name of ['ca_certificate', 'named_certificates'])
-    report.drop(variables(`openshift_master_${name}`), map.OWN_CERTIFICATES);
+  report.drop(
+    variables('openshift_master_default_subdomain'),
+    'there are no Routes, and each Ingress names its own host',
+  );
+  carryIdentityProviders(draft, variables('openshift_master_identity_providers'));
+  const ca = variables('openshift_master_ca_certificate');
+  map.carryKeyFile(draft, ['pki', 'cluster', 'cert'], ca.get('certfile'));
+  map.carryKeyFile(draft, ['pki', 'cluster', 'key'], ca.get('keyfile'));
+  report.drop(variables('openshift_master_named_certificates'), map.OWN_CERTIFICATES);
+}
+
+function carryAddons(draft: Draft, variables: Variables): void {
+  for (const name of ['openshift_cluster_monitoring_operator_install', 'openshift_hosted_prometheus_deploy'])
+    addons.carrySwitch(draft, 'monitoring', variables(name), addons.PROMETHEUS);
+  addons.carryMetricsServer(draft, variables('openshift_metrics_server_install', 'openshift_metrics_install_metrics'));
+  for (const name of ['openshift_web_console_install', 'openshift_console_install'])
+    addons.carrySwitch(draft, 'dashboard', variables(name), addons.HEADLAMP);
+  const router = variables('openshift_hosted_manage_router');
+  if (router.toggle) addons.carryIngress(draft, router, 'the router and its Routes');
+  else addons.carrySwitch(draft, 'ingress', router);
+  addons.carryCloudProvider(draft, variables('openshift_cloudprovider_kind'));
 }
 
 function carryNetwork(draft: Draft, variables: Variables): void {
@@ -165,9 +188,9 @@ function carryNetwork(draft: Draft, variables: Variables): void {
   for (const name of ['flannel', 'calico', 'nuage', 'contiv', 'kuryr', 'nsx']) {
     const use = variables(`openshift_use_${name}`);
     if (use.toggle) map.carryPodNetwork(draft, use.part(use.path, name), { ...DEFAULT, name });
-    else draft.report.note('carried', use, 'the site has the built-in network');
+    else draft.report.note('carried', use, 'it is off here too');
   }
-  draft.report.note('carried', variables('openshift_use_openshift_sdn'), 'the site has the built-in network');
+  draft.report.note('carried', variables('openshift_use_openshift_sdn'), 'network.driver names the pod network');
   map.carryPodNetwork(draft, variables('os_sdn_network_plugin_name'), { ...DEFAULT, name: "OpenShift's SDN" });
 }
 

@@ -15,6 +15,7 @@ import { type Named, PROVISIONING, planNodes } from './promenade-nodes.ts';
 
 const DEFAULT = defaultOf('Promenade');
 const ON_HOSTS = 'garboard installs what Kubernetes needs; the rest is for your configuration management';
+const FILES = 'save each file that you still need on this machine, and name it in nodes.files';
 
 export async function fromPromenade(job: Job): Promise<HostPlan[]> {
   const { draft, report } = job;
@@ -52,11 +53,12 @@ export async function fromPromenade(job: Job): Promise<HostPlan[]> {
   if (site && !other) map.carryName(draft, site.name);
   site?.root.get('site_type').settle();
   carryVersion(draft, genesis, system);
+  carryNetworkChart(draft, renderer.concrete);
   carryNetwork(draft, network);
   carryGenesis(draft, genesis);
   carryNodeSettings(draft, only('Kubelet'), only('Docker').get('config'));
   carryApiNames(draft, catalogs, network.get('kubernetes', 'service_ip').text);
-  for (const key of ['files', 'packages', 'systemd_units']) report.drop(system.get(key), ON_HOSTS);
+  carryHostSystem(draft, system);
 
   const plans = planNodes(draft, { genesis, catalogs, all, renderer });
   if (plans.length === 0) {
@@ -73,7 +75,7 @@ export async function fromPromenade(job: Job): Promise<HostPlan[]> {
 }
 
 function whyUnread({ schema }: Document): string | undefined {
-  if (schema.startsWith('armada/')) return map.WORKLOAD;
+  if (schema.startsWith('armada/')) return 'list the charts that you still need in addons';
   if (schema.startsWith('drydock/')) return PROVISIONING;
   if (schema.startsWith('promenade/EncryptionPolicy')) return 'Secrets are always encrypted, with a new key';
   return schema.startsWith('deckhand/Certificate') ? map.OWN_CERTIFICATES : undefined;
@@ -94,6 +96,30 @@ function carryVersion(draft: Draft, genesis: Setting, system: Setting): void {
   );
   for (const images of [genesis.get('images'), system.get('images')])
     draft.report.drop(images, 'garboard installs its own binaries and images');
+}
+
+function carryHostSystem(draft: Draft, system: Setting): void {
+  const packages = system.get('packages');
+  for (const item of [packages, packages.get('common')].flatMap((each) => each.get('additional').items())) {
+    const [name, version] = item.text?.split('=') ?? [];
+    if (name && !/^(docker|containerd|runc)/.test(name))
+      draft.append('nodes.packages', { name }, item, version && 'its version is not pinned');
+  }
+  draft.report.drop(packages, 'garboard installs the runtime and what it needs; list any others in nodes.packages');
+  draft.report.drop(system.get('files'), FILES);
+  draft.report.drop(system.get('systemd_units'), ON_HOSTS);
+}
+
+/** Promenade leaves the pod network to one of Armada's charts. */
+function carryNetworkChart(draft: Draft, documents: Document[]): void {
+  const chart = documents.find(({ schema, name }) => schema.startsWith('armada/Chart/') && /(^|-)calico$/.test(name));
+  if (chart)
+    draft.set(
+      'network.driver',
+      'calico',
+      { path: `the chart ${chart.name}`, place: chart.place },
+      'its values are not imported; see network.chart.values',
+    );
 }
 
 function carryNetwork(draft: Draft, network: Setting): void {
@@ -143,7 +169,7 @@ function carryGenesis(draft: Draft, genesis: Setting): void {
   map.carryAll(draft, { 'etcd.cpu': limits.get('cpu'), 'etcd.memory': limits.get('memory') });
   draft.report.note('changed', api.get('encryption'), 'Secrets are always encrypted, with a new key');
   draft.report.drop(genesis.get('armada'), map.WORKLOAD);
-  draft.report.drop(genesis.get('files'), ON_HOSTS);
+  draft.report.drop(genesis.get('files'), FILES);
 }
 
 function carryNodeSettings(draft: Draft, kubelet: Setting, docker: Setting): void {

@@ -4,7 +4,8 @@ import { quoted } from '../../util/words.ts';
 import { badSource } from '../core/bad-source.ts';
 import { dataAt, listOf } from '../core/data.ts';
 import { firstSet, Setting } from '../core/setting.ts';
-import { carryAudit, carryFlags, type Flag, flagsOf } from '../map/flags.ts';
+import { carryAddons } from './rke-addons.ts';
+import { carryAudit, carryAuditPolicy, carryFlags, type Flag, flagsOf } from '../map/flags.ts';
 import { carryKubeletField, carryKubeletFlags } from '../map/kubelet.ts';
 import { carryLabels, pairsOf } from '../map/labels.ts';
 import * as map from '../map/settings.ts';
@@ -37,6 +38,7 @@ export async function fromRke(job: Job): Promise<HostPlan[]> {
   carryNetwork(draft, root);
   draft.carryEach('api.extraNames', root.get('authentication', 'sans').items());
   draft.carry('upgrade.maxUnavailable', root.get('upgrade_strategy', 'max_unavailable_worker'));
+  draft.carry('upgrade.deleteEmptyDirData', root.get('upgrade_strategy', 'node_drain_input', 'delete_local_data'));
   for (const registry of root.get('private_registries').items()) {
     const url = registry.get('url');
     const at = map.registryAt(url.text ?? 'docker.io');
@@ -44,11 +46,14 @@ export async function fromRke(job: Job): Promise<HostPlan[]> {
     map.carryLogin(draft, at, registry.get('user'), registry.get('password'));
   }
   const mode = root.get('authorization', 'mode');
-  report.note(mode.text === 'rbac' ? 'carried' : 'changed', mode, 'RBAC is always on');
-  report.note('carried', root.get('authentication', 'strategy'), 'clients sign in with certificates');
+  if (mode.text === 'none') report.lose('authorization', 'changed', mode, 'RBAC is always on, so users need bindings');
+  else report.note('carried', mode, 'RBAC is always on');
+  const strategy = root.get('authentication', 'strategy');
+  if (strategy.text?.includes('webhook'))
+    report.drop(strategy, 'no webhook is asked, so only certificates and OIDC sign users in');
+  else report.note('carried', strategy, 'clients sign in with certificates');
   report.note('carried', root.get('ssh_agent_auth'), "OpenSSH's agent is used if it runs");
-  for (const key of ['addons', 'addons_include', 'ingress', 'monitoring']) report.drop(root.get(key), map.WORKLOAD);
-  report.drop(root.get('cloud_provider'), 'use cloudProvider, which needs an external cloud controller');
+  carryAddons(draft, root);
   return root
     .get('nodes')
     .items()
@@ -123,12 +128,12 @@ function carryServices(draft: Draft, services: Setting): void {
 
   const [pulls, audit] = [api.get('always_pull_images'), api.get('audit_log')];
   if (pulls.toggle) draft.append('apiServer.admission.enable', 'AlwaysPullImages', pulls);
+  if (pulls.toggle === false) draft.report.add('carried', pulls, 'it is off here too');
+  if (audit.get('enabled').toggle) carryAuditPolicy(draft, audit.get('configuration', 'policy'));
   const auditKeys = { path: 'path', maxage: 'max_age', maxbackup: 'max_backup', maxsize: 'max_size' };
   carryAudit(draft, audit.get('enabled'), auditKeys, (key) => audit.get('configuration', key));
   const encrypts = api.get('secrets_encryption_config', 'enabled');
   draft.report.note(encrypts.toggle ? 'carried' : 'changed', encrypts, 'Secrets are always encrypted');
-  for (const key of ['backup_config', 'snapshot', 'creation', 'retention'])
-    draft.report.drop(etcd.get(key), "set up backup, whose files differ from RKE's snapshots");
 }
 
 function carryNetwork(draft: Draft, root: Setting): void {
@@ -144,9 +149,9 @@ function carryNetwork(draft: Draft, root: Setting): void {
   if (mtu.text === '0') draft.report.note('carried', mtu, "the MTU is derived from the host's MTU");
   else draft.carry('network.mtu', mtu);
   draft.carryEach('dns.upstreams', dns.get('upstreamnameservers').items());
-  draft.report.note(
-    dns.get('provider').text === 'coredns' ? 'carried' : 'changed',
-    dns.get('provider'),
-    'DNS is CoreDNS',
-  );
+  for (const [domain, servers] of dns.get('stubdomains').entries())
+    draft.carryEach(['dns', 'stubDomains', domain], servers.items());
+  const provider = dns.get('provider');
+  if (provider.text === 'none') draft.set('dns.managed', 'false', provider);
+  else draft.report.note(provider.text === 'coredns' ? 'carried' : 'changed', provider, 'DNS is CoreDNS');
 }

@@ -119,6 +119,11 @@ function carryPlugins(draft: Draft, change: string, list: Setting): void {
 
 function carryAsFlag(draft: Draft, part: ControlPlanePart, [name, value]: Flag): void {
   const owned = whyReserved(part, name);
+  if (owned && /^(authentication-config|anonymous-auth)$/.test(name) && !draft.isRunning)
+    return draft.report.drop(
+      value,
+      'garboard writes its own authentication configuration; see apiServer.oidcProviders',
+    );
   if (owned) return summarize(draft, value, 'flags for addresses and members', 'garboard sets them from the hosts');
   const namesFile = value.text?.startsWith('/') && !/^(etcd-prefix|audit-log-path)$/.test(name);
   const why = namesFile ? 'the file stays where it is. A new host needs it too, as from apiServer.files' : undefined;

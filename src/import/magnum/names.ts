@@ -33,15 +33,14 @@ const ADD_ON =
 /** Why a parameter that no mapping has read is left out. The first match counts. */
 const REASONS: [RegExp, string][] = [
   [/^influx_grafana|^heapster/, 'Heapster is retired'],
-  [/^(calico|flannel|cilium)_/, 'the built-in network replaces the network plugin'],
+  [/^(calico|flannel|cilium)_/, 'the pod network has the settings of its preset; see network.chart'],
+  [/^kube_dashboard_version$/, 'it is not a version of Headlamp; see dashboard.version'],
+  [/^keystone_auth_enabled$/, "Keystone's tokens no longer sign users in; see apiServer.oidc"],
   [ADD_ON, `it is for an add-on; ${WORKLOAD}`],
   [/^(ca_key|kube_service_account_\w*key)$/, OWN_CERTIFICATES],
   [/^(auth_url|username|password|region_name)$/, 'garboard logs in by clouds.yaml or the OS_* variables'],
   [/^trust(ee)?_/, 'the trust ends with the old cluster; see openstack.controller'],
-  [
-    /^(octavia_|cloud_provider_)/,
-    `it is for a load balancer or the cloud controller, which the site does not describe`,
-  ],
+  [/^(octavia_|cloud_provider_)/, 'it is for a load balancer or the cloud controller; see cloudProvider.openstack'],
   [/^(cluster_uuid|magnum_url)$/, "it was for Magnum's signing service, and garboard manages the CAs itself"],
   [/^discovery_url$/, 'the pools decide which hosts are etcd members'],
   [/^hyperkube_/, 'the components are binaries, from artifacts.source'],

@@ -1,3 +1,4 @@
+import { carryCloudProvider } from './addons.ts';
 import { type ComponentName, whyReserved } from '../../schema/fields/reserved-args.ts';
 import { listOf, mapOf } from '../core/data.ts';
 import type { Setting } from '../core/setting.ts';
@@ -45,7 +46,12 @@ export function carryFlags(draft: Draft, component: TunedComponent, flags: Flag[
   for (const [name, value] of flags) {
     if (!value.isSet || carryAsKey(draft, name, value)) continue;
     const target = ['components', component, 'args', name];
-    if (name === 'feature-gates' && draft.keepsVersion && component !== 'etcd') draft.carry(target, value);
+    if (component === 'apiServer' && name === 'secure-port') draft.carry('api.port', value);
+    else if (component === 'scheduler' && name === 'config')
+      draft.report.drop(value, "copy the file's fields into scheduler.config");
+    else if (name === 'authorization-mode' && /^(Node,RBAC|RBAC,Node)$/.test(value.text ?? ''))
+      draft.report.add('carried', value, 'garboard uses the same modes');
+    else if (name === 'feature-gates' && draft.keepsVersion && component !== 'etcd') draft.carry(target, value);
     else if (TUNING_FLAGS[component].includes(name)) draft.carry(target, value);
     else dropFlag(draft, component, [name, value]);
   }
@@ -57,13 +63,18 @@ export function carryAsKey(draft: Draft, name: string, value: Setting): boolean 
   const [, change] = /^(enable|disable)-admission-plugins$/.exec(name) ?? [];
   if (key) draft.carry(key, value);
   else if (name === 'proxy-mode') carryProxyMode(draft, value);
+  else if (name === 'cloud-provider') carryCloudProvider(draft, value);
+  else if (name === 'audit-policy-file') carryAuditPolicy(draft, value);
   else if (name === 'audit-log-maxsize' && value.text) draft.set('apiServer.audit.maxSize', `${value.text}Mi`, value);
   else if (change || name === 'admission-control') carryPlugins(draft, change ?? 'enable', value);
   else return carryOidcFlag(draft, name, value);
   return true;
 }
 
-/** `names` has the source's name for each of the flags `audit-log-*`. */
+export const carryAuditPolicy = (draft: Draft, setting: Setting): void =>
+  draft.carryFile('apiServer.audit.policy', setting, { name: 'AUDIT_POLICY_FILE', holds: 'the audit Policy' });
+
+/** Carry the policy first. `names` has the source's name for each of the flags `audit-log-*`. */
 export function carryAudit(
   draft: Draft,
   enabled: Setting,
@@ -72,7 +83,8 @@ export function carryAudit(
 ): void {
   if (enabled.toggle === false) draft.set('apiServer.audit.enabled', 'false', enabled);
   if (!enabled.toggle) return;
-  draft.set('apiServer.audit', {}, enabled, "the policy is garboard's, until you set apiServer.audit.policy");
+  const why = "the policy is garboard's, until you set apiServer.audit.policy";
+  draft.set('apiServer.audit', {}, enabled, draft.entryAt('apiServer.audit.policy') ? undefined : why);
   for (const [flag, name] of Object.entries(names)) carryAsKey(draft, `audit-log-${flag}`, read(name));
 }
 

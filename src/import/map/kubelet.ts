@@ -15,6 +15,8 @@ export function carryKubeletFlags(draft: Draft, at: Key[], flags: Flag[]): void 
     if (name === 'node-labels') carryLabels(draft, at, pairsOf(value), 'staticLabels');
     else if (name === 'register-with-taints') draft.carryEach([...at, 'taints'], value.words());
     else if (name === 'cluster-domain') carryAsKey(draft, name, value);
+    else if (name === 'cloud-provider' && !draft.keepsHosts) carryAsKey(draft, name, value);
+    else if (name === 'root-dir' && at[0] === 'nodes') draft.carry('nodes.kubeletDir', value);
     else carryAsEdit(draft, at, [name, value]);
   }
 }

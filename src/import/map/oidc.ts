@@ -17,22 +17,36 @@ const KEYS = new Map(
 /** Returns whether the site file has a key for the flag. */
 export function carryOidcFlag(draft: Draft, name: string, value: Setting): boolean {
   // An adoption lists it among what blocks it.
-  if (name === 'oidc-required-claim' && !draft.keepsHosts)
+  if (name === 'oidc-required-claim' && !draft.isRunning)
     throw badSource(
       value.place ?? value.path,
       `${value.path} has no counterpart, and without it more tokens would be accepted`,
       'Have the provider give tokens for this client only to those users. Then remove the flag, and import again.',
     );
+  if (name === 'oidc-ca-file' && !draft.isRunning) {
+    carryOidcCa(draft, value);
+    return true;
+  }
   const key = KEYS.get(name);
-  // To the API server, - as the groups' prefix is that character.
-  if (name === 'oidc-groups-prefix' && value.text === '-')
-    throw badSource(
-      value.place ?? value.path,
-      `${value.path} puts a hyphen before each group, and in a site file - means no prefix`,
-      'Remove it or give another prefix, and import again.',
-    );
+  // To the API server, - as the groups' prefix is that character. With none, a provider could name any group.
+  if (key && name === 'oidc-groups-prefix' && value.text === '-') {
+    const cause = 'puts a hyphen before each group, and in a site file - means no prefix';
+    if (draft.isRunning)
+      throw badSource(
+        value.place ?? value.path,
+        `${value.path} ${cause}`,
+        'Remove it or give another prefix, and try again.',
+      );
+    draft.set(key, 'oidc:', value, `it ${cause}, so groups now start with oidc: and their bindings must too`);
+    return true;
+  }
   if (key) draft.carry(key, value);
   return key !== undefined;
+}
+
+export function carryOidcCa(draft: Draft, setting: Setting): void {
+  const file = { name: 'OIDC_CA_FILE', holds: "the OpenID provider's CA, in PEM", needs: 'apiServer.oidc.issuerUrl' };
+  draft.carryFile('apiServer.oidc.ca', setting, file);
 }
 
 /** garboard's default prefix would give every user and group another name, so Kubernetes' own are written out. */

@@ -3,7 +3,7 @@ import { quoted } from '../../util/words.ts';
 import { STARTING_KUBERNETES } from '../../versions/minors.ts';
 import { hasVariable } from '../core/placeholders.ts';
 import { type Origin, type Setting, UNSET } from '../core/setting.ts';
-import type { Draft, Key } from '../write/draft.ts';
+import { type Draft, defaultOf, type Key } from '../write/draft.ts';
 import { nearestName } from '../write/hosts.ts';
 
 export const WORKLOAD = 'install it as a workload, once the cluster runs';
@@ -40,8 +40,15 @@ export function carryPodNetwork(draft: Draft, setting: Setting, usual: Origin & 
   const from = setting.isSet ? setting : usual;
   const plugin = (setting.isSet ? setting.text : usual.name)?.toLowerCase();
   const preset = ['calico', 'cilium', 'flannel'].find((driver) => driver === plugin);
-  if (preset) draft.set('network.driver', preset, from);
-  else draft.set('network.driver', 'builtin', from, `the built-in network replaces ${name}`);
+  const isOwn = ['none', 'custom', 'cni', 'custom_cni'].includes(plugin ?? '');
+  const isolation = plugin?.includes('multitenant')
+    ? ', so projects are not isolated until you add NetworkPolicies'
+    : '';
+  if (preset || isOwn) draft.set('network.driver', preset ?? 'none', from);
+  else draft.set('network.driver', 'builtin', from, `the built-in network replaces ${name}${isolation}`);
+  // Left to itself, garboard would enforce policies that Flannel ignored, and run Cilium without kube-proxy.
+  if (preset === 'flannel') draft.set('network.policy', 'false', defaultOf('Flannel'));
+  if (preset === 'cilium') draft.set('network.proxyMode', 'nftables', defaultOf('Cilium'));
 }
 
 export function carryProxyMode(draft: Draft, setting: Setting): void {

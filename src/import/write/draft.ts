@@ -41,6 +41,9 @@ export class Draft {
   keepsVersion = false;
   /** Whether the site is the source's own cluster, whose files and addresses stay. */
   keepsHosts = false;
+  /** Whether the source is a cluster that runs, whose adoption has checks of its own. */
+  isRunning = false;
+  readonly #files: { target: Target; needs: Target }[] = [];
   readonly #budget: Budget;
   readonly #names = new Map<string, string>();
   readonly #uses = new Map<string, number>();
@@ -81,6 +84,28 @@ export class Draft {
     const isVariable = typeof text === 'string' && text === placeholder(text.slice(1, -1));
     if (isVariable) this.set(target, text, setting);
     else this.set(target, this.variable(name, meaning, text), setting, 'a secret becomes a variable');
+  }
+
+  /** For a file on the old hosts, or text that the site wants in a file. It is kept only if the key `needs` is. */
+  carryFile(
+    target: Target,
+    setting: Setting,
+    { name, holds, needs }: { name: string; holds: string; needs?: Target },
+  ): void {
+    if (!setting.isSet) return;
+    const file = this.variable(name, `the path of a file on this machine with ${holds}`);
+    this.set(target, file, setting, 'the site names a file on this machine, so its path is a variable');
+    if (needs) this.#files.push({ target, needs });
+  }
+
+  /** The checks cannot see a file that is a variable, and so leave it when they take out the rest of its section. */
+  dropLoneFiles(): void {
+    for (const { target, needs } of this.#files) {
+      const entry = this.entryAt(target);
+      if (!entry || this.entryAt(needs)) continue;
+      this.remove(target);
+      this.report.add('dropped', entry.from, `the site has no ${shownPath(keysOf(needs))}`);
+    }
   }
 
   /** A variable whose name is like `wish`. Those with another `identity` get a number. */

@@ -6,6 +6,8 @@ import { assemble } from './assemble.ts';
 import type { Entry } from './draft.ts';
 
 const WIDTH = 110;
+/** Text that is written as a number or a boolean, where the key takes one. */
+export const BARE = /^(true|false|-?[1-9]\d{0,8}|0)$/;
 
 /** Keys come in the order of the reference, and what fits on a line takes one. */
 export function siteText(entries: Entry[], heading: string[]): string {
@@ -13,8 +15,11 @@ export function siteText(entries: Entry[], heading: string[]): string {
   const document = new Document(null, { compat: 'yaml-1.1' });
   document.contents = nodeOf(root, siteShape(), 0).node;
   const text = document.toString({ lineWidth: 0, blockQuote: false, flowCollectionPadding: true });
-  return `${heading.map((line) => `# ${line}\n`).join('')}${text}`;
+  return `${heading.map(commentOf).join('')}${text}`;
 }
+
+/** A line may hold the source's text, in which any kind of line break would end the comment. */
+const commentOf = (line: string): string => `# ${line.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, ' ')}\n`;
 
 /** `width` is about what it takes on one line. */
 function nodeOf(tree: Tree, shape: Shape, depth: number): { node: Node; width: number } {
@@ -23,7 +28,7 @@ function nodeOf(tree: Tree, shape: Shape, depth: number): { node: Node; width: n
     // Labels and flags are text, whatever they look like.
     const isFreeText = Array.isArray(shape.type) && shape.type.includes('boolean');
     // The loader reads every value as text, so this only spares the quotes.
-    const isBare = shape.type !== 'string' && !isFreeText && /^(true|false|-?[1-9]\d{0,8}|0)$/.test(text);
+    const isBare = shape.type !== 'string' && !isFreeText && BARE.test(text);
     return { node: new Scalar(isBare ? JSON.parse(text) : text), width: text.length + 2 };
   }
   const node = tree.kind === 'map' ? new YAMLMap() : new YAMLSeq();

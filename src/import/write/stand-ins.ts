@@ -2,6 +2,9 @@ import { type Family, familyOf, rangesOf } from '../../util/ip.ts';
 import { hasVariable, variablesIn } from '../core/placeholders.ts';
 import { type Draft, type Entry, type Plain, shownPath } from './draft.ts';
 
+/** It only has to pass the checksum. Nothing is ever encrypted to it. */
+const RECIPIENT = 'age1ql3z7hjy54pw3hyww5ayyfg7zqgvc7w3j2elw8zmrj2kg5sfn9aqmcac8p';
+
 function hostFamily(draft: Draft): Family {
   for (let index = 0; draft.entryAt(['hosts', index, 'name']); index++) {
     const ip = draft.textAt(['hosts', index, 'ip']) ?? '';
@@ -54,8 +57,11 @@ export function standIns(draft: Draft): (entry: Entry) => Plain | undefined {
     if (key === 'openstack.subnetRange') return '243.0.0.0/24';
     // The CA is a file, which no text can stand in for.
     if (/^openstack\.(?!ca$)/.test(key)) return /\.(count|size|bootTimeout)$/.test(key) ? '1' : `stand-in-${number}`;
+    if (key === 'backup.recipients') return RECIPIENT;
     if (/^proxy\.https?$|\.issuerUrl$/.test(key)) return 'https://stand-in.invalid';
-    return /^name$|\.(password|username|clientId|ssh\.address|labels|staticLabels)$/.test(key)
+    return /^name$|\.(password|accessKeyId|secretAccessKey|username|clientId|ssh\.address|labels|staticLabels)$/.test(
+      key,
+    )
       ? `stand-in-${number}`
       : undefined;
   };

@@ -18,7 +18,7 @@ export function omitImplied(draft: Draft, hosts: PlacedHost[]): void {
   }
 }
 
-/** Moves up what every host says alike: SSH settings to `ssh`, and the Nodes' edits to `nodes`. */
+/** Moves up what every host says alike: SSH settings to `ssh`, and the Nodes' edits, sysctls and runtimes to `nodes`. */
 export function hoistShared(draft: Draft, hosts: PlacedHost[]): Entry[] {
   const entries = [...draft.entries.values()];
   // A host's edits come after its group's, and those of `nodes` before.
@@ -27,7 +27,10 @@ export function hoistShared(draft: Draft, hosts: PlacedHost[]): Entry[] {
   for (const entry of entries) {
     const [top, index, ...rest] = entry.path;
     const key = rest.join('.');
-    if (top !== 'hosts' || !(/^ssh\.(?!address)/.test(key) || (key === 'edits' && !hasOtherEdits))) continue;
+    const host = hosts[Number(index)];
+    const isOfNode = host !== undefined && isNode(host) && /^(sysctls|runtimes)\./.test(key);
+    if (top !== 'hosts' || !(isOfNode || /^ssh\.(?!address)/.test(key) || (key === 'edits' && !hasOtherEdits)))
+      continue;
     const byHost = candidates.get(key) ?? new Map<unknown, Entry[]>();
     const own = byHost.get(index) ?? [];
     own.push(entry);
@@ -38,8 +41,9 @@ export function hoistShared(draft: Draft, hosts: PlacedHost[]): Entry[] {
   for (const [key, byHost] of candidates) {
     const lists = [...byHost.values()];
     const kinds = new Set(lists.map((list) => JSON.stringify(list.map(({ value }) => value))));
-    if (kinds.size > 1 || lists.length < (key === 'edits' ? hosts.filter(isNode) : hosts).length) continue;
-    for (const entry of lists.flat()) entry.path = key === 'edits' ? ['nodes', 'edits'] : key.split('.');
+    const isSsh = key.startsWith('ssh.');
+    if (kinds.size > 1 || lists.length < (isSsh ? hosts : hosts.filter(isNode)).length) continue;
+    for (const entry of lists.flat()) entry.path = [...(isSsh ? [] : ['nodes']), ...entry.path.slice(2)];
     for (const entry of lists.slice(1).flat()) repeats.add(entry);
   }
   return entries.filter((entry) => !repeats.has(entry));
