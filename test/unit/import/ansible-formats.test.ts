@@ -83,7 +83,7 @@ describe('openshift', async () => {
     });
     expect(site.components.apiServer.args).toEqual({ 'max-requests-inflight': '700' });
     expect(said).toContain('dropped osm_api_server_args.basic-auth-file');
-    expect(lines).toContain('dropped openshift_metrics_install_metrics');
+    expect(lines).toContain('carried openshift_metrics_install_metrics -> metricsServer');
   });
 
   test('new masters and members join the others, and a fourth member is left out', async () => {

@@ -21,6 +21,8 @@ function valueFor(name: string, index: number) {
   if (name === 'POD_RANGE') return '100.64.0.0/12';
   if (name === 'SERVICE_RANGE') return '100.96.0.0/16';
   if (name === 'SUBNET_RANGE') return '100.127.0.0/24';
+  if (name === 'OIDC_ISSUER_URL') return 'https://id.test';
+  if (name === 'BACKUP_RECIPIENT') return 'age1ql3z7hjy54pw3hyww5ayyfg7zqgvc7w3j2elw8zmrj2kg5sfn9aqmcac8p';
   if (name.endsWith('_COUNT')) return '3';
   if (name.endsWith('_IPV6')) return `2001:db8:ff::${index + 1}`;
   if (/_IP(__\d+)?$|^(API_ADDRESS|PEAR)$/.test(name)) return `198.51.100.${index + 1}`;
@@ -38,8 +40,11 @@ export async function imported(format: string, files: Files, values: Record<stri
   const folder = folderOf(files);
   const result = await importSite(format, [folder], { envFiles: '.env' in files ? [join(folder, '.env')] : [] });
   const site = await loaded(result, folder, values);
-  const lines = result.report.map(({ outcome, from, to, why }) =>
-    `${outcome} ${from}${to ? ` -> ${to}` : ''}${why ? `: ${why}` : ''}`.replaceAll(`${folder}/`, ''),
+  const lines = result.report.map(({ outcome, from, to, why, loss }) =>
+    `${outcome} ${from}${to ? ` -> ${to}` : ''}${why ? `: ${why}` : ''}${loss ? ` [${loss}]` : ''}`.replaceAll(
+      `${folder}/`,
+      '',
+    ),
   );
   return {
     ...result,

@@ -11,7 +11,7 @@ etcd_volume_size | 8 | carried etcd_volume_size -> openstack.pools.master.etcdVo
 docker_volume_size | 40 | carried docker_volume_size -> openstack.pools.worker.imagesVolume.size
 docker_volume_type | ssd | carried docker_volume_type -> openstack.pools.master.imagesVolume.type
 docker_storage_driver | devicemapper | changed docker_storage_driver:
-volume_driver | cinder | dropped volume_driver:
+volume_driver | cinder | carried volume_driver -> cloudProvider.openstack.cinder.enabled
 flannel_network_cidr | 10.120.0.0/16 | carried flannel_network_cidr -> network.pods
 flannel_network_subnetlen | 25 | carried flannel_network_subnetlen -> network.nodePrefix
 flannel_backend | udp | changed flannel_backend -> network.backend
@@ -20,14 +20,14 @@ system_pods_timeout | 7 | carried system_pods_timeout -> healthCheck.timeout
 admission_control_list | AlwaysPullImages,Initializers | carried admission_control_list[] -> apiServer.admission.enable
 discovery_url | https://discovery.test/hush | dropped discovery_url:
 tls_disabled | true | changed tls_disabled:
-kube_dashboard_enabled | true | dropped kube_dashboard_enabled:
+kube_dashboard_enabled | true | changed kube_dashboard_enabled -> dashboard:
 influx_grafana_dashboard_enabled | true | dropped influx_grafana_dashboard_enabled:
 verify_ca | false | changed verify_ca:
 kubernetes_port | 8443 | carried kubernetes_port -> api.port
 cluster_uuid | 1111-2222 | dropped cluster_uuid:
 magnum_url | https://magnum.test/v1 | dropped magnum_url:
-prometheus_monitoring | true | dropped prometheus_monitoring:
-grafana_admin_passwd | grafana-hush | dropped grafana_admin_passwd:
+prometheus_monitoring | true | changed prometheus_monitoring -> monitoring:
+grafana_admin_passwd | grafana-hush | changed grafana_admin_passwd -> monitoring.grafana.adminPassword:
 api_public_address | 203.0.113.9 | changed api_public_address -> api.extraNames
 api_private_address | 192.0.2.9 | changed api_private_address -> api.extraNames
 fixed_network | inside | changed fixed_network -> openstack.network
@@ -65,14 +65,14 @@ calico_cni_tag | v1.11.2 | dropped calico_cni_tag:
 calico_kube_controllers_tag | v1.0.3 | dropped calico_kube_controllers_tag:
 calico_ipv4pool | 192.168.0.0/16 | dropped calico_ipv4pool:
 pods_network_cidr | 10.120.0.0/16 | carried pods_network_cidr -> network.pods
-ingress_controller | traefik | dropped ingress_controller:
+ingress_controller | traefik | changed ingress_controller -> ingress:
 ingress_controller_role | edge | dropped ingress_controller_role:
 kubelet_options | --max-pods=60 | carried kubelet_options --max-pods -> nodes.edits
 kubeapi_options | --event-ttl=2h | carried kubeapi_options --event-ttl -> components.apiServer.args.event-ttl
 kubecontroller_options | --v 3 | carried kubecontroller_options --v -> components.controllerManager.args.v
 kubeproxy_options | --proxy-mode=iptables | carried kubeproxy_options --proxy-mode -> network.proxyMode
 kubescheduler_options | --profiling=false | carried kubescheduler_options --profiling -> components.scheduler.args
-octavia_enabled | true | dropped octavia_enabled:
+octavia_enabled | true | carried octavia_enabled:
 container_runtime | docker | changed container_runtime:
 hyperkube_image | quay.io/coreos/hyperkube | dropped hyperkube_image:`
     .split('\n')

@@ -61,16 +61,19 @@ describe("the master template's parameters", () => {
     expect(site.api.address).toBeUndefined();
     expect(yaml).not.toContain('old-');
     expect(names.toSorted().join(' ')).toBe(
-      'MASTER_COUNT OPENSTACK_CA_FILE SITE_HTTPS_PROXY SSH_USER WORKER_COUNT WORKER_FLAVOR',
+      'CLOUD_CONTROLLER_ID CLOUD_CONTROLLER_SECRET GRAFANA_PASSWORD MASTER_COUNT OPENSTACK_CA_FILE SITE_HTTPS_PROXY SSH_USER WORKER_COUNT WORKER_FLAVOR',
     );
   });
 
   test('a bare map, defaults and the lines of heat-params give the same site', async () => {
     const { yaml } = await withCa(environment(values));
+    // The comment on losses names each setting as its source does.
+    const spelledAlike = (text: string) =>
+      text.replace(/^# - .*/gm, (line) => line.toLowerCase().replace(/parameter(s|_defaults)\./, ''));
     const renamed = { kubernetes_port: 'kube_api_port', fixed_subnet: 'cluster_subnet' };
     const shell = Object.entries(values).map(([name, value]) => `${(renamed[name] ?? name).toUpperCase()}="${value}"`);
     for (const text of [JSON.stringify(values), stringify({ parameter_defaults: values }), shell.join('\n')])
-      expect((await withCa({ parameters: text })).yaml).toBe(yaml);
+      expect(spelledAlike((await withCa({ parameters: text })).yaml)).toBe(spelledAlike(yaml));
   });
 });
 

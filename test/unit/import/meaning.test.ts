@@ -4,26 +4,15 @@ import { policiesOf } from '../../../src/components/api-server/policies.ts';
 import { clusterWith } from '../render/fixtures.ts';
 import { naming } from '../site/wording.ts';
 import { imported, refusal } from './helpers.ts';
+import { WITH_FLAGS } from './wide-fixtures.ts';
 
 const INVENTORY = '[kube_control_plane]\ncp ansible_host=192.0.2.1\n[etcd]\ncp\n[kube_node]\ncp\n';
 const kubespray = (variables: object) => ({ hosts: INVENTORY, 'group_vars/all.yml': JSON.stringify(variables) });
 const ISSUER = 'https://id.test';
 
-const SOURCES = {
-  kubespray: (flags: object) => kubespray({ kube_kubeadm_apiserver_extra_args: flags }),
-  rke: (flags: object) => ({
-    'cluster.yml': JSON.stringify({
-      nodes: [{ address: '192.0.2.1', role: ['controlplane', 'etcd'] }],
-      services: { 'kube-api': { extra_args: flags } },
-    }),
-  }),
-  kubeadm: (extraArgs: object) => ({
-    'all.yaml': JSON.stringify({ kind: 'ClusterConfiguration', apiServer: { extraArgs } }),
-  }),
-};
 const OIDC = { 'oidc-issuer-url': ISSUER, 'oidc-client-id': 'k8s', 'oidc-groups-claim': 'groups' };
 
-for (const [format, filesOf] of Object.entries(SOURCES))
+for (const [format, filesOf] of Object.entries(WITH_FLAGS))
   test.for([
     [{}, `${ISSUER}#`, ''],
     [{ 'oidc-username-claim': 'email' }, '', ''],
@@ -36,9 +25,20 @@ for (const [format, filesOf] of Object.entries(SOURCES))
     expect([claimMappings.username.prefix, claimMappings.groups.prefix]).toEqual([users, groups]);
   });
 
-test('an import that would accept more tokens fails', async () => {
-  const files = SOURCES.rke({ ...OIDC, 'oidc-required-claim': 'team=ops' });
-  expect(await refusal('rke', files)).toEqual(naming('cluster.yml:1', 'oidc-required-claim'));
+test.for(Object.keys(WITH_FLAGS))('from %s, an import that would accept more tokens fails', async (format) => {
+  const files = WITH_FLAGS[format]({ ...OIDC, 'oidc-required-claim': 'team=ops' });
+  expect(await refusal(format, files)).toEqual(naming(`${Object.keys(files).at(-1)}:`, 'oidc-required-claim'));
+});
+
+test("a hyphen as the groups' prefix is a loss, and never becomes no prefix", async () => {
+  const { site, report } = await imported('rke', WITH_FLAGS.rke({ ...OIDC, 'oidc-groups-prefix': '-' }));
+  expect([site.apiServer.oidc?.groupsPrefix, report[0].loss]).toEqual(['oidc:', 'identities']);
+});
+
+test.for(Object.keys(WITH_FLAGS))('from %s, admission plugins come over', async (format) => {
+  const flags = { 'enable-admission-plugins': 'AlwaysPullImages', 'disable-admission-plugins': 'LimitRanger' };
+  const { site } = await imported(format, WITH_FLAGS[format](flags));
+  expect(site.apiServer.admission).toEqual({ enable: ['AlwaysPullImages'], disable: ['LimitRanger'] });
 });
 
 test("Kubespray's pod network, Pod Security and add-ons come over, with its defaults", async () => {
