@@ -4,7 +4,7 @@ set -euo pipefail
 
 readonly REPOSITORY=localhost/garboard STAGED=/var/tmp/kubeadm UNITS=/usr/lib/systemd/system
 
-# NAME PROGRAM...: loads an image of the programs and their libraries.
+# NAME PROGRAM...: loads an image of the programs and their libraries, which runs the first.
 load_programs() {
   local root program library
   root=$(mktemp -d -p /var/tmp)
@@ -16,8 +16,8 @@ load_programs() {
     for library in /lib*/ld-linux-*.so.* $(ldd "$program" | grep -o '/[^ ]*\.so[^ ]*'); do install -D "$library" "$root/layer$library"; done
   done
   tar -cf "$root/layer.tar" -C "$root/layer" .
-  printf '{"architecture":"%s","os":"linux","config":{"Env":["PATH=/usr/local/bin"]},"rootfs":{"type":"layers","diff_ids":["sha256:%s"]}}' \
-    "$(dpkg --print-architecture)" "$(sha256sum < "$root/layer.tar" | cut -c 1-64)" > "$root/config.json"
+  printf '{"architecture":"%s","os":"linux","config":{"Entrypoint":["%s"],"Env":["PATH=/usr/local/bin"]},"rootfs":{"type":"layers","diff_ids":["sha256:%s"]}}' \
+    "$(dpkg --print-architecture)" "${2##*/}" "$(sha256sum < "$root/layer.tar" | cut -c 1-64)" > "$root/config.json"
   printf '[{"Config":"config.json","RepoTags":["%s"],"Layers":["layer.tar"]}]' "$REPOSITORY/$1" > "$root/manifest.json"
   tar -c -C "$root" manifest.json config.json layer.tar | ctr -n k8s.io images import -
   rm -r "$root"
@@ -69,9 +69,9 @@ END
   systemctl enable --quiet --now containerd
 }
 
-# KUBERNETES ETCD PAUSE-IMAGE: of all that was staged. No registry can be reached from here.
+# KUBERNETES ETCD: of all that was staged. No registry can be reached from here.
 load_images() {
-  local file
+  local file pause
   for file in "$STAGED"/*; do
     case ${file##*/} in
       *.tar) ctr -n k8s.io images import "$file" ;;
@@ -80,8 +80,9 @@ load_images() {
       *) load_programs "${file##*/}:v$1" "$file" ;;
     esac
   done
-  # The health check of kubeadm upgrade runs a pod of the one that kubeadm expects.
-  ctr -n k8s.io images tag "$3" "$(kubeadm config images list --kubernetes-version "$1" --image-repository $REPOSITORY | grep /pause:)"
+  # The health check of kubeadm upgrade runs its own pause image with -v, which the lab's does not take.
+  pause=$(kubeadm config images list --kubernetes-version "$1" --image-repository $REPOSITORY | grep /pause:)
+  load_programs "${pause##*/}" /usr/bin/true
   rm -r "$STAGED"
 }
 

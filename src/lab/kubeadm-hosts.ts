@@ -71,5 +71,5 @@ export async function prepareForKubeadm(
     '/usr/bin/kubeadm',
   );
   const pause = imageName('pause', versions.pause);
-  await callOn(lab, host, ['install_units', pause], ['load_images', kubernetes, versions.etcd, pause]);
+  await callOn(lab, host, ['install_units', pause], ['load_images', kubernetes, versions.etcd]);
 }
