@@ -37,6 +37,7 @@ export default defineConfig({
       project('openstack', 9, 30 * MINUTE, false),
       project('faults', 10, 90 * MINUTE, false),
       project('adoption', 11, 20 * MINUTE, false),
+      project('operator', 12, 30 * MINUTE, false),
     ],
   },
 });

@@ -18,7 +18,7 @@ function into(path, mode, mark) {
 }
 
 build();
-garboard(['lab', 'up', LAB], { stdio: ['ignore', 'ignore', 'inherit'] });
+garboard(['lab', 'up', LAB, ...process.argv.slice(2)], { stdio: ['ignore', 'ignore', 'inherit'] });
 garboard(['apply', '--yes']);
 garboard(['verify']);
 garboard(['kubeconfig'], into(`${LAB}/admin.conf`, 0o600, 'name: lab-admin\n'));
@@ -32,6 +32,7 @@ garboard(['status']);
 
 console.log(`
 Use the cluster:    ${LAB}/kubectl --kubeconfig ${LAB}/admin.conf get nodes
+Learn more:         docs/tutorial.md
 Change it:          edit ${LAB}/site.yaml, then: dist/garboard.js apply -f ${LAB}/site.yaml
 Log in to a host:   ssh -F ${LAB}/ssh_config cp1
 Take the lab down:  dist/garboard.js lab down ${LAB}`);

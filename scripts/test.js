@@ -15,7 +15,9 @@ if (project.some((name) => !['unit', 'histories'].includes(name)) && spawnSync('
 
 if (
   project.some((name) =>
-    ['contract', 'smoke', 'journeys', 'upkeep', 'sites', 'adoption', 'vm', 'faults', 'openstack'].includes(name),
+    ['contract', 'smoke', 'journeys', 'upkeep', 'sites', 'adoption', 'operator', 'vm', 'faults', 'openstack'].includes(
+      name,
+    ),
   )
 )
   build();

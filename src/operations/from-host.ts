@@ -80,7 +80,10 @@ export function parseHost(text: string, taker = '--from'): SshTarget {
   throw usageError(`${taker} ${quoted(text)}: ${target.message}`, target.fix);
 }
 
-function fullRecordOf({ record, unreadableRecord }: HostState, address: string): HostRecord & { cluster: ClusterRecord } {
+function fullRecordOf(
+  { record, unreadableRecord }: HostState,
+  address: string,
+): HostRecord & { cluster: ClusterRecord } {
   const refuse = (why: string, fix: string): GarboardError =>
     new GarboardError('no-record', `${address} ${why}`, { fix });
   const another = 'Use --from with a control-plane or etcd host of the cluster.';

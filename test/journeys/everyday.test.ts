@@ -50,10 +50,11 @@ describe('the cluster is closed by default', () => {
   });
 });
 
-test('status, kubeconfig and backup work from one host, with no site file', async () => {
+test('status, kubectl, kubeconfig and backup work from one host, with no site file', async () => {
   const from = ['--from', 'ops@cp1', '--ssh-config', join(lab.directory, 'ssh_config')];
   const output = join(lab.directory, 'from-host.backup');
   expect(await lab.withoutSite('status', ...from)).toMatchObject({ code: 0, stdout: expect.stringContaining('w2') });
+  expect((await lab.withoutSite('kubectl', ...from, '--', 'get', 'node', 'w2', '-o', 'name')).stdout).toBe('node/w2\n');
   expect((await lab.withoutSite('kubeconfig', ...from)).stdout).toContain(`https://${lab.ips.cp1}:6443`);
   expect(await lab.withoutSite('backup', '--output', output, ...from)).toMatchObject({ code: 0 });
   await lab.succeed('backup', 'verify', output);

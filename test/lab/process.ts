@@ -15,7 +15,7 @@ export interface Result {
 export function start(
   program: string,
   args: string[],
-  { input = '', ...options }: { input?: string; uid?: number; cwd?: string } = {},
+  { input = '', ...options }: { input?: string; uid?: number; cwd?: string; env?: NodeJS.ProcessEnv } = {},
 ) {
   const child = spawn(program, args, options);
   const output = { stdout: '', stderr: '', all: '' };

@@ -12,6 +12,7 @@ import type { Maintenance } from '../../src/plan/commands/maintain.ts';
 import { NOT_BOOTSTRAPPED } from '../../src/plan/core/context.ts';
 import type { Plan } from '../../src/plan/forecast.ts';
 import { type Status, statusOf } from '../../src/plan/health/status.ts';
+import { keepingInstalled } from '../../src/plan/phases.ts';
 import type { RunEvent } from '../../src/run/events.ts';
 import {
   applyJob,
@@ -45,6 +46,8 @@ export interface RunOptions {
   saboteur?: Saboteur;
   slowHost?: string;
   joiner?: string;
+  /** As with `--from`. */
+  keepsInstalled?: boolean;
   /** For `recover`. */
   members?: string[];
   onEvent?: (event: RunEvent, session: Session) => void;
@@ -220,6 +223,7 @@ export class Scenario {
         allow,
         limit,
         ...job,
+        planner: options.keepsInstalled ? keepingInstalled(job.planner) : job.planner,
         holder: { runId, operator: 'ops@laptop', command, since: new Date(session.now()).toISOString() },
         approve: (plan) => result.shown.push(plan) > 0 && approve(plan),
         onEvent(event) {

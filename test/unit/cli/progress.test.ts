@@ -30,10 +30,10 @@ test('in a pipe, each thing that happens is one line', () => {
   expect(lines).toEqual([
     'Fetching pause',
     'Fetched pause (0.3 MB)',
-    'Round 1: 3 steps',
+    'Round 1 (configuring): 3 steps',
     '[cp1] tune the kernel ...',
     '[cp1] tune the kernel: done in 1.2 s',
-    'Round 1: 1 of 2 hosts done',
+    'Round 1 (configuring): 1 of 2 hosts done',
     '[cluster] wait for CoreDNS: waiting: no pod is ready',
     '[w2] tune the kernel: FAILED: No space left on device',
     '[cluster] wait for CoreDNS: FAILED: time ran out',
@@ -70,7 +70,7 @@ describe('on a terminal', () => {
     vi.advanceTimersToNextTimer();
     expect(lines()).toEqual([
       '[w10] tune the kernel: FAILED: No space left on device',
-      'Round 2, 1 of 4 hosts done, 0 s',
+      'Round 2 (configuring), 1 of 4 hosts done, 0 s',
       '| (cluster)   0/1  wait for CoreDNS: no pod is ready',
       '+ cp1         1/1  done',
       '| w2          0/1  tune the kernel: 25% of 120 MB',
@@ -101,7 +101,7 @@ describe('on a terminal', () => {
       { type: 'step-done', step: cp1, ms: 1 },
     ]);
     pause();
-    expect(lines()).toEqual(['Round 1 0 s', '+ cp1   1/1  done']);
+    expect(lines()).toEqual(['Round 1 (configuring) 0 s', '+ cp1   1/1  done']);
     expect(vi.getTimerCount()).toBe(0);
   });
 });

@@ -33,7 +33,7 @@ export function worldOf(reports: Record<string, HostReport>, more: Partial<Host>
       },
       WROTE,
     ),
-    localState: only({ read: async () => [] }, WROTE),
+    localState: only({ read: async () => [], keylessUid: async () => undefined }, WROTE),
     pki,
     now: () => NOW,
     sleep: async () => {},

@@ -22,6 +22,19 @@ describe('maintain', () => {
     expect(result.apiOutages).toEqual([]);
   });
 
+  test('hosts that need no reboot are left alone, and a rerun that spares more finishes the same job', async () => {
+    const scenario = await inUse(STACKED);
+    const work = { hosts: Object.keys(STACKED), reboot: 'if-needed' } as const;
+    expect(await scenario.maintain({ ...work, spared: work.hosts })).toMatchObject({ status: 'done', ran: [] });
+    const saboteur = once(/^w1: reboot/, 'kill-after');
+    expect((await scenario.maintain({ ...work, spared: ['cp1', 'cp2', 'cp3', 'w2'] }, { saboteur })).status).toBe(
+      'killed',
+    );
+    scenario.datacenter.wait(300);
+    const result = await expectSettled(scenario, scenario.maintain({ ...work, spared: work.hosts }));
+    expect(hostsOf(result, /reboot/).filter((name) => name !== 'w1')).toEqual([]);
+  });
+
   test('the only host is warned of', async () => {
     const scenario = await inUse(ONE_HOST);
     const result = await expectSettled(scenario, scenario.maintain({ hosts: ['cp1'], reboot: true }));

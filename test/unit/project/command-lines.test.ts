@@ -66,7 +66,7 @@ async function faultOf(call: string, isMention: boolean, program = buildProgram(
   silence(program);
   program.hook('preAction', (_, command) => {
     const { allow = [], output } = command.opts();
-    requestOf(undefined, { allow });
+    requestOf({ site: undefined }, { allow });
     if (command.name() === 'import' && !IMPORT_FORMATS.includes(command.args[0])) throw new Error('unknown format');
     if (['backup', 'bundle'].includes(command.name()) && !output && !isMention) throw new Error('--output is required');
     throw PARSED;

@@ -40,6 +40,7 @@ test("the library's exports are pinned", () => {
     'verify',
     'verifyBackup',
     'verifyBundle',
+    'withProxy',
   ]);
 });
 

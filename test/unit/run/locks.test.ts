@@ -3,6 +3,7 @@ import type { LockHolder } from '../../../src/host/host.ts';
 import type { Observer } from '../../../src/observe/observer.ts';
 import type { RunEvent } from '../../../src/run/events.ts';
 import { Locks } from '../../../src/run/locks.ts';
+import { hostOf, siteOf } from '../../model/sites.ts';
 
 const OWN = { runId: 'own', operator: 'ada', command: 'apply', since: 'noon' };
 const OPERATOR = { ...OWN, runId: 'other', operator: 'bob' };
@@ -32,4 +33,44 @@ test.each([
   ['a holder that stays nameless', [NAMELESS, NAMELESS, NAMELESS]],
 ])('it does not wait for %s', async (_name, holders) => {
   await expect(takeAfter(holders)).rejects.toMatchObject({ code: 'locked' });
+});
+
+/** cp1 is free, and another run holds cp2 for `seconds`. */
+function queueFor(seconds: number) {
+  const log: string[] = [];
+  let now = 0;
+  const lease = (name: string) => ({ isHeld: () => true, release: async () => void log.push(`release ${name}`) });
+  const observer = {
+    host: (name) => ({
+      lock: async () => (name === 'cp2' && now < seconds * 1000 ? { heldBy: OPERATOR } : lease(name)),
+    }),
+    observe: async () => ({ hosts: { cp1: {}, cp2: {} } }),
+    reconnectUnreachable: async () => {},
+  } as unknown as Observer;
+  const locks = new Locks(observer, OWN, {
+    now: () => now,
+    sleep: async (ms) => void (now += ms),
+    emit: ({ type }) => log.push(type),
+  });
+  return { locks, log, site: siteOf([hostOf('cp1', 'ce'), hostOf('cp2', 'c')]) };
+}
+
+test('with a time limit it waits for another run, and holds no lock meanwhile', async () => {
+  const { locks, log, site } = queueFor(5);
+  await locks.takeFirst(site, 60);
+  expect([locks.coreHosts, log]).toEqual([
+    ['cp1', 'cp2'],
+    ['lock-waiting', 'release cp1', 'release cp1'],
+  ]);
+});
+
+test('it gives up when that time is over', async () => {
+  const { locks, site } = queueFor(100);
+  await expect(locks.takeFirst(site, 60)).rejects.toMatchObject({ code: 'locked' });
+});
+
+test('a host that has rebooted is locked again, although a waiting run has it for a moment', async () => {
+  const { locks } = queueFor(2);
+  await (await locks.suspend('cp2'))();
+  expect((await locks.take('cp2'))?.isHeld()).toBe(true);
 });

@@ -94,3 +94,15 @@ test('an archived cluster is forgotten, and its keys stay in a private folder', 
   expect(archived.map((text) => JSON.parse(text).keys)).toEqual([keysOf('one')]);
   expect(statSync(path('archive')).mode & 0o777).toBe(0o700);
 });
+
+test('a run that keeps no keys notes only the cluster, until that is archived or a run keeps them', async () => {
+  const { folder, state, path } = open();
+  const keyless = openLocalState(join(folder, 'site.yaml'), false);
+  await keyless.remember('prod', keysOf('one'));
+  await keyless.remember('staging', keysOf('two'));
+  expect(readFileSync(path('clusters/one/name.json'), 'utf8')).toBe('{"version":1,"site":"prod"}\n');
+  expect([await state.read(), await state.keylessUid('prod')]).toEqual([[], 'one']);
+  await state.archive('one');
+  await state.remember('staging', keysOf('two'));
+  expect([await state.keylessUid('prod'), readdirSync(path('clusters/two'))]).toEqual([undefined, ['state.json']]);
+});
