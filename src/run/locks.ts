@@ -45,9 +45,11 @@ export class Locks {
    */
   async takeFirst(site: Site, seconds = 0): Promise<void> {
     const { now, sleep, emit } = this.#waiting;
-    for (let [told, end] = ['', now() + seconds * 1000]; ; await sleep(QUEUE_MS)) {
+    const end = now() + seconds * 1000;
+    for (let told = ''; ; await sleep(QUEUE_MS)) {
       try {
-        return void (await this.takeCore(site, await this.#observer.observe('core')));
+        await this.takeCore(site, await this.#observer.observe('core'));
+        return;
       } catch (error) {
         if (!isLocked(error) || now() >= end) throw error;
         if (error.message !== told) emit({ type: 'lock-waiting', reason: error.message });

@@ -30,13 +30,16 @@ async function running(args: string[], pattern: RegExp) {
   onTestFinished(() => void started.child.kill());
   let output = '';
   started.child.stdout.on('data', (text) => (output += text));
-  const match = await eventually(async () => pattern.exec(output) ?? expect.fail(output), 60);
-  return { ...started, match };
+  await eventually(async () => expect(output).toMatch(pattern), 60);
+  return { ...started, match: pattern.exec(output) };
 }
 
 test('with the API closed to this machine, kubectl comes from a host, and works with no site file', async () => {
   mkdirSync(home);
-  const own = lab.ips.cp1.replace(/\d+$/, '1');
+  const own = await lab.ssh(
+    'cp1',
+    "ss -Htn state established '( sport = :22 )' | awk '{ print $4; exit }' | cut -d: -f1",
+  );
   const rules = `table inet closed { chain in { type filter hook input priority -10; ip saddr ${own} tcp dport != 22 reject with tcp reset; }; }`;
   for (const host of HOSTS) await lab.ssh(host, `nft '${rules}'`);
   await expect(fetch(`https://${lab.ips.cp1}:6443`)).rejects.toMatchObject({ cause: { code: 'ECONNREFUSED' } });

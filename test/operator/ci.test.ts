@@ -58,7 +58,7 @@ test("GitHub's jobs plan and install a cluster with secrets from a file and a co
   writeSite({});
 
   await runJob(commandsOf(github.jobs.plan));
-  expect(readFileSync(summary, 'utf8')).toMatch(/```diff.*start etcd/s);
+  expect(readFileSync(summary, 'utf8')).toMatch(/^#### cp1\n\n```.*start etcd/ms);
   const log = await runJob(commandsOf(github.jobs.apply));
   expect(log).toMatch(/^Round \d+ \(.*starting components.*\): 2 of 2 hosts done$/m);
   expect(log).not.toMatch(/from-a-(file|command)/);

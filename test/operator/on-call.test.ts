@@ -25,6 +25,7 @@ test('a cluster with a secret and a file, neither of which the record holds', as
     nodes: { files: { '/etc/motd': './motd' } },
   });
   await lab.apply();
+  expect(await lab.ssh('cp1', 'cat /var/lib/garboard/record.json')).not.toMatch(/hush|Welcome/);
 });
 
 test('history, verify, backup list and etcd defrag work from a host, and write nothing here', async () => {
@@ -40,7 +41,8 @@ test('the site file that a host gives back needs no change, once it has what it 
   const printed = await fromHost('site');
   expect(printed).not.toContain('hush');
   expect(parse(printed).hosts).toHaveLength(3);
-  writeFileSync(path, printed);
+  expect(printed).toMatch(/^# - .*artifacts/m);
+  writeFileSync(path, `${printed}artifacts: { source: packages }\n`);
   const env = { ...process.env, REGISTRY_PASSWORD: 'hush' };
   const { code, all } = await run(process.execPath, [CLI, '-f', path, 'plan', '--detailed-exitcode'], { env });
   expect(code, all).toBe(0);

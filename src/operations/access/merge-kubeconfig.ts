@@ -5,24 +5,29 @@ import { NOT_UTF8 } from '../../yaml/read-text.ts';
 
 const MARK = 'garboard';
 
-const listOf = <Fields extends z.ZodRawShape>(fields: Fields) =>
+const listOf = <Entry>(entry: z.ZodType<Entry>): z.ZodType<Entry[]> =>
   z
-    .array(z.looseObject({ name: z.coerce.string(), ...fields }))
+    .array(entry)
     .nullish()
     .transform((list) => list ?? []);
+const named = z.looseObject({ name: z.coerce.string() });
 
 const kubeconfigSchema = z.looseObject({
   kind: z.literal('Config').optional(),
-  clusters: listOf({
-    cluster: z
-      .looseObject({
-        'certificate-authority-data': z.string().optional(),
-        extensions: listOf({ extension: z.unknown() }),
-      })
-      .nullish(),
-  }),
-  users: listOf({}),
-  contexts: listOf({ context: z.looseObject({ cluster: z.coerce.string(), user: z.coerce.string() }).nullish() }),
+  clusters: listOf(
+    named.extend({
+      cluster: z
+        .looseObject({
+          'certificate-authority-data': z.string().optional(),
+          extensions: listOf(named.extend({ extension: z.unknown() })),
+        })
+        .nullish(),
+    }),
+  ),
+  users: listOf(named),
+  contexts: listOf(
+    named.extend({ context: z.looseObject({ cluster: z.coerce.string(), user: z.coerce.string() }).nullish() }),
+  ),
   'current-context': z.string().nullish(),
 });
 type Kubeconfig = z.infer<typeof kubeconfigSchema>;

@@ -1,5 +1,6 @@
 import { layersOf } from '../../cluster/node-layers.ts';
 import type { UnitName } from '../../cluster/units.ts';
+import { holdsCertificates } from '../../cluster/upkeep/certificates.ts';
 import { limitsOf, whyEtcdStaysRoot } from '../../components/index.ts';
 import { Diagnostic } from '../../errors/diagnostic.ts';
 import { isEtcd, isNode } from '../../schema/roles.ts';
@@ -31,9 +32,9 @@ export function checkDefaults(context: PlanContext, host: LiveHost): CheckResult
 export function checkGlibc({ site, observed: { bundled } }: PlanContext, host: LiveHost): CheckResult {
   const { facts } = host.state;
   const found = `has glibc ${facts.glibc}`;
-  if (!isNode(host) && !isEtcd(host)) return false;
-  if (isNode(host) && !site.artifacts.node && lacksGlibc(facts, GLIBC.any))
+  if (holdsCertificates(host) && !site.artifacts.node && lacksGlibc(facts, GLIBC.any))
     return new Diagnostic(`${found}, and garboard's daemon needs ${GLIBC.any}`, 'Use a newer system.');
+  if (!isNode(host) && !isEtcd(host)) return false;
   if (usesPackages(site, bundled) && lacksGlibc(facts, GLIBC.packages))
     return new Diagnostic(
       `${found}, and the programs of the source packages need ${GLIBC.packages}`,

@@ -46,7 +46,7 @@ test('a host is held from a record, and released with its stopped units', async 
 test('a member that must be replaced needs the site file', async () => {
   const [, onCall] = await withSecret(STACKED);
   await onCall.maintain({ hosts: ['cp2'], hold: true }, { keepsInstalled: true });
-  onCall.datacenter.tamper('cp2', { etcdData: undefined });
+  onCall.datacenter.tamper('cp2', { data: undefined });
   const { refusals, calls } = await onCall.maintain({ hosts: ['cp2'], release: true }, { keepsInstalled: true });
   expect([refusals, matching(calls, /removeMember/)]).toEqual([['site-file-needed'], []]);
 });
