@@ -56,7 +56,11 @@ test('with the API closed to this machine, kubectl comes from a host, and works 
 });
 
 test('local files, standard input, exec, cp and the exit code', async () => {
-  const command = ['sh', '-c', 'trap exit TERM; httpd -p 8080 -h /tmp; while echo tick; do sleep 1; done'];
+  const command = [
+    'sh',
+    '-c',
+    'trap exit TERM; ln -s busybox /bin/tar; httpd -p 8080 -h /tmp; while echo tick; do sleep 1; done',
+  ];
   const spec = { containers: [{ name: 'web', image: BUSYBOX, command }] };
   writeFileSync(
     join(home, 'pod.json'),
@@ -80,7 +84,8 @@ test('local files, standard input, exec, cp and the exit code', async () => {
 test('logs -f and port-forward run until they are stopped', async () => {
   const logs = await running(['kubectl', '--', 'logs', '-f', '--tail', '0', 'web'], /tick\ntick\n/);
   logs.child.kill('SIGTERM');
-  expect((await logs.result).code).toBe(143);
+  // kubectl catches the signal, and exits with 1.
+  expect(await logs.result).toMatchObject({ code: 1, stderr: expect.not.stringContaining('code:') });
   const { match } = await running(['kubectl', '--', 'port-forward', 'web', ':8080'], /127\.0\.0\.1:(\d+)/);
   expect(await (await fetch(`http://127.0.0.1:${match[1]}`)).text()).toHaveLength(5_000_000);
 });

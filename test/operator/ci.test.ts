@@ -62,7 +62,7 @@ test("GitHub's jobs plan and install a cluster with secrets from a file and a co
   const log = await runJob(commandsOf(github.jobs.apply));
   expect(log).toMatch(/^Round \d+ \(.*starting components.*\): 2 of 2 hosts done$/m);
   expect(log).not.toMatch(/from-a-(file|command)/);
-  const logins = await lab.ssh('w1', 'grep -rhi "password\\|^auth" /etc/containerd');
+  const logins = await lab.ssh('w1', 'cat /etc/garboard/registries/*');
   expect(logins).toMatch(/"from-a-file"/);
   expect(logins).toMatch(/"from-a-command"/);
   expect(await filesWithKeys()).toEqual([]);

@@ -70,7 +70,7 @@ test('maintain --all works from a host, reboots only the host that needs it, and
   expect(code, all).toBe(0);
   expect((await bootsOf()).map((id, index) => id !== before[index])).toEqual([true, false, false]);
   expect(await second.result).toMatchObject({ code: 0, stdout: expect.stringContaining('No changes') });
-  expect(await lab.ssh('cp1', 'cat /etc/motd; grep -rc hush /etc/containerd | grep -c :1')).toBe('Welcome\n1');
+  expect(await lab.ssh('cp1', 'cat /etc/motd; cat /etc/garboard/registries/* | grep -c hush')).toBe('Welcome\n1');
 });
 
 test('with no command, a host that needs no reboot is not even drained', async () => {
