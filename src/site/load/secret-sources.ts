@@ -66,7 +66,12 @@ async function outputOf(
 
 function valueOf(text: string, origin: string): string | Diagnostic {
   if (NOT_UTF8.test(text)) return new Diagnostic(`${origin} is not UTF-8 text`, 'Save it as UTF-8.');
-  if (text.trim() === '') return new Diagnostic(`${origin} is empty`, 'Put the secret in it.');
-  const value = text.replace(/\n+$/, '');
-  return value.includes('\n') ? new Diagnostic(`${origin} has several lines`, 'Keep only the secret in it.') : value;
+  const [value, second] = text.split('\n').filter((line) => line.trim() !== '');
+  if (value === undefined) return new Diagnostic(`${origin} is empty`, 'Put the secret in it.');
+  if (second !== undefined) return new Diagnostic(`${origin} has several lines`, 'Keep only the secret in it.');
+  if (value === value.trim()) return value;
+  return new Diagnostic(
+    `${origin} has a space before or after the secret`,
+    'Remove it. If it is a part of the password, give that in a variable instead.',
+  );
 }

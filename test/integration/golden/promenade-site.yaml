@@ -1,5 +1,7 @@
+# Check these first. This cluster will differ from the source in:
+# - pod network: Promenade's default: the built-in network replaces the site's network chart
 # Imported from promenade.
-# This file describes a new cluster. garboard does not take over one that is running.
+# This file describes a new cluster. Only one that kubeadm or Kubespray made can be taken over, with garboard adopt.
 apiVersion: garboard/v1
 kind: Site
 name: promenade

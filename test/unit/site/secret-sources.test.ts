@@ -21,12 +21,12 @@ async function whyNone(password: string) {
 }
 
 describe('a secret from a file or a command', () => {
-  test.each([' pa ss ', ' pa ss \n', ' pa ss \r\n', '\uFEFF pa ss \r\n\r\n'])(
+  test.each(['pa ss', 'pa ss\n', '\npa ss\r\n  \r\n', '\uFEFFpa ss\r\n\r\n'])(
     'saved as %j is the same',
     async (text) => {
       save(text);
       for (const source of ['{ file: secret }', '{ File: " ./secret " }', '{ command: cat secret }'])
-        expect((await passwordOf(SITE + login(source))).reveal()).toBe(' pa ss ');
+        expect((await passwordOf(SITE + login(source))).reveal()).toBe('pa ss');
     },
   );
 
@@ -50,6 +50,7 @@ describe('a secret from a file or a command', () => {
   test.each([
     ['{ file: absent }', '', /^8 registries.*password: .*absent: there is no such file/],
     ['{ file: secret }', ' \n', /secret is empty/],
+    ['{ file: secret }', 'hush \n', /secret has a space before or after/],
     ['{ file: secret }', 'one\ntwo\n', /secret has several lines/],
     ['{ file: secret }', Buffer.from('\uFEFFhush', 'utf16le'), /secret is not UTF-8/],
     ['{ command: "echo hush; echo sealed >&2; exit 2" }', '', /exited with 2: sealed$/],
