@@ -1,4 +1,6 @@
+import { quote } from 'shlex';
 import { expect, test } from 'vitest';
+import deviceCgroups from '../../src/components/containerd/device-cgroups.sh?raw';
 import { callOn } from '../../src/lab/kubeadm-hosts.ts';
 import { hostNamed, openLab } from '../../src/lab/layout.ts';
 import {
@@ -55,6 +57,7 @@ echo 'server = "https://mirror.example.com"' > /etc/containerd/certs.d/docker.io
 printf '%s\\n' 'max_container_log_line_size = 32768' 'registry.config_path = "/etc/containerd/certs.d"' >> /etc/containerd/config.toml
 systemctl daemon-reload
 systemctl enable --quiet kubelet containerd
+[ -e /sys/fs/cgroup/cgroup.controllers ] || bash -c ${quote(deviceCgroups)}
 systemctl restart containerd kubelet`;
 
 test("the hosts have Kubespray's layout, which adopt reads", async () => {

@@ -62,7 +62,7 @@ describe.concurrent('usage', () => {
     ['rotate everything', 'Allowed choices are certificates, ca, encryption-key, service-account-key'],
     ['maintain cp1', '--reboot'],
     ['maintain cp1 --release --hold', 'cannot be used with'],
-    ['maintain --reboot', "missing required argument 'host'"],
+    ['maintain --reboot', 'no host is chosen'],
     ['maintain cp1 pc2 --hold', 'pc2'],
     ['maintain cp1 --run=', 'error: --run'],
     ['rotate ca --allow restart', '--allow restart ', 'unknown-waiver'],
@@ -119,9 +119,9 @@ describe.concurrent('offline commands', () => {
     expect([site.ssh.user, ...site.hosts.map(({ name, ip, roles }) => `${name} ${ip} ${roles}`)]).toEqual([
       'ops',
       'cp1 192.0.2.1 control-plane,etcd',
-      'no 192.0.2.2 control-plane,etcd',
       'cp3 192.0.2.3 control-plane,etcd',
       'db1 192.0.2.4 worker',
+      'no 192.0.2.2 control-plane,etcd',
     ]);
     const [, schema] = /^# yaml-language-server: \$schema=(.*)/.exec(readFileSync(path('site.yaml'), 'utf8'));
     expect(readFileSync(path(schema), 'utf8')).toBe((await run('schema')).stdout);

@@ -31,12 +31,13 @@ network:
   nodePrefix: 25
   nodePrefix6: 64
   driver: builtin
+  nodeRanges: true
   policy: true
   backend: vxlan
   mtu: 1400
   proxyMode: iptables
 api: { port: 8443, address: 192.0.2.100, extraNames: [k8s.example.com], routerId: 7 }
-dns: { address: 10.96.0.53, domain: k8s.test, upstreams: [192.0.2.53], stubDomains: { corp.example: [192.0.2.54] }, group: infra, replicas: 1 }
+dns: { managed: true, address: 10.96.0.53, domain: k8s.test, upstreams: [192.0.2.53], stubDomains: { corp.example: [192.0.2.54] }, group: infra, replicas: 1 }
 loadBalancer: { addresses: [192.0.2.200/29, 192.0.2.210-192.0.2.220, 2001:db8::200], group: infra }
 etcd:
   clientPort: 12379
@@ -195,6 +196,7 @@ hosts:
     ssh: { address: cp1.example.com }
     join: ssh
     kubectl: true
+    remove: false
     group: infra
     zone: a
     region: eu

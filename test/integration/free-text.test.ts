@@ -202,7 +202,8 @@ const CHECKS: Record<string, Check> = {
   'apiServer.oidc.clientId': arrives((files) => oidcIn(files).issuer.audiences[0]),
   'apiServer.oidc.usernameClaim': arrives((files) => oidcIn(files).claimMappings.username.claim),
   'apiServer.oidc.groupsClaim': arrives((files) => oidcIn(files).claimMappings.groups.claim),
-  'apiServer.oidc.prefix': arrives((files) => oidcIn(files).claimMappings.groups.prefix),
+  'apiServer.oidc.prefix': arrives((files) => oidcIn(files).claimMappings.username.prefix),
+  'apiServer.oidc.groupsPrefix': arrives((files) => oidcIn(files).claimMappings.groups.prefix),
   'nodes.edits.0.value': arrives((files) => yamlIn(files, 'kubelet-config').providerID),
   'nodes.sysctls.kernel.core_pattern': arrives(
     (files) => /^kernel.core_pattern = (.*)$/m.exec(files['/etc/sysctl.d/99-zz-garboard-site.conf'])?.[1],
@@ -365,6 +366,9 @@ test('the sample has every key of the schema, or one of the same field', () => {
     /^\.(addons|ingress|monitoring|metricsServer|dashboard|network\.(chart|addon)|cloudProvider\.openstack)$/;
   expect(missing(siteShape(), [PLAIN], '').filter((path) => !shared.test(path) && !forHelm.test(path))).toEqual([
     '.artifacts.imageMirror',
+    // A port and a switch, for a load balancer that is not the sample's.
+    '.api.addressPort',
+    '.api.allAddresses',
     // It has the keys of `oidc`, and cannot stand beside that.
     '.apiServer.oidcProviders',
     '.pki.etcd',

@@ -6,7 +6,7 @@
 readonly PACKAGES=(kubelet kubeadm containerd containerd.io etcd etcd-server) DNF_CONFIG=/etc/dnf/dnf.conf
 # Kubespray's. It would overwrite garboard's certificates.
 readonly RENEWAL_TIMER=k8s-certs-renew.timer
-readonly SHIM=containerd-shim-runc-v2
+readonly SHIM=containerd-shim-runc-v2 DEVICE_CGROUPS=/opt/garboard/device-cgroups.sh
 
 # UNIT...: from here on, files.sh keeps each file that it replaces.
 note_predecessors() {
@@ -121,15 +121,18 @@ repoint_shims() {
   local note shim
   shim=$(type -P "$SHIM") || return 0
   for note in /run/containerd/io.containerd.runtime.v2.task/*/*/shim-binary-path; do
+    grep -qs "/$SHIM\$" "$note" || continue
     # A pod may end meanwhile.
-    if grep -qs "/$SHIM\$" "$note"; then printf %s "$shim" > "$note.new" && mv -fT "$note.new" "$note" || [[ ! -e $note ]]; fi
+    { printf %s "$shim" > "$note.new" && mv -fT "$note.new" "$note"; } || [[ ! -e $note ]]
   done
 }
 
 # UNIT PATH...: the paths are the unit's own files. It does not wait for the predecessor to be healthy.
 restore_predecessor() {
-  local form path written=()
+  local form path repair='' written=()
   form=$(form_of "$1")
+  # On cgroup v1 the predecessor would lose pods at its start, as garboard's unit would without this.
+  [[ $1 != containerd || ! -f $DEVICE_CGROUPS ]] || repair=$(< "$DEVICE_CGROUPS")
   # The link that enables a unit is its predecessor's too. garboard's containerd leaves the pods running as it stops.
   if [[ $form == unit ]]; then systemctl stop "$1.service"; else stop_units "$1"; fi
   unmask_drop_ins "$1"
@@ -149,6 +152,7 @@ restore_predecessor() {
     sync "$MANIFESTS"
   fi
   systemctl daemon-reload
+  bash -c "$repair" < /dev/null || true
   systemctl reset-failed "$1.service" 2> /dev/null || true
   [[ $form != unit ]] || systemctl --no-block start "$1.service"
 }

@@ -96,7 +96,8 @@ adopt_binary() {
 keep_files_of_predecessors() {
   local path
   for path in "${staged[@]}"; do
-    [[ (-e $path || -L $path) && ! -e $STATE/replaced/${path//\//%} ]] && ! is_listed "$path" || continue
+    [[ (-e $path || -L $path) && ! -e $STATE/replaced/${path//\//%} ]] || continue
+    ! is_listed "$path" || continue
     echo "$path" >> "$PREDECESSOR/replaced"
     keep_original "$path"
   done

@@ -7,7 +7,7 @@ import { beginAdoption, carryEndpoint, KUBEADM_DEFAULT } from '../kubeadm/cluste
 import { type ControlPlanePart, carryComponentFlags } from '../kubeadm/component-flags.ts';
 import { carryKubeProxy } from '../kubeadm/kube-proxy.ts';
 import { carryKubeletArguments, carryKubeletConfiguration } from '../kubeadm/nodes.ts';
-import { type Flag, flagsOf } from '../map/flags.ts';
+import { type Flag, flagName, flagsOf } from '../map/flags.ts';
 import { carryVersion } from '../map/settings.ts';
 import { readDocuments } from '../read/documents.ts';
 import type { Job } from '../read/job.ts';
@@ -92,7 +92,7 @@ function argumentsOf(args: Setting): Flag[] {
   return args.items().map((item): Flag => {
     const [name, value] = [item.get('name'), item.get('value')];
     for (const each of [name, value]) each.settle();
-    return [name.text ?? '', args.part(`${args.path} --${name.text}`, value.text ?? '')];
+    return [flagName(name.text ?? ''), args.part(`${args.path} --${name.text}`, value.text ?? '')];
   });
 }
 

@@ -12,30 +12,32 @@ const CREDENTIALS =
   /^(client-ca-file|tls-(cert|private-key)-file|etcd-(ca|cert|key)file|(kubelet|proxy)-client-|requestheader-client-ca-file|service-account-(key|signing-key|private-key)-file|root-ca-file|cluster-signing-(cert|key)-file|(authentication-|authorization-)?kubeconfig|(peer-)?(cert-file|key-file|trusted-ca-file|client-cert-auth)|kubelet-certificate-authority)/;
 
 /** What garboard sets to the same effect. */
-const USUAL: Record<string, RegExp> = {
-  'authorization-mode': /^Node,RBAC$/,
-  'allow-privileged': /^true$/,
-  'secure-port': /^6443$/,
-  'requestheader-allowed-names': /^front-proxy-client$/,
-  'requestheader-username-headers': /^X-Remote-User$/,
-  'requestheader-group-headers': /^X-Remote-Group$/,
-  'requestheader-extra-headers-prefix': /^X-Remote-Extra-$/,
-  'use-service-account-credentials': /^true$/,
-  'leader-elect': /^true$/,
-  'anonymous-auth': /^true$/,
-  'allocate-node-cidrs': /./,
-  'cloud-provider': /^external$/,
-  'cluster-name': /^kubernetes$/,
-  profiling: /^false$/,
-  proxy: /^off$/,
-  'bind-address': /^127\.0\.0\.1$/,
-  'data-dir': /^\/var\/lib\/etcd\/?$/,
-  'listen-metrics-urls': /^http:\/\/127\.0\.0\.1:2381$/,
-  'snapshot-count': /^10000$/,
-  'experimental-initial-corrupt-check': /^true$/,
-  'feature-gates': /^InitialCorruptCheck=true$/,
-  'node-cidr-mask-size': /^24$/,
-};
+const USUAL = new Map(
+  Object.entries<RegExp>({
+    'authorization-mode': /^Node,RBAC$/,
+    'allow-privileged': /^true$/,
+    'secure-port': /^6443$/,
+    'requestheader-allowed-names': /^front-proxy-client$/,
+    'requestheader-username-headers': /^X-Remote-User$/,
+    'requestheader-group-headers': /^X-Remote-Group$/,
+    'requestheader-extra-headers-prefix': /^X-Remote-Extra-$/,
+    'use-service-account-credentials': /^true$/,
+    'leader-elect': /^true$/,
+    'anonymous-auth': /^true$/,
+    'allocate-node-cidrs': /./,
+    'cloud-provider': /^external$/,
+    'cluster-name': /^kubernetes$/,
+    profiling: /^false$/,
+    proxy: /^off$/,
+    'bind-address': /^127\.0\.0\.1$/,
+    'data-dir': /^\/var\/lib\/etcd\/?$/,
+    'listen-metrics-urls': /^http:\/\/127\.0\.0\.1:2381$/,
+    'snapshot-count': /^10000$/,
+    'experimental-initial-corrupt-check': /^true$/,
+    'feature-gates': /^InitialCorruptCheck=true$/,
+    'node-cidr-mask-size': /^24$/,
+  }),
+);
 
 const CHANGED: [flag: string, value: RegExp, why: string][] = [
   ['enable-bootstrap-token-auth', /./, 'bootstrap tokens work until adopt --finish'],
@@ -48,24 +50,28 @@ const CHANGED: [flag: string, value: RegExp, why: string][] = [
   ['name', /./, 'a member takes the name of its host, and keeps its ID'],
 ];
 
-const KEYS: Record<string, string> = {
-  'service-cluster-ip-range': 'network.services',
-  'cluster-cidr': 'network.pods',
-  'node-cidr-mask-size': 'network.nodePrefix',
-  'node-cidr-mask-size-ipv4': 'network.nodePrefix',
-  'node-cidr-mask-size-ipv6': 'network.nodePrefix6',
-  'secure-port': 'api.port',
-  'allow-privileged': 'apiServer.allowPrivileged',
-  'data-dir': 'etcd.dataDir',
-  'heartbeat-interval': 'etcd.heartbeatMs',
-  'election-timeout': 'etcd.electionMs',
-  'quota-backend-bytes': 'etcd.quota',
-};
+const KEYS = new Map(
+  Object.entries<string>({
+    'service-cluster-ip-range': 'network.services',
+    'cluster-cidr': 'network.pods',
+    'node-cidr-mask-size': 'network.nodePrefix',
+    'node-cidr-mask-size-ipv4': 'network.nodePrefix',
+    'node-cidr-mask-size-ipv6': 'network.nodePrefix6',
+    'secure-port': 'api.port',
+    'allow-privileged': 'apiServer.allowPrivileged',
+    'data-dir': 'etcd.dataDir',
+    'heartbeat-interval': 'etcd.heartbeatMs',
+    'election-timeout': 'etcd.electionMs',
+    'quota-backend-bytes': 'etcd.quota',
+  }),
+);
 
-const PORTS: Record<string, [key: string, usual: string]> = {
-  'advertise-client-urls': ['etcd.clientPort', '2379'],
-  'initial-advertise-peer-urls': ['etcd.peerPort', '2380'],
-};
+const PORTS = new Map(
+  Object.entries<[key: string, usual: string]>({
+    'advertise-client-urls': ['etcd.clientPort', '2379'],
+    'initial-advertise-peer-urls': ['etcd.peerPort', '2380'],
+  }),
+);
 
 /** Set `dns.domain` first. */
 export function carryComponentFlags(draft: Draft, part: ControlPlanePart, flags: Flag[]): void {
@@ -79,7 +85,7 @@ export function carryComponentFlags(draft: Draft, part: ControlPlanePart, flags:
       summarize(draft, value, 'certificates and kubeconfigs', 'garboard issues new ones, from the same CAs');
     else if (part === 'apiServer' && name === 'bind-address') value.settle();
     else if (why) draft.report.add('changed', value, why);
-    else if (USUAL[name]?.test(text) || isUsualIssuer) summarize(draft, value, 'flags that garboard sets alike');
+    else if (USUAL.get(name)?.test(text) || isUsualIssuer) summarize(draft, value, 'flags that garboard sets alike');
     else if (!carryAsKey(draft, [name, value])) carryAsFlag(draft, part, [name, value]);
   }
 }
@@ -91,7 +97,7 @@ export function summarize(draft: Draft, setting: Setting, what: string, why?: st
 }
 
 function carryAsKey(draft: Draft, [name, value]: Flag): boolean {
-  const [key, port] = [KEYS[name], PORTS[name]];
+  const [key, port] = [KEYS.get(name), PORTS.get(name)];
   const [, change] = /^(enable|disable)-admission-plugins$/.exec(name) ?? [];
   if (carryOidcFlag(draft, name, value)) return true;
   if (key) draft.carry(key, value);

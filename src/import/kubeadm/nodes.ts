@@ -14,11 +14,13 @@ export type Placing = (name: string) => Key[];
 const ALIKE = 'settings that garboard gives the kubelet and containerd alike';
 const OWN_FIELDS =
   /^(apiVersion|kind|cgroupDriver|containerRuntimeEndpoint|healthz(Port|BindAddress)|rotateCertificates|serverTLSBootstrap|tls(Cert|PrivateKey)File|port)$/;
-const USUAL_FIELDS: Record<string, RegExp> = {
-  resolvConf: /^\/(etc|run\/systemd\/resolve)\/resolv\.conf$/,
-  failSwapOn: /^false$/,
-  clusterDomain: /^cluster\.local$/,
-};
+const USUAL_FIELDS = new Map(
+  Object.entries<RegExp>({
+    resolvConf: /^\/(etc|run\/systemd\/resolve)\/resolv\.conf$/,
+    failSwapOn: /^false$/,
+    clusterDomain: /^cluster\.local$/,
+  }),
+);
 
 const leavesOf = (setting: Setting): string[] =>
   JSON.stringify(setting.data && plainOf(setting.data, true))?.match(/(?<=[:[,]|^)"[^"]*"(?!:)/g) ?? [];
@@ -36,7 +38,7 @@ export function carryKubeletConfiguration(
   for (const [key, field] of config.entries()) {
     const text =
       mapOf(field.data) || listOf(field.data) ? leavesOf(field).join().replaceAll('"', '') : (field.text ?? '');
-    const isUsual = USUAL_FIELDS[key]?.test(text) || (key === 'clusterDNS' && text === draft.textAt('dns.address'));
+    const isUsual = USUAL_FIELDS.get(key)?.test(text) || (key === 'clusterDNS' && text === draft.textAt('dns.address'));
     if (key === 'authentication' || key === 'authorization') carrySignIn(draft, key, field);
     else if (key === 'staticPodPath' && text === MANIFESTS && !keepsManifests) field.settle();
     else if (text === '0s' || (key === 'logging' && isZero(field))) field.settle();

@@ -33,7 +33,7 @@ export function flagsOf(setting: Setting): Flag[] {
   });
 }
 
-const flagName = (name: string): string => name.trim().replace(/^-+/, '').replaceAll('_', '-').toLowerCase();
+export const flagName = (name: string): string => name.trim().replace(/^-+/, '').replaceAll('_', '-').toLowerCase();
 
 /** A flag that is given several times, as one value with commas. */
 export function joined(setting: Setting, items = listOf(setting.data) && setting.items()): Setting {
