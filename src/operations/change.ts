@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { requireBundle } from '../artifacts/bundle/find.ts';
 import type { Rotation } from '../cluster/key-changes.ts';
-import { Observer } from '../observe/observer.ts';
 import { withRealWorld } from '../observe/real-world.ts';
 import { skipWaiverFor } from '../plan/absent/skipping.ts';
 import type { Maintenance } from '../plan/commands/maintain.ts';
@@ -27,7 +26,7 @@ import type { LoadedSite } from '../site/load/load.ts';
 import { requireSecrets } from '../site/load/require-secrets.ts';
 import { operatorName } from '../system/operator.ts';
 import { openImageArchive } from './image-archive.ts';
-import { type PlanOptions, type ReadOptions, requestOf } from './options.ts';
+import { type PlanOptions, requestOf } from './options.ts';
 import { obtainBackup } from './stored-backups/fetch.ts';
 
 export interface ChangeOptions extends PlanOptions {
@@ -103,10 +102,7 @@ export function defragment(loaded: LoadedSite, options: WholeCluster): Promise<O
 }
 
 /** Takes hosts out of service in a safe order, works on them, and brings them back. */
-export async function maintain(
-  loaded: LoadedSite,
-  options: WholeCluster & Omit<Maintenance, 'spared'>,
-): Promise<Outcome> {
+export async function maintain(loaded: LoadedSite, options: WholeCluster & Maintenance): Promise<Outcome> {
   if (!loaded.isFromRecord) requireSecrets(loaded);
   const { hosts, command, reboot, hold, release } = options;
   // The command may hold a secret, so the lock and the history do not repeat it.
@@ -116,21 +112,10 @@ export async function maintain(
     hold,
     release,
   }).flatMap(([flag, given]) => (given ? `--${flag}` : []));
-  const spared = reboot === 'if-needed' && command === undefined && !hold ? await needingNoReboot(loaded, options) : [];
-  const job = withoutFile(loaded, maintenanceJob({ hosts, command, reboot, hold, release, spared }));
+  const job = withoutFile(loaded, maintenanceJob({ hosts, command, reboot, hold, release }));
   const outcome = await change(['maintain', ...hosts, ...flags].join(' '), loaded, options, job);
   const { cluster, unreachable } = outcome.plan;
   return cluster === null || unreachable.some((name) => hosts.includes(name)) ? outcome : ignoringUnreachable(outcome);
-}
-
-/** A host that cannot be asked is not among them, so the plan names it. */
-function needingNoReboot(loaded: LoadedSite, { hosts, signal }: ReadOptions & { hosts: string[] }): Promise<string[]> {
-  return withRealWorld(loaded, { signal }, async (world) => {
-    const observer = new Observer(world, loaded.site);
-    const reached = (await observer.observe()).hosts;
-    const needs = await Promise.all(hosts.map(async (name) => !reached[name] || observer.host(name).needsReboot()));
-    return hosts.filter((_, index) => !needs[index]);
-  });
 }
 
 const withoutFile = ({ isFromRecord }: LoadedSite, job: Job): Job =>

@@ -47,6 +47,8 @@ export interface Job {
   /** False for a run that keeps no keys or history, such as one that takes the cluster away. */
   builds: boolean;
   keysAhead?: (sources: KeySources) => Promise<KeysAhead<ClusterKeys>>;
+  /** Is called once, under the lock, to ask the hosts what no observation has. */
+  beforePlanning?: (observer: Observer, observed: Observed) => Promise<void>;
   /** For a join, which changes one worker, and must never be able to keep an operator out. */
   leavesCoreUnlocked?: boolean;
   withCharts?: boolean;
@@ -82,7 +84,25 @@ export const scriptJoinJob = (name: string): Job => ({
 
 export const defragJob: Job = { planner: planDefragRound, builds: true };
 
-export const maintenanceJob = (work: Maintenance): Job => ({ planner: maintenancePlanner(work), builds: true });
+export function maintenanceJob(work: Maintenance): Job {
+  const { hosts, command, reboot, hold } = work;
+  let planner = maintenancePlanner(work);
+  if (reboot !== 'if-needed' || command !== undefined || hold) return { planner, builds: true };
+  return {
+    planner: (request, observed) => planner(request, observed),
+    builds: true,
+    async beforePlanning(observer, observed) {
+      // A host that cannot be asked is not spared, so the plan names it.
+      const needs = await Promise.all(
+        hosts.map(async (name) => !observed.hosts[name] || observer.host(name).needsReboot()),
+      );
+      planner = maintenancePlanner(
+        work,
+        hosts.filter((_, index) => !needs[index]),
+      );
+    },
+  };
+}
 
 export const imageLoadJob = (name: string, archive: Payload): Job => ({
   planner: imageLoadPlanner(name),

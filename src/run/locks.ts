@@ -11,6 +11,7 @@ import type { RunEvent } from './events.ts';
 const RETRY_MS = 500;
 const MAX_NAMELESS = 2;
 const QUEUE_MS = 3000;
+const RETURN_MS = 30_000;
 /** A run that waits for the lock may hold that of a rebooted host for a moment. */
 const RELOCK_TRIES = 20;
 
@@ -46,14 +47,19 @@ export class Locks {
   async takeFirst(site: Site, seconds = 0): Promise<void> {
     const { now, sleep, emit } = this.#waiting;
     const end = now() + seconds * 1000;
-    for (let told = ''; ; await sleep(QUEUE_MS)) {
+    let [told, freeSince] = ['', now()];
+    for (; ; await sleep(QUEUE_MS)) {
       try {
-        await this.takeCore(site, await this.#observer.observe('core'));
-        return;
+        const observed = await this.#observer.observe('core');
+        await this.takeCore(site, observed);
+        // The other run has no lock at all while it reboots the only core host.
+        if (this.#core.size === 0) freeSince = now();
+        const mayReturn = this.#core.size === 0 || observed.cluster?.record?.maintenance !== undefined;
+        if (!told || !mayReturn || now() >= Math.min(end, freeSince + RETURN_MS)) return;
       } catch (error) {
         if (!isLocked(error) || now() >= end) throw error;
         if (error.message !== told) emit({ type: 'lock-waiting', reason: error.message });
-        told = error.message;
+        [told, freeSince] = [error.message, now()];
       }
       await this.release();
       this.#leases.clear();

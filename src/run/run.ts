@@ -49,6 +49,7 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
   const ran: Step[] = [];
   let ahead: KeysAhead<ClusterKeys> = {};
   let newKeys: Promise<ClusterKeys> | undefined;
+  let prepared: Promise<void> | undefined;
   let earlierRuns: HistoryEntry[] | undefined;
   let credentials: Credentials = new Map();
 
@@ -98,6 +99,7 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
       if (locks.coreHosts.length === 0) await locks.takeFirst(site, spec.lockTimeout);
       let observed = await observer.observe('all', settledAddons);
       while (await locks.takeCore(site, observed)) observed = await observer.observe('all', settledAddons);
+      await (prepared ??= spec.beforePlanning?.(observer, observed));
       return observed;
     },
     async requestFor(observed) {

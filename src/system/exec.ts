@@ -39,6 +39,8 @@ export async function tryExec(program: string, args: string[], options: ExecOpti
     return { code, stdout, stderr };
   } catch (cause) {
     child.kill();
+    // Its own children may hold these open, which would keep this process alive.
+    for (const pipe of [child.stdout, child.stderr]) pipe?.destroy();
     options.signal?.throwIfAborted();
     if ((cause as NodeJS.ErrnoException).code !== 'ENOENT') throw cause;
     throw new GarboardError('program-missing', `${program} is not installed on this machine`, {

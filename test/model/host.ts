@@ -175,12 +175,13 @@ export function modelHost(session: Session, target: HostTarget): Host {
       });
       return `ran ${command}`;
     },
-    needsReboot: async () => true,
+    needsReboot: () => read((machine) => machine.needsReboot === true),
     reboot: () =>
       change('reboot', (machine) => {
         // The units stop at once, so that the invariants judge their loss. SSH answers a moment longer.
         for (const [unit] of unitsOf(machine)) changeUnit(machine, unit, { process: undefined });
         machine.rebootsAt = clock.now + SHUTDOWN_MS;
+        machine.needsReboot = undefined;
       }),
     listen: (port) => change('listen', (machine) => void (machine.listening = port !== null)),
     prune: (units, paths) => change('prune', (machine) => remove(machine, units, paths)),

@@ -116,6 +116,7 @@ export interface Machine {
   commands: string[];
   /** When it goes down, or went down, for a reboot. */
   rebootsAt?: number;
+  needsReboot?: boolean;
 }
 
 export function blankMachine(label: string, ip: string, machineId: string): Machine {
@@ -163,6 +164,7 @@ export function blankMachine(label: string, ip: string, machineId: string): Mach
     staged: undefined,
     commands: [],
     rebootsAt: undefined,
+    needsReboot: undefined,
   };
 }
 

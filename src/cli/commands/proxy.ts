@@ -1,6 +1,7 @@
 import type { ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { dirname } from 'node:path';
+import { isatty } from 'node:tty';
 import { quote } from 'shlex';
 import { usageError } from '../../errors/error.ts';
 import { type ApiProxy, withProxy } from '../../operations/access/proxy.ts';
@@ -39,7 +40,7 @@ async function runThroughProxy(source: SiteSource, commandOf: (proxy: ApiProxy) 
   let running: ChildProcess | undefined;
   // The program may need the API to tidy up. A terminal sends Ctrl-C to it by itself.
   const signal = interruption((name) => {
-    if (name !== 'SIGINT' || !process.stdin.isTTY) running?.kill(name);
+    if (name !== 'SIGINT' || ![0, 1, 2].some(isatty)) running?.kill(name);
     return running !== undefined;
   });
   return withProxy(await loadFrom(source, signal, 'login'), { signal, onNote }, async (proxy) => {

@@ -18,7 +18,9 @@ export async function statusCommand(
   source: SiteSource,
   { json, oneline, watch }: { json?: boolean; oneline?: boolean; watch?: boolean },
 ): Promise<ExitCode> {
-  const signal = interruption();
+  const readerGone = new AbortController();
+  process.stdout.on('error', () => readerGone.abort());
+  const signal = AbortSignal.any([interruption(), readerGone.signal]);
   const loaded = await loadFrom(source, signal, 'login');
   const textOf = (report: Status): string =>
     oneline ? statusLine(report) : statusText(report, painterFor(process.stdout));
@@ -40,9 +42,11 @@ async function watcher(textOf: (report: Status) => string, gap: string): Promise
   let last = '';
   return (report) => {
     const [time, text] = [inSeconds(isoTime(Date.now())), textOf(report)];
+    // The figures of the one-line form differ every time.
+    const news = text.replace(/ \| problems=.*/, '');
     if (draw) draw(time + gap + text);
-    else if (text !== last) print(time + gap + text);
-    last = text;
+    else if (news !== last) print(time + gap + text);
+    last = news;
   };
 }
 

@@ -26,7 +26,7 @@ export async function openLoopbackProxy({ name, connect, onFailure, signal }: Lo
   const server = createServer({ ...tls, noDelay: true }, (local) => {
     local.on('error', () => {});
     connect().then(
-      (remote) => pipeline(local, remote, local, () => {}),
+      (remote) => (local.destroyed ? remote.destroy() : pipeline(local, remote, local, () => {})),
       (error: unknown) => {
         if (!signal.aborted) onFailure(messageOf(error));
         local.destroy();

@@ -97,10 +97,15 @@ function takenName(present: Kubeconfig, added: Kubeconfig, uid: string): { kind:
   const foreign = present.contexts.filter(
     ({ context }) => !context || !known.includes(context.cluster) || !isOurs(context.cluster),
   );
+  const isUsedBy = (user: string, contexts: Kubeconfig['contexts']): boolean =>
+    contexts.some(({ context }) => context?.user === user);
+  // A user that no context here names may be another file's.
+  const isForeignUser = (name: string): boolean =>
+    isUsedBy(name, foreign) || (present.users.some((each) => each.name === name) && !isUsedBy(name, present.contexts));
   const conflicts = {
     cluster: added.clusters.find(({ name }) => !isOurs(name)),
     context: added.contexts.find(({ name }) => foreign.some((each) => each.name === name)),
-    user: added.users.find(({ name }) => foreign.some(({ context }) => context?.user === name)),
+    user: added.users.find(({ name }) => isForeignUser(name)),
   };
   return Object.entries(conflicts).flatMap(([kind, entry]) => (entry ? { kind, name: entry.name } : []))[0];
 }

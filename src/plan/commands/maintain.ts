@@ -37,8 +37,6 @@ export interface Maintenance {
   command?: string;
   /** `if-needed` leaves it to each host's system. */
   reboot?: boolean | 'if-needed';
-  /** Those of `hosts` that turned out to need nothing. A rerun is the same job, whichever they are by then. */
-  spared?: string[];
   /** Leaves the hosts out afterwards. */
   hold?: boolean;
   /** Brings back hosts that are held, and does nothing else. */
@@ -47,10 +45,11 @@ export interface Maintenance {
 
 /**
  * A host is held in the record while it is out, so a run that is killed or fails leaves it to no other command. The
- * ordinary phases see only the hosts whose work is done, and bring them back.
+ * ordinary phases see only the hosts whose work is done, and bring them back. `spared` are those that turned out
+ * to need nothing. A rerun is the same job, whichever they are by then.
  */
-export function maintenancePlanner(work: Maintenance): Planner {
-  const { hosts, command, reboot = false, hold = false, spared = [] } = work;
+export function maintenancePlanner(work: Maintenance, spared: string[] = []): Planner {
+  const { hosts, command, reboot = false, hold = false } = work;
   const job = digestOf(JSON.stringify([hosts.toSorted(), command, reboot, hold])).slice(0, 16);
   return (request, observed) => {
     const record = observed.cluster?.record;

@@ -17,7 +17,7 @@ import { resolveAliases } from './aliases.ts';
 import { buildTree, type FileContext } from './build-tree.ts';
 import { type Expansion, expandPools } from './expand-pools.ts';
 import { layer } from './layer.ts';
-import { takeOutRemovals } from './removals.ts';
+import { poolRemovalProblems, takeOutRemovals } from './removals.ts';
 import { schemaProblems } from './schema-problems.ts';
 import { fetchSecrets, type SecretCommands } from './secret-sources.ts';
 import type { Environment } from './variables.ts';
@@ -76,7 +76,7 @@ export async function loadDesign(
     root,
     isSet(root, ['openstack']) ? await readStackFile(first) : undefined,
   );
-  const all = problems.concat(validated.problems);
+  const all = problems.concat(validated.problems, poolRemovalProblems(root, removals));
   if (all.length > 0 || (!site && pools.pending.size === 0)) throw new SiteError(all, files);
   return {
     site: site ?? withoutHosts(root, pools.pending),

@@ -1,5 +1,7 @@
+import { Diagnostic } from '../../errors/diagnostic.ts';
+import type { Problem } from '../../errors/site-error.ts';
 import { toggle } from '../../schema/fields/setting-fields.ts';
-import { childOf, nameOf, type Tree } from '../tree/tree.ts';
+import { childOf, nameOf, problemIn, type Tree } from '../tree/tree.ts';
 
 /** Takes the hosts with `remove: true` out of the tree, so that the rest is judged without them, and returns their names. */
 export function takeOutRemovals(root: Tree): string[] {
@@ -16,4 +18,16 @@ export function takeOutRemovals(root: Tree): string[] {
     return !isMarked;
   });
   return names;
+}
+
+/** For once the pools are expanded, which brings a marked host of theirs back. */
+export function poolRemovalProblems(root: Tree, removals: string[]): Problem[] {
+  const hosts = childOf(root, 'hosts');
+  const names = hosts?.kind === 'list' ? hosts.items.map(nameOf) : [];
+  const fix = 'Take it out of its pool in openstack.pools instead, and run garboard openstack apply.';
+  return removals
+    .filter((name) => names.includes(name))
+    .map((name) =>
+      problemIn(root, ['hosts'], new Diagnostic(`${name} is in a pool, so remove: true cannot remove it`, fix)),
+    );
 }

@@ -80,6 +80,7 @@ test.each([
   [THEIRS.replaceAll('"no"', 'prod'), /cluster prod belongs to another cluster/],
   [THEIRS.replace(/\bme\b/g, 'prod-admin'), /user prod-admin belongs to another cluster/],
   [THEIRS.replace('name: old', 'name: prod-admin@prod'), /context prod-admin@prod belongs/],
+  ['kind: Config\nusers: [{ name: prod-admin, user: { token: a } }]\n', /user prod-admin belongs/],
   ['clusters: [\n', /not valid YAML at line/],
   ['apiVersion: garboard/v1\nkind: Site\n', /not a kubeconfig/],
   ['name: notes\n', /not a kubeconfig/],

@@ -25,14 +25,12 @@ describe('maintain', () => {
   test('hosts that need no reboot are left alone, and a rerun that spares more finishes the same job', async () => {
     const scenario = await inUse(STACKED);
     const work = { hosts: Object.keys(STACKED), reboot: 'if-needed' } as const;
-    expect(await scenario.maintain({ ...work, spared: work.hosts })).toMatchObject({ status: 'done', ran: [] });
-    const saboteur = once(/^w1: reboot/, 'kill-after');
-    expect((await scenario.maintain({ ...work, spared: ['cp1', 'cp2', 'cp3', 'w2'] }, { saboteur })).status).toBe(
-      'killed',
-    );
+    expect(await scenario.maintain(work)).toMatchObject({ status: 'done', ran: [] });
+    for (const name of ['w1', 'cp2']) scenario.datacenter.tamper(name, { needsReboot: true });
+    const killed = await scenario.maintain(work, { saboteur: once(/^w1: reboot/, 'kill-after') });
+    expect([killed.status, hostsOf(killed, /reboot/)]).toEqual(['killed', ['w1']]);
     scenario.datacenter.wait(300);
-    const result = await expectSettled(scenario, scenario.maintain({ ...work, spared: work.hosts }));
-    expect(hostsOf(result, /reboot/).filter((name) => name !== 'w1')).toEqual([]);
+    expect(hostsOf(await expectSettled(scenario, scenario.maintain(work)), /reboot/)).toEqual(['cp2']);
   });
 
   test('the only host is warned of', async () => {

@@ -74,3 +74,19 @@ test('a host that has rebooted is locked again, although a waiting run has it fo
   await (await locks.suspend('cp2'))();
   expect((await locks.take('cp2'))?.isHeld()).toBe(true);
 });
+
+test('it goes on waiting while the other run reboots the only core host', async () => {
+  let now = 0;
+  // The other run has the lock, then its host is down, then up with no lock for a moment, and locked again until 200 s.
+  const isDown = () => now > 10_000 && now < 100_000;
+  const isHeld = () => now <= 10_000 || (now > 106_000 && now < 200_000);
+  const record = () => ({ maintenance: now < 200_000 ? {} : undefined });
+  const observer = {
+    host: () => ({ lock: async () => (isHeld() ? { heldBy: OPERATOR } : { release: async () => {} }) }),
+    observe: async () => (isDown() ? { hosts: {} } : { hosts: { cp1: {} }, cluster: { record: record() } }),
+    reconnectUnreachable: async () => {},
+  } as unknown as Observer;
+  const locks = new Locks(observer, OWN, { now: () => now, sleep: async (ms) => void (now += ms), emit() {} });
+  await locks.takeFirst(siteOf([hostOf('cp1', 'ce')]), 600);
+  expect([locks.coreHosts, now]).toEqual([['cp1'], 201_000]);
+});

@@ -93,6 +93,12 @@ describe('a host that is marked for removal', () => {
     expect([Object.hasOwn(loaded.site.hosts[2], 'remove'), requestOf(loaded).allow]).toEqual([false, []]);
   });
 
+  test("a pool's host cannot be marked", async () => {
+    const cloud = 'image: a, flavor: b, keyName: c, externalNetwork: d, pools: { w: { count: 1, roles: [worker] } }';
+    const text = `${SITE}  - { name: prod-w-1, remove: true }\nopenstack: { ${cloud} }\n`;
+    expect(await causes(text)).toContainEqual(expect.stringContaining('prod-w-1 is in a pool'));
+  });
+
   test('the rest of the site is judged without it, and a mark that is no switch is refused', async () => {
     expect(await causes([SITE, 'hosts: [{ name: cp1, remove: true }]'])).toContainEqual(
       expect.stringContaining('etcd'),
