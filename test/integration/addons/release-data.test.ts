@@ -220,7 +220,7 @@ describe.concurrent('data', () => {
     const { clusters, users } = parse(readFileSync(await openLocalProxy(), 'utf8'));
     const statusWith = (credential: object) =>
       new Promise((resolve, reject) => {
-        const options = { ca: server.keys.authorities.cluster.cert, agent: false, ...credential };
+        const options = { ca: atob(clusters[0].cluster['certificate-authority-data']), agent: false, ...credential };
         get(`${clusters[0].cluster.server}/api/v1/secrets`, options, (reply) => resolve(reply.resume().statusCode)).on(
           'error',
           reject,
