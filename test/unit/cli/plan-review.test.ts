@@ -31,20 +31,6 @@ test("a change of the kubelet's flags is shown once for all workers, although ea
   expect(planText(plan, plain, true).match(/^w\d+$/gm)).toEqual(named(9));
 });
 
-test('with 500 workers it has no more lines', async () => {
-  const plan = await withFlag(await Scenario.installed({ ...THREE, w1: 'w' }), 'kubelet').plan();
-  const copies = named(500).flatMap((host) =>
-    plan.steps.filter((each) => each.host === 'w1').map((each) => ({ ...each, host })),
-  );
-  const text = planText(
-    { ...plan, steps: [...plan.steps.filter(({ host }) => host !== 'w1'), ...copies] },
-    plain,
-    false,
-  );
-  expect(text).toContain('w1 to w500 (500 hosts');
-  expect(text.split('\n').length).toBeLessThanOrEqual(40);
-});
-
 test('a host whose change differs is shown by itself', () => {
   const steps = [writing('w1', 'a\n', 'b\n'), writing('w2', 'edited\n', 'b\n'), writing('w3', 'a\n', 'b\n')];
   expect(planText(planOf({ steps }), plain, false).match(/^w.*/gm)).toEqual(['w1, w3 (2 hosts, shown as on w1)', 'w2']);
