@@ -52,7 +52,11 @@ const registry = z.strictObject({
   ca: certificatesFile.optional().describe('Its private CA.'),
   insecure: toggle.prefault(false).describe('Its certificate is not checked, and plain HTTP is tried too.'),
   username: line.optional().describe('The login.'),
-  password: secretField('REGISTRY_PASSWORD', { isPassword: true }).optional().describe('Its password or token.'),
+  password: secretField('REGISTRY_PASSWORD', { isPassword: true })
+    .optional()
+    .describe(
+      'Its password or token. It may come [from a file or a command](ci.md#secrets), as in `{ file: ./path }`.',
+    ),
   replaceCredentials: toggle.prefault(true).describe('With `false`, a host keeps the login that it has.'),
 });
 

@@ -28,16 +28,21 @@ export function impactLines(plan: Plan): string[] {
   for (const [what, hosts] of hostsBy((step) => (step.action.kind === 'restart-pods' ? 'pods' : restartOf(step))))
     remembered(restarts, hosts, () => []).push(what);
   const isDrain = ({ action }: PlannedStep): boolean => action.kind === 'drain-node';
-  const removals = hostsBy((step) => impactOf(step) === 'remove' && !isDrain(step) && step.summary);
+  const stops = hostsBy(({ action }) => action.kind === 'stop-units' && action.units.join(', '));
+  const removals = hostsBy(
+    (step) => impactOf(step) === 'remove' && !isDrain(step) && step.action.kind !== 'stop-units' && step.summary,
+  );
   return [
     ...capped([...restarts].map(([hosts, units]) => `Restarts ${units.join(', ')}${on(hosts)}`)),
-    ...hostsBy((step) => (isDrain(step) ? 'Drains' : step.action.kind === 'reboot' && 'Reboots')).map((line) =>
-      line.join(' '),
-    ),
+    ...hostsBy((step) => (isDrain(step) ? 'Drains' : rebootOf(step))).map((line) => line.join(' ')),
+    ...capped(stops.map(([units, hosts]) => `Stops ${units}${on(hosts)}`)),
     ...capped(removals.map(([summary, hosts]) => `Removes${on(hosts)}: ${summary}`)),
     apiLineOf(plan),
   ];
 }
+
+const rebootOf = ({ action }: PlannedStep): string | false =>
+  action.kind === 'reboot' && (action.ifNeeded ? 'Reboots, each only if it needs that,' : 'Reboots');
 
 const capped = (lines: string[]): string[] =>
   lines.length > MAX_LINES_OF_KIND

@@ -124,7 +124,7 @@ export function summaryOf({ steps, refusals, unreachable, problems = [] }: Plan)
   const where = hosts.size > 0 ? count(hosts.size, 'host') : 'the cluster';
   const size = `${count(steps.length, 'step')} on ${where} in ${count(steps.at(-1)?.round ?? 0, 'round')}`;
   const effect = `${count(steps.flatMap(fileChangesOf).length, 'file')} to write, ${count(steps.filter(restartOf).length, 'restart')}`;
-  return `Plan: ${size}; ${effect}.${refusals.length > 0 ? ' This plan is refused.' : ''}${missed}`;
+  return `Plan: ${size}; ${effect}.${refusals.length > 0 ? ' This plan is refused, and may leave out later steps.' : ''}${missed}`;
 }
 
 function stepText(step: PlannedStep, paint: Paint, verbose: boolean, notes: string[]): string {

@@ -31,6 +31,18 @@ test("a change of the kubelet's flags is shown once for all workers, although ea
   expect(planText(plan, plain, true).match(/^w\d+$/gm)).toEqual(named(9));
 });
 
+test('a stop is not called a removal, and a reboot that depends on the host says so', () => {
+  const steps = [
+    step('cp1', 'stop etcd', { kind: 'stop-units', units: ['etcd'] }),
+    step('cp1', 'reboot', { kind: 'reboot', ifNeeded: true }),
+  ];
+  expect(impactLines(planOf({ cluster: 'uid', steps }))).toEqual([
+    'Reboots, each only if it needs that, cp1',
+    'Stops etcd on cp1',
+    'No step pauses the API',
+  ]);
+});
+
 test('a host whose change differs is shown by itself', () => {
   const steps = [writing('w1', 'a\n', 'b\n'), writing('w2', 'edited\n', 'b\n'), writing('w3', 'a\n', 'b\n')];
   expect(planText(planOf({ steps }), plain, false).match(/^w.*/gm)).toEqual(['w1, w3 (2 hosts, shown as on w1)', 'w2']);
