@@ -91,6 +91,11 @@ export class Observer {
     return this.#latest;
   }
 
+  requireKeys(): ClusterKeys {
+    if (this.keys) return this.keys;
+    throw new GarboardError('keys-lost', KEYS_NOT_FOUND, { fix: 'Bring a control-plane host back online.' });
+  }
+
   host(name: string): Host {
     return this.#world.host(this.#targets.get(name));
   }
@@ -203,12 +208,12 @@ export class Observer {
 
   /** The client of one member. */
   etcd(name: string): EtcdClient {
-    return this.#world.etcd(this.#targets.get(name), this.#requireKeys());
+    return this.#world.etcd(this.#targets.get(name), this.requireKeys());
   }
 
   /** The client of one API server. */
   kube(name: string): KubeClient {
-    return this.#world.kube(this.#targets.get(name), this.#requireKeys());
+    return this.#world.kube(this.#targets.get(name), this.requireKeys());
   }
 
   async apiSocket(name: string): Promise<string> {
@@ -229,7 +234,7 @@ export class Observer {
   /** The path of a kubeconfig for an API server that answers now. */
   kubeconfig(): Promise<string> {
     return firstAnswer(this.serving('kube-apiserver', false), 'no API server is running', async (name) => {
-      const [target, keys] = [this.#targets.get(name), this.#requireKeys()];
+      const [target, keys] = [this.#targets.get(name), this.requireKeys()];
       await this.#world.kube(target, keys).any.text('/version');
       return (await this.#world.charts?.kubeconfig(target, keys)) ?? '';
     });
@@ -351,11 +356,6 @@ export class Observer {
         ),
       ),
     );
-  }
-
-  #requireKeys(): ClusterKeys {
-    if (this.keys) return this.keys;
-    throw new GarboardError('keys-lost', KEYS_NOT_FOUND);
   }
 
   #reasonOf(error: unknown): string {

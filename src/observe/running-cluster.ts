@@ -1,9 +1,7 @@
-import type { ClusterKeys } from '../cluster/keys.ts';
 import type { Observed } from '../cluster/observed.ts';
-import { GarboardError } from '../errors/error.ts';
 import type { Site } from '../schema/site.ts';
 import { Observer } from './observer.ts';
-import { KEYS_NOT_FOUND, requireCluster } from './require-cluster.ts';
+import { requireCluster } from './require-cluster.ts';
 import type { World } from './world.ts';
 
 /** Reads the core hosts, and throws unless they run the site's cluster. */
@@ -12,9 +10,4 @@ export async function observeCluster(world: World, site: Site): Promise<{ observ
   const observed = await observer.observe('core');
   requireCluster(site.name, observed);
   return { observer, observed };
-}
-
-export function requireKeys({ keys }: Observer): ClusterKeys {
-  if (keys) return keys;
-  throw new GarboardError('keys-lost', KEYS_NOT_FOUND, { fix: 'Bring a control-plane host back online.' });
 }

@@ -5,7 +5,7 @@ import { ADMIN_USER } from '../cluster/users.ts';
 import { GarboardError } from '../errors/error.ts';
 import type { Observer } from '../observe/observer.ts';
 import { withRealWorld } from '../observe/real-world.ts';
-import { observeCluster, requireKeys } from '../observe/running-cluster.ts';
+import { observeCluster } from '../observe/running-cluster.ts';
 import type { World } from '../observe/world.ts';
 import type { Credential, LeafSpec } from '../pki/pki.ts';
 import { renderKubeconfig } from '../render/secrets.ts';
@@ -58,7 +58,7 @@ export async function issueKubeconfig(
   requireIssuable(options);
   const { user, plugin, ttl = user === undefined ? site.pki.certificateLifetime : USER_TTL_SECONDS } = options;
   const cluster = await observeCluster(world, site);
-  const keys = requireKeys(cluster.observer);
+  const keys = cluster.observer.requireKeys();
   const credential = plugin ? { plugin } : await issue(world, cluster, { ...options, ttl }, 'kubeconfig');
   const [servers, name] = [serversOf(site, cluster.observer), `${site.name}-${user ?? 'admin'}`];
   return { text: renderKubeconfig(servers, trustBundle(keys, 'cluster'), name, credential), uid: keys.uid };
@@ -94,7 +94,7 @@ async function issue(
       ? { commonName: ADMIN_USER.commonName, groups: [ADMIN_USER.group] }
       : { commonName: user, groups: unique(groups) };
   const spec: LeafSpec = { ...subject, authority: 'cluster', usages: ['client'] };
-  const credential = await world.pki.issue(requireKeys(observer), spec, ttl * 1000);
+  const credential = await world.pki.issue(observer.requireKeys(), spec, ttl * 1000);
   await recordCredential(
     historyHosts(observer, observed),
     { operator: operatorName(), command },

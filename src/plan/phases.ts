@@ -87,7 +87,7 @@ export const keepingInstalled =
     planner({ ...request, keepsInstalled: true }, observed);
 
 /** With no site file, a phase that has work refuses instead. */
-export function needingFile(plan: Planning): Planning {
+function needingFile(plan: Planning): Planning {
   return (context, round) => {
     if (!context.keepsInstalled) return plan(context, round);
     const trial = new RoundBuilder();

@@ -5,7 +5,6 @@ import { ADMIN_USER } from '../../cluster/users.ts';
 import { GarboardError, messageOf } from '../../errors/error.ts';
 import { probeSecondsOf } from '../../observe/clients.ts';
 import type { Observer } from '../../observe/observer.ts';
-import { requireKeys } from '../../observe/running-cluster.ts';
 import type { World } from '../../observe/world.ts';
 import type { Credential } from '../../pki/pki.ts';
 import { identityCheckOf, openTunnel, type Tunnel } from '../../ssh/tunnel.ts';
@@ -119,7 +118,7 @@ export class ApiServers {
 
   /** It never leaves this process. Its name tells the audit log who it was. */
   async #credential(): Promise<{ ca: string; cert: string; key: string }> {
-    const keys = requireKeys(this.#observer);
+    const keys = this.#observer.requireKeys();
     const commonName = `garboard:${operatorName()}`.slice(0, MAX_NAME);
     const day = Math.floor(this.#world.now() / DAY_MS);
     const { cert, key } = await remembered(this.#credentials, `${fingerprintsOf(keys).all} ${day}`, () =>

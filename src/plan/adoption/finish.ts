@@ -1,12 +1,12 @@
 import { KUBEADM_LEFTOVERS, PROXY_LEFTOVERS } from '../../cluster/adoption.ts';
 import { adoptionIn } from '../../cluster/in-progress.ts';
 import { runsKubeProxy } from '../../cluster/network.ts';
-import { objectKey } from '../../cluster/observed.ts';
 import { isNode } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
 import type { PlanContext } from '../core/context.ts';
 import { unmovedOn } from '../core/predecessors.ts';
 import type { RoundBuilder } from '../core/round-builder.ts';
+import { planDeletions } from '../hosts/api-steps.ts';
 import { planRecords } from '../record/records.ts';
 
 /** From here on hosts may come and go, which is also the way past one that has died. */
@@ -47,16 +47,8 @@ export function planLeftovers(context: PlanContext, round: RoundBuilder): void {
     return state !== undefined && !unmovedOn(state).includes('kube-proxy');
   };
   const replacesProxy = runsKubeProxy(site) && site.hosts.filter(isNode).every(hasOwnProxy);
-  for (const ref of limit ? [] : [...KUBEADM_LEFTOVERS, ...(replacesProxy ? PROXY_LEFTOVERS : [])]) {
-    const key = objectKey(ref);
-    if (observed.api?.objects[key])
-      round.add({
-        verb: `delete:${key}`,
-        host: null,
-        summary: `delete kubeadm's ${key}`,
-        action: { kind: 'delete-object', ref },
-      });
-  }
+  const leftovers = limit ? [] : [...KUBEADM_LEFTOVERS, ...(replacesProxy ? PROXY_LEFTOVERS : [])];
+  planDeletions(observed, round, leftovers, (key) => `delete kubeadm's ${key}`);
   for (const { name } of live.filter(
     (host) => inScope(host) && host.state.predecessors?.isNoted && unmovedOn(host.state).length === 0,
   ))

@@ -1,6 +1,6 @@
 import { FORM_NAMES } from '../../cluster/adoption.ts';
 import { adoptionIn } from '../../cluster/in-progress.ts';
-import { type Observed, objectKey } from '../../cluster/observed.ts';
+import type { Observed } from '../../cluster/observed.ts';
 import { SAFETY_BACKUPS } from '../../cluster/paths.ts';
 import type { UnitName } from '../../cluster/units.ts';
 import { COMPONENTS } from '../../components/index.ts';
@@ -13,7 +13,7 @@ import { type LiveHost, type PlanContext, type Request, servesApi } from '../cor
 import { votersOf } from '../core/members.ts';
 import { RoundBuilder, type StepId, type StepSpec } from '../core/round-builder.ts';
 import { API_PAUSE, type Precondition, type Refusal, type Round } from '../core/step.ts';
-import { awaitNodeStep } from '../hosts/api-steps.ts';
+import { awaitNodeStep, planDeletions } from '../hosts/api-steps.ts';
 import { desiredStateOf } from '../hosts/desired-state.ts';
 import { handOverStep } from '../hosts/units.ts';
 import { type Phase, planRound, REQUIRE_CLUSTER, refusing } from '../phases.ts';
@@ -168,16 +168,8 @@ function planProxies(context: PlanContext, round: RoundBuilder): void {
 
 function planObjects(context: PlanContext, round: RoundBuilder): void {
   planUnfence(context, round);
-  for (const ref of COMPONENTS.flatMap(({ objects = [] }) => objects)) {
-    const key = objectKey(ref);
-    if (context.observed.api?.objects[key])
-      round.add({
-        verb: `delete:${key}`,
-        host: null,
-        summary: `delete ${key}`,
-        action: { kind: 'delete-object', ref },
-      });
-  }
+  const own = COMPONENTS.flatMap(({ objects = [] }) => objects);
+  planDeletions(context.observed, round, own, (key) => `delete ${key}`);
 }
 
 /** The hosts with the keys go last, so that a rerun has them for as long as any record is left. */

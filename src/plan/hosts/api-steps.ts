@@ -1,7 +1,7 @@
 import { entriesOf } from '../../cluster/host-settings.ts';
 import { adoptionIn } from '../../cluster/in-progress.ts';
 import { layersOf } from '../../cluster/node-layers.ts';
-import { objectKey } from '../../cluster/observed.ts';
+import { type Observed, objectKey } from '../../cluster/observed.ts';
 import { isEvictedBy, type PodState } from '../../cluster/pods.ts';
 import {
   availableDnsReplicas,
@@ -27,6 +27,7 @@ import { memoized, perObject } from '../../util/memo.ts';
 import type { LiveHost, PlanContext } from '../core/context.ts';
 import { consentOf, guardPods } from '../core/pod-data.ts';
 import type { RoundBuilder, StepId, StepSpec } from '../core/round-builder.ts';
+import type { ActionOf } from '../core/step.ts';
 import { dnsReplicasToExpect, dnsSpecOf, mayLackServices, UNINITIALIZED } from '../objects/dns.ts';
 import { changesIn } from '../objects/object-changes.ts';
 import { hookStep } from './hooks.ts';
@@ -82,16 +83,21 @@ export function planSurplusObjects({ site, observed, limit }: PlanContext, round
     .filter(({ kind, metadata }) => kind === 'RuntimeClass' && !runtimesOf(site).includes(metadata.name))
     .map(({ metadata }) => renderRuntimeClass(metadata.name));
   const idle = COMPONENTS.flatMap((component) => (component.objects && isIdle(component) ? component.objects : []));
-  for (const ref of [...idle, ...runtimeClasses, ...(observed.api?.hasOtherDnsBudget ? [DNS_BUDGET] : [])].filter(
-    (object) => present[objectKey(object)],
-  )) {
+  const surplus = [...idle, ...runtimeClasses, ...(observed.api?.hasOtherDnsBudget ? [DNS_BUDGET] : [])];
+  planDeletions(observed, round, surplus, (key) => `delete ${key}, which is no longer used`);
+}
+
+/** A step for each of the objects that the API has. */
+export function planDeletions(
+  { api }: Observed,
+  round: RoundBuilder,
+  refs: ActionOf<'delete-object'>['ref'][],
+  summaryOf: (key: string) => string,
+): void {
+  for (const ref of refs) {
     const key = objectKey(ref);
-    round.add({
-      verb: `delete:${key}`,
-      host: null,
-      summary: `delete ${key}, which is no longer used`,
-      action: { kind: 'delete-object', ref },
-    });
+    if (api?.objects[key])
+      round.add({ verb: `delete:${key}`, host: null, summary: summaryOf(key), action: { kind: 'delete-object', ref } });
   }
 }
 
