@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { observeAddons } from '../addons/observe.ts';
 import { disksOf } from '../cluster/disks.ts';
 import { isBootstrap } from '../cluster/in-progress.ts';
@@ -10,7 +11,7 @@ import type { UnitName } from '../cluster/units.ts';
 import { addonsOf } from '../desired/addons/addon.ts';
 import { GarboardError, messageOf } from '../errors/error.ts';
 import type { EtcdClient } from '../etcd/client.ts';
-import type { Host, HostReport, HostTarget } from '../host/host.ts';
+import type { Host, HostTarget } from '../host/host.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { runsKubeadm } from '../plan/adoption/foreign-cluster.ts';
 import { holdsOurData, missedRestore } from '../plan/core/context.ts';
@@ -26,6 +27,7 @@ import type { ChartGate } from './chart-gate.ts';
 import { MemberComparer, type Voter } from './etcd-checks.ts';
 import { askPredecessorMembers, clusterToAdopt, examine } from './foreign.ts';
 import { pathsToTry } from './paths.ts';
+import { type Keeps, keepingReports, type Reading, Readings } from './readings.ts';
 import { KEYS_NOT_FOUND } from './require-cluster.ts';
 import { addScriptHosts, scriptHostsOf } from './script-hosts.ts';
 import { Targets } from './targets.ts';
@@ -46,6 +48,15 @@ interface ObserverOptions {
  */
 type Scope = 'all' | 'api' | 'etcd' | 'core';
 
+interface RoundOptions {
+  /** The add-ons that the caller has installed or repaired, whose drift it leaves alone. */
+  settledAddons?: Set<string>;
+  /** Any other host that is only a worker keeps its last report. By default, all are read. */
+  workers?: Set<string>;
+}
+
+/** Each holds its script and its report in memory, and tells the next which texts are known. */
+const INSPECTIONS_AT_ONCE = 32;
 const NOT_FOREIGN: Partial<ReturnType<typeof examine>> = {};
 
 /** Reads the hosts, etcd and the API, and afterwards knows the way to each of them. */
@@ -56,6 +67,7 @@ export class Observer {
   readonly #formerHosts: RecordedHost[];
   /** The script hosts that were reachable at some time in this run. */
   readonly #reached = new Set<string>();
+  readonly #readings = new Readings();
   readonly #withCharts: boolean;
   readonly #mayFetch: ObserverOptions['mayFetch'];
   readonly #comparer = new MemberComparer((error) => this.#reasonOf(error));
@@ -100,23 +112,30 @@ export class Observer {
     return this.#world.host(this.#targets.get(name));
   }
 
-  /** `settledAddons` are those that the caller has installed or repaired, whose drift it leaves alone. */
-  async observe(scope: Scope = 'all', settledAddons = new Set<string>()): Promise<Observed> {
+  /** The hosts that have not been read since `noteChange`. */
+  get outdated(): ReadonlySet<string> {
+    return this.#readings.outdated;
+  }
+
+  noteChange(): void {
+    this.#readings.noteChange();
+  }
+
+  async observe(scope: Scope = 'all', { settledAddons = new Set(), workers }: RoundOptions = {}): Promise<Observed> {
     const { localState, artifacts } = this.#world;
     const site = this.#site;
     const [remembered, lockedVersions] = await Promise.all([localState.read(), artifacts.lockedVersions()]);
     const rememberedUid =
       remembered.find((each) => each.site === site.name)?.keys.uid ?? (await localState.keylessUid?.(site.name));
     const known = this.#latest?.cluster?.record?.hosts ?? [];
+    const wasCore = new Set(known.filter(isCore).map(({ name }) => name));
     const wanted = (host: SiteHost | RecordedHost): boolean =>
-      !joinsByScript(host) &&
-      (scope === 'all' || isCore(host) || known.some((each) => each.name === host.name && isCore(each)));
+      !joinsByScript(host) && (scope === 'all' || isCore(host) || wasCore.has(host.name));
+    const keeps = workers && keepingReports([...site.hosts, ...known], workers);
 
-    const reports = await this.#inspect(
-      site.hosts.filter(wanted).map(({ name }) => this.#targets.get(name)),
-      scope === 'all',
-    );
-    const former = new Map<string, HostReport | UnreachableHost>();
+    const listed = site.hosts.filter(wanted).map(({ name }) => this.#targets.get(name));
+    const reports = await (scope === 'all' ? this.#inspectThoroughly(listed, keeps) : this.#inspect(listed));
+    const former = new Map<string, Reading>();
     let hosts: Observed['hosts'];
     let cluster: Observed['cluster'];
     // A host that only the record lists may have a newer record, which lists yet others.
@@ -191,7 +210,8 @@ export class Observer {
       );
     if (this.keys) await Promise.all([this.#readEtcd(observed, checksEtcd), readsApi && this.#readApi(observed)]);
     if (cluster?.record?.adopted) observed.hosts = withProxyPredecessors(site, observed);
-    if (scope === 'all' && this.site.serve) await this.#readScriptHosts(observed);
+    if (scope === 'all' && this.site.serve) await this.#readScriptHosts(observed, keeps);
+    if (scope === 'all') this.#readings.keepOnly(observed.hosts);
     if (scope === 'all' && (addonsOf(site).length > 0 || cluster?.record?.addons))
       await this.#readAddons(observed, settledAddons);
     return observed;
@@ -275,19 +295,19 @@ export class Observer {
   }
 
   /** They come last, since the core hosts are the way to them and the API knows of more. */
-  async #readScriptHosts(observed: Observed): Promise<void> {
+  async #readScriptHosts(observed: Observed, keeps: Keeps | undefined): Promise<void> {
     const { site } = this;
     const targets = scriptHostsOf(site, observed).map((host) =>
       this.#targets.add(host, 'join' in host ? disksOf(site, host) : []),
     );
-    addScriptHosts(site, observed, await this.#inspect(targets, true), this.#reached);
+    addScriptHosts(site, observed, await this.#inspectThoroughly(targets, keeps), this.#reached);
   }
 
   async #surveyPaths(hosts: Observed['hosts']): Promise<void> {
     const trials: Promise<unknown>[] = [];
     for (const host of this.#site.hosts) {
       const state = hosts[host.name];
-      const paths = state && !state.record ? pathsToTry(this.#site, host, hosts) : [];
+      const paths = state && !state.record && !state.paths ? pathsToTry(this.#site, host, hosts) : [];
       if (!state || paths.length === 0) continue;
       const trial = this.host(host.name).tryPaths(paths);
       // A host that fails now will do so at its first step too, with a better message.
@@ -342,20 +362,27 @@ export class Observer {
     }
   }
 
-  async #inspect(targets: HostTarget[], thorough = false): Promise<Map<string, HostReport | UnreachableHost>> {
+  async #inspectThoroughly(targets: HostTarget[], keeps: Keeps | undefined): Promise<Map<string, Reading>> {
+    const kept = ({ name }: HostTarget): Reading | undefined => (keeps?.(name) ? this.#readings.last(name) : undefined);
+    const read = await this.#inspect(
+      targets.filter((target) => !kept(target)),
+      true,
+    );
+    for (const [name, reading] of read) this.#readings.keep(name, reading);
+    return new Map(targets.map((target) => [target.name, read.get(target.name) ?? (kept(target) as Reading)]));
+  }
+
+  async #inspect(targets: HostTarget[], thorough = false): Promise<Map<string, Reading>> {
     const asUnreachable = (error: unknown): UnreachableHost => ({
       reason: this.#reasonOf(error),
       hostKeyChanged: error instanceof Unreachable && error.hostKeyChanged,
       refusedLogin: error instanceof Unreachable && error.refusedLogin,
     });
-    return new Map(
-      await Promise.all(
-        targets.map(
-          async (target) =>
-            [target.name, await this.#world.host(target).inspect(thorough).catch(asUnreachable)] as const,
-        ),
-      ),
-    );
+    const read = async (target: HostTarget): Promise<[string, Reading]> => [
+      target.name,
+      await this.#world.host(target).inspect(thorough).catch(asUnreachable),
+    ];
+    return new Map(await pLimit(INSPECTIONS_AT_ONCE).map(targets, read));
   }
 
   #reasonOf(error: unknown): string {
@@ -365,7 +392,7 @@ export class Observer {
   }
 }
 
-function statesOf(reports: Map<string, HostReport | UnreachableHost>): Record<string, HostState> {
+function statesOf(reports: Map<string, Reading>): Record<string, HostState> {
   const states: Record<string, HostState> = {};
   for (const [name, report] of reports) if ('state' in report) states[name] = report.state;
   return states;

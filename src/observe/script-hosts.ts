@@ -1,9 +1,9 @@
-import type { HostState, Observed, UnreachableHost } from '../cluster/observed.ts';
+import type { HostState, Observed } from '../cluster/observed.ts';
 import type { RecordedHost } from '../cluster/record.ts';
 import { JOIN_SERVICE_UNIT } from '../components/index.ts';
-import type { HostReport } from '../host/host.ts';
 import { joinsByScript } from '../schema/roles.ts';
 import type { Site, SiteHost } from '../schema/site.ts';
+import type { Reading } from './readings.ts';
 
 /** Those of the site, and those that only the record still lists. */
 export function scriptHostsOf(site: Site, { cluster }: Observed): (SiteHost | RecordedHost)[] {
@@ -16,7 +16,7 @@ export function scriptHostsOf(site: Site, { cluster }: Observed): (SiteHost | Re
 export function addScriptHosts(
   site: Site,
   observed: Observed,
-  reports: Map<string, HostReport | UnreachableHost>,
+  reports: Map<string, Reading>,
   reached: Set<string>,
 ): void {
   const joined = new Set(observed.cluster?.record?.hosts.flatMap((host) => (host.joined ? host.name : [])));

@@ -15,6 +15,9 @@ const RETURN_MS = 30_000;
 /** A run that waits for the lock may hold that of a rebooted host for a moment. */
 const RELOCK_TRIES = 20;
 
+/** Besides the core hosts. Each has a lock and a few commands, and so several processes and open files here. */
+export const HOSTS_AT_ONCE = 24;
+
 interface Waiting {
   now: () => number;
   sleep: (ms: number) => Promise<void>;
@@ -29,6 +32,9 @@ export class Locks {
   readonly #holder: LockHolder;
   readonly #leases = new Map<string, Promise<Lease | undefined>>();
   readonly #core = new Map<string, Lease | undefined>();
+  /** How many steps run on each other host that is locked, the least recently used first. */
+  readonly #steps = new Map<string, number>();
+  readonly #releases = new Map<string, Promise<unknown>>();
 
   constructor(observer: Observer, holder: LockHolder, waiting: Waiting) {
     this.#waiting = waiting;
@@ -62,7 +68,6 @@ export class Locks {
         [told, freeSince] = [error.message, now()];
       }
       await this.release();
-      this.#leases.clear();
       this.#core.clear();
       await this.#observer.reconnectUnreachable();
     }
@@ -76,19 +81,48 @@ export class Locks {
     const names = unique(core)
       .filter((name) => hosts[name] && !isInOtherCluster(name) && !this.#core.has(name))
       .sort();
-    for (const name of names) this.#core.set(name, await this.take(name));
+    for (const name of names) this.#core.set(name, await this.#take(name));
     return names.length > 0;
   }
 
-  take(name: string): Promise<Lease | undefined> {
+  /** The host stays locked afterwards, until too many others are. The core hosts' locks keep other runs out meanwhile. */
+  async holding(name: string, work: () => Promise<void>): Promise<void> {
+    const isCounted = !this.#core.has(name);
+    if (isCounted) this.#count(name, 1);
+    try {
+      await this.#take(name);
+      await work();
+    } finally {
+      if (isCounted) this.#count(name, -1);
+    }
+  }
+
+  #count(name: string, change: number): void {
+    const steps = (this.#steps.get(name) ?? 0) + change;
+    this.#steps.delete(name);
+    this.#steps.set(name, steps);
+    for (const [other, running] of this.#steps) {
+      if (change < 0 || this.#steps.size <= HOSTS_AT_ONCE) return;
+      if (running > 0) continue;
+      this.#steps.delete(other);
+      if (!this.#core.has(other)) this.#releases.set(other, this.#drop(other));
+    }
+  }
+
+  #drop(name: string): Promise<unknown> {
+    const lease = this.#leases.get(name);
+    this.#leases.delete(name);
+    return Promise.allSettled([lease?.then((held) => held?.release())]);
+  }
+
+  #take(name: string): Promise<Lease | undefined> {
     return remembered(this.#leases, name, () => this.#acquire(name));
   }
 
   /** For a host that is about to reboot. The function that is returned locks it again. */
   async suspend(name: string): Promise<() => Promise<void>> {
     const wasCore = this.#core.delete(name);
-    await (await this.#leases.get(name))?.release();
-    this.#leases.delete(name);
+    await this.#drop(name);
     return async () => {
       const lease = await this.#takeAgain(name);
       if (wasCore) this.#core.set(name, lease);
@@ -98,7 +132,7 @@ export class Locks {
   async #takeAgain(name: string): Promise<Lease | undefined> {
     for (let tries = 1; ; tries++) {
       try {
-        return await this.take(name);
+        return await this.#take(name);
       } catch (error) {
         if (!isLocked(error) || tries === RELOCK_TRIES) throw error;
         this.#leases.delete(name);
@@ -121,7 +155,7 @@ export class Locks {
   }
 
   async release(): Promise<void> {
-    await Promise.allSettled([...this.#leases.values()].map(async (lease) => (await lease)?.release()));
+    await Promise.all([...this.#releases.values(), ...[...this.#leases.keys()].map((name) => this.#drop(name))]);
   }
 
   /** A daemon never waits for a lock, so this cannot deadlock with one. */
@@ -140,6 +174,7 @@ export class Locks {
   }
 
   async #acquire(name: string): Promise<Lease | undefined> {
+    await this.#releases.get(name);
     const outcome = await this.#outwaitDaemons(name);
     if (!('heldBy' in outcome)) return outcome;
     const { runId, operator, command = 'another run', since } = outcome.heldBy;

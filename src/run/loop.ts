@@ -2,13 +2,16 @@ import { progressOf } from '../cluster/in-progress.ts';
 import type { Observed } from '../cluster/observed.ts';
 import { GarboardError } from '../errors/error.ts';
 import { withPods } from '../observe/pods.ts';
+import { hostsOf, laterRoundsOf, notReadyIn, restsOnAllHosts } from '../observe/reading-scope.ts';
 import { needsApproval, runsOnHost } from '../plan/actions.ts';
-import { fileChangesOf, type Step } from '../plan/core/step.ts';
+import type { Request } from '../plan/core/context.ts';
+import { fileChangesOf, type Round, type Step } from '../plan/core/step.ts';
 import { baseId, forecast, type Plan, type Planner, requireKnownLimit } from '../plan/forecast.ts';
 import { mayAllPass } from '../plan/health/problem.ts';
 import { HEALTH_WAIT, problemsFor, withProblems } from '../plan/verdict.ts';
 import { artifactsOf } from './file-actions.ts';
-import { runGraph } from './graph.ts';
+import { runGraph, type Turns } from './graph.ts';
+import { HOSTS_AT_ONCE } from './locks.ts';
 import { perform } from './perform.ts';
 import type { Run } from './run.ts';
 import { StepsFailed } from './steps-failed.ts';
@@ -32,15 +35,15 @@ export async function runLoop(run: Run, planner: Planner, approve: Approve): Pro
   const approved = new Set<string>();
   const seen = new Map<string, number>();
   let [hasWaited, hasMetDamage] = [false, false];
+  let [touched, ahead]: [string[], string[][]] = [[], []];
+  const exceeds = ({ steps }: Round): boolean => steps.some((step) => needsApproval(step) && !approved.has(step.id));
   for (let number = 1; ; number++) {
-    const observed = await run.observe();
-    const request = await run.requestFor(observed);
-    if (number === 1) requireKnownLimit(request, observed);
-    const round = await withPods(run.observer, observed, () => planner(request, observed));
+    const next = ahead.shift();
+    const expected = next ? [...touched, ...next] : run.observer.outdated;
+    const { observed, request, round } = await nextRound(run, planner, { expected, exceeds, isFirst: number === 1 });
     const { steps, refusals } = round;
 
-    const exceeds = steps.some((step) => needsApproval(step) && !approved.has(step.id));
-    if (number === 1 || exceeds || refusals.length > 0 || steps.length === 0) {
+    if (number === 1 || exceeds(round) || refusals.length > 0 || steps.length === 0) {
       const plan = await withPods(run.observer, observed, () => forecast(planner, request, observed, round));
       if (plan.refusals.length > 0) return { status: 'refused', plan, ran: run.ran };
       if (plan.steps.length === 0) {
@@ -58,12 +61,15 @@ export async function runLoop(run: Run, planner: Planner, approve: Approve): Pro
       if (!(await approve(plan))) return { status: 'declined', plan, ran: run.ran };
       for (const { id } of plan.steps) approved.add(baseId(id));
       if (!(await fetchAhead(run, plan.steps, observed))) continue;
+      ahead = laterRoundsOf(plan.steps, observed);
     }
     requireProgress(seen, steps, observed);
     await run.rememberKeys(observed);
     await run.beginHistory(observed);
     run.emit({ type: 'round', number, steps });
-    const failures = await runGraph(steps, (step) => runStep(run, step));
+    const failures = await runGraph(steps, (step) => runStep(run, step), turnsOf(run));
+    run.observer.noteChange();
+    touched = [...hostsOf(steps, observed.cluster?.record), ...notReadyIn(observed)];
     run.world.signal.throwIfAborted();
     const bug = failures.find(({ error }) => !(error instanceof GarboardError));
     if (bug) throw bug.error;
@@ -74,6 +80,43 @@ export async function runLoop(run: Run, planner: Planner, approve: Approve): Pro
   }
 }
 
+interface Expectation {
+  /** The workers that are likely to matter. */
+  expected: Iterable<string>;
+  exceeds: (round: Round) => boolean;
+  isFirst: boolean;
+}
+
+/** Reads more workers and plans again, until the round rests on no reading from before the last change. */
+async function nextRound(
+  run: Run,
+  planner: Planner,
+  { expected, exceeds, isFirst }: Expectation,
+): Promise<{ observed: Observed; request: Request; round: Round }> {
+  const { observer } = run;
+  for (let workers = new Set(expected); ; ) {
+    const observed = await run.observe(workers);
+    const request = await run.requestFor(observed);
+    if (isFirst) requireKnownLimit(request, observed);
+    const round = await withPods(observer, observed, () => planner(request, observed));
+    const needed =
+      exceeds(round) || restsOnAllHosts(round, observed)
+        ? [...observer.outdated]
+        : [...hostsOf(round.steps, observed.cluster?.record), ...notReadyIn(observed)];
+    workers = new Set(needed.filter((name) => observer.outdated.has(name)));
+    if (workers.size === 0) return { observed, request, round };
+  }
+}
+
+/** Core hosts need no turn: they stay locked, and a new etcd member is healthy only once its peers have started too. */
+function turnsOf({ locks }: Run): Turns {
+  const core = new Set(locks.coreHosts);
+  return {
+    hostOf: ({ host, action }) => (host !== null && runsOnHost(action) && !core.has(host) ? host : undefined),
+    atOnce: HOSTS_AT_ONCE,
+  };
+}
+
 async function runStep(run: Run, step: Step): Promise<void> {
   const { world, emit } = run;
   const name = step.host ?? '';
@@ -82,9 +125,9 @@ async function runStep(run: Run, step: Step): Promise<void> {
   try {
     emit({ type: 'step-started', step });
     run.requireLocks();
-    if (step.host !== null && runsOnHost(step.action)) await run.locks.take(name);
     // With the spread first, Node 20 would give each context a shape of its own.
-    await perform({ step, name, host: () => run.observer.host(name), ...run });
+    const work = (): Promise<void> => perform({ step, name, host: () => run.observer.host(name), ...run });
+    await (step.host !== null && runsOnHost(step.action) ? run.locks.holding(name, work) : work());
   } catch (error) {
     if (!world.signal.aborted) emit({ type: 'step-failed', step, error });
     throw error;

@@ -30,8 +30,8 @@ export interface RunSpec extends Job, Pick<Request, 'site' | 'allow' | 'limit'> 
 export interface Run extends RunContext {
   ran: Step[];
   promisesHealth: boolean;
-  /** An observation that was made with every core host in it locked. */
-  observe: () => Promise<Observed>;
+  /** An observation that was made with every core host in it locked. Of the workers that were read before, it reads only these. */
+  observe: (workers: Set<string>) => Promise<Observed>;
   requestFor: (observed: Observed) => Promise<Request>;
   rememberKeys: (observed: Observed) => Promise<void>;
   beginHistory: (observed: Observed) => Promise<void>;
@@ -92,13 +92,15 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
       if (!keys) throw new Error('a step needs keys that were neither found nor made');
       return keys;
     },
-    async observe() {
+    async observe(workers) {
       emit({ type: 'observing' });
-      if (spec.leavesCoreUnlocked) return observer.observe('all', settledAddons);
+      const observe = (): Promise<Observed> => observer.observe('all', { settledAddons, workers });
+      if (spec.leavesCoreUnlocked) return observe();
       // What is seen before the lock only tells whom to lock, so the workers can wait.
       if (locks.coreHosts.length === 0) await locks.takeFirst(site, spec.lockTimeout);
-      let observed = await observer.observe('all', settledAddons);
-      while (await locks.takeCore(site, observed)) observed = await observer.observe('all', settledAddons);
+      let observed = await observe();
+      // Another run may have changed any host until then.
+      while (await locks.takeCore(site, observed)) observed = await observer.observe('all', { settledAddons });
       await (prepared ??= spec.beforePlanning?.(observer, observed));
       return observed;
     },

@@ -52,6 +52,7 @@ export function modelHost(session: Session, target: HostTarget): Host {
   return {
     inspect: () =>
       read((machine) => {
+        session.inspections.push(target.name);
         const state = stateOf(datacenter, machine);
         return { state: machine.kubeadm ? withPredecessors(datacenter, machine, state) : state, keys: machine.keys };
       }),

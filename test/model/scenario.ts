@@ -63,6 +63,7 @@ export interface Result {
   /** The ids of the steps that succeeded. */
   ran: string[];
   calls: string[];
+  inspections: string[];
   apiOutages: string[];
 }
 
@@ -208,13 +209,14 @@ export class Scenario {
       slowHost,
       joiner,
     });
-    const { calls, invariants } = session;
+    const { calls, inspections, invariants } = session;
     const result: Result = {
       status: 'killed',
       refusals: [],
       shown: [],
       ran: [],
       calls,
+      inspections,
       apiOutages: invariants.apiOutages,
     };
     try {

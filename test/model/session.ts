@@ -25,10 +25,10 @@ export type Saboteur = (call: string, index: number) => Mishap | undefined | fal
 const ARTIFACT = { path: '/cache/file', size: 1, sha256: '0' };
 const NEVER_ABORTED = new AbortController().signal;
 
-/** One command's way to the datacenter. */
 /** A version of crictl whose download fails. */
 export const UNAVAILABLE = '0.0.0';
 
+/** One command's way to the datacenter. */
 export class Session implements World {
   readonly datacenter: Datacenter;
   readonly invariants: Invariants;
@@ -36,6 +36,8 @@ export class Session implements World {
   readonly signal = NEVER_ABORTED;
   /** Every changing call that was made. */
   readonly calls: string[] = [];
+  /** The host of each inspection that was answered. */
+  readonly inspections: string[] = [];
   /** Changes take a while on this host, so that parallel steps finish in another order. */
   slowHost: string | undefined;
   saboteur: Saboteur | undefined;

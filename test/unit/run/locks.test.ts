@@ -10,22 +10,25 @@ const OPERATOR = { ...OWN, runId: 'other', operator: 'bob' };
 const DAEMON = { runId: 'd', operator: 'the daemon on cp2', command: 'defragment etcd', automatic: true } as const;
 const NAMELESS = {};
 
-/** The lock has these holders in turn, and is then free. */
-function takeAfter(holders: Partial<LockHolder>[], events: RunEvent[] = []) {
+/** The lock has these holders in turn, and is then free. Returns whether the work was done. */
+async function takeAfter(holders: Partial<LockHolder>[], events: RunEvent[] = []) {
   const lock = async () => (holders.length > 0 ? { heldBy: holders.shift() } : { isHeld: () => true });
   const observer = { host: () => ({ lock }) } as unknown as Observer;
-  return new Locks(observer, OWN, { sleep: async () => {}, emit: (event) => events.push(event) }).take('cp1');
+  const locks = new Locks(observer, OWN, { sleep: async () => {}, emit: (event) => events.push(event) });
+  let isDone = false;
+  await locks.holding('cp1', async () => void (isDone = holders.length === 0));
+  return isDone;
 }
 
 test('a run waits for a daemon, and says so once', async () => {
   const events: RunEvent[] = [];
-  expect((await takeAfter([DAEMON, DAEMON, DAEMON], events))?.isHeld()).toBe(true);
+  expect(await takeAfter([DAEMON, DAEMON, DAEMON], events)).toBe(true);
   expect(events).toEqual([{ type: 'lock-waiting', reason: 'the daemon on cp2 has the lock, to defragment etcd' }]);
 });
 
 test('it outlasts daemons that take the lock in turn, each with no name as it comes and goes', async () => {
   const turn = [NAMELESS, DAEMON, NAMELESS];
-  expect((await takeAfter([...turn, ...turn, ...turn]))?.isHeld()).toBe(true);
+  expect(await takeAfter([...turn, ...turn, ...turn])).toBe(true);
 });
 
 test.each([
@@ -70,9 +73,10 @@ test('it gives up when that time is over', async () => {
 });
 
 test('a host that has rebooted is locked again, although a waiting run has it for a moment', async () => {
-  const { locks } = queueFor(2);
+  const { locks, log } = queueFor(2);
   await (await locks.suspend('cp2'))();
-  expect((await locks.take('cp2'))?.isHeld()).toBe(true);
+  await locks.release();
+  expect(log).toEqual(['release cp2']);
 });
 
 test('it goes on waiting while the other run reboots the only core host', async () => {
