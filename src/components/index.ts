@@ -137,7 +137,7 @@ export { INGRESS_PORTS } from './ingress/ingress.ts';
 export { JOIN_SERVICE_PORT, JOIN_SERVICE_UNIT, RELAY_SOCKET } from './join-service/join-service.ts';
 export { acceptRaSysctlsOf, isAcceptRa, OLDEST_KERNEL } from './kernel/kernel.ts';
 export { ADOPTED_NOTE, limitsOf, memoryClassOf, NODE_LIMITS, STRICT_DEFAULTS_NOTE } from './kubelet/defaults.ts';
-export { editableSettings, KUBELET_PORT } from './kubelet/kubelet.ts';
+export { editableSettings, KUBELET_PORT, PEER_PORT } from './kubelet/kubelet.ts';
 export { LOAD_BALANCER_UNIT } from './load-balancer/load-balancer.ts';
 export { LOCAL_API_URL } from './local-load-balancer/local-load-balancer.ts';
 export { METRICS_PORT } from './metrics/metrics.ts';

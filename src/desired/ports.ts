@@ -8,9 +8,10 @@ export interface Listener extends Port {
   unit: UnitName;
 }
 
-/** Every port that garboard's components take on a host. */
+/** Every port that garboard's components need on a host. */
 export const listenersOf = (site: Settings, host: HostIdentity): Listener[] =>
   componentsOn(site, host).flatMap(
     // A component with no unit is pods, and they come with the kubelet.
-    ({ ports, unit }) => ports?.(site, host).map((port) => ({ ...port, unit: unit?.name ?? 'kubelet' })) ?? [],
+    ({ ports, unit }) =>
+      ports?.(site, host).flatMap((port) => (port.isOptional ? [] : { ...port, unit: unit?.name ?? 'kubelet' })) ?? [],
   );

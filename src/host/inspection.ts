@@ -30,6 +30,7 @@ export function inspectionOf(
   probe: (unit: UnitName) => string,
   probeSeconds: number,
   thorough: boolean,
+  knownDigests: string,
 ): (Call | string)[] {
   const { network, etcd, nodes, dns } = site;
   const { disks = [] } = target;
@@ -49,7 +50,7 @@ export function inspectionOf(
     ['inspect_contents', nodes.kubeletDir, nodes.containerdDir],
     ['inspect_leftovers'],
     ['inspect_record'],
-    ['inspect_files'],
+    ['inspect_files', knownDigests],
     ['inspect_unlisted', ...Object.keys(TELLING_LINES)],
     ['inspect_pod_ranges'],
     ['inspect_network', ...NETWORK_HEARTBEATS],

@@ -7,7 +7,7 @@ import type { Shell } from './shell.ts';
 
 const HEARTBEAT_MS = 3000;
 /** With the heartbeat's period, a holder that is cut off loses the lock within 30 s. */
-const LEASE_SECONDS = 25;
+export const LEASE_SECONDS = 25;
 const BUSY = { heldBy: { command: 'a command that an earlier run left running' } };
 
 export async function takeLock(ssh: Shell, holder: LockHolder): ReturnType<Host['lock']> {
@@ -26,14 +26,21 @@ export async function leaseOver(channel: Channel): ReturnType<Host['lock']> {
       return { heldBy: JSON.parse(channel.firstLine.slice('held '.length) || '{}') };
     throw new GarboardError('command-failed', `could not acquire the lock: ${channel.firstLine}`);
   }
-  const heartbeat = setInterval(() => channel.send('\n'), HEARTBEAT_MS).unref();
+  const stop = keepAlive(channel);
   return {
     isHeld: channel.isOpen,
     release() {
-      clearInterval(heartbeat);
+      stop();
       return channel.close();
     },
   };
+}
+
+/** Sends heartbeats until the channel closes, or the result is called. */
+export function keepAlive(channel: Channel): () => void {
+  const stop = (): void => clearInterval(heartbeat);
+  const heartbeat = setInterval(() => (channel.isOpen() ? channel.send('\n') : stop()), HEARTBEAT_MS).unref();
+  return stop;
 }
 
 /** The core hosts' locks keep two runs apart. This shuts out an earlier run, and so needs no release. */

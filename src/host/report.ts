@@ -38,8 +38,15 @@ const appliedSettings = z.object({
   programs: z.array(z.string()),
 });
 
+/** Adds the texts that a host has left out. All three maps are by path. */
+type CompleteTexts = (digests: Map<string, string>, sent: Map<string, string>) => Map<string, string>;
+
 /** Reads what `inspect.sh` prints. */
-export function parseReport(output: string, interval: Interval): HostReport {
+export function parseReport(
+  output: string,
+  interval: Interval,
+  complete: CompleteTexts = (_digests, sent) => sent,
+): HostReport {
   const { rows, texts } = rowsOf(output);
   const [[recordText], [keysText], images, [wal]] = [texts('record'), texts('keys'), texts('images'), texts('wal')];
   const { record, unreadable } = recordText === undefined ? {} : readRecord(jsonOf(recordText));
@@ -61,7 +68,7 @@ export function parseReport(output: string, interval: Interval): HostReport {
       serviceAccounts: digestsIn(texts('tokenKeys')),
     },
     unlistedFiles: unlisted.length > 0 ? Object.fromEntries(unlisted) : undefined,
-    files: filesOf(rows),
+    files: filesOf(rows, complete),
     occupied: texts('occupied'),
     units: Object.fromEntries(
       rows('unit').map(([name, active, enabled, healthy, startedWith, healthyWith]) => [
@@ -148,22 +155,23 @@ function predecessorsOf(rows: Rows): HostState['predecessors'] {
   return isNoted || units.length > 0 ? { isNoted, units: Object.fromEntries(units) } : undefined;
 }
 
-function filesOf(rows: Rows): Record<string, FileState> {
-  const byPath = (tag: string): Map<string | undefined, string[]> =>
-    new Map(rows(tag).map(([path, ...fields]) => [path, fields]));
-  const [found, digests, texts] = [byPath('found'), byPath('digest'), byPath('text')];
+function filesOf(rows: Rows, complete: CompleteTexts): Record<string, FileState> {
+  const byPath = (tag: string): Map<string, string> =>
+    new Map(rows(tag).map(([path = '', ...fields]) => [path, fields.join('\t')]));
+  const [found, digests] = [byPath('found'), byPath('digest')];
+  const texts = complete(digests, byPath('text'));
   return Object.fromEntries(
-    rows('owned').map(([path, kind, mode, recipe = '', stamp, expires]): [string, FileState] => {
-      const [actualMode, size, time, target] = found.get(path) ?? [];
-      const actual = kind === 'link' ? target : kind === 'binary' ? `${size}:${time}` : digests.get(path)?.[0];
+    rows('owned').map(([path = '', kind, mode, recipe = '', stamp, expires]): [string, FileState] => {
+      const [actualMode, size, time, target] = found.get(path)?.split('\t') ?? [];
+      const actual = kind === 'link' ? target : kind === 'binary' ? `${size}:${time}` : digests.get(path);
       const condition =
         actualMode === undefined ? 'deleted' : actual === stamp && actualMode === mode ? 'intact' : 'edited';
       return [
-        path ?? '',
+        path,
         {
           recipe,
           condition,
-          text: kind === 'link' ? target : texts.get(path)?.join('\t'),
+          text: kind === 'link' ? target : kind === 'text' ? texts.get(path) : undefined,
           expires: given(expires) ? Number(expires) : undefined,
         },
       ];

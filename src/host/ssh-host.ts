@@ -13,10 +13,12 @@ import { lastLines } from '../system/exec.ts';
 import { digestOf } from '../util/digest.ts';
 import { hostPort } from '../util/ip.ts';
 import { adoptionMethods } from './adoption-methods.ts';
+import { artifactMethods } from './artifact-methods.ts';
 import { kernelCall, probeText, TEARDOWNS } from './declarations.ts';
 import { etcdMethods } from './etcd-methods.ts';
-import type { ArtifactToPush, FileToWrite, Host, HostTarget } from './host.ts';
+import type { FileToWrite, Host, HostTarget } from './host.ts';
 import { inspectionOf } from './inspection.ts';
+import { KnownTexts } from './known-texts.ts';
 import { takeLock } from './lock.ts';
 import { excerptOf } from './log-excerpt.ts';
 import { parseReport } from './report.ts';
@@ -34,6 +36,7 @@ import storage from './scripts/storage.sh?raw';
 import survey from './scripts/survey.sh?raw';
 import system from './scripts/system.sh?raw';
 import units from './scripts/units.sh?raw';
+import { Seeds } from './seeds.ts';
 import { settingCalls } from './settings.ts';
 import type { Shell } from './shell.ts';
 import { callsFor, parseBrickHealth } from './storage.ts';
@@ -42,8 +45,23 @@ import { callsFor, parseBrickHealth } from './storage.ts';
 const LOG_LINES = 2000;
 const EXIT_LOCK_LOST = 76;
 const EXIT_DAMAGED = 77;
+const INSPECTION = [inspect, survey, disks, storage, predecessor].join('\n');
 
-export function sshHost(target: HostTarget, ssh: Shell, site: Site, probeSeconds: number): Host {
+/** What the hosts of one run have in common. */
+export interface Shared {
+  texts: KnownTexts;
+  seeds: Seeds;
+}
+
+export const newShared = (): Shared => ({ texts: new KnownTexts(), seeds: new Seeds() });
+
+export function sshHost(
+  target: HostTarget,
+  ssh: Shell,
+  site: Site,
+  probeSeconds: number,
+  { texts, seeds }: Shared = newShared(),
+): Host {
   let runId = '';
   const { dataDir, clientPort } = site.etcd;
   const { kubeletDir, containerdDir, snapshotter } = site.nodes;
@@ -84,11 +102,9 @@ export function sshHost(target: HostTarget, ssh: Shell, site: Site, probeSeconds
   return {
     async inspect(thorough = false) {
       const sent = Date.now();
-      const calls = inspectionOf(site, target, probe, probeSeconds, thorough);
-      return parseReport(
-        await read([inspect, survey, disks, storage, predecessor].join('\n'), calls, { bounded: true }),
-        [sent, Date.now()],
-      );
+      const calls = inspectionOf(site, target, probe, probeSeconds, thorough, texts.digestsFor(target.name));
+      const output = await read(INSPECTION, calls, { bounded: true });
+      return parseReport(output, [sent, Date.now()], (digests, own) => texts.complete(target.name, digests, own));
     },
     async watchUnit(unit, seconds) {
       const [verdict, restarts] = (await read(units, [['watch_unit', unit, probe(unit), probeSeconds, seconds]]))
@@ -151,28 +167,7 @@ export function sshHost(target: HostTarget, ssh: Shell, site: Site, probeSeconds
       change(disks, [['mount_disk', use, device, folder, formats ? 'blank' : 'ours']]),
     writeFiles: (list, readers) =>
       change(files, [...list.flatMap(keepCall), ...list.map(stageCall), ['commit_files', ...readers]]),
-    async pushArtifacts(list, readers, onBytes) {
-      const searches = list.map(
-        ({ file, artifact }): Call => ['find_binary', file.path, artifact.size, artifact.sha256],
-      );
-      const found = (await read(files, searches)).split('\n');
-      const missing = list.filter(({ file }) => !found.includes(file.path));
-      const calls = list.map(
-        ({ file, artifact }): Call => [
-          found.includes(file.path) ? 'adopt_binary' : 'stage_binary',
-          file.path,
-          file.mode.toString(8),
-          file.recipe,
-          artifact.size,
-          artifact.sha256,
-        ],
-      );
-      const total = missing.reduce((sum, { artifact }) => sum + artifact.size, 0);
-      // A transfer over a cut link can hang for long, so it keeps the next run waiting only while it commits.
-      await read(files, [['require_lock'], ...calls, ['commit_files', ...readers]], {
-        payload: counted(bytesOf(missing), (sent) => onBytes(sent, total)),
-      });
-    },
+    ...artifactMethods({ read, change }, target, ssh, seeds),
     loadImages: (images) =>
       change(
         system,
@@ -236,8 +231,4 @@ function stageCall({ file: { path, mode, recipe, content }, text, expires }: Fil
     digestOf(text),
     expires ?? '-',
   ];
-}
-
-async function* bytesOf(list: ArtifactToPush[]): AsyncIterable<Buffer> {
-  for (const { artifact } of list) yield* createReadStream(artifact.path, { highWaterMark: 1 << 20 });
 }

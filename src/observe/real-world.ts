@@ -11,10 +11,11 @@ import { openArtifactStore } from '../artifacts/store/open.ts';
 import { withOwnFiles } from '../artifacts/store/own-files.ts';
 import type { Host, HostTarget } from '../host/host.ts';
 import { relayShell } from '../host/relay-shell.ts';
-import { sshHost } from '../host/ssh-host.ts';
+import { newShared, sshHost } from '../host/ssh-host.ts';
 import { pki } from '../pki/pki.ts';
 import type { LoadedSite } from '../site/load/load.ts';
 import { SshConnection } from '../ssh/connection.ts';
+import { LoginPool } from '../ssh/pool.ts';
 import { NO_LOCAL_STATE, openLocalState } from '../state/local-state.ts';
 import { isCi } from '../system/operator.ts';
 import { remembered } from '../util/memo.ts';
@@ -40,6 +41,7 @@ export async function withRealWorld<Result>(
   const sockets = await mkdtemp('/tmp/garboard-');
   const connections = new Map<string, SshConnection>();
   const hosts = new Map<string, Host>();
+  const [pool, shared] = [new LoginPool(), newShared()];
 
   const connection = (target: HostTarget): SshConnection =>
     remembered(
@@ -51,6 +53,7 @@ export async function withRealWorld<Result>(
           connectSeconds: site.timeouts.connect,
           boundedSeconds: 2 * site.timeouts.request,
           signal,
+          pool,
         }),
     );
   const { close, ...clients } = openClients(site, signal, (target, port) =>
@@ -70,7 +73,13 @@ export async function withRealWorld<Result>(
     return await work({
       host: (target) =>
         remembered(hosts, keyOf(target), () =>
-          sshHost(target, target.via ? relayShell(target, connection) : connection(target), site, probeSecondsOf(site)),
+          sshHost(
+            target,
+            target.via ? relayShell(target, connection) : connection(target),
+            site,
+            probeSecondsOf(site),
+            shared,
+          ),
         ),
       ...clients,
       apiSocket,

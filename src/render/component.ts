@@ -119,6 +119,8 @@ export interface Port {
   address?: string;
   /** Whom the firewall lets through. Absent for one on loopback. */
   clients?: 'etcd-clients' | 'cluster' | 'anyone';
+  /** All works without it, so nothing is refused for its sake. */
+  isOptional?: true;
   /** It trusts whoever reaches it, so the daemon closes it to all but the cluster, also with no firewall. */
   unauthenticated?: 'tunnel' | 'storage' | 'metrics';
 }

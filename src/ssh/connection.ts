@@ -6,6 +6,7 @@ import { explainSessionFailure, isSessionRefused, Unreachable } from './failures
 import { Forwards } from './forwards.ts';
 import { Input, wrap } from './input.ts';
 import type { LoginOptions } from './master.ts';
+import type { LoginPool } from './pool.ts';
 import { MARK, SSH_FAILED, SshProcess } from './process.ts';
 import { type SessionKind, SessionSlots, type Slot } from './session-slots.ts';
 import { Sudo } from './sudo.ts';
@@ -14,6 +15,8 @@ import type { SshTarget } from './target.ts';
 export interface ConnectionOptions extends LoginOptions {
   /** For commands that should return at once. */
   boundedSeconds: number;
+  /** Shared by the connections of a run. */
+  pool: LoginPool;
 }
 
 export interface RunOptions {
@@ -51,6 +54,9 @@ export class SshConnection {
   readonly #sudo: Sudo;
   readonly #forwards: Forwards;
   #slots: SessionSlots;
+  /** Commands count from when they are queued. A forward lasts for good. */
+  readonly #users: Record<SessionKind, number> = { command: 0, lasting: 0 };
+  #loggedOut: Promise<unknown> | undefined;
 
   constructor(target: SshTarget, options: ConnectionOptions) {
     this.#target = target;
@@ -77,22 +83,21 @@ export class SshConnection {
       if (code === SSH_FAILED) throw explainSessionFailure(this.#target.address, ssh.stderr);
       return { code, stdout, stderr: ssh.stderr };
     };
+    const command = (): Promise<ExecResult> =>
+      this.#session({ ...limits, kind: 'command', asRoot: true, send: (stdin) => input.sendTo(stdin), use });
+    const done = this.#beginUse('command');
     try {
-      return await this.#session({
-        ...limits,
-        kind: 'command',
-        asRoot: true,
-        send: (stdin) => input.sendTo(stdin),
-        use,
-      });
+      return await (this.#users.lasting > 0 ? command() : this.#options.pool.admit(command));
     } finally {
       input.close();
+      done();
     }
   }
 
   /** Starts a script that goes on running, and returns once it has printed a line. */
   open(script: string): Promise<Channel> {
     const use = async (ssh: SshProcess): Promise<Channel> => {
+      void ssh.exited.then(this.#beginUse('lasting'));
       const firstLine = await ssh.readUntil('\n');
       if (firstLine === undefined) {
         await ssh.finished();
@@ -105,7 +110,9 @@ export class SshConnection {
         close: () => ssh.close(),
       };
     };
-    return this.#session({ kind: 'lasting', asRoot: true, send: (stdin) => stdin.write(wrap(script)), use });
+    const done = this.#beginUse('command');
+    const send = (stdin: Writable): void => void stdin.write(wrap(script));
+    return this.#session({ kind: 'lasting', asRoot: true, send, use }).finally(done);
   }
 
   /**
@@ -113,12 +120,20 @@ export class SshConnection {
    * connection is closed unanswered; from then on this returns a relay. `openTunnel` asks again by itself.
    */
   async forward(ip: string, port: number): Promise<string> {
+    this.#beginUse('lasting');
     return this.#forwards.socketTo(await this.#slots.first(this.#options.signal), ip, port);
   }
 
   async close(): Promise<void> {
-    await this.#slots.close();
+    this.#options.pool.forget(this);
+    await Promise.all([this.#slots.close(), this.#loggedOut]);
     await this.#forwards.close();
+  }
+
+  /** For the pool, while nothing uses the connection. The next command logs in again. */
+  logOut(): void {
+    this.#loggedOut = Promise.all([this.#slots.close(), this.#loggedOut]);
+    this.#slots = new SessionSlots(this.#target, this.#options);
   }
 
   /** Forgets the connection, or its failure. A password that sudo refused stays refused. */
@@ -127,11 +142,24 @@ export class SshConnection {
     this.#slots = new SessionSlots(this.#target, this.#options);
   }
 
+  /** Returns what ends the use. */
+  #beginUse(kind: SessionKind): () => void {
+    const { pool } = this.#options;
+    this.#users[kind]++;
+    pool.noteWanted(this);
+    return () => {
+      this.#users[kind]--;
+      if (this.#users.command + this.#users.lasting === 0) pool.noteIdle(this);
+    };
+  }
+
   async #session<Result>(session: Session<Result>): Promise<Result> {
     const interrupt = session.evenIfInterrupted ? new AbortController().signal : this.#options.signal;
     const { boundedSeconds } = this.#options;
     for (;;) {
       const slot = await this.#slots.take(session.kind, interrupt);
+      // A login that failed never gets here, so the pool cannot make a run wait for that host a second time.
+      this.#options.pool.noteOpen(this);
       const limit = session.bounded ? AbortSignal.timeout(boundedSeconds * 1000) : undefined;
       const signal = limit ? AbortSignal.any([interrupt, limit]) : interrupt;
       const started = await this.#attempt(session, slot, signal).catch((error: unknown) => {

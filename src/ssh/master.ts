@@ -58,6 +58,7 @@ export function startMaster(route: Route, { socketPrefix, connectSeconds, signal
       const logged = route.bastion?.log().length;
       const ssh = SshProcess.master(argumentsOf(route, socket, connectSeconds));
       if ((await ssh.during(ssh.readUntil(MARK), signal)) !== undefined) {
+        ssh.closeOutput();
         const isRoot = route.settings('user')[0] === 'root';
         return { address, socket, isRoot, isOpen: () => ssh.isRunning, log: () => ssh.stderr, close: () => ssh.kill() };
       }

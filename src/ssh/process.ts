@@ -109,6 +109,11 @@ export class SshProcess {
     yield* { [Symbol.asyncIterator]: () => this.#chunks };
   }
 
+  /** Saves an open file. */
+  closeOutput(): void {
+    this.#child.stdout.destroy();
+  }
+
   /** The exit code, once `stderr` is complete. */
   async finished(): Promise<number | null> {
     await this.#stderrClosed;

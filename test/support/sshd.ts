@@ -4,6 +4,7 @@ import { chmodSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, wr
 import { join } from 'node:path';
 import { onTestFinished, vi } from 'vitest';
 import { type ConnectionOptions, SshConnection } from '../../src/ssh/connection.ts';
+import { LoginPool } from '../../src/ssh/pool.ts';
 import type { SshTarget } from '../../src/ssh/target.ts';
 import { exec, tryExec } from '../../src/system/exec.ts';
 import { freePort } from './free-port.ts';
@@ -149,6 +150,7 @@ export async function workstation() {
           connectSeconds: 30,
           boundedSeconds: 30,
           signal,
+          pool: new LoginPool(),
           ...options,
         },
       );

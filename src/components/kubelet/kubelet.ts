@@ -35,6 +35,7 @@ import {
 import raiseLimitsScript from './raise-limits.sh?raw';
 
 export const KUBELET_PORT = 10250;
+export const PEER_PORT = 7454;
 const HEALTH_PORT = 10248;
 const RAISE_LIMITS = `${ARTIFACTS}/raise-limits.sh`;
 
@@ -58,6 +59,13 @@ export const kubelet: Component = {
   ports: () => [
     { what: 'the kubelet', protocol: 'tcp', port: KUBELET_PORT, clients: 'cluster' },
     loopbackPort("the kubelet's health checks", HEALTH_PORT),
+    {
+      what: 'binaries for other Nodes, during a run',
+      protocol: 'tcp',
+      port: PEER_PORT,
+      clients: 'cluster',
+      isOptional: true,
+    },
   ],
 };
 

@@ -84,8 +84,10 @@ inspect_awaited_restarts() {
   while read -r unit pid expires; do [[ ! -d /proc/$pid ]] || report shown "$unit" "$expires"; done < "$1"
 }
 
+# DIGESTS: the first 16 digits of each text that the operator's machine has already.
 inspect_files() {
   local path kind mode recipe stamp expires line present=() hashed=()
+  local -A kinds=()
   [[ -f $LEDGER ]] || return 0
   # A certificate that is being renewed would look edited.
   if [[ -e $RUNTIME/ledger ]]; then exec 7< "$RUNTIME/ledger" && { flock --shared --wait 10 7 || true; }; fi
@@ -94,11 +96,14 @@ inspect_files() {
     report owned "$path" "$kind" "$mode" "$recipe" "$stamp" "$expires"
     [[ -e $path || -L $path ]] || continue
     present+=("$path")
-    [[ $kind != text ]] || report_content "$path" text "$path"
-    if [[ -f $path && ($kind == text || $kind == secret) ]]; then hashed+=("$path"); fi
+    if [[ -f $path && ($kind == text || $kind == secret) ]]; then hashed+=("$path") kinds[$path]=$kind; fi
   done < "$LEDGER"
   ((${#present[@]} == 0)) || find "${present[@]}" -maxdepth 0 -printf 'found\t%p\t%m\t%s\t%Ts\t%l\0'
-  ((${#hashed[@]} == 0)) || sha256sum "${hashed[@]}" | while read -r line; do report digest "${line:66}" "${line:0:64}"; done
+  ((${#hashed[@]} == 0)) || sha256sum "${hashed[@]}" | while read -r line; do
+    path=${line:66}
+    report digest "$path" "${line:0:64}"
+    [[ ${kinds[$path]:-} != text || $1 == *"${line:0:16}"* ]] || report_content "$path" text "$path"
+  done
   exec 7<&-
 }
 

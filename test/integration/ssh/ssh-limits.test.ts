@@ -169,7 +169,8 @@ test('no ssh outlives a garboard that is killed in the middle of commands', asyn
   const options = { socketPrefix: path('socket'), connectSeconds: 30, boundedSeconds: 30 };
   const contents = `
     import { SshConnection } from './connection.ts';
-    const ssh = new SshConnection(${JSON.stringify(target)}, { ...${JSON.stringify(options)}, signal: new AbortController().signal });
+    import { LoginPool } from './pool.ts';
+    const ssh = new SshConnection(${JSON.stringify(target)}, { ...${JSON.stringify(options)}, signal: new AbortController().signal, pool: new LoginPool() });
     ssh.open('echo; sleep 600').then(() => ssh.run('echo running > ${path('state')}; sleep 600'));`;
   const resolveDir = fileURLToPath(new URL('../../../src/ssh', import.meta.url));
   await build({ stdin: { contents, resolveDir }, outfile: path('holder.cjs'), bundle: true, platform: 'node' });
