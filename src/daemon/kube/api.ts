@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { readFileSync, statSync } from 'node:fs';
 import { type ClientHttp2Session, type ClientHttp2Stream, connect, constants } from 'node:http2';
 import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { ApiAccess } from '../../cluster/daemon/api-access.ts';
 import { jsonOf } from '../../util/json.ts';
 
@@ -9,8 +10,9 @@ const REQUEST_MS = 30_000;
 /** A server that lost its power closes no connection, so only a ping finds that a watch is dead. */
 const PING_MS = 10_000;
 const PAGE_SIZE = '500';
+const MAX_PAGE_RETRIES = 10;
 
-export const STATUS = { unauthorized: 401, notFound: 404, conflict: 409, gone: 410 };
+export const STATUS = { unauthorized: 401, notFound: 404, conflict: 409, gone: 410, busy: 429 };
 
 export class ApiError extends Error {
   readonly status: number;
@@ -25,6 +27,10 @@ export class ApiError extends Error {
 
 export const hasStatus = (error: unknown, status: number): boolean =>
   error instanceof ApiError && error.status === status;
+
+/** Up to twice what the server asks, since it asks the same of every Node, and they would all return at once. */
+export const askedPauseMs = (error: unknown): number =>
+  error instanceof ApiError ? error.retryAfterMs * (1 + Math.random()) : 0;
 
 export interface ApiObject {
   metadata: {
@@ -55,6 +61,7 @@ export class Api {
   readonly #open = new Set<ClientHttp2Session>();
   #connections = 0;
   #certifiedAt = 0;
+  #isClosed = false;
 
   constructor(access: ApiAccess) {
     this.#access = access;
@@ -67,14 +74,16 @@ export class Api {
   /** A consistent read. `each` gets a page's objects as it comes, so that no whole list is ever in memory. */
   async list<Raw>(path: string, each: (raw: Raw) => void): Promise<string> {
     for (let next = ''; ; ) {
-      const { items, metadata } = await this.send<Page<Raw>>(
-        'GET',
-        withQuery(path, { limit: PAGE_SIZE, continue: next }),
-      );
+      const { items, metadata } = await this.#page<Raw>(path, next);
       for (const item of items) each(item);
       if (!metadata.continue) return metadata.resourceVersion;
       next = metadata.continue;
     }
+  }
+
+  /** The revision that a list would have now. */
+  async revisionOf(path: string): Promise<string> {
+    return (await this.send<Page<unknown>>('GET', withQuery(path, { limit: '1' }))).metadata.resourceVersion;
   }
 
   /** The body of a successful answer. It fails if it has not ended within the limit. */
@@ -112,13 +121,28 @@ export class Api {
   }
 
   close(): void {
+    this.#isClosed = true;
     for (const session of this.#open) session.destroy();
+  }
+
+  /** A list that began again at each refusal would add to the load that caused it, and a long one might never end. */
+  async #page<Raw>(path: string, token: string): Promise<Page<Raw>> {
+    for (let retries = 0; ; retries++) {
+      try {
+        return await this.send<Page<Raw>>('GET', withQuery(path, { limit: PAGE_SIZE, continue: token }));
+      } catch (error) {
+        const pauseMs = askedPauseMs(error);
+        if (!token || !pauseMs || retries === MAX_PAGE_RETRIES) throw error;
+        await sleep(pauseMs);
+        if (this.#isClosed) throw error;
+      }
+    }
   }
 
   #connected(): ClientHttp2Session {
     const { servers, ca, cert, key } = this.#access;
     const mtimeMs = statSync(cert, { throwIfNoEntry: false })?.mtimeMs ?? this.#certifiedAt;
-    // The API checks the certificate at each request. Watches that have begun go on.
+    // The API checks the certificate at each request.
     if (mtimeMs !== this.#certifiedAt) this.#session?.close();
     if (this.#session && !this.#session.closed && !this.#session.destroyed) return this.#session;
     this.#certifiedAt = mtimeMs;
@@ -128,7 +152,9 @@ export class Api {
     const session = connect(server, { ...files, allowPartialTrustChain: true });
     let isAwaited = session.connecting;
     const pings = setInterval(() => {
-      if (isAwaited) session.destroy(new Error(`${server} does not answer`));
+      // Node.js fails the ping of a connection that is closing, which moves its watches to the next one.
+      if (isAwaited)
+        session.destroy(new Error(session.closed ? 'the connection was replaced' : `${server} does not answer`));
       else if (!session.destroyed) isAwaited = session.ping((error) => (isAwaited = Boolean(error)));
     }, PING_MS);
     // Its streams report the error.

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../errors/error.ts';
 import { backOffMs } from '../core/back-off.ts';
 import { log, logChange } from '../core/log.ts';
-import { type Api, ApiError, type ApiObject, hasStatus, STATUS, withQuery } from './api.ts';
+import { type Api, ApiError, type ApiObject, askedPauseMs, hasStatus, STATUS, withQuery } from './api.ts';
 
 const MAX_BACK_OFF_MS = 5000;
 const WATCH_SECONDS = 300;
@@ -41,6 +41,9 @@ export function inform<Raw extends ApiObject, Item>(
   const stopping = new AbortController();
   const { signal } = stopping;
   let revision: string | undefined;
+  /** A watch was cut short or got no answer, so etcd may have been restored since `revision`. */
+  let isInDoubt = false;
+  let failures = 0;
   const informer = {
     items: new Map<string, Item>(),
     isSynced: false,
@@ -65,6 +68,8 @@ export function inform<Raw extends ApiObject, Item>(
     signal.throwIfAborted();
     if (event.type === 'ERROR') {
       const { code, message, details } = event.object;
+      // A watch from the same revision would meet the same error.
+      if (code !== STATUS.busy) revision = undefined;
       throw new ApiError(code, message, (details?.retryAfterSeconds ?? 0) * 1000);
     }
     if (event.type !== 'BOOKMARK')
@@ -80,6 +85,14 @@ export function inform<Raw extends ApiObject, Item>(
     onChange();
   }
 
+  /** The API accepts a watch from a revision that it has yet to reach, and sends nothing until it has. */
+  async function startingRevision(): Promise<string> {
+    if (revision && isInDoubt && BigInt(await api.revisionOf(path)) < BigInt(revision)) revision = undefined;
+    revision ??= await list();
+    isInDoubt = false;
+    return revision;
+  }
+
   async function watch(from: string): Promise<void> {
     const seconds = Math.round(WATCH_SECONDS * (1 + Math.random()));
     const query = { watch: '1', allowWatchBookmarks: 'true', resourceVersion: from, timeoutSeconds: String(seconds) };
@@ -87,24 +100,32 @@ export function inform<Raw extends ApiObject, Item>(
     const stream = await api.stream('GET', withQuery(path, query), (seconds + 30) * 1000);
     if (informer.error) log(path, 'watching again');
     informer.error = undefined;
-    for await (const line of linesOf(addAbortSignal(signal, stream))) take(JSON.parse(line));
-    if (revision === from && performance.now() - started < SHORT_WATCH_MS) throw new Error('the watch ended at once');
+    const accepted = performance.now();
+    try {
+      for await (const line of linesOf(addAbortSignal(signal, stream))) take(JSON.parse(line));
+    } finally {
+      // Only a watch that lasted shows a server that is well. A request that failed slowly shows the opposite.
+      if (performance.now() - accepted > MAX_BACK_OFF_MS) failures = 0;
+    }
+    const lastedMs = performance.now() - started;
+    // A lost connection may end a stream with no error.
+    isInDoubt = lastedMs < seconds * 1000;
+    if (revision === from && lastedMs < SHORT_WATCH_MS) throw new Error('the watch ended at once');
   }
 
   async function follow(): Promise<void> {
-    for (let failures = 0; !signal.aborted; ) {
-      const started = performance.now();
+    while (!signal.aborted) {
       try {
-        await watch((revision ??= await list()));
+        await watch(await startingRevision());
         failures = 0;
       } catch (error) {
         if (signal.aborted) return;
         if (mustListAgain(error)) revision = undefined;
-        if (performance.now() - started > MAX_BACK_OFF_MS) failures = 0;
+        if (!(error instanceof ApiError)) isInDoubt = true;
         informer.error = messageOf(error);
         logChange(path, informer.error);
-        const asked = error instanceof ApiError ? error.retryAfterMs : 0;
-        await sleep(Math.max(asked, backOffMs(++failures, MAX_BACK_OFF_MS)), undefined, { signal }).catch(() => {});
+        const pauseMs = Math.max(askedPauseMs(error), backOffMs(++failures, MAX_BACK_OFF_MS));
+        await sleep(pauseMs, undefined, { signal }).catch(() => {});
       }
     }
   }
@@ -123,6 +144,6 @@ async function* linesOf(chunks: AsyncIterable<string>): AsyncGenerator<string> {
   }
 }
 
-/** The revision has been compacted away, or is ahead of the server's, as after a restore. */
+/** The revision has been compacted away, or the server says that it is ahead of its own. */
 const mustListAgain = (error: unknown): boolean =>
   hasStatus(error, STATUS.gone) || (error instanceof ApiError && /too large resource version/i.test(error.message));

@@ -1,3 +1,4 @@
+import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -76,6 +77,16 @@ describe('with the real API server', () => {
     await expect(create()).rejects.toMatchObject({ status: 409, message: expect.stringContaining('already exists') });
   });
 
+  test('a watch from a revision that is yet to come is accepted, and shows nothing', async () => {
+    const { api } = followSet('future');
+    const path = '/api/v1/configmaps?labelSelector=set%3Dfuture';
+    const before = BigInt(await api.revisionOf(path));
+    const watch = await api.stream('GET', `${path}&watch=1&timeoutSeconds=2&resourceVersion=${before + 9999n}`, 60_000);
+    await server.kube.apply(configMap('unseen', 'future'));
+    expect(await text(watch)).toBe('');
+    expect(BigInt(await api.revisionOf(path))).toBeGreaterThan(before);
+  });
+
   test('the state is kept while the server is down, and followed again afterwards', async () => {
     await server.kube.apply(configMap('old', 'restart', { value: 'old' }));
     const { informer, holds } = followSet('restart');
@@ -108,13 +119,31 @@ describe('with a scripted server', () => {
     (await next()).answer(200, page('10', ['a', 'b']));
     const watch = await next();
     expect(watch.query).toMatchObject({ watch: '1', resourceVersion: '10', allowWatchBookmarks: 'true' });
-    return { ...followed, next, watch, issue };
+    /** The next watch, from a server that has reached revision 99 if it is asked. */
+    async function nextWatch() {
+      const request = await next();
+      if (request.query.limit !== '1') return request;
+      request.answer(200, page('99', []));
+      return next();
+    }
+    return { ...followed, next, nextWatch, watch, issue };
+  }
+
+  function fix(now: () => number, random: number) {
+    const spies = [
+      vi.spyOn(performance, 'now').mockImplementation(now),
+      vi.spyOn(Math, 'random').mockReturnValue(random),
+    ];
+    onTestFinished(() => spies.forEach((spy) => spy.mockRestore()));
   }
   type Watch = Awaited<ReturnType<typeof watching>>['watch'];
 
   test('a bookmark advances the revision and changes nothing', async () => {
+    let now = 0;
+    fix(() => now, 0);
     const { watch, next, onChange } = await watching();
     await watch.emit('BOOKMARK', { metadata: { resourceVersion: '25' } });
+    now += Number(watch.query.timeoutSeconds) * 1000;
     watch.stream.end();
     expect((await next()).query.resourceVersion).toBe('25');
     expect(onChange).toHaveBeenCalledOnce();
@@ -127,6 +156,7 @@ describe('with a scripted server', () => {
     ['410 as an event', (watch) => watch.emit('ERROR', { code: 410, message: 'too old resource version' })],
     ['a revision that is too large, as a status', (watch) => watch.answer(504, TOO_LARGE)],
     ['a revision that is too large, as an event', (watch) => watch.emit('ERROR', TOO_LARGE)],
+    ['any other error event', (watch) => watch.emit('ERROR', { code: 500, message: 'corrupt object was deleted' })],
   ])('after %s it lists again, and drops what was deleted', async (_, refuse) => {
     const { watch, next, holds, onChange } = await watching();
     await refuse(watch);
@@ -137,6 +167,69 @@ describe('with a scripted server', () => {
     expect((await next()).query.resourceVersion).toBe('4');
     await holds({ b: 'b', c: 'c' });
     expect(onChange).toHaveBeenCalledTimes(2);
+  });
+
+  test('after a lost connection it lists again if the revision has gone back', async () => {
+    const { watch, next, holds } = await watching();
+    await watch.emit('DELETED', object('a', '11'));
+    await holds({ b: 'b' });
+    watch.stream.session?.destroy();
+    (await next()).answer(429, {});
+    const check = await next();
+    expect(check.query).toEqual({ limit: '1' });
+    check.answer(200, page('9', ['c']));
+    (await next()).answer(200, page('9', ['c']));
+    const again = await next();
+    expect(again.query.resourceVersion).toBe('9');
+    await holds({ c: 'c' });
+    again.answer(429, {});
+    expect((await next()).query.watch).toBe('1');
+  });
+
+  test('after a lost connection it does not list again if the revision is the same', async () => {
+    const { watch, next } = await watching();
+    watch.stream.session?.destroy();
+    (await next()).answer(200, page('10', ['a']));
+    expect((await next()).query).toMatchObject({ watch: '1', resourceVersion: '10' });
+  });
+
+  test('a page that a busy server refuses is asked for again, ten times at most', async () => {
+    const { watch, next, holds } = await watching();
+    watch.answer(410, {});
+    async function refuseSecondPage(times: number) {
+      const first = await next();
+      expect(first.query.continue).toBe('');
+      first.answer(200, page('20', ['c'], 'token'));
+      for (let refusal = 0; refusal < times; refusal++) {
+        const second = await next();
+        expect(second.query.continue).toBe('token');
+        second.answer(429, {}, { 'retry-after': '1' });
+      }
+    }
+    await refuseSecondPage(11);
+    await refuseSecondPage(10);
+    (await next()).answer(200, page('20', ['d']));
+    await holds({ c: 'c', d: 'd' });
+  });
+
+  test('it backs off from lists that fail slowly, and starts afresh after a watch that lasted', async () => {
+    let now = 0;
+    fix(() => now, 1);
+    const { watch, next, holds } = await watching();
+    watch.answer(410, {});
+    for (let failure = 0; failure < 2; failure++) {
+      const list = await next();
+      now += 20_000;
+      list.answer(504, {});
+    }
+    (await next()).answer(200, page('20', []));
+    const lasting = await next();
+    await lasting.emit('ADDED', object('c', '21'));
+    await holds({ c: 'c' });
+    now += 20_000;
+    await lasting.emit('ERROR', { code: 429, message: 'busy' });
+    await next();
+    expect(pauses()).toEqual([200, 400, 800, 200]);
   });
 
   test('a list that expires half-way is never shown, and one that brings nothing new is no change', async () => {
@@ -157,11 +250,12 @@ describe('with a scripted server', () => {
   test.each<[string, (watch: Watch) => unknown]>([
     ['a header', (watch) => watch.answer(429, {}, { 'retry-after': '7' })],
     ['an event', (watch) => watch.emit('ERROR', { code: 429, message: 'busy', details: { retryAfterSeconds: 7 } })],
-  ])('it waits as long as 429 asks in %s, and does not list again', async (_, refuse) => {
+  ])('it waits as long as 429 asks in %s and a random time more, and does not list again', async (_, refuse) => {
+    fix(() => 0, 0.5);
     const { watch, next, informer } = await watching();
     await refuse(watch);
     expect((await next()).query.resourceVersion).toBe('10');
-    expect(pauses()).toEqual([7000]);
+    expect(pauses()).toEqual([10_500]);
     expect(informer.error).toContain('429');
   });
 
@@ -170,9 +264,8 @@ describe('with a scripted server', () => {
     ['a Retry-After that is no number', (watch) => watch.answer(429, {}, { 'retry-after': 'soon' })],
     ['watches that end at once', (watch) => watch.write('').then(() => watch.stream.end())],
   ])('it backs off from %s, up to a limit, and starts afresh after a good watch', async (_, refuse) => {
-    const spies = [vi.spyOn(performance, 'now').mockReturnValue(0), vi.spyOn(Math, 'random').mockReturnValue(1)];
-    onTestFinished(() => spies.forEach((spy) => spy.mockRestore()));
-    const { watch: first, next } = await watching();
+    fix(() => 0, 1);
+    const { watch: first, nextWatch: next } = await watching();
     let watch = first;
     for (let failure = 0; failure < 7; failure++, watch = await next()) await refuse(watch);
     await watch.emit('ADDED', object('c', '11'));
@@ -187,7 +280,7 @@ describe('with a scripted server', () => {
     ['is reset', ({ stream }) => stream.destroy(new Error('reset'))],
     ['loses its connection', ({ stream }) => stream.session?.destroy()],
   ])('a watch that %s within a line goes on from the last whole event', async (_, cut) => {
-    const { watch, next, holds } = await watching();
+    const { watch, nextWatch: next, holds } = await watching();
     await watch.write(`${JSON.stringify({ type: 'ADDED', object: object('c', '11') })}\n{"type":"DELETED","obj`);
     await holds({ a: 'a', b: 'b', c: 'c' });
     cut(watch);
@@ -206,7 +299,11 @@ describe('with a scripted server', () => {
   });
 
   test('an event that could not be taken is asked for again', async () => {
-    const { watch, next, informer } = await watching(({ metadata: { name } }) => {
+    const {
+      watch,
+      nextWatch: next,
+      informer,
+    } = await watching(({ metadata: { name } }) => {
       if (name === 'c') throw new Error('cannot read c');
       return name;
     });
