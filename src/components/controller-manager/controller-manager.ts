@@ -8,6 +8,7 @@ import type { Flags } from '../../render/unit-file.ts';
 import { familyOf, rangesOf } from '../../util/ip.ts';
 
 const PORT = 10257;
+const SIGNERS = ['kube-apiserver-client', 'kubelet-client', 'kubelet-serving', 'legacy-unknown'];
 
 export const controllerManager: Component = {
   docs: { hosts: 'control-plane hosts', job: "Kubernetes' controllers. They use their own host's API server" },
@@ -32,7 +33,7 @@ function renderControllerManager(cluster: ClusterSpec, host: HostSpec): Part {
     }),
     'service-cluster-ip-range': cluster.network.services,
     ...(cluster.apiServer.signRequests
-      ? { 'cluster-signing-cert-file': signer.path, 'cluster-signing-key-file': caKey.path }
+      ? signerFlags(cluster.components.controllerManager.args, signer.path, caKey.path)
       : { controllers: '*,-certificatesigningrequest-signing-controller' }),
     'cloud-provider': cluster.cloudProvider && 'external',
     'root-ca-file': ca.path,
@@ -43,6 +44,13 @@ function renderControllerManager(cluster: ClusterSpec, host: HostSpec): Part {
     'kube-api-burst': 200,
     ...siteFlags(cluster, 'controllerManager'),
   });
+}
+
+/** The controller manager does not start with both one signer's files and the files for all, so then each gets its own. */
+function signerFlags(args: Flags, cert: string, key: string): Flags {
+  const filesOf = (prefix: string): Flags => ({ [`${prefix}-cert-file`]: cert, [`${prefix}-key-file`]: key });
+  const separate: Flags = Object.assign({}, ...SIGNERS.map((signer) => filesOf(`cluster-signing-${signer}`)));
+  return Object.keys(separate).some((flag) => args[flag]) ? separate : filesOf('cluster-signing');
 }
 
 function nodePrefixFlags({ network: { pods, nodePrefix, nodePrefix6 } }: ClusterSpec): Flags {

@@ -58,6 +58,24 @@ test.each<[ComponentName, UnitName, string, string]>([
   expect(given({ [flag]: 'mine' })).toEqual([`--${flag}=mine`]);
 });
 
+test("one signer's own CA replaces the flags for all signers, and the others keep the cluster's CA", () => {
+  const own = {
+    'cluster-signing-kubelet-serving-cert-file': '/own.crt',
+    'cluster-signing-kubelet-serving-key-file': '/own.key',
+  };
+  const words = commandLine('controllerManager', 'kube-controller-manager', own);
+  expect(words.filter((word) => word.startsWith('--cluster-signing-')).sort()).toEqual([
+    '--cluster-signing-kube-apiserver-client-cert-file=/etc/kubernetes/pki/ca-signer.crt',
+    '--cluster-signing-kube-apiserver-client-key-file=/etc/kubernetes/pki/ca.key',
+    '--cluster-signing-kubelet-client-cert-file=/etc/kubernetes/pki/ca-signer.crt',
+    '--cluster-signing-kubelet-client-key-file=/etc/kubernetes/pki/ca.key',
+    '--cluster-signing-kubelet-serving-cert-file=/own.crt',
+    '--cluster-signing-kubelet-serving-key-file=/own.key',
+    '--cluster-signing-legacy-unknown-cert-file=/etc/kubernetes/pki/ca-signer.crt',
+    '--cluster-signing-legacy-unknown-key-file=/etc/kubernetes/pki/ca.key',
+  ]);
+});
+
 test('the order of args in the site file changes nothing', () => {
   expect(render('kubelet', { a: '1', b: '2' })).toEqual(render('kubelet', { b: '2', a: '1' }));
 });
