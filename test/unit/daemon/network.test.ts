@@ -85,6 +85,13 @@ describe('the rule that accepts marked packets in iptables', () => {
       '-I FORWARD 2',
     ]);
   });
+
+  test('comes before a jump to a chain that only logs and drops, and after one to a chain that decides', () => {
+    const jumpingTo = (...rules: string[]) =>
+      iptablesChanges([`-A INPUT ${OWN}`, '-A FORWARD -j REST', ...rules.map((rule) => `-A REST ${rule}`)].join('\n'));
+    expect(jumpingTo('-m limit --limit 2/min -j LOG --log-prefix "x"', '-j DROP')).toEqual([`-I FORWARD 1 ${OWN}`]);
+    expect(jumpingTo('-s 198.51.100.1/32 -j DROP', '-j RETURN')).toEqual([`-I FORWARD 2 ${OWN}`]);
+  });
 });
 
 test("only other people's filter tables are looked into", () => {
