@@ -63,6 +63,18 @@ test('a folder that is a link is not emptied through a volume that is bound from
   expect(readdirSync(join(folder, 'disk/volume'))).toEqual(['precious']);
 });
 
+test("the end of an adoption deletes the kubelet's former credentials, also beside a folder of its own", async () => {
+  const library = ['predecessor.sh', 'adoption.sh'].map((name) => readFileSync(new URL(name, SCRIPTS), 'utf8'));
+  const script = scriptOf(library.join('\n'), 'run-id', [
+    'for folder in /var/lib /etc /run; do mount -t tmpfs none "$folder"; done',
+    'KUBELET_DATA=/var/lib/elsewhere; is_our_unit() { true; }',
+    'mkdir -p /var/lib/kubelet/pki && cd /var/lib/kubelet && touch config.yaml pki/kubelet-client-current.pem other',
+    ['forget_predecessors'],
+    'find . -type f',
+  ]);
+  expect(await tryExec('unshare', ['--mount', 'bash'], { input: script })).toEqual({ ...CLEAN, stdout: './other\n' });
+});
+
 /** Pushes a Node.js that exits with `status` to an empty host, and prints what /opt holds then, and after a prune. */
 async function pushNode(status: number) {
   const folder = mkdtempSync(join(tmpdir(), 'garboard-node-'));

@@ -178,7 +178,8 @@ forget_predecessors() {
   # kube-vip may use super-admin.conf, and the kubelet of an etcd host outside the cluster is not garboard's.
   grep -qrs super-admin.conf "$MANIFESTS" || rm -f /etc/kubernetes/super-admin.conf
   if is_our_unit kubelet; then
-    rm -f "$KUBELET_DATA"/{config.yaml,instance-config.yaml,kubeadm-flags.env,pki/kubelet{.crt,.key,-client-*.pem,-server-*.pem}} \
+    # Neither kubeadm's files nor the default --cert-dir follow --root-dir.
+    rm -f {/var/lib/kubelet,"$KUBELET_DATA"}/{config.yaml,instance-config.yaml,kubeadm-flags.env,pki/kubelet{.crt,.key,-client-*.pem,-server-*.pem}} \
       /etc/kubernetes/{bootstrap-kubelet.conf,kubelet.env}
     repoint_shims
   fi
