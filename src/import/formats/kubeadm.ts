@@ -140,7 +140,8 @@ function carryCluster(draft: Draft, cluster: Setting, init: Setting): void {
 function hostOf(draft: Draft, document: Setting, core: Setting, roles: Role[], unnamed: string): HostPlan {
   const registration = document.get('nodeRegistration');
   const flags = argumentsOf(registration.get('kubeletExtraArgs'));
-  const [, nodeIp = UNSET] = flags.find(([name]) => name === 'node-ip') ?? [];
+  const [, nodeIps = UNSET] = flags.find(([name]) => name === 'node-ip') ?? [];
+  const [nodeIp = UNSET, secondaryIp = UNSET] = nodeIps.text?.includes(',') ? nodeIps.words() : [nodeIps];
   const from = { path: document.path || 'the first host', place: document.place };
   const taints = registration.get('taints');
   const isUntainted = roles.includes('control-plane') && listOf(taints.data)?.length === 0;
@@ -158,7 +159,10 @@ function hostOf(draft: Draft, document: Setting, core: Setting, roles: Role[], u
     },
     roles: [...roles, ...(isUntainted ? ['worker' as const] : [])].map((role) => ({ role, from })),
     ip: firstSet(core.get('localAPIEndpoint', 'advertiseAddress'), nodeIp),
-    describe: (at) => carryKubeletArguments(draft, flags, () => at),
+    describe(at) {
+      draft.carry([...at, 'secondaryIp'], secondaryIp);
+      carryKubeletArguments(draft, flags, () => at);
+    },
   };
 }
 

@@ -45,6 +45,12 @@ const CHANGED: [flag: string, value: RegExp, why: string][] = [
   ['kubelet-preferred-address-types', /^Internal/, "the API server reaches a kubelet at its host's ip"],
   ['watch-progress-notify-interval', /./, 'the API server asks for progress by itself'],
   ['experimental-watch-progress-notify-interval', /./, 'the API server asks for progress by itself'],
+  // kubeadm's own on IPv6 is [::1], where the probe would find nothing. A host's address fits no other host.
+  [
+    'listen-metrics-urls',
+    /^(?!http:\/\/(127\.0\.0\.1|0\.0\.0\.0|\[::]):2381$)/,
+    'a member serves its health and metrics at http://127.0.0.1:2381. For other hosts too, set http://0.0.0.0:2381',
+  ],
   ['encryption-provider-config', /./, 'its keys are kept, in /etc/kubernetes/encryption.yaml'],
   ['etcd-servers', /./, 'an API server uses the member on its own host, or else all members'],
   ['name', /./, 'a member takes the name of its host, and keeps its ID'],
@@ -97,7 +103,9 @@ export function summarize(draft: Draft, setting: Setting, what: string, why?: st
 }
 
 function carryAsKey(draft: Draft, [name, value]: Flag): boolean {
-  const [key, port] = [KEYS.get(name), PORTS.get(name)];
+  // With one family, this flag is for whichever that is.
+  const isForIpv6 = name === 'node-cidr-mask-size' && Number(value.text) > 32;
+  const [key, port] = [KEYS.get(isForIpv6 ? `${name}-ipv6` : name), PORTS.get(name)];
   const [, change] = /^(enable|disable)-admission-plugins$/.exec(name) ?? [];
   if (carryOidcFlag(draft, name, value)) return true;
   if (key) draft.carry(key, value);

@@ -57,7 +57,7 @@ function carrySignIn(draft: Draft, key: string, field: Setting): void {
 }
 
 const OWN_FLAGS =
-  /^(bootstrap-kubeconfig|kubeconfig|config|hostname-override|node-ip|container-runtime-endpoint|pod-infra-container-image|cgroup-driver|cert-dir|rotate-)/;
+  /^(bootstrap-kubeconfig|kubeconfig|config|hostname-override|node-ip|container-runtime-endpoint|pod-infra-container-image|cgroup-driver|cert-dir|rotate-.*)$/;
 
 export function carryKubeletArguments(draft: Draft, flags: Flag[], place: Placing): void {
   for (const [name, value] of flags) {

@@ -93,6 +93,7 @@ const UNSUPPORTED: [UnitName, flag: RegExp, why: string][] = [
     'garboard gives etcd flags, one folder and one client port',
   ],
   ['etcd', /^(client-cert|peer-cert)-allowed-/, "etcd would reject garboard's certificates"],
+  ['kubelet', /^config-dir=./, 'garboard reads only the file of --config, so the drop-ins must be merged into that'],
 ];
 
 /** The values of any other can be joined by commas. */

@@ -83,6 +83,7 @@ test.for([
   ['also runs logger', { sidecars: [{ name: 'logger', image: 'logger' }] }],
   ['--authentication-config', { apiFlags: ['--authentication-config=/a'] }],
   ['--anonymous-auth', { apiFlags: ['--anonymous-auth=False'] }],
+  ['--config-dir', { kubeletWords: ['--config-dir', '/etc/kubernetes/kubelet.conf.d'] }],
   ['defines the pod etcd too', { otherPod: 'etcd' }],
   ['/inside/pod-security.yaml', { admission: 'path: /inside/pod-security.yaml' }],
   ['more than once', { apiFlags: ['--service-account-issuer=a', '--service-account-issuer=b'] }],

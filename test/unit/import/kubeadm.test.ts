@@ -51,6 +51,47 @@ test('a taint for the registration does not become a lasting one', async () => {
   expect(lines).toContainEqual(naming('changed', 'register-with-taints'));
 });
 
+const joining = (kubeletExtraArgs: object) => ({
+  kind: 'JoinConfiguration',
+  nodeRegistration: { name: 'w1', kubeletExtraArgs },
+});
+
+test("the kubelet's folder of drop-ins is not taken for its configuration file", async () => {
+  const { site } = await imported('kubeadm', filesOf(CLUSTER, joining({ config: '/a.yaml', 'config-dir': '/a.d' })));
+  expect(site.components.kubelet.args).toEqual({ 'config-dir': '/a.d' });
+});
+
+test('a Node of a dual-stack cluster keeps both its addresses', async () => {
+  const networking = { podSubnet: '10.64.0.0/16,fd00:1::/56', serviceSubnet: '10.80.0.0/16,fd00:2::/112' };
+  const nodeRegistration = { name: 'cp1', kubeletExtraArgs: { 'node-ip': '192.0.2.1,2001:db8::1' } };
+  const init = { kind: 'InitConfiguration', localAPIEndpoint: { advertiseAddress: '192.0.2.1' }, nodeRegistration };
+  const join = joining({ 'node-ip': '192.0.2.2,2001:db8::2' });
+  const { hosts, lines } = await imported('kubeadm', filesOf({ ...CLUSTER, networking }, init, join));
+  expect(hosts).toMatchObject({
+    cp1: { ip: '192.0.2.1', secondaryIp: '2001:db8::1' },
+    w1: { ip: '192.0.2.2', secondaryIp: '2001:db8::2' },
+  });
+  expect(lines).not.toContainEqual(naming('dropped', 'node-ip'));
+});
+
+test.for([
+  ['http://[::1]:2381', undefined],
+  ['http://127.0.0.1:2381,http://192.0.2.1:2381', undefined],
+  ['http://0.0.0.0:2381', 'http://0.0.0.0:2381'],
+])("with etcd's metrics at %s, every member answers its probe", async ([urls, kept]) => {
+  const etcd = { local: { extraArgs: { 'listen-metrics-urls': urls } } };
+  const { site } = await imported('kubeadm', filesOf({ ...CLUSTER, etcd }));
+  expect(site.components.etcd.args['listen-metrics-urls']).toBe(kept);
+});
+
+test("the size of a Node's subnet is for the cluster's one family", async () => {
+  const networking = { podSubnet: 'fd00:1::/64', serviceSubnet: 'fd00:2::/112' };
+  const init = { kind: 'InitConfiguration', localAPIEndpoint: { advertiseAddress: '2001:db8::1' } };
+  const controllerManager = { extraArgs: { 'node-cidr-mask-size': '80' } };
+  const { site } = await imported('kubeadm', filesOf({ ...CLUSTER, networking, controllerManager }, init));
+  expect(site.network.nodePrefix6).toBe(80);
+});
+
 test('the endpoints of an external etcd become hosts', async () => {
   const etcd = { external: { endpoints: ['192.0.2.5', '192.0.2.6', '192.0.2.7'].map((ip) => `https://${ip}:4001`) } };
   const { site, roles } = await imported('kubeadm', filesOf({ ...CLUSTER, etcd }));
