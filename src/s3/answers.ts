@@ -18,13 +18,41 @@ export function readListingPage(xml: string): ListingPage {
   return { objects, token: isTruncated ? token : undefined };
 }
 
-/** Only the code: the rest of an answer may repeat the access key. */
-export function describeRefusal(status: number, xml: string): string {
-  const code = /<Code>([A-Za-z0-9]{1,64})</.exec(xml)?.[1];
-  return code ? `HTTP ${status} ${code}` : `HTTP ${status}`;
+export function readUploadId(xml: string): string {
+  const [id] = textsOf(xml, 'UploadId');
+  if (!id) throw new Error('the answer names no upload: check backup.s3.endpoint');
+  return id;
 }
 
-export const isTransientStatus = (status: number): boolean => status >= 500 || status === 408 || status === 429;
+export interface Refusal {
+  /** Of the answer, only the code and the region: the rest may repeat the access key. */
+  message: string;
+  isTransient: boolean;
+  /** By the server's clock, if the request's time was too far from that. */
+  serverTime?: number;
+}
+
+/** These pass, though their status is 400 or 409. */
+const TRANSIENT_CODES = ['RequestTimeout', 'BadDigest', 'OperationAborted'];
+const WRONG_REGION_CODES = ['PermanentRedirect', 'TemporaryRedirect', 'AuthorizationHeaderMalformed'];
+
+/** S3 sends the status of a slow request first, so a failure may come with 200. */
+export const isErrorDocument = (xml: string): boolean => /^\s*(<\?xml[^>]*>\s*)?<Error[\s>]/.test(xml);
+
+export function readRefusal(status: number, headers: Record<string, unknown>, xml: string): Refusal {
+  const code = /<Code>([A-Za-z0-9]{1,64})</.exec(xml)?.[1] ?? '';
+  const region = [headers['x-amz-bucket-region'], ...textsOf(xml, 'Region')].find(
+    (text): text is string => typeof text === 'string' && /^[\w-]{1,64}$/.test(text),
+  );
+  const place = region && WRONG_REGION_CODES.includes(code) ? ` (the bucket is in the region ${region})` : '';
+  const serverTime = (code === 'RequestTimeTooSkewed' && Date.parse(String(headers.date))) || undefined;
+  const isBusy = status < 300 || status >= 500 || status === 408 || status === 429;
+  return {
+    message: `HTTP ${status} ${code}`.trimEnd() + place,
+    isTransient: isBusy || TRANSIENT_CODES.includes(code) || serverTime !== undefined,
+    serverTime,
+  };
+}
 
 const textsOf = (xml: string, element: string): string[] =>
   [...xml.matchAll(new RegExp(`<${element}>([^<]*)<`, 'g'))].map(([, text = '']) => unescaped(text));

@@ -1,11 +1,11 @@
-import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { AwsV4Signer } from 'aws4fetch';
 import { type Dispatcher, request } from 'undici';
 import type { S3Credentials } from '../cluster/daemon/backup.ts';
 import { messageOf } from '../errors/error.ts';
 import { sha256Of } from '../system/digest.ts';
-import { describeRefusal, isTransientStatus } from './answers.ts';
+import { isErrorDocument, type Refusal, readRefusal } from './answers.ts';
+import type { Body } from './body.ts';
 
 const ATTEMPTS = 3;
 const PAUSE_MS = 1000;
@@ -20,31 +20,41 @@ export interface S3Access {
 }
 
 export interface S3Request {
-  method: 'GET' | 'PUT' | 'DELETE';
+  method: 'GET' | 'PUT' | 'POST' | 'DELETE';
   url: string;
-  /** Each attempt reads it anew. */
-  body?: { size: number; sha256: string; read: () => Readable };
+  body?: Body;
 }
 
 class RefusalError extends Error {
-  readonly status: number;
+  readonly refusal: Refusal;
 
-  constructor(status: number, answer: string) {
-    super(describeRefusal(status, answer));
-    this.status = status;
+  constructor({ statusCode, headers }: Dispatcher.ResponseData, text: string) {
+    const refusal = readRefusal(statusCode, headers, text);
+    super(refusal.message);
+    this.refusal = refusal;
   }
 }
 
-/** Sends a signed request, and gives the body of a successful answer to `read`. It follows no redirect. */
+/** For a request whose answer is short. */
+export function ask(access: S3Access, what: S3Request): Promise<{ text: string; etag: string }> {
+  return send(access, what, async (answer) => {
+    const text = await answer.body.text();
+    if (isErrorDocument(text)) throw new RefusalError(answer, text);
+    return { text, etag: String(answer.headers.etag ?? '') };
+  });
+}
+
+/** Sends a signed request, and gives a successful answer to `read`. It follows no redirect. */
 export async function send<Result>(
   access: S3Access,
   what: S3Request,
-  read: (answer: Dispatcher.ResponseData['body']) => Promise<Result>,
+  read: (answer: Dispatcher.ResponseData) => Promise<Result>,
 ): Promise<Result> {
+  let skewMs = 0;
   for (let attempt = 1; ; attempt++) {
-    const headers = await signedHeaders(access, what);
+    const headers = await signedHeaders(access, what, Date.now() + skewMs);
     try {
-      const { statusCode, body } = await request(what.url, {
+      const answer = await request(what.url, {
         method: what.method,
         headers,
         body: what.body?.read(),
@@ -52,12 +62,14 @@ export async function send<Result>(
         headersTimeout: STALL_MS,
         bodyTimeout: STALL_MS,
       });
-      if (statusCode >= 300) throw new RefusalError(statusCode, await body.text().catch(() => ''));
-      return await read(body);
+      if (answer.statusCode >= 300) throw new RefusalError(answer, await answer.body.text().catch(() => ''));
+      return await read(answer);
     } catch (cause) {
-      const isFinal = attempt === ATTEMPTS || (cause instanceof RefusalError && !isTransientStatus(cause.status));
+      const refusal = cause instanceof RefusalError ? cause.refusal : undefined;
       // For a name with several addresses, the error itself has no message.
-      if (isFinal) throw new Error(messageOf(cause instanceof AggregateError ? cause.errors[0] : cause), { cause });
+      if (attempt === ATTEMPTS || refusal?.isTransient === false)
+        throw new Error(messageOf(cause instanceof AggregateError ? cause.errors[0] : cause), { cause });
+      if (refusal?.serverTime) skewMs = refusal.serverTime - Date.now();
     }
     await sleep(PAUSE_MS * attempt);
   }
@@ -66,13 +78,15 @@ export async function send<Result>(
 async function signedHeaders(
   { region, credentials }: S3Access,
   { method, url, body }: S3Request,
+  now: number,
 ): Promise<Record<string, string>> {
   // With the digest signed, the server refuses a body that was damaged on the way. S3 takes none of unknown length.
   const headers = {
     'x-amz-content-sha256': body?.sha256 ?? sha256Of(''),
-    ...(body && { 'content-length': String(body.size) }),
+    ...(body && { 'content-length': String(body.size), 'content-md5': body.md5 }),
   };
-  const signer = new AwsV4Signer({ ...credentials, service: 's3', region, method, url, headers });
+  const datetime = new Date(now).toISOString().replace(/[:-]|\.\d+/g, '');
+  const signer = new AwsV4Signer({ ...credentials, service: 's3', region, method, url, headers, datetime });
   const signed = await signer.sign().catch(() => {
     // The cause would repeat the key.
     throw new Error('backup.s3.accessKeyId has a character that HTTP does not allow');

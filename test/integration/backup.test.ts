@@ -1,4 +1,5 @@
 import { spawn } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import {
   mkdirSync,
@@ -16,6 +17,7 @@ import type { Writable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Agent } from 'undici';
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { openBackup } from '../../src/backup/read.ts';
 import { saveBackup } from '../../src/backup/save.ts';
@@ -28,6 +30,7 @@ import { type ScriptRunner, scriptOf } from '../../src/host/script.ts';
 import { listBackups } from '../../src/operations/backup.ts';
 import { directS3 } from '../../src/operations/stored-backups/direct-s3.ts';
 import { obtainBackup } from '../../src/operations/stored-backups/fetch.ts';
+import { uploadFile } from '../../src/s3/upload.ts';
 import { siteSchema } from '../../src/schema/site-schema.ts';
 import { type ExecResult, exec, tryExec } from '../../src/system/exec.ts';
 import { type BackupHost, startBackupHost } from '../support/backup-host.ts';
@@ -431,6 +434,15 @@ test('a trial expires nothing, and one that fails says why and leaves no file', 
   expect((await tryWith({})).code).toBe(0);
   const names = readdirSync(folder).sort();
   expect([names.length, await storedUnder(prefix)]).toEqual([2, names.map((name) => `${prefix}/${name}`)]);
+});
+
+test('a file that is too large for one request arrives whole, in parts', async () => {
+  const smallestPart = 5 * 2 ** 20;
+  const [content, download] = [randomBytes(smallestPart + 1000), join(host.root, 'parts')];
+  const access = { region: 'us-east-1', credentials: s3.credentials, dispatcher: new Agent() };
+  await uploadFile(access, `${s3.endpoint}/${s3.bucket}/parts/a.age`, saved(content), smallestPart);
+  await s3.download('parts/a.age', download);
+  expect(readFileSync(download).equals(content)).toBe(true);
 });
 
 test('retention in S3 reads past the first page of a listing', async () => {
