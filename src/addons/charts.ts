@@ -2,17 +2,21 @@ import { mkdir, readdir, stat, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import type { Workspace } from '../artifacts/source.ts';
 import { revealed } from '../artifacts/upstream/access.ts';
+import { DOCKER_HUB } from '../components/index.ts';
 import type { ChartSource } from '../desired/addons/addon.ts';
 import { GarboardError, messageOf } from '../errors/error.ts';
 import { toYaml } from '../render/files.ts';
 import type { Site } from '../schema/site.ts';
 import { sha256Of, sha256OfFile } from '../system/digest.ts';
+import { readIfPresent } from '../system/files.ts';
 import type { ExtraRef } from '../versions/software.ts';
-import type { RunHelm } from './helm-program.ts';
+import { LOGINS_FOLDER, type RunHelm } from './helm-program.ts';
 
 type Remote = Extract<ChartSource, { kind: 'remote' }>;
 
 const REQUESTS_IN_A_PULL = 4;
+const SKIP_VERIFY = '--insecure-skip-tls-verify';
+const DOCKER_HUB_NAMES = ['docker.io', DOCKER_HUB];
 
 export function chartRef({ chart, repository, version }: Remote): ExtraRef {
   const place = (repository ?? chart.replace(/\/[^/]*$/, '')).replace(/^\w+:\/\//, '').replace(/[^\w.-]+/g, '_');
@@ -22,15 +26,8 @@ export function chartRef({ chart, repository, version }: Remote): ExtraRef {
 /** Returns the path of the archive. The login goes to Helm in a file, and never in its command line. */
 export async function pullChart(helm: RunHelm, site: Site, source: Remote, { folder }: Workspace): Promise<string> {
   const { chart, repository, version } = source;
-  const { host } = new URL(repository ?? chart);
-  const entry = Object.hasOwn(site.registries, host) ? site.registries[host] : undefined;
-  const [username, password] = [entry?.username, entry?.password?.reveal()];
-  const [config, into] = [join(folder, 'config'), join(folder, 'pulled')];
-  await Promise.all([mkdir(join(config, 'registry'), { recursive: true }), mkdir(into)]);
-  const cas = revealed([entry?.ca, ...site.trustedCas]);
-  // Helm trusts either this file or the system's CAs.
-  const caFile = cas.length > 0 ? join(folder, 'ca.crt') : undefined;
-  if (caFile) await writeFile(caFile, [...cas, ...(await import('node:tls')).rootCertificates].join('\n'));
+  const [logins, into] = [join(folder, LOGINS_FOLDER), join(folder, 'pulled')];
+  await Promise.all([mkdir(logins, { recursive: true }), mkdir(into)]);
   const call = {
     goal: `fetch the chart ${chart} ${version}`,
     seconds: REQUESTS_IN_A_PULL * site.timeouts.request,
@@ -39,20 +36,70 @@ export async function pullChart(helm: RunHelm, site: Site, source: Remote, { fol
   const pull = (name: string, ...flags: string[]): Promise<string> =>
     helm(['pull', name, `--version=${version}`, `--destination=${into}`, ...flags], call);
 
-  if (repository) {
-    const repositories = [
-      { name: 'own', url: repository, username, password, caFile, insecure_skip_tls_verify: entry?.insecure },
-    ];
-    await writeFile(join(config, 'repositories.yaml'), JSON.stringify({ repositories }));
-    await helm(({ repoUpdate }) => ['repo', 'update', ...repoUpdate], call);
-    await pull(`own/${chart}`);
-  } else {
-    const auths = username ? { [host]: { auth: Buffer.from(`${username}:${password}`).toString('base64') } } : {};
-    await writeFile(join(config, 'registry/config.json'), JSON.stringify({ auths }));
-    if (entry?.insecure) await pull(chart, '--insecure-skip-tls-verify').catch(() => pull(chart, '--plain-http'));
-    else await pull(chart, ...(caFile ? [`--ca-file=${caFile}`] : []));
+  async function prepareFor(url: string): Promise<ServerAccess & { caFile?: string }> {
+    const access = accessTo(site, new URL(url).host);
+    const { loginKey, username, password, cas } = access;
+    // With no entry at all, Helm would ask the operator's keychain.
+    const login = username ? { auth: Buffer.from(`${username}:${password}`).toString('base64') } : {};
+    await writeFile(join(logins, 'config.json'), JSON.stringify({ auths: { [loginKey]: login } }));
+    // Helm trusts either this file or the system's CAs.
+    const caFile = cas.length > 0 ? join(folder, 'ca.crt') : undefined;
+    if (caFile) await writeFile(caFile, [...cas, ...(await import('node:tls')).rootCertificates].join('\n'));
+    return { ...access, caFile };
   }
+
+  async function fromRegistry(url: string): Promise<void> {
+    const { insecure, caFile } = await prepareFor(url);
+    if (insecure) await pull(url, SKIP_VERIFY).catch(() => pull(url, '--plain-http'));
+    else await pull(url, ...(caFile ? [`--ca-file=${caFile}`] : []));
+  }
+
+  async function fromRepository(url: string): Promise<void> {
+    const { username, password, insecure, caFile } = await prepareFor(url);
+    const repositories = [{ name: 'own', url, username, password, caFile, insecure_skip_tls_verify: insecure }];
+    await writeFile(join(folder, 'config/repositories.yaml'), JSON.stringify({ repositories }));
+    await helm(({ repoUpdate }) => ['repo', 'update', ...repoUpdate], call);
+    // Helm applies a repository's own `insecure_skip_tls_verify` only to its index.
+    await pull(`own/${chart}`, ...(insecure ? [SKIP_VERIFY] : [])).catch(async (error: unknown) => {
+      // An index may lead to a registry, which Helm then approaches with the repository's CAs and TLS server name.
+      const link = registryLinkIn((await readIfPresent(join(folder, 'cache/repository/own-index.yaml'))) ?? '', source);
+      if (!link) throw error;
+      await fromRegistry(link);
+    });
+  }
+
+  await (repository ? fromRepository(repository) : fromRegistry(chart));
   return join(into, (await readdir(into))[0] ?? '');
+}
+
+interface ServerAccess {
+  /** Where Helm looks for the login in a Docker `config.json`. */
+  loginKey: string;
+  username?: string;
+  password?: string;
+  insecure?: boolean;
+  cas: string[];
+}
+
+function accessTo({ registries, trustedCas }: Site, host: string): ServerAccess {
+  const isHub = DOCKER_HUB_NAMES.includes(host);
+  const entries = Object.entries(registries)
+    .filter(([name]) => (isHub ? DOCKER_HUB_NAMES.includes(name) : name === host))
+    .map(([, entry]) => entry);
+  const login = entries.find(({ username }) => username);
+  return {
+    loginKey: isHub ? 'https://index.docker.io/v1/' : host,
+    username: login?.username,
+    password: login?.password?.reveal(),
+    insecure: entries.some(({ insecure }) => insecure),
+    cas: revealed([...entries.map(({ ca }) => ca), ...trustedCas]),
+  };
+}
+
+/** Without its tag. An index may have tens of megabytes, so it is searched and not parsed. */
+function registryLinkIn(index: string, { chart, version }: Remote): string | undefined {
+  const links = index.match(/oci:\/\/[\w.:/+-]+/g);
+  return links?.find((link) => link.endsWith(`/${chart}:${version}`))?.replace(/:[^:]*$/, '');
 }
 
 /** Helm reads the text as a file, so nothing in it is taken for a template. */

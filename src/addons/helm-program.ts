@@ -24,6 +24,9 @@ export const helmRef = (version: string): ExtraRef => ({
 export const helmVersion = async ({ artifacts }: Site, store: ArtifactStore): Promise<string> =>
   (await store.toolVersion('helm')) ?? HELM_VERSIONS[artifacts.source === 'packages' ? 'packages' : 'upstream'];
 
+/** In `home`. Helm falls back on Docker's logins, so this folder stands for both. */
+export const LOGINS_FOLDER = 'config/registry';
+
 export interface HelmCall {
   /** What is being done, as in `fetch the chart web`. */
   goal: string;
@@ -75,7 +78,7 @@ export function helmRunner(site: Site, store: ArtifactStore, signal: AbortSignal
         ['CACHE', 'CONFIG', 'DATA'].map((use) => [`HELM_${use}_HOME`, join(home, use.toLowerCase())]),
       ),
       [NODE_VARIABLE]: process.execPath,
-      DOCKER_CONFIG: home,
+      DOCKER_CONFIG: join(home, LOGINS_FOLDER),
       KUBECACHEDIR: join(home, 'kube'),
     };
     const limit = AbortSignal.timeout(Math.ceil(seconds * 1000));

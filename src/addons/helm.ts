@@ -38,6 +38,13 @@ const MAX_REVISIONS = 5;
 /** Helm's time limit holds for each hook and for the wait, and not for them together. */
 const WAITS_IN_A_CALL = 3;
 
+/** Helm reads this as YAML 1.1, which refuses or folds some characters that JSON leaves as they are. */
+const valuesText = (values: Addon['values']): string =>
+  JSON.stringify(values).replace(
+    /[\u007f-\u009f\u2028\u2029\ufffe\uffff]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+
 /** `folder` is private, and goes when the command ends. */
 export function openHelm(site: Site, store: ArtifactStore, folder: string, signal: AbortSignal): Helm {
   const run = helmRunner(site, store, signal);
@@ -64,7 +71,7 @@ export function openHelm(site: Site, store: ArtifactStore, folder: string, signa
         ['template', name, await helm.chartOf(addon), `--namespace=${namespace}`, '--values=-', '--skip-tests'],
         [`--kube-version=${site.versions.kubernetes}`, ...flags, ...(isUpgrade ? ['--is-upgrade'] : [])],
       ];
-      const call = { goal: `render ${name}`, input: JSON.stringify(values), home, seconds: site.timeouts.wait };
+      const call = { goal: `render ${name}`, input: valuesText(values), home, seconds: site.timeouts.wait };
       return run(args.flat(), call);
     });
 
@@ -109,7 +116,7 @@ export function openHelm(site: Site, store: ArtifactStore, folder: string, signa
         namespace,
         kubeconfig,
         seconds,
-        input: JSON.stringify(values),
+        input: valuesText(values),
       });
     },
 

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
+import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { basename, dirname, join } from 'node:path';
 import { inject } from 'vitest';
@@ -90,15 +90,23 @@ export async function startChartRepository(versions: string[], login?: string, c
   for (const version of versions) await helm('package', writeChart(version, undefined, chart), '--destination', root);
   await helm('repo', 'index', root);
   const requests: string[] = [];
-  const server = createServer(({ url = '', headers }, response) => {
+  const listener: RequestListener = ({ url = '', headers }, response) => {
     requests.push(url);
     if (login && headers.authorization !== `Basic ${Buffer.from(login).toString('base64')}`)
       response.writeHead(401).end();
     else if (existsSync(join(folder, url))) response.end(readFileSync(join(folder, url)));
     else response.writeHead(404).end();
-  });
+  };
+  const server = createServer(listener);
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const host = `127.0.0.1:${(server.address() as AddressInfo).port}`;
   const archiveOf = (version: string) => join(root, `${chart}-${version}.tgz`);
-  return { host, url: `http://${host}/${basename(root)}`, requests, archiveOf, stop: () => void server.close() };
+  return {
+    host,
+    url: `http://${host}/${basename(root)}`,
+    requests,
+    listener,
+    archiveOf,
+    stop: () => void server.close(),
+  };
 }

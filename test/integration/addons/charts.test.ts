@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { openHelm } from '../../../src/addons/helm.ts';
 import { observeAddons } from '../../../src/addons/observe.ts';
 import { openArtifactStore } from '../../../src/artifacts/store/open.ts';
@@ -13,7 +13,7 @@ import { HELM_3, helm, helmProgram, startChartRepository, writeChart } from '../
 import { naming } from '../../support/failures.ts';
 import { startRegistry } from '../../support/registry.ts';
 import { readImage, temporaryFolder } from '../../unit/artifacts/fixtures.ts';
-import { privateCa } from '../../unit/artifacts/private-ca.ts';
+import { privateCa, serveTls } from '../../unit/artifacts/private-ca.ts';
 import { publishedImage } from '../../unit/artifacts/published-image.ts';
 import { siteIn, smallBundle } from '../../unit/bundle/fixtures.ts';
 import { folder as keys } from '../../unit/site/helpers.ts';
@@ -22,7 +22,8 @@ const HTPASSWD = 'ada:$2b$04$cW8NQYUcZRtiTHKrbAuTCucjc8bg7wB1tvgCJWnXqQHBV6XvXBx
 // The machine's cache may have a chart from an earlier server on the same port.
 const CHARTS = randomUUID();
 const signal = new AbortController().signal;
-const { tls } = privateCa(keys);
+const authority = privateCa(keys);
+const { tls } = authority;
 const image = publishedImage('app', 'oci').amd64;
 let repository: Awaited<ReturnType<typeof startChartRepository>>;
 let plain: Awaited<ReturnType<typeof startRegistry>>;
@@ -57,6 +58,7 @@ const OBJECTS = ['Secret', 'ConfigMap', 'Service', 'Deployment'].map((kind) => (
   object: `${kind} web`,
   reason: 'new',
 }));
+const FETCHED = expect.objectContaining({ changes: OBJECTS.map((each) => expect.objectContaining(each)) });
 const loginAt = (host: string, password = 'hunter2') =>
   `registries: { "${host}": { username: ada, password: ${password}, ca: ${join(keys, 'ca.crt')} } }`;
 const fromRepository = (more = '') =>
@@ -110,6 +112,53 @@ test('a local chart is known by its files, and its faults are shown with no secr
 });
 
 const HELMS = [HELM_3, HELM_VERSIONS.packages];
+
+describe.each(HELMS)('Helm %s', (pin) => {
+  async function wantedWith(text: string) {
+    const { store, wanted } = await open(text);
+    await helmProgram(pin, store);
+    return wanted();
+  }
+  const chartAt = (url: string) => `addons: { web: { repository: "${url}", chart: web, version: 1.0.0 } }`;
+
+  test('takes a chart from a repository whose certificate is not to be checked', async () => {
+    const server = await serveTls(authority, repository.listener);
+    const login = `registries: { "${new URL(server).host}": { username: ada, password: hunter2, insecure: true } }`;
+    const url = server + new URL(repository.url).pathname;
+    expect(await wantedWith(`${login}\n${chartAt(url)}`)).toEqual(FETCHED);
+  });
+
+  test("follows a repository's index to a registry with a login and a private CA", async () => {
+    const { host } = new URL(guarded.url);
+    const web = [{ apiVersion: 'v2', name: 'web', version: '1.0.0', urls: [`oci://${host}/${CHARTS}/web:1.0.0`] }];
+    const index = JSON.stringify({ apiVersion: 'v1', entries: { web } });
+    const server = await serveTls(authority, (_request, response) => response.end(index));
+    const trust = `trustedCas: [${join(keys, 'ca.crt')}]`;
+    expect(await wantedWith(`${trust}\n${loginAt(host)}\n${chartAt(`${server}/${randomUUID()}`)}`)).toEqual(FETCHED);
+  });
+
+  test("does not ask the operator's keychain for a login", async () => {
+    const bin = temporaryFolder();
+    for (const name of ['pass', 'secretservice', 'osxkeychain'])
+      writeFileSync(join(bin, `docker-credential-${name}`), '#!/bin/sh\necho locked; exit 1\n', { mode: 0o755 });
+    vi.stubEnv('PATH', `${bin}:${process.env.PATH}`);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const addon = `addons: { web: { chart: "oci://${new URL(guarded.url).host}/${randomUUID()}/web", version: 1.0.0 } }`;
+    const wanted = await wantedWith(`trustedCas: [${join(keys, 'ca.crt')}]\n${addon}`);
+    expect(wanted?.error).toContain('basic credential not found');
+  });
+
+  test('gets values as they were written, also with characters that YAML takes for line breaks', async () => {
+    const chart = writeChart('1.0.0');
+    writeFileSync(join(chart, 'templates/all.yaml'), 'sent: {{ .Values.greeting | b64enc }}');
+    const [greeting, written] = ['a \x85 b \u2028 c\x7f', String.raw`"a \x85 b \u2028 c\x7f"`];
+    const { store, charts, addon } = await open(
+      `addons: { web: { path: ${chart}, values: { greeting: ${written} } } }`,
+    );
+    await helmProgram(pin, store);
+    expect(await charts.render(addon, {})).toContain(Buffer.from(greeting).toString('base64'));
+  });
+});
 
 test.each(HELMS)("a bundle carries Helm %s, the chart and the pods' images, and then needs no server", async (pin) => {
   const addons = fromRepository(', values: { image: "registry.example.com/team/app:1" }');
