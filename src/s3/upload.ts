@@ -12,7 +12,10 @@ export async function uploadFile(access: S3Access, url: string, path: string, pa
   const { size } = await stat(path);
   const put = async (to: string, start: number): Promise<string> =>
     (await ask(access, { method: 'PUT', url: to, body: await fileBody(path, start, partBytes) })).etag;
-  if (size <= partBytes) return void (await put(url, 0));
+  if (size <= partBytes) {
+    await put(url, 0);
+    return;
+  }
 
   const id = readUploadId((await ask(access, { method: 'POST', url: `${url}?uploads=` })).text);
   const upload = `${url}?uploadId=${encodeURIComponent(id)}`;
