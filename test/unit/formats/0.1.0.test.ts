@@ -1,4 +1,4 @@
-import { copyFileSync, mkdirSync, mkdtempSync, readFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, inject, test } from 'vitest';
 import { lockFileOf, openLockFile } from '../../../src/artifacts/lock-file.ts';
@@ -15,12 +15,11 @@ import { Datacenter } from '../../model/datacenter.ts';
 import { expectConverges, restartsIn } from '../../model/expectations.ts';
 import { changeUnit, unitsOf } from '../../model/machine.ts';
 import { Scenario } from '../../model/scenario.ts';
+import { samplesOf } from './samples.ts';
 
 // garboard 0.1.0 wrote these files while it installed site.yaml in the model, whose keys are plain words. site.loaded.json
 // is how it read that site, and hosts.json has the recipes and digests that it left on the hosts. Never make them anew.
-const pathOf = (name: string) => join(import.meta.dirname, '0.1.0', name);
-const textOf = (name: string) => readFileSync(pathOf(name), 'utf8');
-const jsonOf = (name: string) => JSON.parse(textOf(name));
+const { pathOf, textOf, jsonOf } = samplesOf('0.1.0');
 const reportOf = (tag: string, name: string) => parseReport(`${tag}\t${textOf(name)}\0`, [0, 0]);
 const { site } = await loadSite([pathOf('site.yaml')], {});
 

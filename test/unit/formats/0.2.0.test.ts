@@ -1,5 +1,3 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parseServedSite } from '../../../src/desired/served-site.ts';
 import { parseReport } from '../../../src/host/report.ts';
@@ -8,13 +6,11 @@ import { designOf } from '../../../src/openstack/template/design.ts';
 import { readStackFile } from '../../../src/schema/stack-file.ts';
 import { siteOfRecord } from '../../../src/site/load/from-record.ts';
 import { loadSite } from '../../../src/site/load/load.ts';
+import { asJson, samplesOf } from './samples.ts';
 
 // The formats that garboard 0.2.0 added or changed, as it wrote them for site.yaml in the model, and for cloud.yaml. Never
 // make them anew.
-const pathOf = (name: string) => join(import.meta.dirname, '0.2.0', name);
-const textOf = (name: string) => readFileSync(pathOf(name), 'utf8');
-const jsonOf = (name: string) => JSON.parse(textOf(name));
-const asJson = (value: unknown) => JSON.parse(JSON.stringify(value));
+const { pathOf, textOf, jsonOf } = samplesOf('0.2.0');
 
 test('its site file means the same', async () => {
   expect(asJson((await loadSite([pathOf('site.yaml')], {})).site)).toMatchObject(jsonOf('site.loaded.json'));
