@@ -40,9 +40,9 @@ export async function installAddon(context: StepContext, name: string): Promise<
     await helm.undo(release, await observer.kubeconfig(), addon.seconds);
   };
   await prepareNamespace(context, addon);
-  // Helm takes no upgrade of what a killed run left pending.
-  if (former && former.status !== 'deployed') await undo(former);
   const isUpgrade = former?.good !== undefined;
+  // Helm takes no upgrade of what a killed run left pending. It does of a failed rollback, for which this may be the cure.
+  if (former && former.status !== 'deployed') await (isUpgrade ? undo(former).catch(leaveToHelm) : undo(former));
   const hasNewCrds = await applyCrds(context, addon, isUpgrade);
   if (!isUpgrade) {
     const objects = objectsIn((await helm.render(addon, {}).catch(leaveToHelm)) ?? '');

@@ -75,6 +75,19 @@ test('a failed upgrade is rolled back', async () => {
   expect(addonSteps(await expectConverges(scenario))).toEqual([]);
 });
 
+test('a corrected add-on is installed although its former revision no longer comes up', async () => {
+  const scenario = await declaring({ ...FIRST, app: { ...FIRST.app, values: { image: BAD_IMAGE } } }, installed);
+  const { api } = scenario.datacenter;
+  api.crashing = ['Deployment/app/app'];
+  expect((await scenario.apply()).error?.message).toContain('The rollback failed too');
+
+  const corrected = await declaring({ ...FIRST, app: { ...FIRST.app, values: { image: 'fixed' } } }, scenario);
+  const saboteur = (call: string) =>
+    void (call.includes('pending-upgrade') && (corrected.datacenter.api.crashing = []));
+  await expectConverges(corrected, { saboteur });
+  expect(statusesOf(corrected, 'app').at(-1)).toBe('deployed');
+});
+
 test.each([
   ['deleted', 'Deployment/db/db', undefined],
   ['edited', 'ConfigMap/db/db', { data: { values: 'other' } }],
