@@ -3,7 +3,7 @@ import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { LAB, onHosts } from './bench-lab.js';
 
-const SITE = join(LAB, 'site.yaml');
+export const SITE = join(LAB, 'site.yaml');
 
 export const addressOf = (host) =>
   /^hostname (.*)/m.exec(execFileSync('ssh', ['-F', join(LAB, 'ssh_config'), '-TG', host], { encoding: 'utf8' }))[1];

@@ -6,6 +6,7 @@ const PARTS = {
   speed: async () => (await import('./bench-speed.js')).benchSpeed(),
   kubeadm: async () => (await import('./versus/compare.js')).benchKubeadm(),
   workers: async () => (await import('./bench-workers.js')).benchWorkers(),
+  hosts: async () => (await import('./light-hosts/measure.js')).benchHosts(),
   memory: async () => (await import('./bench-memory.js')).benchMemory(),
   failover: async () => (await import('./bench-failover.js')).benchFailover(),
   network: async () => (await import('./bench-network.js')).benchNetwork(),

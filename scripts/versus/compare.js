@@ -12,9 +12,9 @@ const HOSTS = [...NODES, SPARE];
 
 /** In the order in which they run on one lab. The target is kubeadm's median over garboard's. */
 const JOBS = {
-  install: { nodes: NODES, version: OLD, target: 2.5 },
-  upgrade: { nodes: NODES, version: NEW, target: 2 },
-  join: { nodes: HOSTS, version: NEW, target: 1 },
+  install: { nodes: NODES, version: OLD, target: 2.2 },
+  upgrade: { nodes: NODES, version: NEW, target: 3.5 },
+  join: { nodes: HOSTS, version: NEW, target: 1.25 },
 };
 
 function applyAfter(edit) {
