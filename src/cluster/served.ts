@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { isNode, joinsByScript } from '../schema/roles.ts';
 import type { Site, SiteHost } from '../schema/site.ts';
 import { byName } from '../util/compare.ts';
+import { indexByName } from '../util/lists.ts';
 import { memoized, perObject } from '../util/memo.ts';
 import { labelsOf, layersOf } from './node-layers.ts';
 import type { KubeObject, ObjectRef, Observed } from './observed.ts';
@@ -52,7 +53,7 @@ export const runsServe = (site: Site, { cluster }: Seen): boolean =>
 
 /** The entries that count. The file takes over a host once it lists it, and labels end with their Node. */
 export function servedOf(site: Site, { cluster, api }: Seen): Served {
-  const listed = (name: string): SiteHost | undefined => site.hosts.find((host) => host.name === name);
+  const listed = (name: string): SiteHost | undefined => indexByName(site.hosts).get(name);
   const entries = Object.entries({ ...cluster?.record?.served, ...api?.served }).filter(([name, { host }]) => {
     const own = listed(name);
     return host ? !own : own && isNode(own);

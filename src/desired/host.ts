@@ -1,24 +1,39 @@
 import { COMPONENTS_DURING_ADOPTION } from '../components/index.ts';
-import type { Unit } from '../render/component.ts';
-import type { ClusterSpec, DesiredHost, DesiredUnit, HostSpec, Part, UnitPart } from '../render/desired.ts';
+import type { Component, Unit } from '../render/component.ts';
+import type { ClusterSpec, DesiredFile, DesiredHost, DesiredUnit, HostSpec, Part, UnitPart } from '../render/desired.ts';
 import { addonImageRef, artifact, artifactFile, recipeOf } from '../render/files.ts';
 import { renderHostSettings } from '../render/host-settings.ts';
 import { isShipped, withShippedFiles } from '../render/shipped-files.ts';
 import { unitPath } from '../render/unit-file.ts';
 import { isControlPlane, isNode } from '../schema/roles.ts';
+import { sameItems } from '../util/compare.ts';
+import { compact } from '../util/lists.ts';
 import { IMAGE_FILE, imageName } from '../versions/software.ts';
 import { componentsOn } from './units.ts';
 
+/** The keys in which hosts differ that are otherwise alike. */
+export const IDENTITY_KEYS = ['name', 'ip', 'secondaryIp', 'externalIp', 'ssh'] as const;
+
+/** What components have rendered for one cluster and hosts that are alike. `own`: it depends on which host it is. */
+export type SharedParts = Map<Component, { neighbours: Component[]; part: UnitPart | undefined } | 'own'>;
+
 /** Every file, unit and image of one host. */
-export function renderHost(cluster: ClusterSpec, host: HostSpec): DesiredHost {
+export function renderHost(cluster: ClusterSpec, host: HostSpec, shared?: SharedParts): DesiredHost {
   const components = componentsOn(cluster, host).filter(
     (component) => !cluster.isAdopting || COMPONENTS_DURING_ADOPTION.includes(component),
   );
-  const rendered = components.flatMap(({ files, unit }): UnitPart[] => {
-    const part = files?.(cluster, host, components);
-    if (part && unit) requireStartable(unit, part, host);
-    return part ? [{ unit: unit?.name, ...part }] : [];
-  });
+  const rendered = compact(
+    components.map((component) => {
+      if (shared && !shared.has(component)) {
+        const { result: part, isRead } = watchingIdentity(host, (each) => partOf(component, cluster, each, components));
+        shared.set(component, isRead ? 'own' : { neighbours: components, part });
+      }
+      const known = shared?.get(component) ?? 'own';
+      return known !== 'own' && sameItems(known.neighbours, components)
+        ? known.part
+        : partOf(component, cluster, host, components);
+    }),
+  );
   const parts = withShippedFiles(cluster, host, rendered);
   const images = components
     .flatMap(({ images = [] }) => images)
@@ -29,19 +44,39 @@ export function renderHost(cluster: ClusterSpec, host: HostSpec): DesiredHost {
   for (const name of isNode(host) ? (cluster.addonImages ?? []) : [])
     images.push({ name, file: artifactFile(addonImageRef(name, host.arch), false) });
   const own = renderHostSettings(cluster, host);
-  const files = [
-    ...(own?.files ?? []),
-    ...parts.flatMap(({ inputs, extras = [] }) => [...inputs, ...extras]),
-    ...images.map(({ file }) => file),
-  ];
+  const files = new Map<string, DesiredFile>();
+  const lists = [own?.files, ...parts.flatMap(({ inputs, extras }) => [inputs, extras]), images.map(({ file }) => file)];
+  for (const list of lists) for (const file of list ?? []) files.set(file.path, file);
   const readers = new Map<string, number>();
   for (const { inputs } of parts) for (const { path } of inputs) readers.set(path, (readers.get(path) ?? 0) + 1);
   return {
-    files: new Map(files.map((file) => [file.path, file])),
+    files,
     units: parts.flatMap((part) => unitOf(part, readers)),
     images: images.map(({ name, file }) => ({ name, archive: file.path })),
     settings: own?.applied,
   };
+}
+
+function partOf(
+  { files, unit }: Component,
+  cluster: ClusterSpec,
+  host: HostSpec,
+  neighbours: Component[],
+): UnitPart | undefined {
+  const part = files?.(cluster, host, neighbours);
+  if (part && unit) requireStartable(unit, part, host);
+  return part && { unit: unit?.name, ...part };
+}
+
+/** Rendering is pure, so what it makes without a look at a host's identity is right for every host that is alike. */
+function watchingIdentity<Result>(host: HostSpec, use: (host: HostSpec) => Result): { result: Result; isRead: boolean } {
+  let isRead = false;
+  const get = (target: HostSpec, key: string | symbol): unknown => {
+    isRead ||= IDENTITY_KEYS.some((each) => each === key);
+    return Reflect.get(target, key);
+  };
+  const result = use(new Proxy(host, { get }));
+  return { result, isRead };
 }
 
 /** A declaration from which no step would start the unit is a bug, and must not pass for a converged host. */

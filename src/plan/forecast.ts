@@ -53,7 +53,8 @@ export function forecast(
     if (steps.length === 0 || refusals.some(({ allow }) => !allow)) break;
     if (number > MAX_ROUNDS + ROUNDS_PER_HOST * request.site.hosts.length)
       throw new Error(`the forecast does not end; it repeats ${steps.map(({ id }) => id).join(', ')}`);
-    plan.steps.push(...numbered(steps, number, uses));
+    // Not spread: a call takes fewer arguments than a large round has steps.
+    for (const step of numbered(steps, number, uses)) plan.steps.push(step);
     expected = afterRound(expected, steps, request.site.name);
   }
   if (request.limit && plan.refusals.length === 0) plan.warnings.push(...whatIsLeft(planner, request, expected));
@@ -97,9 +98,15 @@ export function requireKnownLimit({ site, limit }: Request, observed: Observed):
 }
 
 function numbered(steps: Step[], round: number, uses: Map<string, number>): PlannedStep[] {
-  for (const { id } of steps) uses.set(id, (uses.get(id) ?? 0) + 1);
-  const unique = (id: string): string => (uses.get(id) === 1 ? id : `${id}#${uses.get(id)}`);
-  return steps.map((step) => ({ round, ...step, id: unique(step.id), needs: step.needs.map(unique) }));
+  const renamed = new Map<string, string>();
+  for (const { id } of steps) {
+    const use = (uses.get(id) ?? 0) + 1;
+    uses.set(id, use);
+    if (use > 1) renamed.set(id, `${id}#${use}`);
+  }
+  const unique = (id: string): string => renamed.get(id) ?? id;
+  const uniqueAll = (ids: string[]): string[] => (ids.some((id) => renamed.has(id)) ? ids.map(unique) : ids);
+  return steps.map((step) => ({ round, ...step, id: unique(step.id), needs: uniqueAll(step.needs) }));
 }
 
 function whatIsLeft(planner: Planner, request: Request, observed: Observed): string[] {

@@ -14,7 +14,7 @@ const PRIVATE = 0o600;
 const PROGRAM = 0o755;
 
 export const textFile = memoized(
-  (path: string, text: string, mode: number = PRIVATE): DesiredFile => file(path, mode, { kind: 'text', text }),
+  (path: string, text: string, mode: number = PRIVATE): DesiredFile => newFile(path, mode, { kind: 'text', text }),
 );
 
 export const secretFile = (path: string, text: string, mode: number = PRIVATE): DesiredFile =>
@@ -25,7 +25,9 @@ export const toYaml = memoized((value: object): string =>
   stringify(value, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 }),
 );
 
-export const recipeOf = memoized((text: string): string => digestOf(text).slice(0, 32));
+const shortDigestOf = (text: string): string => digestOf(text).slice(0, 32);
+
+export const recipeOf = memoized(shortDigestOf);
 
 export const yamlFile = (path: string, value: object): DesiredFile => textFile(path, NOTICE + toYaml(value));
 
@@ -140,14 +142,11 @@ export function kubeconfigFiles(
   return [kubeconfig, credential, ca];
 }
 
-const file = memoized(
-  (path: string, mode: number, content: FileContent, keyFingerprint = ''): DesiredFile => ({
-    path,
-    mode,
-    content,
-    recipe: recipeOf(JSON.stringify([path, mode, content, keyFingerprint])),
-  }),
-);
+function newFile(path: string, mode: number, content: FileContent, keyFingerprint = ''): DesiredFile {
+  return { path, mode, content, recipe: shortDigestOf(JSON.stringify([path, mode, content, keyFingerprint])) };
+}
+
+const file = memoized(newFile);
 
 export function serviceAccountKey(cluster: ClusterSpec): DesiredFile {
   return clusterKey(cluster, `${PKI}/sa.key`, { item: 'service-account-key' });

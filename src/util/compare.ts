@@ -12,6 +12,10 @@ export function contains(live: unknown, wanted: unknown): boolean {
 /** Equality of JSON values, whatever the order of keys. */
 export const same = (a: unknown, b: unknown): boolean => contains(a, b) && contains(b, a);
 
+/** Whether two lists hold the very same items, in the same order. */
+export const sameItems = (a: readonly unknown[], b: readonly unknown[]): boolean =>
+  a === b || (a.length === b.length && a.every((item, index) => item === b[index]));
+
 export const byName = (a: { name: string }, b: { name: string }): number =>
   a.name < b.name ? -1 : Number(a.name > b.name);
 

@@ -1,3 +1,5 @@
+import { sameItems } from './compare.ts';
+
 const MAX_REMEMBERED = 4096;
 
 interface Branch<Result> {
@@ -33,6 +35,21 @@ export function perObject<Input extends object, Result>(compute: (input: Input) 
     let result = known.get(input);
     if (result === undefined) known.set(input, (result = compute(input)));
     return result;
+  };
+}
+
+/**
+ * For a pure function of an object that is never changed, such as a host that no round touches, and of further inputs.
+ * It keeps each object's last result, for as long as those inputs are the very same.
+ */
+export function lastPerObject<Key extends object, Inputs extends unknown[], Result>(
+  compute: (key: Key, ...inputs: Inputs) => Result,
+): (key: Key, ...inputs: Inputs) => Result {
+  const known = new WeakMap<Key, { inputs: Inputs; result: Result }>();
+  return (key, ...inputs) => {
+    let last = known.get(key);
+    if (!last || !sameItems(last.inputs, inputs)) known.set(key, (last = { inputs, result: compute(key, ...inputs) }));
+    return last.result;
   };
 }
 

@@ -29,6 +29,8 @@ export class Datacenter {
   crictl: string | undefined;
   authoritiesMade = 0;
   hashesTaken = 0;
+  /** Kubelets report only once time has passed. After every change, thousands of them would take too long. */
+  delaysKubelets = false;
   #ids = 0;
   #settledAt = 0;
 
@@ -43,6 +45,7 @@ export class Datacenter {
     copy.nodejs = this.nodejs;
     copy.crictl = this.crictl;
     copy.authoritiesMade = this.authoritiesMade;
+    copy.delaysKubelets = this.delaysKubelets;
     copy.#ids = this.#ids;
     copy.settle();
     return copy;
@@ -90,15 +93,17 @@ export class Datacenter {
   /** Works out what follows from a change. */
   settle(): void {
     const { now } = this.clock;
+    const kubeletsReport = !this.delaysKubelets || this.#settledAt !== now;
     this.#settledAt = now;
-    for (const machine of this.machines) if (!machine.data) firstStart(this, machine);
-    for (const cluster of this.clusters) cluster.settle(this.machines, now);
+    const servers = this.machines.filter(({ units }) => units.etcd ?? units['kube-apiserver']);
+    for (const machine of servers) if (!machine.data) firstStart(this, machine);
+    for (const cluster of this.clusters) cluster.settle(servers, now);
     this.apiServers = new Map();
-    for (const machine of this.machines) {
+    for (const machine of servers) {
       const cluster = storeOf(this, machine);
       if (cluster) this.apiServers.set(machine, cluster);
     }
-    for (const cluster of this.clusters) settleApi(this, cluster);
+    for (const cluster of this.clusters) settleApi(this, cluster, kubeletsReport);
   }
 
   /** Works out what follows from the time that has passed. */

@@ -67,7 +67,7 @@ export function reachesApi(datacenter: Datacenter, machine: Machine, cluster?: E
 }
 
 /** What the cluster's clients and controllers do while it has an API server. */
-export function settleApi(datacenter: Datacenter, cluster: EtcdCluster): void {
+export function settleApi(datacenter: Datacenter, cluster: EtcdCluster, kubeletsReport: boolean): void {
   const { api } = cluster;
   const { now } = datacenter.clock;
   let anyServer: Process | undefined;
@@ -82,7 +82,7 @@ export function settleApi(datacenter: Datacenter, cluster: EtcdCluster): void {
   }
   if (!anyServer) return;
   if (leader) api.rootCa = leader.loaded[PATHS.ca]?.accepts;
-  settleNodes(datacenter, cluster);
+  if (kubeletsReport) settleNodes(datacenter, cluster);
   if (api.pods.length > 0) settlePods(api, anyServer, now);
 }
 
@@ -98,7 +98,13 @@ function writeSecrets(api: ApiData, label: string, { loaded, version }: Process)
 function settleNodes(datacenter: Datacenter, cluster: EtcdCluster): void {
   const { machines, clock } = datacenter;
   const { api } = cluster;
-  const ready: string[] = [];
+  const ready = new Set<string>();
+  const before = api.nodes;
+  // One copy serves all the changes.
+  const report = (name: string, change: Partial<NodeState>): void => {
+    if (api.nodes === before) api.nodes = { ...before };
+    api.nodes[name] = { ...api.nodes[name], ...change };
+  };
   for (const machine of machines) {
     const kubelet = running(machine, 'kubelet', clock.now);
     // kubeadm's goes through a load balancer outside the cluster.
@@ -114,19 +120,19 @@ function settleNodes(datacenter: Datacenter, cluster: EtcdCluster): void {
         'key: node-role.kubernetes.io/control-plane',
       );
       const taints = tainted ? [{ key: 'node-role.kubernetes.io/control-plane', effect: 'NoSchedule' }] : [];
-      changeNode(api, name, { ready: false, labels: {}, taints, taintKeys: taints.map(({ key }) => key) });
+      report(name, { ready: false, labels: {}, taints, taintKeys: taints.map(({ key }) => key) });
     }
     if (api.nodes[name] && !kubelet.hasRegistered)
       changeUnit(machine, 'kubelet', { process: { ...kubelet, hasRegistered: true } });
-    if (api.nodes[name] && api.nodes[name].kubeletVersion !== kubeletVersion) changeNode(api, name, { kubeletVersion });
+    if (api.nodes[name] && api.nodes[name].kubeletVersion !== kubeletVersion) report(name, { kubeletVersion });
     if (
       running(machine, 'containerd', clock.now) &&
       (api.hasOwnPodNetwork || running(machine, 'garboard-routes', clock.now))
     )
-      ready.push(name);
+      ready.add(name);
   }
   for (const name in api.nodes)
-    if (api.nodes[name].ready !== ready.includes(name)) changeNode(api, name, { ready: ready.includes(name) });
+    if (api.nodes[name].ready !== ready.has(name)) report(name, { ready: ready.has(name) });
 }
 
 export function changeNode(api: ApiData, name: string, change: Partial<NodeState>): void {

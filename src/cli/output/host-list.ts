@@ -2,7 +2,11 @@ import { listed } from '../../util/words.ts';
 
 const MAX_PARTS = 6;
 
-export const byHostName = (a: string, b: string): number => a.localeCompare(b, 'en', { numeric: true });
+// Made when it is first needed, which spares the start of every command.
+let collator: Intl.Collator | undefined;
+
+export const byHostName = (a: string, b: string): number =>
+  (collator ??= new Intl.Collator('en', { numeric: true })).compare(a, b);
 
 const successorOf = (name: string): string =>
   name.replace(/\d+(?=\D*$)/, (digits) => String(Number(digits) + 1).padStart(digits.length, '0'));

@@ -3,7 +3,7 @@ import type { Behind, ClusterRecord } from '../../cluster/record.ts';
 import { isNode } from '../../schema/roles.ts';
 import type { SiteHost } from '../../schema/site.ts';
 import { byName } from '../../util/compare.ts';
-import { unique } from '../../util/lists.ts';
+import { indexByName, unique } from '../../util/lists.ts';
 import type { Versions } from '../../versions/software.ts';
 import { compareMinors, movedBetween } from '../../versions/upgrade-path.ts';
 import { missedBy } from '../core/absence.ts';
@@ -51,7 +51,7 @@ function withEntries(
   const { behind = [], hosts: recorded = [] } = context.record ?? {};
   const entries = new Map(behind.map((entry) => [entry.name, entry]));
   // One that was never installed has missed nothing.
-  for (const host of hosts.filter(({ name }) => recorded.some((each) => each.name === name))) {
+  for (const host of hosts.filter(({ name }) => indexByName(recorded).has(name))) {
     const former = missedBy(context, host.name);
     entries.set(host.name, { name: host.name, ...former, ...changeOf(host, former) });
   }

@@ -8,11 +8,13 @@ import { listenersOf } from '../../desired/ports.ts';
 import { Diagnostic } from '../../errors/diagnostic.ts';
 import { CONTAINERD_DATA, KUBELET_DATA } from '../../schema/default-folders.ts';
 import { isControlPlane, isNode } from '../../schema/roles.ts';
+import type { Site } from '../../schema/site.ts';
 import { GIBIBYTE } from '../../util/bytes.ts';
 import { namesOf } from '../../util/compare.ts';
 import { hostPort } from '../../util/ip.ts';
-import { unique } from '../../util/lists.ts';
-import { perObject } from '../../util/memo.ts';
+import { compact, unique } from '../../util/lists.ts';
+import { lastPerObject, perObject } from '../../util/memo.ts';
+import type { BundledVersions } from '../../versions/software.ts';
 import type { LiveHost, PlanContext } from '../core/context.ts';
 import type { Refusal } from '../core/step.ts';
 import type { CheckResult } from './check-result.ts';
@@ -37,8 +39,7 @@ export function preflight(context: PlanContext, host: LiveHost): { refusals: Ref
   // A host that is in the cluster must stay open to repairs, whatever has become of it.
   const isNew = !record && Object.keys(host.state.units).length === 0;
   const results = [
-    ...checkSystem(context, host),
-    ...(survey ? [...checkPorts(context, host, survey), ...checkFolders(context, host, survey)] : []),
+    ...checkAnyHost(host, context.site, context.observed.bundled),
     ...(survey && isNew ? [...checkResources(host, survey), ...checkNewHost(host, survey)] : []),
     ...(survey && isNew
       ? [...checkMounts(context.site, host, survey), ...checkNodeNetwork(context, host, survey)]
@@ -54,10 +55,18 @@ export function preflight(context: PlanContext, host: LiveHost): { refusals: Ref
   };
 }
 
-function checkSystem(context: PlanContext, host: LiveHost): CheckResult[] {
+const checkAnyHost = lastPerObject((host: LiveHost, site: Site, bundled: BundledVersions | undefined): CheckResult[] => {
+  const { survey } = host.state;
+  return compact([
+    ...checkSystem(site, host, bundled),
+    ...(survey ? [...checkPorts(site, host, survey), ...checkFolders(site, host, survey)] : []),
+  ]);
+});
+
+function checkSystem(site: Site, host: LiveHost, bundled: BundledVersions | undefined): CheckResult[] {
   const { facts } = host.state;
-  const missing = missingPackagesOf(context.site, host, host.state, context.observed.bundled).map(({ tool }) => tool);
-  const driver = driverOf(context.site, facts.hasFirewalld);
+  const missing = missingPackagesOf(site, host, host.state, bundled).map(({ tool }) => tool);
+  const driver = driverOf(site, facts.hasFirewalld);
   return [
     !facts.hasSystemd && new Diagnostic('does not run systemd', 'Use a distribution that runs systemd.'),
     !facts.arch && new Diagnostic('is neither amd64 nor arm64', 'Use another machine.'),
@@ -87,7 +96,7 @@ function checkSystem(context: PlanContext, host: LiveHost): CheckResult[] {
   ];
 }
 
-function checkPorts({ site }: PlanContext, host: LiveHost, { listening }: Survey): CheckResult[] {
+function checkPorts(site: Site, host: LiveHost, { listening }: Survey): CheckResult[] {
   const isAny = (address = '::'): boolean => address === '::' || address === '0.0.0.0';
   const taken = listenersOf(site, host).filter(
     ({ unit, protocol, port, lastPort, address }) =>
@@ -110,7 +119,7 @@ function checkPorts({ site }: PlanContext, host: LiveHost, { listening }: Survey
 }
 
 /** Removing a host empties these folders, so one that the site file chose must hold nothing else. */
-function checkFolders({ site }: PlanContext, host: LiveHost, { usedFolders }: Survey): CheckResult[] {
+function checkFolders(site: Site, host: LiveHost, { usedFolders }: Survey): CheckResult[] {
   if (!isNode(host) || host.state.units.containerd) return [];
   const disk = host.state.disks?.images;
   // A disk that is still to be mounted has a check of its own.

@@ -41,6 +41,8 @@ const GUARDED: Guarded[] = [
 interface Transition {
   /** A value that any of these has is no change: the cluster already runs with it. */
   from: Config[];
+  /** More of those. One list serves all Nodes, since a copy for each would grow with the square of their number. */
+  others?: Config[];
   to: Config;
   /** False if only a record says so, which may hold a value that never ran. */
   isProven: boolean;
@@ -114,7 +116,7 @@ function transitionsOf(
     .map((host) => {
       const [own, transition] = [proven(host), fromRecord(host)];
       const isRecorded = same(transition.from, [transition.to]);
-      return own ? { from: [own, ...(isRecorded ? all : [])], to: transition.to, isProven: true } : transition;
+      return own ? { from: [own], others: isRecorded ? all : [], to: transition.to, isProven: true } : transition;
     });
 }
 
@@ -132,7 +134,9 @@ function hasNeverRun({ record, observed, live }: PlanContext, { unit, runsOn }: 
 }
 
 const flagsOf = memoized(flagsIn);
-const configOf = memoized((unit: string, file: string): Config => ({ flags: flagsOf(unit), file: parse(file) }));
+// Each Node has a unit of its own, and most have the same file.
+const parsed = memoized((file: string): Pick<Config, 'file'> => ({ file: parse(file) }));
+const configOf = memoized((unit: string, file: string): Config => ({ flags: flagsOf(unit), ...parsed(file) }));
 
 function renderedConfig({ unit, file }: Guarded, { files }: DesiredHost): Config {
   const textAt = (path = ''): string => {
@@ -204,13 +208,13 @@ interface Change {
   now: Value;
 }
 
-function changeOf(site: Site, { name }: Guarded, guard: Guard, { from, to }: Transition): Change | undefined {
+function changeOf(site: Site, { name }: Guarded, guard: Guard, { from, others = [], to }: Transition): Change | undefined {
   const { flag = '', field, when = () => true } = guard;
   const isInArgs = Object.hasOwn(site.components[name].args, flag);
   const now = valueOf(guard, to);
   const isChange = (config: Config): boolean => valueOf(guard, config) !== now && when(valueOf(guard, config), now);
   const [former] = from;
-  if (!former || (guard.canUndo && !isInArgs) || !from.every(isChange)) return undefined;
+  if (!former || (guard.canUndo && !isInArgs) || !from.every(isChange) || !others.every(isChange)) return undefined;
   if (guard.ownAddsToDefault && !isInArgs && valueOf(guard, former) === undefined) return undefined;
   const isEdit = field && !isInArgs && former.flags[flag] === undefined;
   const key = (isInArgs ? undefined : guard.key) ?? (isEdit ? `edits.${field}` : `components.${name}.args.${flag}`);

@@ -3,7 +3,7 @@ import type { UnitName } from '../../cluster/units.ts';
 import { CONTROL_PLANE_UNITS } from '../../desired/units.ts';
 import { isControlPlane, isCore, isLoadBalancer, poolRoleOf } from '../../schema/roles.ts';
 import { digestOf } from '../../util/digest.ts';
-import { unique } from '../../util/lists.ts';
+import { indexByName, unique } from '../../util/lists.ts';
 import { planCatchUp } from '../absent/catch-up.ts';
 import { checkConflicts } from '../checks/cluster-checks.ts';
 import type { LiveHost, PlanContext } from '../core/context.ts';
@@ -51,12 +51,14 @@ export interface Maintenance {
 export function maintenancePlanner(work: Maintenance, spared: string[] = []): Planner {
   const { hosts, command, reboot = false, hold = false } = work;
   const job = digestOf(JSON.stringify([hosts.toSorted(), command, reboot, hold])).slice(0, 16);
+  const isSpared = new Set(spared);
+  const chosen = hosts.filter((name) => !isSpared.has(name));
   return (request, observed) => {
     const record = observed.cluster?.record;
     const isBegun = record?.maintenance?.job === job;
     const isOver = work.release || record?.lastRun === request.runId;
-    const chosen = hosts.filter((name) => !spared.includes(name));
     const pending = isOver ? [] : isBegun ? (record.maintenance?.pending ?? []) : chosen;
+    const isPending = new Set(pending);
     const current = { work, job, pending };
     const planHosts: Phase['plan'] = (context, round) => {
       if (work.release) planRelease(context, round, hosts);
@@ -64,7 +66,7 @@ export function maintenancePlanner(work: Maintenance, spared: string[] = []): Pl
       else if (pending.length > 0) planNextBatch(context, round, current);
     };
     return planRound(
-      { ...request, limit: (isBegun ? hosts : chosen).filter((name) => !pending.includes(name)) },
+      { ...request, limit: (isBegun ? hosts : chosen).filter((name) => !isPending.has(name)) },
       observed,
       [
         REQUIRE_CLUSTER,
@@ -94,8 +96,9 @@ function checkNames(
   { site, record, observed, keepsInstalled }: PlanContext,
   { hosts, command, reboot }: Maintenance,
 ): Refusal[] {
+  const [listed, recorded] = [indexByName(site.hosts), indexByName(record?.hosts ?? [])];
   return hosts.flatMap((name): Refusal[] => {
-    if (![site.hosts, record?.hosts ?? []].every((list) => list.some((host) => host.name === name))) {
+    if (!listed.has(name) || !recorded.has(name)) {
       const fix = 'Check its spelling. A new host joins with garboard apply.';
       return [
         { code: 'no-such-host', message: `${name} is missing from the site file, or has not joined the cluster`, fix },
@@ -159,7 +162,8 @@ function planNextBatch(context: PlanContext, round: RoundBuilder, { job, pending
 
 /** Workers first, in batches. Then the other hosts one by one: those that are down first, and etcd's leader last. */
 function nextBatchOf({ site, members, observed }: PlanContext, pending: string[]): string[] {
-  const hosts = site.hosts.filter(({ name }) => pending.includes(name));
+  const isPending = new Set(pending);
+  const hosts = site.hosts.filter(({ name }) => isPending.has(name));
   const workers = hosts.filter((host) => !isCore(host) && !isLoadBalancer(host) && !poolRoleOf(host));
   const rank = ({ name }: { name: string }): number => {
     const member = members.find((each) => each.name === name);

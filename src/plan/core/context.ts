@@ -6,7 +6,8 @@ import type { ClusterRecord, RecordedHost } from '../../cluster/record.ts';
 import { wholeSite } from '../../cluster/served.ts';
 import type { Role } from '../../schema/roles.ts';
 import type { Site, SiteHost } from '../../schema/site.ts';
-import { memoized } from '../../util/memo.ts';
+import { indexByName } from '../../util/lists.ts';
+import { lastPerObject, memoized, perObject } from '../../util/memo.ts';
 import { resolveVersions } from '../../versions/resolve.ts';
 import type { Versions } from '../../versions/software.ts';
 import { type Member, membersOf } from './members.ts';
@@ -81,7 +82,8 @@ export function planContextOf(request: Request, observed: Observed): PlanContext
     bundled: observed.bundled,
     source: site.artifacts.source,
   });
-  const held = heldOf(site, record);
+  const held = new Set(heldOf(site, record));
+  const chosen = limit && new Set(limit);
   return {
     observed,
     ...request,
@@ -94,38 +96,52 @@ export function planContextOf(request: Request, observed: Observed): PlanContext
     // Until a cluster is bootstrapped it has no data that a version could matter to.
     versions: record && !isBootstrap(record) ? record.versions : target,
     target,
-    live: site.hosts
-      .map((host) => ({ state: observed.hosts[host.name], ...host }))
-      .filter((host): host is LiveHost => host.state !== undefined),
+    live: liveHostsOf(site, observed),
     departures: departuresOf(site, observed),
     members: membersOf(site, observed),
-    inScope: ({ name }) => (!limit || limit.includes(name)) && !held.includes(name),
+    inScope: ({ name }) => (!chosen || chosen.has(name)) && !held.has(name),
   };
+}
+
+const liveHostOf = lastPerObject((state: HostState, listed: SiteHost): LiveHost => ({ state, ...listed }));
+
+/** A host that a round has not touched is the same object in the next, so what follows from it can be remembered. */
+function liveHostsOf(site: Site, { hosts }: Observed): LiveHost[] {
+  const all: LiveHost[] = [];
+  for (const listed of site.hosts) {
+    const state = hosts[listed.name];
+    if (state) all.push(liveHostOf(state, listed));
+  }
+  return all;
 }
 
 /** A hold ends when its host leaves the site file. */
 export const heldOf = (site: Site, record: ClusterRecord | undefined): string[] =>
-  (record?.held ?? []).filter((name) => site.hosts.some((host) => host.name === name));
+  (record?.held ?? []).filter((name) => indexByName(site.hosts).has(name));
+
+const lossesOf = perObject((site: Site) =>
+  perObject((recorded: RecordedHost[]) =>
+    recorded.flatMap((host) => {
+      const remains = indexByName(site.hosts).get(host.name);
+      const lostRoles = host.roles.filter((role) => !remains?.roles.includes(role));
+      return lostRoles.length > 0 ? { host, remains, lostRoles } : [];
+    }),
+  ),
+);
 
 function departuresOf(site: Site, observed: Observed): Departure[] {
-  const listed = new Map(site.hosts.map((host) => [host.name, host]));
-  return (observed.cluster?.record?.hosts ?? []).flatMap((host) => {
-    const remains = listed.get(host.name);
-    const lostRoles = host.roles.filter((role) => !remains?.roles.includes(role));
-    if (lostRoles.length === 0) return [];
+  return lossesOf(site)(observed.cluster?.record?.hosts ?? []).map(({ host, remains, lostRoles }) => {
     const state = observed.hosts[host.name];
     const cluster = { uid: observed.cluster?.uid ?? '', record: observed.cluster?.record };
     const isThisHost =
       remains || (state && isOurs(cluster, state) && (state.record?.host.name ?? host.name) === host.name);
-    return [
-      {
+    return {
         host,
         lostRoles,
         remains,
         state: isThisHost ? state : undefined,
         waiver: `${remains ? 'remove-role' : 'remove-host'}=${host.name}`,
-      },
-    ];
+      };
   });
 }
 

@@ -8,7 +8,7 @@ export function batchesOf(hosts: PreparedHost[], size: number): PreparedHost[][]
   const batches: PreparedHost[][] = [];
   for (const host of hosts) {
     const last = batches.length > 1 ? batches.at(-1) : undefined;
-    if (last && last.length < size && ![host, ...last].some((each) => isCore(each.host))) last.push(host);
+    if (last && last.length < size && ![host, ...last.slice(0, 1)].some((each) => isCore(each.host))) last.push(host);
     else batches.push([host]);
   }
   return batches;
@@ -22,7 +22,9 @@ export function batchSizeOf(site: Site, hosts: SiteHost[], absent: string[] = []
     typeof maxUnavailable === 'number'
       ? maxUnavailable
       : Math.floor((workers * Number.parseFloat(maxUnavailable)) / 100);
-  const dnsNodes = dnsNodesOf(site).filter((name) => !absent.includes(name));
-  const takesAll = dnsNodes.every((name) => hosts.some((host) => host.name === name && !isCore(host)));
+  if (size <= 1) return 1;
+  const [away, batched] = [new Set(absent), new Set(hosts.filter((host) => !isCore(host)).map(({ name }) => name))];
+  const dnsNodes = dnsNodesOf(site).filter((name) => !away.has(name));
+  const takesAll = dnsNodes.every((name) => batched.has(name));
   return Math.max(1, takesAll ? Math.min(size, dnsNodes.length - 1) : size);
 }

@@ -10,15 +10,16 @@ import {
   NAMES_CORRUPTION_CHECK,
   opensUfw,
 } from '../../components/index.ts';
-import { renderHost } from '../../desired/host.ts';
+import { IDENTITY_KEYS, renderHost, type SharedParts } from '../../desired/host.ts';
 import { servedSiteText } from '../../desired/served-site.ts';
 import type { Backend, ClusterSpec, DesiredHost, HostSpec } from '../../render/desired.ts';
 import { versionAt } from '../../render/files.ts';
 import { unitPath } from '../../render/unit-file.ts';
 import { isControlPlane, isCore, isLoadBalancer, isNode, isStorage } from '../../schema/roles.ts';
 import type { Site, SiteHost } from '../../schema/site.ts';
-import { byName } from '../../util/compare.ts';
-import { unique } from '../../util/lists.ts';
+import { byName, same } from '../../util/compare.ts';
+import { digestOf } from '../../util/digest.ts';
+import { indexByName, unique } from '../../util/lists.ts';
 import { memoized, perObject, remembered } from '../../util/memo.ts';
 import { secretsIn } from '../../util/secret.ts';
 import { needsSystemRunc } from '../../versions/glibc.ts';
@@ -33,18 +34,30 @@ import { defersPolicies } from './policy-consent.ts';
 
 export type DesiredState = (host: LiveHost) => DesiredHost;
 
+/** By all that hosts of a kind have in common, and then by each one's identity. */
+type Table = Map<string, { parts: SharedParts; hosts: Map<string, DesiredHost> }>;
+type ObservedSpec = Omit<HostSpec, keyof SiteHost> & Pick<HostSpec, 'joinAddresses' | 'etcdCertificate'>;
+
 // Rendering is most of a plan's cost. The innermost table is unbounded, so that a site of any size fits in it.
-const tablesFor = memoized((_settings: string) => memoized((_clusterState: object) => new Map<string, DesiredHost>()));
+const tablesFor = memoized((_settings: string) => memoized((_clusterState: object): Table => new Map()));
 
 const fingerprintOf = (value: object): string =>
   JSON.stringify([value, secretsIn(value).map(([, secret]) => secret.reveal())]);
 
-const cacheOf = perObject((site: Site) => ({
-  tableFor: tablesFor(fingerprintOf(settingsOf(site))),
-  hosts: new Map(site.hosts.map((host) => [host.name, hostFingerprintOf(host)])),
-}));
+const tablesOf = perObject((site: Site) => tablesFor(fingerprintOf(settingsOf(site))));
 const servedSiteOf = perObject(servedSiteText);
-const hostFingerprintOf = perObject((host: SiteHost) => fingerprintOf(host));
+const fingerprintsOf = perObject((host: SiteHost) => ({
+  kind: fingerprintOf(Object.entries(host).filter(([key]) => !IDENTITY_KEYS.some((each) => each === key))),
+  identity: JSON.stringify(IDENTITY_KEYS.map((key) => host[key])),
+}));
+
+// Equal lists are one object, so that no host pays for the length of a list of all hosts.
+const interned = memoized((addresses: string[]) => addresses);
+const allAddressesOf = perObject((context: PlanContext) => interned(addressesOf(context, () => true)));
+const digestOfList = perObject((addresses: string[]) => digestOf(addresses.join()));
+
+/** `round` stands for the context that last asked, without keeping it in memory. */
+const lastRendered = new WeakMap<LiveHost, { round: object; table: Table; observedSpec: ObservedSpec; desired: DesiredHost }>();
 
 /** What each host should have in this round, which differs from the final state while hosts come and go. */
 export const desiredStateOf = perObject((context: PlanContext): DesiredState => {
@@ -67,20 +80,31 @@ export const desiredStateOf = perObject((context: PlanContext): DesiredState => 
     isAdopting: adoptionIn(record) && (true as const),
     addonImages: context.observed.bundled?.images,
   };
-  const cache = cacheOf(site);
-  const table = cache.tableFor(clusterState);
-  const asked = new Map<LiveHost, DesiredHost>();
-  const render = (host: LiveHost): DesiredHost => {
+  const table = tablesOf(site)(clusterState);
+  // Not spread: Node 20 would give each result a shape of its own, which slows every renderer.
+  const cluster = Object.assign(settingsOf(site), clusterState);
+  const render = (host: LiveHost, observedSpec: ObservedSpec): DesiredHost => {
+    const { kind, identity } = fingerprintsOf(indexByName(site.hosts).get(host.name) ?? host);
+    const ufwPeers = observedSpec.ufwPeers && digestOfList(observedSpec.ufwPeers);
+    const key = kind + JSON.stringify({ ...observedSpec, ufwPeers });
+    const { parts, hosts } = remembered(table, key, () => ({ parts: new Map(), hosts: new Map() }));
+    // The only host of its kind has nothing to share.
+    const shared = hosts.size > 0 ? parts : undefined;
+    return remembered(hosts, identity, () => renderHost(cluster, Object.assign({}, host, observedSpec), shared));
+  };
+  const round = {};
+  return (host) => {
+    const last = lastRendered.get(host);
+    if (last?.round === round) return last.desired;
     const observedSpec = observedSpecOf(context, host, clusterState.apiServers);
-    const key = `${cache.hosts.get(host.name)}${JSON.stringify(observedSpec)}`;
-    // Not spread: Node 20 would give each result a shape of its own, which slows every renderer.
-    const desired = remembered(table, key, () =>
-      renderHost(Object.assign(settingsOf(site), clusterState), Object.assign({}, host, observedSpec)),
-    );
-    asked.set(host, desired);
+    if (last?.table === table && same(last.observedSpec, observedSpec)) {
+      last.round = round;
+      return last.desired;
+    }
+    const desired = render(host, observedSpec);
+    lastRendered.set(host, { round, table, observedSpec, desired });
     return desired;
   };
-  return (host) => asked.get(host) ?? render(host);
 });
 
 /** Every unit has been healthy with the files that it should have now. */
@@ -88,11 +112,7 @@ export const runsCurrentFiles = (context: PlanContext, host: LiveHost): boolean 
   desiredStateOf(context)(host).units.every(({ name, digest }) => host.state.units[name]?.healthyWith === digest);
 
 /** The part of a host's specification that its entry in the site file does not settle. */
-function observedSpecOf(
-  context: PlanContext,
-  host: LiveHost,
-  apiServers: Backend[],
-): Omit<HostSpec, keyof SiteHost> & Pick<HostSpec, 'joinAddresses' | 'etcdCertificate'> {
+function observedSpecOf(context: PlanContext, host: LiveHost, apiServers: Backend[]): ObservedSpec {
   const { site } = context;
   const { arch = 'amd64', cgroupV2, inContainer, resolvConf, hasFirewalld, hasAppArmor, sshPort } = host.state.facts;
   const isShutOut = (ip: string): boolean =>
@@ -107,7 +127,7 @@ function observedSpecOf(
     raInterfaces: host.state.facts.raInterfaces,
     hasClosedEtcdPath: host.state.facts.hasClosedEtcdPath,
     managers: host.state.facts.managers,
-    ufwPeers: opensUfw(site, host, host.state.facts) ? addressesOf(context, () => true) : undefined,
+    ufwPeers: opensUfw(site, host, host.state.facts) ? allAddressesOf(context) : undefined,
     crictl: context.observed.crictl ?? keptCrictlOf(site, host.state),
     memoryClass: host.state.survey && memoryClassOf(host.state.survey.memory),
     narrowedMtu: narrowedMtuOf(context, host),

@@ -1,11 +1,13 @@
 import { upgradingFrom } from '../../cluster/in-progress.ts';
 import { BIN } from '../../cluster/paths.ts';
 import { componentsWith } from '../../desired/units.ts';
+import type { DesiredImage } from '../../render/desired.ts';
 import { isControlPlane, isCore, isNode } from '../../schema/roles.ts';
+import type { SiteHost } from '../../schema/site.ts';
 import { namesOf } from '../../util/compare.ts';
 import { compareMinors } from '../../versions/upgrade-path.ts';
 import { absentNamesOf } from '../core/absence.ts';
-import { isRestoring, type LiveHost, type PlanContext } from '../core/context.ts';
+import { isRestoring, type PlanContext } from '../core/context.ts';
 import type { RoundBuilder, StepId } from '../core/round-builder.ts';
 import { lacksPodNetwork } from '../objects/addons.ts';
 import { awaitDnsStep, awaitNodeStep, planLabelsAndTaints, planNodeReturn } from './api-steps.ts';
@@ -13,7 +15,7 @@ import { batchesOf, batchSizeOf } from './batches.ts';
 import { drainStepsOf } from './out-of-service.ts';
 import { linkedVersion, type PreparedHost } from './prepare-host.ts';
 import { type ApiSteps, prerequisitesOf } from './prerequisites.ts';
-import { unitWork } from './unit-work.ts';
+import { isAtRest, unitWork } from './unit-work.ts';
 import { rolls, UnitPlanner } from './units.ts';
 
 const NODE_COMPONENTS = componentsWith('node');
@@ -40,10 +42,16 @@ export function planNodes(
   needs: NodeNeeds,
 ): NodeSteps {
   const steps: NodeSteps = { ready: [], images: [] };
-  const hosts = prepared.filter(({ host }) => isNode(host) && !waitsForApiServers(context, host, round.warnings));
+  const behind = apiServersBehindOf(context);
+  const nodes = prepared.filter(({ host }) => isNode(host));
+  const hosts = nodes.filter(
+    ({ host }) => behind.length === 0 || linkedVersion(host.state, 'kubelet') === context.versions.kubernetes,
+  );
+  if (hosts.length < nodes.length) round.warnings.push(`Nodes are not upgraded until ${namesOf(behind)} can be upgraded.`);
   const rootCa = planRootCa(context, round, hosts, [...needs.api, ...needs.controllers]);
-  const workOn = new Map(hosts.map((host) => [host, NODE_UNITS.flatMap((unit) => unitWork(host, unit) ?? [])]));
-  const rolling = hosts.filter((host) => workOn.get(host)?.some((work) => rolls(host, work)));
+  const workOn = new Map(hosts.filter((host) => !isAtRest(host)).map((host) => [host, NODE_UNITS.flatMap((unit) => unitWork(host, unit) ?? [])]));
+  const isRolling = (host: PreparedHost): boolean => workOn.get(host)?.some((work) => rolls(host, work)) === true;
+  const rolling = hosts.filter(isRolling);
   // A run that was cut short left it cordoned, or with a change that is not proved yet.
   const isMidway = (host: PreparedHost): boolean =>
     context.observed.api?.nodes[host.host.name]?.cordonedBy === 'garboard' ||
@@ -52,11 +60,10 @@ export function planNodes(
     desired.units.some(({ name }) => NODE_UNITS.includes(name) && !host.state.units[name]?.healthy);
 
   const planEach = (batch: PreparedHost[], before: StepId[]): StepId[] => {
-    const first = round.steps.length;
-    for (const host of batch) planNode({ context, round, needs, rootCa, steps }, host, before);
-    return round.steps.slice(first).map(({ id }) => id);
+    const roll = { context, round, needs, rootCa, steps };
+    return round.addBatch(batch, before, (host, after) => planNode(roll, host, after));
   };
-  const uninterrupted = hosts.filter((host) => !rolling.includes(host));
+  const uninterrupted = hosts.filter((host) => !isRolling(host));
   planEach(
     uninterrupted.filter((host) => !isMidway(host)),
     [],
@@ -76,19 +83,15 @@ export function planNodes(
 }
 
 /** A kubelet is never newer than an API server, and one that this run cannot upgrade may come back. */
-function waitsForApiServers(context: PlanContext, { state }: LiveHost, warnings: string[]): boolean {
-  const { record, versions, site, observed, inScope } = context;
+function apiServersBehindOf({ record, versions, site, observed, inScope }: PlanContext): SiteHost[] {
   const from = upgradingFrom(record);
-  if (!from || compareMinors(from.kubernetes, versions.kubernetes) >= 0) return false;
-  const behind = site.hosts.filter(isControlPlane).filter((host) => {
+  if (!from || compareMinors(from.kubernetes, versions.kubernetes) >= 0) return [];
+  return site.hosts.filter(isControlPlane).filter((host) => {
     const other = observed.hosts[host.name];
     // One that missed a restore is in no load balancer.
     if (!other) return !record?.fenced?.includes(host.name);
     return !inScope(host) && linkedVersion(other, 'kube-apiserver') !== versions.kubernetes;
   });
-  if (behind.length === 0 || linkedVersion(state, 'kubelet') === versions.kubernetes) return false;
-  warnings.push(`Nodes are not upgraded until ${namesOf(behind)} can be upgraded.`);
-  return true;
 }
 
 /** Restored data may hold the CAs from before a rotation, and a pod that starts on those keeps them. */
@@ -112,6 +115,8 @@ function planNode(roll: NodeRoll, prepared: PreparedHost, before: StepId[]): voi
   const { host } = prepared;
   const { api } = needs;
   const node = context.observed.api?.nodes[host.name];
+  if (node?.ready && !node.cordonedBy && !node.drained && isAtRest(prepared) && missingImagesOf(prepared).length === 0)
+    return void planLabelsAndTaints(context, round, host, { needs: api, drained: false });
   const drains = changesMinor(context, prepared);
   const after = [...before, ...prepared.steps, prepared.settings];
   const drained = round.addInOrder(drains ? drainStepsOf(context, host, round, { after, api }) : []);
@@ -165,8 +170,12 @@ function changesMinor({ versions }: PlanContext, { host, changes }: PreparedHost
   });
 }
 
-function planImages({ host, desired, steps }: PreparedHost, round: RoundBuilder, containerd: StepId): StepId {
-  const images = desired.images.filter(({ name }) => !host.state.images?.includes(name));
+const missingImagesOf = ({ host, desired }: PreparedHost): DesiredImage[] =>
+  desired.images.filter(({ name }) => !host.state.images?.includes(name));
+
+function planImages(prepared: PreparedHost, round: RoundBuilder, containerd: StepId): StepId {
+  const { host, steps } = prepared;
+  const images = missingImagesOf(prepared);
   if (images.length === 0) return undefined;
   const summary = `load and pin images: ${images.map(({ name }) => name.replace(/.*\//, '')).join(', ')}`;
   return round.add({

@@ -2,12 +2,17 @@ import type { LayeredHost } from '../../cluster/node-layers.ts';
 import type { HostState } from '../../cluster/observed.ts';
 import type { UnitName } from '../../cluster/units.ts';
 import { isNode } from '../../schema/roles.ts';
+import type { Site } from '../../schema/site.ts';
 import { compact } from '../../util/lists.ts';
+import { perObject } from '../../util/memo.ts';
 import { type LiveHost, type PlanContext, servesApi } from '../core/context.ts';
 import { consentOf, guardPods } from '../core/pod-data.ts';
 import type { StepId, StepSpec } from '../core/round-builder.ts';
 import type { Round } from '../core/step.ts';
 import { hookStep } from './hooks.ts';
+
+const nodeCountOf = perObject((site: Site) => site.hosts.filter(isNode).length);
+const isApiUp = perObject(({ observed }: PlanContext) => Object.values(observed.hosts).some(servesApi));
 
 /** Those of the units that run, or would at the next boot. */
 export const unitsInService = ({ units }: HostState, names: UnitName[]): UnitName[] =>
@@ -43,11 +48,11 @@ export function drainStepsOf(
   const node = observed.api?.nodes[host.name];
   if (!isNode(host) || node?.drained) return [];
   const obstacle = [
-    site.hosts.filter(isNode).length === 1 && 'it is the only Node',
+    nodeCountOf(site) === 1 && 'it is the only Node',
     observed.api && !node?.ready && 'its Node is not Ready',
     // Restored data may call it Ready, but its pods would never finish leaving.
     !host.state.units.kubelet?.active && 'its kubelet is not running',
-    api.length === 0 && !Object.values(observed.hosts).some(servesApi) && 'the API is unreachable',
+    api.length === 0 && !isApiUp(context) && 'the API is unreachable',
   ].find(Boolean);
   if (!obstacle) return bareDrainSteps(context, round, host).map((step) => ({ ...step, needs: [...after, ...api] }));
   round.warnings.push(`${host.name} is not drained first, since ${obstacle}.`);

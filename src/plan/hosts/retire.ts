@@ -2,6 +2,7 @@ import type { LayeredHost } from '../../cluster/node-layers.ts';
 import { UNIT_NAMES } from '../../desired/units.ts';
 import { isControlPlane, isEtcd, isNode } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
+import { indexByName } from '../../util/lists.ts';
 import { count } from '../../util/words.ts';
 import { type Departure, holdsOurData, type PlanContext, servesApi } from '../core/context.ts';
 import { consentOf, guardPods, POD_DATA_WAIVER } from '../core/pod-data.ts';
@@ -123,7 +124,8 @@ function deleteNodeStep(context: PlanContext, round: Round, { host, state, waive
 /** Takes away what the hosts that stay no longer need, such as the binaries from before an upgrade. */
 export function planSurplus(context: PlanContext, round: RoundBuilder): void {
   const { live, departures, inScope } = context;
-  for (const host of live.filter((each) => inScope(each) && !departures.some(({ host }) => host.name === each.name))) {
+  const departing = new Set(departures.map(({ host }) => host.name));
+  for (const host of live.filter((each) => inScope(each) && !departing.has(each.name))) {
     const surplus = surplusOf(context, host);
     // A unit that has yet to restart still runs, and may go back to, what it had.
     if (surplus && runsCurrentFiles(context, host)) round.add(pruneStep(host.name, surplus));
@@ -141,7 +143,7 @@ function pruneStep(host: string, action: Extract<Action, { kind: 'prune' }>): St
 }
 
 function surplusOf(context: PlanContext, host: { name: string }): Extract<Action, { kind: 'prune' }> | undefined {
-  const live = context.live.find(({ name }) => name === host.name);
+  const live = indexByName(context.live).get(host.name);
   if (!live) return undefined;
   const desired = desiredStateOf(context)(live);
   const units = UNIT_NAMES.filter(

@@ -2,6 +2,8 @@ import { FORM_NAMES } from '../../cluster/adoption.ts';
 import type { UnitState } from '../../cluster/observed.ts';
 import type { UnitName } from '../../cluster/units.ts';
 import { unitNamed } from '../../desired/units.ts';
+import type { DesiredHost } from '../../render/desired.ts';
+import { lastPerObject } from '../../util/memo.ts';
 import type { LiveHost } from '../core/context.ts';
 import { predecessorOf } from '../core/predecessors.ts';
 import type { StepSpec } from '../core/round-builder.ts';
@@ -64,6 +66,17 @@ export function unitWork(prepared: PreparedHost, name: UnitName): UnitWork | und
     },
   };
 }
+
+const needsWork = lastPerObject(
+  (host: LiveHost, desired: DesiredHost, renewBy: number, lacksNode: boolean): boolean => {
+    const unchanged = { host, desired, renewBy, lacksNode, changes: new Map(), steps: [], canGoBack: false };
+    return desired.units.some(({ name }) => unitWork(unchanged, name));
+  },
+);
+
+/** No file differs and no unit needs anything, as on most hosts in most rounds. */
+export const isAtRest = ({ host, desired, changes, renewBy, lacksNode }: PreparedHost): boolean =>
+  changes.size === 0 && !needsWork(host, desired, renewBy, lacksNode);
 
 /** What only a restart cures in a unit that runs. */
 function faultOf({ lacksNode }: PreparedHost, name: UnitName, { hung, healthy }: UnitState): string | undefined {

@@ -8,7 +8,7 @@ import { predecessorOf } from '../core/predecessors.ts';
 import type { RoundBuilder, StepId, StepSpec } from '../core/round-builder.ts';
 import { API_PAUSE } from '../core/step.ts';
 import type { PreparedHost } from './prepare-host.ts';
-import { isEstablished, type UnitWork, unitWork } from './unit-work.ts';
+import { isAtRest, isEstablished, type UnitWork, unitWork } from './unit-work.ts';
 
 /**
  * Orders the work on units. What is down starts everywhere at once. What is running restarts in one chain through
@@ -26,7 +26,7 @@ export class UnitPlanner {
   constructor(context: PlanContext, round: RoundBuilder, hosts: PreparedHost[], startsOnly: boolean) {
     this.#context = context;
     this.#round = round;
-    this.#hosts = hosts;
+    this.#hosts = hosts.filter((host) => !isAtRest(host));
     this.#startsOnly = startsOnly;
   }
 

@@ -53,7 +53,7 @@ export function dnsSpecOf(context: PlanContext): DnsSpec {
 export const managesDns = ({ site, record }: PlanContext): boolean => site.dns.managed !== false && !adoptionIn(record);
 
 /** A replica on an unreachable host takes minutes to move, so one is then enough. */
-export function dnsReplicasToExpect(context: PlanContext): number {
+export const dnsReplicasToExpect = perObject((context: PlanContext): number => {
   if (!managesDns(context)) return 0;
   const { site, observed, inScope } = context;
   const { nodes } = placementOf(site);
@@ -61,7 +61,7 @@ export function dnsReplicasToExpect(context: PlanContext): number {
     (host) => observed.hosts[host.name] && inScope(host) && observed.api?.nodes[host.name]?.cordonedBy !== 'operator',
   );
   return Math.min(usable.length, usable.length === nodes.length ? site.dns.replicas : 1);
-}
+});
 
 /** CoreDNS reaches the API through a Service. Without kube-proxy, an add-on that is still to come may provide those. */
 export const mayLackServices = ({ site, observed }: PlanContext): boolean =>

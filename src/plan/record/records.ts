@@ -5,8 +5,8 @@ import { type Served, servedOf } from '../../cluster/served.ts';
 import { settingsOf } from '../../cluster/settings.ts';
 import { isControlPlane, isCore, isEtcd, isNode, joinsByScript, type Role } from '../../schema/roles.ts';
 import type { Site, SiteHost } from '../../schema/site.ts';
-import { byName, same } from '../../util/compare.ts';
-import { unique } from '../../util/lists.ts';
+import { byName, same, sameItems } from '../../util/compare.ts';
+import { indexByName, unique } from '../../util/lists.ts';
 import { memoized, perObject } from '../../util/memo.ts';
 import { withoutSecrets } from '../../util/secret.ts';
 import {
@@ -114,7 +114,8 @@ function planRecord(
   if (isCore(host)) record.cluster = cluster;
   const wantedKeys = isControlPlane(host) ? cluster.keys.all : undefined;
   const keys = state.keysDigest === wantedKeys ? 'leave' : wantedKeys ? 'write' : 'remove';
-  const joinsEtcd = context.live.some((live) => live.name === name && isEtcd(live) && context.inScope(live));
+  const listed = indexByName(context.site.hosts).get(name);
+  const joinsEtcd = listed !== undefined && isEtcd(listed) && context.inScope(listed);
   const update = state.record ? (isCore(host) && summary) || 'update the record' : firstRecordSummary(context, state);
   return round.addInOrder([
     joinsEtcd &&
@@ -156,10 +157,10 @@ function desiredRecord(context: PlanContext, retired: Departure[], change: Recor
     ...lost.map(({ host: { name, ip, roles } }) => ({ name, ip, roles, at: observed.now })),
   ];
   const stillListed = (names: string[] = []): string[] | undefined => {
-    const kept = names.filter((each) => hosts.some((host) => host.name === each));
+    const kept = names.filter((each) => indexByName(hosts).has(each));
     return kept.length > 0 ? kept : undefined;
   };
-  const behind = record?.behind?.filter(({ name }) => hosts.some((host) => host.name === name));
+  const behind = record?.behind?.filter(({ name }) => indexByName(hosts).has(name));
   const next: ClusterRecord = {
     ...record,
     held: stillListed(record?.held),
@@ -226,7 +227,8 @@ function recordedHosts(context: PlanContext, retired: Departure[]): RecordedHost
     // One that was removed while unreachable still runs its former roles, which must be taken off like any other.
     const own = host.state.record?.uid === context.uid ? host.state.record.host : undefined;
     const former = (hosts.get(host.name) ?? own)?.roles ?? [];
-    hosts.set(host.name, recordedHost(host, unique([...host.roles, ...former]).sort()));
+    const extra = former.filter((role) => !host.roles.includes(role));
+    hosts.set(host.name, extra.length > 0 ? recordedHost(host, unique([...host.roles, ...extra]).sort()) : entryOf(host));
   }
   // One that joins by script does so between two runs, and must be found if it has left the site file by then.
   for (const host of awaitedOf(context)) hosts.set(host.name, recordedHost(host, host.roles));
@@ -234,8 +236,12 @@ function recordedHosts(context: PlanContext, retired: Departure[]): RecordedHost
   for (const host of context.site.hosts.filter(({ name }) => !hosts.has(name) && context.observed.api?.nodes[name]))
     if (joinsByScript(host) && context.observed.unreachable[host.name])
       hosts.set(host.name, { ...recordedHost(host, host.roles), joined: true });
-  return [...hosts.values()].sort(byName);
+  const all = [...hosts.values()];
+  // A list that stays the same object is quick to compare and to search.
+  return context.record && sameItems(all, context.record.hosts) ? context.record.hosts : all.sort(byName);
 }
+
+const entryOf = perObject((host: LiveHost) => recordedHost(host, unique(host.roles).sort()));
 
 export function recordedHost(host: SiteHost & Partial<LiveHost>, roles: Role[]): RecordedHost {
   const { name, ip, externalIp, roles: _roles, state, ssh, ...own } = host;

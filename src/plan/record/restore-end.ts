@@ -1,4 +1,5 @@
 import { isNode } from '../../schema/roles.ts';
+import { indexByName } from '../../util/lists.ts';
 import type { PlanContext } from '../core/context.ts';
 import type { RoundBuilder } from '../core/round-builder.ts';
 import { dnsReplicasToExpect, managesDns } from '../objects/dns.ts';
@@ -8,8 +9,9 @@ import { planRecords } from './records.ts';
 export function planRestoreEnd(context: PlanContext, round: RoundBuilder): void {
   const { observed, site, runId, limit } = context;
   if (!observed.api || limit) return;
+  const nodes = indexByName(site.hosts.filter(isNode));
   const gone = Object.keys(observed.api.nodes)
-    .filter((name) => !site.hosts.some((host) => host.name === name && isNode(host)))
+    .filter((name) => !nodes.has(name))
     .map((name) =>
       round.add({
         verb: 'delete-node',
