@@ -6,32 +6,61 @@ import { buildSync } from 'esbuild';
 import { medianOf } from './bench-lab.js';
 import { BUNDLING } from './bundling.js';
 
-const SIZES = [100, 1000];
 const RUNS = 3;
-const MAX = { seconds: 2, megabytes: 300, growth: 12 };
+/** For the forecast of an install. */
+const MEDIUM = { sizes: [100, 1000], seconds: 2, megabytes: 300, growth: 12 };
+/** For all of `plan` but the reading of the hosts: the site file, the forecast and the text. */
+const LARGE = { hosts: 5000, cases: ['install', 'unchanged', 'upgrade'], seconds: 10, megabytes: 1000 };
 
-/** Returns whether the plan of a large site kept to its time and memory. Each run is a new process, with nothing cached. */
+/** Returns whether the plans of large sites kept to their time and memory. Each run is a new process, with nothing cached. */
 export function benchPlanning() {
   const folder = mkdtempSync(join(tmpdir(), 'garboard-bench-planning-'));
   const outfile = join(folder, 'large-plan.mjs');
+  const run = (...args) => execFileSync(process.execPath, [outfile, ...args]);
+  const program = {
+    prepare: (hosts, variant) => run('prepare', folder, String(hosts), variant),
+    measure: (name, runs, figure) =>
+      medianOf(
+        Array.from({ length: runs }, () => JSON.parse(run(name, folder))),
+        (result) => result[figure],
+      ),
+  };
   try {
     buildSync({ ...BUNDLING, entryPoints: ['test/model/histories/large-plan.ts'], outfile });
-    const [small, large] = SIZES.map((hosts) => {
-      const runs = Array.from({ length: RUNS }, () =>
-        JSON.parse(execFileSync(process.execPath, [outfile, String(hosts)])),
-      );
-      const median = medianOf(runs, ({ seconds }) => seconds);
-      console.log(
-        `planning ${hosts} hosts: ${median.steps} steps in ${median.seconds.toFixed(2)} s and ${median.megabytes.toFixed(0)} MB`,
-      );
-      return median;
-    });
-    const growth = large.seconds / small.seconds;
-    const isMet = large.seconds < MAX.seconds && large.megabytes < MAX.megabytes && growth <= MAX.growth;
-    const targets = `${MAX.seconds} s, ${MAX.megabytes} MB and ${MAX.growth} times`;
-    console.log(`planning: ${growth.toFixed(1)} times as long; targets ${targets}: ${isMet ? 'met' : 'MISSED'}`);
-    return isMet;
+    return [benchMedium(program), benchLarge(program, 'plain'), benchLarge(program, 'firewall')].every(Boolean);
   } finally {
     rmSync(folder, { recursive: true });
   }
 }
+
+function benchMedium({ prepare, measure }) {
+  const [small, large] = MEDIUM.sizes.map((hosts) => {
+    prepare(hosts, 'plain');
+    const install = measure('install', RUNS, 'forecastSeconds');
+    console.log(
+      `planning ${hosts} hosts: ${install.steps} steps in ${install.forecastSeconds.toFixed(2)} s and ${install.megabytes.toFixed(0)} MB`,
+    );
+    console.log(`planning maintain --all for ${hosts} hosts: ${figuresOf(measure('maintain', 1, 'seconds'))}`);
+    return install;
+  });
+  const growth = large.forecastSeconds / small.forecastSeconds;
+  const isMet = large.forecastSeconds < MEDIUM.seconds && large.megabytes < MEDIUM.megabytes && growth <= MEDIUM.growth;
+  const targets = `${MEDIUM.seconds} s, ${MEDIUM.megabytes} MB and ${MEDIUM.growth} times`;
+  console.log(`planning: ${growth.toFixed(1)} times as long; targets ${targets}: ${isMet ? 'met' : 'MISSED'}`);
+  return isMet;
+}
+
+function benchLarge({ prepare, measure }, variant) {
+  prepare(LARGE.hosts, variant);
+  const verdicts = LARGE.cases.map((name) => {
+    const result = measure(name, RUNS, 'seconds');
+    const isMet = result.seconds < LARGE.seconds && result.megabytes < LARGE.megabytes;
+    const verdict = `targets ${LARGE.seconds} s and ${LARGE.megabytes} MB: ${isMet ? 'met' : 'MISSED'}`;
+    console.log(`planning ${LARGE.hosts} hosts, ${name}, ${variant}: ${figuresOf(result)}; ${verdict}`);
+    return isMet;
+  });
+  return verdicts.every(Boolean);
+}
+
+const figuresOf = ({ steps, seconds, cpuSeconds, megabytes }) =>
+  `${steps} steps in ${seconds.toFixed(2)} s (${cpuSeconds.toFixed(2)} s of CPU) and ${megabytes.toFixed(0)} MB`;

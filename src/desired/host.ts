@@ -1,6 +1,14 @@
 import { COMPONENTS_DURING_ADOPTION } from '../components/index.ts';
 import type { Component, Unit } from '../render/component.ts';
-import type { ClusterSpec, DesiredFile, DesiredHost, DesiredUnit, HostSpec, Part, UnitPart } from '../render/desired.ts';
+import type {
+  ClusterSpec,
+  DesiredFile,
+  DesiredHost,
+  DesiredUnit,
+  HostSpec,
+  Part,
+  UnitPart,
+} from '../render/desired.ts';
 import { addonImageRef, artifact, artifactFile, recipeOf } from '../render/files.ts';
 import { renderHostSettings } from '../render/host-settings.ts';
 import { isShipped, withShippedFiles } from '../render/shipped-files.ts';
@@ -45,7 +53,11 @@ export function renderHost(cluster: ClusterSpec, host: HostSpec, shared?: Shared
     images.push({ name, file: artifactFile(addonImageRef(name, host.arch), false) });
   const own = renderHostSettings(cluster, host);
   const files = new Map<string, DesiredFile>();
-  const lists = [own?.files, ...parts.flatMap(({ inputs, extras }) => [inputs, extras]), images.map(({ file }) => file)];
+  const lists = [
+    own?.files,
+    ...parts.flatMap(({ inputs, extras }) => [inputs, extras]),
+    images.map(({ file }) => file),
+  ];
   for (const list of lists) for (const file of list ?? []) files.set(file.path, file);
   const readers = new Map<string, number>();
   for (const { inputs } of parts) for (const { path } of inputs) readers.set(path, (readers.get(path) ?? 0) + 1);
@@ -69,7 +81,10 @@ function partOf(
 }
 
 /** Rendering is pure, so what it makes without a look at a host's identity is right for every host that is alike. */
-function watchingIdentity<Result>(host: HostSpec, use: (host: HostSpec) => Result): { result: Result; isRead: boolean } {
+function watchingIdentity<Result>(
+  host: HostSpec,
+  use: (host: HostSpec) => Result,
+): { result: Result; isRead: boolean } {
   let isRead = false;
   const get = (target: HostSpec, key: string | symbol): unknown => {
     isRead ||= IDENTITY_KEYS.some((each) => each === key);

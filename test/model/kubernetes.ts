@@ -131,8 +131,7 @@ function settleNodes(datacenter: Datacenter, cluster: EtcdCluster): void {
     )
       ready.add(name);
   }
-  for (const name in api.nodes)
-    if (api.nodes[name].ready !== ready.has(name)) report(name, { ready: ready.has(name) });
+  for (const name in api.nodes) if (api.nodes[name].ready !== ready.has(name)) report(name, { ready: ready.has(name) });
 }
 
 export function changeNode(api: ApiData, name: string, change: Partial<NodeState>): void {

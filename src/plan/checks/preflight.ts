@@ -55,13 +55,15 @@ export function preflight(context: PlanContext, host: LiveHost): { refusals: Ref
   };
 }
 
-const checkAnyHost = lastPerObject((host: LiveHost, site: Site, bundled: BundledVersions | undefined): CheckResult[] => {
-  const { survey } = host.state;
-  return compact([
-    ...checkSystem(site, host, bundled),
-    ...(survey ? [...checkPorts(site, host, survey), ...checkFolders(site, host, survey)] : []),
-  ]);
-});
+const checkAnyHost = lastPerObject(
+  (host: LiveHost, site: Site, bundled: BundledVersions | undefined): CheckResult[] => {
+    const { survey } = host.state;
+    return compact([
+      ...checkSystem(site, host, bundled),
+      ...(survey ? [...checkPorts(site, host, survey), ...checkFolders(site, host, survey)] : []),
+    ]);
+  },
+);
 
 function checkSystem(site: Site, host: LiveHost, bundled: BundledVersions | undefined): CheckResult[] {
   const { facts } = host.state;

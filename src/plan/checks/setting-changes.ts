@@ -95,7 +95,7 @@ function transitionsOf(
   const isCurrent = (host: LiveHost): boolean =>
     trustsHosts &&
     host.state.units[unit]?.healthyWith === desiredState(host).units.find(({ name }) => name === unit)?.digest;
-  const [first] = hosts.filter((host) => !isCurrent(host));
+  const first = hosts.find((host) => !isCurrent(host));
   if (!first) return [];
   const wanted = (host: LiveHost): Config => renderedConfig(component, desiredState(host));
   const proven = (host: LiveHost): Config | undefined =>
@@ -208,7 +208,12 @@ interface Change {
   now: Value;
 }
 
-function changeOf(site: Site, { name }: Guarded, guard: Guard, { from, others = [], to }: Transition): Change | undefined {
+function changeOf(
+  site: Site,
+  { name }: Guarded,
+  guard: Guard,
+  { from, others = [], to }: Transition,
+): Change | undefined {
   const { flag = '', field, when = () => true } = guard;
   const isInArgs = Object.hasOwn(site.components[name].args, flag);
   const now = valueOf(guard, to);

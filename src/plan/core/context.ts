@@ -136,12 +136,12 @@ function departuresOf(site: Site, observed: Observed): Departure[] {
     const isThisHost =
       remains || (state && isOurs(cluster, state) && (state.record?.host.name ?? host.name) === host.name);
     return {
-        host,
-        lostRoles,
-        remains,
-        state: isThisHost ? state : undefined,
-        waiver: `${remains ? 'remove-role' : 'remove-host'}=${host.name}`,
-      };
+      host,
+      lostRoles,
+      remains,
+      state: isThisHost ? state : undefined,
+      waiver: `${remains ? 'remove-role' : 'remove-host'}=${host.name}`,
+    };
   });
 }
 

@@ -10,6 +10,10 @@ export type Effect<Kind extends Action['kind']> = (action: ActionOf<Kind>, name:
 /** Stands for an ID that etcd has yet to choose. */
 export const UNKNOWN = 'unknown';
 
+/** Not spread: Node 20 would give each result a shape of its own, which slows every later round for every host. */
+export const changed = <Value extends object>(value: Value, change: Partial<Value>): Value =>
+  Object.assign({}, value, change);
+
 export function without<Value>(map: Partial<Record<string, Value>>, keys: string[]): Record<string, Value> {
   return Object.fromEntries(Object.entries(map).filter(([key]) => !keys.includes(key))) as Record<string, Value>;
 }

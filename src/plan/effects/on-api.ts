@@ -4,7 +4,7 @@ import { availableDnsReplicas, DNS_DEPLOYMENT } from '../../components/index.ts'
 import { withLabelsAndTaints } from '../../render/node.ts';
 import type { Action, ActionOf } from '../core/step.ts';
 import { addonsAfter } from '../objects/addons.ts';
-import { type Effect, without } from './effect.ts';
+import { changed, type Effect, without } from './effect.ts';
 
 const apiOf = (next: Observed): ApiState => (next.api ??= { nodes: {}, objects: {} });
 
@@ -17,7 +17,7 @@ export const onNode =
   ): Effect<Kind> =>
   (action, name, next) => {
     const { nodes } = apiOf(next);
-    nodes[name] = { ...NEW_NODE, ...nodes[name], ...change(action, nodes[name]) };
+    nodes[name] = changed(changed(NEW_NODE, nodes[name] ?? {}), change(action, nodes[name]));
   };
 
 export const nodeLabelled = onNode<'label-node'>(({ labelsAndTaints }, node) => ({

@@ -2,7 +2,7 @@ import type { EtcdData, HostState, Observed, UnitState } from '../../cluster/obs
 import type { UnitName } from '../../cluster/units.ts';
 import { holdsFormerData } from '../core/context.ts';
 import type { Action, ActionOf, FileChange, RunUnit } from '../core/step.ts';
-import { type Effect, UNKNOWN, without } from './effect.ts';
+import { changed, type Effect, UNKNOWN, without } from './effect.ts';
 
 export const STOPPED = { active: false, enabled: false, healthy: false };
 
@@ -13,7 +13,7 @@ export const onHost =
   ): Effect<Kind> =>
   (action, name, next) => {
     const state = next.hosts[name];
-    if (state) next.hosts[name] = { ...state, ...change(action, state, name, next) };
+    if (state) next.hosts[name] = changed(state, change(action, state, name, next));
   };
 
 export const recordWritten: Effect<'write-record'> = (action, name, next) => {
@@ -81,7 +81,7 @@ export function unitRan(
   observed: Observed,
 ): Partial<HostState> {
   const healthyWith = keep ? digest : state.units[unit]?.healthyWith;
-  const units = Object.assign({}, state.units, {
+  const units = changed(state.units, {
     [unit]: { active: true, enabled: true, healthy: true, startedWith: digest, healthyWith },
   });
   const etcdData = state.etcdData ?? (unit === 'etcd' ? expectedData(state, name, observed) : undefined);
@@ -98,7 +98,7 @@ export function etcdClusterIdOf({ etcd, cluster, hosts }: Observed): string {
 
 function written(state: HostState, changes: FileChange[]): HostState['files'] {
   if (changes.length === 0) return state.files;
-  const files = { ...state.files };
+  const files = changed(state.files, {});
   for (const { file } of changes) {
     const { path, recipe, content } = file;
     const text = content.kind === 'text' ? content.text : content.kind === 'link' ? content.target : undefined;
@@ -108,10 +108,10 @@ function written(state: HostState, changes: FileChange[]): HostState['files'] {
 }
 
 export function changeUnits(state: HostState, names: UnitName[], change: Partial<UnitState>): HostState['units'] {
-  const units = { ...state.units };
+  const units = changed(state.units, {});
   for (const name of names) {
     const unit = units[name];
-    if (unit) units[name] = { ...unit, ...change };
+    if (unit) units[name] = changed(unit, change);
   }
   return units;
 }

@@ -45,7 +45,10 @@ const runtimesOf = perObject((site: Site) =>
   ).sort(),
 );
 const objectsOf = perObject((site: Site) =>
-  memoized((nodeNames: string[], dns: DnsSpec) => renderObjects(componentsOf(site), nodeNames, dns, runtimesOf(site))),
+  memoized((kept: string[], dns: DnsSpec) => {
+    const nodes = unique([...site.hosts.filter(isNode).map(({ name }) => name), ...kept]).sort();
+    return renderObjects(componentsOf(site), nodes, dns, runtimesOf(site));
+  }),
 );
 
 export function objectPlanner(
@@ -54,10 +57,9 @@ export function objectPlanner(
 ): (group: keyof ObjectGroups, needs: StepId[]) => StepId {
   const { site, observed, departures, inScope } = context;
   if (context.keepsInstalled) return () => undefined;
-  const nodes = site.hosts.filter(isNode).map(({ name }) => name);
   // `--limit` must not shut out a Node that it leaves alone, nor let one in again that is already deleted.
   const kept = departures.flatMap(({ host }) => (!inScope(host) && observed.api?.nodes[host.name] ? host.name : []));
-  const groups = objectsOf(site)(unique([...nodes, ...kept]).sort(), dnsSpecOf(context));
+  const groups = objectsOf(site)(kept, dnsSpecOf(context));
   return (group, needs) => {
     const objects = groups[group].filter((object) => !contains(observed.api?.objects[objectKey(object)], object));
     if (objects.length === 0) return undefined;

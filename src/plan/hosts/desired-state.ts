@@ -20,10 +20,10 @@ import type { Site, SiteHost } from '../../schema/site.ts';
 import { byName, same } from '../../util/compare.ts';
 import { digestOf } from '../../util/digest.ts';
 import { indexByName, unique } from '../../util/lists.ts';
-import { memoized, perObject, remembered } from '../../util/memo.ts';
+import { lastPerObject, memoized, perObject, remembered } from '../../util/memo.ts';
 import { secretsIn } from '../../util/secret.ts';
 import { needsSystemRunc } from '../../versions/glibc.ts';
-import { NODEJS_VERSION } from '../../versions/software.ts';
+import { type BundledVersions, NODEJS_VERSION } from '../../versions/software.ts';
 import { addressesOf } from '../core/addresses.ts';
 import { type LiveHost, type PlanContext, servesApi } from '../core/context.ts';
 import { narrowedMtuOf } from '../core/host-network.ts';
@@ -36,7 +36,11 @@ export type DesiredState = (host: LiveHost) => DesiredHost;
 
 /** By all that hosts of a kind have in common, and then by each one's identity. */
 type Table = Map<string, { parts: SharedParts; hosts: Map<string, DesiredHost> }>;
-type ObservedSpec = Omit<HostSpec, keyof SiteHost> & Pick<HostSpec, 'joinAddresses' | 'etcdCertificate'>;
+type PlaceSpec = Pick<
+  HostSpec,
+  'etcdServers' | 'defersCorruptionChecks' | 'service' | 'joinAddresses' | 'etcdCertificate' | 'storage'
+>;
+type FactsSpec = Omit<HostSpec, keyof SiteHost | keyof PlaceSpec>;
 
 // Rendering is most of a plan's cost. The innermost table is unbounded, so that a site of any size fits in it.
 const tablesFor = memoized((_settings: string) => memoized((_clusterState: object): Table => new Map()));
@@ -57,7 +61,10 @@ const allAddressesOf = perObject((context: PlanContext) => interned(addressesOf(
 const digestOfList = perObject((addresses: string[]) => digestOf(addresses.join()));
 
 /** `round` stands for the context that last asked, without keeping it in memory. */
-const lastRendered = new WeakMap<LiveHost, { round: object; table: Table; observedSpec: ObservedSpec; desired: DesiredHost }>();
+const lastRendered = new WeakMap<
+  LiveHost,
+  { round: object; table: Table; facts: FactsSpec; place: PlaceSpec; desired: DesiredHost }
+>();
 
 /** What each host should have in this round, which differs from the final state while hosts come and go. */
 export const desiredStateOf = perObject((context: PlanContext): DesiredState => {
@@ -83,26 +90,27 @@ export const desiredStateOf = perObject((context: PlanContext): DesiredState => 
   const table = tablesOf(site)(clusterState);
   // Not spread: Node 20 would give each result a shape of its own, which slows every renderer.
   const cluster = Object.assign(settingsOf(site), clusterState);
-  const render = (host: LiveHost, observedSpec: ObservedSpec): DesiredHost => {
+  const render = (host: LiveHost, facts: FactsSpec, place: PlaceSpec): DesiredHost => {
     const { kind, identity } = fingerprintsOf(indexByName(site.hosts).get(host.name) ?? host);
-    const ufwPeers = observedSpec.ufwPeers && digestOfList(observedSpec.ufwPeers);
-    const key = kind + JSON.stringify({ ...observedSpec, ufwPeers });
+    const listed = facts.ufwPeers ? { ...facts, ufwPeers: digestOfList(facts.ufwPeers) } : facts;
+    const key = kind + JSON.stringify([listed, place]);
     const { parts, hosts } = remembered(table, key, () => ({ parts: new Map(), hosts: new Map() }));
     // The only host of its kind has nothing to share.
     const shared = hosts.size > 0 ? parts : undefined;
-    return remembered(hosts, identity, () => renderHost(cluster, Object.assign({}, host, observedSpec), shared));
+    return remembered(hosts, identity, () => renderHost(cluster, Object.assign({}, host, facts, place), shared));
   };
   const round = {};
   return (host) => {
     const last = lastRendered.get(host);
     if (last?.round === round) return last.desired;
-    const observedSpec = observedSpecOf(context, host, clusterState.apiServers);
-    if (last?.table === table && same(last.observedSpec, observedSpec)) {
+    const facts = factsSpecOf(context, host);
+    const place = placeSpecOf(context, host, clusterState.apiServers);
+    if (last?.table === table && last.facts === facts && same(last.place, place)) {
       last.round = round;
       return last.desired;
     }
-    const desired = render(host, observedSpec);
-    lastRendered.set(host, { round, table, observedSpec, desired });
+    const desired = render(host, facts, place);
+    lastRendered.set(host, { round, table, facts, place, desired });
     return desired;
   };
 });
@@ -111,38 +119,67 @@ export const desiredStateOf = perObject((context: PlanContext): DesiredState => 
 export const runsCurrentFiles = (context: PlanContext, host: LiveHost): boolean =>
   desiredStateOf(context)(host).units.every(({ name, digest }) => host.state.units[name]?.healthyWith === digest);
 
-/** The part of a host's specification that its entry in the site file does not settle. */
-function observedSpecOf(context: PlanContext, host: LiveHost, apiServers: Backend[]): ObservedSpec {
+// What a host's entry in the site file does not settle is in two parts.
+
+/** The part that follows from the host's own state. It stays the same object while no round touches the host. */
+function factsSpecOf(context: PlanContext, host: LiveHost): FactsSpec {
+  const { site, observed, record } = context;
+  const ufwPeers = opensUfw(site, host, host.state.facts) ? allAddressesOf(context) : undefined;
+  const narrowedMtu = narrowedMtuOf(context, host);
+  return specOfFacts(host, site, observed.crictl, observed.bundled, record?.adopted, narrowedMtu, ufwPeers);
+}
+
+const specOfFacts = lastPerObject(
+  (
+    host: LiveHost,
+    site: Site,
+    crictl: string | undefined,
+    bundled: BundledVersions | undefined,
+    wasAdopted: true | undefined,
+    narrowedMtu: number | undefined,
+    ufwPeers: string[] | undefined,
+  ): FactsSpec => {
+    const { state } = host;
+    const { arch = 'amd64', cgroupV2, inContainer, resolvConf, hasFirewalld, hasAppArmor, sshPort } = state.facts;
+    return {
+      arch,
+      cgroupV2,
+      inContainer,
+      resolvConf,
+      hasFirewalld,
+      hasAppArmor,
+      raInterfaces: state.facts.raInterfaces,
+      hasClosedEtcdPath: state.facts.hasClosedEtcdPath,
+      managers: state.facts.managers,
+      ufwPeers,
+      crictl: crictl ?? keptCrictlOf(site, state),
+      memoryClass: state.survey && memoryClassOf(state.survey.memory),
+      narrowedMtu,
+      usesSystemRunc: needsSystemRunc(site, state.facts, bundled) || undefined,
+      sshPorts: site.firewall ? unique([22, sshPort ?? host.ssh.port ?? site.ssh.port ?? 22]) : [],
+      foreignFiles: wasAdopted && foreignFilesOf(state),
+      keptLogins: keptLoginsOf(site, state),
+    };
+  },
+);
+
+/** The part that follows from the host's place in the cluster. */
+function placeSpecOf(context: PlanContext, host: LiveHost, apiServers: Backend[]): PlaceSpec {
   const { site } = context;
-  const { arch = 'amd64', cgroupV2, inContainer, resolvConf, hasFirewalld, hasAppArmor, sshPort } = host.state.facts;
   const isShutOut = (ip: string): boolean =>
-    site.hosts.some((other) => isControlPlane(other) && other.ip === ip) && !apiServers.some((each) => each.ip === ip);
+    controlPlaneIpsOf(site).has(ip) && !apiServers.some((each) => each.ip === ip);
   return {
-    arch,
-    cgroupV2,
-    inContainer,
-    resolvConf,
-    hasFirewalld,
-    hasAppArmor,
-    raInterfaces: host.state.facts.raInterfaces,
-    hasClosedEtcdPath: host.state.facts.hasClosedEtcdPath,
-    managers: host.state.facts.managers,
-    ufwPeers: opensUfw(site, host, host.state.facts) ? allAddressesOf(context) : undefined,
-    crictl: context.observed.crictl ?? keptCrictlOf(site, host.state),
-    memoryClass: host.state.survey && memoryClassOf(host.state.survey.memory),
-    narrowedMtu: narrowedMtuOf(context, host),
-    usesSystemRunc: needsSystemRunc(site, host.state.facts, context.observed.bundled) || undefined,
-    sshPorts: site.firewall ? unique([22, sshPort ?? host.ssh.port ?? site.ssh.port ?? 22]) : [],
-    foreignFiles: context.record?.adopted && foreignFilesOf(host.state),
-    etcdServers: isControlPlane(host) ? etcdServersOf(context, host) : [],
+    etcdServers: isControlPlane(host) ? etcdServersOf(context, host) : NONE,
     defersCorruptionChecks: (lacksCorruptionChecks(host.state) && !canSpareMember(context)) || undefined,
-    keptLogins: keptLoginsOf(site, host.state),
     service: site.serve && isControlPlane(host) ? serviceOf(context) : undefined,
     joinAddresses: host.joinAddresses?.filter((ip) => !isShutOut(ip)),
     etcdCertificate: whyNotOwnCertificate(context, host) ? undefined : host.etcdCertificate,
     ...storageSpecOf(context, host),
   };
 }
+
+const NONE: string[] = [];
+const controlPlaneIpsOf = perObject((site: Site) => new Set(site.hosts.filter(isControlPlane).map(({ ip }) => ip)));
 
 const foreignFilesOf = ({ occupied, files, unlistedFiles }: HostState): string[] =>
   occupied.filter(

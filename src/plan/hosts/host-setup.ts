@@ -5,7 +5,7 @@ import type { PlanContext } from '../core/context.ts';
 import type { RoundBuilder, StepId } from '../core/round-builder.ts';
 import { etcdClientsOf } from './desired-state.ts';
 import type { PreparedHost } from './prepare-host.ts';
-import { unitWork } from './unit-work.ts';
+import { isAtRest, unitWork } from './unit-work.ts';
 
 const SETUP = componentsWith('setup');
 
@@ -13,12 +13,13 @@ const SETUP = componentsWith('setup');
 export function planSetup(prepared: PreparedHost, round: RoundBuilder): StepId[] {
   const { host, desired } = prepared;
   const steps: StepId[] = [];
+  const isIdle = isAtRest(prepared);
   for (const {
     docs,
     unit: { name: unit },
   } of SETUP) {
     const state = host.state.units[unit];
-    const work = unitWork(prepared, unit);
+    const work = isIdle ? undefined : unitWork(prepared, unit);
     if (work) {
       const isDrift = state?.healthyWith === work.action.digest && !state.healthy;
       const summary = `set ${docs.job}${isDrift ? ' (drift: something else changed them)' : ''}`;

@@ -47,9 +47,14 @@ export function planNodes(
   const hosts = nodes.filter(
     ({ host }) => behind.length === 0 || linkedVersion(host.state, 'kubelet') === context.versions.kubernetes,
   );
-  if (hosts.length < nodes.length) round.warnings.push(`Nodes are not upgraded until ${namesOf(behind)} can be upgraded.`);
+  if (hosts.length < nodes.length)
+    round.warnings.push(`Nodes are not upgraded until ${namesOf(behind)} can be upgraded.`);
   const rootCa = planRootCa(context, round, hosts, [...needs.api, ...needs.controllers]);
-  const workOn = new Map(hosts.filter((host) => !isAtRest(host)).map((host) => [host, NODE_UNITS.flatMap((unit) => unitWork(host, unit) ?? [])]));
+  const workOn = new Map(
+    hosts
+      .filter((host) => !isAtRest(host))
+      .map((host) => [host, NODE_UNITS.flatMap((unit) => unitWork(host, unit) ?? [])]),
+  );
   const isRolling = (host: PreparedHost): boolean => workOn.get(host)?.some((work) => rolls(host, work)) === true;
   const rolling = hosts.filter(isRolling);
   // A run that was cut short left it cordoned, or with a change that is not proved yet.

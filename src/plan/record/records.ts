@@ -7,7 +7,7 @@ import { isControlPlane, isCore, isEtcd, isNode, joinsByScript, type Role } from
 import type { Site, SiteHost } from '../../schema/site.ts';
 import { byName, same, sameItems } from '../../util/compare.ts';
 import { indexByName, unique } from '../../util/lists.ts';
-import { memoized, perObject } from '../../util/memo.ts';
+import { lastPerObject, memoized, perObject } from '../../util/memo.ts';
 import { withoutSecrets } from '../../util/secret.ts';
 import {
   type Departure,
@@ -77,11 +77,31 @@ export function planRecords(context: PlanContext, round: RoundBuilder, update: R
     ).values(),
   ];
   const workers = plan(
-    cluster.hosts.filter((host) => !isCore(host) && context.inScope(host)),
+    cluster.hosts.filter(
+      (host) => !isCore(host) && context.inScope(host) && !isRecorded(context, host, states.get(host.name)),
+    ),
     [...after, ...core],
   );
   round.barrier(core, workers);
 }
+
+/** A worker that needs no step of `planRecord`, as most do in most rounds. */
+function isRecorded({ site, uid }: PlanContext, host: RecordedHost, state: HostState | undefined): boolean {
+  return (
+    state !== undefined && !state.etcdData && state.keysDigest === undefined && holdsRecord(state, host, uid, site.name)
+  );
+}
+
+const holdsRecord = lastPerObject((state: HostState, host: RecordedHost, uid: string, site: string) =>
+  same(state.record, ownRecordOf(state, host, uid, site)),
+);
+
+const ownRecordOf = (state: HostState, { name, roles }: RecordedHost, uid: string, site: string): HostRecord => ({
+  version: RECORD_VERSION,
+  uid,
+  site,
+  host: { name, machineId: state.facts.machineId, roles },
+});
 
 /** For a host that the join service installs, which can write to no other. */
 export function planOwnRecord(context: PlanContext, round: RoundBuilder, host: LiveHost, cluster: ClusterRecord): void {
@@ -104,13 +124,8 @@ function planRecord(
   { host, state, cluster, needs, allow, summary }: RecordTask,
 ): StepId {
   if (!state) return undefined;
-  const { name, roles } = host;
-  const record: HostRecord = {
-    version: RECORD_VERSION,
-    uid: context.uid,
-    site: context.site.name,
-    host: { name, machineId: state.facts.machineId, roles },
-  };
+  const { name } = host;
+  const record = ownRecordOf(state, host, context.uid, context.site.name);
   if (isCore(host)) record.cluster = cluster;
   const wantedKeys = isControlPlane(host) ? cluster.keys.all : undefined;
   const keys = state.keysDigest === wantedKeys ? 'leave' : wantedKeys ? 'write' : 'remove';
@@ -228,7 +243,10 @@ function recordedHosts(context: PlanContext, retired: Departure[]): RecordedHost
     const own = host.state.record?.uid === context.uid ? host.state.record.host : undefined;
     const former = (hosts.get(host.name) ?? own)?.roles ?? [];
     const extra = former.filter((role) => !host.roles.includes(role));
-    hosts.set(host.name, extra.length > 0 ? recordedHost(host, unique([...host.roles, ...extra]).sort()) : entryOf(host));
+    hosts.set(
+      host.name,
+      extra.length > 0 ? recordedHost(host, unique([...host.roles, ...extra]).sort()) : entryOf(host),
+    );
   }
   // One that joins by script does so between two runs, and must be found if it has left the site file by then.
   for (const host of awaitedOf(context)) hosts.set(host.name, recordedHost(host, host.roles));

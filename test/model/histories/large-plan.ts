@@ -1,6 +1,6 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { createReadStream, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { deserialize, serialize } from 'node:v8';
+import { createInterface } from 'node:readline';
 import { planText } from '../../../src/cli/output/plan-text.ts';
 import { plain } from '../../../src/cli/output/terminal.ts';
 import type { Observed } from '../../../src/cluster/observed.ts';
@@ -57,6 +57,18 @@ function siteText(size: number, kubernetes: string, hasFirewall: boolean): strin
   ].join('\n');
 }
 
+/** A line for each host, so that it is read a host at a time, as a real one is. */
+function writeObservation(file: string, { hosts, ...rest }: Observed): void {
+  writeFileSync(file, [rest, ...Object.entries(hosts)].map((part) => JSON.stringify(part)).join('\n'));
+}
+
+async function readObservation(file: string): Promise<Observed> {
+  const parts = [];
+  for await (const line of createInterface(createReadStream(file))) parts.push(JSON.parse(line));
+  const [rest, ...hosts] = parts;
+  return { ...rest, hosts: Object.fromEntries(hosts) };
+}
+
 async function prepare(folder: string, size: number, hasFirewall: boolean): Promise<void> {
   writeFileSync(join(folder, 'site.yaml'), siteText(size, '1.34.3', hasFirewall));
   writeFileSync(join(folder, 'next.yaml'), siteText(size, '1.35.0', hasFirewall));
@@ -65,7 +77,7 @@ async function prepare(folder: string, size: number, hasFirewall: boolean): Prom
   datacenter.delaysKubelets = true;
   datacenter.machines = site.hosts.map(({ name, ip }) => blankMachine(name, ip, `id-${name}`));
   const save = async (name: Case['observation']): Promise<void> =>
-    writeFileSync(join(folder, name), serialize(await new Observer(new Session(datacenter, 'reader'), site).observe()));
+    writeObservation(join(folder, name), await new Observer(new Session(datacenter, 'reader'), site).observe());
   await save('blank');
   const { status, error } = await new Scenario(datacenter, site).apply();
   if (status !== 'done') throw new Error(`the install ended as ${status}`, { cause: error });
@@ -74,7 +86,7 @@ async function prepare(folder: string, size: number, hasFirewall: boolean): Prom
 }
 
 async function measure(folder: string, { file, observation, plan, verb }: Case): Promise<object> {
-  const observed: Observed = deserialize(readFileSync(join(folder, observation)));
+  const observed = await readObservation(join(folder, observation));
   const [started, cpuBefore] = [performance.now(), process.cpuUsage()];
   const { site } = await loadSite([join(folder, file)]);
   const loaded = performance.now();
