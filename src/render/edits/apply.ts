@@ -16,6 +16,7 @@ export interface Edited {
  * Give it all of a host's edits at once: a later one may supply what an earlier one needs.
  */
 export function applyEdits(config: Record<string, unknown>, edits: Edit[], kubernetes: string): Edited {
+  if (edits.length === 0) return { config: { ...config }, diagnostics: [] };
   const minor = Number(kubernetes.split('.')[1]);
   const conflicting: DiagnosticAt<number>[] = [];
   // Each round but the last sets one more edit aside.
