@@ -1,16 +1,16 @@
 import { expect, test } from 'vitest';
-import { renderHost, type SharedParts } from '../../../src/desired/host.ts';
-import { Observer } from '../../../src/observe/observer.ts';
-import { afterRound } from '../../../src/plan/after-round.ts';
-import { NOT_BOOTSTRAPPED, planContextOf } from '../../../src/plan/core/context.ts';
-import { RoundBuilder, type StepId } from '../../../src/plan/core/round-builder.ts';
-import type { Step } from '../../../src/plan/core/step.ts';
-import { desiredStateOf } from '../../../src/plan/hosts/desired-state.ts';
-import { RELEASE } from '../../../src/util/release.ts';
-import { Scenario } from '../../model/scenario.ts';
-import { Session } from '../../model/session.ts';
-import { STACKED } from '../../model/sites.ts';
-import { clusterWith, controlPlane, worker } from '../render/fixtures.ts';
+import { renderHost, type SharedParts } from '../../../../src/desired/host.ts';
+import { Observer } from '../../../../src/observe/observer.ts';
+import { afterRound } from '../../../../src/plan/after-round.ts';
+import { NOT_BOOTSTRAPPED, planContextOf } from '../../../../src/plan/core/context.ts';
+import { RoundBuilder, type StepId } from '../../../../src/plan/core/round-builder.ts';
+import type { Step } from '../../../../src/plan/core/step.ts';
+import { desiredStateOf } from '../../../../src/plan/hosts/desired-state.ts';
+import { RELEASE } from '../../../../src/util/release.ts';
+import { Scenario } from '../../../model/scenario.ts';
+import { Session } from '../../../model/session.ts';
+import { STACKED } from '../../../model/sites.ts';
+import { clusterWith, controlPlane, worker } from '../../render/fixtures.ts';
 
 /** Two batches. On each host `stage` waits for no batch, and `drain` and `restart` do. */
 function twoBatches(size: number): Map<string, Step> {
