@@ -1,7 +1,10 @@
 import type { HostState, NetworkPath } from '../cluster/observed.ts';
 import { ETCD_HEALTH_PORT, FIREWALL_UNIT, opensUfw } from '../components/index.ts';
-import { isControlPlane, isEtcd, isLoadBalancer } from '../schema/roles.ts';
+import { isControlPlane, isCore, isEtcd, isLoadBalancer } from '../schema/roles.ts';
 import type { Site, SiteHost } from '../schema/site.ts';
+import { perObject } from '../util/memo.ts';
+
+const coreHostsOf = perObject((site: Site) => site.hosts.filter(isCore));
 
 /** The ways to the core hosts that a new host will need, less those that garboard has yet to open in a firewall. */
 export function pathsToTry(
@@ -9,7 +12,7 @@ export function pathsToTry(
   from: SiteHost,
   hosts: Record<string, HostState>,
 ): Omit<NetworkPath, 'isOpen'>[] {
-  return site.hosts.flatMap((to) => {
+  return coreHostsOf(site).flatMap((to) => {
     const state = hosts[to.name];
     if (!state || to === from) return [];
     const isGuarded = state.units[FIREWALL_UNIT] !== undefined;

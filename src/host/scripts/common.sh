@@ -105,6 +105,9 @@ set_aside_etcd_data() {
   sync "$ETCD_DATA"
 }
 
+# With five zero bytes as its body, an empty gRPC request for the version. The runtime answers it only once it can run pods.
+readonly CRI_REQUEST=(--http2-prior-knowledge --header 'content-type: application/grpc' --data-binary @- --url http://localhost/runtime.v1.RuntimeService/Version)
+
 # PROBE SECONDS: a URL, whose scheme is the kind of probe. It asks whether the unit is well, not who it is, so no certificate is checked.
 probe() {
   local address=${1#tcp://} size beat now
@@ -119,10 +122,8 @@ probe() {
     # As curl says that it got no answer in time.
     ((${now%.*} - beat < 20)) || return 28
   elif [[ $1 == cri://* ]]; then
-    # An empty gRPC request for the version, which the runtime answers only once it can run pods.
-    size=$(printf '\0\0\0\0\0' | curl -q --silent --noproxy '*' --max-time "$2" --unix-socket "${1#cri://}" --http2-prior-knowledge \
-      --header 'content-type: application/grpc' --data-binary @- --output /dev/null --write-out '%{size_download}' \
-      http://localhost/runtime.v1.RuntimeService/Version) && ((size > 0))
+    size=$(printf '\0\0\0\0\0' | curl -q --silent --noproxy '*' --max-time "$2" --unix-socket "${1#cri://}" \
+      --output /dev/null --write-out '%{size_download}' "${CRI_REQUEST[@]}") && ((size > 0))
   elif [[ $1 == tcp://* ]]; then
     address=${address//[][]/}
     # shellcheck disable=SC2016

@@ -17,6 +17,16 @@ report_content() {
   report "${@:2}" "$text"
 }
 
+# PATH PATTERN: whether a line matches. Starting programs is most of what an inspection costs, so this is not grep.
+has_line() {
+  local line
+  [[ -f $1 ]] || return 1
+  while IFS= read -r line || [[ $line ]]; do
+    [[ ! $line =~ $2 ]] || return 0
+  done < "$1"
+  return 1
+}
+
 inspect_facts() {
   local resolver=/etc/resolv.conf manager
   report_content /etc/machine-id fact machineId
@@ -31,9 +41,9 @@ inspect_facts() {
     if command -v "$manager" > /dev/null; then report fact packageManager "${manager%-get}"; fi
   done
   # A pod cannot reach systemd-resolved's stub, and CoreDNS would forward to itself.
-  if grep -qs '^nameserver[[:space:]]*127\.0\.0\.53' "$resolver"; then resolver=/run/systemd/resolve/resolv.conf; fi
+  if has_line "$resolver" '^nameserver[[:space:]]*127\.0\.0\.53'; then resolver=/run/systemd/resolve/resolv.conf; fi
   # NetworkManager keeps the real servers here while it runs a resolver of its own.
-  if [[ -e $MANAGED_RESOLVERS ]] && grep -qs '^nameserver[[:space:]]*127\.' "$resolver"; then resolver=$MANAGED_RESOLVERS; fi
+  if [[ -e $MANAGED_RESOLVERS ]] && has_line "$resolver" '^nameserver[[:space:]]*127\.'; then resolver=$MANAGED_RESOLVERS; fi
   report fact resolvConf "$resolver"
   report_content "$resolver" survey resolvers
   if grep -s '^nameserver' "$resolver" | grep -Ev '[[:space:]](127\.|::1)' > /dev/null; then report fact nameserver yes; fi
@@ -99,12 +109,21 @@ inspect_files() {
     if [[ -f $path && ($kind == text || $kind == secret) ]]; then hashed+=("$path") kinds[$path]=$kind; fi
   done < "$LEDGER"
   ((${#present[@]} == 0)) || find "${present[@]}" -maxdepth 0 -printf 'found\t%p\t%m\t%s\t%Ts\t%l\0'
-  ((${#hashed[@]} == 0)) || sha256sum "${hashed[@]}" | while read -r line; do
+  line=
+  ((${#hashed[@]} == 0)) || line=$(sha256sum "${hashed[@]}")
+  report_digests "$1" "$line"
+  exec 7<&-
+}
+
+# DIGESTS LINES: for inspect_files, with what sha256sum printed. read would take that from a pipe byte by byte.
+report_digests() {
+  local - IFS=$'\n' line path
+  set -f
+  for line in $2; do
     path=${line:66}
     report digest "$path" "${line:0:64}"
     [[ ${kinds[$path]:-} != text || $1 == *"${line:0:16}"* ]] || report_content "$path" text "$path"
   done
-  exec 7<&-
 }
 
 # UNIT...: what an install could collide with.
@@ -123,7 +142,7 @@ inspect_occupied() {
 
 # PROBE-SECONDS, then pairs of UNIT PROBE: leaves the probes running in the background, so that slow ones overlap.
 inspect_units() {
-  local seconds=$1 units=() probes=() states index
+  local seconds=$1 units=() probes=() states index answered
   shift
   while (($#)); do
     if is_our_unit "$1"; then units+=("$1") probes+=("$2"); fi
@@ -131,7 +150,28 @@ inspect_units() {
   done
   ((${#units[@]})) || return 0
   mapfile -t states <<< "$(systemctl is-active "${units[@]/%/.service}" || true)"
-  for index in "${!units[@]}"; do inspect_unit "${units[index]}" "${states[index]:-}" "${probes[index]}" "$seconds" & done
+  answered=$(probe_at_once "${probes[@]}")
+  for index in "${!units[@]}"; do
+    [[ $'\n'$answered != *$'\n'"$index 200 "[1-9]* ]] || probes[index]=passed
+    if [[ ${probes[index]} == @(passed|file:*|heartbeat:*) ]]; then
+      inspect_unit "${units[index]}" "${states[index]:-}" "${probes[index]}" "$seconds"
+    else
+      inspect_unit "${units[index]}" "${states[index]:-}" "${probes[index]}" "$seconds" &
+    fi
+  done
+}
+
+# PROBE...: prints the place, status and size of each answer that one curl gets within a second. Any other unit gets a probe of its own.
+probe_at_once() {
+  local index=0 each requests=()
+  for each in "$@"; do
+    if [[ $each == @(http|https|cri):* ]]; then
+      requests+=(--next --globoff --insecure --noproxy '*' --max-time 1 --output /dev/null --write-out "$index %{http_code} %{size_download}\n")
+      if [[ $each == cri:* ]]; then requests+=(--unix-socket "${each#cri://}" "${CRI_REQUEST[@]}"); else requests+=(--url "$each"); fi
+    fi
+    index=$((index + 1))
+  done
+  ((${#requests[@]} == 0)) || printf '\0\0\0\0\0' | curl -q --silent --parallel --parallel-immediate "${requests[@]:1}" 2> /dev/null || true
 }
 
 # UNIT STATE PROBE PROBE-SECONDS
@@ -142,7 +182,7 @@ inspect_unit() {
   [[ ! -s $STATE/units/$1/healthy/digest ]] || healthy_with=$(< "$STATE/units/$1/healthy/digest")
   if [[ $2 == active || $2 == reloading || $2 == refreshing ]]; then
     active=yes
-    probe "$3" "$4" && healthy=yes || code=$?
+    { [[ $3 == passed ]] || probe "$3" "$4"; } && healthy=yes || code=$?
     if ((code == CURL_TIMED_OUT)) && answers_nothing "$3"; then healthy=hung; fi
   fi
   report unit "$1" "$active" "$enabled" "$healthy" "$started" "$healthy_with"
@@ -285,7 +325,7 @@ inspect_etcd() {
     report_content "$STAGING/about" staged
   fi
   for folder in $(ancestors_of "$ETCD_DATA"); do
-    if grep -Eqs "^[^#[:space:]]+[[:space:]]+$folder/?[[:space:]]" /etc/fstab && ! mountpoint -q "$folder"; then report unmounted "$folder"; fi
+    if has_line /etc/fstab "^[^#[:space:]]+[[:space:]]+$folder/?[[:space:]]" && ! mountpoint -q "$folder"; then report unmounted "$folder"; fi
   done
 }
 

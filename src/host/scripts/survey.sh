@@ -21,7 +21,7 @@ inspect_system() {
   if command -v firewall-cmd > /dev/null && { systemctl is-active firewalld || systemctl is-enabled firewalld; } &> /dev/null; then
     report fact firewalld yes
   fi
-  if grep -qsx ENABLED=yes /etc/ufw/ufw.conf && command -v ufw > /dev/null; then report manager ufw; fi
+  if has_line /etc/ufw/ufw.conf '^ENABLED=yes$' && command -v ufw > /dev/null; then report manager ufw; fi
   for manager in needrestart NetworkManager; do
     if command -v "$manager" > /dev/null; then report manager "$manager"; fi
   done
@@ -103,7 +103,7 @@ inspect_leftovers() {
 
 # NAME: an SELinux switch that is off, and would keep a load balancer from its ports.
 inspect_boolean() {
-  if grep -qs '^0' "/sys/fs/selinux/booleans/$1"; then report gap "$1"; fi
+  if has_line "/sys/fs/selinux/booleans/$1" '^0'; then report gap "$1"; fi
 }
 
 # USE DEVICE FOLDER

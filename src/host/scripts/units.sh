@@ -22,11 +22,17 @@ run_unit() {
   save "$STATE/units/$1/started" "$3"
 }
 
+# For watch_unit. Many units are up within moments, and a slow one should not share the processor with its watcher.
+pause() {
+  sleep "${pauses[0]:-0.3}"
+  pauses=("${pauses[@]:1}")
+}
+
 # UNIT PROBE PROBE-SECONDS SECONDS: prints whether it became healthy in that time, and how often systemd has restarted it.
 watch_unit() {
-  local end=$((SECONDS + $4)) verdict=waiting unit address
+  local end=$((SECONDS + $4)) verdict=waiting unit address pauses=(0.05 0.1 0.1 0.15 0.2)
   # Until its job is done, the old process may be the one that answers.
-  while unit=$(systemctl show --property ActiveState,Job,NRestarts "$1.service") && [[ $unit =~ Job=[0-9] ]] && ((SECONDS < end)); do sleep 0.3; done
+  while unit=$(systemctl show --property ActiveState,Job,NRestarts "$1.service") && [[ $unit =~ Job=[0-9] ]] && ((SECONDS < end)); do pause; done
   if [[ $unit =~ Job=[0-9] || $unit != *ActiveState=active* ]]; then
     sleep 0.5
   else
@@ -34,7 +40,7 @@ watch_unit() {
     # Trying the port first saves starting curl.
     until { [[ ! $2 =~ ^(https?|tcp):// ]] || : 2> /dev/null <> "/dev/tcp/${address%:*}/${address##*:}"; } && probe "$2" "$3" && verdict=healthy; do
       ((SECONDS < end)) || break
-      sleep 0.3
+      pause
     done
   fi
   [[ $unit =~ NRestarts=([0-9]+) ]] || true

@@ -134,15 +134,19 @@ function planNode(roll: NodeRoll, prepared: PreparedHost, before: StepId[]): voi
   for (const component of NODE_COMPONENTS) {
     const { name, affectsReadiness } = component.unit;
     const own = name === 'kubelet' ? [planNodeReturn(context, round, prepared), needs.nodePolicy, rootCa, images] : [];
-    units.plan(name, () => [
+    // kube-proxy waits for the kubelet only to have a Node, and one that has been drained is there.
+    const isBeside = name === 'kube-proxy' && drained !== undefined;
+    const planner = isBeside ? new UnitPlanner(context, round, [prepared], false) : units;
+    const isAwaited = (id: StepId): boolean => !isBeside || id !== units.stepOf('kubelet', host.name);
+    planner.plan(name, () => [
       ...before,
       prepared.settings,
       drained,
-      ...prerequisitesOf(component, prepared, needs, units, needs.services),
+      ...prerequisitesOf(component, prepared, needs, units, needs.services).filter(isAwaited),
       ...own,
       ...(name === 'kubelet' || name === 'kube-proxy' ? newApiServers : []),
     ]);
-    const step = units.stepOf(name, host.name);
+    const step = planner.stepOf(name, host.name);
     if (name === 'containerd') images = planImages(prepared, round, step);
     all.push(step);
     if (affectsReadiness) work.push(step);
