@@ -2,7 +2,7 @@ import { hasFinished } from '../../cluster/pods.ts';
 import { renderHostPortPod } from '../../components/index.ts';
 import { type Check, failed, skipped, type Verdict } from './checks/check.ts';
 import { freeHostPorts, type TestNode } from './checks/provided.ts';
-import { awaitPods, conditionOf, isRunning, type Trial, tryToCreate } from './trial.ts';
+import { awaitPods, conditionOf, countdownOf, isRunning, mapBounded, type Trial, tryToCreate } from './trial.ts';
 
 const MAX_PORTS = 3;
 
@@ -20,14 +20,15 @@ export async function openHostPorts(
   let left = nodes;
   for (let round = 0; round < MAX_PORTS && left.length > 0; round++) {
     const started: { node: TestNode; port: number; name: string }[] = [];
+    const secondsLeft = countdownOf(trial);
     const start = async (node: TestNode): Promise<unknown> => {
       const [port] = freeHostPorts(trial.site, node, Math.random());
       if (!port) return verdicts.set(node.name, skipped('every high port is denied, in use, or a NodePort'));
       const pod = renderHostPortPod(trial.setting, node.name, port);
-      const created = await tryToCreate(trial, pod);
+      const created = await tryToCreate(trial, pod, secondsLeft());
       return created.ok ? started.push({ node, port, name: pod.metadata.name }) : verdicts.set(node.name, created);
     };
-    await Promise.all(left.map(start));
+    await mapBounded(left, start);
     // However slow pods are to start here, these get a little longer than the others took.
     await serversStarted;
     const pods = await awaitPods(trial, 'host-port', (pod) => isRunning(pod) || hasFinished(pod));

@@ -4,7 +4,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import { type Check, failed, passed, type Verdict, wholePath } from './checks/check.ts';
 import { judgeHolders, judgePending, type Warning } from './checks/judge-cluster.ts';
 import { loadBalancerFamilies, type TestNode } from './checks/provided.ts';
-import { settle, type Trial, tryToCreate } from './trial.ts';
+import { mapBounded, settle, type Trial, tryToCreate } from './trial.ts';
 
 type Status = { loadBalancer?: { ingress?: { ip?: string }[] } } | undefined;
 
@@ -40,7 +40,7 @@ export async function checkHolder(trial: Trial, nodes: TestNode[], address: stri
     (await trial.observer.host(name).inspect()).state.facts.addresses,
   ];
   const verdict = await settle(trial, async () =>
-    judgeHolders(address, Object.fromEntries(await Promise.all(nodes.map(addressesOf)))),
+    judgeHolders(address, Object.fromEntries(await mapBounded(nodes, addressesOf))),
   );
   return { from: '', kind: 'load-balancer-holder', to: address, ...verdict };
 }

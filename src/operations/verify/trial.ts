@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import type { KubeObject } from '../../cluster/observed.ts';
 import type { PodState } from '../../cluster/pods.ts';
 import type { ProbeSetting } from '../../components/index.ts';
@@ -11,6 +12,10 @@ import { failed, passed, type Verdict } from './checks/check.ts';
 
 const MAX_TRYING_SECONDS = 60;
 const PAUSE_MS = 250;
+/** As many as a tunnel has connections, so that no request spends its time in a queue. */
+const MAX_AT_ONCE = 8;
+/** A long list is read less often, so that waiting costs the API server the same in a cluster of any size. */
+const PAUSE_MS_PER_POD = 5;
 
 /** One run of `verify`: its namespace, its way to the cluster, and its two kinds of waiting. */
 export interface Trial {
@@ -23,6 +28,25 @@ export interface Trial {
 
 /** How long one path may take to begin to work. */
 export const trySecondsOf = ({ site }: Trial): number => Math.min(site.timeouts.wait / 2, MAX_TRYING_SECONDS);
+
+/** For work that there is once for each Node. It fails only when none of that is under way any more. */
+export async function mapBounded<Item, Result>(
+  items: Item[],
+  work: (item: Item) => Promise<Result>,
+): Promise<Result[]> {
+  const errors: unknown[] = [];
+  const results = await pLimit(MAX_AT_ONCE).map(items, (item) =>
+    errors.length > 0 ? undefined : work(item).catch((error: unknown) => void errors.push(error)),
+  );
+  if (errors.length > 0) throw errors[0];
+  return results as Result[];
+}
+
+/** What is left of one path's time. Paths that queue share it, or a fault of all would be waited out once for each. */
+export function countdownOf(trial: Trial): () => number {
+  const deadline = Date.now() + trySecondsOf(trial) * 1000;
+  return () => (deadline - Date.now()) / 1000;
+}
 
 export function announce({ signal, onProgress }: Trial, goal: string): void {
   signal?.throwIfAborted();
@@ -46,9 +70,10 @@ export async function settle(
   trial: Trial,
   attempt: () => Promise<Verdict>,
   seconds = trySecondsOf(trial),
+  pauseMs = (): number => PAUSE_MS,
 ): Promise<Verdict> {
   const { signal } = trial;
-  for (const deadline = Date.now() + seconds * 1000; ; await sleep(PAUSE_MS, undefined, { signal })) {
+  for (const deadline = Date.now() + seconds * 1000; ; await sleep(pauseMs(), undefined, { signal })) {
     signal?.throwIfAborted();
     const verdict = await attempt().catch((error: unknown) => failed(reasonOf(error)));
     if (verdict.ok || Date.now() >= deadline) return verdict;
@@ -62,15 +87,15 @@ export function reasonOf(error: unknown): string {
 }
 
 export function create(trial: Trial, goal: string, objects: KubeObject[]): Promise<void> {
-  const left = [...objects];
+  const left = new Set(objects);
   return insist(trial, goal, async (kube) => {
-    for (; left[0]; left.shift()) await kube.apply(left[0]);
+    await mapBounded([...left], (object) => kube.apply(object).then(() => left.delete(object)));
     return undefined;
   });
 }
 
-export const tryToCreate = (trial: Trial, object: KubeObject): Promise<Verdict> =>
-  settle(trial, () => trial.observer.viaApi((kube) => kube.apply(object)).then(() => passed('created')));
+export const tryToCreate = (trial: Trial, object: KubeObject, seconds?: number): Promise<Verdict> =>
+  settle(trial, () => trial.observer.viaApi((kube) => kube.apply(object)).then(() => passed('created')), seconds);
 
 /** The pods of a role, once all are done or the time has run out. */
 export async function awaitPods(
@@ -85,7 +110,7 @@ export async function awaitPods(
     pods = await trial.observer.viaApi((kube) => kube.pods(selector));
     return { ok: pods.every(isDone), detail: '' };
   };
-  await settle(trial, attempt, seconds);
+  await settle(trial, attempt, seconds, () => Math.max(PAUSE_MS, pods.length * PAUSE_MS_PER_POD));
   return pods;
 }
 
