@@ -7,7 +7,7 @@ import { HOUR_MS, isoTime } from '../../../util/time.ts';
 import type { Terms } from '../renewal/protocol.ts';
 import type { Identity } from '../renewal/trust.ts';
 import { toleranceOf } from './clock.ts';
-import { lifetimeIn } from './view.ts';
+import { lifetimeIn, recordedHost } from './view.ts';
 
 /** What a signer keeps of a host's last check-in. */
 export interface CheckInNote {
@@ -70,8 +70,10 @@ export function overdueHosts(
   const lifetimeMs = lifetimeIn(record);
   if (lifetimeMs < MIN_RENEWED_SECONDS * 1000) return {};
   // One that joined by script is known by its check-ins before any run has seen it.
-  const isKnown = (name: string): boolean =>
-    record.hosts.every((host) => host.name !== name || holdsCertificates(host));
+  const isKnown = (name: string): boolean => {
+    const host = recordedHost(record, name);
+    return !host || holdsCertificates(host);
+  };
   const hosts = unique([
     ...record.hosts.filter(checksIn).map(({ name }) => name),
     ...Object.keys(notes).filter(isKnown),

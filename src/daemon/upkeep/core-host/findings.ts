@@ -6,7 +6,7 @@ import { compact, unique } from '../../../util/lists.ts';
 import { DAY_MS, isoTime, MINUTE_MS } from '../../../util/time.ts';
 import { toleranceOf } from './clock.ts';
 import type { Alert } from './surroundings.ts';
-import { lifetimeIn, newestReportOf, type View } from './view.ts';
+import { lifetimeIn, newestReportOf, recordedHost, type View } from './view.ts';
 
 const AUTHORITY_WARNING_MS = 180 * DAY_MS;
 /** An alert ends lower than it starts, so that it does not flap. */
@@ -148,7 +148,7 @@ function reportFindings({ reports, record, now }: View, isFiring: IsFiring): Fin
 export function hasLostSubject({ name, labels: { host, folder } }: Alert, { record, reports }: View): boolean {
   if (host === undefined) return false;
   if (name === 'EtcdMemberDown') return !record.voters.some((voter) => voter.name === host);
-  const recorded = record.hosts.find((each) => each.name === host);
+  const recorded = recordedHost(record, host);
   if (!recorded && name === 'RenewalFailed')
     return Object.values(reports).some(({ overdue }) => overdue && !Object.hasOwn(overdue, host));
   if (!recorded || (name === 'ControlPlaneDown' && !isControlPlane(recorded))) return true;

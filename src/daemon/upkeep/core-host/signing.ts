@@ -14,7 +14,7 @@ import { type CheckInNote, lastIdentityOf, namedHostOf, overdueHosts, whyNotAdmi
 import type { Journal } from './journal.ts';
 import type { Lookout } from './lookout.ts';
 import type { Surroundings } from './surroundings.ts';
-import { lifetimeIn, whyMayBeStale } from './view.ts';
+import { lifetimeIn, recordedHost, whyMayBeStale } from './view.ts';
 
 /** This host's own daemon needs no identity: it can read the CA keys. */
 export type Caller = Identity | 'self';
@@ -91,9 +91,9 @@ export class Signing {
 
   /** A host that has left would else be late for good. */
   async forgetDeparted(): Promise<void> {
-    const recorded = this.#lookout.view?.record.hosts.map(({ name }) => name);
+    const record = this.#lookout.view?.record;
     for (const name of Object.keys(this.overdue() ?? {})) {
-      if (recorded?.includes(name) || (await this.#around.findServed(name))) continue;
+      if ((record && recordedHost(record, name)) || (await this.#around.findServed(name))) continue;
       this.#notes.delete(name);
       this.#isSaved = false;
     }
@@ -115,7 +115,7 @@ export class Signing {
     const record = await this.#around.readRecord();
     if (!record || !this.#around.settings().apiServer) throw new Error('it signs no certificates');
     const name = caller === 'self' ? this.#around.self : caller.name;
-    const recorded = record.hosts.find((host) => host.name === name);
+    const recorded = recordedHost(record, name);
     const host = recorded ? namedHostOf(recorded) : await this.#around.findServed(name);
     if (!host || (caller !== 'self' && !isSameAddress(host.ip, caller.ip)))
       throw new Error(`its record does not list ${name} at that address`);

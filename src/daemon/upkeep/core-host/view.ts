@@ -1,7 +1,8 @@
 import type { EtcdState } from '../../../cluster/observed.ts';
-import type { ClusterRecord } from '../../../cluster/record.ts';
+import type { ClusterRecord, RecordedHost } from '../../../cluster/record.ts';
 import { majorityOf } from '../../../cluster/upkeep/quorum.ts';
 import type { Site } from '../../../schema/site.ts';
+import { perObject } from '../../../util/memo.ts';
 import type { PeerReport, RecordVersion } from './surroundings.ts';
 
 /** The cluster as one core host's daemon last saw it. */
@@ -26,6 +27,12 @@ export const compareRecords = (a: RecordVersion, b: RecordVersion): number => a.
 
 export const lifetimeIn = ({ settings }: ClusterRecord): number =>
   (settings.pki as Site['pki']).certificateLifetime * 1000;
+
+const indexOf = perObject((hosts: RecordedHost[]) => new Map(hosts.map((host) => [host.name, host])));
+
+/** It is asked once for each host, so it must not go through them all. */
+export const recordedHost = ({ hosts }: ClusterRecord, name: string): RecordedHost | undefined =>
+  indexOf(hosts).get(name);
 
 export const newestReportOf = ({ reports }: View): PeerReport | undefined =>
   Object.values(reports).toSorted((a, b) => compareRecords(b.version, a.version))[0];

@@ -92,3 +92,18 @@ test('a host that no run has recorded is late by its own check-ins', () => {
   const notes = { cp1: FINE, cp2: FINE, cp3: FINE, w1: FINE, guest: { ...FINE, dueAt: 0 } };
   expect(Object.keys(overdueHosts(healthyView().record, notes, NOW))).toEqual(['guest']);
 });
+
+test('finding the late hosts reads each host a few times, however many there are', () => {
+  let reads = 0;
+  const names = Array.from({ length: 300 }, (_, index) => `w${index}`);
+  const hosts = names.map((name) => ({
+    ...healthyView().record.hosts[3],
+    get name() {
+      reads++;
+      return name;
+    },
+  }));
+  const notes = Object.fromEntries(names.map((name) => [name, FINE]));
+  expect(overdueHosts({ ...healthyView().record, hosts }, notes, NOW)).toEqual({});
+  expect(reads).toBeLessThan(5 * names.length);
+});
