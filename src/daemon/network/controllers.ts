@@ -20,10 +20,18 @@ import { guardRules } from './guard.ts';
 import { type Node, nodeOf } from './nodes.ts';
 import { setUpOwnEnd, setUpRoutes } from './pod-network.ts';
 import { ProbeAddress } from './probe-address.ts';
-import { masqueradeRules } from './routes.ts';
+import { peersOf } from './probe-packets.ts';
+import { masqueradeRules, type Routes, routesTo } from './routes.ts';
 import { ensureServiceRoutes } from './service-route.ts';
 
 const NO_NODES: Informer<Node> = { items: new Map(), isSynced: true, error: undefined, stop() {} };
+
+/** What follows from all Nodes. It is computed once after a change, and never while the cluster is idle. */
+interface NodesView {
+  guard: string;
+  routes: Routes;
+  peers: Node[];
+}
 
 /** The controllers of one host's network. Each part has a loop of its own, so one that fails holds up no other. */
 export class NetworkControllers {
@@ -36,18 +44,17 @@ export class NetworkControllers {
   readonly #settings: NetworkSettings;
   readonly #ruleSets = new Map<NetworkPart, RuleSet>();
   #tables = '';
+  #view: NodesView | undefined;
+  #ownSubnets = '';
+  #written: Routes = new Map();
 
   constructor(settings: NetworkSettings, onRoutes: () => void) {
     const { name, access, podRanges, guard, routes, masquerades, policy, kubeProxy, services, firewallUnit } = settings;
     const families = podRanges.map(familyOf);
     this.#settings = settings;
-    this.nodes = access
-      ? inform(new Api(access), '/api/v1/nodes', nodeOf, () => this.trigger('guard', 'routes', 'policies'))
-      : NO_NODES;
+    this.nodes = access ? inform(new Api(access), '/api/v1/nodes', nodeOf, () => this.#onNodesChanged()) : NO_NODES;
 
-    this.#keep('guard', SAVED_GUARD, () =>
-      this.nodes.isSynced ? guardRules(settings, [...this.nodes.items.values()]) : undefined,
-    );
+    this.#keep('guard', SAVED_GUARD, () => (this.nodes.isSynced ? this.#viewOfNodes().guard : undefined));
     const savedPolicies = `${NETWORK_RUNTIME}/policies.nft`;
     if (policy?.access) {
       const rules = new RuleSet('policies', savedPolicies);
@@ -79,6 +86,17 @@ export class NetworkControllers {
     for (const part of parts) this.loops.get(part)?.trigger();
   }
 
+  /** The Nodes that this one probes. */
+  get peers(): Node[] {
+    return this.#viewOfNodes().peers;
+  }
+
+  /** Also those that seem to be in place: the list of routes does not show the tunnel's entries. */
+  rewriteRoutes(): void {
+    this.#written = new Map();
+    this.trigger('routes');
+  }
+
   /** Looks at all rules, and loads those again that are gone. `tables` is what `nft list tables` prints now. */
   async repair(tables: string): Promise<void> {
     this.#tables = tables;
@@ -101,22 +119,49 @@ export class NetworkControllers {
     queueMicrotask(() => this.trigger(part));
   }
 
+  #onNodesChanged(): void {
+    this.#view = undefined;
+    this.trigger('guard', 'routes');
+    const subnets = this.#subnets().join();
+    if (subnets !== this.#ownSubnets) this.trigger('policies');
+    this.#ownSubnets = subnets;
+  }
+
+  #viewOfNodes(): NodesView {
+    if (this.#view) return this.#view;
+    const { name, routes } = this.#settings;
+    const all = [...this.nodes.items.values()];
+    const others = all.filter((node) => node.name !== name);
+    return (this.#view = {
+      guard: guardRules(this.#settings, all),
+      routes: routes ? routesTo(routes, others) : new Map(),
+      peers: peersOf(name, all),
+    });
+  }
+
   #subnets(): string[] {
     return this.nodes.items.get(this.#settings.name)?.subnets ?? [];
   }
 
   async #setUpPodNetwork(): Promise<void> {
-    const { name, routes, podRanges, policy } = this.#settings;
+    const { routes, podRanges, policy } = this.#settings;
     if (!routes || this.#subnets().length === 0) return;
     // The tunnel must not come up before the rule that closes it.
     await Promise.all([this.loops.get('guard')?.run(), this.loops.get('masquerading')?.run()]);
     const mtu = await setUpOwnEnd(routes, this.#subnets(), policy?.access !== undefined);
-    const others = [...this.nodes.items.values()].filter((node) => node.name !== name);
-    // A route that cannot be set is a fault to report, and does not keep the daemon from starting.
-    await setUpRoutes(routes, podRanges, others).finally(() => {
+    const [written, wanted] = [this.#written, this.#viewOfNodes().routes];
+    this.#written = wanted;
+    try {
+      await setUpRoutes(routes, podRanges, wanted, written);
+    } catch (error) {
+      // It is not known which line failed.
+      this.#written = new Map();
+      throw error;
+    } finally {
+      // A route that cannot be set is a fault to report, and does not keep the daemon from starting.
       this.podMtu = mtu;
       this.trigger('probe');
-    });
+    }
   }
 
   async #openProbe(): Promise<void> {

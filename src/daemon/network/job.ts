@@ -7,8 +7,8 @@ import { openGate } from '../policy/gate.ts';
 import { serveNodePortsAt } from '../repair/kube-proxy.ts';
 import { NetworkControllers } from './controllers.ts';
 import { deviceWith } from './pod-network.ts';
-import { peersOf } from './probe-packets.ts';
 import { Prober } from './prober.ts';
+import { passesPerRewrite } from './routes.ts';
 
 /** Each round lists the tables, which is cheap and shows a flush. Every rule and every route is looked at less often. */
 const ROUND_MS = 5000;
@@ -46,7 +46,8 @@ export async function run(settings: NetworkSettings): Promise<void> {
         // Not the list from before the repair, which a second flush would bring back unnoticed.
         known = tables === known ? tables : await ask('nft', ['list', 'tables']);
       }
-      if (!settings.routes || round % ROUNDS.routes === 0) controllers.trigger('routes');
+      if (round % (ROUNDS.routes * passesPerRewrite(nodes.items.size)) === 0) controllers.rewriteRoutes();
+      else if (!settings.routes || round % ROUNDS.routes === 0) controllers.trigger('routes');
       for (const address of movingAddresses.filter(deviceWith)) await serveNodePortsAt(address);
       policies?.noticeAttachments();
       await sleep(ROUND_MS);
@@ -57,9 +58,9 @@ export async function run(settings: NetworkSettings): Promise<void> {
     for (const prober = new Prober(); ; ) {
       const { podMtu } = controllers;
       const before = Object.keys(peers).length;
-      if (podMtu) peers = await prober.ask(peersOf(settings.name, [...nodes.items.values()]), podMtu);
+      if (podMtu) peers = await prober.ask(controllers.peers, podMtu);
       // The cause may be a route that was removed here.
-      if (Object.keys(peers).length > before) controllers.trigger('routes');
+      if (Object.keys(peers).length > before) controllers.rewriteRoutes();
       await sleep(Object.keys(peers).length > 0 ? 0 : ROUND_MS);
     }
   }

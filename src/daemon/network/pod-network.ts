@@ -6,8 +6,18 @@ import { CNI_CONFIG } from '../../cluster/paths.ts';
 import { readIfPresent, writeAtomically } from '../../system/files.ts';
 import { familyOf } from '../../util/ip.ts';
 import { ask, tool } from '../core/tool.ts';
-import type { Node } from './nodes.ts';
-import { BRIDGE, baseOf, cniConfig, LEASES, PROTOCOL, podMtuOf, routeCommands, TUNNEL, tunnelMacOf } from './routes.ts';
+import {
+  BRIDGE,
+  baseOf,
+  cniConfig,
+  LEASES,
+  PROTOCOL,
+  podMtuOf,
+  type Routes,
+  routeCommands,
+  TUNNEL,
+  tunnelMacOf,
+} from './routes.ts';
 
 const CNI_FILE = `${CNI_CONFIG}/10-garboard.conflist`;
 
@@ -67,11 +77,16 @@ async function writeCniConfig(config: string, subnet: string): Promise<void> {
   }
 }
 
-export async function setUpRoutes(settings: RouteSettings, podRanges: string[], others: Node[]): Promise<void> {
+export async function setUpRoutes(
+  settings: RouteSettings,
+  podRanges: string[],
+  wanted: Routes,
+  written: Routes,
+): Promise<void> {
   const listings = await Promise.all(
     podRanges.map((range) => tool('ip', [`-${familyOf(range)}`, 'route', 'show', 'proto', PROTOCOL])),
   );
-  const commands = routeCommands(settings, others, listings.join('').match(/^\S+/gm) ?? []);
+  const commands = routeCommands(settings, wanted, new Set(listings.join('').match(/^\S+/gm)), written);
   await batch('bridge', commands.bridge);
   await batch('ip', commands.ip);
 }

@@ -28,35 +28,52 @@ export function tunnelMacOf(address: string): string {
 export const podMtuOf = ({ ip, backend, mtu }: RouteSettings, linkMtu: number): number =>
   mtu ?? linkMtu - overheadOf(backend, familyOf(ip));
 
-/** Lines for `bridge -batch` and `ip -batch`. `present` are the destinations of the routes that we have. */
+/** By subnet, the address of its Node. */
+export type Routes = ReadonlyMap<string, string>;
+
+export const routesTo = ({ ip, backend }: RouteSettings, others: Node[]): Routes =>
+  new Map(
+    others.flatMap(({ subnets, addresses }) =>
+      subnets.flatMap((subnet): [string, string][] => {
+        const [address] = ofFamily(addresses, familyOf(backend === 'vxlan' ? ip : subnet));
+        return address ? [[subnet, address]] : [];
+      }),
+    ),
+  );
+
+/**
+ * Lines for `bridge -batch` and `ip -batch`. `present` are the destinations of the routes that we have. One that is
+ * there, and was `written` as it is wanted, is left alone.
+ */
 export function routeCommands(
-  { ip, backend, mtu }: RouteSettings,
-  others: Node[],
-  present: string[],
+  { backend, mtu }: RouteSettings,
+  wanted: Routes,
+  present: ReadonlySet<string>,
+  written: Routes,
 ): { bridge: string[]; ip: string[] } {
   const commands = { bridge: [] as string[], ip: [] as string[] };
-  const wanted = new Set<string>();
-  for (const { subnets, addresses } of others) {
-    for (const subnet of subnets) {
-      const [address] = ofFamily(addresses, familyOf(backend === 'vxlan' ? ip : subnet));
-      if (!address) continue;
-      wanted.add(subnet);
-      if (backend === 'host-gw') {
-        // A pod that started with a larger MTU learns of this one from its own Node.
-        commands.ip.push(`route replace ${subnet} via ${address} proto ${PROTOCOL}${mtu ? ` mtu ${mtu}` : ''}`);
-        continue;
-      }
-      const [mac, gateway] = [tunnelMacOf(address), baseOf(subnet)];
-      commands.bridge.push(`fdb replace ${mac} dev ${TUNNEL} dst ${address} self permanent`);
-      commands.ip.push(
-        `neighbour replace ${gateway} lladdr ${mac} dev ${TUNNEL} nud permanent`,
-        `route replace ${subnet} via ${gateway} dev ${TUNNEL} onlink proto ${PROTOCOL}`,
-      );
+  for (const [subnet, address] of wanted) {
+    if (present.has(subnet) && written.get(subnet) === address) continue;
+    if (backend === 'host-gw') {
+      // A pod that started with a larger MTU learns of this one from its own Node.
+      commands.ip.push(`route replace ${subnet} via ${address} proto ${PROTOCOL}${mtu ? ` mtu ${mtu}` : ''}`);
+      continue;
     }
+    const [mac, gateway] = [tunnelMacOf(address), baseOf(subnet)];
+    commands.bridge.push(`fdb replace ${mac} dev ${TUNNEL} dst ${address} self permanent`);
+    commands.ip.push(
+      `neighbour replace ${gateway} lladdr ${mac} dev ${TUNNEL} nud permanent`,
+      `route replace ${subnet} via ${gateway} dev ${TUNNEL} onlink proto ${PROTOCOL}`,
+    );
   }
   for (const subnet of present) if (!wanted.has(subnet)) commands.ip.push(`route delete ${subnet} proto ${PROTOCOL}`);
   return commands;
 }
+
+const NODES_PER_PASS = 100;
+
+/** Every so many passes, all routes are written again. So that takes a Node the same time in a cluster of any size. */
+export const passesPerRewrite = (nodes: number): number => Math.max(1, Math.ceil(nodes / NODES_PER_PASS));
 
 const MULTICAST = { 4: '224.0.0.0/4', 6: 'ff00::/8' };
 

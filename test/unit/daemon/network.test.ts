@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { nodeOf } from '../../../src/daemon/network/nodes.ts';
 import { faultOf, peersOf, replyTo, requestsTo } from '../../../src/daemon/network/probe-packets.ts';
-import { routeCommands, tunnelMacOf } from '../../../src/daemon/network/routes.ts';
+import { passesPerRewrite, routeCommands, routesTo, tunnelMacOf } from '../../../src/daemon/network/routes.ts';
 import { endpointsOf } from '../../../src/daemon/policy/endpoints.ts';
 import { podOf } from '../../../src/daemon/policy/objects.ts';
 import { foreignTables, iptablesChanges } from '../../../src/daemon/repair/pass-rules.ts';
@@ -23,9 +23,34 @@ test('routes follow the Nodes, and text that a kubelet reports never reaches a c
     spec: { podCIDRs: ['10.244.3.0/24'] },
     status: { addresses: [{ type: 'InternalIP', address: '192.0.2.3\nlink delete eth0' }] },
   });
+  const settings = { ip: '192.0.2.1', backend: 'host-gw', port: 0 } as const;
   expect(
-    routeCommands({ ip: '192.0.2.1', backend: 'host-gw', port: 0 }, [node(2), hostile], ['10.244.9.0/24']).ip,
+    routeCommands(settings, routesTo(settings, [node(2), hostile]), new Set(['10.244.9.0/24']), new Map()).ip,
   ).toEqual(['route replace 10.244.2.0/24 via 192.0.2.2 proto 171', 'route delete 10.244.9.0/24 proto 171']);
+});
+
+test('of many routes, only those are written that are new, have changed or are missing', () => {
+  const settings = { ip: '192.0.2.1', backend: 'vxlan', port: 8472 } as const;
+  const nodes = Array.from({ length: 200 }, (_, index) => node(index + 2));
+  const written = routesTo(settings, nodes);
+  const present = new Set(written.keys());
+  expect(routeCommands(settings, written, present, written)).toEqual({ bridge: [], ip: [] });
+  expect(routeCommands(settings, written, present, new Map()).bridge).toHaveLength(200);
+
+  const wanted = routesTo(settings, [{ ...node(2), addresses: ['192.0.2.250'] }, ...nodes.slice(2), node(202)]);
+  present.delete('10.244.9.0/24');
+  const { bridge, ip } = routeCommands(settings, wanted, present, written);
+  expect(bridge.map((line) => line.split(' ')[6])).toEqual(['192.0.2.250', '192.0.2.9', '192.0.2.202']);
+  expect(ip.filter((line) => line.startsWith('route')).map((line) => line.split(' ', 3).join(' '))).toEqual([
+    'route replace 10.244.2.0/24',
+    'route replace 10.244.9.0/24',
+    'route replace 10.244.202.0/24',
+    'route delete 10.244.3.0/24',
+  ]);
+});
+
+test('the more routes there are, the less often all are written again', () => {
+  expect([0, 100, 101, 1000].map(passesPerRewrite)).toEqual([1, 1, 2, 10]);
 });
 
 test.each([2, 5, 200])('among %i Nodes, each asks at most three and is asked by as many', (size) => {
