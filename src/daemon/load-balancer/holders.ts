@@ -1,10 +1,11 @@
 import { GROUP_LABEL } from '../../cluster/node-layers.ts';
 import { type Family, familyOf } from '../../util/ip.ts';
 import { compact, unique } from '../../util/lists.ts';
-import type { ApiObject } from '../kube/api.ts';
+import { type ApiObject, withQuery } from '../kube/api.ts';
 import { keyOf } from '../kube/informer.ts';
 import { readAddress } from './service.ts';
 
+const NODES = '/api/v1/nodes';
 const EXCLUDED = 'node.kubernetes.io/exclude-from-external-load-balancers';
 export const SERVICE_NAME = 'kubernetes.io/service-name';
 
@@ -21,6 +22,10 @@ export interface Holder {
   isAvailable: boolean;
   isCordoned: boolean;
 }
+
+/** The API server leaves out the Nodes of other groups, and so their status reports. */
+export const holdersPath = (group: string | undefined): string =>
+  group === undefined ? NODES : withQuery(NODES, { labelSelector: `${GROUP_LABEL}=${group}` });
 
 export function holderOf({ metadata, spec, status }: ApiNode, group: string | undefined): Holder | undefined {
   const { name, labels = {} } = metadata;

@@ -5,7 +5,7 @@ import { reconciler } from '../core/reconciler.ts';
 import { Api, withQuery } from '../kube/api.ts';
 import { type Informer, inform } from '../kube/informer.ts';
 import { problemOf, serveHealth } from './health.ts';
-import { type ApiNode, type Endpoints, endpointsOf, holderOf, SERVICE_NAME } from './holders.ts';
+import { type ApiNode, type Endpoints, endpointsOf, holderOf, holdersPath, SERVICE_NAME } from './holders.ts';
 import { type Instance, instancesOf } from './instances.ts';
 import { keepalivedAt } from './keepalived.ts';
 import { EMPTY_LEDGER, LEDGER_WATCH, ledgerOf } from './ledger.ts';
@@ -43,7 +43,12 @@ export function startSpeaker(
     hasLoaded = true;
   });
   const services = inform(api, SERVICES, serviceOf, work.trigger);
-  const holders = inform(api, '/api/v1/nodes', (node: ApiNode) => holderOf(node, settings.group), work.trigger);
+  const holders = inform(
+    api,
+    holdersPath(settings.group),
+    (node: ApiNode) => holderOf(node, settings.group),
+    work.trigger,
+  );
   const ledgers = inform(api, LEDGER_WATCH, ledgerOf, work.trigger);
   const informers = [services, holders, ledgers];
   const health = serveHealth(
