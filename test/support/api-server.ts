@@ -1,10 +1,11 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once, setMaxListeners } from 'node:events';
-import { chmodSync, copyFileSync, mkdtempSync, writeFileSync } from 'node:fs';
+import { chmodSync, copyFileSync, existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { expect, inject, vi } from 'vitest';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { openArtifactStore } from '../../src/artifacts/store/open.ts';
 import { API_USER } from '../../src/cluster/users.ts';
 import { kubeClient } from '../../src/kube/client.ts';
@@ -16,25 +17,37 @@ import { DAY_MS } from '../../src/util/time.ts';
 import { freePort } from './free-port.ts';
 
 const VERSIONS = { etcd: '3.5.16', kubernetes: '1.34.3' };
+const PROGRAMS = { etcd: 'etcd', 'kube-apiserver': 'kubernetes', 'kube-controller-manager': 'kubernetes' } as const;
+const READY_MS = 120_000;
 const CONTROLLERS =
   'garbagecollector,namespace,statefulset,serviceaccount,persistentvolume-binder,pvc-protection,pv-protection';
 
-/** The real etcd, API server and controller manager on loopback. There is no Node, so no pod starts. */
-export async function startApiServer(apiFlags: Record<string, string> = {}) {
-  const folder = mkdtempSync(join(inject('scratch'), 'api-'));
+/** Those that the folder lacks. */
+export async function fetchPrograms(folder: string) {
   const store = openArtifactStore({ source: 'packages', lockFile: join(folder, 'lock.json'), onProgress() {} });
+  for (const [file, component] of Object.entries(PROGRAMS)) {
+    const program = join(folder, file);
+    if (existsSync(program)) continue;
+    copyFileSync((await store.fetch({ component, version: VERSIONS[component], arch: OWN_ARCH, file })).path, program);
+    chmodSync(program, 0o755);
+  }
+}
+
+/** The real etcd, API server and controller manager on loopback. There is no Node, so no pod starts. `stop` deletes the folder. */
+export async function startApiServer(
+  apiFlags: Record<string, string> = {},
+  folder = mkdtempSync(join(tmpdir(), 'garboard-api-')),
+) {
+  await fetchPrograms(folder);
   const children: ChildProcess[] = [];
   const file = (name: string, text: string) => {
     writeFileSync(join(folder, name), text);
     return join(folder, name);
   };
-  async function start(component: keyof typeof VERSIONS, name: string, flags: Record<string, string | number>) {
-    const program = join(folder, name);
-    const ref = { component, version: VERSIONS[component], arch: OWN_ARCH, file: name };
-    copyFileSync((await store.fetch(ref)).path, program);
-    chmodSync(program, 0o755);
+  const processOf = (name: string) => children.findLast(({ spawnfile }) => spawnfile.endsWith(name)) as ChildProcess;
+  function start(name: keyof typeof PROGRAMS, flags: Record<string, string | number>) {
     const args = Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);
-    children.push(spawn(program, args, { stdio: 'ignore' }));
+    children.push(spawn(join(folder, name), args, { stdio: 'ignore' }));
   }
 
   const keys = await pki.createKeys();
@@ -43,14 +56,14 @@ export async function startApiServer(apiFlags: Record<string, string> = {}) {
   const names = ['localhost', '127.0.0.1'];
   const own = await pki.issue(keys, { authority: 'cluster', commonName: 'api', usages: ['server'], names }, DAY_MS);
   const [port, client, peer] = [await freePort(), await freePort(), await freePort()];
-  await start('etcd', 'etcd', {
+  start('etcd', {
     'data-dir': join(folder, 'data'),
     'listen-client-urls': `http://127.0.0.1:${client}`,
     'advertise-client-urls': `http://127.0.0.1:${client}`,
     'listen-peer-urls': `http://127.0.0.1:${peer}`,
     'unsafe-no-fsync': 'true',
   });
-  await start('kubernetes', 'kube-apiserver', {
+  start('kube-apiserver', {
     'etcd-servers': `http://127.0.0.1:${client}`,
     'bind-address': '127.0.0.1',
     'advertise-address': '127.0.0.1',
@@ -88,17 +101,21 @@ export async function startApiServer(apiFlags: Record<string, string> = {}) {
     closing.abort();
     tunnel.close();
     await Promise.all(children.filter((child) => child.kill('SIGKILL')).map((child) => once(child, 'exit')));
+    rmSync(folder, { recursive: true, force: true });
   }
-  const ready = () =>
-    vi.waitFor(async () => expect((await tunnel.send('GET', '/readyz')).status).toBe(200), {
-      timeout: 120_000,
-      interval: 250,
-    });
+  async function ready() {
+    for (const deadline = performance.now() + READY_MS; ; await sleep(250)) {
+      const { status, text } = await tunnel
+        .send('GET', '/readyz')
+        .catch((error) => ({ status: 0, text: error.message }));
+      if (status === 200) return;
+      if (performance.now() > deadline) throw new Error(`the API server is not ready: ${text}`);
+    }
+  }
   /** Kills the API server, and starts it again once `meanwhile` is done. */
   async function restart(meanwhile: () => Promise<unknown>) {
-    const killed = children.findLast(({ spawnfile }) => spawnfile.endsWith('kube-apiserver')) as ChildProcess;
-    killed.kill('SIGKILL');
-    await once(killed, 'exit');
+    const killed = processOf('kube-apiserver');
+    if (killed.kill('SIGKILL')) await once(killed, 'exit');
     await meanwhile();
     children.push(spawn(killed.spawnfile, killed.spawnargs.slice(1), { stdio: 'ignore' }));
     await ready();
@@ -111,7 +128,7 @@ export async function startApiServer(apiFlags: Record<string, string> = {}) {
   };
   try {
     await ready();
-    await start('kubernetes', 'kube-controller-manager', {
+    start('kube-controller-manager', {
       kubeconfig,
       'secure-port': 0,
       'leader-elect': 'false',
@@ -124,5 +141,18 @@ export async function startApiServer(apiFlags: Record<string, string> = {}) {
     await stop();
     throw error;
   }
-  return { kube: kubeClient(tunnel), tunnel, keys, kubeconfig, socketPath, signal, access, restart, stop };
+  return {
+    kube: kubeClient(tunnel),
+    tunnel,
+    keys,
+    kubeconfig,
+    socketPath,
+    signal,
+    access,
+    port,
+    processOf,
+    ready,
+    restart,
+    stop,
+  };
 }
