@@ -1,5 +1,6 @@
 import type { Component } from '../render/component.ts';
 import { agent } from './agent/agent.ts';
+import { apiHealth } from './api-health/api-health.ts';
 import { apiServer } from './api-server/api-server.ts';
 import { backup } from './backup/backup.ts';
 import { backupSchedule } from './backup-schedule/backup-schedule.ts';
@@ -77,6 +78,7 @@ export const COMPONENTS: readonly Component[] = [
   nfs,
   glusterfs,
   mounts,
+  apiHealth,
   etcdHealth,
   loadBalancer,
   virtualAddress,

@@ -17,24 +17,37 @@ export const HAPROXY_NEEDS: Need[] = [
   { selinuxBoolean: 'haproxy_connect_all_tcp_ports' },
 ];
 
-export function apiSections(bind: string, backends: Backend[], port: number): string {
-  // The check asks whether a server is well, and clients check who it is. So a new CA needs no reload, which cuts connections.
-  const check = 'check check-ssl verify none inter 2s downinter 1s rise 1';
+/** A server that is shutting down is no longer ready, and still serving. */
+export const READY_PATHS = { ready: '/readyz', serving: '/readyz?exclude=shutdown' };
+
+/** How a load balancer asks for a path: lines for a backend, and options for its servers. */
+export interface ApiChecks {
+  rules: (path: string) => string;
+  options: string;
+}
+
+/** The check asks whether a server is well, and clients check who it is. So a new CA needs no reload, which cuts connections. */
+const DIRECT_CHECKS: ApiChecks = {
+  rules: (path) => `  option httpchk GET ${path}\n`,
+  options: 'check-ssl verify none inter 2s',
+};
+
+/** `listening` are the first lines of the section. */
+export function apiSections(listening: string[], backends: Backend[], port: number, checks = DIRECT_CHECKS): string {
+  const check = `check ${checks.options} downinter 1s rise 1`;
   const detours = backends.map(({ name }) => `  use-server ${name} if one_is_leaving { srv_is_up(ready/${name}) }\n`);
   const servers = backends.map(({ name, ip }) => `  server ${name} ${hostPort(ip, port)}\n`);
   return `listen api
-  bind ${bind}
+  ${listening.join('\n  ')}
   balance roundrobin
   # A server that is shutting down gets no new connection, and finishes with those that it has.
   tcp-request content set-var(txn.ready) nbsrv(ready)
   acl one_is_leaving nbsrv(api),sub(txn.ready) gt 0
-${detours.join('')}  option httpchk GET /readyz?exclude=shutdown
-  # Clients keep one connection for good. Closing it is what moves them off a server that failed.
+${detours.join('')}${checks.rules(READY_PATHS.serving)}  # Clients keep one connection for good. Closing it is what moves them off a server that failed.
   default-server ${check} fastinter 1s fall 4 on-marked-down shutdown-sessions
 ${servers.join('')}
 backend ready
-  option httpchk GET /readyz
-  default-server ${check} fall 1
+${checks.rules(READY_PATHS.ready)}  default-server ${check} fall 1
 ${servers.join('')}`;
 }
 

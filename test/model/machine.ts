@@ -230,7 +230,7 @@ export function startUnit(machine: Machine, name: UnitName, now: number, change?
 
 export function backendsOf(machine: Machine): string[] {
   const config = machine.files['/etc/garboard/haproxy.cfg']?.text ?? '';
-  return [...new Set(config.slice(config.indexOf('\n  server ')).match(/\d+\.\d+\.\d+\.\d+/g))];
+  return [...new Set(config.match(/(?<=^ {2}server \S+ )\d+\.\d+\.\d+\.\d+/gm))];
 }
 
 export function stopUnits(machine: Machine, names: UnitName[]): void {

@@ -7,7 +7,10 @@ export const SSHD = '/usr/sbin/sshd';
 /** The integration tests run side by side, and apt takes one install at a time, so all that they need comes first. */
 export default async function installPrograms() {
   await installSshd();
-  const sameName = ['age', 'curl', 'docker-registry', 'jq', 'python3', 'shellcheck'].map((name) => [name, name]);
+  const sameName = ['age', 'curl', 'docker-registry', 'haproxy', 'jq', 'python3', 'shellcheck'].map((name) => [
+    name,
+    name,
+  ]);
   const others = {
     'ansible-inventory': 'ansible-core',
     nft: 'nftables',

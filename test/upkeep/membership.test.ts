@@ -68,7 +68,9 @@ describe('growing, with a client writing throughout', () => {
     expect(idsOf(await lab.apply('--allow', `remove-host=${A}`))).toContain(`remove-member:${A}`);
     await expectCluster(['cp1', B, C]);
     expect(await lab.restartedSince(worker, ['w1'])).toEqual([]);
-    expect(await lab.ssh('w1', 'grep "^  server" /etc/garboard/haproxy.cfg | sort -u | wc -l')).toBe('3');
+    expect(
+      await lab.ssh('w1', 'sed -n "/^listen api/,\\$p" /etc/garboard/haproxy.cfg | grep "^  server" | sort -u | wc -l'),
+    ).toBe('3');
   });
 
   test('3 to 5: members join one at a time, as learners, and the forecast is what runs', async () => {

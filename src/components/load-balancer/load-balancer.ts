@@ -48,7 +48,7 @@ function renderLoadBalancer(cluster: ClusterSpec): Part {
   monitor-uri /healthz
   http-request return status 200 if { nbsrv(api) gt 0 }
 
-${apiSections(bindOf(cluster, cluster.api.port), cluster.apiServers, cluster.api.port)}${etcd}`;
+${apiSections([`bind ${bindOf(cluster, cluster.api.port)}`], cluster.apiServers, cluster.api.port)}${etcd}`;
   const description = 'Balancer at the virtual address';
   return haproxyPart(LOAD_BALANCER_UNIT, { description, name: 'lb', maxconn: 9000, sections, reads: [] });
 }

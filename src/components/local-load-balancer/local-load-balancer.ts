@@ -1,11 +1,12 @@
 import { httpsUrl } from '../../cluster/addresses.ts';
 import { type Component, loopbackPort, loopbackProbe } from '../../render/component.ts';
-import type { ClusterSpec, HostSpec, Part } from '../../render/desired.ts';
+import type { Backend, ClusterSpec, HostSpec, Part } from '../../render/desired.ts';
 import { apiSections, HAPROXY_NEEDS, haproxyPart } from '../../render/haproxy.ts';
 import { isNode } from '../../schema/roles.ts';
+import { HEALTH_PORT, healthSections, SHARED_CHECKS } from './health-checks.ts';
 
 export const LOCAL_API_PORT = 7445;
-const HEALTH_PORT = 7446;
+const MAX_CLIENTS = 4000;
 
 export const LOCAL_LOAD_BALANCER_UNIT = 'garboard-haproxy';
 export const LOCAL_API_URL = httpsUrl('127.0.0.1', LOCAL_API_PORT);
@@ -33,12 +34,17 @@ export const localLoadBalancer: Component = {
 
 function renderHaproxy({ apiServers, api }: ClusterSpec, { joinAddresses = [] }: HostSpec): Part {
   const chosen = joinAddresses.map((ip, index) => ({ name: `join${index + 1}`, ip }));
-  const sections = `frontend health
-  mode http
-  bind 127.0.0.1:${HEALTH_PORT}
-  monitor-uri /healthz
+  return renderLocalLoadBalancer(chosen.length > 0 ? chosen : apiServers, api.port);
+}
 
-${apiSections(`127.0.0.1:${LOCAL_API_PORT}`, chosen.length > 0 ? chosen : apiServers, api.port)}`;
-  const description = 'Node-local balancer for the Kubernetes API';
-  return haproxyPart(LOCAL_LOAD_BALANCER_UNIT, { description, name: 'haproxy', maxconn: 4000, sections, reads: [] });
+export function renderLocalLoadBalancer(backends: Backend[], port: number): Part {
+  const listening = [`bind 127.0.0.1:${LOCAL_API_PORT}`, `maxconn ${MAX_CLIENTS}`];
+  return haproxyPart(LOCAL_LOAD_BALANCER_UNIT, {
+    description: 'Node-local balancer for the Kubernetes API',
+    name: 'haproxy',
+    // The health checks are connections too. If clients could take all, every server would seem to be down.
+    maxconn: MAX_CLIENTS + 100,
+    sections: healthSections(backends, port) + apiSections(listening, backends, port, SHARED_CHECKS),
+    reads: [],
+  });
 }

@@ -13,7 +13,14 @@ const NODE_UNITS: UnitName[] = ['garboard-haproxy', 'containerd', 'kubelet', 'ku
 const UNITS: Record<Role, UnitName[]> = {
   etcd: ['etcd', 'garboard-health'],
   lb: ['garboard-lb', 'garboard-vip'],
-  'control-plane': ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'garboard-health', ...NODE_UNITS],
+  'control-plane': [
+    'kube-apiserver',
+    'kube-controller-manager',
+    'kube-scheduler',
+    'garboard-health',
+    'garboard-api-health',
+    ...NODE_UNITS,
+  ],
   worker: NODE_UNITS,
   nfs: ['garboard-nfs'],
   glusterfs: ['garboard-glusterfs'],

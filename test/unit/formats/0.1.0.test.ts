@@ -101,7 +101,9 @@ test('its cluster is taken over with no refusal or waiver, and no drain or resta
   expect(result.calls.filter((call) => /evict|cordon/.test(call))).toEqual([]);
   // The defaults and the daemon are new.
   expect(restartsIn(result).sort()).toEqual([
+    'cp1: reload garboard-haproxy',
     'cp1: restart etcd',
+    'cp1: restart garboard-api-health',
     'cp1: restart garboard-health',
     'cp1: restart garboard-routes',
     'cp1: restart garboard-upkeep',
@@ -110,6 +112,7 @@ test('its cluster is taken over with no refusal or waiver, and no drain or resta
     'cp1: restart kube-proxy',
     'cp1: restart kube-scheduler',
     'cp1: restart kubelet',
+    'w1: reload garboard-haproxy',
     'w1: restart garboard-routes',
     'w1: restart garboard-upkeep',
     'w1: restart kube-proxy',

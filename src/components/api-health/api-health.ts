@@ -1,0 +1,51 @@
+import type { Component } from '../../render/component.ts';
+import type { Part } from '../../render/desired.ts';
+import { HAPROXY_NEEDS, haproxyPart, READY_PATHS } from '../../render/haproxy.ts';
+import { isControlPlane } from '../../schema/roles.ts';
+import { hostPort } from '../../util/ip.ts';
+
+const API_HEALTH_UNIT = 'garboard-api-health';
+export const API_HEALTH_PORT = 7453;
+/** How long one answer of the API server stands for all Nodes. */
+export const FRESH_MS = 500;
+
+/** Without it each Node asks the API server itself, so nothing waits for it. */
+export const apiHealth: Component = {
+  docs: {
+    hosts: 'control-plane hosts',
+    job: "answers [the Nodes' health checks](nodes.md#health-checks) for this host's API server",
+  },
+  runsOn: isControlPlane,
+  files: ({ api }, { ip }) => renderApiHealth(ip, api.port),
+  unit: {
+    name: API_HEALTH_UNIT,
+    rollout: 'serial',
+    probe: ({ ip }) => ({ kind: 'http', url: `http://${hostPort(ip, API_HEALTH_PORT)}/healthz` }),
+    since: '0.3.0',
+  },
+  ports: (_site, { ip: address }) => [
+    { what: 'health checks of the API', protocol: 'tcp', port: API_HEALTH_PORT, address, clients: 'cluster' },
+  ],
+  needs: HAPROXY_NEEDS,
+};
+
+export function renderApiHealth(ip: string, apiPort: number): Part {
+  const sections = `listen health
+  mode http
+  bind ${hostPort(ip, API_HEALTH_PORT)}
+  timeout client 10s
+  timeout server 5s
+  timeout http-request 5s
+  retries 0
+  monitor-uri /healthz
+  http-request deny unless { method GET } { url ${READY_PATHS.ready} ${READY_PATHS.serving} }
+  # Only a success is shared. The range leaves out a clock that has been set back.
+  http-request return status 200 if { date(0,ms),sub(proc.ready_at) -m int 0:${FRESH_MS} }
+  http-request set-var(txn.is_whole) always_true if { url ${READY_PATHS.ready} }
+  http-response set-var(proc.ready_at) date(0,ms) if { status 200 } { var(txn.is_whole) -m found }
+  http-reuse always
+  server own ${hostPort(ip, apiPort)} ssl verify none
+`;
+  const description = "Health of this host's API server";
+  return haproxyPart(API_HEALTH_UNIT, { description, name: 'api-health', maxconn: 9000, sections, reads: [] });
+}
