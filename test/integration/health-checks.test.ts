@@ -3,7 +3,6 @@ import { once } from 'node:events';
 import { mkdtempSync } from 'node:fs';
 import { get } from 'node:http';
 import { createServer } from 'node:https';
-import type { Socket } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, type TLSSocket } from 'node:tls';
@@ -35,25 +34,22 @@ async function clusterOf({ onTestFinished, onTestFailed }: TestContext, size: nu
   let last = 0;
   async function run(part: Part, address: string) {
     const haproxy = await startHaproxy(folder, part, address);
-    onTestFinished(haproxy.stop);
+    onTestFinished(() => haproxy.stop());
     onTestFailed(() => console.error(`${address}:\n${haproxy.said()}`));
     return haproxy;
   }
   async function apiServer(name: string) {
     const ip = `${prefix}.${++last}`;
     const state = { failing: '', checks: 0, connections: 0 };
-    const sockets = { all: [] as Socket[], last: undefined as Socket | undefined };
-    const server = createServer(serving, ({ url = '', socket }, response) => {
+    const server = createServer(serving, ({ url = '' }, response) => {
       if (!url.startsWith('/readyz')) return void response.end(name);
       state.checks++;
-      sockets.last = socket;
       response.writeHead(!state.failing || url.endsWith(`exclude=${state.failing}`) ? 200 : 500).end('checked');
-    });
-    server.on('connection', () => state.connections++).on('secureConnection', (socket) => sockets.all.push(socket));
+    }).on('connection', () => state.connections++);
     server.keepAliveTimeout = 0;
     await once(server.listen(PORT, ip), 'listening');
     onTestFinished(() => server.close().closeAllConnections());
-    return { name, ip, state, server, sockets, startHealth: () => run(renderApiHealth(ip, PORT), ip) };
+    return { name, ip, state, startHealth: () => run(renderApiHealth(ip, PORT), ip) };
   }
   const servers = await Promise.all(Array.from({ length: size }, (_, index) => apiServer(`cp${index + 1}`)));
   const startNode = (render = renderLocalLoadBalancer) => run(render(servers, PORT), `${prefix}.${++last}`);
@@ -65,7 +61,7 @@ async function open({ address }: { address: string }) {
   const socket = connect({ host: address, port: LOCAL_API_PORT, rejectUnauthorized: false });
   socket.write('GET /name HTTP/1.1\r\nhost: api\r\n\r\n');
   const [answer] = await once(socket, 'data');
-  return { socket: socket.on('error', () => {}), name: /cp\d$/.exec(String(answer))?.[0] };
+  return { socket: socket.on('error', () => {}), name: /cp\d$/.exec(String(answer))?.[0] ?? '' };
 }
 
 async function reached(node: { address: string }) {
@@ -83,7 +79,7 @@ test.concurrent('the checks of many Nodes reach the API server as a few, over a 
   const { servers, startNode } = await clusterOf(context, 1);
   const [{ state, startHealth }] = servers;
   await startHealth();
-  const nodes = await Promise.all(Array.from({ length: 12 }, () => startNode()));
+  const nodes = await Promise.all(Array.from({ length: 12 }, (_, index) => sleep(index * 100).then(() => startNode())));
   // On a busy machine a Node may miss an answer, and then asks the API server for a while.
   await eventually(async () => {
     Object.assign(state, { checks: 0, connections: 0 });
@@ -105,7 +101,7 @@ test.concurrent.for(['with', 'without'])(
     await sleep(DIRECT_START_MS + 1000);
     const sockets: Record<string, TLSSocket> = {};
     await eventually(async () => {
-      const { name = '', socket } = await open(node);
+      const { name, socket } = await open(node);
       sockets[name] = socket;
       expect(Object.keys(sockets).sort()).toEqual(['cp1', 'cp2']);
     });
@@ -144,28 +140,25 @@ test.concurrent('a Node of release 0.2.1 is reloaded and rolled back, and never 
   const { servers, startNode } = await clusterOf(context, 1);
   const node = await startNode(formerLoadBalancer);
   const { socket } = await open(node);
-  for (const render of [renderLocalLoadBalancer, formerLoadBalancer]) {
-    node.reload(render(servers, PORT));
-    await sleep(3000);
-    await expectServing(node, 0.5);
-  }
-  expect(node.whenWas('shared_cp1/shared', 'DOWN')).toBeDefined();
+  // Its master takes no signal while it starts.
+  await sleep(1000);
+  node.reload(renderLocalLoadBalancer(servers, PORT));
+  await eventually(() => expect(node.whenWas('shared_cp1/shared', 'DOWN')).toBeDefined());
+  await expectServing(node, 4);
+  node.reload(formerLoadBalancer(servers, PORT));
+  await sleep(2000);
+  await expectServing(node, 1);
   expect([node.whenWas('api/cp1', 'DOWN'), socket.destroyed]).toEqual([undefined, false]);
 });
 
-test.concurrent("a Node that cannot reach the API's port leaves a server that its host calls ready", async (context) => {
+test.concurrent("a Node that cannot reach the API's port does not take the host's word", async (context) => {
   const { servers, startNode } = await clusterOf(context, 1);
-  const [{ ip, server, sockets, startHealth }] = servers;
+  const [{ ip, startHealth }] = servers;
   await startHealth();
-  const node = await startNode();
-  await sleep(DIRECT_START_MS + 2000);
-  // Only the connection of garboard-api-health stays.
-  for (const socket of sockets.all) if (socket !== sockets.last) socket.destroy();
-  server.closeIdleConnections = () => {};
-  server.close();
-  const since = performance.now();
-  await eventually(() => expect(node.whenWas('api/cp1', 'DOWN', since)).toBeDefined());
-  expect(await statusOf(ip, '/readyz')).toBe(200);
+  const node = await startNode((backends) => renderLocalLoadBalancer(backends, PORT + 1));
+  await eventually(() => expect(node.whenWas('api/cp1', 'DOWN')).toBeDefined());
+  await sleep(DIRECT_START_MS + 2500);
+  expect([await statusOf(ip, '/readyz'), node.whenWas('api/cp1', 'UP')]).toEqual([200, undefined]);
 });
 
 const statusOf = (host: string, path: string, method = 'GET') =>

@@ -40,9 +40,16 @@ export function renderApiHealth(ip: string, apiPort: number): Part {
   monitor-uri /healthz
   http-request deny unless { method GET } { url ${READY_PATHS.ready} ${READY_PATHS.serving} }
   # Only a success is shared. The range leaves out a clock that has been set back.
-  http-request return status 200 if { date(0,ms),sub(proc.ready_at) -m int 0:${FRESH_MS} }
-  http-request set-var(txn.is_whole) always_true if { url ${READY_PATHS.ready} }
+  acl is_fresh date(0,ms),sub(proc.ready_at) -m int 0:${FRESH_MS}
+  acl is_recent date(0,ms),sub(proc.ready_at) -m int 0:${FRESH_MS / 2}
+  acl is_serving date(0,ms),sub(proc.serving_at) -m int 0:${FRESH_MS}
+  acl is_whole url ${READY_PATHS.ready}
+  http-request return status 200 if is_serving !is_whole
+  # One check renews it in good time, or all would get through while a busy server answers.
+  http-request return status 200 if is_recent || is_fresh { srv_conn(health/own) gt 0 }
+  http-request set-var(txn.is_whole) always_true if is_whole
   http-response set-var(proc.ready_at) date(0,ms) if { status 200 } { var(txn.is_whole) -m found }
+  http-response set-var(proc.serving_at) date(0,ms) if { status 200 }
   http-reuse always
   server own ${hostPort(ip, apiPort)} ssl verify none
 `;

@@ -1,10 +1,12 @@
 import { describe, expect, test } from 'vitest';
+import { GROUP_LABEL } from '../../../../src/cluster/node-layers.ts';
 import {
   type ApiEndpointSlice,
   type ApiNode,
   endpointsOf,
   type Holder,
   holderOf,
+  holdersPath,
 } from '../../../../src/daemon/load-balancer/holders.ts';
 import { instancesOf, type View } from '../../../../src/daemon/load-balancer/instances.ts';
 import { keepalivedConfig } from '../../../../src/daemon/load-balancer/keepalived-config.ts';
@@ -152,4 +154,11 @@ test('an endpoint counts unless it says that it is not ready', () => {
     family: 4,
     nodes: ['n1', 'n2'],
   });
+});
+
+test("a speaker asks the API only for its group's Nodes", () => {
+  expect([undefined, 'edge'].map((group) => decodeURIComponent(holdersPath(group)))).toEqual([
+    '/api/v1/nodes',
+    `/api/v1/nodes?labelSelector=${GROUP_LABEL}=edge`,
+  ]);
 });
