@@ -9,6 +9,7 @@ const PARTS = {
   hosts: async () => (await import('./light-hosts/measure.js')).benchHosts(),
   memory: async () => (await import('./bench-memory.js')).benchMemory(),
   failover: async () => (await import('./bench-failover.js')).benchFailover(),
+  'health-checks': async () => (await import('./bench-health-checks.js')).benchHealthChecks(),
   network: async () => (await import('./bench-network.js')).benchNetwork(),
   policies: async () => (await import('./bench-policies.js')).benchPolicies(),
   'load-balancer': async () => (await import('./bench-load-balancer.js')).benchLoadBalancer(),
