@@ -26,6 +26,18 @@ export async function expectHealthy({ lab, roles, version }: Cluster) {
   await lab.expectConverged();
 }
 
+/** Whenever `status` calls the cluster healthy, etcd and the API must say the same when they are asked directly. */
+export async function expectTrueIfHealthy(cluster: Cluster) {
+  const { lab, roles } = cluster;
+  if ((await lab.garboard('status')).code !== 0) return;
+  for (const host of membersOf(cluster)) {
+    await lab.etcdctl(host, 'put true-if-healthy yes');
+    expect(await lab.kubectl(host, 'get --raw /readyz')).toBe('ok');
+  }
+  const names = Object.keys(roles).join(' ');
+  await lab.kubectl(membersOf(cluster)[0], `wait node ${names} --for condition=Ready --timeout 0`);
+}
+
 /** The lines of every private key on a control-plane host, as PEM and as kubeconfigs hold them, and the encryption keys. */
 export async function secretsOf(cluster: Cluster) {
   const script = `cd /etc/kubernetes

@@ -2,6 +2,8 @@ import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { hostNamed, machineName, openLab, runcRoot } from '../../src/lab/layout.ts';
+import { makeDue } from '../lab/daemon.ts';
+import { MEMBER } from '../lab/etcd-data.ts';
 import { run, type start } from '../lab/process.ts';
 import type { WatchedLab } from './watched-lab.ts';
 
@@ -29,7 +31,21 @@ const cut =
     return () => lab.act('mend', host);
   };
 
-export const FAULTS: Record<string, Fault> = {
+/** For harm that garboard or the cluster must undo. */
+const unrepaired =
+  (harm: (lab: WatchedLab, host: string) => Promise<unknown>): Fault =>
+  async ({ lab, host }) => {
+    await harm(lab, host);
+    return async () => {};
+  };
+
+// A host may be half installed or half removed.
+const DAEMONS = 'garboard-routes garboard-upkeep garboard-health garboard-api-health';
+const RESTART_UPKEEP = 'systemctl try-restart garboard-upkeep || true';
+
+export type FaultName = keyof typeof FAULTS;
+
+export const FAULTS = {
   async 'kill garboard'({ running }) {
     running.child.kill('SIGKILL');
     return () => running.result;
@@ -49,6 +65,18 @@ export const FAULTS: Record<string, Fault> = {
     expect(Number(await lab.ssh(host, `mountpoint -q /disk; ${fill}; stat -fc %a /disk`))).toBeLessThan(256);
     return () => lab.ssh(host, 'rm /disk/filler*');
   },
+  "damage a host's etcd data": unrepaired((lab, host) =>
+    lab.ssh(host, `truncate --size 40000 ${MEMBER}/snap/db; systemctl kill --signal KILL etcd || true`),
+  ),
+  "flush a host's ruleset": unrepaired((lab, host) => lab.ssh(host, '! command -v nft || nft flush ruleset')),
+  "kill a host's daemons": unrepaired((lab, host) => lab.ssh(host, `systemctl kill --signal KILL ${DAEMONS} || true`)),
+  "make a host's certificates due": unrepaired(makeDue),
+  // Only for programs that start from now on and use the C library: the daemon and garboard's scripts, but no Go program.
+  async "jump a host's clock"({ lab, host }) {
+    const preload = 'ls /usr/lib/*/faketime/libfaketime.so.1 > /etc/ld.so.preload';
+    await lab.ssh(host, `echo +400d > /etc/faketimerc; ${preload}; ${RESTART_UPKEEP}`);
+    return () => lab.ssh(host, `rm /etc/ld.so.preload; echo +0 > /etc/faketimerc; ${RESTART_UPKEEP}`);
+  },
   async 'start a second operator'({ lab, running }) {
     // The same files on another machine, with no local state.
     const desk = join(lab.directory, 'second-operator');
@@ -61,4 +89,4 @@ export const FAULTS: Record<string, Fault> = {
       if (code !== LOCK_HELD) expect([code, stderr.match(/^Round .*/m)], all).toEqual([0, null]);
     };
   },
-};
+} satisfies Record<string, Fault>;

@@ -4,6 +4,7 @@ import { expect } from 'vitest';
 import type { startWriter } from '../lab/api.ts';
 import { CORE, WORKER } from '../lab/lab.ts';
 import type { Random } from '../model/histories/random.ts';
+import type { startPolicyWatch } from './policy-watch.ts';
 import type { WatchedLab } from './watched-lab.ts';
 
 export const VERSIONS = ['1.32.3', '1.33.4', '1.34.3'];
@@ -11,6 +12,7 @@ export const VERSIONS = ['1.32.3', '1.33.4', '1.34.3'];
 export interface Cluster {
   lab: WatchedLab;
   writer: Awaited<ReturnType<typeof startWriter>>;
+  policies: Awaited<ReturnType<typeof startPolicyWatch>>;
   /** What the site file says. */
   roles: Record<string, string[]>;
   version: string;
@@ -20,6 +22,8 @@ export interface Operation {
   what: string;
   command: string[];
   makesNewEtcd?: boolean;
+  keepsMembers?: boolean;
+  reimaged?: string;
   /** Runs once the command has finished: whether it did its job. */
   afterwards?: () => Promise<void>;
 }
@@ -78,7 +82,7 @@ export const OPERATIONS: Record<string, Prepare> = {
     const host = random.pick(members);
     if (spares.length === 0 || (members.length > 1 && random.oneIn(2))) {
       await cluster.lab.reimage(host);
-      return { what: `replace the re-imaged ${host}`, command: APPLY };
+      return { what: `replace the re-imaged ${host}`, command: APPLY, reimaged: host };
     }
     const spare = random.pick(spares);
     edit(cluster, [host], [spare]);
@@ -92,6 +96,7 @@ export const OPERATIONS: Record<string, Prepare> = {
     return {
       what: `reconfigure ${program}`,
       command: APPLY,
+      keepsMembers: true,
       async afterwards() {
         for (const host of membersOf(cluster))
           expect(await cluster.lab.ssh(host, `ps -o args -C ${program}`)).toContain(`--${flag}=${value}`);
@@ -104,7 +109,7 @@ export const OPERATIONS: Record<string, Prepare> = {
     if (!next) return undefined;
     cluster.version = next;
     cluster.lab.edit({ versions: { kubernetes: next } });
-    return { what: `upgrade to ${next}`, command: APPLY };
+    return { what: `upgrade to ${next}`, command: APPLY, keepsMembers: true };
   },
 
   async rotate(cluster, random) {
@@ -114,6 +119,7 @@ export const OPERATIONS: Record<string, Prepare> = {
     return {
       what: `rotate ${what}`,
       command: ['rotate', what, '--allow', 'restart-pods'],
+      keepsMembers: true,
       async afterwards() {
         expect(await read()).not.toBe(before);
         await cluster.writer.logInAgain();

@@ -1,49 +1,42 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import type { Random } from '../model/histories/random.ts';
-import { expectHealthy, expectNoSecretPrinted, expectOneEtcd, secretsOf } from './checks.ts';
+import { expectHealthy, expectNoSecretPrinted, expectOneEtcd, expectTrueIfHealthy, secretsOf } from './checks.ts';
 import { FAULTS } from './faults.ts';
 import { type Cluster, membersOf, OPERATIONS, type Operation } from './operations.ts';
-
-const NOT_APPROVED = 4;
-/** The longest lies beyond the lock's heartbeat and a Node's grace period. */
-const FAULT_SECONDS = [3, 15, 45];
+import { strike } from './strike.ts';
 
 async function pickOperation(cluster: Cluster, random: Random): Promise<Operation> {
   return (await random.pick(Object.values(OPERATIONS))(cluster, random)) ?? pickOperation(cluster, random);
 }
 
-/** One operation with one fault. The fault is repaired, and a single rerun must then finish the job. */
+/** One operation with its faults. They are repaired, and a single rerun must then finish the job. */
 export async function playRound(cluster: Cluster, random: Random, tell: (line: string) => void) {
-  const { lab, writer } = cluster;
+  const { lab, writer, policies } = cluster;
   const formerHosts = Object.keys(cluster.roles);
   const [formerId, formerSecrets] = await Promise.all([expectOneEtcd(cluster), secretsOf(cluster)]);
 
-  const { what, command, makesNewEtcd = false, afterwards } = await pickOperation(cluster, random);
-  const fault = random.pick(Object.keys(FAULTS));
-  const host = random.pick([...new Set([...formerHosts, ...Object.keys(cluster.roles)])]);
-  const [percent, delay, seconds] = [random.below(100), random.below(1000), random.pick(FAULT_SECONDS)];
-  const { steps, refusals } = await lab.json(NOT_APPROVED, ...command);
-  expect(refusals).toMatchObject([{ code: 'not-approved' }]);
-  const step = 1 + Math.floor((steps.length * percent) / 100);
-  const detail = fault.includes('host') ? ` (${host}, for up to ${seconds} s)` : '';
-  tell(`${what}; at step ${step} of ${steps.length}, ${fault}${detail}`);
-
-  const running = lab.start(...command, '--yes');
-  await running.reaches(new RegExp(`^(?:(?:.*(?<! \\.\\.\\.)\\n)*.* \\.\\.\\.\\n){${step}}`));
-  await sleep(delay);
-  const repair = await FAULTS[fault]({ lab, host, running });
-  await Promise.race([sleep(seconds * 1000), running.result]);
-  await repair();
-  const { code } = await running.result;
-  tell(`  it exited with ${code ?? 'a signal'}`);
+  const operation = await pickOperation(cluster, random);
+  const { what, command, makesNewEtcd = false, afterwards } = operation;
+  const [listed, members] = [Object.keys(cluster.roles), membersOf(cluster)];
+  const installed = formerHosts.filter((name) => listed.includes(name) && name !== operation.reimaged);
+  const targets = {
+    ...Object.fromEntries(Object.keys(FAULTS).map((fault) => [fault, [...new Set([...formerHosts, ...listed])]])),
+    // No rerun could bring back a quorum that is lost for good.
+    "damage a host's etcd data": operation.keepsMembers && members.length >= 3 ? members : [],
+    "kill a host's daemons": installed,
+    "jump a host's clock": installed,
+    "make a host's certificates due": installed,
+  };
+  const { faults, code } = await strike(lab, { what, command, targets, listed }, random, tell);
+  await expectTrueIfHealthy(cluster);
   // A rotation or restore that has finished would begin anew.
   await lab.succeed(...(code === 0 ? ['apply'] : command), '--yes');
 
   await afterwards?.();
   await expectHealthy(cluster);
   expect((await expectOneEtcd(cluster)) !== formerId, 'etcd has a new cluster ID').toBe(makesNewEtcd);
-  await writer.expectNothingLost(membersOf(cluster)[0]);
+  await writer.expectNothingLost(members[0]);
+  await policies.expectHeld(listed, faults.includes("flush a host's ruleset"));
   expectNoSecretPrinted(cluster, [...formerSecrets, ...(await secretsOf(cluster))]);
   for (const gone of formerHosts.filter((name) => !cluster.roles[name])) await lab.reimage(gone);
 }

@@ -4,7 +4,7 @@ import { TestLab } from '../lab/lab.ts';
 
 // The lab's hosts share the machine's disk, which no test may fill. So each gets one of its own for /var/lib and /opt.
 const OWN_DISK = `export DEBIAN_FRONTEND=noninteractive
-apt-get update > /dev/null 2>&1; apt-get install --yes e2fsprogs > /dev/null 2>&1
+apt-get update > /dev/null 2>&1; apt-get install --yes e2fsprogs libfaketime > /dev/null 2>&1
 mkfs.ext4 -qF -m 0 /dev/disk1; mkdir /disk; mount /dev/disk1 /disk; cp -a /var/lib /opt /disk; umount /disk
 cat > /etc/systemd/system/own-disk.service <<'END'
 [Unit]
@@ -32,8 +32,7 @@ export class WatchedLab extends TestLab {
     return running;
   }
 
-  override async up(...flags: string[]) {
-    await super.up(...flags);
+  async addDisks() {
     const hosts = Object.keys(this.ips);
     // Two that look for a free loop device at once may find the same.
     for (const host of hosts) await this.act('disk', host);
