@@ -14,20 +14,40 @@ const LARGE = { hosts: 5000, cases: ['install', 'unchanged', 'upgrade'], seconds
 
 /** Returns whether the plans of large sites kept to their time and memory. Each run is a new process, with nothing cached. */
 export function benchPlanning() {
-  const folder = mkdtempSync(join(tmpdir(), 'garboard-bench-planning-'));
-  const outfile = join(folder, 'large-plan.mjs');
-  const run = (...args) => execFileSync(process.execPath, [outfile, ...args]);
-  const program = {
-    prepare: (hosts, variant) => run('prepare', folder, String(hosts), variant),
-    measure: (name, runs, figure) =>
-      medianOf(
-        Array.from({ length: runs }, () => JSON.parse(run(name, folder))),
-        (result) => result[figure],
-      ),
-  };
-  try {
-    buildSync({ ...BUNDLING, entryPoints: ['test/model/histories/large-plan.ts'], outfile });
+  return withProgram('test/model/histories/large-plan.ts', (run, folder) => {
+    const program = {
+      prepare: (hosts, variant) => run('prepare', folder, String(hosts), variant),
+      measure: (name, runs, figure) =>
+        medianOf(
+          Array.from({ length: runs }, () => JSON.parse(run(name, folder))),
+          (result) => result[figure],
+        ),
+    };
     return [benchMedium(program), benchLarge(program, 'plain'), benchLarge(program, 'firewall')].every(Boolean);
+  });
+}
+
+/** Returns whether the readings of hosts in a rolling change grow only as the hosts do. */
+export function benchInspections() {
+  return withProgram('test/model/histories/count-inspections.ts', (run) => {
+    const [small, large] = MEDIUM.sizes.map((hosts) => JSON.parse(run(String(hosts))));
+    const verdicts = Object.keys(small).map((job) => {
+      const growth = large[job] / small[job];
+      const figures = `${small[job]} and ${large[job]} inspections: ${growth.toFixed(1)} times as many`;
+      const verdict = `target ${MEDIUM.growth}: ${growth <= MEDIUM.growth ? 'met' : 'MISSED'}`;
+      console.log(`${job} of ${MEDIUM.sizes.join(' and ')} hosts: ${figures}; ${verdict}`);
+      return growth <= MEDIUM.growth;
+    });
+    return verdicts.every(Boolean);
+  });
+}
+
+function withProgram(source, work) {
+  const folder = mkdtempSync(join(tmpdir(), 'garboard-bench-planning-'));
+  const outfile = join(folder, 'program.mjs');
+  try {
+    buildSync({ ...BUNDLING, entryPoints: [source], outfile });
+    return work((...args) => execFileSync(process.execPath, [outfile, ...args]), folder);
   } finally {
     rmSync(folder, { recursive: true });
   }

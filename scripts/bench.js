@@ -16,6 +16,7 @@ const PARTS = {
   model: async () => (await import('./bench-model.js')).benchModel(),
   start: async () => (await import('./bench-start.js')).benchStart(),
   planning: async () => (await import('./bench-planning.js')).benchPlanning(),
+  inspections: async () => (await import('./bench-planning.js')).benchInspections(),
   scale: async () => (await import('./bench-import.js')).benchImport(),
 };
 

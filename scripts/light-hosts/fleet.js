@@ -11,7 +11,7 @@ const KUBECTL = 'kubectl --kubeconfig /etc/kubernetes/admin.conf';
 // Nothing reports for a light host's Node, so nothing may mark it as lost.
 const SETTINGS = `upgrade: { maxUnavailable: 5 }
 components:
-  controllerManager: { args: { controllers: "*,-nodelifecycle" } }
+  controllerManager: { args: { node-monitor-grace-period: 24h } }
 `;
 
 const own = (name) => readFileSync(new URL(name, import.meta.url));
@@ -50,10 +50,12 @@ export function installTemplate() {
 function copyWorker(folder) {
   const base = join(folder, 'light');
   const images = onHost('w1', `ctr -n k8s.io images list --quiet 'labels."io.cri-containerd.pinned"==pinned'`);
-  const beats = onHost('w1', 'find /run/garboard-* -maxdepth 1 -type f').replaceAll('\n', ' ');
+  const beats = onHost('w1', 'find /run/garboard-* -maxdepth 1 -name ready').replaceAll('\n', ' ');
   for (const layer of ['base', 'upper'])
     execFileSync('cp', ['-alT', '--remove-destination', `${folder}/hosts/w1/${layer}/`, base]);
   execFileSync('find', [base, '-type', 'c', '-delete']);
+  // Units that have never run start everywhere at once, and need no rolling change.
+  rmSync(join(base, 'var/lib/garboard/units'), { recursive: true });
   const files = {
     'usr/sbin/init': own('init.sh'),
     'usr/local/sbin/systemctl': own('systemctl.sh'),

@@ -30,9 +30,9 @@ const megabytesOf = (pid) =>
 async function measured(...args) {
   const started = performance.now();
   const command = [`--nofile=${MAX.files}`, process.execPath, 'dist/garboard.js', '-f', SITE, ...args];
-  const child = spawn('prlimit', command, { stdio: ['ignore', 'pipe', 'inherit'] });
+  const child = spawn('prlimit', command, { stdio: ['ignore', 'pipe', 'pipe'] });
   let output = '';
-  child.stdout.on('data', (text) => (output += text));
+  for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (output += text));
   const peak = { megabytes: 0, files: 0, processes: 0 };
   const sampler = setInterval(() => {
     const family = familyOf(child.pid);

@@ -11,7 +11,7 @@ export interface PoolLimits {
 }
 
 /** A login costs two processes and two open files, and a command one process and three files. */
-const LIMITS: PoolLimits = { commands: 32, logins: 128 };
+const LIMITS: PoolLimits = { commands: 32, logins: 80 };
 
 /** Keeps the logins of one run within bounds, however many hosts there are. */
 export class LoginPool {

@@ -161,14 +161,14 @@ inspect_units() {
   done
 }
 
-# PROBE...: prints the place, status and size of each answer that one curl gets within a second. Any other unit gets a probe of its own.
+# PROBE...: for each answer that one curl gets within a second, prints its place, its status, and 0 if a needed body is missing. Any other unit gets a probe of its own.
 probe_at_once() {
-  local index=0 each requests=()
+  local index=0 each requests=() options=(--next --globoff --insecure --noproxy '*' --max-time 1 --output /dev/null)
   for each in "$@"; do
-    if [[ $each == @(http|https|cri):* ]]; then
-      requests+=(--next --globoff --insecure --noproxy '*' --max-time 1 --output /dev/null --write-out "$index %{http_code} %{size_download}\n")
-      if [[ $each == cri:* ]]; then requests+=(--unix-socket "${each#cri://}" "${CRI_REQUEST[@]}"); else requests+=(--url "$each"); fi
-    fi
+    case $each in
+      http*) requests+=("${options[@]}" --write-out "$index %{http_code} 1\n" --url "$each") ;;
+      cri:*) requests+=("${options[@]}" --write-out "$index %{http_code} %{size_download}\n" --unix-socket "${each#cri://}" "${CRI_REQUEST[@]}") ;;
+    esac
     index=$((index + 1))
   done
   ((${#requests[@]} == 0)) || printf '\0\0\0\0\0' | curl -q --silent --parallel --parallel-immediate "${requests[@]:1}" 2> /dev/null || true

@@ -12,6 +12,7 @@ export function withWorkers(count: number, versions?: Pins): Scenario {
   );
   const small = siteOf([...['cp1', 'cp2', 'cp3'].map((name) => hostOf(name, 'ce')), ...workers]);
   const datacenter = new Datacenter();
+  datacenter.delaysKubelets = count > 100;
   datacenter.machines = small.hosts.map(({ name, ip }) => blankMachine(name, ip, `id-${name}`));
   return new Scenario(datacenter, { ...small, network: { ...small.network, pods: '10.0.0.0/11' } }).pin(versions);
 }
