@@ -33,7 +33,7 @@ export class Seeds {
     if (seed) {
       seeds.push(seed);
       if (await this.#receiveFrom(seed, receive)) return;
-      if (seeds.includes(seed)) seeds.splice(seeds.indexOf(seed), 1);
+      if (seeds.includes(seed)) void seeds.splice(seeds.indexOf(seed), 1);
     }
     const received = receive();
     if (serve && seeds.length < SEEDS)

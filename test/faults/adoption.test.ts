@@ -4,19 +4,12 @@ import { expect, onTestFinished, test } from 'vitest';
 import { filesOn, KUBERNETES, readCluster, startKubeadmClient } from '../lab/kubeadm/cluster.ts';
 import { eventually } from '../lab/process.ts';
 import { Random } from '../model/histories/random.ts';
-import type { FaultName } from './faults.ts';
 import { playRounds, SEEDS } from './story.ts';
 import { strike } from './strike.ts';
 import { WatchedLab } from './watched-lab.ts';
 
 const NODES = ['cp1', 'cp2', 'cp3', 'w1'];
-const FAULTS: FaultName[] = [
-  'kill garboard',
-  'power off a host',
-  'cut a host off',
-  'cut a host from its peers',
-  'freeze a host',
-];
+const FAULTS = ['kill garboard', 'power off a host', 'cut a host off', 'cut a host from its peers', 'freeze a host'];
 const ADOPT = ['apply', '--allow', 'adopt'];
 const UNDO = ['adopt', '--undo'];
 const COMMANDS = [ADOPT, UNDO, ADOPT, ['adopt', '--finish']];
@@ -29,6 +22,7 @@ test.for(SEEDS)(
     await lab.up('--cluster', 'kubeadm', '--workers', '1', '--kubernetes', KUBERNETES);
     await readCluster(lab);
     const files = await filesOn(lab, NODES);
+    const expectAsBefore = async () => expect(await filesOn(lab, NODES)).toEqual(files);
     const client = await startKubeadmClient(lab, 'lb1');
     onTestFinished(() => client.stop());
 
@@ -38,8 +32,7 @@ test.for(SEEDS)(
       const { code } = await strike(lab, { what: command.join(' '), command, targets, listed: NODES }, random, tell);
       await eventually(() => lab.kubectl('cp1', 'wait node --all --for condition=Ready --timeout 10s'));
       if (code !== 0) await lab.succeed(...command, '--yes');
-      if (command === UNDO) expect(await filesOn(lab, NODES)).toEqual(files);
-      else await eventually(() => lab.expectConverged(), 90);
+      await (command === UNDO ? expectAsBefore() : eventually(() => lab.expectConverged(), 90));
       expect(await lab.members('cp1')).toEqual(['cp1', 'cp2', 'cp3']);
       await client.expectNothingLost();
     };

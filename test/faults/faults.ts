@@ -43,9 +43,7 @@ const unrepaired =
 const DAEMONS = 'garboard-routes garboard-upkeep garboard-health garboard-api-health';
 const RESTART_UPKEEP = 'systemctl try-restart garboard-upkeep || true';
 
-export type FaultName = keyof typeof FAULTS;
-
-export const FAULTS = {
+export const FAULTS: Record<string, Fault> = {
   async 'kill garboard'({ running }) {
     running.child.kill('SIGKILL');
     return () => running.result;
@@ -89,4 +87,4 @@ export const FAULTS = {
       if (code !== LOCK_HELD) expect([code, stderr.match(/^Round .*/m)], all).toEqual([0, null]);
     };
   },
-} satisfies Record<string, Fault>;
+};

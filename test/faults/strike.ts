@@ -1,30 +1,30 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import type { Random } from '../model/histories/random.ts';
-import { FAULTS, type FaultName } from './faults.ts';
+import { FAULTS } from './faults.ts';
 import type { WatchedLab } from './watched-lab.ts';
 
 const NOT_APPROVED = 4;
 const DEGRADED = 1;
 /** The longest lies beyond the lock's heartbeat and a Node's grace period. */
 const FAULT_SECONDS = [3, 15, 45];
-const ALONE: FaultName = 'start a second operator';
-const UNREACHABLE: FaultName[] = ['power off a host', 'cut a host off', 'freeze a host'];
+const ALONE = 'start a second operator';
+const UNREACHABLE = ['power off a host', 'cut a host off', 'freeze a host'];
 
 interface Strike {
   what: string;
   command: string[];
   /** The hosts that each fault may strike. One with none is not chosen. */
-  targets: Partial<Record<FaultName, string[]>>;
+  targets: Record<string, string[]>;
   /** The hosts of the site file. */
   listed: string[];
 }
 
 /** One fault, or in every third round two, each on a host of its own. */
 function pickFaults(targets: Strike['targets'], random: Random) {
-  const pick = (taken: { fault: FaultName; host: string }[]) => {
-    const hostsFor = (fault: FaultName) => targets[fault].filter((name) => taken.every(({ host }) => host !== name));
-    const isFree = (fault: FaultName) => taken.every((each) => ![each.fault, ALONE].includes(fault));
+  const pick = (taken: { fault: string; host: string }[]) => {
+    const hostsFor = (fault: string) => targets[fault].filter((name) => taken.every(({ host }) => host !== name));
+    const isFree = (fault: string) => taken.every((each) => ![each.fault, ALONE].includes(fault));
     const fault = random.pick(Object.keys(targets).filter((each) => hostsFor(each).length > 0 && isFree(each)));
     return [...taken, { fault, host: random.pick(hostsFor(fault)) }];
   };

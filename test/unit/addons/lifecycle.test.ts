@@ -82,8 +82,9 @@ test('a corrected add-on is installed although its former revision no longer com
   expect((await scenario.apply()).error?.message).toContain('The rollback failed too');
 
   const corrected = await declaring({ ...FIRST, app: { ...FIRST.app, values: { image: 'fixed' } } }, scenario);
-  const saboteur = (call: string) =>
-    void (call.includes('pending-upgrade') && (corrected.datacenter.api.crashing = []));
+  const saboteur = (call: string) => {
+    if (call.includes('pending-upgrade')) corrected.datacenter.api.crashing = [];
+  };
   await expectConverges(corrected, { saboteur });
   expect(statusesOf(corrected, 'app').at(-1)).toBe('deployed');
 });

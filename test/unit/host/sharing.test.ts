@@ -19,7 +19,7 @@ describe('binaries', () => {
             failures++;
             throw new GarboardError('artifact-damaged', 'checksum mismatch');
           }
-          if (peer) expect(sources).toHaveProperty(peer.ip);
+          if (peer && !sources[peer.ip]) throw new Error(`${peer.ip} does not have them yet`);
           sources[name] = peer?.ip ?? 'operator';
         },
         serve: withoutSsh.includes(name) ? undefined : (servers[name] ??= async () => ({ ip: name, token: '' })),
