@@ -42,6 +42,8 @@ export interface LockHolder {
 export interface Lease {
   isHeld(): boolean;
   release(): Promise<void>;
+  /** It keeps no process running, and taking it again would shut out whoever has taken it since. */
+  isTakeOver?: true;
 }
 
 export interface FileToWrite {

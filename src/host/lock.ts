@@ -49,5 +49,5 @@ async function takeOver(shell: Shell, { runId }: LockHolder): ReturnType<Host['l
   if (stdout === 'busy\n') return BUSY;
   if (stdout !== 'locked\n')
     throw new GarboardError('command-failed', 'could not acquire the lock', { evidence: stderr });
-  return { isHeld: () => true, release: async () => {} };
+  return { isHeld: () => true, release: async () => {}, isTakeOver: true };
 }

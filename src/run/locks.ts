@@ -34,6 +34,7 @@ export class Locks {
   readonly #core = new Map<string, Lease | undefined>();
   /** How many steps run on each other host that is locked, the least recently used first. */
   readonly #steps = new Map<string, number>();
+  readonly #takenOver = new Set<string>();
   readonly #releases = new Map<string, Promise<unknown>>();
 
   constructor(observer: Observer, holder: LockHolder, waiting: Waiting) {
@@ -90,7 +91,7 @@ export class Locks {
     const isCounted = !this.#core.has(name);
     if (isCounted) this.#count(name, 1);
     try {
-      await this.#take(name);
+      if ((await this.#take(name))?.isTakeOver) this.#takenOver.add(name);
       await work();
     } finally {
       if (isCounted) this.#count(name, -1);
@@ -105,7 +106,7 @@ export class Locks {
       if (change < 0 || this.#steps.size <= HOSTS_AT_ONCE) return;
       if (running > 0) continue;
       this.#steps.delete(other);
-      if (!this.#core.has(other)) this.#releases.set(other, this.#drop(other));
+      if (!this.#core.has(other) && !this.#takenOver.has(other)) this.#releases.set(other, this.#drop(other));
     }
   }
 
@@ -163,7 +164,9 @@ export class Locks {
     for (let [told, nameless] = ['', 0]; ; await this.#waiting.sleep(RETRY_MS)) {
       const outcome = await this.#observer.host(name).lock(this.#holder);
       if (!('heldBy' in outcome)) return outcome;
-      const { automatic, operator, command } = outcome.heldBy;
+      const { automatic, operator, command, runId } = outcome.heldBy;
+      // This run's own former lease, which has no heartbeat and so ends by itself.
+      if (runId === this.#holder.runId && this.#releases.has(name)) continue;
       // A holder has no name for a moment as it comes and goes.
       if (command === undefined && nameless++ < MAX_NAMELESS) continue;
       if (!automatic) return outcome;

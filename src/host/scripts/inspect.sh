@@ -152,7 +152,7 @@ inspect_units() {
   mapfile -t states <<< "$(systemctl is-active "${units[@]/%/.service}" || true)"
   answered=$(probe_at_once "${probes[@]}")
   for index in "${!units[@]}"; do
-    [[ $'\n'$answered != *$'\n'"$index 200 "[1-9]* ]] || probes[index]=passed
+    [[ $'\n'$answered != *$'\n'"$index 200 0 "[1-9]* ]] || probes[index]=passed
     if [[ ${probes[index]} == @(passed|file:*|heartbeat:*) ]]; then
       inspect_unit "${units[index]}" "${states[index]:-}" "${probes[index]}" "$seconds"
     else
@@ -161,13 +161,14 @@ inspect_units() {
   done
 }
 
-# PROBE...: for each answer that one curl gets within a second, prints its place, its status, and 0 if a needed body is missing. Any other unit gets a probe of its own.
+# PROBE...: asks all with one curl, for a second. For each it prints its place, the status, curl's verdict, and 0 if a needed body is missing.
+# A unit that does not pass gets a probe of its own, as all do with a curl before 7.75, which gives no verdict.
 probe_at_once() {
   local index=0 each requests=() options=(--next --globoff --insecure --noproxy '*' --max-time 1 --output /dev/null)
   for each in "$@"; do
     case $each in
-      http*) requests+=("${options[@]}" --write-out "$index %{http_code} 1\n" --url "$each") ;;
-      cri:*) requests+=("${options[@]}" --write-out "$index %{http_code} %{size_download}\n" --unix-socket "${each#cri://}" "${CRI_REQUEST[@]}") ;;
+      http*) requests+=("${options[@]}" --write-out "$index %{http_code} %{exitcode} 1\n" --url "$each") ;;
+      cri:*) requests+=("${options[@]}" --write-out "$index %{http_code} %{exitcode} %{size_download}\n" --unix-socket "${each#cri://}" "${CRI_REQUEST[@]}") ;;
     esac
     index=$((index + 1))
   done

@@ -9,12 +9,14 @@ answer_peer() {
 
 # ADDRESS TOKEN SECONDS: as nobody, until standard input closes or brings no line for that long.
 serve_peers() {
-  local said
+  local said=
+  # Its log is how it says that it listens.
+  export SYSTEMD_LOG_LEVEL=info SYSTEMD_LOG_TARGET=console SYSTEMD_LOG_COLOR=0
   exec 4< <(PEER_TOKEN=$2 exec setpriv --reuid 65534 --regid 65534 --clear-groups systemd-socket-activate --accept --inetd \
     --setenv PEER_TOKEN --listen "$1" /bin/bash --norc -c "$(declare -f answer_peer); answer_peer" < /dev/null 2>&1)
   # shellcheck disable=SC2064 # It is this process that must end.
   trap "kill $! 2> /dev/null" EXIT
-  read -r said <&4 || true
+  read -r -t 10 said <&4 || true
   echo "$said"
   cat <&4 &> /dev/null &
   while read -r -t "$3" _; do :; done

@@ -44,6 +44,14 @@ describe('binaries', () => {
     },
   );
 
+  test('wait for no seed that is stuck', async () => {
+    const seeds = new Seeds();
+    const serve = async () => ({ ip: '', token: '' });
+    void seeds.deliver('set', { receive: () => new Promise(() => {}), serve });
+    const others = Array.from({ length: 20 }, () => seeds.deliver('set', { receive: async () => {}, serve }));
+    expect(await Promise.all(others)).toHaveLength(20);
+  });
+
   test('all come from the operator where hosts cannot reach each other, which is soon no longer tried', async () => {
     const { direct, failures } = await deliver(200, { blocked: ['all'] });
     expect(direct).toHaveLength(200);

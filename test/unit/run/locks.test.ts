@@ -1,8 +1,8 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import type { LockHolder } from '../../../src/host/host.ts';
 import type { Observer } from '../../../src/observe/observer.ts';
 import type { RunEvent } from '../../../src/run/events.ts';
-import { Locks } from '../../../src/run/locks.ts';
+import { HOSTS_AT_ONCE, Locks } from '../../../src/run/locks.ts';
 import { hostOf, siteOf } from '../../model/sites.ts';
 
 const OWN = { runId: 'own', operator: 'ada', command: 'apply', since: 'noon' };
@@ -93,4 +93,24 @@ test('it goes on waiting while the other run reboots the only core host', async 
   const locks = new Locks(observer, OWN, { now: () => now, sleep: async (ms) => void (now += ms), emit() {} });
   await locks.takeFirst(siteOf([hostOf('cp1', 'ce')]), 600);
   expect([locks.coreHosts, now]).toEqual([['cp1'], 201_000]);
+});
+
+describe('with more hosts than stay locked', () => {
+  async function returnToFirst(lock: (name: string, tries: number) => object) {
+    const tries: Record<string, number> = {};
+    const observer = { host: (name) => ({ lock: async () => lock(name, (tries[name] = (tries[name] ?? 0) + 1)) }) };
+    const locks = new Locks(observer, OWN, { sleep: async () => {}, emit: () => {} });
+    for (let index = 0; index <= HOSTS_AT_ONCE; index++) await locks.holding(`w${index}`, async () => {});
+    await locks.holding('w0', async () => {});
+    return tries.w0;
+  }
+  const lease = { isHeld: () => true, release: async () => {} };
+
+  test('a host is locked again once its former lease has ended', async () => {
+    expect(await returnToFirst((_name, tries) => (tries === 2 ? { heldBy: OWN } : lease))).toBe(3);
+  });
+
+  test('one that joined by script is taken over only once', async () => {
+    expect(await returnToFirst(() => ({ ...lease, isTakeOver: true }))).toBe(1);
+  });
 });
