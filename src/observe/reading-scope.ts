@@ -34,6 +34,14 @@ export function laterRoundsOf(steps: PlannedStep[], { cluster }: Observed): stri
 export const notReadyIn = ({ api }: Observed): string[] =>
   Object.entries(api?.nodes ?? {}).flatMap(([name, { ready }]) => (ready ? [] : name));
 
+/** The hosts whose own reports have a problem that may pass by itself. */
+export const unsettledIn = ({ hosts }: Observed): string[] =>
+  Object.entries(hosts).flatMap(([name, { network, resolvesNames, credentials = {} }]) => {
+    const faults = Object.keys({ ...network?.faults, ...network?.peers });
+    const isRefused = Object.values(credentials).some((verdict) => verdict !== 'accepted');
+    return faults.length > 0 || isRefused || resolvesNames === false ? name : [];
+  });
+
 /** A verdict, a refusal and the next phase of an upgrade, a rotation or a restore each say something about every host. */
 export function restsOnAllHosts({ steps, refusals }: Round, { cluster }: Observed): boolean {
   const phaseOf = (record: ClusterRecord | undefined): object => ({

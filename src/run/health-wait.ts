@@ -1,4 +1,5 @@
 import { GarboardError } from '../errors/error.ts';
+import { unsettledIn } from '../observe/reading-scope.ts';
 import { NOT_BOOTSTRAPPED } from '../plan/core/context.ts';
 import { mayAllPass } from '../plan/health/problem.ts';
 import { problemsFor } from '../plan/verdict.ts';
@@ -14,9 +15,10 @@ export function awaitHealth(context: StepContext): Promise<void> {
   const { site, observer } = context;
   const wait = { goal: 'the cluster to be healthy', seconds: Math.min(site.timeouts.wait, MAX_WAIT_SECONDS) };
   return awaitInStep(context, wait, async () => {
+    const workers = observer.latest && new Set(unsettledIn(observer.latest));
     const problems = problemsFor(
       { site, allow: [], release: RELEASE, fresh: NOT_BOOTSTRAPPED },
-      await observer.observe(),
+      await observer.observe('all', { workers }),
     );
     return mayAllPass(problems) ? problems.map(({ message }) => message).join('; ') : undefined;
   }).catch((error: unknown) => {
