@@ -3,6 +3,7 @@ import { createReadStream } from 'node:fs';
 import { PEER_PORT } from '../components/index.ts';
 import { GarboardError } from '../errors/error.ts';
 import { hostPort } from '../util/ip.ts';
+import { probeText } from './declarations.ts';
 import type { ArtifactToPush, Host, HostTarget } from './host.ts';
 import { keepAlive, LEASE_SECONDS } from './lock.ts';
 import { type Call, counted, type ScriptRunner, scriptOf } from './script.ts';
@@ -37,7 +38,7 @@ export function artifactMethods(
         });
         // A transfer over a cut link can hang for long, so it keeps the next run waiting only while it commits.
         const script: Call[] = [['require_lock'], ...calls, ['commit_files', ...readers]];
-        if (peer) await read(`${files}\n${peers}`, [['require_peer', peer.ip, PEER_PORT], ...script]);
+        if (peer) await read(`${files}\n${peers}`, [requirePeer(peer), ...script]);
         else await read(files, script, { payload: counted(bytesOf(missing), (sent) => onBytes(sent, total)) });
       }
       const set = list.map(({ file, artifact }) => `${file.path} ${artifact.sha256}`).join();
@@ -45,6 +46,9 @@ export function artifactMethods(
     },
   };
 }
+
+/** A port that a firewall blocks would otherwise hold the transfer for minutes. */
+const requirePeer = ({ ip }: Peer): Call => ['probe', probeText({ kind: 'tcp', ip, port: PEER_PORT }), 3];
 
 async function servePeers(open: NonNullable<Shell['open']>, { name, ip }: HostTarget): Promise<Peer> {
   const token = randomBytes(16).toString('hex');

@@ -17,6 +17,12 @@ export const restartsIn = ({ calls }: Result): string[] => matching(calls, /: (r
 export const naming = (...facts: string[]): RegExp =>
   new RegExp(facts.map((fact) => fact.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&')).join('.*'), 's');
 
+/** Acts once that step is done. */
+export const after =
+  (id: string, act: () => void): RunOptions['onEvent'] =>
+  (event) =>
+    event.type === 'step-done' && event.step.id === id && act();
+
 /** Strikes the first call that matches. */
 export function once(pattern: RegExp, mishap: Mishap): Saboteur {
   let struck = false;

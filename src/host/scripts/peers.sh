@@ -22,12 +22,6 @@ serve_peers() {
   while read -r -t "$3" _; do :; done
 }
 
-# IP PORT
-require_peer() {
-  # shellcheck disable=SC2016
-  timeout 3 bash -c ': <> "/dev/tcp/$0/$1"' "$1" "$2"
-}
-
 # IP PORT TOKEN, then what stage_binary takes. A peer that goes silent gets a second for each megabyte.
 stage_from_peer() {
   exec 5<> "/dev/tcp/$1/$2"

@@ -1,14 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import type { HistoryEntry } from '../../../src/run/history.ts';
-import { expectConverges, idsOf, matching, once } from '../../model/expectations.ts';
+import { after, expectConverges, idsOf, matching, once } from '../../model/expectations.ts';
 import { stopUnit } from '../../model/histories/drift.ts';
 import { REMOVALS, type Result, type RunOptions, Scenario } from '../../model/scenario.ts';
 import { ONE_HOST, STACKED, withArgs } from '../../model/sites.ts';
-
-const after =
-  (id: string, act: () => void): RunOptions['onEvent'] =>
-  (event) =>
-    event.type === 'step-done' && event.step.id === id && act();
 
 /** Acts once the step is past the check of the locks that every step begins with. */
 const during =

@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { runsOnHost } from '../../../src/plan/actions.ts';
 import { HOSTS_AT_ONCE } from '../../../src/run/locks.ts';
-import { expectConverges, idsOf } from '../../model/expectations.ts';
+import { after, expectConverges, idsOf } from '../../model/expectations.ts';
 import { stopUnit } from '../../model/histories/drift.ts';
 import { installedWithWorkers, withWorkers, workerNames } from '../../model/histories/many-workers.ts';
 import type { Result, RunOptions, Scenario } from '../../model/scenario.ts';
@@ -11,10 +11,6 @@ let installed: Scenario;
 beforeAll(async () => void (installed = await installedWithWorkers(12, { kubernetes: '1.33.4' })));
 
 const readingsOf = ({ inspections }: Result, host: string) => inspections.filter((name) => name === host).length;
-const after =
-  (id: string, act: () => void): RunOptions['onEvent'] =>
-  (event) =>
-    event.type === 'step-done' && event.step.id === id && act();
 
 describe('a round reads the workers that it needs', () => {
   test('one that a run leaves alone is read at its start and at its end', async () => {
