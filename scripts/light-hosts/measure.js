@@ -1,13 +1,15 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync, readFileSync } from 'node:fs';
-import { medianOf, withLab } from '../bench-lab.js';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { LAB, medianOf, withLab } from '../bench-lab.js';
 import { SITE } from '../bench-site.js';
 import { installTemplate } from './fleet.js';
 
 const SIZES = [20, 200];
 const MAX = { growth: 12, megabytes: 500, files: 1024 };
 const SAMPLE_MS = 1000;
+const THROUGH_BASTION = join(LAB, 'bastion.yaml');
 
 function orNothing(read) {
   try {
@@ -53,9 +55,13 @@ async function measure(workers) {
   const plans = [];
   for (let run = 0; run < 3; run++) plans.push(await measured('plan', '--detailed-exitcode'));
   const light = Array.from({ length: workers - 1 }, (_, index) => `w${index + 2}`);
+  const maintain = ['maintain', ...light, '--run', 'true', '--yes'];
+  writeFileSync(THROUGH_BASTION, 'ssh: { bastion: w1 }\n');
   return {
     plan: medianOf(plans, ({ seconds }) => seconds),
-    maintain: await measured('maintain', ...light, '--run', 'true', '--yes'),
+    maintain: await measured(...maintain),
+    'plan through a bastion': await measured('-f', THROUGH_BASTION, 'plan', '--detailed-exitcode'),
+    'maintain through a bastion': await measured('-f', THROUGH_BASTION, ...maintain),
   };
 }
 
@@ -68,7 +74,7 @@ export const benchHosts = () =>
       growTo(hosts - 3);
       results.push(await measure(hosts - 3));
     }
-    return ['plan', 'maintain']
+    return Object.keys(results[0])
       .map((job) => {
         const [small, large] = results.map((each) => each[job]);
         const growth = large.seconds / small.seconds;
