@@ -1,5 +1,4 @@
 import { parse as parseToml } from 'smol-toml';
-import { parseDocument } from 'yaml';
 import * as z from 'zod';
 import { type FoundKeyFiles, HOST_PREDECESSORS, type Installation, type Program } from '../cluster/adoption.ts';
 import { MANIFESTS } from '../cluster/paths.ts';
@@ -9,6 +8,7 @@ import { certificatesIn } from '../schema/fields/file-fields.ts';
 import { same } from '../util/compare.ts';
 import { isMap } from '../util/json.ts';
 import { compact, unique } from '../util/lists.ts';
+import { yamlOf } from '../util/yaml.ts';
 import { rowsOf } from './rows.ts';
 
 // Reads what `read_installation` and `read_files` print.
@@ -35,11 +35,7 @@ const versionIn = (text = ''): string | undefined => /\d+\.\d+\.\d+/.exec(text)?
 export const versionOfImage = (image: string): string | undefined =>
   versionIn(/:([^:/]*)$/.exec(image.replace(/@.*/, ''))?.[1]);
 
-/** Undefined for a text that is not YAML. The parser's own message could quote a key. */
-export function yamlOf(text = ''): unknown {
-  const document = parseDocument(text);
-  return document.errors.length === 0 ? document.toJS() : undefined;
-}
+export { yamlOf };
 
 /** All but what lies in the files that the flags name. */
 export function parseInstallation(output: string): Installation {

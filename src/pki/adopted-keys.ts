@@ -1,5 +1,4 @@
 import { createPrivateKey, createPublicKey, type KeyObject, type X509Certificate } from 'node:crypto';
-import { parseDocument } from 'yaml';
 import * as z from 'zod';
 import type { FoundKeyFiles } from '../cluster/adoption.ts';
 import { type Authority, type AuthorityName, type ClusterKeys, IDENTITY_KEY, PROVIDERS } from '../cluster/keys.ts';
@@ -8,6 +7,7 @@ import { certificatesIn } from '../schema/fields/file-fields.ts';
 import { same } from '../util/compare.ts';
 import { digestOf } from '../util/digest.ts';
 import { unique } from '../util/lists.ts';
+import { yamlOf } from '../util/yaml.ts';
 import { algorithmOf, SUPPORTED_KEYS } from './signer.ts';
 
 type ByHost = [host: string, files: FoundKeyFiles][];
@@ -143,7 +143,7 @@ function encryptionOf(hosts: ByHost): ClusterKeys['encryption'] | Diagnostic {
 
 function keysIn(text: string, host: string): ClusterKeys['encryption'] | Diagnostic {
   const file = `the encryption configuration on ${host}`;
-  const sections = encryptionConfig.safeParse(attempt(() => parseDocument(text).toJS())).data?.resources;
+  const sections = encryptionConfig.safeParse(yamlOf(text)).data?.resources;
   if (!sections?.[0])
     return new Diagnostic(`${file} cannot be read`, 'Restore the file that the API server started with.');
   const providers = sections.flatMap((section) => section.providers.flatMap((each) => Object.entries(each)));

@@ -1,6 +1,7 @@
 import { type Document, isSeq, parse, parseDocument } from 'yaml';
 import * as z from 'zod';
 import { GarboardError } from '../../errors/error.ts';
+import { valueOfDocument } from '../../util/yaml.ts';
 import { NOT_UTF8 } from '../../yaml/read-text.ts';
 
 const MARK = 'garboard';
@@ -49,7 +50,7 @@ export function mergeKubeconfig(path: string, text: string, own: string, uid: st
   // kubectl reads YAML 1.1, where a bare `no` is not text.
   const document = parseDocument(text.trim() === '' ? 'apiVersion: v1\nkind: Config\n' : text, { version: '1.1' });
   const [error] = document.errors;
-  const { data: present } = kubeconfigSchema.safeParse(error || NOT_UTF8.test(text) ? undefined : document.toJS());
+  const { data: present } = kubeconfigSchema.safeParse(NOT_UTF8.test(text) ? undefined : valueOfDocument(document));
   if (!present || !['kind', 'clusters'].some((key) => document.has(key)))
     throw refuse(
       error?.linePos ? `it is not valid YAML at line ${error.linePos[0].line}` : 'it is not a kubeconfig in UTF-8',

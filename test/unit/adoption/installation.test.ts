@@ -56,6 +56,10 @@ function hostWith({
   ).installation;
 }
 
+test('a manifest with an alias that has no anchor is one more that is not understood', () => {
+  expect(hostWith({ otherPod: '*absent' }).otherManifests).toEqual(hostWith().otherManifests);
+});
+
 test("flags are read from a pod, a command line and etcd's variables, with the host's paths", () => {
   const host = hostWith();
   expect(host.programs).toMatchObject({

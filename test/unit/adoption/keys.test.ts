@@ -53,6 +53,8 @@ test.for([
   ['different encryption', [filesOf(own), filesOf(own, encrypting([provider('aescbc')]))]],
   ['cannot be read', [filesOf(own, '')]],
   ['cannot be read', [filesOf(own, `resources: [secret: ${SECRET}`)]],
+  // Cut short after its first key, so that all which the parser does read is valid.
+  ['cannot be read', [filesOf(own, JSON.stringify(encrypting([provider('aescbc')])).replace(/[\]}]+$/, ''))]],
 ])('an adoption is refused with "%s", and no key is quoted', ([words, hosts]) => {
   const obstacles = adoptKeys(Object.fromEntries(hosts.map((files, index) => [`cp${index + 1}`, files])));
   expect(obstacles.map(({ message }) => message)).toEqual([naming(words)]);

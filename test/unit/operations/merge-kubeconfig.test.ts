@@ -84,6 +84,7 @@ test.each([
   ['clusters: [\n', /not valid YAML at line/],
   ['apiVersion: garboard/v1\nkind: Site\n', /not a kubeconfig/],
   ['name: notes\n', /not a kubeconfig/],
+  ['kind: Config\nusers: [{ name: me, user: { password: *hunter2 } }]\n', /^(?!.*hunter2).*not a kubeconfig/],
   [Buffer.from(`\uFEFF${THEIRS}`, 'utf16le'), /not (a kubeconfig in UTF-8|valid YAML)/],
 ])('a file that cannot take it is left as it is (%#)', async (content, why) => {
   const path = fileWith(content);
