@@ -15,3 +15,11 @@ export const AGENT_USER = 'garboard:agent:';
 export const JOINING_USER = 'garboard:joining:';
 /** Of a script for a host that has a Node, which only someone with SSH to the control plane can get. */
 export const RETURNING_USER = 'garboard:returning:';
+
+/** The daemon's controllers. Each has a certificate and a ClusterRole of this name. */
+export const DAEMON_USERS = {
+  routes: 'garboard:routes',
+  policy: 'garboard:policy',
+  allocator: 'garboard:allocator',
+  speaker: 'garboard:speaker',
+} as const;

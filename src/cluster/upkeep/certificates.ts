@@ -5,7 +5,7 @@ import { apiServiceIp, ipsOf } from '../addresses.ts';
 import type { CertificateSpec } from '../keys.ts';
 import { CONFIG, KUBERNETES, PKI } from '../paths.ts';
 import type { Settings } from '../settings.ts';
-import { ADMIN_USER, AGENT_USER } from '../users.ts';
+import { ADMIN_USER, AGENT_USER, DAEMON_USERS } from '../users.ts';
 
 // Every certificate that a host may hold. `apply` issues them from the site file, and the daemon from the record.
 
@@ -141,7 +141,7 @@ const TABLE = {
     heldBy: isControlPlane,
     spec: (host, site) => server('garboard:serve', servingNames(site, host)),
   },
-  allocator: { ...pair('allocator'), heldBy: isControlPlane, spec: () => client('garboard:allocator') },
+  allocator: { ...pair('allocator'), heldBy: isControlPlane, spec: () => client(DAEMON_USERS.allocator) },
   kubelet: {
     ...pair('kubelet'),
     heldBy: isNode,
@@ -158,9 +158,9 @@ const TABLE = {
     spec: (host) => ({ authority: 'cluster', usages: ['client'], ...nodeUser(host) }),
   },
   'kube-proxy-client': { ...pem('kube-proxy-client'), heldBy: isNode, spec: () => client('system:kube-proxy') },
-  routes: { ...pair('routes'), heldBy: holdsCertificates, spec: () => client('garboard:routes') },
-  policy: { ...pair('policy'), heldBy: isNode, spec: () => client('garboard:policy') },
-  speaker: { ...pair('speaker'), heldBy: isNode, spec: () => client('garboard:speaker') },
+  routes: { ...pair('routes'), heldBy: holdsCertificates, spec: () => client(DAEMON_USERS.routes) },
+  policy: { ...pair('policy'), heldBy: isNode, spec: () => client(DAEMON_USERS.policy) },
+  speaker: { ...pair('speaker'), heldBy: isNode, spec: () => client(DAEMON_USERS.speaker) },
   agent: { ...pair('agent'), heldBy: isNode, spec: (host) => hostCredential(AGENT_USER, host) },
   metrics: {
     // HAProxy looks for a key under its certificate's whole name. SELinux may keep it out of Kubernetes' folder.

@@ -6,6 +6,7 @@ import { NFTABLES, osPackage } from '../../cluster/packages.ts';
 import { CNI_BIN, PKI } from '../../cluster/paths.ts';
 import type { Settings } from '../../cluster/settings.ts';
 import type { UnitName } from '../../cluster/units.ts';
+import { DAEMON_USERS } from '../../cluster/users.ts';
 import type { Component, HostIdentity } from '../../render/component.ts';
 import { daemonProgram } from '../../render/daemon.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from '../../render/desired.ts';
@@ -25,8 +26,6 @@ import teardown from './teardown.sh?raw';
 
 export const ROUTES_UNIT = 'garboard-routes';
 export const RULES_UNIT = 'garboard-rules';
-const NODES_USER = 'garboard:routes';
-const POLICY_USER = 'garboard:policy';
 /** A Node that has it enforces policies. */
 export const POLICY_CERTIFICATE = `${PKI}/policy.crt`;
 
@@ -95,14 +94,14 @@ export const nodeReader: Component = {
   runsOn: hasRules,
   // Node.js compiles as it runs. RHEL lets unconfined programs do that, and Debian only with this.
   needs: [{ selinuxBoolean: 'allow_execmem' }],
-  objects: reader(NODES_USER, [{ apiGroups: [''], resources: ['nodes'] }]),
+  objects: reader(DAEMON_USERS.routes, [{ apiGroups: [''], resources: ['nodes'] }]),
 };
 
 export const policyReader: Component = {
   docs: { hosts: 'Nodes that enforce NetworkPolicy', job: "the daemon's right to read what policies select" },
   runsOn: (host, site) => isNode(host) && enforcesPolicies(site),
   needs: [{ package: osPackage('conntrack', 'conntrack', 'conntrack-tools'), since: '0.3.0' }],
-  objects: reader(POLICY_USER, [
+  objects: reader(DAEMON_USERS.policy, [
     { apiGroups: [''], resources: ['namespaces', 'pods'] },
     { apiGroups: ['networking.k8s.io'], resources: ['networkpolicies'] },
   ]),

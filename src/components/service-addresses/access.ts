@@ -1,6 +1,7 @@
 import type { ApiAccess } from '../../cluster/daemon/api-access.ts';
 import { LEDGER } from '../../cluster/daemon/load-balancer.ts';
 import type { KubeObject } from '../../cluster/observed.ts';
+import { DAEMON_USERS } from '../../cluster/users.ts';
 import type { ClusterSpec, DesiredFile, HostSpec } from '../../render/desired.ts';
 import { authorityCert, keyPair } from '../../render/files.ts';
 import { clusterRole, clusterRoleBinding, role, roleBinding } from '../../render/rbac.ts';
@@ -9,8 +10,6 @@ import { LOCAL_API_URL } from '../local-load-balancer/local-load-balancer.ts';
 type Job = 'allocator' | 'speaker';
 
 export const WATCH = ['list', 'watch'];
-
-const userOf = (job: Job): string => `garboard:${job}`;
 
 export function credentialsOf(
   cluster: ClusterSpec,
@@ -23,7 +22,7 @@ export function credentialsOf(
 }
 
 export function rbacOf(job: Job, rules: object[], ledgerVerbs: string[]): KubeObject[] {
-  const name = userOf(job);
+  const name = DAEMON_USERS[job];
   const user = { kind: 'User', name };
   const ledger = { apiGroups: [''], resources: ['configmaps'], resourceNames: [LEDGER.name], verbs: ledgerVerbs };
   return [
