@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { GarboardError, messageOf } from '../errors/error.ts';
 import { SHA256 } from '../system/digest.ts';
 import { byKey } from '../util/compare.ts';
+import { jsonText } from '../util/json.ts';
 import { SOFTWARE, SOURCES, type SourceName, type Versions } from '../versions/software.ts';
 
 const FORMAT = 1;
@@ -44,7 +45,7 @@ export function parseLock(text: string, path: string): Lock {
 }
 
 export function formatLock({ source, versions, sha256 }: Lock): string {
-  return `${JSON.stringify({ format: FORMAT, source, versions: sorted(versions), sha256: sorted(sha256) }, null, 2)}\n`;
+  return jsonText({ format: FORMAT, source, versions: sorted(versions), sha256: sorted(sha256) });
 }
 
 function sorted(record: Record<string, string>): Record<string, string> {

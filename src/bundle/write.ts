@@ -11,6 +11,7 @@ import {
 import { sha256Of, sha256OfFile } from '../system/digest.ts';
 import { type Output, requireFree, writeOutput } from '../system/output-file.ts';
 import { type TarEntry, tarChunks } from '../system/tar.ts';
+import { jsonText } from '../util/json.ts';
 
 export interface BundleFile {
   path: string;
@@ -36,7 +37,7 @@ export async function writeBundle(
   const listed: ListedFile[] = [];
   for (const file of files) listed.push(await listing(file, signal));
   const manifest: Manifest = { format: FORMAT, ...about, files: listed };
-  const text = Buffer.from(`${JSON.stringify(manifest, null, 2)}\n`);
+  const text = Buffer.from(jsonText(manifest));
   const head = [
     { path: MANIFEST, content: text },
     { path: CHECKSUMS, content: Buffer.from(checksumsOf(text, listed)) },

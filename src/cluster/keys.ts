@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { digestOf } from '../util/digest.ts';
+import { jsonText } from '../util/json.ts';
 import { unique } from '../util/lists.ts';
 import { DAY_MS } from '../util/time.ts';
 
@@ -63,7 +64,7 @@ export type KeyFingerprints = z.infer<typeof keyFingerprintsSchema>;
 
 /** The schema fixes the order of the fields, so the same keys always give the same text. */
 export function keysText(keys: ClusterKeys): string {
-  return `${JSON.stringify(clusterKeysSchema.parse(keys), null, 2)}\n`;
+  return jsonText(clusterKeysSchema.parse(keys));
 }
 
 const knownFingerprints = new WeakMap<ClusterKeys, KeyFingerprints>();

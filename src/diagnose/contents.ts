@@ -1,6 +1,7 @@
 import { fileChangesOf } from '../plan/core/step.ts';
 import type { Plan } from '../plan/forecast.ts';
 import type { Status } from '../plan/health/status.ts';
+import { jsonText } from '../util/json.ts';
 import { RELEASE } from '../util/release.ts';
 import type { Contents } from './archive.ts';
 import type { Cause, Evidence } from './evidence.ts';
@@ -20,7 +21,7 @@ export function contentsOf(collected: Collected, scrub: Scrubber): Contents {
   const { hosts, unreachable, etcd, api, errors, now } = observed;
   const contents: Contents = new Map();
   const addJson = (path: string, value: object | undefined): void => {
-    if (value) contents.set(path, `${JSON.stringify(scrub.data(value), null, 2)}\n`);
+    if (value) contents.set(path, jsonText(scrub.data(value)));
   };
   addJson('diagnosis.json', { garboard: RELEASE, time: new Date(now).toISOString(), causes, gaps });
   addJson('status.json', status);

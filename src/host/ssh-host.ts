@@ -12,6 +12,7 @@ import type { RunOptions } from '../ssh/connection.ts';
 import { lastLines } from '../system/exec.ts';
 import { digestOf } from '../util/digest.ts';
 import { hostPort } from '../util/ip.ts';
+import { jsonText } from '../util/json.ts';
 import { adoptionMethods } from './adoption-methods.ts';
 import { artifactMethods } from './artifact-methods.ts';
 import { kernelCall, probeText, TEARDOWNS } from './declarations.ts';
@@ -146,7 +147,7 @@ export function sshHost(
         // Whichever record a killed run leaves here, the keys that it names are beside it.
         ...(keys ? [['save', `${KEYS}.next`, keysText(keys)] as const] : []),
         ...(keys === null ? [['rm', '-rf', KEYS, `${KEYS}.next`, SAFETY_BACKUPS] as const] : []),
-        ['save', RECORD, `${JSON.stringify(record, null, 2)}\n`],
+        ['save', RECORD, jsonText(record)],
         ...(keys ? [['mv', '-fT', `${KEYS}.next`, KEYS] as const, ['sync', dirname(KEYS)] as const] : []),
       ]),
     writeHistory: (text) => change('', [['save_history', text]], { evenIfInterrupted: true, bounded: true }),

@@ -1,6 +1,7 @@
 import { quote } from 'shlex';
 import { stringify } from 'yaml';
 import type { LoadedSite } from '../site/load/load.ts';
+import { jsonText } from '../util/json.ts';
 import type { InventoryFormat } from './formats.ts';
 import { type Group, openShiftGroups, siteGroups } from './groups.ts';
 import { type HostVariables, hostVariables } from './host-variables.ts';
@@ -44,7 +45,7 @@ const WRITERS: Record<InventoryFormat, Writer> = {
   json(hosts, groups) {
     const all = { children: groups.map(([name]) => name) };
     const listing = { _meta: { hostvars: Object.fromEntries(hosts) }, all, ...Object.fromEntries(groups) };
-    return `${JSON.stringify(listing, null, 2)}\n`;
+    return jsonText(listing);
   },
 };
 

@@ -2,6 +2,7 @@ import { join, resolve } from 'node:path';
 import { GarboardError } from '../errors/error.ts';
 import { sha256Of } from '../system/digest.ts';
 import { readIfPresent, writeAtomically } from '../system/files.ts';
+import { jsonText } from '../util/json.ts';
 import type { LabSystem } from './system-names.ts';
 
 export const LABS_ROOT = '/var/lib/garboard-lab';
@@ -41,7 +42,7 @@ export const machineName = (lab: Lab, host: LabHost): string => `${namePrefix(la
 export const gatewayOf = (lab: Lab): string => `${lab.subnet}.1`;
 
 export async function saveLab(lab: Lab): Promise<void> {
-  await writeAtomically(join(dataDirectory(lab.id), 'lab.json'), `${JSON.stringify(lab, null, 2)}\n`);
+  await writeAtomically(join(dataDirectory(lab.id), 'lab.json'), jsonText(lab));
 }
 
 export async function findLab(directory: string): Promise<Lab | undefined> {

@@ -7,7 +7,7 @@ import { ensurePrograms } from '../system/apt.ts';
 import { exec } from '../system/exec.ts';
 import { readIfPresent, writeAtomically } from '../system/files.ts';
 import { namesOf } from '../util/compare.ts';
-import { jsonOf } from '../util/json.ts';
+import { jsonOf, jsonText } from '../util/json.ts';
 import { ensureSshAccess, requireOwnDirectory, requireUsableDirectory } from './access-files.ts';
 import { clientKeyOf } from './disk.ts';
 import { LAB_PROGRAMS, labDown, startHosts } from './lab.ts';
@@ -57,10 +57,7 @@ export async function saveLabTo(lab: Lab, folder: string): Promise<void> {
       join(partial, 'files'),
     );
     const { version, subnet, base, hosts } = lab;
-    await writeAtomically(
-      join(partial, 'saved.json'),
-      `${JSON.stringify({ version, subnet, base, hosts }, null, 2)}\n`,
-    );
+    await writeAtomically(join(partial, 'saved.json'), jsonText({ version, subnet, base, hosts }));
     await rename(partial, folder);
   } finally {
     await exec('rm', ['-rf', '--one-file-system', partial]);

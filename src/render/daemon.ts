@@ -1,4 +1,5 @@
 import { CONFIG } from '../cluster/paths.ts';
+import { jsonText } from '../util/json.ts';
 import { nodeRef, OWN_FILES } from '../versions/software.ts';
 import type { ClusterSpec, DesiredFile, HostSpec } from './desired.ts';
 import { artifactFile, textFile } from './files.ts';
@@ -14,7 +15,7 @@ export function daemonProgram(
   settings: object,
 ): { command: string[]; inputs: DesiredFile[] } {
   const [node, program] = [nodeFile(cluster, host), ownFile(cluster, host, OWN_FILES.daemon)];
-  const settingsFile = textFile(`${CONFIG}/daemon/${job}.json`, `${JSON.stringify(settings, null, 2)}\n`);
+  const settingsFile = textFile(`${CONFIG}/daemon/${job}.json`, jsonText(settings));
   return {
     command: [node.path, ...SMALL_PROCESS, program.path, job, settingsFile.path],
     inputs: [node, program, settingsFile],

@@ -3,6 +3,7 @@ import { join, parse } from 'node:path';
 import * as z from 'zod';
 import { GarboardError } from '../errors/error.ts';
 import { readIfPresent, writeAtomically } from '../system/files.ts';
+import { jsonText } from '../util/json.ts';
 import { ipAddress } from './fields/address-fields.ts';
 import { line } from './fields/setting-fields.ts';
 
@@ -43,7 +44,7 @@ export async function readStackFile(siteFile: string): Promise<StackFile | undef
 
 export async function writeStackFile(siteFile: string, content: StackFile): Promise<void> {
   const path = stackFileOf(siteFile);
-  const text = `${JSON.stringify(content, null, 2)}\n`;
+  const text = jsonText(content);
   // Heat may have taken long, and this throws if the file has become something else.
   await readStackFile(siteFile);
   if ((await readIfPresent(path)) !== text) await writeAtomically(path, text);

@@ -5,7 +5,7 @@ import { type ClusterKeys, clusterKeysSchema, type FoundKeys, keysText } from '.
 import { GarboardError, messageOf } from '../errors/error.ts';
 import { EXIT } from '../errors/exit.ts';
 import { readIfPresent, writeAtomically } from '../system/files.ts';
-import { jsonOf } from '../util/json.ts';
+import { jsonOf, jsonText } from '../util/json.ts';
 
 const stateSchema = z.object({
   version: z.literal(1),
@@ -97,7 +97,7 @@ export function openLocalState(siteFile: string, keepsKeys = true): LocalState {
       const [[saved], ignored] = await Promise.all([readOne(keys.uid), readIfPresent(gitignore)]);
       const isKnown = saved && !saved.isSinceGuessed && keysText(saved.keys) === keysText(keys);
       if (isKnown && saved.site === site && ignored !== undefined) return;
-      const text = `${JSON.stringify({ version: 1, site, keys, since: isKnown ? saved.since : Date.now() }, null, 2)}\n`;
+      const text = jsonText({ version: 1, site, keys, since: isKnown ? saved.since : Date.now() });
       await makeFolder(keys.uid);
       // Throws if the file has become something else since the run began.
       await readOne(keys.uid);

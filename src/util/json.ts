@@ -10,6 +10,9 @@ export function jsonOf(text = ''): unknown {
   }
 }
 
+/** As garboard's JSON files have it. Digests on hosts depend on this form. */
+export const jsonText = (value: unknown): string => `${JSON.stringify(value, null, 2)}\n`;
+
 /** Maps merge at every depth, so that nothing is lost that `over` does not name. */
 export function merged(under: unknown, over: unknown): unknown {
   if (!isMap(under) || !isMap(over)) return over;

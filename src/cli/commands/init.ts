@@ -6,6 +6,7 @@ import { SiteError } from '../../errors/site-error.ts';
 import { loadDesign } from '../../site/load/load.ts';
 import { siteJsonSchema } from '../../site/reference/json-schema.ts';
 import { SCHEMA_FILE, starterSite } from '../../site/reference/starter.ts';
+import { jsonText } from '../../util/json.ts';
 import { print } from '../output/terminal.ts';
 import { commandLine } from '../shared/command-line.ts';
 
@@ -30,7 +31,7 @@ export async function init([file = '', ...more]: string[], flags: InitFlags): Pr
     const [problem] = error instanceof SiteError ? error.problems : [];
     throw problem ? usageError(`${problem.path}: ${problem.message}`, problem.fix) : error;
   });
-  await createFile(join(folder, SCHEMA_FILE), `${JSON.stringify(siteJsonSchema(), null, 2)}\n`);
+  await createFile(join(folder, SCHEMA_FILE), jsonText(siteJsonSchema()));
   print(
     `Wrote ${file}. ${controlPlanes ? 'Next' : 'Add your hosts to it, then run'}: ${commandLine(['plan'], [file])}`,
   );

@@ -3,14 +3,14 @@ import { GarboardError, messageOf } from '../../errors/error.ts';
 import { type SavedPlan, savedPlanSchema } from '../../plan/saved-plan.ts';
 import { type Output, requireFree, writeOutput } from '../../system/output-file.ts';
 
-import { jsonOf } from '../../util/json.ts';
+import { jsonOf, jsonText } from '../../util/json.ts';
 
 const planAt = (path: string): Output => ({ path, what: 'a saved plan', replaces: isSavedPlan, makesFolder: true });
 
 export const requirePlanOutput = (path: string): Promise<void> => requireFree(planAt(path));
 
 export async function writeSavedPlan(path: string, plan: SavedPlan): Promise<void> {
-  await writeOutput(planAt(path), (file) => file.writeFile(`${JSON.stringify(plan, null, 2)}\n`));
+  await writeOutput(planAt(path), (file) => file.writeFile(jsonText(plan)));
 }
 
 function isSavedPlan(text: string): boolean {

@@ -15,7 +15,7 @@ import { recipeOf, secretFile, textFile } from '../../render/files.ts';
 import { TRUST_STORES } from '../../render/trusted-cas.ts';
 import { isControlPlane } from '../../schema/roles.ts';
 import { same } from '../../util/compare.ts';
-import { jsonOf } from '../../util/json.ts';
+import { jsonOf, jsonText } from '../../util/json.ts';
 import { perObject } from '../../util/memo.ts';
 import { textOf } from '../../util/secret.ts';
 import backupScript from './backup.sh?raw';
@@ -55,7 +55,7 @@ function renderBackup(cluster: ClusterSpec, host: HostSpec): Part {
   };
   const extras = [
     textFile(BACKUP_SCRIPT, backupScript, 0o755),
-    textFile(SCRIPT_SETTINGS, `${JSON.stringify(settings, null, 2)}\n`),
+    textFile(SCRIPT_SETTINGS, jsonText(settings)),
     ...job.files,
     ...(backup.s3 ? [credentialsFile(backup.s3)] : []),
   ];

@@ -19,6 +19,7 @@ import { proxyVariables } from '../../render/proxy.ts';
 import { TRUST_STORES } from '../../render/trusted-cas.ts';
 import { unitFile } from '../../render/unit-file.ts';
 import { isControlPlane, isCore, isEtcd } from '../../schema/roles.ts';
+import { jsonText } from '../../util/json.ts';
 import { compact } from '../../util/lists.ts';
 import { textOf } from '../../util/secret.ts';
 
@@ -84,7 +85,7 @@ function renderUpkeep(cluster: ClusterSpec, host: HostSpec, neighbours: readonly
   return {
     inputs: compact([unit, ...inputs, isCore(host) && ownFile(cluster, host, CORE_HOST_FILE)]),
     extras: compact([
-      textFile(SETTINGS, `${JSON.stringify(settings, null, 2)}\n`),
+      textFile(SETTINGS, jsonText(settings)),
       authorityCert(cluster, 'cluster'),
       pemFile(cluster, host, 'identity'),
       webhook,
