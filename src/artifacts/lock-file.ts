@@ -2,6 +2,7 @@ import { join, parse } from 'node:path';
 import pLimit from 'p-limit';
 import { GarboardError, messageOf } from '../errors/error.ts';
 import { readIfPresent, writeAtomically } from '../system/files.ts';
+import { naturalOrder } from '../util/compare.ts';
 import { type ArtifactRef, type ExtraRef, SOFTWARE, type SourceName, type Versions } from '../versions/software.ts';
 import { formatLock, type Lock, parseLock } from './lock-format.ts';
 import { keyOf, nameOf } from './source.ts';
@@ -81,5 +82,5 @@ const WHY_FILES_CHANGE: Record<SourceName, string> = {
 };
 
 function newerOf(a: string, b: string): string {
-  return a.localeCompare(b, 'en', { numeric: true }) < 0 ? b : a;
+  return naturalOrder(a, b) < 0 ? b : a;
 }

@@ -1,3 +1,4 @@
+import { naturalOrder } from '../util/compare.ts';
 import { authorityCauses, etcdCauses, operationCauses, recordCauses, unreachableCauses } from './cluster-causes.ts';
 import type { Cause, Evidence } from './evidence.ts';
 import { HOST_RULES } from './host-causes.ts';
@@ -8,7 +9,7 @@ export function findCauses(evidence: Evidence): Cause[] {
   const { observed, gathered } = evidence;
   const held = observed.cluster?.record?.held ?? [];
   const hosts = Object.entries(observed.hosts)
-    .sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true }))
+    .sort(([a], [b]) => naturalOrder(a, b))
     .map(([name, state]) => {
       const { sections = {}, clockOffset = 0 } = gathered[name] ?? {};
       return { name, state, sections, clockOffset, now: observed.now + clockOffset, isHeld: held.includes(name) };

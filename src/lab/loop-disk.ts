@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { readdir, stat, truncate, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { exec } from '../system/exec.ts';
+import { naturalOrder } from '../util/compare.ts';
 import { dataDirectory, type Lab, type LabHost } from './layout.ts';
 
 const DISK_BYTES = 8 * 2 ** 30;
@@ -18,7 +19,7 @@ async function imagesOf(id: string, prefix = ''): Promise<string[]> {
   const names = existsSync(dataDirectory(id)) ? await readdir(dataDirectory(id)) : [];
   return names
     .filter((name) => name.startsWith(prefix) && name.endsWith('.img'))
-    .sort((a, b) => a.localeCompare(b, 'en', { numeric: true }))
+    .sort(naturalOrder)
     .map((name) => join(dataDirectory(id), name));
 }
 

@@ -19,6 +19,13 @@ export const sameItems = (a: readonly unknown[], b: readonly unknown[]): boolean
 export const byName = (a: { name: string }, b: { name: string }): number =>
   a.name < b.name ? -1 : Number(a.name > b.name);
 
+// Made when it is first needed, which spares the start of every command.
+let collator: Intl.Collator | undefined;
+
+/** Numbers in the texts count by their value, so w9 comes before w10. */
+export const naturalOrder = (a: string, b: string): number =>
+  (collator ??= new Intl.Collator('en', { numeric: true })).compare(a, b);
+
 /** For the entries of a map. */
 export const byKey = ([a]: [string, unknown], [b]: [string, unknown]): number => (a < b ? -1 : 1);
 

@@ -1,12 +1,8 @@
+import { naturalOrder } from '../../util/compare.ts';
+import { unique } from '../../util/lists.ts';
 import { listed } from '../../util/words.ts';
 
 const MAX_PARTS = 6;
-
-// Made when it is first needed, which spares the start of every command.
-let collator: Intl.Collator | undefined;
-
-export const byHostName = (a: string, b: string): number =>
-  (collator ??= new Intl.Collator('en', { numeric: true })).compare(a, b);
 
 const successorOf = (name: string): string =>
   name.replace(/\d+(?=\D*$)/, (digits) => String(Number(digits) + 1).padStart(digits.length, '0'));
@@ -14,7 +10,7 @@ const successorOf = (name: string): string =>
 /** Short enough for a line, however many they are: `cp1, w1 to w500`. */
 export function hostList(names: Iterable<string>): string {
   const runs: string[][] = [];
-  for (const name of [...new Set(names)].sort(byHostName)) {
+  for (const name of unique(names).sort(naturalOrder)) {
     const run = runs.at(-1);
     if (run && successorOf(run.at(-1) ?? '') === name) run.push(name);
     else runs.push([name]);

@@ -1,7 +1,7 @@
 import { createLogUpdate } from 'log-update';
 import type { Step } from '../../plan/core/step.ts';
 import type { RunEvent } from '../../run/events.ts';
-import { byHostName } from './host-list.ts';
+import { naturalOrder } from '../../util/compare.ts';
 import { roundTitle } from './phase.ts';
 import { lineOf, megabytes, oneLine, type Reporter } from './progress.ts';
 import { RoundTally } from './round-tally.ts';
@@ -36,7 +36,7 @@ export function liveReporter(stream: NodeJS.WriteStream): Reporter {
     const busyFirst = ([, a]: [string, Row], [, b]: [string, Row]): number =>
       Number(b.running.size > 0) - Number(a.running.size > 0);
     const room = Math.max(3, (stream.rows || 24) - 3 - fetches.size);
-    const all = [...rows].sort(([a], [b]) => byHostName(a, b));
+    const all = [...rows].sort(([a], [b]) => naturalOrder(a, b));
     const shown = all.length > room ? all.sort(busyFirst).slice(0, room) : all;
     const lines = shown.map(([name, { total, done, failed, running }]) => {
       const sign = failed

@@ -4,11 +4,12 @@ import { codeLine } from '../../errors/code-line.ts';
 import { type Impact, impactOf } from '../../plan/actions.ts';
 import { type FileChange, fileChangesOf, objectChangesOf, type Refusal } from '../../plan/core/step.ts';
 import type { Plan, PlannedStep } from '../../plan/forecast.ts';
+import { naturalOrder } from '../../util/compare.ts';
 import { compact, unique } from '../../util/lists.ts';
 import { maskFile } from '../../util/masking/mask.ts';
 import { remembered } from '../../util/memo.ts';
 import { count } from '../../util/words.ts';
-import { byHostName, hostList } from './host-list.ts';
+import { hostList } from './host-list.ts';
 import { impactLines, restartOf } from './plan-impact.ts';
 import { harmless, indent, type Paint, type Style } from './terminal.ts';
 
@@ -46,7 +47,7 @@ export function planText(plan: Plan, paint: Paint, verbose: boolean): string {
 export function sectionsOf(plan: Plan, paint: Paint, verbose: boolean): { heading: string; steps: string }[] {
   const byHost = new Map<string | null, PlannedStep[]>();
   for (const step of plan.steps) remembered(byHost, step.host, () => []).push(step);
-  const sorted = [...byHost].sort(([a], [b]) => (a === null ? 1 : b === null ? -1 : byHostName(a, b)));
+  const sorted = [...byHost].sort(([a], [b]) => (a === null ? 1 : b === null ? -1 : naturalOrder(a, b)));
   const alike = new Map<string | null, PlannedStep[][]>();
   for (const [host, steps] of sorted)
     remembered(alike, verbose || host === null ? host : likenessOf(steps), () => []).push(steps);

@@ -1,3 +1,4 @@
+import { naturalOrder } from '../../util/compare.ts';
 import { unique } from '../../util/lists.ts';
 import { seconds } from './progress.ts';
 
@@ -59,9 +60,7 @@ function lanesOf(spans: Span[]): Span[][] {
 /** A row for each host, between garboard's own and the cluster's. */
 export function timelineSvg(title: string, spans: Span[]): string {
   const rank = (row: string): number => Number(row === 'cluster') - Number(row === 'garboard');
-  const rows = unique(spans.map(({ row }) => row)).sort(
-    (a, b) => rank(a) - rank(b) || a.localeCompare(b, 'en', { numeric: true }),
-  );
+  const rows = unique(spans.map(({ row }) => row)).sort((a, b) => rank(a) - rank(b) || naturalOrder(a, b));
   const total = Math.max(lastOf(spans)?.end ?? 0, 1);
   const left = 16 + CHARACTER * Math.max(8, ...rows.map(({ length }) => length));
   const xOf = (ms: number): number => left + ((WIDTH - left - 16) * ms) / total;
