@@ -7,6 +7,7 @@ import { membersOf } from '../plan/core/members.ts';
 import { NO_SPACE_ADVICE } from '../plan/etcd/alarms.ts';
 import { corruptionAdvice } from '../plan/health/etcd.ts';
 import { isEtcd, isWorker, poolRoleOf } from '../schema/roles.ts';
+import { isoTime } from '../util/time.ts';
 import type { Cause, Evidence } from './evidence.ts';
 
 const SSH_FAILURES: [sign: RegExp, code: string, what: string, next?: string][] = [
@@ -60,7 +61,7 @@ function failedHostAdvice({ cluster }: Observed, name: string): string {
 export function authorityCauses({ observed: { cluster, now } }: Evidence): Cause[] {
   const expires = cluster?.record?.keys.expires;
   if (expires === undefined || expires > now) return [];
-  const message = `a CA of the cluster expired on ${new Date(expires).toISOString()}`;
+  const message = `a CA of the cluster expired on ${isoTime(expires)}`;
   const next = `Check this machine's clock. If the clock is correct, run: ${rotateCommand('ca')}`;
   return [{ code: 'ca-lapsed', host: null, message, next }];
 }

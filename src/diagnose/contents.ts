@@ -3,6 +3,7 @@ import type { Plan } from '../plan/forecast.ts';
 import type { Status } from '../plan/health/status.ts';
 import { jsonText } from '../util/json.ts';
 import { RELEASE } from '../util/release.ts';
+import { isoTime } from '../util/time.ts';
 import type { Contents } from './archive.ts';
 import type { Cause, Evidence } from './evidence.ts';
 import type { Scrubber } from './scrub.ts';
@@ -23,7 +24,7 @@ export function contentsOf(collected: Collected, scrub: Scrubber): Contents {
   const addJson = (path: string, value: object | undefined): void => {
     if (value) contents.set(path, jsonText(scrub.data(value)));
   };
-  addJson('diagnosis.json', { garboard: RELEASE, time: new Date(now).toISOString(), causes, gaps });
+  addJson('diagnosis.json', { garboard: RELEASE, time: isoTime(now), causes, gaps });
   addJson('status.json', status);
   addJson('plan.json', plan && outlineOf(plan));
   addJson('history.json', history);

@@ -2,6 +2,7 @@ import { join, resolve } from 'node:path';
 import { GarboardError } from '../errors/error.ts';
 import { sha256Of } from '../system/digest.ts';
 import { readIfPresent, writeAtomically } from '../system/files.ts';
+import { namesOf } from '../util/compare.ts';
 import { jsonText } from '../util/json.ts';
 import type { LabSystem } from './system-names.ts';
 
@@ -63,7 +64,7 @@ export function hostNamed(lab: Lab, name: string): LabHost {
   const host = lab.hosts.find((candidate) => candidate.name === name);
   if (host) return host;
   throw new GarboardError('no-such-host', `the lab has no host ${name}`, {
-    fix: `Name one of: ${lab.hosts.map((known) => known.name).join(', ')}`,
+    fix: `Name one of: ${namesOf(lab.hosts)}`,
   });
 }
 

@@ -2,10 +2,11 @@ import { existsSync } from 'node:fs';
 import { readdir, stat, truncate, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { exec } from '../system/exec.ts';
+import { GIBIBYTE } from '../util/bytes.ts';
 import { naturalOrder } from '../util/compare.ts';
 import { dataDirectory, type Lab, type LabHost } from './layout.ts';
 
-const DISK_BYTES = 8 * 2 ** 30;
+const DISK_BYTES = 8 * GIBIBYTE;
 
 export interface Device {
   path: string;

@@ -1,4 +1,4 @@
-import { createPrivateKey, createPublicKey, type KeyObject, type X509Certificate } from 'node:crypto';
+import { createPrivateKey, createPublicKey, type X509Certificate } from 'node:crypto';
 import * as z from 'zod';
 import type { FoundKeyFiles } from '../cluster/adoption.ts';
 import { type Authority, type AuthorityName, type ClusterKeys, IDENTITY_KEY, PROVIDERS } from '../cluster/keys.ts';
@@ -8,7 +8,7 @@ import { same } from '../util/compare.ts';
 import { digestOf } from '../util/digest.ts';
 import { unique } from '../util/lists.ts';
 import { yamlOf } from '../util/yaml.ts';
-import { algorithmOf, SUPPORTED_KEYS } from './signer.ts';
+import { algorithmOf, pemOf, SUPPORTED_KEYS } from './signer.ts';
 
 type ByHost = [host: string, files: FoundKeyFiles][];
 
@@ -53,8 +53,6 @@ function attempt<Result>(read: () => Result): Result | undefined {
     return undefined;
   }
 }
-
-const pemOf = (key: KeyObject): string => key.export({ type: 'pkcs8', format: 'pem' }).toString();
 
 function authorityOf(name: AuthorityName, hosts: ByHost): Authority | Diagnostic {
   const title = TITLES[name];

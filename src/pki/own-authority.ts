@@ -1,7 +1,7 @@
 import type { X509Certificate } from 'node:crypto';
 import type { Authority, AuthorityName } from '../cluster/keys.ts';
 import { invalidCa, readCertificates, readPrivateKey } from './pem-file.ts';
-import { algorithmOf, SUPPORTED_KEYS } from './signer.ts';
+import { algorithmOf, pemOf, SUPPORTED_KEYS } from './signer.ts';
 import * as x509 from './x509.ts';
 
 interface Files {
@@ -50,7 +50,7 @@ async function readAuthority(name: AuthorityName, files: Files): Promise<OwnAuth
   for (const [index, issuer] of issuers.entries()) check(issuer, index + 1);
   const authority = {
     cert: cert.toString(),
-    key: key.export({ type: 'pkcs8', format: 'pem' }).toString(),
+    key: pemOf(key),
     ...(issuers.length > 0 && { chain: issuers.map((issuer) => issuer.toString()).join('') }),
     // garboard's own requests check the whole chain, so it expires when the first of its certificates does.
     expires: Math.min(...[cert, ...issuers].map(endOf)),

@@ -6,7 +6,7 @@ import type { Site } from '../schema/site.ts';
 import { adoptKeys } from './adopted-keys.ts';
 import { AUTHORITY_LIFETIME_MS, AUTHORITY_NAMES, BACKDATE_MS } from './origin.ts';
 import { readOwnAuthorities } from './own-authority.ts';
-import { signerOf } from './signer.ts';
+import { pemOf, signerOf } from './signer.ts';
 import * as x509 from './x509.ts';
 
 const CURVE = { name: 'ECDSA', namedCurve: 'P-256' };
@@ -139,8 +139,4 @@ function common({ now, lifetimeMs }: Term): {
     notBefore: new Date(now - BACKDATE_MS),
     notAfter: new Date(now + lifetimeMs),
   };
-}
-
-function pemOf(key: KeyObject): string {
-  return key.export({ type: 'pkcs8', format: 'pem' }).toString();
 }

@@ -15,6 +15,8 @@ const CURVES: Record<string, Algorithm> = {
 
 export const SUPPORTED_KEYS = `RSA of at least ${MIN_RSA_BITS} bits, or ECDSA on P-256, P-384 or P-521`;
 
+export const pemOf = (key: KeyObject): string => key.export({ type: 'pkcs8', format: 'pem' }).toString();
+
 /** Undefined for a key that garboard does not sign with. */
 export function algorithmOf({
   asymmetricKeyType: type,

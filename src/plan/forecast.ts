@@ -1,6 +1,7 @@
 import type { Observed } from '../cluster/observed.ts';
 import { wholeSite } from '../cluster/served.ts';
 import { GarboardError } from '../errors/error.ts';
+import { unique } from '../util/lists.ts';
 import { afterRound } from './after-round.ts';
 import { heldOf, type Request, servesApi } from './core/context.ts';
 import { POD_DATA_WAIVER } from './core/pod-data.ts';
@@ -69,7 +70,7 @@ export function forecast(
   ];
   // Steps that lead to a dead end are no plan.
   const steps = refusals.some(({ allow }) => !allow) ? [] : plan.steps;
-  return { ...plan, steps, refusals, warnings: [...new Set([...reasons, ...plan.warnings])] };
+  return { ...plan, steps, refusals, warnings: unique([...reasons, ...plan.warnings]) };
 }
 
 /** What the API holds is carried from round to round, but a run cannot read it while no API server is up. */

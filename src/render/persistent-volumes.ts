@@ -2,6 +2,7 @@ import type { KubeObject } from '../cluster/observed.ts';
 import { MOUNTS } from '../cluster/paths.ts';
 import { LOCAL_CLASS, STORAGE_LABEL } from '../cluster/storage.ts';
 import type { Site } from '../schema/site.ts';
+import { MEBIBYTE } from '../util/bytes.ts';
 
 type Storage = NonNullable<Site['storage']>;
 
@@ -9,7 +10,7 @@ export const persistentVolumeName = (volume: string): string => `garboard-${volu
 
 /** As the API spells it, so that the object reads back the same. */
 function quantityOf(bytes: number): string {
-  const mebibytes = Math.ceil(bytes / 2 ** 20);
+  const mebibytes = Math.ceil(bytes / MEBIBYTE);
   const power = [3, 2, 1].find((each) => mebibytes % 1024 ** each === 0) ?? 0;
   return `${mebibytes / 1024 ** power}${'MGTP'[power]}i`;
 }

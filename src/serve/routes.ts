@@ -2,6 +2,7 @@ import { createReadStream } from 'node:fs';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { pipeline } from 'node:stream/promises';
 import { problemsOfDocument } from '../site/load/load.ts';
+import { MEBIBYTE } from '../util/bytes.ts';
 import { isoTime } from '../util/time.ts';
 import { ARCHITECTURES, SOFTWARE, SOFTWARE_FILES } from '../versions/software.ts';
 import { decodeText } from '../yaml/read-text.ts';
@@ -36,7 +37,7 @@ export interface Route {
 }
 
 const PREFIX = '/api/v1.0';
-const MAX_BYTES = 2 ** 20;
+const MAX_BYTES = MEBIBYTE;
 const BODY_MS = 30_000;
 
 const versions: Route['answer'] = ({ response }) =>

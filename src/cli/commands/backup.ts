@@ -6,6 +6,7 @@ import { placeOf } from '../../operations/stored-backups/fetch.ts';
 import { describeUnreachable, type ListedBackup } from '../../operations/stored-backups/find.ts';
 import { ownAuthoritiesIn } from '../../pki/origin.ts';
 import { omissionsOf, siteFromRecord } from '../../site/load/from-record.ts';
+import { namesOf } from '../../util/compare.ts';
 import { inSeconds, isoTime } from '../../util/time.ts';
 import { megabytes, oneLine } from '../output/progress.ts';
 import { printStoredSite } from '../output/stored-site.ts';
@@ -75,7 +76,7 @@ export function summaryText({ name, uid, created, host, versions, hosts, size, e
       `  cluster   ${name} (${uid})`,
       `  taken     ${inSeconds(isoTime(created))} on ${host}`,
       `  versions  Kubernetes ${versions.kubernetes}, etcd ${versions.etcd}`,
-      `  hosts     ${hosts.map((each) => each.name).join(', ')}`,
+      `  hosts     ${namesOf(hosts)}`,
       `  file      ${megabytes(size)}, ${encrypted ? 'encrypted' : "not encrypted: it contains the cluster's private keys"}`,
     ].join('\n'),
   );

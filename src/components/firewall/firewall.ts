@@ -8,7 +8,7 @@ import { NOTICE, textFile } from '../../render/files.ts';
 import { setupPart, setupUnit } from '../../render/setup-unit.ts';
 import { isCore, isLoadBalancer, isNode } from '../../schema/roles.ts';
 import { same } from '../../util/compare.ts';
-import { type Family, familyOf, rangesOf } from '../../util/ip.ts';
+import { FAMILIES, type Family, familyOf, ofFamily, rangesOf } from '../../util/ip.ts';
 import { compact, unique } from '../../util/lists.ts';
 import { ETCD_HEALTH_PORT } from '../etcd-health/etcd-health.ts';
 import { JOIN_SERVICE_PORT } from '../join-service/join-service.ts';
@@ -17,7 +17,6 @@ import { appliesTo, driverOf, type Rule, rulesOf } from './rules.ts';
 
 const FOLDER = `${CONFIG}/firewall`;
 const NFT_CLIENTS = `${FOLDER}/etcd-clients.nft`;
-const FAMILIES = [4, 6] as const;
 const VRRP = 112;
 
 export const FIREWALL_UNIT = 'garboard-firewall';
@@ -122,9 +121,7 @@ export function etcdClientFiles(ips: string[]): Record<'nftables' | 'firewalld',
 function byFamily({ from }: Rule, host: HostSpec): { family?: Family; from: Rule['from'] }[] {
   if (from === 'etcd-clients') return [{ family: familyOf(host.ip), from }];
   if (from.length === 0) return [{ from }];
-  return FAMILIES.map((family) => ({ family, from: from.filter((each) => familyOf(each) === family) })).filter(
-    (part) => part.from.length > 0,
-  );
+  return FAMILIES.map((family) => ({ family, from: ofFamily(from, family) })).filter((part) => part.from.length > 0);
 }
 
 function nftablesFiles(cluster: ClusterSpec, host: HostSpec, rules: Rule[], dropsOthers: boolean): DesiredFile[] {

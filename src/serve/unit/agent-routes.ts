@@ -9,6 +9,7 @@ import { GarboardError } from '../../errors/error.ts';
 import { agentKey, jobOf, resultOf } from '../../host/relay-shell.ts';
 import type { Shell } from '../../host/shell.ts';
 import { maskLog } from '../../util/masking/mask.ts';
+import { MINUTE_MS } from '../../util/time.ts';
 import { type Peer, peerOf, requireCurrent } from '../callers.ts';
 import { Rejection } from '../rejection.ts';
 import { codeOf, explanationOf, statusOf } from '../replies.ts';
@@ -32,7 +33,7 @@ export interface Joiner {
 export const ENDINGS = { joined: 0, refused: 1, later: 2, credential: 3 } as const;
 export type Ending = keyof typeof ENDINGS;
 
-const MAX_JOIN_MS = 30 * 60_000;
+const MAX_JOIN_MS = 30 * MINUTE_MS;
 
 interface Identity extends Pick<Joiner, 'name' | 'ip' | 'isKnown' | 'isReturning'> {
   peer: Peer;

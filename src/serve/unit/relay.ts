@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
 import type { Readable, Writable } from 'node:stream';
 import { NO_RESULT } from '../../host/relay-shell.ts';
+import { MEBIBYTE } from '../../util/bytes.ts';
 
 /** An open connection from a host, down which it is told of jobs. */
 export interface Line {
@@ -29,7 +30,7 @@ export const RETRY_POLICY = {
 };
 
 const MAX_LINES = 4;
-const MAX_OUTPUT_BYTES = 32 * 2 ** 20;
+const MAX_OUTPUT_BYTES = 32 * MEBIBYTE;
 
 /** Passes scripts to hosts that accept no connection, and their output back. It stores nothing. */
 export class Relay {
