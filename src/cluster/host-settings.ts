@@ -8,7 +8,6 @@ import { type LayeredHost, type LayeredSite, layersOf } from './node-layers.ts';
 import { type OsPackage, osPackage, type PackageManager } from './packages.ts';
 
 type MapKey = 'sysctls' | 'files' | 'runtimes' | 'staticPods';
-export type HostFile = NonNullable<NodeLayer['files']>[string];
 export type Runtime = NonNullable<NodeLayer['runtimes']>[string];
 export type Hook = 'beforeDrain' | 'beforeReturn';
 

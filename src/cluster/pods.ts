@@ -43,7 +43,7 @@ export const hasFinished = ({ phase }: PodState): boolean => phase === 'Succeede
 export const isDrainable = (pod: PodState): boolean => !pod.boundToNode && !hasFinished(pod);
 
 /** Those that a rotation restarts. A Job would lose its progress, and a static pod is not the API's to restart. */
-export const isRestartable = ({ owner, usesApi, terminating, phase }: PodState): boolean =>
+const isRestartable = ({ owner, usesApi, terminating, phase }: PodState): boolean =>
   owner !== undefined && usesApi && !terminating && phase === 'Running' && !['Job', 'Node'].includes(owner.kind);
 
 /** From 1.35 on a kubelet keeps its pods ready as it restarts, so the drop may never come. */

@@ -70,7 +70,7 @@ export async function siteCommand(file: string, { identity, json }: OpenFlags): 
   return EXIT.done;
 }
 
-export function summaryText({ name, uid, created, host, versions, hosts, size, encrypted }: BackupSummary): string {
+function summaryText({ name, uid, created, host, versions, hosts, size, encrypted }: BackupSummary): string {
   return harmless(
     [
       `  cluster   ${name} (${uid})`,

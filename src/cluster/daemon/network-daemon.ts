@@ -4,7 +4,7 @@ import type { ApiAccess } from './api-access.ts';
 
 /** It outlasts a restart of the daemon, and not a reboot. */
 export const NETWORK_RUNTIME = '/run/garboard-network';
-export const NETWORK_STATE = '/var/lib/garboard-network';
+const NETWORK_STATE = '/var/lib/garboard-network';
 export const SAVED_GUARD = `${NETWORK_STATE}/guard.nft`;
 export const CNI_GATE_SOCKET = `${NETWORK_RUNTIME}/cni.sock`;
 /** The CNI plug-in that holds a pod's start until its policies are loaded. */

@@ -25,7 +25,7 @@ import { guardSettings, listenersOn } from './guard.ts';
 import teardown from './teardown.sh?raw';
 
 export const ROUTES_UNIT = 'garboard-routes';
-export const RULES_UNIT = 'garboard-rules';
+const RULES_UNIT = 'garboard-rules';
 /** A Node that has it enforces policies. */
 export const POLICY_CERTIFICATE = `${PKI}/policy.crt`;
 

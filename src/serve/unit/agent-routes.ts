@@ -30,7 +30,7 @@ export interface Joiner {
 }
 
 /** What `join.sh` makes of the last line. */
-export const ENDINGS = { joined: 0, refused: 1, later: 2, credential: 3 } as const;
+const ENDINGS = { joined: 0, refused: 1, later: 2, credential: 3 } as const;
 export type Ending = keyof typeof ENDINGS;
 
 const MAX_JOIN_MS = 30 * MINUTE_MS;

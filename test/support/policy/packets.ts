@@ -2,7 +2,7 @@ import ipaddr from 'ipaddr.js';
 import { crc32c } from '../../../src/etcd/crc32c.ts';
 import type { Connection } from './evaluator.ts';
 
-export const PROTOCOL_NUMBERS = { TCP: 6, UDP: 17, SCTP: 132 };
+const PROTOCOL_NUMBERS = { TCP: 6, UDP: 17, SCTP: 132 };
 
 const bytesOf = (address: string) => Buffer.from(ipaddr.parse(address).toByteArray());
 const words = (...values: number[]) => Buffer.from(values.flatMap((value) => [value >> 8, value & 0xff]));

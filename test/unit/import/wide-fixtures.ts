@@ -34,7 +34,7 @@ export const rke = (rest: object) =>
 
 export const magnum = (parameters: object) => json({ parameters: { number_of_minions: 2, ...parameters } });
 
-export const promenade = (genesis: object, rest = '') => ({
+const promenade = (genesis: object, rest = '') => ({
   'site.yaml':
     document('promenade/Genesis', 'first', {
       hostname: 'cp',
