@@ -1,19 +1,15 @@
 import { parse as parseToml } from 'smol-toml';
 import * as z from 'zod';
-import { type FoundKeyFiles, HOST_PREDECESSORS, type Installation, type Program } from '../cluster/adoption.ts';
+import { HOST_PREDECESSORS, type Installation, type Program } from '../cluster/adoption.ts';
 import { MANIFESTS } from '../cluster/paths.ts';
 import type { UnitName } from '../cluster/units.ts';
-import { KUBELET_DATA } from '../schema/default-folders.ts';
-import { certificatesIn } from '../schema/fields/file-fields.ts';
 import { same } from '../util/compare.ts';
 import { isMap } from '../util/json.ts';
-import { compact, unique } from '../util/lists.ts';
+import { unique } from '../util/lists.ts';
 import { yamlOf } from '../util/yaml.ts';
 import { rowsOf } from './rows.ts';
 
-// Reads what `read_installation` and `read_files` print.
-
-type Programs = Installation['programs'];
+// Reads what `read_installation` prints.
 
 const container = z.object({
   name: z.string(),
@@ -42,7 +38,7 @@ export function parseInstallation(output: string): Installation {
   const { rows, texts } = rowsOf(output);
   const of = (tag: string, unit: string): string[] =>
     rows(tag).flatMap(([name, ...text]) => (name === unit ? text.join('\t') : []));
-  const programs: Programs = {};
+  const programs: Installation['programs'] = {};
   for (const [unit = '', name, ...version] of rows('process')) {
     const environment = Object.fromEntries(of('variable', unit).map((line) => line.split(/=(.*)/s, 2)));
     // A unit may run a container in the program's place, and then its flags say nothing.
@@ -56,8 +52,9 @@ export function parseInstallation(output: string): Installation {
   for (const [path = '', ...fields] of rows('manifest')) {
     const text = fields.join('\t');
     const unit = HOST_PREDECESSORS.find((each) => path === `${MANIFESTS}/${each}.yaml`);
-    const pod = manifest.safeParse(yamlOf(text)).data;
-    const copies = HOST_PREDECESSORS.find((each) => each === named.safeParse(yamlOf(text)).data?.metadata.name);
+    const object = yamlOf(text);
+    const pod = manifest.safeParse(object).data;
+    const copies = HOST_PREDECESSORS.find((each) => each === named.safeParse(object).data?.metadata.name);
     if (unit && pod) programs[unit] = staticPodOf(path, pod.spec);
     else otherManifests.push({ path, copies, usesSuperAdmin: text.includes('super-admin.conf') });
   }
@@ -90,7 +87,7 @@ function staticPodOf(source: string, { containers, volumes }: z.infer<typeof man
   return { ...program, flags: Object.fromEntries(flags), mounts, version: versionOfImage(image) };
 }
 
-function onHost(value: string, mounts: Program['mounts'] = []): string {
+export function onHost(value: string, mounts: Program['mounts'] = []): string {
   const mount = mounts.find(({ inside }) => `${value}/`.startsWith(`${inside}/`));
   return mount?.outside ? mount.outside + value.slice(mount.inside.length) : value;
 }
@@ -131,95 +128,3 @@ function differences(actual: Record<string, unknown>, defaults: unknown): Record
   });
   return Object.fromEntries(entries);
 }
-
-function authorityPathsOf(programs: Programs): Record<keyof FoundKeyFiles['authorities'], string[]> {
-  const [api, etcd] = [programs['kube-apiserver']?.flags, programs.etcd?.flags];
-  return {
-    cluster: compact([api?.['client-ca-file']]),
-    etcd: unique(compact([api?.['etcd-cafile'], etcd?.['trusted-ca-file'], etcd?.['peer-trusted-ca-file']])),
-    frontProxy: compact([api?.['requestheader-client-ca-file']]),
-  };
-}
-
-/** kubeadm keeps a CA's key beside it as `ca.key`, and Kubespray and cfssl as `ca-key.pem`. */
-const keyPathsOf = (programs: Programs): string[] =>
-  compact([
-    programs['kube-controller-manager']?.flags['cluster-signing-key-file'],
-    ...Object.values(authorityPathsOf(programs))
-      .flat()
-      .map((path) => path.replace(/\.\w+$/, ''))
-      .flatMap((stem) => [`${stem}.key`, `${stem}-key.pem`]),
-  ]);
-
-const API_FILES = [
-  'tls-cert-file',
-  'service-account-key-file',
-  'service-account-signing-key-file',
-  'encryption-provider-config',
-];
-const CONFIGURED = ['kubelet', 'kube-scheduler'] as const;
-
-/** Those that may name further files. */
-const apiConfigPathsOf = (programs: Programs): string[] =>
-  Object.entries(programs['kube-apiserver']?.flags ?? {}).flatMap(([flag, path]) =>
-    /-config(-file)?$/.test(flag) && path.startsWith('/') ? path : [],
-  );
-
-const leafPathsOf = ({ 'kube-apiserver': api, etcd, kubelet }: Programs): string[] =>
-  compact([
-    api?.flags['tls-cert-file'],
-    etcd?.flags['cert-file'],
-    kubelet && `${kubelet.flags['cert-dir'] ?? `${KUBELET_DATA}/pki`}/kubelet-client-current.pem`,
-  ]);
-
-export const filesNamedBy = ({ programs }: Installation): string[] =>
-  unique(
-    compact([
-      ...Object.values(authorityPathsOf(programs)).flat(),
-      ...keyPathsOf(programs),
-      ...apiConfigPathsOf(programs),
-      ...leafPathsOf(programs),
-      ...API_FILES.map((flag) => programs['kube-apiserver']?.flags[flag]),
-      ...CONFIGURED.map((unit) => programs[unit]?.flags.config),
-    ]),
-  );
-
-export function withFiles(found: Installation, output: string): { installation: Installation; keys: FoundKeyFiles } {
-  const files = new Map(
-    rowsOf(output)
-      .rows('file')
-      .map(([path, ...text]) => [path, text.join('\t')]),
-  );
-  const programs = { ...found.programs };
-  for (const unit of CONFIGURED) {
-    const [program, config] = [programs[unit], yamlOf(files.get(programs[unit]?.flags.config))];
-    if (program && isMap(config)) programs[unit] = { ...program, config };
-  }
-  const api = programs['kube-apiserver']?.flags;
-  // A file that is named and gone is empty, and so is never taken for no file.
-  const [serving, publicKey = '', key = '', encryption] = API_FILES.map((flag) =>
-    api?.[flag] ? (files.get(api[flag]) ?? '') : undefined,
-  );
-  const authorities = Object.entries(authorityPathsOf(programs)).map(([name, paths]) => [
-    name,
-    paths.map((path) => ({ path, cert: files.get(path) ?? '' })),
-  ]);
-  const podOnlyPaths = apiConfigPathsOf(programs)
-    .flatMap((path) => files.get(path)?.match(/(?<=:\s+["']?)\/[^\s"',}]+/g) ?? [])
-    .filter((path) => onHost(path, programs['kube-apiserver']?.mounts) !== path);
-  const leaves = compact(leafPathsOf(programs).map((path) => certificatesIn(files.get(path) ?? '')[0]));
-  const expires = leaves.length > 0 ? Math.min(...leaves.map(({ validTo }) => Date.parse(validTo))) : undefined;
-  const etcdNames = namesIn(files.get(programs.etcd?.flags['cert-file']));
-  return {
-    installation: { ...found, programs, apiNames: namesIn(serving), etcdNames, podOnlyPaths, expires },
-    keys: {
-      authorities: Object.fromEntries(authorities),
-      privateKeys: compact(keyPathsOf(programs).map((path) => files.get(path))),
-      serviceAccount: api && { publicKey, key },
-      encryption,
-    },
-  };
-}
-
-const namesIn = (cert = ''): string[] =>
-  (certificatesIn(cert)[0]?.subjectAltName?.split(', ') ?? []).map((name) => name.replace(/^[^:]*:/, '').toLowerCase());

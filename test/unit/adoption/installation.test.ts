@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { filesNamedBy, parseInstallation, withFiles } from '../../../src/host/installation.ts';
+import { filesNamedBy, withFiles } from '../../../src/host/installation-files.ts';
+import { parseInstallation } from '../../../src/host/installation.ts';
 import { obstaclesIn } from '../../../src/plan/adoption/obstacles.ts';
 import { runningVersionsOf } from '../../../src/plan/adoption/versions.ts';
 import { naming } from '../site/wording.ts';
