@@ -4,12 +4,8 @@ import { keysText } from '../cluster/keys.ts';
 import { ETCD_BOOTSTRAP, HISTORY, KEYS, RECORD, SAFETY_BACKUPS } from '../cluster/paths.ts';
 import type { UnitName } from '../cluster/units.ts';
 import { UPKEEP_HISTORY } from '../cluster/upkeep/settings.ts';
-import { GLUSTERFS_UNIT, MOUNTS_UNIT } from '../components/index.ts';
 import { DECLARED_UNITS, UNIT_NAMES, unitNamed } from '../desired/units.ts';
-import { GarboardError } from '../errors/error.ts';
 import type { Site } from '../schema/site.ts';
-import type { RunOptions } from '../ssh/connection.ts';
-import { lastLines } from '../system/exec.ts';
 import { digestOf } from '../util/digest.ts';
 import { hostPort } from '../util/ip.ts';
 import { jsonText } from '../util/json.ts';
@@ -23,7 +19,8 @@ import { KnownTexts } from './known-texts.ts';
 import { takeLock } from './lock.ts';
 import { excerptOf } from './log-excerpt.ts';
 import { parseReport } from './report.ts';
-import { type Call, commandOf, counted, scriptOf } from './script.ts';
+import { scriptRunner } from './script-runner.ts';
+import { type Call, commandOf, counted } from './script.ts';
 import credentials from './scripts/credentials.sh?raw';
 import diagnose from './scripts/diagnose.sh?raw';
 import disks from './scripts/disks.sh?raw';
@@ -44,8 +41,6 @@ import { callsFor, parseBrickHealth } from './storage.ts';
 
 /** Enough to reach back past a stack dump. */
 const LOG_LINES = 2000;
-const EXIT_LOCK_LOST = 76;
-const EXIT_DAMAGED = 77;
 const INSPECTION = [inspect, survey, disks, storage, predecessor].join('\n');
 
 /** What the hosts of one run have in common. */
@@ -64,36 +59,8 @@ export function sshHost(
   { texts, seeds }: Shared = newShared(),
 ): Host {
   let runId = '';
-  const { dataDir, clientPort } = site.etcd;
-  const { kubeletDir, containerdDir, snapshotter } = site.nodes;
-  const layout = {
-    ETCD_DATA: dataDir,
-    ETCD_PORT: clientPort,
-    KUBELET_DATA: kubeletDir,
-    CONTAINERD_DATA: containerdDir,
-    SNAPSHOTTER: snapshotter,
-    GLUSTERFS_UNIT,
-    MOUNTS_UNIT,
-  };
-  const settings: Call = ['readonly', ...Object.entries(layout).map(([name, value]) => `${name}=${value}`)];
-
-  async function read(library: string, calls: (Call | string)[], options?: RunOptions): Promise<string> {
-    const { code, stdout, stderr } = await ssh.run(scriptOf(library, runId, [settings, ...calls]), options);
-    if (code === 0) return stdout;
-    if (code === EXIT_LOCK_LOST)
-      throw new GarboardError('lock-lost', `this run no longer holds the lock on ${target.name}`, {
-        fix: 'Run the command again.',
-      });
-    throw new GarboardError(
-      code === EXIT_DAMAGED ? 'artifact-damaged' : 'command-failed',
-      `a command on ${target.name} failed with exit code ${code}`,
-      { evidence: lastLines(stderr) },
-    );
-  }
-
-  async function change(library: string, calls: Call[], options?: RunOptions): Promise<void> {
-    await read(library, [['begin_change'], ...calls], options);
-  }
+  const runner = scriptRunner(target, ssh, site, () => runId);
+  const { read, change } = runner;
 
   const readIfPresent = (path: string): Promise<string> => read('', [`[[ ! -f ${path} ]] || cat ${path}`]);
 
@@ -168,7 +135,7 @@ export function sshHost(
       change(disks, [['mount_disk', use, device, folder, formats ? 'blank' : 'ours']]),
     writeFiles: (list, readers) =>
       change(files, [...list.flatMap(keepCall), ...list.map(stageCall), ['commit_files', ...readers]]),
-    ...artifactMethods({ read, change }, target, ssh, seeds),
+    ...artifactMethods(runner, target, ssh, seeds),
     loadImages: (images) =>
       change(
         system,
@@ -194,8 +161,8 @@ export function sshHost(
           : [['save', ETCD_BOOTSTRAP, text]],
       ),
     setAsideEtcdData: () => change('', [['set_aside_etcd_data']]),
-    ...etcdMethods({ read, change }, target, site),
-    ...adoptionMethods({ read, change }, target, site, probe),
+    ...etcdMethods(runner, target, site),
+    ...adoptionMethods(runner, target, site, probe),
     changeStorage: (operation) => change(storage, callsFor(operation)),
     configure: (action, list) =>
       change([files, remove, ownSettings].join('\n'), settingCalls(action, list.map(stageCall))),
