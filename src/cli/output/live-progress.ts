@@ -1,21 +1,12 @@
 import { createLogUpdate } from 'log-update';
 import type { Step } from '../../plan/core/step.ts';
 import type { RunEvent } from '../../run/events.ts';
-import { naturalOrder } from '../../util/compare.ts';
+import { pictureOf, type Row } from './live-picture.ts';
 import { roundTitle } from './phase.ts';
 import { lineOf, megabytes, oneLine, type Reporter } from './progress.ts';
 import { RoundTally } from './round-tally.ts';
 import { painterFor } from './terminal.ts';
 
-interface Row {
-  total: number;
-  done: number;
-  failed: boolean;
-  /** The running steps, each with what it waits for. */
-  running: Map<Step, string>;
-}
-
-const FRAMES = ['|', '/', '-', '\\'];
 const FRAME_MS = 150;
 
 /** A row for each host, redrawn in place. Whatever should outlast the drawing is printed above it. */
@@ -30,37 +21,8 @@ export function liveReporter(stream: NodeJS.WriteStream): Reporter {
   let timer: NodeJS.Timeout | undefined;
 
   function picture(): string {
-    const spinner = FRAMES[frame++ % FRAMES.length] ?? '';
-    const width = Math.max(...[...rows.keys()].map((name) => name.length));
-    const fit = (text: string, used: number): string => text.slice(0, Math.max(10, (stream.columns || 80) - used - 1));
-    const busyFirst = ([, a]: [string, Row], [, b]: [string, Row]): number =>
-      Number(b.running.size > 0) - Number(a.running.size > 0);
-    const room = Math.max(3, (stream.rows || 24) - 3 - fetches.size);
-    const all = [...rows].sort(([a], [b]) => naturalOrder(a, b));
-    const shown = all.length > room ? all.sort(busyFirst).slice(0, room) : all;
-    const lines = shown.map(([name, { total, done, failed, running }]) => {
-      const sign = failed
-        ? paint('red', 'x')
-        : done === total
-          ? paint('green', '+')
-          : running.size > 0
-            ? paint('cyan', spinner)
-            : ' ';
-      const doing = [...running]
-        .map(([step, detail]) => (detail ? `${step.summary}: ${detail}` : step.summary))
-        .join('; ');
-      const text = doing || (failed ? 'failed' : done === total ? 'done' : 'waiting for other hosts');
-      return `${sign} ${name.padEnd(width)} ${paint('dim', `${done}/${total}`.padStart(5))}  ${fit(text, width + 10)}`;
-    });
-    const more = all.length > room ? [paint('dim', `  and ${all.length - room} more`)] : [];
-    const hosts = rows.size > 0 && tally.text ? `, ${tally.text},` : '';
-    const head = `${paint('bold', title)}${hosts} ${paint('dim', `${Math.round((Date.now() - started) / 1000)} s`)}`;
-    return [
-      head,
-      ...[...fetches].map(([name, amount]) => `${spinner} ${fit(`${name} ${amount}`, 2)}`),
-      ...lines,
-      ...more,
-    ].join('\n');
+    const seconds = Math.round((Date.now() - started) / 1000);
+    return pictureOf({ title, seconds, tally: tally.text, rows, fetches, frame: frame++ }, stream, paint);
   }
 
   function onEvent(event: RunEvent): void {
