@@ -7,7 +7,7 @@ import { BACKUPS } from '../../schema/default-folders.ts';
 import { namesOf } from '../../util/compare.ts';
 import { checkNoAdoption, checkReadable } from '../checks/cluster-checks.ts';
 import { checkFixedSettings } from '../checks/fixed-settings.ts';
-import { holdsOurData, isOurs, type Request } from '../core/context.ts';
+import { holdsOurData, isOurs, type PlanContext, type Request } from '../core/context.ts';
 import { RoundBuilder, type StepId } from '../core/round-builder.ts';
 import type { Round } from '../core/step.ts';
 import { isAllowed, unlessAllowed } from '../core/waivers.ts';
@@ -15,6 +15,12 @@ import { isAllowed, unlessAllowed } from '../core/waivers.ts';
 interface Owned {
   name: string;
   state: HostState;
+}
+
+interface Reset {
+  identity: Pick<PlanContext, 'uid' | 'record'>;
+  owned: Owned[];
+  waivers: string[];
 }
 
 export function planResetRound({ site, allow, release }: Request, observed: Observed): Round {
@@ -57,14 +63,31 @@ export function planResetRound({ site, allow, release }: Request, observed: Obse
   if (unknown.length > 0)
     round.warnings.push(`These hosts are not reset, because their record cannot be read: ${namesOf(unknown)}.`);
 
-  // Recorded first, so that a killed reset is never mistaken for damage to repair.
-  const recorded = owned
+  const reset = { identity, owned, waivers };
+  const recorded = planMarks(reset, site.name, round);
+  const archived =
+    rememberedUid &&
+    round.add({
+      verb: 'archive-state',
+      host: null,
+      summary: "archive the cluster's local state",
+      action: { kind: 'archive-local-state', uid: rememberedUid },
+      needs: recorded,
+      allow: waivers,
+    });
+  planCleaning(reset, isAllowed('delete-data', allow), archived ? [archived] : recorded, round);
+  return round;
+}
+
+/** Recorded first, so that a killed reset is never mistaken for damage to repair. */
+function planMarks({ identity, owned, waivers }: Reset, site: string, round: RoundBuilder): StepId[] {
+  return owned
     .filter(({ state }) => !state.record?.resetting)
     .map(({ name, state }) => {
       const known: HostRecord = state.record ?? {
         version: RECORD_VERSION,
         uid: identity.uid,
-        site: site.name,
+        site,
         host: { name, machineId: state.facts.machineId, roles: [] },
       };
       const action = { kind: 'write-record', record: { ...known, resetting: true }, keys: 'leave' } as const;
@@ -76,18 +99,14 @@ export function planResetRound({ site, allow, release }: Request, observed: Obse
         allow: waivers,
       });
     });
-  const archived =
-    rememberedUid &&
-    round.add({
-      verb: 'archive-state',
-      host: null,
-      summary: "archive the cluster's local state",
-      action: { kind: 'archive-local-state', uid: rememberedUid },
-      needs: recorded,
-      allow: waivers,
-    });
+}
 
-  const deleteKeptData = isAllowed('delete-data', allow);
+function planCleaning(
+  { identity, owned, waivers }: Reset,
+  deleteKeptData: boolean,
+  first: StepId[],
+  round: RoundBuilder,
+): void {
   round.warnings.push(...owned.flatMap((host) => backupsLeftOn(host, deleteKeptData)));
   const clean = ({ name, state }: Owned, needs: StepId[]): string => {
     const hasData = holdsOurData(identity, state);
@@ -104,10 +123,8 @@ export function planResetRound({ site, allow, release }: Request, observed: Obse
     });
   };
   // Core hosts go last: their records are how a rerun finds the others.
-  const first = archived ? [archived] : recorded;
   const workers = owned.filter(({ state }) => !state.record?.cluster).map((host) => clean(host, first));
   for (const host of owned.filter(({ state }) => state.record?.cluster)) clean(host, [...first, ...workers]);
-  return round;
 }
 
 function backupsLeftOn({ name, state }: Owned, deleteKeptData: boolean): string[] {
