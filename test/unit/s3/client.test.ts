@@ -8,7 +8,7 @@ import { type S3Client, s3Client } from '../../../src/s3/client.ts';
 import { uploadFile } from '../../../src/s3/upload.ts';
 import { saved, sha256 } from '../backup/fixtures.ts';
 
-// What a real MinIO cannot be made to do. `integration/backup.test.ts` has the rest.
+// What a real MinIO cannot be made to do. `integration/backup/s3.test.ts` has the rest.
 
 type Listener = (...args: Parameters<RequestListener>) => unknown;
 const credentials = { accessKeyId: 'id', secretAccessKey: 's' };
