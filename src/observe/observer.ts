@@ -1,4 +1,3 @@
-import pLimit from 'p-limit';
 import { observeAddons } from '../addons/observe.ts';
 import { disksOf } from '../cluster/disks.ts';
 import { isBootstrap } from '../cluster/in-progress.ts';
@@ -11,7 +10,7 @@ import type { UnitName } from '../cluster/units.ts';
 import { addonsOf } from '../desired/addons/addon.ts';
 import { GarboardError, messageOf } from '../errors/error.ts';
 import type { EtcdClient } from '../etcd/client.ts';
-import type { Host, HostTarget } from '../host/host.ts';
+import type { Host } from '../host/host.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { runsKubeadm } from '../plan/adoption/foreign-cluster.ts';
 import { holdsOurData, missedRestore } from '../plan/core/context.ts';
@@ -20,7 +19,6 @@ import { withHostPredecessors, withProxyPredecessors } from '../plan/core/predec
 import { candidateOf, rebuiltCluster } from '../plan/record/rebuilt-record.ts';
 import { isControlPlane, isCore, isEtcd, joinsByScript } from '../schema/roles.ts';
 import type { Site, SiteHost } from '../schema/site.ts';
-import { Unreachable } from '../ssh/failures.ts';
 import { RELEASE } from '../util/release.ts';
 import { isUpgradeAhead, readApi, readDeprecatedApis } from './api.ts';
 import type { ChartGate } from './chart-gate.ts';
@@ -55,8 +53,6 @@ interface RoundOptions {
   workers?: Set<string>;
 }
 
-/** Each holds its script and its report in memory, and tells the next which texts are known. */
-const INSPECTIONS_AT_ONCE = 32;
 const NOT_FOREIGN: Partial<ReturnType<typeof examine>> = {};
 
 /** Reads the hosts, etcd and the API, and afterwards knows the way to each of them. */
@@ -67,7 +63,10 @@ export class Observer {
   readonly #formerHosts: RecordedHost[];
   /** The script hosts that were reachable at some time in this run. */
   readonly #reached = new Set<string>();
-  readonly #readings = new Readings();
+  readonly #readings = new Readings(
+    (target) => this.#world.host(target),
+    (error) => this.#reasonOf(error),
+  );
   readonly #withCharts: boolean;
   readonly #mayFetch: ObserverOptions['mayFetch'];
   readonly #comparer = new MemberComparer((error) => this.#reasonOf(error));
@@ -134,7 +133,9 @@ export class Observer {
     const keeps = workers && keepingReports([...site.hosts, ...known], workers);
 
     const listed = site.hosts.filter(wanted).map(({ name }) => this.#targets.get(name));
-    const reports = await (scope === 'all' ? this.#inspectThoroughly(listed, keeps) : this.#inspect(listed));
+    const reports = await (scope === 'all'
+      ? this.#readings.readThoroughly(listed, keeps)
+      : this.#readings.read(listed));
     const former = new Map<string, Reading>();
     let hosts: Observed['hosts'];
     let cluster: Observed['cluster'];
@@ -144,8 +145,8 @@ export class Observer {
       cluster = knownCluster(hosts, site.name, rememberedUid);
       const { departed, moved } = this.#targets.unlisted((cluster?.record?.hosts ?? this.#formerHosts).filter(wanted));
       const [unlisted, left] = await Promise.all([
-        this.#inspect(departed.filter(({ name }) => !reports.has(name))),
-        this.#inspect(moved.filter(({ name }) => !former.has(name))),
+        this.#readings.read(departed.filter(({ name }) => !reports.has(name))),
+        this.#readings.read(moved.filter(({ name }) => !former.has(name))),
       ]);
       for (const [name, report] of left) former.set(name, report);
       if (unlisted.size === 0) break;
@@ -300,7 +301,7 @@ export class Observer {
     const targets = scriptHostsOf(site, observed).map((host) =>
       this.#targets.add(host, 'join' in host ? disksOf(site, host) : []),
     );
-    addScriptHosts(site, observed, await this.#inspectThoroughly(targets, keeps), this.#reached);
+    addScriptHosts(site, observed, await this.#readings.readThoroughly(targets, keeps), this.#reached);
   }
 
   async #surveyPaths(hosts: Observed['hosts']): Promise<void> {
@@ -360,29 +361,6 @@ export class Observer {
     } catch (error) {
       observed.errors.api = this.#reasonOf(error);
     }
-  }
-
-  async #inspectThoroughly(targets: HostTarget[], keeps: Keeps | undefined): Promise<Map<string, Reading>> {
-    const kept = ({ name }: HostTarget): Reading | undefined => (keeps?.(name) ? this.#readings.last(name) : undefined);
-    const read = await this.#inspect(
-      targets.filter((target) => !kept(target)),
-      true,
-    );
-    for (const [name, reading] of read) this.#readings.keep(name, reading);
-    return new Map(targets.map((target) => [target.name, read.get(target.name) ?? (kept(target) as Reading)]));
-  }
-
-  async #inspect(targets: HostTarget[], thorough = false): Promise<Map<string, Reading>> {
-    const asUnreachable = (error: unknown): UnreachableHost => ({
-      reason: this.#reasonOf(error),
-      hostKeyChanged: error instanceof Unreachable && error.hostKeyChanged,
-      refusedLogin: error instanceof Unreachable && error.refusedLogin,
-    });
-    const read = async (target: HostTarget): Promise<[string, Reading]> => [
-      target.name,
-      await this.#world.host(target).inspect(thorough).catch(asUnreachable),
-    ];
-    return new Map(await pLimit(INSPECTIONS_AT_ONCE).map(targets, read));
   }
 
   #reasonOf(error: unknown): string {

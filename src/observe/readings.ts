@@ -1,6 +1,9 @@
+import pLimit from 'p-limit';
 import type { UnreachableHost } from '../cluster/observed.ts';
-import type { HostReport } from '../host/host.ts';
+import type { Host, HostReport, HostTarget } from '../host/host.ts';
 import type { HasRoles } from '../schema/roles.ts';
+import { Unreachable } from '../ssh/failures.ts';
+import { COMMANDS_AT_ONCE } from '../ssh/pool.ts';
 
 export type Reading = HostReport | UnreachableHost;
 
@@ -13,10 +16,18 @@ export function keepingReports(hosts: ({ name: string } & HasRoles)[], except: S
   return (name) => !others.has(name) && !except.has(name);
 }
 
-/** The last thorough report of each host, so that a round need not read the workers that it leaves alone. */
+/** Inspects hosts. It keeps the last thorough report of each, so that a round need not read the workers that it leaves alone. */
 export class Readings {
   readonly #reports = new Map<string, HostReport>();
   readonly #outdated = new Set<string>();
+  readonly #hostAt: (target: HostTarget) => Host;
+  readonly #reasonOf: (error: unknown) => string;
+
+  /** `reasonOf` throws an error that does not just mean that the host is unreachable. */
+  constructor(hostAt: (target: HostTarget) => Host, reasonOf: (error: unknown) => string) {
+    this.#hostAt = hostAt;
+    this.#reasonOf = reasonOf;
+  }
 
   /** The hosts that have not been read since the cluster was last changed. */
   get outdated(): ReadonlySet<string> {
@@ -27,15 +38,22 @@ export class Readings {
     for (const name of this.#reports.keys()) this.#outdated.add(name);
   }
 
-  /** An unreachable host has none, and so is always asked again. */
-  last(name: string): HostReport | undefined {
-    return this.#reports.get(name);
+  /** Without the slow checks. Such a report is not kept. */
+  read(targets: HostTarget[]): Promise<Map<string, Reading>> {
+    return this.#inspect(targets, false);
   }
 
-  keep(name: string, reading: Reading): void {
-    this.#outdated.delete(name);
-    if ('state' in reading) this.#reports.set(name, reading);
-    else this.#reports.delete(name);
+  /** An unreachable host has no report to keep, and so is always asked again. */
+  async readThoroughly(targets: HostTarget[], keeps: Keeps | undefined): Promise<Map<string, Reading>> {
+    const kept = ({ name }: HostTarget): Reading | undefined => (keeps?.(name) ? this.#reports.get(name) : undefined);
+    const due = targets.filter((target) => !kept(target));
+    const read = await this.#inspect(due, true);
+    for (const [name, reading] of read) {
+      this.#outdated.delete(name);
+      if ('state' in reading) this.#reports.set(name, reading);
+      else this.#reports.delete(name);
+    }
+    return new Map(targets.map((target) => [target.name, read.get(target.name) ?? (kept(target) as Reading)]));
   }
 
   /** Forgets the hosts that an observation no longer has. */
@@ -45,5 +63,19 @@ export class Readings {
       this.#reports.delete(name);
       this.#outdated.delete(name);
     }
+  }
+
+  async #inspect(targets: HostTarget[], thorough: boolean): Promise<Map<string, Reading>> {
+    const asUnreachable = (error: unknown): UnreachableHost => ({
+      reason: this.#reasonOf(error),
+      hostKeyChanged: error instanceof Unreachable && error.hostKeyChanged,
+      refusedLogin: error instanceof Unreachable && error.refusedLogin,
+    });
+    const read = async (target: HostTarget): Promise<[string, Reading]> => [
+      target.name,
+      await this.#hostAt(target).inspect(thorough).catch(asUnreachable),
+    ];
+    // None is begun only to wait in the pool: it notes the time, and names the texts that earlier ones have brought.
+    return new Map(await pLimit(COMMANDS_AT_ONCE).map(targets, read));
   }
 }

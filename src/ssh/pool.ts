@@ -10,8 +10,10 @@ export interface PoolLimits {
   logins: number;
 }
 
+export const COMMANDS_AT_ONCE = 32;
+
 /** A login costs two processes and two open files, and a command one process and three files. */
-const LIMITS: PoolLimits = { commands: 32, logins: 80 };
+const LIMITS: PoolLimits = { commands: COMMANDS_AT_ONCE, logins: 80 };
 
 /** Keeps the logins of one run within bounds, however many hosts there are. */
 export class LoginPool {
