@@ -5,6 +5,7 @@ import type { ExecResult } from '../system/exec.ts';
 import { explainSessionFailure, isSessionRefused, Unreachable } from './failures.ts';
 import { Forwards } from './forwards.ts';
 import { Input, wrap } from './input.ts';
+import { logInAgain } from './login.ts';
 import type { LoginOptions } from './master.ts';
 import type { LoginPool } from './pool.ts';
 import { MARK, SSH_FAILED, SshProcess } from './process.ts';
@@ -133,7 +134,7 @@ export class SshConnection {
   /** For the pool, while nothing uses the connection. The next command logs in again. */
   logOut(): void {
     this.#loggedOut = Promise.all([this.#slots.close(), this.#loggedOut]);
-    this.#slots = new SessionSlots(this.#target, this.#options);
+    this.#slots = new SessionSlots(this.#target, this.#options, logInAgain);
   }
 
   /** Forgets the connection, or its failure. A password that sudo refused stays refused. */

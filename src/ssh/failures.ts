@@ -13,6 +13,11 @@ export class Unreachable extends GarboardError {
     this.hostKeyChanged = hostKeyChanged;
   }
 
+  /** By the host, or by a bastion on the way. */
+  get wasDenied(): boolean {
+    return /Permission denied \(|too many authentication failures/.test(this.message);
+  }
+
   get refusedLogin(): boolean {
     return /Permission denied \(/.test(this.message);
   }

@@ -1,4 +1,5 @@
 import { dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { unlessAborted } from './abort.ts';
 import { BastionUnreachable, Unreachable } from './failures.ts';
 import { type LoginOptions, type Master, type Route, startMaster } from './master.ts';
@@ -14,6 +15,7 @@ interface SharedLogin {
 }
 
 const MAX_JUMPS = 8;
+const FIRST_PAUSE_MS = 250;
 const bastions = new Map<string, SharedLogin>();
 
 /**
@@ -24,6 +26,23 @@ export async function logIn(target: SshTarget, options: LoginOptions): Promise<M
   // A run makes its connections in one go, and each hides its password's variable before any ssh starts.
   await Promise.resolve();
   return follow({ target, settings: await readSettings(target, options.signal) }, options, 0);
+}
+
+/**
+ * In place of a login that was closed to make room. That one would have outlasted a short fault, so this one is tried
+ * twice at least, and for as long as a connection may take. A refused key or a changed host key is final.
+ */
+export async function logInAgain(target: SshTarget, options: LoginOptions): Promise<Master> {
+  const deadline = Date.now() + options.connectSeconds * 1000;
+  for (let pause = FIRST_PAUSE_MS; ; pause *= 2) {
+    try {
+      return await logIn(target, options);
+    } catch (error) {
+      const mayPass = error instanceof Unreachable && !error.hostKeyChanged && !error.wasDenied;
+      if (!mayPass || (pause > FIRST_PAUSE_MS && Date.now() + pause >= deadline)) throw error;
+      await sleep(pause, undefined, { signal: options.signal });
+    }
+  }
 }
 
 async function follow(route: Route, options: LoginOptions, jumps: number): Promise<Master> {

@@ -40,6 +40,7 @@ const sessionsOf = ({ sessions }: Login): number => sessions.command + sessions.
 export class SessionSlots {
   readonly #target: SshTarget;
   readonly #options: LoginOptions;
+  readonly #open: typeof logIn;
   readonly #closed = new AbortController();
   readonly #logins: Login[] = [];
   readonly #waiting: (() => void)[] = [];
@@ -47,7 +48,8 @@ export class SessionSlots {
   #closing: Promise<unknown> | undefined;
 
   /** A login serves all who wait for it, so only `close` stops it. */
-  constructor(target: SshTarget, options: Omit<LoginOptions, 'signal'>) {
+  constructor(target: SshTarget, options: Omit<LoginOptions, 'signal'>, open = logIn) {
+    this.#open = open;
     this.#target = target;
     this.#options = { ...options, signal: this.#closed.signal };
   }
@@ -83,7 +85,7 @@ export class SessionSlots {
 
   #add(): Login {
     this.#closed.signal.throwIfAborted();
-    const master = logIn(this.#target, this.#options);
+    const master = this.#open(this.#target, this.#options);
     const login: Login = { master, sessions: { command: 0, lasting: 0 }, hasWorked: false, refusals: 0 };
     this.#logins.push(login);
     return login;

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { takeLock } from '../../../src/host/lock.ts';
 import { LoginPool } from '../../../src/ssh/pool.ts';
@@ -52,4 +53,37 @@ test('a login that failed is not tried again to make room', async () => {
   await outputOf(connect((await sshd()).target, { pool }));
   expect(first.code).toBe('unreachable');
   await expect(dead.run('true')).rejects.toBe(first);
+});
+
+/** A connection that the pool has closed, and the means to send its next logins to a port where nothing listens. */
+async function loggedOut(connectSeconds: number) {
+  const { sshd, connect, configure } = await workstation();
+  const [host, closed] = [await sshd(), await freePort()];
+  const leadTo = (port: number) => configure([`Port ${port}`]);
+  leadTo(host.port);
+  const ssh = connect({ address: '127.0.0.1' }, { pool: new LoginPool({ commands: 1, logins: 0 }), connectSeconds });
+  await outputOf(ssh);
+  return { ssh, host, cut: () => leadTo(closed), mend: () => leadTo(host.port) };
+}
+
+test('a login that was closed to make room outlasts a short fault, as an open one would', async () => {
+  const { ssh, cut, mend } = await loggedOut(30);
+  cut();
+  const [output] = await Promise.all([outputOf(ssh), sleep(1000).then(mend)]);
+  expect(output).toBe('0');
+});
+
+test('it gives up on a host that stays away, and does not wait for it a second time', async () => {
+  const { ssh, cut } = await loggedOut(2);
+  cut();
+  const first = await ssh.run('true').catch((error) => error);
+  expect(first.message).toMatch(/Connection refused/);
+  await expect(ssh.run('true')).rejects.toBe(first);
+});
+
+test('it offers a refused key only once', async () => {
+  const { ssh, host } = await loggedOut(30);
+  host.write('authorized_keys', []);
+  await expect(ssh.run('true')).rejects.toThrow(/Permission denied/);
+  await eventually(() => expect(host.count(/^Connection from/gm)).toBe(2));
 });
