@@ -3,6 +3,7 @@ import type { RecordedHost } from '../cluster/record.ts';
 import { JOIN_SERVICE_UNIT } from '../components/index.ts';
 import { joinsByScript } from '../schema/roles.ts';
 import type { Site, SiteHost } from '../schema/site.ts';
+import { perObject } from '../util/memo.ts';
 import type { Reading } from './readings.ts';
 
 /** Those of the site, and those that only the record still lists. */
@@ -36,7 +37,7 @@ export function addScriptHosts(
 }
 
 /** Anyone with a join script can send a report, so it gets no say in what the cluster is or where it is served. */
-function asWorker({ record, units, ...state }: HostState): HostState {
+const asWorker = perObject(({ record, units, ...state }: HostState): HostState => {
   const { etcd: _etcd, 'kube-apiserver': _api, [JOIN_SERVICE_UNIT]: _serve, ...own } = units;
   return {
     ...state,
@@ -44,4 +45,4 @@ function asWorker({ record, units, ...state }: HostState): HostState {
     record: record && { ...record, cluster: undefined },
     unreadableRecord: state.unreadableRecord && { ...state.unreadableRecord, kind: 'invalid' },
   };
-}
+});

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { parseServedSite, servedSiteText } from '../../../src/desired/served-site.ts';
+import { Observer } from '../../../src/observe/observer.ts';
 import { openCluster } from '../../../src/serve/cluster.ts';
 import { register } from '../../../src/serve/join-scripts.ts';
 import { setNodeLabels } from '../../../src/serve/node-labels.ts';
@@ -110,6 +111,13 @@ describe('a join', () => {
 });
 
 describe('a host that has joined', () => {
+  test('is the same object to the planner for as long as it is not read again', async () => {
+    const { datacenter, site } = await joined();
+    const observer = new Observer(new Session(datacenter, 'reader'), site);
+    const { hosts } = await observer.observe();
+    expect((await observer.observe('all', { workers: new Set() })).hosts.w1).toBe(hosts.w1);
+  });
+
   test('is drained for an upgrade, and follows a new CA', async () => {
     const scenario = await joined({ kubernetes: '1.33.5' });
     expect((await expectSettles(scenario.pin({ kubernetes: '1.34.3' }))).ran).toContain('drain:w1');
