@@ -46,17 +46,25 @@ export function forecast(
     unreachable: unreachableOf(request, observed),
   };
   const uses = new Map<string, number>();
-  let expected = observed;
-  for (let number = 1; ; number++) {
-    const { steps, refusals, warnings } = number === 1 ? first : planner(request, visible(expected));
-    plan.warnings.push(...warnings);
-    plan.refusals.push(...refusals);
-    if (steps.length === 0 || refusals.some(({ allow }) => !allow)) break;
-    if (number > MAX_ROUNDS + ROUNDS_PER_HOST * request.site.hosts.length)
-      throw new Error(`the forecast does not end; it repeats ${steps.map(({ id }) => id).join(', ')}`);
+  const maxRounds = MAX_ROUNDS + ROUNDS_PER_HOST * wholeSite(request.site, observed).hosts.length;
+  let [expected, number, triesSeries] = [observed, 0, true];
+  for (let next = first; ; next = planner(request, visible(expected))) {
+    const isLast = next.steps.length === 0 || next.refusals.some(({ allow }) => !allow);
+    const series = !isLast && triesSeries ? next.series?.() : undefined;
+    // What stood in its way is likely to do so again, and each attempt costs several rounds.
+    if (next.series && !series) triesSeries = false;
+    const rounds = series ?? [next];
+    for (const { refusals, warnings } of rounds) {
+      plan.warnings.push(...warnings);
+      plan.refusals.push(...refusals);
+    }
+    if (isLast) break;
+    if (number >= maxRounds)
+      throw new Error(`the forecast does not end; it repeats ${next.steps.map(({ id }) => id).join(', ')}`);
     // Not spread: a call takes fewer arguments than a large round has steps.
-    for (const step of numbered(steps, number, uses)) plan.steps.push(step);
-    expected = afterRound(expected, steps, request.site.name);
+    for (const { steps } of rounds) for (const step of numbered(steps, ++number, uses)) plan.steps.push(step);
+    const taken = rounds.flatMap(({ steps }) => steps);
+    expected = afterRound(expected, taken, request.site.name);
   }
   if (request.limit && plan.refusals.length === 0) plan.warnings.push(...whatIsLeft(planner, request, expected));
   const reasons = plan.unreachable.map((name) => `${name} is unreachable: ${observed.unreachable[name]?.reason}`);

@@ -1,15 +1,18 @@
-import type { ClusterRecord } from '../../cluster/record.ts';
+import type { Observed } from '../../cluster/observed.ts';
 import type { UnitName } from '../../cluster/units.ts';
 import { CONTROL_PLANE_UNITS } from '../../desired/units.ts';
 import { isControlPlane, isCore, isLoadBalancer, poolRoleOf } from '../../schema/roles.ts';
+import type { Site, SiteHost } from '../../schema/site.ts';
 import { digestOf } from '../../util/digest.ts';
 import { indexByName, unique } from '../../util/lists.ts';
 import { planCatchUp } from '../absent/catch-up.ts';
+import { afterRound } from '../after-round.ts';
 import { checkConflicts } from '../checks/cluster-checks.ts';
-import type { LiveHost, PlanContext } from '../core/context.ts';
+import { type BatchUpdate, dealOut, withUpdate } from '../core/batch-series.ts';
+import type { LiveHost, PlanContext, Request } from '../core/context.ts';
 import { votersOf } from '../core/members.ts';
 import type { RoundBuilder, StepId, StepSpec } from '../core/round-builder.ts';
-import { API_PAUSE, type Precondition, type Refusal } from '../core/step.ts';
+import { API_PAUSE, type Precondition, type Refusal, type Round } from '../core/step.ts';
 import type { Planner } from '../forecast.ts';
 import { batchSizeOf } from '../hosts/batches.ts';
 import { drainStepsOf, stopStep, unitsInService } from '../hosts/out-of-service.ts';
@@ -53,13 +56,13 @@ export function maintenancePlanner(work: Maintenance, spared: string[] = []): Pl
   const job = digestOf(JSON.stringify([hosts.toSorted(), command, reboot, hold])).slice(0, 16);
   const isSpared = new Set(spared);
   const chosen = hosts.filter((name) => !isSpared.has(name));
-  return (request, observed) => {
+  return function plan(request: Request, observed: Observed, batch?: string[]): RoundBuilder {
     const record = observed.cluster?.record;
     const isBegun = record?.maintenance?.job === job;
     const isOver = work.release || record?.lastRun === request.runId;
     const pending = isOver ? [] : isBegun ? (record.maintenance?.pending ?? []) : chosen;
     const isPending = new Set(pending);
-    const current = { work, job, pending };
+    const current: Job = { work, job, pending, batch, replan: (...inputs) => plan(request, ...inputs) };
     const planHosts: Phase['plan'] = (context, round) => {
       if (work.release) planRelease(context, round, hosts);
       else if (isBegun) planWork(context, round, current);
@@ -90,6 +93,9 @@ interface Job {
   work: Maintenance;
   job: string;
   pending: string[];
+  /** In place of the next batch. */
+  batch?: string[];
+  replan: (observed: Observed, batch?: string[]) => RoundBuilder;
 }
 
 function checkNames(
@@ -139,32 +145,97 @@ export function planForgottenJob(context: PlanContext, round: RoundBuilder): voi
   planRecords(context, round, { change: { maintenance: undefined }, summary });
 }
 
-function planNextBatch(context: PlanContext, round: RoundBuilder, { job, pending }: Job): void {
+function planNextBatch(context: PlanContext, round: RoundBuilder, current: Job): void {
   const { record, runId } = context;
+  const { job, pending } = current;
   if (pending.length === 0) {
     const change = { maintenance: undefined, lastRun: runId };
     return planRecords(context, round, { change, summary: 'record the end of the maintenance' });
   }
-  const batch = nextBatchOf(context, pending);
+  const batch = current.batch ?? nextBatchOf(context, pending);
   for (const name of batch)
     round.refusals.push(
       ...checkAbsence(context, name, round.warnings),
       ...checkAddressSuccessor(context, name),
       ...checkOtherReplicas(context, name, round.warnings),
     );
-  const held = unique([...(record?.held ?? []), ...batch]).sort();
-  const change: Partial<ClusterRecord> = { maintenance: { job, pending }, held };
-  planRecords(context, round, {
-    change,
-    summary: `record that ${batch.join(', ')} is out of service for maintenance`,
+  planRecords(context, round, takingOut(current, record?.held ?? [], batch));
+  const held = new Set(record?.held);
+  // The first batch may have more to record, and a host that is held already goes out of turn.
+  if (record?.maintenance?.job === job && !pending.some((name) => held.has(name)))
+    round.series = () => forecastWorkers(context, current);
+}
+
+const takingOut = ({ job, pending }: Job, held: string[], batch: string[]): BatchUpdate => ({
+  change: { maintenance: { job, pending }, held: unique([...held, ...batch]).sort() },
+  summary: `record that ${batch.join(', ')} is out of service for maintenance`,
+});
+
+function finishing({ work, job, pending }: Job, held: string[], batch: string[]): BatchUpdate {
+  const done = new Set(batch);
+  const change = {
+    maintenance: { job, pending: pending.filter((name) => !done.has(name)) },
+    held: listOrNothing(held.filter((name) => work.hold || !done.has(name))),
+  };
+  return { change, summary: `record that the maintenance of ${batch.join(', ')} is done` };
+}
+
+/** The rounds of all batches of workers but the last, unless their return needs more than steps on themselves. */
+function forecastWorkers({ site, observed, record }: PlanContext, current: Job): Round[] | undefined {
+  const batches = workerBatchesOf(site, current.pending).slice(0, -1);
+  if (!record || batches.length < 2) return undefined;
+  const all = batches.flat();
+  const out = current.replan(observed, all);
+  const whileOut = afterRound(observed, out.steps, site.name);
+  const work = current.replan(whileOut, all);
+  const afterWork = afterRound(whileOut, work.steps, site.name);
+  const back = current.replan(afterWork);
+  const returning = back.series ? [] : back.steps;
+  const isOwn = new Set<string | null>(all);
+  if ([out, work, back].some(({ isBlocked }) => isBlocked) || returning.some(({ host }) => !isOwn.has(host)))
+    return undefined;
+  if (!back.series && !current.replan(afterRound(afterWork, returning, site.name)).series) return undefined;
+
+  const [outs, works, returns] = [out.steps, work.steps, returning].map((steps) => dealOut(steps, batches));
+  let { held = [], serial } = record;
+  let job = current;
+  const rounds = batches.flatMap((batch, index) => {
+    const taken = takingOut(job, held, batch);
+    const done = finishing(job, taken.change.held ?? [], batch);
+    [held, job] = [done.change.held ?? [], { ...job, ...done.change.maintenance }];
+    return [
+      withUpdate(outs?.[index] ?? [], taken, ++serial),
+      withUpdate(works?.[index] ?? [], done, ++serial),
+      returns?.[index] ?? [],
+    ].filter((steps) => steps.length > 0);
   });
+  const planned = back.series ? [out, work] : [out, work, back];
+  const notices = {
+    refusals: planned.flatMap(({ refusals }) => refusals),
+    warnings: planned.flatMap(({ warnings }) => warnings),
+  };
+  return rounds.map((steps, index) => ({ steps, ...(index === 0 ? notices : { refusals: [], warnings: [] }) }));
+}
+
+function workersAmong(site: Site, names: string[]): SiteHost[] {
+  const isNamed = new Set(names);
+  return site.hosts.filter(
+    (host) => isNamed.has(host.name) && !isCore(host) && !isLoadBalancer(host) && !poolRoleOf(host),
+  );
+}
+
+function workerBatchesOf(site: Site, pending: string[]): string[][] {
+  const batches: string[][] = [];
+  for (const left = workersAmong(site, pending); left.length > 0; )
+    batches.push(left.splice(0, batchSizeOf(site, left)).map(({ name }) => name));
+  return batches;
 }
 
 /** Workers first, in batches. Then the other hosts one by one: those that are down first, and etcd's leader last. */
 function nextBatchOf({ site, members, observed }: PlanContext, pending: string[]): string[] {
   const isPending = new Set(pending);
   const hosts = site.hosts.filter(({ name }) => isPending.has(name));
-  const workers = hosts.filter((host) => !isCore(host) && !isLoadBalancer(host) && !poolRoleOf(host));
+  const workers = workersAmong(site, pending);
   const rank = ({ name }: { name: string }): number => {
     const member = members.find((each) => each.name === name);
     return member?.healthy ? 1 + Number(member.id === observed.etcd?.leaderId) : 0;
@@ -198,19 +269,17 @@ function checkAbsence({ site, observed, members }: PlanContext, name: string, wa
 }
 
 /** The work on the hosts that are out and have not had it yet. */
-function planWork(context: PlanContext, round: RoundBuilder, { work, job, pending }: Job): void {
+function planWork(context: PlanContext, round: RoundBuilder, current: Job): void {
   const held = context.record?.held ?? [];
-  const out = pending.filter((name) => held.includes(name));
+  const isHeld = new Set(held);
+  const out = current.pending.filter((name) => isHeld.has(name));
   if (out.length === 0) return;
-  const batch = nextBatchOf(context, out);
+  const batch = current.batch ?? nextBatchOf(context, out);
+  const isInBatch = new Set(batch);
   const after = context.live
-    .filter(({ name }) => batch.includes(name))
-    .map((host) => planHost(context, round, host, work));
-  const change = {
-    maintenance: { job, pending: pending.filter((name) => !batch.includes(name)) },
-    held: listOrNothing(held.filter((name) => work.hold || !batch.includes(name))),
-  };
-  planRecords(context, round, { change, summary: `record that the maintenance of ${batch.join(', ')} is done`, after });
+    .filter(({ name }) => isInBatch.has(name))
+    .map((host) => planHost(context, round, host, current.work));
+  planRecords(context, round, { ...finishing(current, held, batch), after });
 }
 
 function planHost(context: PlanContext, round: RoundBuilder, host: LiveHost, { command, reboot }: Maintenance): StepId {

@@ -24,6 +24,7 @@ export class RoundBuilder implements Round {
   readonly steps: Step[] = [];
   readonly refusals: Refusal[] = [];
   readonly warnings: string[] = [];
+  series: Round['series'];
   readonly #barriers: { steps: StepId[]; instead?: Map<string, StepId> }[] = [];
 
   /** Whether there is a refusal that no waiver lifts. */

@@ -168,6 +168,8 @@ export interface Round {
   steps: Step[];
   refusals: Refusal[];
   warnings: string[];
+  /** For a forecast: this round and many after it, for the price of a few. Nothing if each must be planned by itself. */
+  series?: () => Round[] | undefined;
 }
 
 export function fileChangesOf({ action }: Step): FileChange[] {
