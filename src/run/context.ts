@@ -18,6 +18,8 @@ export interface RunContext {
   locks: Locks;
   /** The add-ons that this run has installed or repaired. */
   settledAddons: Set<string>;
+  /** The hosts that have come back from a reboot. A step that was to reboot one only if needed does not tell. */
+  rebooted: string[];
   emit: (event: RunEvent) => void;
   /** Throws if the lock on any core host has been lost. */
   requireLocks: () => void;

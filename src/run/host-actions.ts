@@ -103,5 +103,6 @@ export async function reboot(context: StepContext, { ifNeeded }: ActionOf<'reboo
       return 'it is still unreachable';
     }
   });
+  context.rebooted.push(context.name);
   await lockAgain();
 }

@@ -26,6 +26,8 @@ export interface Outcome {
   /** As the run ended: its refusals, warnings and unreachable hosts, and any steps that were not approved. */
   plan: Plan;
   ran: Step[];
+  /** The hosts that the run has rebooted, if any. */
+  rebooted?: string[];
 }
 
 const MAX_REPEATS = 2;

@@ -81,6 +81,7 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
     locks,
     settledAddons,
     ran,
+    rebooted: [],
     promisesHealth: spec.promisesHealth ?? false,
     emit,
     requireLocks: () => locks.requireHeld(),
@@ -132,7 +133,7 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
   try {
     const outcome = await runLoop(run, spec.planner, spec.approve);
     await log(outcome.status === 'declined' ? 'refused' : outcome.status);
-    return outcome;
+    return run.rebooted.length > 0 ? { ...outcome, rebooted: run.rebooted } : outcome;
   } catch (error) {
     await (world.signal.aborted ? log('interrupted') : log('failed', messageOf(error)));
     throw error;

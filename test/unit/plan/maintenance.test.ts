@@ -33,6 +33,13 @@ describe('maintain', () => {
     expect(hostsOf(await expectSettled(scenario, scenario.maintain(work)), /reboot/)).toEqual(['cp2']);
   });
 
+  test('the outcome names the hosts that were rebooted, and none that turned out not to need it', async () => {
+    const scenario = await inUse(STACKED);
+    scenario.datacenter.tamper('w2', { needsReboot: true });
+    const { outcome } = await scenario.maintain({ hosts: ['w1', 'w2'], command: 'patch', reboot: 'if-needed' });
+    expect(outcome.rebooted).toEqual(['w2']);
+  });
+
   test('the only host is warned of', async () => {
     const scenario = await inUse(ONE_HOST);
     const result = await expectSettled(scenario, scenario.maintain({ hosts: ['cp1'], reboot: true }));
