@@ -1,7 +1,7 @@
 import type { Observed } from '../../cluster/observed.ts';
 import type { UnitName } from '../../cluster/units.ts';
 import { CONTROL_PLANE_UNITS } from '../../desired/units.ts';
-import { isControlPlane, isCore, isLoadBalancer, poolRoleOf } from '../../schema/roles.ts';
+import { isControlPlane, isCore, isLoadBalancer, joinsByScript, poolRoleOf } from '../../schema/roles.ts';
 import type { Site, SiteHost } from '../../schema/site.ts';
 import { digestOf } from '../../util/digest.ts';
 import { indexByName, unique } from '../../util/lists.ts';
@@ -79,6 +79,7 @@ export function maintenancePlanner(work: Maintenance, spared: string[] = []): Pl
           ...(work.release ? [] : checkConflicts('maintenance', observed)),
         ]),
         ...PREPARE,
+        { plan: (context, round) => planNewcomers(context, round, hosts) },
         { plan: planHosts },
         // A hold is meant to leave hosts out, even the only member.
         ...RECONCILE.filter((phase) => !hold || phase !== REFUSE_HELD_QUORUM),
@@ -98,13 +99,33 @@ interface Job {
   replan: (observed: Observed, batch?: string[]) => RoundBuilder;
 }
 
-function checkNames(
-  { site, record, observed, keepsInstalled }: PlanContext,
-  { hosts, command, reboot }: Maintenance,
-): Refusal[] {
+/** Those that the join service has installed since the last `apply`, and which the record therefore lacks. */
+function newcomersAmong({ site, record, observed, uid }: PlanContext, hosts: string[]): Set<string> {
+  const [listed, recorded] = [indexByName(site.hosts), indexByName(record?.hosts ?? [])];
+  const hasJoined = (name: string): boolean => {
+    const host = listed.get(name);
+    return Boolean(
+      host && joinsByScript(host) && observed.hosts[name]?.record?.uid === uid && observed.api?.nodes[name],
+    );
+  };
+  return new Set(hosts.filter((name) => !recorded.has(name) && hasJoined(name)));
+}
+
+/** Only a recorded host can be held. */
+function planNewcomers(context: PlanContext, round: RoundBuilder, hosts: string[]): void {
+  const newcomers = newcomersAmong(context, hosts);
+  if (newcomers.size === 0) return;
+  const summary = `record that ${[...newcomers].join(', ')} joined by script`;
+  if (context.keepsInstalled) round.refuse(fileNeeded(`to ${summary}`));
+  else planRecords({ ...context, inScope: ({ name }) => newcomers.has(name) }, round, { summary });
+}
+
+function checkNames(context: PlanContext, { hosts, command, reboot }: Maintenance): Refusal[] {
+  const { site, record, observed, keepsInstalled } = context;
+  const newcomers = newcomersAmong(context, hosts);
   const [listed, recorded] = [indexByName(site.hosts), indexByName(record?.hosts ?? [])];
   return hosts.flatMap((name): Refusal[] => {
-    if (!listed.has(name) || !recorded.has(name)) {
+    if (!listed.has(name) || !(recorded.has(name) || newcomers.has(name))) {
       const fix = 'Check its spelling. A new host joins with garboard apply.';
       return [
         { code: 'no-such-host', message: `${name} is missing from the site file, or has not joined the cluster`, fix },

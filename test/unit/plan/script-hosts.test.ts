@@ -164,6 +164,16 @@ describe('a host that has joined', () => {
 });
 
 describe('what comes through serve', () => {
+  test('can be maintained and held before any apply has recorded it', async () => {
+    const scenario = await withGuest();
+    const withoutFile = await scenario.maintain({ hosts: ['w5'], reboot: true }, { keepsInstalled: true });
+    expect(withoutFile.refusals).toEqual(['site-file-needed']);
+    const { ran } = await expectDone(scenario.maintain({ hosts: ['w5'], reboot: true, hold: true }));
+    expect([matching(ran, /^(drain|reboot):/), recordOf(scenario).held]).toEqual([['drain:w5', 'reboot:w5'], ['w5']]);
+    await expectDone(scenario.maintain({ hosts: ['w5'], release: true }));
+    await expectSettles(scenario);
+  });
+
   test('enters the record and survives apply, even once the API has lost it', async () => {
     const scenario = await withGuest('&labels.dynamic=a=b,c=&labels.static=disk=ssd');
     await expectSettles(scenario);
