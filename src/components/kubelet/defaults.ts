@@ -44,6 +44,15 @@ export const defaultShutdown = (cluster: ClusterSpec, layers: NodeLayer[]): Data
     ? { shutdownGracePeriod: '120s', shutdownGracePeriodCriticalPods: '30s' }
     : {};
 
+/**
+ * Every Node watches all Nodes, so reports that tell of no change would grow with their square. A kubelet still reports
+ * a change at once, and shows by its lease that it is alive. A site that has timed either may count on the reports.
+ */
+export const defaultStatusReports = (cluster: ClusterSpec, layers: NodeLayer[]): Data =>
+  mentions(cluster, layers, /nodeStatusUpdateFrequency|node-status-update-frequency|nodeLeaseDurationSeconds/)
+    ? {}
+    : { nodeStatusReportFrequency: '8760h' };
+
 function mentions({ components, featureGates }: ClusterSpec, layers: NodeLayer[], pattern: RegExp): boolean {
   const edits = layers.flatMap(({ edits = [] }) => edits).map(({ key, value }) => [key, value]);
   return pattern.test(JSON.stringify([edits, components.kubelet.args, featureGates]));

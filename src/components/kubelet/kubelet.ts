@@ -28,6 +28,7 @@ import {
   ADOPTED_NOTE,
   defaultReservations,
   defaultShutdown,
+  defaultStatusReports,
   inhibitDelayFiles,
   limitsOf,
   STRICT_DEFAULTS_NOTE,
@@ -94,6 +95,7 @@ function renderKubelet(cluster: ClusterSpec, host: HostSpec): Part {
     ...(!host.cgroupV2 && needsOf(kubernetes).refusesCgroupV1ByDefault && { failCgroupV1: false }),
     ...(taints.length > 0 && { registerWithTaints: taints }),
     ...(entriesOf(layers, 'staticPods').length > 0 && { staticPodPath: STATIC_PODS }),
+    ...defaultStatusReports(cluster, layers),
     ...defaultShutdown(cluster, layers),
     ...(merged(defaultReservations(cluster, host, layers), reserved) as object),
   };

@@ -28,6 +28,11 @@ test('the run is the one that the plan showed, with a backup first, no drain and
   expect(matching(ran, /^drain/)).toEqual([]);
 });
 
+test('the kubelets get their settings as they move, so the finish restarts none', async () => {
+  const { status, ran } = await open.clone().finishAdoption();
+  expect([status, matching(ran, /^restart:kubelet/)]).toEqual(['done', []]);
+});
+
 test('a cluster with a host that is off is refused', async () => {
   const scenario = original.clone();
   scenario.datacenter.powerOff('w1');

@@ -149,3 +149,13 @@ test('the kubelet of a Node that cannot be drained is stopped before its reboot,
   const { status, shown } = await scenario.maintain({ hosts: ['cp1'], reboot: true });
   expect([status, idsOf(shown[0]).join()]).toEqual(['done', expect.stringMatching('stop:kubelet:cp1,reboot:cp1')]);
 });
+
+test.for([
+  [[], '8760h'],
+  [[{ key: 'nodeStatusReportFrequency', value: '5m' }], '5m'],
+  [[{ key: 'nodeStatusUpdateFrequency', value: '4s' }], undefined],
+  [[{ key: 'nodeLeaseDurationSeconds', value: 400 }], undefined],
+] as const)('with the edits %j, an idle kubelet reports its status every %s', async ([edits, period]) => {
+  const scenario = await installed({ nodes: { edits } });
+  expect(kubeletOn(scenario, 'w1').nodeStatusReportFrequency).toBe(period);
+});
