@@ -1,14 +1,14 @@
 import { beforeAll, expect, test } from 'vitest';
-import { Observer } from '../../../src/observe/observer.ts';
-import { type Maintenance, maintenancePlanner } from '../../../src/plan/commands/maintain.ts';
-import { NOT_BOOTSTRAPPED } from '../../../src/plan/core/context.ts';
-import { forecast, type Planner } from '../../../src/plan/forecast.ts';
-import { RELEASE } from '../../../src/util/release.ts';
-import { stopUnit } from '../../model/histories/drift.ts';
-import { installedWithWorkers, workerNames } from '../../model/histories/many-workers.ts';
-import type { Scenario } from '../../model/scenario.ts';
-import { Session } from '../../model/session.ts';
-import { withArgs } from '../../model/sites.ts';
+import { Observer } from '../../../../src/observe/observer.ts';
+import { type Maintenance, maintenancePlanner } from '../../../../src/plan/commands/maintain.ts';
+import { NOT_BOOTSTRAPPED } from '../../../../src/plan/core/context.ts';
+import { forecast, type Planner } from '../../../../src/plan/forecast.ts';
+import { RELEASE } from '../../../../src/util/release.ts';
+import { stopUnit } from '../../../model/histories/drift.ts';
+import { installedWithWorkers, workerNames } from '../../../model/histories/many-workers.ts';
+import type { Scenario } from '../../../model/scenario.ts';
+import { Session } from '../../../model/session.ts';
+import { withArgs } from '../../../model/sites.ts';
 
 let installed: Scenario;
 beforeAll(async () => void (installed = await installedWithWorkers(14)));
