@@ -109,7 +109,7 @@ test.each(['iptables', 'nftables'])('kube-proxy in %s mode goes with its rules, 
 
   // Nothing here provides Services, so the run ends with a wait for the cluster's DNS that is in vain.
   const { timeouts } = siteOf(lab);
-  lab.edit({ network: { proxyMode: 'none' }, timeouts: { wait: '10s' } });
+  lab.edit({ network: { proxyMode: 'none', policy: false }, timeouts: { wait: '10s' } });
   expect(await lab.refusalsOf('apply', '--yes')).toEqual(['fixed-setting']);
   const { stdout } = await lab.garboard('apply', '--yes', '--json', '--allow', 'change-setting=network.proxyMode');
   expect(JSON.parse(stdout)).toMatchObject({ status: 'incomplete', problems: [expect.stringContaining('DNS')] });

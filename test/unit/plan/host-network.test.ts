@@ -18,7 +18,7 @@ import { withArgs } from '../../model/sites.ts';
 import { blankWith, installedWith, siteWith } from './settings.ts';
 
 const PAIR = { cp1: 'ce', w1: 'w' };
-const NONE = { network: { proxyMode: 'none' } };
+const NONE = { network: { proxyMode: 'none', policy: false } };
 const CHART = { chart: 'oci://example.com/web', version: '1.0.0' };
 
 const observe = ({ datacenter, site }: Scenario) => new Observer(new Session(datacenter, 'reader'), site).observe();
@@ -27,6 +27,7 @@ const requestOf = (site: Site) => ({ site, allow: [], release: RELEASE, fresh: N
 describe('without kube-proxy', () => {
   test('a live cluster gives it up only with the waiver, and takes it back without one', async () => {
     const scenario = await installedWith(PAIR, {
+      network: { policy: false },
       components: { kubeProxy: { args: { 'detect-local-mode': 'NodeCIDR' } } },
     });
     scenario.site = await siteWith(PAIR, NONE);
@@ -40,7 +41,7 @@ describe('without kube-proxy', () => {
       'prune:w1',
     ]);
     expect(warningsOf(result)).not.toContain('detect-local-mode');
-    scenario.site = await siteWith(PAIR);
+    scenario.site = await siteWith(PAIR, { network: { policy: false } });
     expect(matching((await expectConverges(scenario)).ran, /kube-proxy/)).toHaveLength(2);
   });
 
@@ -66,9 +67,9 @@ describe('without kube-proxy', () => {
   }
 
   test.each([
-    [{}, ['app headlamp proxy']],
-    [{ addon: 'proxy' }, ['proxy', 'app headlamp']],
-    [{ driver: 'flannel', addon: 'proxy' }, ['flannel proxy', 'app headlamp']],
+    [{ policy: false }, ['app headlamp proxy']],
+    [{ addon: 'proxy', policy: false }, ['proxy', 'app headlamp']],
+    [{ driver: 'flannel', addon: 'proxy', policy: false }, ['flannel proxy', 'app headlamp']],
     [{ driver: 'calico' }, ['app calico proxy', 'headlamp']],
     [{ driver: 'none', addon: 'app' }, ['app proxy', 'headlamp']],
     [{ driver: 'cilium' }, ['cilium', 'app headlamp proxy']],
@@ -78,7 +79,7 @@ describe('without kube-proxy', () => {
   });
 
   test('the add-on that provides Services does not wait for the cloud controller, which needs them', async () => {
-    const site = await siteWith(PAIR, { network: { proxyMode: 'none', addon: 'proxy' }, addons: { proxy: CHART } });
+    const site = await siteWith(PAIR, { network: { ...NONE.network, addon: 'proxy' }, addons: { proxy: CHART } });
     const addons = addonsOf({ ...site, cloudProvider: { openstack: { cinder: {} } } });
     expect(addons.map(({ name, needs }) => [name, needs])).toEqual([
       ['openstack-controller', []],

@@ -28,6 +28,7 @@ const BASES = [
   { hosts: [{ ...core(1), roles: ['control-plane', 'etcd', 'lb'] }], api: { address: '192.0.2.100' } },
   { hosts: FIVE_HOSTS, loadBalancer: { addresses: ['192.0.2.200/29'] } },
   { hosts: FIVE_HOSTS, cloudProvider: { config: './cloud.conf' } },
+  { hosts: FIVE_HOSTS, network: { driver: 'calico' } },
   { openstack: { ...CLOUD, pools: { cp: { count: 3, roles: ['control-plane', 'etcd'] } } } },
 ];
 
