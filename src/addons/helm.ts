@@ -127,12 +127,9 @@ export function openHelm(site: Site, store: ArtifactStore, folder: string, signa
       return onCluster(`roll back ${name}`, ({ apply }) => [...args, ...apply], { namespace, kubeconfig, seconds });
     },
 
+    // With --ignore-not-found, Helm would take any failure to read the release for its absence, and succeed.
     uninstall: ({ name, namespace }, kubeconfig, seconds) =>
-      onCluster(`uninstall ${name}`, () => ['uninstall', name, '--ignore-not-found'], {
-        namespace,
-        kubeconfig,
-        seconds,
-      }),
+      onCluster(`uninstall ${name}`, () => ['uninstall', name], { namespace, kubeconfig, seconds }),
   };
   return helm;
 }
