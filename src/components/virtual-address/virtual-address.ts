@@ -37,12 +37,13 @@ function renderVirtualAddress({ api, loadBalancers }: ClusterSpec, host: HostSpe
   // Unicast, since many networks pass no multicast.
   const unicast = peers.length > 0 ? `  unicast_src_ip ${host.ip}\n  unicast_peer {\n${peers.join('')}  }\n` : '';
   const script = textFile(scriptPath(VIRTUAL_ADDRESS_UNIT), vipScript, 0o755);
+  // keepalived drops a check that would run as root if any folder on its path is not root's alone, and goes on without it.
   const config = textFile(
     `${CONFIG}/keepalived.conf`,
     `${NOTICE}global_defs {
   vrrp_version 3
   enable_script_security
-  script_user root
+  script_user haproxy
   vrrp_garp_master_refresh 5
 }
 

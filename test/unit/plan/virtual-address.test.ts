@@ -97,3 +97,10 @@ test('an outside load balancer can take over from all lb hosts', async () => {
   const { calls } = await expectConverges(apart.clone().edit({ lb1: '', lb2: '' }));
   expect(matching(calls, /clean/).sort()).toEqual(['lb1: clean', 'lb2: clean']);
 });
+
+test("keepalived's check runs as the load balancer's user, so no folder's owner can switch it off", () => {
+  const textOf = (name: string) => apart.datacenter.machine('lb1').files[`/etc/garboard/${name}`].text;
+  const [, user] = /^ {2}script_user (.*)/m.exec(textOf('keepalived.conf'));
+  expect(user).not.toBe('root');
+  expect(textOf('lb.cfg')).toContain(`  user ${user}\n`);
+});
