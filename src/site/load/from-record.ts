@@ -32,7 +32,9 @@ export function omissionsOf(record: ClusterRecord, own: AuthorityName[]): string
   return [
     ...own.map((name) => `pki.${name}: this CA is your own. garboard rotate ca is refused until you name its files`),
     'openstack, if the machines came from pools. They are listed under hosts instead',
-    "ssh, artifacts and timeouts, and each host's SSH key file and sudo password",
+    'artifacts and timeouts',
+    'the ssh that all hosts share, apart from what you gave with --from or --ssh-config',
+    "each host's own ssh.configFile, ssh.identityFile and ssh.sudoPassword",
     ...references.map(([path, { reference }]) => `the content of ${reference}, for ${path}`),
   ];
 }
