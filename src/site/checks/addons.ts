@@ -43,8 +43,7 @@ function presetDiagnostics({
   ingress,
   cloudProvider,
   openstack,
-  hosts,
-  hasAllHosts,
+  roster,
 }: ReadableSite): DiagnosticAt<Path>[] {
   const { driver, chart, proxyMode, addon = '' } = network ?? {};
   const pods = addons && Object.hasOwn(addons, addon) ? addons[addon] : undefined;
@@ -71,7 +70,7 @@ function presetDiagnostics({
       'Remove the list.',
     ),
     ...diagnosticIf(
-      ingress && hasAllHosts && !hosts.some((host) => isNode(host) && host.group === ingress.group),
+      ingress && roster && !roster.some((host) => isNode(host) && host.group === ingress.group),
       ['ingress', 'group'],
       `no Node is in the group ${ingress?.group}, so Traefik cannot be scheduled`,
       'Put a host in that group, or name another.',

@@ -75,14 +75,14 @@ function entryDiagnostics(
 }
 
 function holderDiagnostics(site: ReadableSite): DiagnosticAt<Path>[] {
-  const { loadBalancer, nodes, groups, hosts, hasAllHosts } = site;
+  const { loadBalancer, nodes, groups, hosts, roster } = site;
   const group = loadBalancer?.group;
   // An unknown group is reported with those of other keys.
   if (!nodes || !groups || group === undefined || !isGroup(groups, group)) return [];
   const holders = hosts.filter((host) => holdsServiceAddresses(host, site));
   return [
     ...diagnosticIf(
-      hasAllHosts && holders.length === 0,
+      roster && !roster.some((host) => holdsServiceAddresses(host, site)),
       ['loadBalancer', 'group'],
       `no Node is in the group ${group}, so none can hold the addresses`,
       'Put a host in that group, or remove the key.',

@@ -69,7 +69,7 @@ function roleDiagnostics(host: PlacedHost): DiagnosticAt<Path>[] {
 function groupDiagnostics({
   groups,
   hosts,
-  hasAllHosts,
+  roster,
   dns,
   firewall,
   loadBalancer,
@@ -99,7 +99,7 @@ function groupDiagnostics({
       ),
     ),
     ...diagnosticIf(
-      dns?.group && hasAllHosts && !hosts.some((host) => isNode(host) && host.group === dns.group),
+      dns?.group && roster && !roster.some((host) => isNode(host) && host.group === dns.group),
       ['dns', 'group'],
       `no Node is in the group ${dns?.group}, so CoreDNS cannot be scheduled`,
       'Put a host in that group, or remove the key.',

@@ -20,13 +20,13 @@ export function settingDiagnostics(site: ReadableSite): DiagnosticAt<Path>[] {
   ].flatMap((check) => check(site));
 }
 
-function loadBalancerDiagnostics({ api, etcd, hosts, hasAllHosts }: ReadableSite): DiagnosticAt<Path>[] {
+function loadBalancerDiagnostics({ api, etcd, hosts, roster }: ReadableSite): DiagnosticAt<Path>[] {
   const loadBalancer = hosts.find(isLoadBalancer);
   if (!api) return [];
   if (!loadBalancer) {
     const idle = (isSet: unknown, path: Path): DiagnosticAt<Path>[] =>
       diagnosticIf(
-        isSet && hasAllHosts,
+        isSet && roster && !roster.some(isLoadBalancer),
         path,
         'no host has the role lb',
         'Give that role to two hosts, or remove this key.',

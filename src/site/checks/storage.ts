@@ -58,7 +58,7 @@ function hostDiagnostics({ hosts }: ReadableSite): DiagnosticAt<Path>[] {
   });
 }
 
-function volumeDiagnostics({ storage, hosts, hasAllHosts }: ReadableSite): DiagnosticAt<Path>[] {
+function volumeDiagnostics({ storage, roster }: ReadableSite): DiagnosticAt<Path>[] {
   const volumes = Object.entries(storage?.volumes ?? {});
   return volumes.flatMap(([name, { type, rootSquash }]) => {
     const path = ['storage', 'volumes', name];
@@ -66,7 +66,7 @@ function volumeDiagnostics({ storage, hosts, hasAllHosts }: ReadableSite): Diagn
     const twin = type === 'nfs' && alike.find((other) => exportIdOf(other) === exportIdOf(name));
     return [
       ...diagnosticIf(
-        hasAllHosts && !hosts.some(({ roles }) => roles.includes(type)),
+        roster && !roster.some(({ roles }) => roles.includes(type)),
         [...path, 'type'],
         `no host has the role ${type}`,
         'Give a host that role. If you are removing the last such host, remove its volumes from the file too: their data stays on the host.',

@@ -1,3 +1,4 @@
+import * as z from 'zod';
 import { SETTING_KEYS, type Settings } from '../../cluster/settings.ts';
 import { Diagnostic, type DiagnosticAt } from '../../errors/diagnostic.ts';
 import { hostSchema } from '../../schema/host-schema.ts';
@@ -13,8 +14,16 @@ export interface PlacedHost extends SiteHost {
 /** The top-level keys and the hosts that have no problem of their own. */
 export interface ReadableSite extends Partial<Omit<Site, 'hosts'>> {
   hosts: PlacedHost[];
-  /** If not, what seems to be missing among the hosts may be on one that was left out. */
-  hasAllHosts: boolean;
+  /** Of every host, also one that has no address yet. Absent if any is unreadable, since that may be the one sought. */
+  roster?: Pick<SiteHost, 'roles' | 'group'>[];
+}
+
+const rosterEntry = z.object({ roles: hostSchema.shape.roles, group: hostSchema.shape.group });
+
+function rosterOf(items: Tree[], hosts: SiteHost[]): ReadableSite['roster'] {
+  const whole = items.filter((item) => item.kind === 'map' && !item.partial);
+  const roster = hosts.length === items.length ? hosts : whole.flatMap((item) => validAt(item, [], rosterEntry) ?? []);
+  return roster.length > 0 && roster.length === items.length ? roster : undefined;
 }
 
 /** One diagnostic if the condition holds, else none. */
@@ -33,7 +42,7 @@ export function readableSite(root: Tree, site: Site | undefined): ReadableSite {
   const sections = Object.entries(siteSchema.shape).filter(([key]) => !site && key !== 'hosts');
   const settings =
     site ?? Object.fromEntries(sections.map(([key, schema]) => [key, validAt<unknown>(root, [key], schema)]));
-  return { ...settings, hosts, hasAllHosts: hosts.length > 0 && hosts.length === items.length };
+  return { ...settings, hosts, roster: rosterOf(items, hosts) };
 }
 
 /** With the default in place of each section that could not be read. */

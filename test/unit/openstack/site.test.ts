@@ -124,3 +124,17 @@ subnet-id="inner"
     naming('cloudProvider.config: ', 'openstack.controller'),
   ]);
 });
+
+test.each([
+  ['ingress.group', { ingress: { group: 'infra' } }],
+  ['dns.group', { dns: { group: 'infra' } }],
+  ['loadBalancer.group', { loadBalancer: { addresses: ['192.0.2.200'], group: 'infra' } }],
+])('%s needs a pool that fits, before any machine is built', async (path, keys) => {
+  await expect(loadDesign(write(siteText({}, {}, keys)), {})).rejects.toMatchObject({ problems: [{ path }] });
+  expect((await loadDesign(write(siteText({ group: 'infra' }, {}, keys)), {})).unbuilt).not.toEqual([]);
+});
+
+test('a volume needs a storage host, before any machine is built', async () => {
+  const text = siteText({}, {}, { storage: { volumes: { a: { type: 'nfs', size: '1Gi' } } } });
+  await expect(loadDesign(write(text), {})).rejects.toMatchObject({ problems: [{ path: 'storage.volumes.a.type' }] });
+});
