@@ -1,7 +1,7 @@
 import { KUBEADM_LEFTOVERS, PROXY_LEFTOVERS } from '../../cluster/adoption.ts';
 import { adoptionIn } from '../../cluster/in-progress.ts';
 import { runsKubeProxy } from '../../cluster/network.ts';
-import { isNode } from '../../schema/roles.ts';
+import { isEtcd, isNode } from '../../schema/roles.ts';
 import { namesOf } from '../../util/compare.ts';
 import type { PlanContext } from '../core/context.ts';
 import { unmovedOn } from '../core/predecessors.ts';
@@ -38,6 +38,10 @@ export function planDefaults(context: PlanContext, round: RoundBuilder): void {
   });
 }
 
+/** They are the operator's backups, and may be the only ones of their day. So garboard names them and deletes none. */
+const etcdCopiesWarning = (hosts: string): string =>
+  `Any copies of etcd's data that kubeadm upgrade left on ${hosts} stay, and Secrets that were unencrypted then are readable in them. Once you do not need them, delete /etc/kubernetes/tmp/kubeadm-backup-etcd-* there.`;
+
 /** Also after a restore has brought some back, and once another proxy mode has replaced the DaemonSet's. */
 export function planLeftovers(context: PlanContext, round: RoundBuilder): void {
   const { record, site, observed, live, limit, inScope } = context;
@@ -49,9 +53,12 @@ export function planLeftovers(context: PlanContext, round: RoundBuilder): void {
   const replacesProxy = runsKubeProxy(site) && site.hosts.filter(isNode).every(hasOwnProxy);
   const leftovers = limit ? [] : [...KUBEADM_LEFTOVERS, ...(replacesProxy ? PROXY_LEFTOVERS : [])];
   planDeletions(observed, round, leftovers, (key) => `delete kubeadm's ${key}`);
-  for (const { name } of live.filter(
+  const moved = live.filter(
     (host) => inScope(host) && host.state.predecessors?.isNoted && unmovedOn(host.state).length === 0,
-  ))
+  );
+  const members = moved.filter(isEtcd);
+  if (members.length > 0) round.warnings.push(etcdCopiesWarning(namesOf(members)));
+  for (const { name } of moved)
     round.add({
       verb: 'forget-predecessors',
       host: name,

@@ -1,7 +1,9 @@
 import ipaddr from 'ipaddr.js';
 import { parse } from 'yaml';
+import { httpsUrl } from '../../cluster/addresses.ts';
 import type { ForeignCluster } from '../../cluster/adoption.ts';
 import { groupsPrefixOf, oidcProvidersOf, prefixesOfFlags } from '../../cluster/oidc.ts';
+import { MANIFESTS } from '../../cluster/paths.ts';
 import type { UnitName } from '../../cluster/units.ts';
 import { CERTIFICATES, servingNames } from '../../cluster/upkeep/certificates.ts';
 import { Diagnostic } from '../../errors/diagnostic.ts';
@@ -161,11 +163,14 @@ function etcdNameDifferences({ site }: PlanContext, host: LiveHost, { flags }: C
   const lost = hostsOfUrls(flags['etcd-servers']).filter(
     (name) => name === '::1' || !kept.map(plainName).includes(name),
   );
+  const own = httpsUrl(host.ip, site.etcd.clientPort);
+  // kubeadm's default on IPv6. Its member listens on the host's address too, and has that in its certificate.
+  const useOwn = `In ${MANIFESTS}/${API}.yaml on ${host.name}, set --etcd-servers=${own}. That restarts the API server, so change one host at a time.`;
   return lost.map(
     (name) =>
       new Diagnostic(
         `the API server on ${host.name} reaches etcd at ${name}, where garboard's members would not answer`,
-        name === '::1' ? "Put the member's address in its --etcd-servers." : `Add ${name} to etcd.extraNames.`,
+        name === '::1' ? useOwn : `Add ${name} to etcd.extraNames.`,
       ),
   );
 }

@@ -119,3 +119,23 @@ test("kube-proxy's DaemonSet keeps running through the finish, until the site fi
   expect([status, matching(ran, /^adopt:kube-proxy/).length]).toEqual(['done', 4]);
   expect(own.datacenter.api.objects[PROXY]).toBeUndefined();
 });
+
+test("the plan of the finish names the copies of etcd's data that stay", async () => {
+  const { shown } = await open.clone().finishAdoption();
+  expect(shown[0].warnings.join('\n')).toMatch(
+    naming('cp1, cp2, cp3 stay', 'unencrypted', 'tmp/kubeadm-backup-etcd-*'),
+  );
+});
+
+test("on IPv6, each API server that uses kubeadm's loopback address is named with its cure", async () => {
+  const scenario = original.clone();
+  for (const name of ['cp1', 'cp2']) {
+    const machine = scenario.datacenter.machine(name);
+    const unit = machine.units['kube-apiserver'];
+    const text = unit.process.text.replace(/--etcd-servers=\S+/, '--etcd-servers=https://[::1]:2379');
+    machine.units = { ...machine.units, 'kube-apiserver': { ...unit, process: { ...unit.process, text } } };
+  }
+  const cureOn = (name: string) =>
+    expect.stringContaining(`on ${name}, set --etcd-servers=https://${scenario.datacenter.machine(name).ip}:2379.`);
+  expect((await scenario.plan(ADOPT)).refusals.map(({ fix }) => fix)).toEqual([cureOn('cp1'), cureOn('cp2')]);
+});
