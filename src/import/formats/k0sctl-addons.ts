@@ -1,11 +1,11 @@
 import { firstSet, type Setting, UNSET } from '../core/setting.ts';
 import { NODE_LOCAL } from '../map/addons.ts';
-import { flagsOf } from '../map/flags.ts';
+import { writtenFlagsOf } from '../map/flags.ts';
 import { type Draft, defaultOf } from '../write/draft.ts';
 
 export function carryAddons(draft: Draft, extensions: Setting, hosts: Setting[]): void {
   const disabled = hosts
-    .flatMap((host) => flagsOf(host.get('installFlags')))
+    .flatMap((host) => writtenFlagsOf(host.get('installFlags')))
     .flatMap(([name, value]) => (name === 'disable-components' ? value.words() : []));
   const named = (component: string): Setting[] => disabled.filter(({ text }) => text === component);
   for (const off of named('metrics-server')) draft.report.add('carried', off, 'it is off here too');

@@ -7,7 +7,7 @@ import { firstSet, Setting } from '../core/setting.ts';
 import { carryCertificateLifetime } from '../map/values.ts';
 import { carryAddons } from './k0sctl-addons.ts';
 import { carryFeatureGates } from './k0sctl-gates.ts';
-import { carryFlags, flagsOf, joined } from '../map/flags.ts';
+import { carryFlags, flagsOf, joined, writtenFlagsOf } from '../map/flags.ts';
 import { carryKubeletConfig, carryKubeletFlags } from '../map/kubelet.ts';
 import { carryLabels, pairsOf } from '../map/labels.ts';
 import * as map from '../map/settings.ts';
@@ -91,7 +91,7 @@ function planHost(draft: Draft, host: Setting, { holdsAddress, profiles, counts 
     report.add('dropped', host, `a host is left out, since ${absence}`);
     return [];
   }
-  const flags = new Map(flagsOf(host.get('installFlags')));
+  const flags = new Map(writtenFlagsOf(host.get('installFlags')));
   const flag = (name: string): Setting => firstSet(...[flags.get(name) ?? []].flat());
   const roles: HostPlan['roles'] = given.map((each) => ({ role: each, from: role }));
   const untainted = [host.get('noTaints'), flag('no-taints'), flag('single')].find(({ toggle }) => toggle);

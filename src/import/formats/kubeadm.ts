@@ -7,7 +7,8 @@ import { beginAdoption, carryEndpoint, KUBEADM_DEFAULT } from '../kubeadm/cluste
 import { type ControlPlanePart, carryComponentFlags } from '../kubeadm/component-flags.ts';
 import { carryKubeProxy } from '../kubeadm/kube-proxy.ts';
 import { carryKubeletArguments, carryKubeletConfiguration } from '../kubeadm/nodes.ts';
-import { type Flag, flagName, flagsOf } from '../map/flags.ts';
+import { takesWorkloads } from '../kubeadm/taints.ts';
+import { type Flag, flagName, flagsOf, inEffect } from '../map/flags.ts';
 import { carryVersion } from '../map/settings.ts';
 import { readDocuments } from '../read/documents.ts';
 import type { Job } from '../read/job.ts';
@@ -87,13 +88,17 @@ function unwrapped(data: Data, job: Job): Data[] {
 }
 
 /** A map in v1beta3, and a list of names and values from v1beta4 on. */
-function argumentsOf(args: Setting): Flag[] {
+function argumentsOf(draft: Draft, args: Setting): Flag[] {
   if (!listOf(args.data)) return flagsOf(args);
-  return args.items().map((item): Flag => {
-    const [name, value] = [item.get('name'), item.get('value')];
-    for (const each of [name, value]) each.settle();
-    return [flagName(name.text ?? ''), args.part(`${args.path} --${name.text}`, value.text ?? '')];
+  const flags = args.items().flatMap((item): Flag[] => {
+    const [name, value, merge] = [item.get('name'), item.get('value'), item.get('mergeMethod')];
+    for (const each of [name, value, merge]) each.settle();
+    const flag = item.part(`${args.path} --${name.text}`, value.text ?? '');
+    if (!merge.isSet) return [[flagName(name.text ?? ''), flag]];
+    draft.report.add('dropped', flag, "it only adds to kubeadm's own value. garboard adopt HOST reads the whole");
+    return [];
   });
+  return inEffect(flags);
 }
 
 function carryCluster(draft: Draft, cluster: Setting, init: Setting): void {
@@ -124,7 +129,7 @@ function carryCluster(draft: Draft, cluster: Setting, init: Setting): void {
     ['etcd', etcd],
   ];
   for (const [part, section] of parts) {
-    carryComponentFlags(draft, part, argumentsOf(section.get('extraArgs')));
+    carryComponentFlags(draft, part, argumentsOf(draft, section.get('extraArgs')));
     draft.report.note(
       'changed',
       section.get('extraVolumes'),
@@ -139,12 +144,14 @@ function carryCluster(draft: Draft, cluster: Setting, init: Setting): void {
 
 function hostOf(draft: Draft, document: Setting, core: Setting, roles: Role[], unnamed: string): HostPlan {
   const registration = document.get('nodeRegistration');
-  const flags = argumentsOf(registration.get('kubeletExtraArgs'));
+  const flags = argumentsOf(draft, registration.get('kubeletExtraArgs'));
   const [, nodeIps = UNSET] = flags.find(([name]) => name === 'node-ip') ?? [];
   const [nodeIp = UNSET, secondaryIp = UNSET] = nodeIps.text?.includes(',') ? nodeIps.words() : [nodeIps];
   const from = { path: document.path || 'the first host', place: document.place };
   const taints = registration.get('taints');
-  const isUntainted = roles.includes('control-plane') && listOf(taints.data)?.length === 0;
+  const listed = taints.items().map((taint) => ({ key: taint.get('key').text, effect: taint.get('effect').text }));
+  // With no list, kubeadm taints a control-plane Node.
+  const isWorkerToo = roles.includes('control-plane') && listOf(taints.data) && takesWorkloads(draft, listed, from);
   const socket = registration.get('criSocket');
   if (socket.text?.includes('containerd')) socket.settle();
   else draft.report.drop(socket, 'garboard runs only containerd, so such a Node cannot be adopted');
@@ -157,7 +164,7 @@ function hostOf(draft: Draft, document: Setting, core: Setting, roles: Role[], u
       from,
       why: 'kubeadm took the hostname, so it is a variable',
     },
-    roles: [...roles, ...(isUntainted ? ['worker' as const] : [])].map((role) => ({ role, from })),
+    roles: [...roles, ...(isWorkerToo ? ['worker' as const] : [])].map((role) => ({ role, from })),
     ip: firstSet(core.get('localAPIEndpoint', 'advertiseAddress'), nodeIp),
     describe(at) {
       draft.carry([...at, 'secondaryIp'], secondaryIp);

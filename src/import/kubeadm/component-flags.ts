@@ -1,3 +1,4 @@
+import { BEYOND_PROBES } from '../../plan/adoption/obstacles.ts';
 import { whyReserved } from '../../schema/fields/reserved-args.ts';
 import type { Setting } from '../core/setting.ts';
 import type { Flag } from '../map/flags.ts';
@@ -51,6 +52,11 @@ const CHANGED: [flag: string, value: RegExp, why: string][] = [
     /^(?!http:\/\/(127\.0\.0\.1|0\.0\.0\.0|\[::]):2381$)/,
     'a member serves its health and metrics at http://127.0.0.1:2381. For other hosts too, set http://0.0.0.0:2381',
   ],
+  [
+    'bind-address',
+    BEYOND_PROBES,
+    'it listens on 127.0.0.1, where its health is checked. For other hosts too, set "::"',
+  ],
   ['encryption-provider-config', /./, 'its keys are kept, in /etc/kubernetes/encryption.yaml'],
   ['etcd-servers', /./, 'an API server uses the member on its own host, or else all members'],
   ['name', /./, 'a member takes the name of its host, and keeps its ID'],
@@ -92,6 +98,7 @@ export function carryComponentFlags(draft: Draft, part: ControlPlanePart, flags:
     else if (part === 'apiServer' && name === 'bind-address') value.settle();
     else if (why) draft.report.add('changed', value, why);
     else if (USUAL.get(name)?.test(text) || isUsualIssuer) summarize(draft, value, 'flags that garboard sets alike');
+    else if (name === 'secure-port' && part !== 'apiServer') carryAsFlag(draft, part, [name, value]);
     else if (!carryAsKey(draft, [name, value])) carryAsFlag(draft, part, [name, value]);
   }
 }

@@ -15,7 +15,7 @@ import { compact, unique } from '../../util/lists.ts';
 const metadata = z.object({ name: z.string(), labels: z.record(z.string(), z.string()).default({}) });
 const node = z.object({
   metadata,
-  spec: z.object({ taints: z.array(z.object({ key: z.string() })).default([]) }),
+  spec: z.object({ taints: z.array(z.object({ key: z.string(), effect: z.string() })).default([]) }),
   status: z.object({ addresses: z.array(z.object({ type: z.string(), address: z.string() })).default([]) }),
 });
 const configMap = z.object({ metadata, data: z.record(z.string(), z.string()).default({}) });

@@ -2,6 +2,7 @@ import type { Installation, OtherManifest, Program } from '../../cluster/adoptio
 import type { UnitName } from '../../cluster/units.ts';
 import { servingNames } from '../../cluster/upkeep/certificates.ts';
 import { yamlOf } from '../../host/installation.ts';
+import { repetitionOf } from '../../plan/adoption/repeated-flags.ts';
 import { plainName } from '../../plan/adoption/sameness.ts';
 import { CONTROL_PLANE_TAINT } from '../../render/node.ts';
 import type { Role } from '../../schema/roles.ts';
@@ -21,6 +22,7 @@ import { carryKubeProxy } from './kube-proxy.ts';
 import { carryContainerd, carryKubeletArguments, carryKubeletConfiguration, type Placing } from './nodes.ts';
 import { carryDns } from './running-dns.ts';
 import { carryVersions } from './running-versions.ts';
+import { takesWorkloads } from './taints.ts';
 
 const PARTS: [ControlPlanePart, UnitName][] = [
   ['apiServer', 'kube-apiserver'],
@@ -35,11 +37,14 @@ const programsOf = ({ reading }: FoundHost): Installation['programs'] => reading
 const settingOf = (draft: Draft, path: string, value: unknown, where: string): Setting =>
   draft.report.watch(new Setting(path, dataOf(value, { file: where, line: 0, column: 0 })));
 
-const flagsOn = (draft: Draft, host: FoundHost, unit: UnitName, { flags, source }: Program): Flag[] =>
-  Object.entries(flags).map(([name, value]) => [
-    name,
-    settingOf(draft, `${unit} --${name}`, value, `${host.name}:${source}`),
-  ]);
+/** A flag that is repeated and is no list blocks the adoption, and its joined values would be wrong in the site file. */
+const flagsOn = (draft: Draft, host: FoundHost, unit: UnitName, { flags, repeated, source }: Program): Flag[] =>
+  Object.entries(flags).flatMap(([name, value]): Flag[] => {
+    const setting = settingOf(draft, `${unit} --${name}`, value, `${host.name}:${source}`);
+    if (!repeated.includes(name) || repetitionOf(name) === 'list') return [[name, setting]];
+    draft.report.drop(setting, 'it is given more than once');
+    return [];
+  });
 
 /** Puts all that the cluster runs with in the draft, and returns its hosts. */
 export function describeCluster(draft: Draft, found: FoundCluster, { address: _first, ...ssh }: SshTarget): HostPlan[] {
@@ -154,11 +159,10 @@ function hostOf(draft: Draft, host: FoundHost, nodes: FoundHost[]): HostPlan {
   const { name, ip, address, node, reading } = host;
   const programs = programsOf(host);
   const isCore = reading ? 'kube-apiserver' in programs : CONTROL_PLANE_TAINT.key in (node?.metadata.labels ?? {});
-  const isTainted = node?.spec.taints.some(({ key }) => key === CONTROL_PLANE_TAINT.key);
   const roles = compact<Role>([
     isCore && 'control-plane',
     (programs.etcd !== undefined || !node) && 'etcd',
-    node && !(isCore && isTainted) && 'worker',
+    node && (!isCore || takesWorkloads(draft, node.spec.taints, { path: `the taints of ${name}` })) && 'worker',
   ]);
   const from = { path: node ? 'Nodes' : 'kube-apiserver --etcd-servers' };
   return {

@@ -1,7 +1,9 @@
 import { carryCloudProvider } from './addons.ts';
+import { repetitionOf } from '../../plan/adoption/repeated-flags.ts';
 import { type ComponentName, whyReserved } from '../../schema/fields/reserved-args.ts';
+import { remembered } from '../../util/memo.ts';
 import { listOf, mapOf } from '../core/data.ts';
-import type { Setting } from '../core/setting.ts';
+import { type Setting, UNSET } from '../core/setting.ts';
 import { splitWords } from '../read/words.ts';
 import type { Draft } from '../write/draft.ts';
 import { ADMISSION_PLUGINS, KEY_OF_FLAG, TUNING_FLAGS, type TunedComponent } from './flag-tables.ts';
@@ -13,11 +15,12 @@ export type Flag = [name: string, value: Setting];
 export const OLD_GATES = 'the Kubernetes version has changed, so these feature gates may no longer exist';
 
 /** From a map of names to values or lists of them, or from words such as `--name=value` and `--name value`. */
-export function flagsOf(setting: Setting): Flag[] {
+export function writtenFlagsOf(setting: Setting): Flag[] {
   if (mapOf(setting.data)) return setting.entries().map(([name, value]) => [flagName(name), joined(value)]);
   const lines = listOf(setting.data) ? setting.items() : [setting];
   return lines.flatMap((line) => {
     const words = splitWords(line.text?.replaceAll('\u00a0', ' ') ?? '') ?? [];
+    const seen = new Set<string>();
     return words.flatMap((word, index): Flag[] => {
       const [, name, value] = /^--?([a-z][\w-]*)(?:=(.*))?$/is.exec(word) ?? [];
       const next = words[index + 1];
@@ -28,8 +31,28 @@ export function flagsOf(setting: Setting): Flag[] {
         return [];
       }
       const text = value ?? (next === undefined || /^--?[a-z]/i.test(next) ? 'true' : next);
-      return [[flagName(name), line.part(`${setting.path} --${name}`, text)]];
+      // A part is known by its path.
+      const path = `${setting.path} --${name}${seen.has(name) ? `[${index}]` : ''}`;
+      seen.add(name);
+      return [[flagName(name), line.part(path, text)]];
     });
+  });
+}
+
+/** The flags of a component of Kubernetes or of etcd, each once. */
+export const flagsOf = (setting: Setting): Flag[] => inEffect(writtenFlagsOf(setting));
+
+/** Each flag once, with the value that its component takes. Further `separate` values stay unread, and so are reported. */
+export function inEffect(flags: Flag[]): Flag[] {
+  const byName = new Map<string, Setting[]>();
+  for (const [name, value] of flags) remembered(byName, name, () => []).push(value);
+  return [...byName].map(([name, values]) => {
+    const [first = UNSET, last = UNSET] = [values[0], values.at(-1)];
+    const repetition = repetitionOf(name);
+    if (values.length === 1 || repetition === 'separate') return [name, first];
+    const texts = (repetition === 'list' ? values : [last]).flatMap(({ text }) => text ?? []);
+    for (const earlier of values.slice(0, -1)) earlier.settle();
+    return [name, last.part(first.path, texts.join())];
   });
 }
 

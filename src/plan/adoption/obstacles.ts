@@ -8,6 +8,7 @@ import { isMap } from '../../util/json.ts';
 import { compact, unique } from '../../util/lists.ts';
 import { remembered } from '../../util/memo.ts';
 import { minorOf, needsOf, SUPPORTED_MINORS, supports } from '../../versions/minors.ts';
+import { repetitionOf } from './repeated-flags.ts';
 import { containerdFor, versionsOf } from './versions.ts';
 
 // What garboard cannot take over, whatever the site file says.
@@ -81,6 +82,9 @@ function nodeObstacles({ kubelet, containerd }: Installation['programs']): Obsta
   ];
 }
 
+/** An address that leaves out 127.0.0.1, as the `::1` of some IPv6 clusters does. */
+export const BEYOND_PROBES = /^(?!(127\.0\.0\.1|0\.0\.0\.0|::)$)/;
+
 /** Flags that garboard has no place for, and that it would be unsafe to leave out. */
 const UNSUPPORTED: [UnitName, flag: RegExp, why: string][] = [
   ['kube-apiserver', /^authentication-config$/, 'garboard writes that file, from apiServer.oidcProviders'],
@@ -96,9 +100,6 @@ const UNSUPPORTED: [UnitName, flag: RegExp, why: string][] = [
   ['kubelet', /^config-dir=./, 'garboard reads only the file of --config, so the drop-ins must be merged into that'],
 ];
 
-/** The values of any other can be joined by commas. */
-const NOT_LISTS = ['service-account-issuer', 'tls-sni-cert-key'];
-
 function programObstacles(programs: Installation['programs']): Obstacle[] {
   const without = 'Run it without that for the adoption.';
   return (Object.entries(programs) as [UnitName, Program][]).flatMap(
@@ -110,9 +111,23 @@ function programObstacles(programs: Installation['programs']): Obstacle[] {
         ),
       sidecars.length > 0 &&
         new Diagnostic(`the pod of ${unit} also runs ${sidecars.join(', ')}`, 'Move that to a pod of its own.'),
+      ['kube-controller-manager', 'kube-scheduler'].includes(unit) &&
+        BEYOND_PROBES.test(flags['bind-address'] ?? '::') &&
+        new Diagnostic(
+          `${unit} does not listen on 127.0.0.1, where garboard checks its health`,
+          `In ${source}, set --bind-address=127.0.0.1, and the same host in its probes.`,
+        ),
       ...repeated
-        .filter((flag) => NOT_LISTS.includes(flag))
-        .map((flag) => new Diagnostic(`${unit} has --${flag} more than once`, 'Keep one.')),
+        .filter((flag) => repetitionOf(flag) !== 'list')
+        .map(
+          (flag) =>
+            new Diagnostic(
+              `${unit} has --${flag} more than once`,
+              repetitionOf(flag) === 'last'
+                ? 'Keep only the last, which is the one in effect, and run garboard adopt again.'
+                : 'Keep one, and run garboard adopt again.',
+            ),
+        ),
       ...Object.entries(flags).flatMap(([flag, value]) =>
         UNSUPPORTED.filter(
           ([own, pattern]) => own === unit && (pattern.test(flag) || pattern.test(`${flag}=${value}`)),

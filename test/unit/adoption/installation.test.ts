@@ -1,6 +1,10 @@
 import { expect, test } from 'vitest';
 import { filesNamedBy, withFiles } from '../../../src/host/installation-files.ts';
 import { parseInstallation } from '../../../src/host/installation.ts';
+import { Budget } from '../../../src/import/core/limits.ts';
+import { Report } from '../../../src/import/core/report.ts';
+import { describeCluster } from '../../../src/import/kubeadm/running-cluster.ts';
+import { Draft } from '../../../src/import/write/draft.ts';
 import { obstaclesIn } from '../../../src/plan/adoption/obstacles.ts';
 import { runningVersionsOf } from '../../../src/plan/adoption/versions.ts';
 import { naming } from '../site/wording.ts';
@@ -92,6 +96,7 @@ test.for([
   ['defines the pod etcd too', { otherPod: 'etcd' }],
   ['/inside/pod-security.yaml', { admission: 'path: /inside/pod-security.yaml' }],
   ['more than once', { apiFlags: ['--service-account-issuer=a', '--service-account-issuer=b'] }],
+  ['--max-pods more than once', { kubeletWords: ['--max-pods=50', '--max-pods=200'] }],
 ])('a cluster is refused with "%s", once for all its hosts', ([words, traits]) => {
   const obstacles = obstaclesIn({ cp1: hostWith(traits), cp2: hostWith(traits) });
   expect(obstacles.map(({ message }) => message)).toEqual([naming(words)]);
@@ -105,3 +110,39 @@ test.for(['1.6.33', '1.7.24', '2.0.5', '2.1.4'])(
     expect(runningVersionsOf([host.programs], '1.34.3').containerd[0]).toBe(containerd[0]);
   },
 );
+
+test('a scheduler that listens only on ::1 is refused with its cure', () => {
+  const host = hostWith();
+  const at = (address: string) => {
+    const scheduler = { ...host.programs['kube-apiserver'], source: 'a.yaml', flags: { 'bind-address': address } };
+    return obstaclesIn({ cp1: { ...host, programs: { ...host.programs, 'kube-scheduler': scheduler } } });
+  };
+  expect(at('::1').map(({ fix }) => fix)).toEqual([naming('a.yaml', '--bind-address=127.0.0.1')]);
+  expect(at('::')).toEqual([]);
+});
+
+/** What `adopt` makes of one control-plane host, whose taint has that effect. */
+function described(effect: string, traits = {}) {
+  const draft = new Draft(new Report(), new Budget());
+  const taints = [{ key: 'node-role.kubernetes.io/control-plane', effect }];
+  const node = { metadata: { name: 'cp1', labels: {} }, spec: { taints }, status: { addresses: [] } };
+  const hosts = [{ name: 'cp1', ip: '192.0.2.1', address: 'cp1', node, reading: { installation: hostWith(traits) } }];
+  const found = { hosts, configMaps: [], services: [], deployments: [], daemonSets: [] };
+  const [{ roles }] = describeCluster(draft, found, { address: 'cp1' });
+  return { draft, roles: roles.map(({ role }) => role), report: draft.report.close('none') };
+}
+
+test('a control-plane Node that only prefers to have no pods is a worker too', () => {
+  expect(described('NoSchedule').roles).not.toContain('worker');
+  const { roles, report } = described('PreferNoSchedule');
+  expect(roles).toContain('worker');
+  expect(report).toContainEqual(expect.objectContaining({ outcome: 'changed', why: naming('PreferNoSchedule') }));
+});
+
+test('of repeated flags, only a list is joined', () => {
+  const apiFlags = ['--v=2', '--v=4', '--api-audiences=a', '--api-audiences=b'];
+  const { draft } = described('NoSchedule', { apiFlags });
+  const textOf = (flag: string) => draft.textAt(['components', 'apiServer', 'args', flag]);
+  expect([textOf('v'), textOf('api-audiences')]).toEqual([undefined, 'a,b']);
+  expect(obstaclesIn({ cp1: hostWith({ apiFlags }) }).map(({ message }) => message)).toEqual([naming('--v more')]);
+});

@@ -1,5 +1,8 @@
 import { expect, test } from 'vitest';
+import { dataOf } from '../../../src/import/core/data.ts';
+import { Setting } from '../../../src/import/core/setting.ts';
 import { readCorefile } from '../../../src/import/kubeadm/corefile.ts';
+import { flagsOf } from '../../../src/import/map/flags.ts';
 import { naming } from '../site/wording.ts';
 import { imported, refusal } from './helpers.ts';
 import { KUBEADM } from './kubeadm-fixtures.ts';
@@ -129,3 +132,61 @@ test.for(['rewrite name a.test b.test', 'forward . tls://192.0.2.53', 'import cu
   'a Corefile with "%s" is not taken over',
   (line) => expect(readCorefile(corefile(line))).toBe(line),
 );
+
+const CONTROL_PLANE = 'node-role.kubernetes.io/control-plane';
+
+test.for([
+  [undefined, 'control-plane etcd'],
+  [[{ key: CONTROL_PLANE, effect: 'NoSchedule' }], 'control-plane etcd'],
+  [[{ key: CONTROL_PLANE, effect: 'PreferNoSchedule' }], 'control-plane etcd worker'],
+  [[{ key: 'dedicated', effect: 'NoSchedule' }], 'control-plane etcd worker'],
+  [[], 'control-plane etcd worker'],
+])('a control-plane host with the taints %j has the roles %s', async ([taints, expected]) => {
+  const init = { kind: 'InitConfiguration', nodeRegistration: { name: 'cp1', taints } };
+  expect((await imported('kubeadm', filesOf(CLUSTER, init))).roles.cp1).toBe(expected);
+});
+
+const withApiArguments = (...extraArgs: object[]) =>
+  imported('kubeadm', filesOf({ ...CLUSTER, apiServer: { extraArgs } }));
+const twice = (name: string, ...values: string[]) => values.map((value) => ({ name, value }));
+
+test('a flag that is repeated has the value that the component takes', async () => {
+  const { site, lines } = await withApiArguments(
+    ...twice('v', '2', '4'),
+    ...twice('api-audiences', 'a', 'b'),
+    ...twice('service-account-issuer', 'https://new.test', 'https://old.test'),
+  );
+  expect(site.components.apiServer.args).toEqual({
+    v: '4',
+    'api-audiences': 'a,b',
+    'service-account-issuer': 'https://new.test',
+  });
+  expect(lines.filter((line) => line.startsWith('dropped'))).toEqual([naming('service-account-issuer')]);
+});
+
+test('so has one that is repeated in a command line', () => {
+  const line = dataOf('--v=2 --node-labels=a=1 --v 4 --node-labels=b=2', { file: '', line: 1, column: 1 });
+  const flags = flagsOf(new Setting('options', line)).map(([name, { text }]) => [name, text]);
+  expect(Object.fromEntries(flags)).toEqual({ v: '4', 'node-labels': 'a=1,b=2' });
+});
+
+test("what is merged with kubeadm's own value does not replace it", async () => {
+  const { site, lines } = await withApiArguments({
+    name: 'authorization-mode',
+    value: ',Webhook',
+    mergeMethod: 'append',
+  });
+  expect(site.components.apiServer.args).toEqual({});
+  expect(lines).toContainEqual(naming('dropped', 'authorization-mode', '[authorization]'));
+});
+
+test("a controller's address and port stay where its probe is, and are not taken for the API's", async () => {
+  const scheduler = { extraArgs: { 'bind-address': '::1', 'secure-port': '10259' } };
+  const controllerManager = { extraArgs: { 'bind-address': '::' } };
+  const { api, components } = (await imported('kubeadm', filesOf({ ...CLUSTER, scheduler, controllerManager }))).site;
+  expect([api.port, components.scheduler.args, components.controllerManager.args]).toEqual([
+    6443,
+    {},
+    { 'bind-address': '::' },
+  ]);
+});
