@@ -10,8 +10,10 @@ import type { Plan } from '../plan/forecast.ts';
 import { type Status, statusOf } from '../plan/health/status.ts';
 import { historyEntriesOf, readCredentials } from '../run/credential-history.ts';
 import { type HistoryEntry, historyHosts, oldestFirst, readHistory } from '../run/history.ts';
+import type { Site } from '../schema/site.ts';
 import type { LoadedSite } from '../site/load/load.ts';
 import { requireSecrets } from '../site/load/require-secrets.ts';
+import { indexByName } from '../util/lists.ts';
 import { endOfLifeWarnings } from '../versions/end-of-life.ts';
 import { type PlanOptions, type ReadOptions, requestOf } from './options.ts';
 
@@ -51,6 +53,18 @@ export async function plan(loaded: LoadedSite, options: PlanOptions & { observed
 export async function status(loaded: LoadedSite, options: ReadOptions = {}): Promise<Status> {
   const observed = await withRealWorld(loaded, options, (world) => new Observer(world, loaded.site).observe());
   return statusOf(requestOf(loaded), observed);
+}
+
+/** The site, with the hosts that have joined through the join service. Without `serve`, it contacts nothing. */
+export async function siteWithJoined(loaded: LoadedSite, options: ReadOptions = {}): Promise<Site> {
+  if (!loaded.site.serve) return loaded.site;
+  return withRealWorld(loaded, options, async (world) => {
+    const observer = new Observer(world, loaded.site);
+    const { api } = await observer.observe('api');
+    const listed = indexByName(loaded.site.hosts);
+    const hosts = observer.site.hosts.filter(({ name }) => listed.has(name) || !api || Object.hasOwn(api.nodes, name));
+    return { ...observer.site, hosts };
+  });
 }
 
 const WATCH_MS = 5000;

@@ -2,6 +2,7 @@ import type { Rotation } from '../../cluster/key-changes.ts';
 import { usageError } from '../../errors/error.ts';
 import type { ExitCode } from '../../errors/exit.ts';
 import { defragment, maintain, recover, restore, rotate } from '../../operations/change.ts';
+import { siteWithJoined } from '../../operations/read.ts';
 import type { Plan } from '../../plan/forecast.ts';
 import { hostList } from '../output/host-list.ts';
 import { type ChangeFlags, carryOut } from '../shared/carry-out.ts';
@@ -84,17 +85,20 @@ export async function maintainCommand(source: SiteSource, names: string[], flags
       'Add --run COMMAND, --reboot, --reboot-if-needed, --hold or --release.',
     );
   const loaded = withTimeout(await loadFrom(source), flags);
-  const hosts = selectHosts(loaded.site, names, flags);
+  const hosts = selectHosts(await siteWithJoined(loaded), names, flags);
   const [list, are] = [hostList(hosts), hosts.length > 1 ? 'are' : 'is'];
   const held = `${list} ${are} held out of service until you run: ${commandLineFor(['maintain', ...hosts, '--release'], source)}\n`;
   const unneeded = reboot === 'if-needed' ? ' No host needs a reboot.' : '';
   return carryOut(flags, {
     run: (hooks) => maintain(loaded, { ...hooks, allow: flags.allow, hosts, command, reboot, hold, release }),
     question: release ? `Return ${list} to service?` : `Take ${list} out of service?`,
-    done: hold ? held : `${list} ${are} back in service.`,
+    done: (_plan, { rebooted }) =>
+      (reboot ? rebootedText(rebooted) : '') + (hold ? held : `${list} ${are} back in service.`),
     idle: `No changes.${hold ? ` ${held.trimEnd()}` : release ? ` ${list} ${are} not held.` : unneeded}`,
   });
 }
+
+const rebootedText = (hosts?: string[]): string => (hosts ? `Rebooted ${hostList(hosts)}. ` : 'No host was rebooted. ');
 
 function abandonedText({ unreachable }: Plan, files: string[]): string {
   if (unreachable.length === 0) return '';

@@ -28,7 +28,7 @@ export interface Change {
   review?: (plan: Plan) => Refusal | undefined;
   question: string;
   /** The closing line after some steps, and after none. A `done` that ends in a command to paste ends its line. */
-  done: string | ((final: Plan) => string);
+  done: string | ((final: Plan, outcome: Outcome) => string);
   idle: string;
 }
 
@@ -77,11 +77,10 @@ export async function carryOut(flags: ChangeFlags, change: Change): Promise<Exit
     return objection === undefined;
   }
 
-  const {
-    status,
-    plan: final,
-    ran,
-  } = await change.run({ approve, onEvent: reporter.onEvent, signal, lockTimeout, keepKeys }).finally(reporter.pause);
+  const outcome = await change
+    .run({ approve, onEvent: reporter.onEvent, signal, lockTimeout, keepKeys })
+    .finally(reporter.pause);
+  const { status, plan: final, ran } = outcome;
   const plan = objection ? { ...final, refusals: [objection] } : final;
   const took = `${count(ran.length, 'step')} in ${seconds(Date.now() - (started ?? Date.now()))}`;
   const notices =
@@ -90,7 +89,7 @@ export async function carryOut(flags: ChangeFlags, change: Change): Promise<Exit
       : noticesText({ ...plan, warnings: plan.warnings.filter((warning) => !told.has(warning)) }, paint);
   if (notices) show(notices);
   if (json) printJson({ status, ran: ran.map(({ id, host, summary }) => ({ id, host, summary })), ...planJson(plan) });
-  const done = typeof change.done === 'string' ? change.done : change.done(plan);
+  const done = typeof change.done === 'string' ? change.done : change.done(plan, outcome);
   if (status === 'done') show(ran.length > 0 ? `${done}${done.endsWith('\n') ? '' : ' '}${took}.` : change.idle);
   else if (status === 'incomplete' && plan.unreachable.length === 0)
     show(
