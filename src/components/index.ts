@@ -130,10 +130,17 @@ export {
 export { renderEtcdBootstrap } from './etcd/bootstrap.ts';
 export { NAMES_CORRUPTION_CHECK } from './etcd/etcd.ts';
 export { etcdPathsOf, whyEtcdStaysRoot } from './etcd/user.ts';
-export { ETCD_HEALTH_PORT } from './etcd-health/etcd-health.ts';
 export { FACTS, NODE_EXPORTER_PORT } from './facts/facts.ts';
 export { etcdClientFiles, FIREWALL_UNIT } from './firewall/firewall.ts';
-export { appliesTo, driverOf, type FirewallEntry, nodePortRangeOf, opensUfw } from './firewall/rules.ts';
+export {
+  appliesTo,
+  closes,
+  covers,
+  driverOf,
+  type FirewallEntry,
+  nodePortRangeOf,
+  opensUfw,
+} from './firewall/rules.ts';
 export { GLUSTERFS_UNIT } from './glusterfs/glusterfs.ts';
 export { INGRESS_PORTS } from './ingress/ingress.ts';
 export { JOIN_SERVICE_PORT, JOIN_SERVICE_UNIT, RELAY_SOCKET } from './join-service/join-service.ts';

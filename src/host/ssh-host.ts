@@ -65,7 +65,7 @@ export function sshHost(
   const readIfPresent = (path: string): Promise<string> => read('', [`[[ ! -f ${path} ]] || cat ${path}`]);
 
   const probe = (unit: UnitName): string =>
-    probeText(unitNamed(unit).probe({ ip: target.ip, api: { ...site.api, port: target.apiPort } }));
+    probeText(unitNamed(unit).probe({ ip: target.ip, api: { ...site.api, port: target.apiPort }, etcd: site.etcd }));
 
   return {
     async inspect(thorough = false) {

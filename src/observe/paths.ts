@@ -1,5 +1,6 @@
+import { ownPortsOf } from '../render/own-ports.ts';
 import type { HostState, NetworkPath } from '../cluster/observed.ts';
-import { ETCD_HEALTH_PORT, FIREWALL_UNIT, opensUfw } from '../components/index.ts';
+import { FIREWALL_UNIT, opensUfw } from '../components/index.ts';
 import { isControlPlane, isCore, isEtcd, isLoadBalancer } from '../schema/roles.ts';
 import type { Site, SiteHost } from '../schema/site.ts';
 import { perObject } from '../util/memo.ts';
@@ -20,7 +21,7 @@ export function pathsToTry(
     const ports = [
       isControlPlane(to) && from.roles.some((role) => role !== 'etcd') && site.api.port,
       isEtcd(to) && !isGuarded && (isEtcd(from) ? site.etcd.peerPort : isControlPlane(from) && site.etcd.clientPort),
-      isEtcd(to) && !isGuarded && site.etcd.frontend && isLoadBalancer(from) && ETCD_HEALTH_PORT,
+      isEtcd(to) && !isGuarded && site.etcd.frontend && isLoadBalancer(from) && ownPortsOf(site).etcdHealth,
     ];
     return ports.flatMap((port) => (port ? { name: to.name, ip: to.ip, port } : []));
   });

@@ -53,7 +53,7 @@ interface UnitTraits {
   /** A URL that depends on no other host. On a core host, the health check restarts the unit if it gets no answer there. */
   liveness?: (host: ProbeTarget) => string;
   /** On loopback. With `monitoring`, a Node or etcd host passes them on, to a job in `desired/addons/prometheus.ts`. */
-  metrics?: { job: string; port: number; tls?: true };
+  metrics?: (site: Settings) => { job: string; port: number; tls?: true };
   /** Only for the certificates that it does not read again by itself at once. */
   takesUp?: (site: Settings) => TakeUp[];
   /** Further services of its own, whose logs `diagnose` gathers. */
@@ -91,6 +91,7 @@ export type Prerequisite =
 export interface ProbeTarget {
   ip: string;
   api: Pick<Settings['api'], 'port' | 'address'>;
+  etcd: Pick<Settings['etcd'], 'clientPort' | 'peerPort'>;
 }
 
 export type Probe =
@@ -121,6 +122,8 @@ export interface Port {
   clients?: 'etcd-clients' | 'cluster' | 'anyone';
   /** All works without it, so nothing is refused for its sake. */
   isOptional?: true;
+  /** What is lost if the site's firewall closes it. Without this, such a site is invalid. */
+  ifClosed?: string;
   /** It trusts whoever reaches it, so the daemon closes it to all but the cluster, also with no firewall. */
   unauthenticated?: 'tunnel' | 'storage' | 'metrics';
 }

@@ -18,7 +18,7 @@ export function kubeController(name: Name, port: number): Pick<Component, 'runsO
       rollout: 'controller',
       probe: () => ({ kind: 'http', url }),
       liveness: () => url,
-      metrics: { job: `kube-${name}`, port, tls: true },
+      metrics: () => ({ job: `kube-${name}`, port, tls: true }),
       takesUp: ({ api }) => [{ certificate: `${name}-client`, by: 'reconnecting', port: api.port }],
       teardown: { afterStop: removeManifest(`kube-${name}`) },
     },

@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, type TLSSocket } from 'node:tls';
 import { beforeAll, expect, inject, type TestContext, test, vi } from 'vitest';
-import { API_HEALTH_PORT, FRESH_MS, renderApiHealth } from '../../src/components/api-health/api-health.ts';
+import { FRESH_MS, renderApiHealth } from '../../src/components/api-health/api-health.ts';
 import { DIRECT_START_MS } from '../../src/components/local-load-balancer/health-checks.ts';
 import {
   LOCAL_API_PORT,
@@ -18,6 +18,7 @@ import type { Part } from '../../src/render/desired.ts';
 import { DAY_MS } from '../../src/util/time.ts';
 import { formerLoadBalancer, startHaproxy } from '../support/health-checks/hosts.ts';
 
+const API_HEALTH_PORT = 7453;
 const PORT = 16443;
 const eventually = (check: () => unknown) => vi.waitFor(check, { timeout: 60_000, interval: 100 });
 let serving: { cert: string; key: string };
@@ -49,10 +50,11 @@ async function clusterOf({ onTestFinished, onTestFailed }: TestContext, size: nu
     server.keepAliveTimeout = 0;
     await once(server.listen(PORT, ip), 'listening');
     onTestFinished(() => server.close().closeAllConnections());
-    return { name, ip, state, startHealth: () => run(renderApiHealth(ip, PORT), ip) };
+    return { name, ip, state, startHealth: () => run(renderApiHealth(ip, PORT, API_HEALTH_PORT), ip) };
   }
   const servers = await Promise.all(Array.from({ length: size }, (_, index) => apiServer(`cp${index + 1}`)));
-  const startNode = (render = renderLocalLoadBalancer) => run(render(servers, PORT), `${prefix}.${++last}`);
+  const startNode = (render = renderLocalLoadBalancer) =>
+    run(render(servers, PORT, API_HEALTH_PORT), `${prefix}.${++last}`);
   return { servers, startNode };
 }
 
@@ -142,10 +144,10 @@ test.concurrent('a Node of release 0.2.1 is reloaded and rolled back, and never 
   const { socket } = await open(node);
   // Its master takes no signal while it starts.
   await sleep(1000);
-  node.reload(renderLocalLoadBalancer(servers, PORT));
+  node.reload(renderLocalLoadBalancer(servers, PORT, API_HEALTH_PORT));
   await eventually(() => expect(node.whenWas('shared_cp1/shared', 'DOWN')).toBeDefined());
   await expectServing(node, 4);
-  node.reload(formerLoadBalancer(servers, PORT));
+  node.reload(formerLoadBalancer(servers, PORT, API_HEALTH_PORT));
   await sleep(2000);
   await expectServing(node, 1);
   expect([node.whenWas('api/cp1', 'DOWN'), socket.destroyed]).toEqual([undefined, false]);
@@ -155,7 +157,7 @@ test.concurrent("a Node that cannot reach the API's port does not take the host'
   const { servers, startNode } = await clusterOf(context, 1);
   const [{ ip, startHealth }] = servers;
   await startHealth();
-  const node = await startNode((backends) => renderLocalLoadBalancer(backends, PORT + 1));
+  const node = await startNode((backends) => renderLocalLoadBalancer(backends, PORT + 1, API_HEALTH_PORT));
   await eventually(() => expect(node.whenWas('api/cp1', 'DOWN')).toBeDefined());
   await sleep(DIRECT_START_MS + 2500);
   expect([await statusOf(ip, '/readyz'), node.whenWas('api/cp1', 'UP')]).toEqual([200, undefined]);

@@ -175,6 +175,12 @@ test('both count in plan and status, are as apply would have made them, and pass
   expect(JSON.parse(await lab.ssh('cp1', 'cat /var/lib/garboard/record.json')).cluster.served).toHaveProperty('guest');
 });
 
+test('maintain chooses a host that came through serve by its role', async () => {
+  await lab.succeed('maintain', '--role', 'worker', '--run', 'touch /root/maintained', '--yes');
+  expect(await lab.ssh('guest', 'ls /root/maintained')).toBe('/root/maintained');
+  await lab.expectConverged();
+});
+
 test("serve on the operator's machine sets labels that survive apply, and hands out artifacts", async () => {
   const service = lab.start('serve', '--listen', '127.0.0.1:19000');
   await service.reaches(/listening/);

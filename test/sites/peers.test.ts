@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { naturalOrder } from '../../src/util/compare.ts';
 import { useLab } from '../lab/lab.ts';
 
 const WORKERS = ['w1', 'w2', 'w3', 'w4', 'w5', 'w6'];
@@ -36,7 +37,14 @@ test("in an upgrade, four workers pass the binaries on through garboard's own fi
   await onWorkers('nft delete table inet wall');
   lab.edit({ versions: { kubernetes: '1.34.3' }, upgrade: { maxUnavailable: 3 } });
   await lab.apply();
-  expect((await sources()).sort()).toEqual(['operator', 'operator', 'operator', 'operator', 'peer', 'peer']);
+  expect((await sources()).sort(naturalOrder)).toEqual([
+    'operator',
+    'operator',
+    'operator',
+    'operator',
+    'peer',
+    'peer',
+  ]);
   expect(await onWorkers('ss -Hltn sport = :7454')).toEqual(WORKERS.map(() => ''));
   await lab.expectConverged();
 });

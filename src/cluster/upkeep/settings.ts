@@ -2,10 +2,6 @@ import { STATE } from '../paths.ts';
 import type { UnitName } from '../units.ts';
 import type { CertificateName } from './certificates.ts';
 
-/** On core hosts, for the daemons of the cluster's other hosts. */
-export const UPKEEP_PORT = 7451;
-/** On loopback: the daemon's health and its metrics. */
-export const UPKEEP_METRICS_PORT = 7452;
 /** The code that only core hosts run, which `scripts/bundling.js` builds into a file beside the daemon's. */
 export const CORE_HOST_FILE = 'daemon-core-host.mjs';
 /** `remove.sh` knows this folder by heart. */
@@ -34,6 +30,9 @@ export type TakeUp = { certificate: CertificateName } & (
 /** What the daemon's job `upkeep` is started with. The last three are paths. */
 export interface UpkeepStart extends HostAddress {
   isCore: boolean;
+  /** The core hosts' port. */
+  port: number;
+  metricsPort: number;
   /** It reads the `UpkeepSettings` there again for each pass, so that a change restarts nothing. */
   settings: string;
   /** Gets a line for each thing that it cannot do. */

@@ -1,3 +1,4 @@
+import { ownPortsOf } from '../../render/own-ports.ts';
 import type { Component } from '../../render/component.ts';
 import type { Part } from '../../render/desired.ts';
 import { HAPROXY_NEEDS, haproxyPart, READY_PATHS } from '../../render/haproxy.ts';
@@ -5,7 +6,6 @@ import { isControlPlane } from '../../schema/roles.ts';
 import { hostPort } from '../../util/ip.ts';
 
 const API_HEALTH_UNIT = 'garboard-api-health';
-export const API_HEALTH_PORT = 7453;
 /** How long one answer of the API server stands for all Nodes. */
 export const FRESH_MS = 500;
 
@@ -16,23 +16,30 @@ export const apiHealth: Component = {
     job: "answers [the Nodes' health checks](nodes.md#health-checks) for this host's API server",
   },
   runsOn: isControlPlane,
-  files: ({ api }, { ip }) => renderApiHealth(ip, api.port),
+  files: (cluster, { ip }) => renderApiHealth(ip, cluster.api.port, ownPortsOf(cluster).apiHealth),
   unit: {
     name: API_HEALTH_UNIT,
     rollout: 'serial',
-    probe: ({ ip }) => ({ kind: 'http', url: `http://${hostPort(ip, API_HEALTH_PORT)}/healthz` }),
+    probe: (target) => ({ kind: 'http', url: `http://${hostPort(target.ip, ownPortsOf(target).apiHealth)}/healthz` }),
     since: '0.3.0',
   },
-  ports: (_site, { ip: address }) => [
-    { what: 'health checks of the API', protocol: 'tcp', port: API_HEALTH_PORT, address, clients: 'cluster' },
+  ports: (site, { ip: address }) => [
+    {
+      what: 'health checks of the API',
+      protocol: 'tcp',
+      port: ownPortsOf(site).apiHealth,
+      address,
+      clients: 'cluster',
+      ifClosed: 'each Node asks the API server itself, which costs it more',
+    },
   ],
   needs: HAPROXY_NEEDS,
 };
 
-export function renderApiHealth(ip: string, apiPort: number): Part {
+export function renderApiHealth(ip: string, apiPort: number, port: number): Part {
   const sections = `listen health
   mode http
-  bind ${hostPort(ip, API_HEALTH_PORT)}
+  bind ${hostPort(ip, port)}
   timeout client 10s
   timeout server 5s
   timeout http-request 5s

@@ -1,12 +1,12 @@
+import { ownPortsOf } from '../../render/own-ports.ts';
 import type { Component } from '../../render/component.ts';
-import type { HostSpec, Part } from '../../render/desired.ts';
+import type { Part } from '../../render/desired.ts';
 import { HAPROXY_NEEDS, haproxyPart } from '../../render/haproxy.ts';
 import { isEtcd } from '../../schema/roles.ts';
 import { hostPort } from '../../util/ip.ts';
 import { HEALTH_PORT } from '../etcd/etcd.ts';
 
 export const ETCD_HEALTH_UNIT = 'garboard-etcd-health';
-export const ETCD_HEALTH_PORT = 7444;
 
 /** etcd's client port answers only to a certificate, and any that it accepts can write all of its data. */
 export const etcdHealth: Component = {
@@ -15,22 +15,29 @@ export const etcdHealth: Component = {
     job: "tells [the frontend](control-plane.md#the-frontend) whether this host's member is healthy",
   },
   runsOn: (host, { etcd }) => isEtcd(host) && etcd.frontend,
-  files: (_cluster, host) => renderHealthProxy(host),
+  files: (cluster, { ip }) => renderHealthProxy(ip, ownPortsOf(cluster).etcdHealth),
   unit: {
     name: ETCD_HEALTH_UNIT,
     rollout: 'serial',
-    probe: ({ ip }) => ({ kind: 'http', url: `http://${hostPort(ip, ETCD_HEALTH_PORT)}/healthz` }),
+    probe: (target) => ({ kind: 'http', url: `http://${hostPort(target.ip, ownPortsOf(target).etcdHealth)}/healthz` }),
+    since: '0.3.0',
   },
-  ports: (_site, { ip: address }) => [
-    { what: "the frontend's health checks", protocol: 'tcp', port: ETCD_HEALTH_PORT, address, clients: 'etcd-clients' },
+  ports: (site, { ip: address }) => [
+    {
+      what: "the frontend's health checks",
+      protocol: 'tcp',
+      port: ownPortsOf(site).etcdHealth,
+      address,
+      clients: 'etcd-clients',
+    },
   ],
   needs: HAPROXY_NEEDS,
 };
 
-function renderHealthProxy({ ip }: HostSpec): Part {
+function renderHealthProxy(ip: string, port: number): Part {
   const sections = `listen health
   mode http
-  bind ${hostPort(ip, ETCD_HEALTH_PORT)}
+  bind ${hostPort(ip, port)}
   timeout client 10s
   timeout server 10s
   timeout http-request 5s

@@ -27,7 +27,7 @@ export const etcd: Component = {
     // An alarm would fail every member's probe, and so hide both the quorum and the alarm.
     probe: () => loopbackProbe(HEALTH_PORT, '/health?exclude=NOSPACE&exclude=CORRUPT'),
     liveness: () => `http://127.0.0.1:${HEALTH_PORT}/livez`,
-    metrics: { job: 'etcd', port: HEALTH_PORT },
+    metrics: () => ({ job: 'etcd', port: HEALTH_PORT }),
     teardown: { afterStop: `rm -f ${ETCD_BOOTSTRAP}\n${removeManifest('etcd')}` },
   },
   ports: ({ etcd: { clientPort, peerPort } }, { ip: address }) => [

@@ -17,7 +17,7 @@ export const facts: Component = {
     name: 'garboard-facts',
     rollout: 'serial',
     probe: () => ({ kind: 'file', path: `${FACTS}/garboard.prom` }),
-    metrics: { job: 'node', port: NODE_EXPORTER_PORT },
+    metrics: () => ({ job: 'node', port: NODE_EXPORTER_PORT }),
   },
   ports: () => [loopbackPort('node-exporter', NODE_EXPORTER_PORT)],
 };

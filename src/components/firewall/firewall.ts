@@ -1,7 +1,7 @@
+import { ownPortsOf } from '../../render/own-ports.ts';
 import { PASS_MARK } from '../../cluster/daemon/network-daemon.ts';
 import { NFTABLES } from '../../cluster/packages.ts';
 import { CONFIG } from '../../cluster/paths.ts';
-import { UPKEEP_PORT } from '../../cluster/upkeep/settings.ts';
 import type { Component } from '../../render/component.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from '../../render/desired.ts';
 import { NOTICE, textFile } from '../../render/files.ts';
@@ -10,7 +10,6 @@ import { isCore, isLoadBalancer, isNode } from '../../schema/roles.ts';
 import { same } from '../../util/compare.ts';
 import { FAMILIES, type Family, familyOf, ofFamily, rangesOf } from '../../util/ip.ts';
 import { compact, unique } from '../../util/lists.ts';
-import { ETCD_HEALTH_PORT } from '../etcd-health/etcd-health.ts';
 import { JOIN_SERVICE_PORT } from '../join-service/join-service.ts';
 import firewallScript from './firewall.sh?raw';
 import { appliesTo, driverOf, type Rule, rulesOf } from './rules.ts';
@@ -28,7 +27,8 @@ export const firewall: Component = {
   },
   runsOn: () => true,
   files: renderFirewall,
-  unit: setupUnit(FIREWALL_UNIT),
+  // Hosts with ufw had none before.
+  unit: { ...setupUnit(FIREWALL_UNIT), since: '0.3.0' },
   needs: [
     {
       package: NFTABLES,
@@ -81,17 +81,18 @@ function denialFiles(cluster: ClusterSpec, host: HostSpec, rules: Rule[]): Desir
 function ufwFiles(cluster: ClusterSpec, host: HostSpec): DesiredFile[] {
   const { api, etcd, etcdClients, loadBalancers } = cluster;
   if (!host.ufwPeers) return [];
+  const { etcdHealth, renewal } = ownPortsOf(cluster);
   const mark = (sources: string, what: string): string =>
     `    ${familyOf(host.ip) === 6 ? 'ip6' : 'ip'} saddr ${sources} ${what} meta mark set meta mark | ${PASS_MARK}\n`;
   const anyOf = (items: (string | number)[]): string => `{ ${items.join(', ')} }`;
   const rules = compact([
     mark(
       '$etcd_clients',
-      `tcp dport ${anyOf([etcd.clientPort, etcd.peerPort, ...(etcd.frontend ? [ETCD_HEALTH_PORT] : [])])}`,
+      `tcp dport ${anyOf([etcd.clientPort, etcd.peerPort, ...(etcd.frontend ? [etcdHealth] : [])])}`,
     ),
     mark(
       anyOf(host.ufwPeers),
-      `tcp dport ${anyOf(compact([api.port, host.service && JOIN_SERVICE_PORT, isCore(host) && UPKEEP_PORT]))}`,
+      `tcp dport ${anyOf(compact([api.port, host.service && JOIN_SERVICE_PORT, isCore(host) && renewal]))}`,
     ),
     isLoadBalancer(host) && mark(anyOf(loadBalancers), `meta l4proto ${VRRP}`),
   ]);

@@ -4,7 +4,7 @@ import type { Port } from '../../render/component.ts';
 import type { ClusterSpec, HostSpec } from '../../render/desired.ts';
 import { isCore, isLoadBalancer, isNode } from '../../schema/roles.ts';
 import type { Site, SiteHost } from '../../schema/site.ts';
-import { rangesOf } from '../../util/ip.ts';
+import { overlap, rangesOf } from '../../util/ip.ts';
 
 type Firewall = NonNullable<Site['firewall']>;
 export type FirewallEntry = Firewall['allow'][number];
@@ -40,6 +40,22 @@ export const opensUfw = (
 export function appliesTo({ when, roles, groups }: FirewallEntry, host: Pick<SiteHost, 'roles' | 'group'>): boolean {
   const hasRole = roles.length === 0 || roles.some((role) => host.roles.includes(role));
   return when && hasRole && (groups.length === 0 || groups.includes(host.group ?? ''));
+}
+
+export function covers({ port }: FirewallEntry, protocol: string, from: number, to = from): boolean {
+  const [first = 0, last = first] = port.match(/\d+/g)?.map(Number) ?? [];
+  return port.endsWith(protocol) && first <= to && from <= last;
+}
+
+/** Whether a `deny` entry keeps a host of the site from an internal port. `clusterSources` are let through before any. */
+export function closes({ firewall, hosts }: Site, host: SiteHost, { protocol, port }: Port): boolean {
+  if (!firewall || firewall.driver === 'none' || firewall.clusterSources.length > 0) return false;
+  return firewall.deny.some(
+    (entry) =>
+      appliesTo(entry, host) &&
+      covers(entry, protocol, port) &&
+      (entry.from.length === 0 || hosts.some(({ ip }) => entry.from.some((range) => overlap(ip, range)))),
+  );
 }
 
 export const nodePortRangeOf = ({ components }: Pick<Site, 'components'>): string =>

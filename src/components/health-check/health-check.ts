@@ -13,13 +13,15 @@ export const healthCheck: Component = {
 };
 
 function renderHealthCheck(
-  { healthCheck, api }: ClusterSpec,
+  { healthCheck, api, etcd }: ClusterSpec,
   { ip }: HostSpec,
   neighbours: readonly Component[],
 ): Part {
   const { interval, timeout, retries, startPeriod } = healthCheck;
   const script = textFile(scriptPath('garboard-health'), healthScript, 0o755);
-  const checks = neighbours.flatMap(({ unit }) => (unit?.liveness ? `${unit.name}=${unit.liveness({ ip, api })}` : []));
+  const checks = neighbours.flatMap(({ unit }) =>
+    unit?.liveness ? `${unit.name}=${unit.liveness({ ip, api, etcd })}` : [],
+  );
   const settings = { INTERVAL: interval, TIMEOUT: timeout, RETRIES: retries, START_PERIOD: Math.ceil(startPeriod) };
   const unit = unitFile('garboard-health', {
     description: 'Restarts a hung process of etcd or the control plane',

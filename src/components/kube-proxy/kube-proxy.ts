@@ -29,7 +29,7 @@ export const kubeProxy: Component = {
     rollout: 'node',
     after: ['api', LOCAL_LOAD_BALANCER_UNIT, 'kubelet'],
     probe: () => loopbackProbe(HEALTH_PORT, '/livez'),
-    metrics: { job: 'kube-proxy', port: METRICS_PORT },
+    metrics: () => ({ job: 'kube-proxy', port: METRICS_PORT }),
     takesUp: () => [{ certificate: 'kube-proxy-client', by: 'reconnecting', port: LOCAL_API_PORT }],
     teardown: { afterStop: teardown },
   },

@@ -1,9 +1,10 @@
+import { ownPortsOf } from '../../render/own-ports.ts';
 import { type Component, loopbackPort, loopbackProbe, type Port } from '../../render/component.ts';
 import type { ClusterSpec, Part } from '../../render/desired.ts';
 import { apiSections, HAPROXY_NEEDS, haproxyPart } from '../../render/haproxy.ts';
 import { isLoadBalancer } from '../../schema/roles.ts';
 import { hostPort } from '../../util/ip.ts';
-import { ETCD_HEALTH_PORT, ETCD_HEALTH_UNIT } from '../etcd-health/etcd-health.ts';
+import { ETCD_HEALTH_UNIT } from '../etcd-health/etcd-health.ts';
 
 export const LOAD_BALANCER_UNIT = 'garboard-lb';
 export const LOAD_BALANCER_HEALTH_PORT = 7447;
@@ -64,7 +65,7 @@ listen etcd
   option httpchk GET /health
   http-check expect status 200
   default-server inter 2s rise 2 fall 3 on-marked-down shutdown-sessions
-${servers((name, address) => `${name} ${address} check port ${ETCD_HEALTH_PORT}`)}  # While no health check passes, as when a firewall blocks their port, every member that takes connections is used.
+${servers((name, address) => `${name} ${address} check port ${ownPortsOf(cluster).etcdHealth}`)}  # While no health check passes, as when a firewall blocks their port, every member that takes connections is used.
   option allbackups
 ${servers((name, address) => `${name}_backup ${address} backup track etcd_ports/${name}`)}
 backend etcd_ports

@@ -1,7 +1,7 @@
 import type { Backend } from '../../render/desired.ts';
 import { type ApiChecks, READY_PATHS } from '../../render/haproxy.ts';
 import { hostPort } from '../../util/ip.ts';
-import { API_HEALTH_PORT, FRESH_MS } from '../api-health/api-health.ts';
+import { FRESH_MS } from '../api-health/api-health.ts';
 
 // HAProxy's own check has one target, and opens a connection each time. So a Node's checks go to its own health port,
 // which passes each on over a kept connection: to `garboard-api-health` while that answers, and else to the API server.
@@ -24,7 +24,7 @@ function checkRules(path: string): string {
 `;
 }
 
-export function healthSections(backends: Backend[], port: number): string {
+export function healthSections(backends: Backend[], port: number, sharedPort: number): string {
   const routes = backends.map(({ name }) => {
     const isAsked = `{ req.hdr(x-server) -m str ${name} }`;
     return `  use_backend shared_${name} if ${isAsked} !is_starting { srv_is_up(ports/${name}) } { srv_is_up(shared_${name}/shared) }
@@ -46,10 +46,10 @@ ${routes.join('')}
 backend ports
   default-server check inter 2s downinter 1s rise 1 fall 1
 ${ports.join('')}
-${backends.map((backend) => waysTo(backend, port)).join('')}`;
+${backends.map((backend) => waysTo(backend, port, sharedPort)).join('')}`;
 }
 
-function waysTo({ name, ip }: Backend, port: number): string {
+function waysTo({ name, ip }: Backend, port: number, sharedPort: number): string {
   return `backend shared_${name}
   mode http
   http-reuse always
@@ -60,7 +60,7 @@ function waysTo({ name, ip }: Backend, port: number): string {
   option httpchk GET /healthz
   # After any failure, this Node asks the API server itself for a while.
   default-server observe layer7 error-limit 1 on-error mark-down
-  server shared ${hostPort(ip, API_HEALTH_PORT)} check inter 1m fastinter 10s downinter 10s rise 1 fall 1
+  server shared ${hostPort(ip, sharedPort)} check inter 1m fastinter 10s downinter 10s rise 1 fall 1
 
 backend direct_${name}
   mode http

@@ -1,3 +1,4 @@
+import { ownPortsOf } from '../../render/own-ports.ts';
 import { httpsUrl } from '../../cluster/addresses.ts';
 import { type Component, loopbackPort, loopbackProbe } from '../../render/component.ts';
 import type { Backend, ClusterSpec, HostSpec, Part } from '../../render/desired.ts';
@@ -32,19 +33,20 @@ export const localLoadBalancer: Component = {
   needs: HAPROXY_NEEDS,
 };
 
-function renderHaproxy({ apiServers, api }: ClusterSpec, { joinAddresses = [] }: HostSpec): Part {
+function renderHaproxy(cluster: ClusterSpec, { joinAddresses = [] }: HostSpec): Part {
+  const { apiServers, api } = cluster;
   const chosen = joinAddresses.map((ip, index) => ({ name: `join${index + 1}`, ip }));
-  return renderLocalLoadBalancer(chosen.length > 0 ? chosen : apiServers, api.port);
+  return renderLocalLoadBalancer(chosen.length > 0 ? chosen : apiServers, api.port, ownPortsOf(cluster).apiHealth);
 }
 
-export function renderLocalLoadBalancer(backends: Backend[], port: number): Part {
+export function renderLocalLoadBalancer(backends: Backend[], port: number, sharedPort: number): Part {
   const listening = [`bind 127.0.0.1:${LOCAL_API_PORT}`, `maxconn ${MAX_CLIENTS}`];
   return haproxyPart(LOCAL_LOAD_BALANCER_UNIT, {
     description: 'Node-local balancer for the Kubernetes API',
     name: 'haproxy',
     // The health checks are connections too. If clients could take all, every server would seem to be down.
     maxconn: MAX_CLIENTS + 100,
-    sections: healthSections(backends, port) + apiSections(listening, backends, port, SHARED_CHECKS),
+    sections: healthSections(backends, port, sharedPort) + apiSections(listening, backends, port, SHARED_CHECKS),
     reads: [],
   });
 }

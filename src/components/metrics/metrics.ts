@@ -33,7 +33,7 @@ export const metrics: Component = {
 
 /** Passes on `/NAME/metrics` and nothing else, to components that listen on loopback only. */
 function renderMetricsProxy(cluster: ClusterSpec, host: HostSpec, neighbours: readonly Component[]): Part {
-  const sources = neighbours.flatMap(({ unit }) => unit?.metrics ?? []);
+  const sources = neighbours.flatMap(({ unit }) => unit?.metrics?.(cluster) ?? []);
   const [cert, key] = keyPair(cluster, host, 'metrics');
   // Those with TLS make their own certificates, and check the caller's token themselves.
   const backends = sources.map(

@@ -1,3 +1,4 @@
+import { ownPortsOf } from '../../render/own-ports.ts';
 import { scheduledBackupsOf } from '../../cluster/backups/settings.ts';
 import { CONFIG, STATE } from '../../cluster/paths.ts';
 import { holdsCertificates } from '../../cluster/upkeep/certificates.ts';
@@ -5,8 +6,6 @@ import { quotaOf } from '../../cluster/upkeep/quota.ts';
 import {
   CORE_HOST_FILE,
   type CoreSettings,
-  UPKEEP_METRICS_PORT,
-  UPKEEP_PORT,
   type UpkeepSettings,
   type UpkeepStart,
   type Webhook,
@@ -39,24 +38,25 @@ export const upkeep: Component = {
   unit: {
     name: UPKEEP_UNIT,
     rollout: 'serial',
-    probe: () => loopbackProbe(UPKEEP_METRICS_PORT, '/healthz'),
-    metrics: { job: 'garboard', port: UPKEEP_METRICS_PORT },
+    probe: (target) => loopbackProbe(ownPortsOf(target).upkeepMetrics, '/healthz'),
+    metrics: (site) => ({ job: 'garboard', port: ownPortsOf(site).upkeepMetrics }),
     since: '0.3.0',
   },
-  ports: (_site, host) => [
-    ...(isCore(host) ? [renewalPort(host.ip)] : []),
-    loopbackPort("the upkeep daemon's health and metrics", UPKEEP_METRICS_PORT),
+  ports: (site, host) => [
+    ...(isCore(host) ? [renewalPort(host.ip, ownPortsOf(site).renewal)] : []),
+    loopbackPort("the upkeep daemon's health and metrics", ownPortsOf(site).upkeepMetrics),
   ],
   // Node.js compiles as it runs. RHEL lets unconfined programs do that, and Debian only with this.
   needs: [{ selinuxBoolean: 'allow_execmem' }],
 };
 
-const renewalPort = (address: string): Port => ({
+const renewalPort = (address: string, port: number): Port => ({
   what: 'the renewal of certificates, on core hosts only',
   protocol: 'tcp',
-  port: UPKEEP_PORT,
+  port,
   address,
   clients: 'cluster',
+  ifClosed: 'certificates are renewed only by apply',
 });
 
 function renderUpkeep(cluster: ClusterSpec, host: HostSpec, neighbours: readonly Component[]): Part {
@@ -72,6 +72,8 @@ function renderUpkeep(cluster: ClusterSpec, host: HostSpec, neighbours: readonly
     name: host.name,
     ip: host.ip,
     isCore: isCore(host),
+    port: ownPortsOf(cluster).renewal,
+    metricsPort: ownPortsOf(cluster).upkeepMetrics,
     settings: SETTINGS,
     faults: UPKEEP_FAULTS,
     awaited: AWAITED_RESTARTS,

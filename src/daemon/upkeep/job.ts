@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CERTIFICATES } from '../../cluster/upkeep/certificates.ts';
-import { UPKEEP_METRICS_PORT, type UpkeepSettings, type UpkeepStart } from '../../cluster/upkeep/settings.ts';
+import type { UpkeepSettings, UpkeepStart } from '../../cluster/upkeep/settings.ts';
 import { messageOf } from '../../errors/error.ts';
 import { writeAtomically } from '../../system/files.ts';
 import { compact } from '../../util/lists.ts';
@@ -34,7 +34,9 @@ export async function run(own: UpkeepStart): Promise<never> {
       current.signers
         .toSorted((a, b) => Number(b.name === own.name) - Number(a.name === own.name))
         .map((to) =>
-          core && to.name === own.name ? core.signer : remoteSigner({ from: own.ip, to, credentials: ownCredentials }),
+          core && to.name === own.name
+            ? core.signer
+            : remoteSigner({ from: own.ip, to, port: own.port, credentials: ownCredentials }),
         ),
     held: readHeld,
     newKey: () =>
@@ -54,7 +56,7 @@ export async function run(own: UpkeepStart): Promise<never> {
   let pass: Pass = { pauseMs: 0 };
   let [passedAt, workedAt, written] = [performance.now(), performance.now(), ''];
   const lastingFault = (): string | undefined => (performance.now() - workedAt > PATIENCE_MS ? pass.fault : undefined);
-  serveMetrics(async () => [
+  serveMetrics(own.metricsPort, async () => [
     ...(await readHeld()).map(expirySample),
     { name: 'renewal_failing', value: Number(lastingFault() !== undefined) },
     ...(core?.samples() ?? []),
@@ -93,12 +95,12 @@ const expirySample = ({ name, expires }: HeldFile): Sample => ({
   value: Math.floor(expires / 1000),
 });
 
-function serveMetrics(samples: () => Promise<Sample[]>): void {
+function serveMetrics(port: number, samples: () => Promise<Sample[]>): void {
   createServer(({ url }, response) => {
     if (url !== '/metrics') return void response.writeHead(url === '/healthz' ? 200 : 404).end();
     samples().then(
       (all) => response.setHeader('content-type', 'text/plain; version=0.0.4').end(metricsText(all)),
       (error: unknown) => response.writeHead(500).end(messageOf(error)),
     );
-  }).listen(UPKEEP_METRICS_PORT, '127.0.0.1');
+  }).listen(port, '127.0.0.1');
 }

@@ -2,7 +2,7 @@ import coerce from 'semver/functions/coerce.js';
 import lt from 'semver/functions/lt.js';
 import { ipsOf } from '../../cluster/addresses.ts';
 import type { Survey } from '../../cluster/observed.ts';
-import { driverOf, OLDEST_KERNEL } from '../../components/index.ts';
+import { closes, driverOf, OLDEST_KERNEL } from '../../components/index.ts';
 import { missingPackagesOf } from '../../desired/needs.ts';
 import { listenersOf } from '../../desired/ports.ts';
 import { Diagnostic } from '../../errors/diagnostic.ts';
@@ -60,6 +60,7 @@ const checkAnyHost = lastPerObject(
     const { survey } = host.state;
     return compact([
       ...checkSystem(site, host, bundled),
+      ...checkClosedPorts(site, host),
       ...(survey ? [...checkPorts(site, host, survey), ...checkFolders(site, host, survey)] : []),
     ]);
   },
@@ -96,6 +97,16 @@ function checkSystem(site: Site, host: LiveHost, bundled: BundledVersions | unde
       facts.hasFirewalld === true &&
       "runs firewalld, which may block what garboard's nftables rules allow",
   ];
+}
+
+function checkClosedPorts(site: Site, host: LiveHost): CheckResult[] {
+  if (!site.firewall?.deny.length) return [];
+  return listenersOf(site, host).map(
+    (each) =>
+      each.ifClosed !== undefined &&
+      closes(site, host, each) &&
+      `has port ${each.port} closed by firewall.deny, so ${each.ifClosed}`,
+  );
 }
 
 function checkPorts(site: Site, host: LiveHost, { listening }: Survey): CheckResult[] {

@@ -1,14 +1,9 @@
-import { appliesTo, type FirewallEntry } from '../../components/index.ts';
+import { appliesTo, covers, type FirewallEntry } from '../../components/index.ts';
 import { listenersOf } from '../../desired/ports.ts';
 import type { DiagnosticAt } from '../../errors/diagnostic.ts';
 import { overlap } from '../../util/ip.ts';
 import { diagnosticIf, type ReadableSite, withDefaults } from '../tree/readable.ts';
 import type { Path } from '../tree/tree.ts';
-
-function covers({ port }: FirewallEntry, protocol: string, from: number, to = from): boolean {
-  const [first = 0, last = first] = port.match(/\d+/g)?.map(Number) ?? [];
-  return port.endsWith(protocol) && first <= to && from <= last;
-}
 
 export function firewallDiagnostics(site: ReadableSite): DiagnosticAt<Path>[] {
   const { firewall, hosts } = site;
@@ -40,8 +35,8 @@ function denyDiagnostics(site: ReadableSite, entry: FirewallEntry, index: number
       const listeners = api && etcd && network && shutOut ? listenersOf(settings, host) : [];
       // The hosts that need etcd are let through before any entry is looked at.
       const needed = listeners.find(
-        ({ clients, protocol, port, lastPort }) =>
-          clients && clients !== 'etcd-clients' && covers(entry, protocol, port, lastPort),
+        ({ clients, ifClosed, protocol, port, lastPort }) =>
+          clients && !ifClosed && clients !== 'etcd-clients' && covers(entry, protocol, port, lastPort),
       );
       return [
         ...diagnosticIf(

@@ -68,8 +68,12 @@ function portDiagnostics(site: ReadableSite): DiagnosticAt<Path>[] {
   const listenersByHost = hosts.map((host) => listenersOf(settings, host));
   const componentOn = (path: Path, port: number): string | undefined =>
     listenersByHost
-      .filter((listeners) => listeners.some(({ setting }) => setting === path.join('.')))
-      .flat()
+      .flatMap((listeners) => {
+        const own = listeners.filter(({ setting }) => setting === path.join('.'));
+        return listeners.filter((other) =>
+          own.some(({ address }) => !address || (other.address ?? address) === address),
+        );
+      })
       .find((other) => !other.setting && other.protocol === 'tcp' && other.port === port)?.what;
   const taken = new Map<number, string>();
   const ports: [Path, port: number, usual: number, user: string][] = [

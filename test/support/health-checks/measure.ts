@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { API_HEALTH_PORT, renderApiHealth } from '../../../src/components/api-health/api-health.ts';
+import { renderApiHealth } from '../../../src/components/api-health/api-health.ts';
 import { renderLocalLoadBalancer } from '../../../src/components/local-load-balancer/local-load-balancer.ts';
 import { fetchPrograms, startApiServer } from '../api-server.ts';
 import { formerLoadBalancer, startHaproxy } from './hosts.ts';
@@ -14,6 +14,7 @@ const CPU_SECONDS = 20;
 const SETTLE_MS = 7000;
 /** For each configuration, started over one period of the checks, so that a fault finds them at every point of it. */
 const WATCHERS = 8;
+const API_HEALTH_PORT = 7453;
 const CONFIGURATIONS = { former: formerLoadBalancer, present: renderLocalLoadBalancer };
 
 type Haproxy = Awaited<ReturnType<typeof startHaproxy>>;
@@ -48,7 +49,7 @@ async function measure() {
     while (nodes.length < count) {
       const address = `127.1.${started.length >> 8}.${started.length & 255}`;
       const [node] = await Promise.all([
-        startHaproxy(folder, render([{ name: 'cp1', ip: IP }], port), address),
+        startHaproxy(folder, render([{ name: 'cp1', ip: IP }], port, API_HEALTH_PORT), address),
         sleep(2000 / count),
       ]);
       for (const list of [nodes, started]) list.push(node);
@@ -103,7 +104,7 @@ async function measure() {
       () => server.restart(async () => {}),
     );
   try {
-    const shared = await startHaproxy(folder, renderApiHealth(IP, port), IP);
+    const shared = await startHaproxy(folder, renderApiHealth(IP, port, API_HEALTH_PORT), IP);
     started.push(shared);
     await sleep(10_000);
     const load = {

@@ -1,3 +1,4 @@
+import { statusOf } from '../../../src/plan/health/status.ts';
 import { describe, expect, test } from 'vitest';
 import { addonsOf } from '../../../src/desired/addons/addon.ts';
 import { kernelGapsOf, missingPackagesOf } from '../../../src/desired/needs.ts';
@@ -126,6 +127,19 @@ describe("etcd's frontend", () => {
     expect(steps.find(({ id }) => id === 'start:garboard-lb:lb1').needs).toEqual(
       expect.arrayContaining(['cp1', 'e1', 'e2'].map((host) => `start:garboard-etcd-health:${host}`)),
     );
+  });
+
+  test('a cluster that release 0.2.1 left is healthy without the health port, and a later one is not', async () => {
+    const scenario = await installedWith(LAYOUT, KEYS);
+    const observed = await observe(scenario);
+    const { 'garboard-etcd-health': _, ...units } = observed.hosts.e1.units;
+    const hosts = { ...observed.hosts, e1: { ...observed.hosts.e1, units } };
+    const problemsAfter = (garboard: string) => {
+      const cluster = { ...observed.cluster, record: { ...observed.cluster.record, garboard } };
+      return statusOf(requestOf(scenario.site), { ...observed, hosts, cluster }).problems;
+    };
+    expect(problemsAfter('0.2.1')).toEqual([]);
+    expect(problemsAfter(RELEASE)).toEqual([expect.stringContaining('garboard-etcd-health on e1')]);
   });
 
   test('a member that joins has its health port before it is listed, and one that leaves loses it', async () => {

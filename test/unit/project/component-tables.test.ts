@@ -1,3 +1,4 @@
+import { hostOf, siteOf } from '../../model/sites.ts';
 import { readFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
 import { COMPONENTS } from '../../../src/components/index.ts';
@@ -89,7 +90,8 @@ test('a unit waits only for units that come before it, of a rollout that is plan
 
 test("Prometheus's configuration has a job for the metrics of every unit", () => {
   const scraped = readFileSync('test/unit/addons/golden/presets.txt', 'utf8');
-  const jobs = COMPONENTS.flatMap(({ unit }) => unit?.metrics?.job ?? []);
+  const site = siteOf([hostOf('cp1', 'ce')]);
+  const jobs = COMPONENTS.flatMap(({ unit }) => unit?.metrics?.(site).job ?? []);
   expect(jobs.filter((job) => !scraped.includes(`/${job}/metrics`))).toEqual([]);
 });
 

@@ -68,7 +68,7 @@ const CONFLICTS = [
     problem('site.yaml:8:12: network.pods', '192.0.0.0/16', '192.0.2.11', 'cp1', '1'),
   ],
   ['api: { address: 10.96.0.5 }', problem('site.yaml:8:8: api.address', '10.96.0.0/12', '10.96.0.5', 'api.address')],
-  ['api: { port: 10259 }', problem('site.yaml:8:8: api.port', 'port', '10259', 'kube-scheduler')],
+  ['api: { port: 10259, allAddresses: true }', problem('site.yaml:8:8: api.port', 'port', '10259', 'kube-scheduler')],
   [
     'artifacts: { source: packages, mirror: "http://m.example.com" }',
     problem('site.yaml:8:32: artifacts.mirror', 'mirror', 'artifacts.source', 'packages'),

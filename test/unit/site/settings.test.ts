@@ -100,7 +100,7 @@ test('bad load balancers and firewalls are refused', () =>
     'lb1 | api: { address: "2001:db8::100" }',
     'lb1 | api: { address: 192.0.2.11 }',
     'lb1 | api: { address: 192.0.2.100, routerId: 256 }',
-    'lb1 | api: { address: 192.0.2.100, port: 7447 }',
+    'lb1 | api: { address: 192.0.2.100, port: 10250 }',
     'api: { routerId: 7 } | etcd: { frontend: true }',
     'firewall: { driver: ufw, otherPorts: shut, clusterSources: [192.0.2.11/24] }',
     'firewall: { clusterSources: [192.0.2.0/28] }',

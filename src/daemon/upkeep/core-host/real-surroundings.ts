@@ -10,6 +10,7 @@ import {
   type HostAddress,
   UPKEEP_STATE,
   type UpkeepSettings,
+  type UpkeepStart,
   type Webhook,
 } from '../../../cluster/upkeep/settings.ts';
 import { scriptOf } from '../../../host/script.ts';
@@ -28,11 +29,11 @@ import { post } from './webhook.ts';
 
 const PEER_MS = 4000;
 
-export function realSurroundings({ name: self, ip }: HostAddress, all: () => UpkeepSettings): Surroundings {
+export function realSurroundings({ name: self, ip, port }: UpkeepStart, all: () => UpkeepSettings): Surroundings {
   const { core: first } = all();
   // The unit is restarted when the host stops being a core host.
   const settings = (): CoreSettings => all().core ?? (first as CoreSettings);
-  const lineTo = (to: HostAddress): Line => ({ from: ip, to, credentials: ownCredentials });
+  const lineTo = (to: HostAddress): Line => ({ from: ip, to, port, credentials: ownCredentials });
   const currentRecord = recordReader();
   const pathOf = (name: StoreName): string => `${UPKEEP_STATE}/${name}.json`;
   return {

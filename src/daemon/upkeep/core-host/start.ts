@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type HostAddress, UPKEEP_PORT, type UpkeepSettings } from '../../../cluster/upkeep/settings.ts';
+import type { UpkeepSettings, UpkeepStart } from '../../../cluster/upkeep/settings.ts';
 import { ownCredentials } from '../renewal/call.ts';
 import type { Sample } from '../renewal/metrics.ts';
 import type { Signer } from '../renewal/protocol.ts';
@@ -16,11 +16,11 @@ export interface RunningCoreHost {
   fault: () => string | undefined;
 }
 
-export async function start(own: HostAddress, settings: () => UpkeepSettings): Promise<RunningCoreHost> {
+export async function start(own: UpkeepStart, settings: () => UpkeepSettings): Promise<RunningCoreHost> {
   const around = realSurroundings(own, settings);
   const host = await openCoreHost(around);
-  const { name, ip } = own;
-  await listen({ ip, port: UPKEEP_PORT, credentials: ownCredentials, host, readRecord: around.readRecord, runLock });
+  const { name, ip, port } = own;
+  await listen({ ip, port, credentials: ownCredentials, host, readRecord: around.readRecord, runLock });
   for (const work of [host.watch, host.work]) void repeat(work);
   return {
     signer: {

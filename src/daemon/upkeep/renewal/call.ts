@@ -4,7 +4,7 @@ import { type ClientRequest, type IncomingMessage, request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { connect } from 'node:tls';
 import { CERTIFICATES } from '../../../cluster/upkeep/certificates.ts';
-import { type HostAddress, UPKEEP_PORT } from '../../../cluster/upkeep/settings.ts';
+import type { HostAddress } from '../../../cluster/upkeep/settings.ts';
 import type { Signer } from './protocol.ts';
 import { identityOf, trustedBundle } from './trust.ts';
 
@@ -28,14 +28,11 @@ export interface Line {
   from: string;
   to: HostAddress;
   credentials: () => Credentials;
-  port?: number;
+  port: number;
 }
 
 /** Begins a request to a core host's daemon. Nothing is sent until that has shown who it is. */
-export async function openCall(
-  { from, to, credentials, port = UPKEEP_PORT }: Line,
-  path: string,
-): Promise<ClientRequest> {
+export async function openCall({ from, to, credentials, port }: Line, path: string): Promise<ClientRequest> {
   const { identity, bundle } = credentials();
   const options = { host: to.ip, port, localAddress: from, cert: identity, key: identity, rejectUnauthorized: false };
   const socket = connect(options);
