@@ -319,6 +319,8 @@ export interface NodeState {
   ready: boolean;
   /** Why it is not ready. */
   reason?: string;
+  /** Those of its conditions, such as `DiskPressure`, under which the kubelet evicts pods. */
+  pressures?: string[];
   kubeletVersion: string;
   podRanges?: string[];
   labels: Record<string, string>;

@@ -7,6 +7,7 @@ import { same } from '../util/compare.ts';
 const CORDON = 'garboard/cordon';
 const DRAIN = 'garboard/drain';
 const OWNED = 'garboard/owned';
+const PRESSURES = ['DiskPressure', 'MemoryPressure', 'PIDPressure'];
 
 export interface ApiNode {
   metadata: {
@@ -21,7 +22,11 @@ export interface ApiNode {
 
 export function nodeStateOf({ metadata, spec, status }: ApiNode): NodeState {
   const ready = status.conditions?.find(({ type }) => type === 'Ready');
+  const pressures = PRESSURES.filter((type) =>
+    status.conditions?.some((each) => each.type === type && each.status === 'True'),
+  );
   return {
+    ...(pressures.length > 0 && { pressures }),
     ready: ready?.status === 'True',
     reason: ready?.status === 'True' ? undefined : ready?.message,
     kubeletVersion: status.nodeInfo?.kubeletVersion.replace(/^v/, '') ?? '',

@@ -16,6 +16,8 @@ test.for(SEEDS)(`seed %i: a new cluster lives through ${ROUNDS} operations, each
   onTestFinished(() => lab.discard());
   await lab.up('--workers', '1', '--spare', '2', '--kubernetes', VERSIONS[0]);
   await lab.addDisks();
+  // Or a full disk would keep pods off its Node for five minutes more.
+  lab.edit({ nodes: { edits: [{ key: 'evictionPressureTransitionPeriod', value: '10s' }] } });
   await lab.apply();
   const candidates = Object.keys(lab.ips).filter((name) => name !== 'w1');
   const writer = await startWriter(lab, candidates);

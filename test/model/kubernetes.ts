@@ -125,6 +125,8 @@ function settleNodes(datacenter: Datacenter, cluster: EtcdCluster): void {
     if (api.nodes[name] && !kubelet.hasRegistered)
       changeUnit(machine, 'kubelet', { process: { ...kubelet, hasRegistered: true } });
     if (api.nodes[name] && api.nodes[name].kubeletVersion !== kubeletVersion) report(name, { kubeletVersion });
+    if (api.nodes[name] && !api.nodes[name].pressures !== !machine.isShortOfDisk)
+      report(name, { pressures: machine.isShortOfDisk ? ['DiskPressure'] : undefined });
     if (
       running(machine, 'containerd', clock.now) &&
       (api.hasOwnPodNetwork || running(machine, 'garboard-routes', clock.now))

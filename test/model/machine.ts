@@ -95,6 +95,8 @@ export interface Machine {
   kernelGaps: string[];
   disks?: HostState['disks'];
   storage?: Disk;
+  /** Below the kubelet's threshold for evictions. */
+  isShortOfDisk?: boolean;
   survey?: HostState['survey'];
   images: string[];
   bootstrap?: string;

@@ -80,9 +80,18 @@ export const credentialsOn = ({ credentials = {}, files }: HostState, verdict: C
 
 export function nodeProblems({ observed: { api } }: PlanContext, host: SiteHost): HealthProblem[] {
   const node = api?.nodes[host.name];
-  return problemsAmong([
-    api && isNode(host) && !node?.ready && `the Node ${host.name} is ${node ? 'not Ready' : 'not registered'}`,
-  ]);
+  return [
+    ...problemsAmong([
+      api && isNode(host) && !node?.ready && `the Node ${host.name} is ${node ? 'not Ready' : 'not registered'}`,
+    ]),
+    ...passing(
+      problemsAmong([
+        node?.ready &&
+          node.pressures &&
+          `the Node ${host.name} has ${node.pressures.join(' and ')}, so it evicts pods and turns new ones away`,
+      ]),
+    ),
+  ];
 }
 
 function certificateProblem(context: PlanContext, { name, state }: LiveHost): string | undefined {

@@ -1,3 +1,4 @@
+import { nodeStateOf } from '../../../src/kube/nodes.ts';
 import { describe, expect, test } from 'vitest';
 import { DAY_MS } from '../../../src/util/time.ts';
 import { expectConverges, expectRefused, idsOf, matching, once, restartsIn } from '../../model/expectations.ts';
@@ -140,4 +141,24 @@ describe('changed arguments', () => {
       },
     );
   });
+});
+
+test('a Ready Node that evicts its pods makes the cluster degraded, until its disk has room again', async () => {
+  const scenario = await Scenario.installed(STACKED);
+  scenario.datacenter.tamper('w1', { isShortOfDisk: true });
+  expect((await scenario.status()).problems).toEqual([expect.stringMatching(/w1.*DiskPressure/)]);
+  expect((await scenario.apply()).status).not.toBe('done');
+  scenario.datacenter.tamper('w1', { isShortOfDisk: false });
+  expect((await expectConverges(scenario)).calls).toEqual([]);
+});
+
+test("only the API's conditions of pressure that hold are read as that", () => {
+  const conditions = Object.entries({
+    Ready: 'True',
+    DiskPressure: 'False',
+    MemoryPressure: 'True',
+    PIDPressure: 'Unknown',
+  });
+  const status = { conditions: conditions.map(([type, status]) => ({ type, status })) };
+  expect(nodeStateOf({ metadata: {}, spec: {}, status }).pressures).toEqual(['MemoryPressure']);
 });
