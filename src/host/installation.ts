@@ -31,8 +31,6 @@ const versionIn = (text = ''): string | undefined => /\d+\.\d+\.\d+/.exec(text)?
 export const versionOfImage = (image: string): string | undefined =>
   versionIn(/:([^:/]*)$/.exec(image.replace(/@.*/, ''))?.[1]);
 
-export { yamlOf };
-
 /** All but what lies in the files that the flags name. */
 export function parseInstallation(output: string): Installation {
   const { rows, texts } = rowsOf(output);

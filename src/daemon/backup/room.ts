@@ -1,4 +1,4 @@
-import { GIBIBYTE, MEBIBYTE } from '../../util/bytes.ts';
+import { GIBIBYTE, MEBIBYTE, mebibyteQuantity } from '../../util/bytes.ts';
 import type { Stored } from './expired.ts';
 
 /** For etcd's write-ahead log, whose files take 64 MB each. */
@@ -57,10 +57,8 @@ function shortage({ snapshot, work, folder, reserves }: Room, freed: number): st
     const needed = shareSpace(work, folder) ? 2 * copy : copy;
     const [reserve] = reserves.filter((each) => shareSpace(each.disk, disk)).sort((a, b) => b.bytes - a.bytes);
     if (disk.free + (shareSpace(disk, folder) ? freed : 0) >= needed + (reserve?.bytes ?? 0)) continue;
-    const kept = reserve?.bytes ? `, and ${mebibytes(reserve.bytes)} must stay free ${reserve.purpose}` : '';
-    return `not enough disk space for a backup: the file system of ${disk.folder} has ${mebibytes(disk.free)} free, the backup needs ${mebibytes(needed)}${kept}`;
+    const kept = reserve?.bytes ? `, and ${mebibyteQuantity(reserve.bytes)} must stay free ${reserve.purpose}` : '';
+    return `not enough disk space for a backup: the file system of ${disk.folder} has ${mebibyteQuantity(disk.free)} free, the backup needs ${mebibyteQuantity(needed)}${kept}`;
   }
   return undefined;
 }
-
-const mebibytes = (bytes: number): string => `${Math.ceil(bytes / MEBIBYTE)}Mi`;

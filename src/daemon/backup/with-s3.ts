@@ -1,10 +1,10 @@
+import { readTrustStore } from '../core/trust-store.ts';
 import { readFile } from 'node:fs/promises';
 import { openDispatcher } from '../../artifacts/upstream/dispatcher.ts';
 import type { BackupSettings, S3Credentials } from '../../cluster/daemon/backup.ts';
 import { type S3Client, s3Client } from '../../s3/client.ts';
 import { ignoreAbsence } from '../../system/files.ts';
 import { jsonOf } from '../../util/json.ts';
-import { compact } from '../../util/lists.ts';
 
 /** Does `work` with this host's credentials, proxy and CAs. */
 export async function withS3<Result>(
@@ -13,9 +13,7 @@ export async function withS3<Result>(
 ): Promise<Result> {
   if (!s3) throw new Error('the site file has no backup.s3');
   const credentials = await readCredentials(s3.credentials);
-  // Node.js has its own list, which lacks `trustedCas` and the CAs of the host's image.
-  const stores = await Promise.all(s3.trustStores.map((path) => readFile(path, 'utf8').catch(ignoreAbsence)));
-  const dispatcher = await openDispatcher({ cas: compact(stores).slice(0, 1) });
+  const dispatcher = await openDispatcher({ cas: await readTrustStore(s3.trustStores) });
   try {
     return await work(s3Client(s3, credentials, dispatcher));
   } finally {

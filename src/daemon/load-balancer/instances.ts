@@ -10,7 +10,7 @@ import { addressesOf, byAge, type Service } from './service.ts';
 import { routerIdOf, withSlotsFor } from './slots.ts';
 
 /** How many Nodes stand by for an address, so that its adverts do not grow with the cluster. */
-export const MAX_CANDIDATES = 8;
+const MAX_CANDIDATES = 8;
 /** A step of 25 makes each candidate wait 50 ms longer than the one before it, so two do not take over at once. */
 const [TOP_PRIORITY, PRIORITY_STEP] = [250, 25];
 

@@ -1,7 +1,7 @@
 import type { Installation, OtherManifest, Program } from '../../cluster/adoption.ts';
 import type { UnitName } from '../../cluster/units.ts';
 import { servingNames } from '../../cluster/upkeep/certificates.ts';
-import { yamlOf } from '../../host/installation.ts';
+import { yamlOf } from '../../util/yaml.ts';
 import { repetitionOf } from '../../plan/adoption/repeated-flags.ts';
 import { plainName } from '../../plan/adoption/sameness.ts';
 import { CONTROL_PLANE_TAINT } from '../../render/node.ts';

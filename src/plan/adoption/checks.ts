@@ -17,7 +17,7 @@ import { unlessAllowed } from '../core/waivers.ts';
 import { etcdProblems } from '../health/etcd.ts';
 import { differencesFrom } from './sameness.ts';
 
-export const cannotAdopt = ({ message, fix }: Diagnostic): Refusal => ({ code: 'cannot-adopt', message, fix });
+const cannotAdopt = ({ message, fix }: Diagnostic): Refusal => ({ code: 'cannot-adopt', message, fix });
 
 /** These come first, since without its keys or with such a version nothing else can be judged. */
 export const checkObstacles = ({ foreign }: Observed): Refusal[] => (foreign?.obstacles ?? []).map(cannotAdopt);

@@ -5,7 +5,7 @@ import type { RoundBuilder, StepSpec } from '../core/round-builder.ts';
 
 // kube-proxy's DaemonSet is narrowed to the Nodes with a label, so that taking the label off moves one Node.
 
-export const labelStep = (host: string, isSelected: boolean): StepSpec => ({
+const labelStep = (host: string, isSelected: boolean): StepSpec => ({
   verb: isSelected ? 'label-for-daemon-set' : 'unlabel-for-daemon-set',
   host,
   summary: `${isSelected ? 'set' : 'remove'} the Node's label ${PROXY_LABEL}`,

@@ -3,7 +3,6 @@ import { adoptionIn } from '../../cluster/in-progress.ts';
 import type { PlanContext } from '../core/context.ts';
 import type { RoundBuilder, StepId } from '../core/round-builder.ts';
 import { objectPlanner } from '../hosts/api-steps.ts';
-import { desiredStateOf } from '../hosts/desired-state.ts';
 import { type PreparedHost, prepareHost } from '../hosts/prepare-host.ts';
 import { planSafetyBackup } from '../hosts/safety-backup.ts';
 import { planRecords } from '../record/records.ts';
@@ -26,7 +25,7 @@ export function planNotes(context: PlanContext, round: RoundBuilder): void {
 export function planPreparation(whole: PlanContext, round: RoundBuilder): void {
   if (adoptionIn(whole.record) !== 'prepare') return;
   const context = { ...whole, inScope: () => true };
-  const prepared = context.live.map((host) => prepareHost(host, desiredStateOf(context)(host), context, round));
+  const prepared = context.live.map((host) => prepareHost(host, context, round));
   const steps = prepared.flatMap((host) => [...host.steps, planEtcdClient(host, round)]);
   const saved = planSafetyBackup(context, round, 'before-adoption', steps);
   const access = objectPlanner(context, round)('access', [saved]);

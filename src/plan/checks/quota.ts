@@ -3,7 +3,7 @@ import type { HostState } from '../../cluster/observed.ts';
 import { fits, MAX_USAGE, quotaFrom, quotaOf } from '../../cluster/upkeep/quota.ts';
 import { flagsIn, unitPath } from '../../render/unit-file.ts';
 import type { Site } from '../../schema/site.ts';
-import { MEBIBYTE } from '../../util/bytes.ts';
+import { mebibyteQuantity } from '../../util/bytes.ts';
 import { memoized } from '../../util/memo.ts';
 import type { PlanContext } from '../core/context.ts';
 import type { Refusal } from '../core/step.ts';
@@ -27,16 +27,22 @@ export function checkQuota({ site, live, observed, record }: PlanContext): Refus
     );
   const message = 'etcd.quota cannot be lowered while etcd is unreachable, because the size of its database is unknown';
   return [
-    { code: 'quota-too-small', message, fix: `Set it back to ${mebibytes(running)}, apply, and lower it afterwards.` },
+    {
+      code: 'quota-too-small',
+      message,
+      fix: `Set it back to ${mebibyteQuantity(running)}, apply, and lower it afterwards.`,
+    },
   ];
 }
 
 export function checkRoom(site: Site, what: string, bytes: number, otherwise = ''): Refusal[] {
   if (fits(bytes, quotaOf(site))) return [];
-  const message = `${what} is ${mebibytes(bytes)}, so with an etcd.quota of ${mebibytes(quotaOf(site))} etcd would soon refuse every write`;
+  const message = `${what} is ${mebibyteQuantity(bytes)}, so with an etcd.quota of ${mebibyteQuantity(quotaOf(site))} etcd would soon refuse every write`;
   return [
-    { code: 'quota-too-small', message, fix: `Set etcd.quota to ${mebibytes(bytes / MAX_USAGE)} or more${otherwise}.` },
+    {
+      code: 'quota-too-small',
+      message,
+      fix: `Set etcd.quota to ${mebibyteQuantity(bytes / MAX_USAGE)} or more${otherwise}.`,
+    },
   ];
 }
-
-const mebibytes = (bytes: number): string => `${Math.ceil(bytes / MEBIBYTE)}Mi`;

@@ -14,7 +14,6 @@ import type { Refusal, Round } from '../core/step.ts';
 import { unlessAllowed } from '../core/waivers.ts';
 import { checkMajority, planAwaitQuorum } from '../etcd/etcd-start.ts';
 import { planFirstDefaultBackups } from '../hosts/backup-trial.ts';
-import { desiredStateOf } from '../hosts/desired-state.ts';
 import { planSetAside, planStop } from '../hosts/fence.ts';
 import { prepareHost } from '../hosts/prepare-host.ts';
 import { UnitPlanner } from '../hosts/units.ts';
@@ -64,7 +63,7 @@ function planSeed(
   const ours = Object.entries(context.observed.hosts).filter(([, state]) => isOurs(context, state));
   const stopped = ours.map(([name, state]) => planStop(round, name, state));
   const cleared = ours.map(([name, state]) => planSetAside(context, round, name, state, stopped));
-  const prepared = prepareHost(seed, desiredStateOf(context)(seed), context, round);
+  const prepared = prepareHost(seed, context, round);
   prepared.steps.push(...stopped, ...cleared);
   if (!holdsOurData(context, seed.state)) {
     prepared.steps.push(

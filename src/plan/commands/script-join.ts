@@ -51,7 +51,7 @@ export function scriptJoinPlanner(name: string): Planner {
     if (round.isOpen) planDisks(alone, round);
     if (!round.isOpen) return round;
 
-    const prepared = prepareHost(host, desiredStateOf(context)(host), context, round);
+    const prepared = prepareHost(host, context, round);
     planHostSettings(context, round, [prepared]);
     const services = new UnitPlanner(context, round, [prepared], false);
     const steps = { api: [], apiServers: [], access: undefined };

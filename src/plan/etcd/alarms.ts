@@ -4,7 +4,6 @@ import { trustedOf } from '../core/agreement.ts';
 import { isRestoring, type PlanContext } from '../core/context.ts';
 import { votersOf } from '../core/members.ts';
 import type { RoundBuilder, StepSpec } from '../core/round-builder.ts';
-import { desiredStateOf } from '../hosts/desired-state.ts';
 import { prepareHost } from '../hosts/prepare-host.ts';
 import { UnitPlanner } from '../hosts/units.ts';
 
@@ -40,8 +39,6 @@ function planRoom(context: PlanContext, round: RoundBuilder): void {
   );
   if (hosts.every(({ state }) => fits(size, runningQuotaOf(state)) && state.units.etcd?.startedWith))
     return void round.add(clearAlarmStep('NOSPACE'));
-  const prepared = hosts
-    .filter(inScope)
-    .map((host) => prepareHost(host, desiredStateOf(context)(host), context, round));
+  const prepared = hosts.filter(inScope).map((host) => prepareHost(host, context, round));
   new UnitPlanner(context, round, prepared, false).plan('etcd', () => []);
 }

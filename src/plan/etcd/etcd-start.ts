@@ -10,7 +10,6 @@ import { votersOf } from '../core/members.ts';
 import { isInPlace } from '../core/predecessors.ts';
 import type { RoundBuilder, StepId } from '../core/round-builder.ts';
 import type { Refusal, RunUnit } from '../core/step.ts';
-import { desiredStateOf } from '../hosts/desired-state.ts';
 import { prepareHost } from '../hosts/prepare-host.ts';
 import { canWait } from '../hosts/unit-work.ts';
 import { UnitPlanner } from '../hosts/units.ts';
@@ -19,9 +18,7 @@ import { UnitPlanner } from '../hosts/units.ts';
 export function planEtcdBootstrap(context: PlanContext, round: RoundBuilder): void {
   const { record, site } = context;
   const text = renderEtcdBootstrap(record?.voters ?? [], site.etcd.peerPort, bootstrapTokenIn(record));
-  const hosts = context.live
-    .filter(isEtcd)
-    .map((host) => prepareHost(host, desiredStateOf(context)(host), context, round));
+  const hosts = context.live.filter(isEtcd).map((host) => prepareHost(host, context, round));
   for (const { host, steps } of hosts.filter(
     ({ host }) => !holdsOurData(context, host.state) && !host.state.hasEtcdBootstrap,
   )) {
@@ -49,7 +46,7 @@ export function planQuorumReturn(context: PlanContext, round: RoundBuilder): voi
         members.some(({ name, fate, damage }) => name === host.name && fate === 'stays' && !damage) &&
         holdsOurData(context, host.state),
     )
-    .map((host) => prepareHost(host, desiredStateOf(context)(host), context, round));
+    .map((host) => prepareHost(host, context, round));
   // etcd rereads its certificates, so renewing expired ones can restore the quorum, which a restart would cost again.
   const renews = hosts.some(({ changes }) => ![...changes.values()].every(canWait));
   const units = new UnitPlanner(context, round, hosts, true);

@@ -6,7 +6,6 @@ import type { RoundBuilder, StepId } from '../core/round-builder.ts';
 import { lacksPodNetwork } from '../objects/addons.ts';
 import { managesDns } from '../objects/dns.ts';
 import { awaitDnsStep, lacksDnsReplicas, objectPlanner } from './api-steps.ts';
-import { desiredStateOf } from './desired-state.ts';
 import { planHostSettings } from './host-settings.ts';
 import { planDepartingFirewalls } from './host-setup.ts';
 import { planNodes } from './node-roll.ts';
@@ -36,7 +35,7 @@ export function planConvergence(
   checkPolicyConsent(context, round);
   const hosts = context.live
     .filter((host) => context.inScope(host) && (!joining || isCore(host)))
-    .map((host) => prepareHost(host, desiredStateOf(context)(host), context, round));
+    .map((host) => prepareHost(host, context, round));
   // While members join, the hosts in service wait, as their units' restarts do.
   planHostSettings(context, round, joining ? hosts.filter(({ host }) => !isEstablished(host, 'etcd')) : hosts);
   planDepartingFirewalls(context, round);

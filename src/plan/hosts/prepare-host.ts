@@ -1,3 +1,4 @@
+import { desiredStateOf } from './desired-state.ts';
 import { renewalMarginOf } from '../../cluster/keys.ts';
 import type { FileState, HostState } from '../../cluster/observed.ts';
 import type { OsPackage } from '../../cluster/packages.ts';
@@ -34,12 +35,8 @@ export interface PreparedHost {
 }
 
 /** Packages, kernel settings, binaries and files: all that interrupts nothing. */
-export function prepareHost(
-  host: LiveHost,
-  rendered: DesiredHost,
-  context: PlanContext,
-  round: RoundBuilder,
-): PreparedHost {
+export function prepareHost(host: LiveHost, context: PlanContext, round: RoundBuilder): PreparedHost {
+  const rendered = desiredStateOf(context)(host);
   const { keepsInstalled } = context;
   const desired = keepsInstalled ? asInstalled(rendered, host.state) : rendered;
   const changes = keepsInstalled ? new Map<string, FileChange>() : diffFiles(desired, host.state.files, context);

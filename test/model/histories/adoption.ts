@@ -92,7 +92,7 @@ const isWorking = ({ datacenter }: Scenario): (string | false)[] => [
 const podsOf = ({ datacenter }: Scenario) =>
   datacenter.api.pods.map(({ name, node, generation }) => [name, node, generation]);
 
-export async function faultsOfAdopted(scenario: Scenario, result: Result, start: Scenario): Promise<string[]> {
+async function faultsOfAdopted(scenario: Scenario, result: Result, start: Scenario): Promise<string[]> {
   const { machines, api } = scenario.datacenter;
   const { steps, refusals } = await scenario.plan();
   return [
@@ -109,7 +109,7 @@ export async function faultsOfAdopted(scenario: Scenario, result: Result, start:
 }
 
 /** Everything must be as at the start, also after every process has started again from its files. */
-export function faultsOfUndone(scenario: Scenario, result: Result, start: Scenario): string[] {
+function faultsOfUndone(scenario: Scenario, result: Result, start: Scenario): string[] {
   const { datacenter } = scenario;
   const before = isWorking(scenario);
   for (const act of ['powerOff', 'powerOn'] as const)

@@ -59,7 +59,7 @@ export function lastIdentityOf(
 export const checksIn = (host: RecordedHost): boolean =>
   holdsCertificates(host) && (host.joined === true || !joinsByScript(host));
 
-export const graceOf = (lifetimeMs: number): number => Math.min(HOUR_MS, lifetimeMs / 5);
+const graceOf = (lifetimeMs: number): number => Math.min(HOUR_MS, lifetimeMs / 5);
 
 /** The hosts that should have renewed by now, each with what is known of the cause. */
 export function overdueHosts(

@@ -24,7 +24,7 @@ export function tellerOf({ reports }: View): string | undefined {
 }
 
 /** The alerts that start or end, by key. `ripe` are the findings that do not hold, or have held for long enough. */
-export function newsOf(told: Told, ripe: Finding[], view: View, now: number): Told {
+function newsOf(told: Told, ripe: Finding[], view: View, now: number): Told {
   const news: Told = {};
   for (const { holds, waitMs: _waitMs, ...alert } of ripe) {
     const last = told[keyOf(alert)];

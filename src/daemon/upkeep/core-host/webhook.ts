@@ -1,9 +1,7 @@
-import { readFile } from 'node:fs/promises';
+import { readTrustStore } from '../../core/trust-store.ts';
 import { request } from 'undici';
 import { openDispatcher } from '../../../artifacts/upstream/dispatcher.ts';
 import type { Webhook } from '../../../cluster/upkeep/settings.ts';
-import { ignoreAbsence } from '../../../system/files.ts';
-import { compact } from '../../../util/lists.ts';
 
 const LIMIT_MS = 8000;
 
@@ -12,8 +10,7 @@ export async function post({ url, proxyVariables, trustStores }: Webhook, body: 
   // The dispatcher reads them, and nothing else in this process does.
   for (const name of Object.keys(process.env)) if (/^(https?|no)_proxy$/i.test(name)) delete process.env[name];
   Object.assign(process.env, proxyVariables);
-  const stores = await Promise.all(trustStores.map((path) => readFile(path, 'utf8').catch(ignoreAbsence)));
-  const dispatcher = await openDispatcher({ cas: compact(stores).slice(0, 1) });
+  const dispatcher = await openDispatcher({ cas: await readTrustStore(trustStores) });
   const { origin, pathname, search, username, password } = new URL(url);
   const login = username && Buffer.from(decodeURIComponent(`${username}:${password}`)).toString('base64');
   try {
