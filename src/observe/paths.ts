@@ -1,6 +1,6 @@
-import { ownPortsOf } from '../render/own-ports.ts';
 import type { HostState, NetworkPath } from '../cluster/observed.ts';
 import { FIREWALL_UNIT, opensUfw } from '../components/index.ts';
+import { ownPortsOf } from '../render/own-ports.ts';
 import { isControlPlane, isCore, isEtcd, isLoadBalancer } from '../schema/roles.ts';
 import type { Site, SiteHost } from '../schema/site.ts';
 import { perObject } from '../util/memo.ts';

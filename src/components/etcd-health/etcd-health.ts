@@ -1,7 +1,7 @@
-import { ownPortsOf } from '../../render/own-ports.ts';
 import type { Component } from '../../render/component.ts';
 import type { Part } from '../../render/desired.ts';
 import { HAPROXY_NEEDS, haproxyPart } from '../../render/haproxy.ts';
+import { ownPortsOf } from '../../render/own-ports.ts';
 import { isEtcd } from '../../schema/roles.ts';
 import { hostPort } from '../../util/ip.ts';
 import { HEALTH_PORT } from '../etcd/etcd.ts';

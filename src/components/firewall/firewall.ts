@@ -1,10 +1,10 @@
-import { ownPortsOf } from '../../render/own-ports.ts';
 import { PASS_MARK } from '../../cluster/daemon/network-daemon.ts';
 import { NFTABLES } from '../../cluster/packages.ts';
 import { CONFIG } from '../../cluster/paths.ts';
 import type { Component } from '../../render/component.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from '../../render/desired.ts';
 import { NOTICE, textFile } from '../../render/files.ts';
+import { ownPortsOf } from '../../render/own-ports.ts';
 import { setupPart, setupUnit } from '../../render/setup-unit.ts';
 import { isCore, isLoadBalancer, isNode } from '../../schema/roles.ts';
 import { same } from '../../util/compare.ts';

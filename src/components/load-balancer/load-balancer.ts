@@ -1,7 +1,7 @@
-import { ownPortsOf } from '../../render/own-ports.ts';
 import { type Component, loopbackPort, loopbackProbe, type Port } from '../../render/component.ts';
 import type { ClusterSpec, Part } from '../../render/desired.ts';
 import { apiSections, HAPROXY_NEEDS, haproxyPart } from '../../render/haproxy.ts';
+import { ownPortsOf } from '../../render/own-ports.ts';
 import { isLoadBalancer } from '../../schema/roles.ts';
 import { hostPort } from '../../util/ip.ts';
 import { ETCD_HEALTH_UNIT } from '../etcd-health/etcd-health.ts';

@@ -1,8 +1,8 @@
-import { ownPortsOf } from '../../render/own-ports.ts';
 import { httpsUrl } from '../../cluster/addresses.ts';
 import { type Component, loopbackPort, loopbackProbe } from '../../render/component.ts';
 import type { Backend, ClusterSpec, HostSpec, Part } from '../../render/desired.ts';
 import { apiSections, HAPROXY_NEEDS, haproxyPart } from '../../render/haproxy.ts';
+import { ownPortsOf } from '../../render/own-ports.ts';
 import { isNode } from '../../schema/roles.ts';
 import { HEALTH_PORT, healthSections, SHARED_CHECKS } from './health-checks.ts';
 

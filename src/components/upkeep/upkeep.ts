@@ -1,4 +1,3 @@
-import { ownPortsOf } from '../../render/own-ports.ts';
 import { scheduledBackupsOf } from '../../cluster/backups/settings.ts';
 import { CONFIG, STATE } from '../../cluster/paths.ts';
 import { holdsCertificates } from '../../cluster/upkeep/certificates.ts';
@@ -14,6 +13,7 @@ import { type Component, loopbackPort, loopbackProbe, type Port } from '../../re
 import { daemonProgram, ownFile } from '../../render/daemon.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from '../../render/desired.ts';
 import { authorityCert, pemFile, secretFile, textFile } from '../../render/files.ts';
+import { ownPortsOf } from '../../render/own-ports.ts';
 import { proxyVariables } from '../../render/proxy.ts';
 import { TRUST_STORES } from '../../render/trusted-cas.ts';
 import { unitFile } from '../../render/unit-file.ts';

@@ -1,10 +1,10 @@
-import { readTrustStore } from '../core/trust-store.ts';
 import { readFile } from 'node:fs/promises';
 import { openDispatcher } from '../../artifacts/upstream/dispatcher.ts';
 import type { BackupSettings, S3Credentials } from '../../cluster/daemon/backup.ts';
 import { type S3Client, s3Client } from '../../s3/client.ts';
 import { ignoreAbsence } from '../../system/files.ts';
 import { jsonOf } from '../../util/json.ts';
+import { readTrustStore } from '../core/trust-store.ts';
 
 /** Does `work` with this host's credentials, proxy and CAs. */
 export async function withS3<Result>(

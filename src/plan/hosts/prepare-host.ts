@@ -1,4 +1,3 @@
-import { desiredStateOf } from './desired-state.ts';
 import { renewalMarginOf } from '../../cluster/keys.ts';
 import type { FileState, HostState } from '../../cluster/observed.ts';
 import type { OsPackage } from '../../cluster/packages.ts';
@@ -14,6 +13,7 @@ import { isRestoring, type LiveHost, type PlanContext } from '../core/context.ts
 import type { RoundBuilder, StepId, StepSpec } from '../core/round-builder.ts';
 import type { FileChange } from '../core/step.ts';
 import { asInstalled } from './as-installed.ts';
+import { desiredStateOf } from './desired-state.ts';
 import { planSetup } from './host-setup.ts';
 import { canWait, driftNote, isEstablished } from './unit-work.ts';
 

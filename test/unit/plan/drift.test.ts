@@ -1,5 +1,5 @@
-import { nodeStateOf } from '../../../src/kube/nodes.ts';
 import { describe, expect, test } from 'vitest';
+import { nodeStateOf } from '../../../src/kube/nodes.ts';
 import { DAY_MS } from '../../../src/util/time.ts';
 import { expectConverges, expectRefused, idsOf, matching, once, restartsIn } from '../../model/expectations.ts';
 import { changeFile, stopUnit, tamperWithUnit } from '../../model/histories/drift.ts';

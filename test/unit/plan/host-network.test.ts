@@ -1,4 +1,3 @@
-import { statusOf } from '../../../src/plan/health/status.ts';
 import { describe, expect, test } from 'vitest';
 import { addonsOf } from '../../../src/desired/addons/addon.ts';
 import { kernelGapsOf, missingPackagesOf } from '../../../src/desired/needs.ts';
@@ -9,6 +8,7 @@ import { pathsToTry } from '../../../src/observe/paths.ts';
 import { planApplyRound } from '../../../src/plan/commands/apply.ts';
 import { NOT_BOOTSTRAPPED } from '../../../src/plan/core/context.ts';
 import { forecast } from '../../../src/plan/forecast.ts';
+import { statusOf } from '../../../src/plan/health/status.ts';
 import { problemsFor } from '../../../src/plan/verdict.ts';
 import type { Site } from '../../../src/schema/site.ts';
 import { RELEASE } from '../../../src/util/release.ts';

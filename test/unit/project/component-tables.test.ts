@@ -1,10 +1,10 @@
-import { hostOf, siteOf } from '../../model/sites.ts';
 import { readFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
 import { COMPONENTS } from '../../../src/components/index.ts';
 import { renderHost } from '../../../src/desired/host.ts';
 import { unitFile } from '../../../src/render/unit-file.ts';
 import { ROLES } from '../../../src/schema/roles.ts';
+import { hostOf, siteOf } from '../../model/sites.ts';
 import { clusterWith, controlPlane, etcdOnly } from '../render/fixtures.ts';
 
 // Ports depend on the site, so these sites between them turn on every one.

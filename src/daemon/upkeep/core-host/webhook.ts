@@ -1,7 +1,7 @@
-import { readTrustStore } from '../../core/trust-store.ts';
 import { request } from 'undici';
 import { openDispatcher } from '../../../artifacts/upstream/dispatcher.ts';
 import type { Webhook } from '../../../cluster/upkeep/settings.ts';
+import { readTrustStore } from '../../core/trust-store.ts';
 
 const LIMIT_MS = 8000;
 
