@@ -7,8 +7,9 @@ const lab = useLab('--control-planes', '1', '--workers', String(WORKERS.length),
 /** Less than a kubelet, and far more than all scripts and files. */
 const BINARY_BYTES = 20e6;
 
-const METER = `nft 'table inet meter {
-  counter operator {}; counter peer {}
+const METER = `nft 'table inet tally {
+  counter operator {}
+  counter peer {}
   chain input { type filter hook input priority -300; tcp dport 22 counter name operator; tcp sport 7454 counter name peer; }
 }'`;
 const WALL = `nft 'table inet wall { chain input { type filter hook input priority 0; tcp dport 7454 drop; }; }'`;
@@ -17,7 +18,7 @@ const onWorkers = (script: string) => Promise.all(WORKERS.map((host) => lab.ssh(
 
 /** Whence each worker got binaries since the last look. */
 async function sources() {
-  const meters = await onWorkers('nft --json reset counters table inet meter');
+  const meters = await onWorkers('nft --json reset counters table inet tally');
   return meters.map((text) =>
     JSON.parse(text)
       .nftables.filter(({ counter }) => counter?.bytes > BINARY_BYTES)
