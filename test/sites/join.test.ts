@@ -177,7 +177,7 @@ test('both count in plan and status, are as apply would have made them, and pass
 
 test('maintain chooses a host that came through serve by its role', async () => {
   await lab.succeed('maintain', '--role', 'worker', '--run', 'touch /root/maintained', '--yes');
-  expect(await lab.ssh('guest', 'ls /root/maintained')).toBe('/root/maintained');
+  expect(await lab.ssh(GUEST, 'ls /root/maintained')).toBe('/root/maintained');
   await lab.expectConverged();
 });
 
