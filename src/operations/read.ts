@@ -55,9 +55,8 @@ export async function status(loaded: LoadedSite, options: ReadOptions = {}): Pro
   return statusOf(requestOf(loaded), observed);
 }
 
-/** The site, with the hosts that have joined through the join service. Without `serve`, it contacts nothing. */
+/** The site, with the hosts that have joined through the join service. */
 export async function siteWithJoined(loaded: LoadedSite, options: ReadOptions = {}): Promise<Site> {
-  if (!loaded.site.serve) return loaded.site;
   return withRealWorld(loaded, options, async (world) => {
     const observer = new Observer(world, loaded.site);
     const { api } = await observer.observe('api');

@@ -1,4 +1,5 @@
 import type { Rotation } from '../../cluster/key-changes.ts';
+import { runsServe } from '../../cluster/served.ts';
 import { usageError } from '../../errors/error.ts';
 import type { ExitCode } from '../../errors/exit.ts';
 import { defragment, maintain, recover, restore, rotate } from '../../operations/change.ts';
@@ -85,7 +86,9 @@ export async function maintainCommand(source: SiteSource, names: string[], flags
       'Add --run COMMAND, --reboot, --reboot-if-needed, --hold or --release.',
     );
   const loaded = withTimeout(await loadFrom(source), flags);
-  const hosts = selectHosts(await siteWithJoined(loaded), names, flags);
+  // Only the cluster knows the joined hosts. Where the file shows no join service, a misspelt name fails with no login.
+  const mayMeanJoined = flags.all || flags.role?.length || flags.group?.length || runsServe(loaded.site, {});
+  const hosts = selectHosts(mayMeanJoined ? await siteWithJoined(loaded) : loaded.site, names, flags);
   const [list, are] = [hostList(hosts), hosts.length > 1 ? 'are' : 'is'];
   const held = `${list} ${are} held out of service until you run: ${commandLineFor(['maintain', ...hosts, '--release'], source)}\n`;
   const unneeded = reboot === 'if-needed' ? ' No host needs a reboot.' : '';
