@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { LAB, medianOf, withLab } from '../bench-lab.js';
 import { SITE } from '../bench-site.js';
@@ -57,12 +57,14 @@ async function measure(workers) {
   const light = Array.from({ length: workers - 1 }, (_, index) => `w${index + 2}`);
   const maintain = ['maintain', ...light, '--run', 'true', '--yes'];
   writeFileSync(THROUGH_BASTION, 'ssh: { bastion: w1 }\n');
-  return {
+  const results = {
     plan: medianOf(plans, ({ seconds }) => seconds),
     maintain: await measured(...maintain),
     'plan through a bastion': await measured('-f', THROUGH_BASTION, 'plan', '--detailed-exitcode'),
     'maintain through a bastion': await measured('-f', THROUGH_BASTION, ...maintain),
   };
+  rmSync(THROUGH_BASTION);
+  return results;
 }
 
 /** Returns whether ten times the hosts cost about ten times the time, within the limits of an ordinary machine. */
