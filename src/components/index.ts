@@ -138,6 +138,7 @@ export {
   covers,
   driverOf,
   type FirewallEntry,
+  isFrom,
   nodePortRangeOf,
   opensUfw,
 } from './firewall/rules.ts';

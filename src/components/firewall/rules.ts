@@ -47,14 +47,14 @@ export function covers({ port }: FirewallEntry, protocol: string, from: number, 
   return port.endsWith(protocol) && first <= to && from <= last;
 }
 
+export const isFrom = ({ from }: FirewallEntry, ip: string): boolean =>
+  from.length === 0 || from.some((range) => overlap(ip, range));
+
 /** Whether a `deny` entry keeps a host of the site from an internal port. `clusterSources` are let through before any. */
 export function closes({ firewall, hosts }: Site, host: SiteHost, { protocol, port }: Port): boolean {
   if (!firewall || firewall.driver === 'none' || firewall.clusterSources.length > 0) return false;
   return firewall.deny.some(
-    (entry) =>
-      appliesTo(entry, host) &&
-      covers(entry, protocol, port) &&
-      (entry.from.length === 0 || hosts.some(({ ip }) => entry.from.some((range) => overlap(ip, range)))),
+    (entry) => appliesTo(entry, host) && covers(entry, protocol, port) && hosts.some(({ ip }) => isFrom(entry, ip)),
   );
 }
 

@@ -1,4 +1,4 @@
-import { appliesTo, covers, type FirewallEntry } from '../../components/index.ts';
+import { appliesTo, covers, type FirewallEntry, isFrom } from '../../components/index.ts';
 import { listenersOf } from '../../desired/ports.ts';
 import type { DiagnosticAt } from '../../errors/diagnostic.ts';
 import { overlap } from '../../util/ip.ts';
@@ -27,7 +27,7 @@ function denyDiagnostics(site: ReadableSite, entry: FirewallEntry, index: number
   // The cluster works without these, so a site may close their ports.
   const settings = { ...withDefaults(site), ingress: undefined, serve: undefined, monitoring: undefined };
   const path = ['firewall', 'deny', index];
-  const shutOut = hosts.find(({ ip }) => entry.from.length === 0 || entry.from.some((range) => overlap(ip, range)));
+  const shutOut = hosts.find(({ ip }) => isFrom(entry, ip));
   return hosts
     .filter((host) => appliesTo(entry, host))
     .flatMap((host) => {
