@@ -12,8 +12,8 @@ export interface PoolLimits {
 
 export const COMMANDS_AT_ONCE = 32;
 
-/** A login costs two processes and two open files, and a command one process and three files. */
-const LIMITS: PoolLimits = { commands: COMMANDS_AT_ONCE, logins: 80 };
+/** A login costs two processes, or three through a bastion, and two open files. A command costs one process and three files. */
+const LIMITS: PoolLimits = { commands: COMMANDS_AT_ONCE, logins: 56 };
 
 /** Keeps the logins of one run within bounds, however many hosts there are. */
 export class LoginPool {
