@@ -24,7 +24,7 @@ export async function drainNode(context: StepContext, consent: PodConsent): Prom
     await kube.cordon(name, 'draining');
     return undefined;
   });
-  await onApi(context, { goal: 'the pods to be evicted', pauseMs: 1000 }, async (kube) => {
+  await onApi(context, { goal: 'the pods to be evicted' }, async (kube) => {
     const pods = await podsToEvict(kube);
     const refusals = await Promise.all(
       pods
