@@ -43,3 +43,6 @@ export const ofFamily = (texts: readonly string[], family: Family): string[] =>
 /** However each is spelled. */
 export const isSameAddress = (a: string, b: string): boolean =>
   ipaddr.process(a).toString() === ipaddr.process(b).toString();
+
+/** The IP protocol number of keepalived's advertisements. */
+export const VRRP = 112;

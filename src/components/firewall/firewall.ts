@@ -8,7 +8,7 @@ import { ownPortsOf } from '../../render/own-ports.ts';
 import { setupPart, setupUnit } from '../../render/setup-unit.ts';
 import { isCore, isLoadBalancer, isNode } from '../../schema/roles.ts';
 import { same } from '../../util/compare.ts';
-import { FAMILIES, type Family, familyOf, ofFamily, rangesOf } from '../../util/ip.ts';
+import { FAMILIES, type Family, familyOf, ofFamily, rangesOf, VRRP } from '../../util/ip.ts';
 import { compact, unique } from '../../util/lists.ts';
 import { JOIN_SERVICE_PORT } from '../join-service/join-service.ts';
 import firewallScript from './firewall.sh?raw';
@@ -16,7 +16,6 @@ import { appliesTo, driverOf, type Rule, rulesOf } from './rules.ts';
 
 const FOLDER = `${CONFIG}/firewall`;
 const NFT_CLIENTS = `${FOLDER}/etcd-clients.nft`;
-const VRRP = 112;
 
 export const FIREWALL_UNIT = 'garboard-firewall';
 

@@ -4,13 +4,12 @@ import {
   PASS_MARK,
   type PortSpec,
 } from '../../cluster/daemon/network-daemon.ts';
-import { FAMILIES, type Family, ofFamily } from '../../util/ip.ts';
+import { FAMILIES, type Family, ofFamily, VRRP } from '../../util/ip.ts';
 import { compact, unique } from '../../util/lists.ts';
 import { addressType, block, IP, replacing, set } from '../nftables/nft-text.ts';
 import type { Node } from './nodes.ts';
 
 const PASS = `meta mark set meta mark | ${PASS_MARK}`;
-const VRRP = 112;
 
 const port = ({ protocol, ports }: PortSpec): string => `${protocol} dport ${ports}`;
 
