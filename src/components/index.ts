@@ -152,7 +152,14 @@ export { LOAD_BALANCER_UNIT } from './load-balancer/load-balancer.ts';
 export { LOCAL_API_URL } from './local-load-balancer/local-load-balancer.ts';
 export { METRICS_PORT } from './metrics/metrics.ts';
 export { MOUNTS_UNIT } from './mounts/mounts.ts';
-export { NETWORK_HEARTBEATS, POLICY_CERTIFICATE, ROUTES_UNIT } from './network/network.ts';
+export {
+  NETWORK_HEARTBEATS,
+  NETWORK_SETTINGS,
+  NETWORK_UNITS,
+  POLICY_CERTIFICATE,
+  ROUTES_UNIT,
+  settingsAdmitting,
+} from './network/network.ts';
 export {
   PROBE_SERVICE,
   renderLoadBalancerService,

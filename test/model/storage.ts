@@ -19,6 +19,12 @@ const diskOf = (machine: Machine): Disk =>
 const write = (machine: Machine, change: Partial<Disk>) => void (machine.storage = { ...diskOf(machine), ...change });
 const withUuid = ({ machines }: Datacenter, uuid: string) => machines.find((machine) => uuidOf(machine) === uuid);
 
+/** The guard admits the Nodes, which it finds in the API, and the hosts that its settings name. */
+function shutsOut(member: Machine, peer: Machine) {
+  const { guard } = JSON.parse(member.files['/etc/garboard/daemon/network.json']?.text ?? '{}');
+  return guard?.closed.length > 0 && !guard.otherHosts.includes(peer.ip) && !peer.units.kubelet;
+}
+
 export function storageOf(datacenter: Datacenter, machine: Machine): StorageState | undefined {
   if (!machine.storage && !machine.units['garboard-mounts']) return undefined;
   const { folders, members, volumes } = diskOf(machine);
@@ -96,6 +102,10 @@ function applyOperation(datacenter: Datacenter, machine: Machine, work: StorageO
     refuseIf(
       diskOf(peer).members.length > 1 || Object.keys(diskOf(peer).volumes).length > 0,
       'it is part of another cluster',
+    );
+    refuseIf(
+      members.some((uuid) => isUp(uuid) && shutsOut(withUuid(datacenter, uuid), peer)),
+      'a member is unreachable from the new peer',
     );
     members = [...members, uuidOf(peer)];
   } else if (work.operation === 'detach') {

@@ -8,13 +8,14 @@ import type { Settings } from '../../cluster/settings.ts';
 import type { UnitName } from '../../cluster/units.ts';
 import { DAEMON_USERS } from '../../cluster/users.ts';
 import type { Component, HostIdentity } from '../../render/component.ts';
-import { daemonProgram } from '../../render/daemon.ts';
+import { daemonProgram, settingsPathOf } from '../../render/daemon.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from '../../render/desired.ts';
 import { authorityCert, keyPair, textFile } from '../../render/files.ts';
 import { clusterRole, clusterRoleBinding } from '../../render/rbac.ts';
 import { shareWithConfinedTools, unitFile } from '../../render/unit-file.ts';
 import { isEtcd, isNode, isStorage } from '../../schema/roles.ts';
 import { rangesOf } from '../../util/ip.ts';
+import { jsonText } from '../../util/json.ts';
 import { unique } from '../../util/lists.ts';
 import { FIREWALL_UNIT } from '../firewall/firewall.ts';
 import { metricsAddressOf, nodePortAddressesOf } from '../kube-proxy/kube-proxy.ts';
@@ -30,7 +31,9 @@ const RULES_UNIT = 'garboard-rules';
 export const POLICY_CERTIFICATE = `${PKI}/policy.crt`;
 
 const heartbeatOf = (unit: UnitName): string => `/run/${unit}/ready`;
-export const NETWORK_HEARTBEATS = [ROUTES_UNIT, RULES_UNIT].map((unit) => heartbeatOf(unit as UnitName));
+export const NETWORK_UNITS: UnitName[] = [ROUTES_UNIT, RULES_UNIT];
+export const NETWORK_HEARTBEATS = NETWORK_UNITS.map(heartbeatOf);
+export const NETWORK_SETTINGS = settingsPathOf('network');
 
 const hasRoutes = (host: HostIdentity, site: Settings): boolean => isNode(host) && site.network.driver === 'builtin';
 
@@ -165,4 +168,13 @@ function renderNetwork(name: UnitName, cluster: ClusterSpec, host: HostSpec, nei
   });
   const gate = isBridged ? [textFile(`${CNI_BIN}/${CNI_GATE}`, gateScript, 0o755)] : [];
   return { inputs: [unit, ...inputs, ...unique(credentials)], extras: gate };
+}
+
+/** The settings that a host has, with its guard open to `ips` too. Undefined if it is already. */
+export function settingsAdmitting(text: string, ips: string[]): DesiredFile | undefined {
+  const settings = JSON.parse(text) as NetworkSettings;
+  const { guard } = settings;
+  if (ips.every((ip) => guard.otherHosts.includes(ip))) return undefined;
+  const otherHosts = unique([...guard.otherHosts, ...ips]);
+  return textFile(NETWORK_SETTINGS, jsonText({ ...settings, guard: { ...guard, otherHosts } }));
 }

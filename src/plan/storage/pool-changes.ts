@@ -7,6 +7,7 @@ import { addressesOf } from '../core/addresses.ts';
 import type { PlanContext } from '../core/context.ts';
 import type { RoundBuilder, StepSpec } from '../core/round-builder.ts';
 import { unlessAllowed } from '../core/waivers.ts';
+import { departingGuardSteps } from './departing-guards.ts';
 import { awaitHealStep } from './healing.ts';
 import { bricksOf, hostWith, type Pool, type PoolHost } from './pool.ts';
 import { isMade, volumesOf } from './volumes.ts';
@@ -50,7 +51,16 @@ export function planPool(context: PlanContext, pool: Pool, round: RoundBuilder):
   const kinds =
     away.length > 0
       ? [optionSteps]
-      : [goneSteps, joinSteps, optionSteps, creationSteps, startSteps, brickSteps, leaveSteps];
+      : [
+          goneSteps,
+          () => departingGuardSteps(pool),
+          joinSteps,
+          optionSteps,
+          creationSteps,
+          startSteps,
+          brickSteps,
+          leaveSteps,
+        ];
   const steps = kinds.map((kind) => kind(poolContext)).find(({ length }) => length > 0) ?? [];
   for (const { host } of steps.filter(({ allow }) => allow?.includes('foreign-data'))) {
     const message = `${host} has volumes of a previous GlusterFS pool, and its configuration for that pool must be cleared before it joins the ${pool.role} pool`;
