@@ -87,9 +87,25 @@ add_peer() {
   done
 }
 
+# UUID, to leave out. Only connected peers hear of a detach, and one that connects later brings the host back.
+await_starting_peers() {
+  local address
+  while ((SECONDS < 20)); do
+    for address in $(command gluster --mode=script pool list | awk -v uuid="$1" '$1 != uuid && $3 == "Disconnected" { print $2 }'); do
+      probe "tcp://$address:24007" 3 || continue
+      sleep 1
+      continue 2
+    done
+    return 0
+  done
+}
+
 # UUID: `force` spares the peer's consent. One that has a brick is refused all the same.
 detach_peer() {
-  gluster peer detach "$(sed -n 's/^hostname1=//p' "$POOL/peers/$1")" force
+  await_starting_peers "$1"
+  # It may have heard of another member's detach since the plan.
+  gluster peer detach "$(sed -n 's/^hostname1=//p' "$POOL/peers/$1")" force ||
+    command gluster --mode=script pool list | awk -v uuid="$1" '$1 == uuid { known = 1 } END { exit known }'
   while [[ -e $POOL/peers/$1 ]]; do
     ((SECONDS < 90)) || { gluster peer status && exit 1; }
     sleep 0.5
@@ -119,6 +135,13 @@ add_copy() {
 brick_health() {
   await_failed_peers
   command gluster --mode=script volume heal "$1" &> /dev/null || true
-  { command gluster --mode=script volume heal "$1" info summary || true; } |
-    awk '/^Brick / { sub(/:.*/, "", $2); ip = $2 } /^Total Number of entries:/ { print ip, $NF }'
+  {
+    command gluster --mode=script volume heal "$1" info summary || true
+    # The summary lists the entries before it looks at each, so it misses those of a folder that heals in between.
+    command gluster --mode=script volume heal "$1" statistics heal-count || true
+  } | awk '
+    /^Brick / { sub(/:.*/, "", $2); ip = $2 }
+    /^Total Number of entries:/ { pending[ip] = $NF }
+    /^Number of entries:/ && ip in pending && pending[ip] != "-" && $NF > pending[ip] { pending[ip] = $NF }
+    END { for (ip in pending) print ip, pending[ip] }'
 }
