@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { siteOf } from '../lab/checks.ts';
+import { reaches, siteOf } from '../lab/checks.ts';
 import { CORE, idsOf, useLab } from '../lab/lab.ts';
 import { eventually } from '../lab/process.ts';
 import { started } from '../lab/progress.ts';
@@ -64,6 +64,15 @@ test('Nodes reach the NFS export and the GlusterFS volume, and another machine r
   expect(await lab.ssh('cp1', `stat -c %u ${DATA}/nfs/files/note`)).toBe('65534');
   expect(await lab.ssh('cp1', "ss -Hlntup | awk '/ganesha/ { print $5 }'")).toMatch(/^\S+:2049$/);
 
+  const fromOutside = () =>
+    Promise.all([reaches(lab, 'spare3', lab.ips.cp1, 2049), reaches(lab, 'spare3', lab.ips.w1, 24007)]);
+  expect(await fromOutside()).toEqual([false, false]);
+
+  // With the ports open to it, the servers themselves must refuse it.
+  const allow = ['2049', '24007', '49152-49251'].map((ports) => ({ port: `${ports}/tcp`, from: [lab.ips.spare3] }));
+  lab.edit({ firewall: { allow } });
+  await lab.apply();
+  expect(await fromOutside()).toEqual([true, true]);
   const read = await lab.trySsh('spare3', `nfs-cat ${nfs('files/note')}`);
   expect(read.all).toMatch(/NFS4ERR_(NOENT|ACCESS|PERM)/);
   await lab.trySsh(
@@ -72,6 +81,8 @@ test('Nodes reach the NFS export and the GlusterFS volume, and another machine r
   );
   expect((await lab.trySsh('spare3', 'ls /mnt/x/data')).code).not.toBe(0);
   expect(await lab.ssh('spare3', 'cat /var/log/glusterfs/mnt-x.log')).toMatch(/Authentication failed/i);
+  lab.edit({ firewall: {} });
+  await lab.apply();
 });
 
 test('a pod writes to GlusterFS, a storage host loses its power, and a pod on another Node reads the data', async () => {
