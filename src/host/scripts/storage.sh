@@ -87,28 +87,17 @@ add_peer() {
   done
 }
 
-# UUID, to leave out. Only connected peers hear of a detach, and one that connects later brings the host back.
-await_starting_peers() {
-  local address
-  while ((SECONDS < 20)); do
-    for address in $(command gluster --mode=script pool list | awk -v uuid="$1" '$1 != uuid && $3 == "Disconnected" { print $2 }'); do
-      probe "tcp://$address:24007" 3 || continue
-      sleep 1
-      continue 2
-    done
-    return 0
-  done
-}
-
 # UUID: `force` spares the peer's consent. One that has a brick is refused all the same.
+# Members that are still greeting each other pass it back, so it must stay away for a while.
 detach_peer() {
-  await_starting_peers "$1"
-  # It may have heard of another member's detach since the plan.
-  gluster peer detach "$(sed -n 's/^hostname1=//p' "$POOL/peers/$1")" force ||
-    command gluster --mode=script pool list | awk -v uuid="$1" '$1 == uuid { known = 1 } END { exit known }'
-  while [[ -e $POOL/peers/$1 ]]; do
-    ((SECONDS < 90)) || { gluster peer status && exit 1; }
-    sleep 0.5
+  local address failures=0 last_seen=$SECONDS
+  while ((SECONDS - last_seen < 10)); do
+    ((SECONDS < 120)) || { gluster peer status && exit 1; }
+    address=$(command gluster --mode=script pool list | awk -v uuid="$1" '$1 == uuid { print $2 }')
+    # It may hear of another member's detach just now.
+    [[ ! $address ]] || gluster peer detach "$address" force || ((++failures < 3))
+    [[ ! $address && ! -e $POOL/peers/$1 ]] || last_seen=$SECONDS
+    sleep 1
   done
 }
 
