@@ -12,7 +12,8 @@ const LINK = 'garboard.probe';
 /** Both ends have it and use no ARP, so that the link needs no gateway. */
 const MAC = '02:67:00:00:00:01';
 const LEASE = 'garboard-probe\r\neth0';
-const START_MS = 20_000;
+/** A host that is booting can be slow to start a program. */
+const HELPER_MS = 180_000;
 
 /**
  * An address of this Node's pod subnet, in a network namespace of its own, at which the daemon answers other Nodes. Their
@@ -61,10 +62,14 @@ async function openSocket(addresses: string[], mtu: number): Promise<Socket> {
   const type = addresses.some((address) => familyOf(address) === 6) ? 'udp6' : 'udp4';
   const child = spawn('unshare', ['--net', process.execPath, program, 'probe-socket', settings, type], {
     stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
+    timeout: HELPER_MS,
+  });
+  const ended = once(child, 'exit').then(([code, signal]) => {
+    throw new Error(`the process that opens the probes' socket ended with ${signal ?? `exit code ${code}`}`);
   });
   let socket: Socket | undefined;
   try {
-    [, socket] = (await once(child, 'message', { signal: AbortSignal.timeout(START_MS) })) as [unknown, Socket];
+    [, socket] = (await Promise.race([once(child, 'message'), ended])) as [unknown, Socket];
     await ask('ip', ['link', 'delete', LINK]);
     const end = `address ${MAC} mtu ${mtu}`;
     // The shell opens the namespace, since under SELinux ip may not look at another program's process.
