@@ -9,7 +9,7 @@ import {
 import type { HostState } from '../../cluster/observed.ts';
 import { ARTIFACTS, CONFIG } from '../../cluster/paths.ts';
 import type { Component } from '../../render/component.ts';
-import { daemonProgram, ownFile } from '../../render/daemon.ts';
+import { daemonProgram, ownFile, settingsPathOf } from '../../render/daemon.ts';
 import type { ClusterSpec, DesiredFile, HostSpec, Part } from '../../render/desired.ts';
 import { recipeOf, secretFile, textFile } from '../../render/files.ts';
 import { TRUST_STORES } from '../../render/trusted-cas.ts';
@@ -35,7 +35,7 @@ interface ScriptSettings {
 
 export const BACKUP_SCRIPT = `${ARTIFACTS}/backup.sh`;
 const SCRIPT_SETTINGS = `${CONFIG}/backup.json`;
-const JOB_SETTINGS = `${CONFIG}/daemon/backup.json`;
+const JOB_SETTINGS = settingsPathOf('backup');
 const CREDENTIALS = `${CONFIG}/backup-s3.json`;
 export const backup: Component = {
   docs: { hosts: 'control-plane hosts', job: 'the script that makes every [backup](backups.md)' },

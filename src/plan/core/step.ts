@@ -183,3 +183,14 @@ export function objectChangesOf({ action }: Step): ObjectChange[] {
 
 /** A warning that begins so also shows in the plan's impact. */
 export const API_PAUSE = 'The API will pause';
+
+/** A host that has left the site file has no desired state, so its unit is neither awaited nor rolled back. */
+export const onDepartingHost = (unit: RunUnit['unit'], how: RunUnit['how'], changes: FileChange[]): RunUnit => ({
+  kind: 'run-unit',
+  unit,
+  how,
+  interrupts: false,
+  changes,
+  digest: 'departing',
+  canRollBack: false,
+});

@@ -3,6 +3,7 @@ import { componentsWith } from '../../desired/units.ts';
 import { unitPath } from '../../render/unit-file.ts';
 import type { PlanContext } from '../core/context.ts';
 import type { RoundBuilder, StepId } from '../core/round-builder.ts';
+import { onDepartingHost } from '../core/step.ts';
 import { etcdClientsOf } from './desired-state.ts';
 import type { PreparedHost } from './prepare-host.ts';
 import { isAtRest, unitWork } from './unit-work.ts';
@@ -47,15 +48,7 @@ export function planDepartingFirewalls(context: PlanContext, round: RoundBuilder
       verb: `set:${FIREWALL_UNIT}`,
       host: host.name,
       summary: "allow the remaining hosts to reach etcd through this host's firewall",
-      action: {
-        kind: 'run-unit',
-        unit: FIREWALL_UNIT,
-        how: 'reload',
-        interrupts: false,
-        changes,
-        digest: 'departing',
-        canRollBack: false,
-      },
+      action: onDepartingHost(FIREWALL_UNIT, 'reload', changes),
     });
   }
 }

@@ -1,5 +1,6 @@
 import { NETWORK_SETTINGS, NETWORK_UNITS, settingsAdmitting } from '../../components/index.ts';
 import type { StepSpec } from '../core/round-builder.ts';
+import { onDepartingHost } from '../core/step.ts';
 import type { Pool } from './pool.ts';
 
 /** A host that has left the site file gets no new files, and its guard would shut out the host that takes its bricks. */
@@ -16,15 +17,7 @@ export function departingGuardSteps({ leaving, staying, role }: Pool): StepSpec[
         verb: `restart:${unit}`,
         host: host.name,
         summary: `let the hosts of the ${role} pool reach this host's bricks`,
-        action: {
-          kind: 'run-unit',
-          unit,
-          how: 'restart',
-          interrupts: false,
-          changes: file ? [{ file, reason: 'changed', before: text }] : [],
-          digest: 'departing',
-          canRollBack: false,
-        },
+        action: onDepartingHost(unit, 'restart', file ? [{ file, reason: 'changed', before: text }] : []),
       },
     ];
   });
