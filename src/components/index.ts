@@ -181,4 +181,4 @@ export {
   renderServerPod,
 } from './probe-pods/probe-pods.ts';
 export { AWAITED_RESTARTS, UPKEEP_FAULTS } from './upkeep/upkeep.ts';
-export { VIRTUAL_ADDRESS_UNIT } from './virtual-address/virtual-address.ts';
+export { advertisesTo, VIRTUAL_ADDRESS_UNIT } from './virtual-address/virtual-address.ts';

@@ -532,7 +532,8 @@ export const ERRORS = {
   },
   'limit-too-narrow': {
     exit: ['refused'],
-    cause: 'An etcd or control-plane host would be removed while hosts outside `--limit` still depend on it.',
+    cause:
+      'An etcd or control-plane host would be removed while hosts outside `--limit` still depend on it, or a new `lb` host would start while other `lb` hosts do not know it.',
     fix: 'Add those hosts to `--limit`, or leave the flag out.',
   },
   'live-host': {

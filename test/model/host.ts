@@ -18,6 +18,7 @@ import {
   linked,
   type Machine,
   running,
+  peersOf,
   startUnit,
   stopUnits,
   unitPath,
@@ -310,7 +311,7 @@ function runUnit(machine: Machine, name: UnitName, verb: string, digest: string,
   if (verb === 'reload' && !isUp) throw failed(machine, 'Unit cannot be reloaded because it is inactive');
   const change = { enabled: true, started: digest };
   if (!isUp || verb === 'restart') return startUnit(machine, name, now, change);
-  const process = verb === 'reload' ? { ...former, backends: backendsOf(machine) } : former;
+  const process = verb === 'reload' ? { ...former, backends: backendsOf(machine), peers: peersOf(machine) } : former;
   changeUnit(machine, name, { ...change, process });
 }
 

@@ -33,6 +33,8 @@ export interface Process extends UnitText {
   hasRegistered?: boolean;
   /** The API servers in the configuration that a load balancer has loaded. */
   backends: string[];
+  /** Those to whom a keepalived advertises. */
+  peers?: string[];
   /** The files as they were at its start. */
   loaded: Files;
   version?: string;
@@ -220,9 +222,22 @@ export function spawn(machine: Machine, name: UnitName, now: number): Process {
     (cannotSign ? 'open the signer: private key does not match public key' : undefined) ??
     (text.binds && text.binds !== machine.ip ? `cannot bind ${text.binds}` : undefined);
   const backends = name === 'garboard-haproxy' ? backendsOf(machine) : [];
+  const peers = name === 'garboard-vip' ? peersOf(machine) : undefined;
   const version = files[text.program ?? '']?.text?.split('/')[4];
-  return { startedAt: now, readyAt: now + (START_MS[name] ?? 0), fault, backends, loaded: files, version, ...text };
+  return {
+    startedAt: now,
+    readyAt: now + (START_MS[name] ?? 0),
+    fault,
+    backends,
+    peers,
+    loaded: files,
+    version,
+    ...text,
+  };
 }
+
+export const peersOf = ({ files }: Machine): string[] =>
+  /unicast_peer \{([^}]*)/.exec(files['/etc/garboard/keepalived.conf']?.text ?? '')?.[1].match(/\S+/g) ?? [];
 
 export function startUnit(machine: Machine, name: UnitName, now: number, change?: Partial<Unit>): void {
   const process = spawn(machine, name, now);

@@ -89,7 +89,14 @@ test('a host that holds the address and leads etcd is replaced, and both move fi
   const hosts = siteOf(lab).hosts.filter(({ name }) => name !== 'cp2');
   lab.edit({ hosts: [...hosts, { name: 'spare2', ip: lab.ips.spare2, roles: [...CORE, 'lb'] }] });
   const ids = idsOf(await lab.apply('--allow', 'remove-host=cp2'));
-  const order = ['promote:spare2', 'release-address:cp2', 'hand-over:cp2', 'remove-member:cp2', 'clean:cp2'];
+  const order = [
+    'promote:spare2',
+    'release-address:cp2',
+    'start:garboard-vip:spare2',
+    'hand-over:cp2',
+    'remove-member:cp2',
+    'clean:cp2',
+  ];
   expect(ids.filter((id) => order.includes(id))).toEqual(order);
   await apiAnswers(lab, 'spare1');
   expect(await holdersOf(lab, vip(), ['cp1', 'cp2', 'spare2'])).toHaveLength(1);

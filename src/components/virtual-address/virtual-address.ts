@@ -1,4 +1,5 @@
 import { httpsUrl } from '../../cluster/addresses.ts';
+import type { HostState } from '../../cluster/observed.ts';
 import { IPROUTE, osPackage } from '../../cluster/packages.ts';
 import { CONFIG } from '../../cluster/paths.ts';
 import type { Component } from '../../render/component.ts';
@@ -11,6 +12,7 @@ import { LOAD_BALANCER_HEALTH_PORT, LOAD_BALANCER_UNIT } from '../load-balancer/
 import vipScript from './vip.sh?raw';
 
 export const VIRTUAL_ADDRESS_UNIT = 'garboard-vip';
+const SETTINGS = `${CONFIG}/keepalived.conf`;
 
 export const virtualAddress: Component = {
   docs: { hosts: '`lb` hosts', job: 'keepalived, which holds [the virtual address](network.md#lb-hosts)' },
@@ -31,15 +33,21 @@ export const virtualAddress: Component = {
 export const apiRouterIdOf = ({ address = '', routerId }: ClusterSpec['api']): number =>
   routerId ?? 1 + (Number.parseInt(digestOf(address).slice(0, 4), 16) % 255);
 
+const peerLine = (ip: string): string => `    ${ip}\n`;
+
+/** Whether the keepalived of this host has loaded a list of peers that has the address. */
+export const advertisesTo = ({ files, units }: HostState, ip: string): boolean =>
+  units[VIRTUAL_ADDRESS_UNIT]?.startedWith !== undefined && files[SETTINGS]?.text?.includes(peerLine(ip)) === true;
+
 function renderVirtualAddress({ api, loadBalancers }: ClusterSpec, host: HostSpec): Part {
   const { address = '' } = api;
-  const peers = loadBalancers.filter((ip) => ip !== host.ip).map((ip) => `    ${ip}\n`);
+  const peers = loadBalancers.filter((ip) => ip !== host.ip).map(peerLine);
   // Unicast, since many networks pass no multicast.
   const unicast = peers.length > 0 ? `  unicast_src_ip ${host.ip}\n  unicast_peer {\n${peers.join('')}  }\n` : '';
   const script = textFile(scriptPath(VIRTUAL_ADDRESS_UNIT), vipScript, 0o755);
   // keepalived drops a check that would run as root if any folder on its path is not root's alone, and goes on without it.
   const config = textFile(
-    `${CONFIG}/keepalived.conf`,
+    SETTINGS,
     `${NOTICE}global_defs {
   vrrp_version 3
   enable_script_security

@@ -55,7 +55,7 @@ export function scriptJoinPlanner(name: string): Planner {
     planHostSettings(context, round, [prepared]);
     const services = new UnitPlanner(context, round, [prepared], false);
     const steps = { api: [], apiServers: [], access: undefined };
-    planServices(services, steps);
+    planServices(context, round, services, steps);
     const nodePolicy = planAdmission(context, round, name);
     planNodes(context, round, [prepared], { ...steps, nodePolicy, controllers: [], services, settled: true });
     return round;

@@ -72,7 +72,7 @@ export function planConvergence(
   const [access, nodePolicy] = [planGroup('access', api), isAdopting ? undefined : planGroup('node-policy', api)];
   planGroup('runtimes', api);
   const steps = { api, apiServers: apiSteps, access };
-  planServices(units, steps);
+  planServices(context, round, units, steps);
   const controllers = units.stepsOf('kube-controller-manager');
   const needs = { ...steps, nodePolicy, controllers, services: units, settled };
   const { ready, images } = planNodes(context, round, hosts, needs);

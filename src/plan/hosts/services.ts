@@ -1,23 +1,25 @@
+import { VIRTUAL_ADDRESS_UNIT } from '../../components/index.ts';
 import { componentsWith } from '../../desired/units.ts';
 import type { Unit } from '../../render/component.ts';
 import { joinsByScript } from '../../schema/roles.ts';
 import type { PlanContext } from '../core/context.ts';
-import { RoundBuilder } from '../core/round-builder.ts';
+import type { RoundBuilder, StepId } from '../core/round-builder.ts';
 import type { PreparedHost } from './prepare-host.ts';
 import { type ApiSteps, prerequisitesOf } from './prerequisites.ts';
-import { UnitPlanner } from './units.ts';
+import type { UnitPlanner } from './units.ts';
+import { planVirtualAddress } from './virtual-address.ts';
 
 const SERVICES = componentsWith('serial', 'relay');
 
 const isRunning = ({ host }: PreparedHost, { name }: Unit): boolean => host.state.units[name]?.active === true;
 
 /** The units that are neither of the control plane nor of a Node's batch. A relay that runs is left for later. */
-export function planServices(units: UnitPlanner, steps: ApiSteps): void {
+export function planServices(context: PlanContext, round: RoundBuilder, units: UnitPlanner, steps: ApiSteps): void {
   for (const component of SERVICES) {
     const { unit } = component;
-    units.plan(unit.name, (host) =>
-      unit.rollout === 'relay' && isRunning(host, unit) ? undefined : prerequisitesOf(component, host, steps, units),
-    );
+    const needs = (host: PreparedHost): StepId[] => prerequisitesOf(component, host, steps, units);
+    if (unit.name === VIRTUAL_ADDRESS_UNIT) planVirtualAddress(context, round, units, needs);
+    else units.plan(unit.name, (host) => (unit.rollout === 'relay' && isRunning(host, unit) ? undefined : needs(host)));
   }
 }
 

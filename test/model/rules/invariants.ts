@@ -109,6 +109,18 @@ export class Invariants {
     for (const unit of Object.keys(machine.units) as UnitName[])
       if (machine.units[unit]?.process !== before[unit]?.process)
         this.#check(call, versionFault(this.#datacenter, machine, unit, before[unit]));
+    if (machine.units['garboard-vip']?.process && !before['garboard-vip']?.process) this.#checkHeard(call, machine);
+  }
+
+  /** A keepalived that hears no holder becomes one. */
+  #checkHeard(call: string, machine: Machine): void {
+    const silent = this.#datacenter.machines.find(
+      (other) =>
+        other !== machine &&
+        answers(other) &&
+        other.units['garboard-vip']?.process?.peers.includes(machine.ip) === false,
+    );
+    if (silent) this.#fail(`${call} came while keepalived on ${silent.label} does not advertise to it`);
   }
 
   #checkCordons(call: string, before: Datacenter['api']['nodes']): void {

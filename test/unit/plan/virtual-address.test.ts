@@ -93,6 +93,33 @@ test('a new API server, a new lb host and the etcd frontend cost the others only
   expect(textOf('lb.cfg')).toMatch(/server cp2 192\.0\.2\.12:6443.*server cp1 192\.0\.2\.11:2379/s);
 });
 
+test('a new lb host starts once those that stay know it, and the one that leaves has stopped', async () => {
+  const result = await expectConverges(apart.clone().edit({ lb1: '', lb3: 'l' }));
+  expect(matching(result.ran, /address|garboard-vip/).slice(0, 4)).toEqual([
+    'reload:garboard-vip:lb2',
+    'release-address:lb1',
+    'await-address-from-lb1:lb2',
+    'start:garboard-vip:lb3',
+  ]);
+});
+
+test('the only lb host releases the address once the balancers of those that replace it run', async () => {
+  const scenario = (await installedWith({ cp1: 'ce', lb1: 'l' }, KEYS)).edit({ lb1: '', lb2: 'l', lb3: 'l' });
+  expect((await scenario.apply()).calls).toEqual([]);
+  const { steps } = await scenario.plan({ allow: REMOVALS });
+  const needsOf = (id: string) => steps.find((step) => step.id === id).needs;
+  expect(needsOf('release-address:lb1')).toContain('start:garboard-lb:lb2');
+  for (const name of ['lb2', 'lb3']) expect(needsOf(`start:garboard-vip:${name}`)).toContain('release-address:lb1');
+  await expectConverges(scenario);
+});
+
+test('--limit may name a new lb host alone only once the others know it', async () => {
+  const scenario = apart.clone().edit({ lb3: 'l' });
+  expect((await scenario.apply({ limit: ['lb3', 'lb1'] })).refusals).toEqual(['limit-too-narrow']);
+  await scenario.apply({ limit: ['lb1', 'lb2'] });
+  expect((await scenario.apply({ limit: ['lb3'] })).ran).toContain('start:garboard-vip:lb3');
+});
+
 test('an outside load balancer can take over from all lb hosts', async () => {
   const { calls } = await expectConverges(apart.clone().edit({ lb1: '', lb2: '' }));
   expect(matching(calls, /clean/).sort()).toEqual(['lb1: clean', 'lb2: clean']);
