@@ -113,13 +113,15 @@ function checkOccupied(context: PlanContext, host: LiveHost): Refusal[] {
   if (state.occupied.length === 0 || state.predecessors) return [];
   const isNew = !isOurs(context, state);
   const gainsRole = record && host.roles.some((role) => !record.host.roles.includes(role));
+  // With that list lost, garboard's own files would all count as someone else's.
+  const listsItsFiles = !state.unlistedFiles;
   const { files, settings } = desiredStateOf(context)(host);
   // What one of the site's own files replaces is kept too.
   const wouldClaim = (path: string): boolean =>
     files.has(path) &&
     !settings?.files[path] &&
     !files.get(path)?.keepsOriginal &&
-    (isNew || (!state.files[path] && (gainsRole || ONCE_BY_HAND.test(path))));
+    (isNew || (!state.files[path] && (gainsRole || (listsItsFiles && ONCE_BY_HAND.test(path)))));
   const becomesNode = isNode(host) && (isNew || (record && !isNode(record.host)));
   const inTheWay = state.occupied.filter(
     (path) =>
