@@ -108,7 +108,7 @@ describe('installing three control-plane hosts and two workers', () => {
 
   test('plan has no steps, also without local state, and a second apply restarts nothing', async () => {
     const before = await lab.invocations(ALL);
-    expect(before).toHaveLength(3 * 12 + 2 * 6);
+    expect(before).toHaveLength(3 * 13 + 2 * 6);
     await lab.expectConverged();
     const state = join(lab.directory, '.garboard');
     rmSync(state, { recursive: true });

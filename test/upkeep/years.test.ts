@@ -47,8 +47,11 @@ describe("with a client on a Node's load balancer, and a Service with a disrupti
     lab.setArgs('apiServer', { 'event-ttl': '2h' });
     const plan = await lab.json(0, 'plan');
     const ids = idsOf(await lab.apply());
+    // On a drained Node kube-proxy restarts beside the kubelet, and either may finish first.
     const disruptive = (list: string[]) =>
-      list.filter((id) => /^(restart|drain)/.test(id)).map((id) => id.replace(/#.*/, ''));
+      [/^(restart(?!:kube-proxy)|drain)/, /^(restart(?!:kubelet)|drain)/].map((pattern) =>
+        list.filter((id) => pattern.test(id)).map((id) => id.replace(/#.*/, '')),
+      );
     expect(disruptive(ids)).toEqual(disruptive(plan.steps.map(({ id }) => id)));
     expect(ids.filter((id) => id === 'restart:kube-apiserver:cp1')).toHaveLength(3);
     expect(ids.filter((id) => id === 'drain:w1')).toHaveLength(2);
