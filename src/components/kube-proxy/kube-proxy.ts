@@ -78,8 +78,8 @@ function renderKubeProxy(cluster: ClusterSpec, host: HostSpec): Part {
       v: cluster.logLevel,
       // The family of this address is the one that it takes for the node's own.
       ...(familyOf(host.ip) === 6 && { 'bind-address': '::' }),
-      // By default it answers at the Node's own addresses.
-      ...(nodePortRanges.length > ipsOf(host).length && { 'nodeport-addresses': nodePortRanges.join() }),
+      // Left to itself it reads its Node's addresses once, and would keep those that the host has just given up.
+      ...(nodePortRanges.length > 0 && { 'nodeport-addresses': nodePortRanges.join() }),
       // In a container the size of the connection table is not this host's to set.
       ...(host.inContainer && { 'conntrack-max-per-core': 0 }),
       ...siteFlags(cluster, 'kubeProxy'),

@@ -27,8 +27,8 @@ export interface Guard {
   when?: (was: Value, now: Value) => boolean;
   /** Taking the flag out of `args` gives garboard's own value, which always works. */
   canUndo?: boolean;
-  /** garboard's own value only adds to the component's default, so setting it is no change. */
-  ownAddsToDefault?: boolean;
+  /** The form of garboard's own values. A change between two of those follows the host's addresses, and is meant. */
+  own?: RegExp;
   effect: string;
 }
 
@@ -324,7 +324,10 @@ const kubeProxy = [
   consent('master', OTHER_API, UNDO),
   fixed('cleanup', "it deletes every Service's rules", { when: leaves(FALSE) }),
   consent('cluster-cidr', 'traffic from pods to Services would be treated as external traffic', UNDO),
-  warning('nodeport-addresses', LOST_ADDRESSES, { when: either(wasUnset, loses(/./)), ownAddsToDefault: true }),
+  warning('nodeport-addresses', LOST_ADDRESSES, {
+    when: either(wasUnset, loses(/./)),
+    own: /^([^,/]+\/(32|128)(,|$))*$/,
+  }),
   warning('detect-local-mode', LOST_ADDRESSES),
 ];
 

@@ -220,7 +220,7 @@ function changeOf(
   const isChange = (config: Config): boolean => valueOf(guard, config) !== now && when(valueOf(guard, config), now);
   const [former] = from;
   if (!former || (guard.canUndo && !isInArgs) || !from.every(isChange) || !others.every(isChange)) return undefined;
-  if (guard.ownAddsToDefault && !isInArgs && valueOf(guard, former) === undefined) return undefined;
+  if (!isInArgs && guard.own?.test(valueOf(guard, former) ?? '')) return undefined;
   const isEdit = field && !isInArgs && former.flags[flag] === undefined;
   const key = (isInArgs ? undefined : guard.key) ?? (isEdit ? `edits.${field}` : `components.${name}.args.${flag}`);
   return { key, was: valueOf(guard, former), now };

@@ -25,10 +25,10 @@ describe('NodePorts', () => {
   const lb = { roles: ['worker', 'lb'] };
 
   test.each([
-    [{}, {}, undefined],
-    [{ network: DUAL_STACK }, secondary, undefined],
-    [{}, { externalIp: worker.ip }, undefined],
-    [{}, { externalIp: '2001:db8::99' }, undefined],
+    [{}, {}, '192.0.2.21/32'],
+    [{ network: DUAL_STACK }, secondary, '192.0.2.21/32,2001:db8::21/128'],
+    [{}, { externalIp: worker.ip }, '192.0.2.21/32'],
+    [{}, { externalIp: '2001:db8::99' }, '192.0.2.21/32'],
     [{}, external, '192.0.2.21/32,203.0.113.21/32'],
     [{}, lb, '192.0.2.21/32,192.0.2.100/32'],
     [
