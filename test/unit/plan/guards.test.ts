@@ -1,7 +1,12 @@
 import { describe, expect, test } from 'vitest';
+import { Observer } from '../../../src/observe/observer.ts';
+import { planApply } from '../../../src/plan/commands/apply.ts';
+import { NOT_BOOTSTRAPPED } from '../../../src/plan/core/context.ts';
+import { RELEASE } from '../../../src/util/release.ts';
 import { expectConverges, expectRefused, idsOf, matching, naming, once } from '../../model/expectations.ts';
 import { changeFile } from '../../model/histories/drift.ts';
 import { REMOVALS, Scenario } from '../../model/scenario.ts';
+import { Session } from '../../model/session.ts';
 import { ipOf, ONE_HOST, SEPARATE, STACKED, THREE } from '../../model/sites.ts';
 
 const allow = REMOVALS;
@@ -104,6 +109,19 @@ describe("other people's files and data", () => {
     scenario.datacenter.tamper('e1', { foreignFiles: ['/etc/containerd/config.toml'] });
     await expectConverges(scenario);
     expect(await expectRefused(scenario.edit({ e1: 'ew' }), 'host-in-use')).toMatch('/etc/containerd/config.toml');
+  });
+
+  test("an audit policy that garboard's list lacks is theirs, unless the whole list is lost", async () => {
+    const { site, datacenter } = await Scenario.installed(ONE_HOST);
+    const observed = await new Observer(new Session(datacenter, 'reader'), site).observe();
+    const policy = '/etc/kubernetes/audit-policy.yaml';
+    const { [policy]: _unlisted, ...files } = observed.hosts.cp1.files;
+    const refusalsWith = (change) => {
+      const hosts = { cp1: { ...observed.hosts.cp1, occupied: [policy], ...change } };
+      const request = { site, allow: [], release: RELEASE, fresh: NOT_BOOTSTRAPPED };
+      return planApply(request, { ...observed, hosts }).refusals.map(({ code }) => code);
+    };
+    expect([{}, { files }, { files: {}, unlistedFiles: {} }].map(refusalsWith)).toEqual([[], ['host-in-use'], []]);
   });
 
   test('a reset of an unfinished bootstrap leaves the etcd data on a worker alone', async () => {
