@@ -16,11 +16,14 @@ const WATCH_SECONDS = 3;
 const SETTLE_MS = 2000;
 
 export async function runUnit(context: StepContext, action: RunUnit): Promise<void> {
-  const { pauses } = action;
-  if (!pauses) return keepingPodsReady(context, action.unit, () => changeUnit(context, action));
+  const { unit, pauses, how, interrupts, replaces } = action;
+  const change = (): Promise<void> => changeUnit(context, action);
+  // The pods of a kubelet that was not running may be ready only on record, and need the units that start after it.
+  const wasRunning = interrupts || how === 'await' || replaces !== undefined;
+  if (!pauses) return wasRunning ? keepingPodsReady(context, unit, change) : change();
   await context.host().pauseUnit(pauses, true);
   try {
-    await changeUnit(context, action);
+    await change();
   } catch (error) {
     // The first failure is the one to report, and the next run starts the unit in any case.
     await context

@@ -163,8 +163,10 @@ describe('replacing', () => {
     const formerId = await memberId('cp1');
     await lab.act('wipe', 'cp1');
     await eventually(async () => expect((await lab.json(1, 'status')).etcd.quorum).toBe(true));
-    const ids = idsOf(await lab.apply());
-    expect(ids.filter((id) => /^(remove-member|add-learner)/.test(id))).toEqual([
+    const { stdout, stderr } = await lab.succeed('apply', '--yes', '--json');
+    // Its pods are gone with the disk, whatever the API still says of them.
+    expect(stderr).not.toMatch('being probed again');
+    expect(idsOf(JSON.parse(stdout)).filter((id) => /^(remove-member|add-learner)/.test(id))).toEqual([
       'remove-member:cp1',
       'add-learner:cp1',
     ]);
@@ -262,9 +264,9 @@ describe('changing roles', () => {
     await lab.apply('--allow', 'remove-role');
     await expectCluster([D], A);
     expect(await lab.ssh(A, 'ls /etc/systemd/system/etcd.service /usr/local/bin/etcd 2> /dev/null || true')).toBe('');
-    expect(await lab.ssh(D, 'ls /etc/kubernetes /etc/kubernetes/pki; pgrep -l "kube|containerd" || true')).toBe(
-      '/etc/kubernetes:\npki\n\n/etc/kubernetes/pki:\netcd',
-    );
+    // What stays beside etcd's own is what the daemon renews certificates with.
+    const left = 'find /etc/kubernetes ! -type d ! -path "*/pki/etcd/*" | sort; pgrep -l "kube|containerd" || true';
+    expect(await lab.ssh(D, left)).toBe('/etc/kubernetes/pki/ca.crt\n/etc/kubernetes/pki/host.pem');
     expect(writer.outages()).toBe(outages);
   });
 
