@@ -22,6 +22,8 @@ export interface Informer<Item> {
   readonly isSynced: boolean;
   /** Why it is not watching now, if it is not. */
   readonly error: string | undefined;
+  /** When it last tried and failed, by `performance.now()`. */
+  readonly failedAt: number;
   stop(): void;
 }
 
@@ -48,6 +50,7 @@ export function inform<Raw extends ApiObject, Item>(
     items: new Map<string, Item>(),
     isSynced: false,
     error: undefined as string | undefined,
+    failedAt: 0,
     stop: () => stopping.abort(),
   };
 
@@ -115,19 +118,28 @@ export function inform<Raw extends ApiObject, Item>(
 
   async function follow(): Promise<void> {
     while (!signal.aborted) {
+      const isResumed = revision !== undefined;
       try {
         await watch(await startingRevision());
         failures = 0;
       } catch (error) {
         if (signal.aborted) return;
         if (mustListAgain(error)) revision = undefined;
-        if (!(error instanceof ApiError)) isInDoubt = true;
-        informer.error = messageOf(error);
-        logChange(path, informer.error);
-        const pauseMs = Math.max(askedPauseMs(error), backOffMs(++failures, MAX_BACK_OFF_MS));
+        // An API server has no revision from before its start, so this follows most restarts and is no failure.
+        const isOutdated = isResumed && hasStatus(error, STATUS.gone);
+        const pauseMs = isOutdated ? backOffMs(1, MAX_BACK_OFF_MS) : noteFailure(error);
         await sleep(pauseMs, undefined, { signal }).catch(() => {});
       }
     }
+  }
+
+  /** Returns how long to pause. */
+  function noteFailure(error: unknown): number {
+    if (!(error instanceof ApiError)) isInDoubt = true;
+    informer.error = messageOf(error);
+    informer.failedAt = performance.now();
+    logChange(path, informer.error);
+    return Math.max(askedPauseMs(error), backOffMs(++failures, MAX_BACK_OFF_MS));
   }
 
   void follow();

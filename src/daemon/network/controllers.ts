@@ -24,7 +24,7 @@ import { peersOf } from './probe-packets.ts';
 import { masqueradeRules, type Routes, routesTo } from './routes.ts';
 import { ensureServiceRoutes } from './service-route.ts';
 
-const NO_NODES: Informer<Node> = { items: new Map(), isSynced: true, error: undefined, stop() {} };
+const NO_NODES: Informer<Node> = { items: new Map(), isSynced: true, error: undefined, failedAt: 0, stop() {} };
 
 /** What follows from all Nodes. It is computed once after a change, and never while the cluster is idle. */
 interface NodesView {

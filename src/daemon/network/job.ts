@@ -28,10 +28,11 @@ export async function run(settings: NetworkSettings): Promise<void> {
   function writeReport(): void {
     // The unit counts as started once the report is there.
     if (settings.routes && !controllers.podMtu) return;
-    const apiError = [nodes, ...(policies?.informers ?? [])].find(({ error }) => error)?.error;
-    if (!apiError) lastWatching = performance.now();
+    const failing = [nodes, ...(policies?.informers ?? [])].filter(({ error }) => error);
+    if (failing.length === 0) lastWatching = performance.now();
     const faults = Object.fromEntries([...loops].map(([part, loop]) => [part, loop.error()]));
-    const api = performance.now() - lastWatching > API_GRACE_MS ? apiError : undefined;
+    // By the last try and not by the clock, or the fault could begin in a pause, when the API is already back.
+    const api = failing.find(({ failedAt }) => failedAt - lastWatching > API_GRACE_MS)?.error;
     const report: NetworkReport = { faults: { ...faults, api }, peers, probeSeconds: probe.seconds };
     writeFileSync(`${settings.heartbeat}.new`, `${Math.floor(uptime())}\n${JSON.stringify(report)}\n`);
     renameSync(`${settings.heartbeat}.new`, settings.heartbeat);

@@ -169,6 +169,25 @@ describe('with a scripted server', () => {
     expect(onChange).toHaveBeenCalledTimes(2);
   });
 
+  test.each<[string, (watch: Watch) => unknown]>([
+    ['a status', (watch) => watch.answer(410, {})],
+    ['an event', (watch) => watch.emit('ERROR', { code: 410, message: 'too old resource version' })],
+  ])('410 as %s ends an outage with a prompt list, and is a failure only after that list', async (_, refuse) => {
+    let now = 0;
+    fix(() => now, 1);
+    const { watch: first, next, informer } = await watching();
+    let watch = first;
+    for (now = 1000; now <= 3000; watch = await next(), now += 1000) watch.answer(503, {});
+    await refuse(watch);
+    const list = await next();
+    expect(informer.failedAt).toBe(3000);
+    list.answer(200, page('20', []));
+    await refuse(await next());
+    await next();
+    expect(informer).toMatchObject({ error: expect.stringContaining('410'), failedAt: 4000 });
+    expect(pauses()).toEqual([200, 400, 800, 200, 1600]);
+  });
+
   test('after a lost connection it lists again if the revision has gone back', async () => {
     const { watch, next, holds } = await watching();
     await watch.emit('DELETED', object('a', '11'));
