@@ -264,9 +264,10 @@ describe('changing roles', () => {
     await lab.apply('--allow', 'remove-role');
     await expectCluster([D], A);
     expect(await lab.ssh(A, 'ls /etc/systemd/system/etcd.service /usr/local/bin/etcd 2> /dev/null || true')).toBe('');
-    // What stays beside etcd's own is what the daemon renews certificates with.
-    const left = 'find /etc/kubernetes ! -type d ! -path "*/pki/etcd/*" | sort; pgrep -l "kube|containerd" || true';
-    expect(await lab.ssh(D, left)).toBe('/etc/kubernetes/pki/ca.crt\n/etc/kubernetes/pki/host.pem');
+    expect(await lab.ssh(A, 'ls /etc/kubernetes/manifests')).not.toContain('etcd');
+    // What stays beside etcd's keys is its link for kube-bench, and what the daemon renews certificates with.
+    const left = 'cd /etc/kubernetes; find * ! -type d ! -path "pki/etcd/*" | sort; pgrep -l "kube|containerd" || true';
+    expect(await lab.ssh(D, left)).toBe('manifests/etcd.manifest\npki/ca.crt\npki/host.pem');
     expect(writer.outages()).toBe(outages);
   });
 
