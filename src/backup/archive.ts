@@ -43,8 +43,9 @@ export class Archive {
     for (let rest = await this.#next(Infinity); rest; rest = await this.#next(Infinity)) this.#requireZeros(rest);
   }
 
+  /** The source may have failed while it read ahead, which must not hide why the reading ended. */
   async close(): Promise<void> {
-    await this.#source.return?.();
+    await this.#source.return?.().catch(() => {});
   }
 
   async *#take(size: number): AsyncGenerator<Buffer> {

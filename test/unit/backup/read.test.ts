@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
-import { openBackup } from '../../../src/backup/read.ts';
+import { openBackup, readBackup, unlockerOf } from '../../../src/backup/read.ts';
 import { scanSnapshot } from '../../../src/backup/snapshot-scan.ts';
 import { EXIT } from '../../../src/errors/exit.ts';
 import { verifyBackup } from '../../../src/operations/backup.ts';
@@ -71,6 +71,13 @@ test.each([100_000, 200_000, -2000, -1])('an encrypted file that ends at %i is t
   expect(await refusalOf(saved(sealed.subarray(0, end)))).toMatch(
     end === -1 ? /^backup-(cut|altered)$/ : /^backup-cut$/,
   );
+});
+
+test('an encrypted file is truncated also if its end is read before its manifest is judged', async () => {
+  const cut = sealed.subarray(0, 100_000);
+  const open = async () => ({ chunks: Readable.from([cut]), size: cut.length, encrypted: true, async close() {} });
+  const reading = readBackup({ label: 'cut', open }, unlockerOf(identities, 'cut'));
+  await expect(reading).rejects.toMatchObject({ code: 'backup-cut' });
 });
 
 test.each([
