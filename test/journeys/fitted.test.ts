@@ -225,8 +225,20 @@ test('the proxy has seen downloads only', async () => {
   expect(requests).toBe(`CONNECT ${REGISTRY} HTTP/1.1`);
 });
 
-test('rules and lines that were taken away by hand are restored', async () => {
-  await lab.ssh('cp1', 'nft flush chain inet garboard-firewall incoming; sed -i /registry/d /etc/hosts');
+const CHAIN = 'inet garboard-firewall incoming';
+
+test("the daemon loads the site's rules again after a flush", async () => {
+  const listing = () => lab.ssh('cp1', `nft list chain ${CHAIN}`);
+  const before = await listing();
+  await lab.ssh('cp1', `nft flush chain ${CHAIN}`);
+  await eventually(async () => expect(await listing()).toBe(before));
+});
+
+test('single rules and lines that were taken away by hand are restored by apply', async () => {
+  const drops = `nft -a list chain ${CHAIN} | sed -n 's/.*drop # handle //p'`;
+  await lab.ssh('cp1', `for each in $(${drops}); do nft delete rule ${CHAIN} handle $each; done`);
+  expect(await reaches(lab, 'w1', lab.ips.cp1, 12379)).toBe(true);
+  await lab.ssh('cp1', 'sed -i /registry/d /etc/hosts');
   await lab.ssh('w1', 'rm /etc/firewalld/policies/garboard-host.xml; firewall-cmd --reload');
   expect(idsOf(await lab.apply()).sort()).toEqual([
     'set:garboard-firewall:cp1',
