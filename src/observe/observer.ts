@@ -353,9 +353,12 @@ export class Observer {
   async #readApi(observed: Observed): Promise<void> {
     const ready = this.serving('kube-apiserver', true);
     try {
-      observed.api = await firstAnswer(ready, 'no API server is ready', (name) =>
-        readApi(this.kube(name), this.#site, observed),
-      );
+      observed.api = await firstAnswer(ready, 'no API server is ready', async (name) => {
+        const kube = this.kube(name);
+        // If etcd has just lost its quorum, a read of each server would hang in turn. This fails at once.
+        if (name !== ready[0]) await kube.any.text('/readyz');
+        return readApi(kube, this.#site, observed);
+      });
       if (isUpgradeAhead(this.#site, observed))
         observed.api.deprecatedApis = await readDeprecatedApis(ready.map((name) => this.kube(name)));
     } catch (error) {

@@ -66,6 +66,7 @@ export function modelObjects({ read, change }: ApiAccess): AnyObjects {
     text: (path) =>
       read(() => {
         if (path === '/version') return '{}';
+        if (path === '/readyz') return 'ok';
         throw new Error(`the model cannot read ${path}`);
       }),
   };
