@@ -9,7 +9,12 @@ export const healthCheck: Component = {
   docs: { hosts: 'control-plane and etcd hosts', job: '[restarts a hung process](control-plane.md#the-health-check)' },
   runsOn: (host, site) => isCore(host) && site.healthCheck.enabled,
   files: renderHealthCheck,
-  unit: { name: 'garboard-health', rollout: 'serial', probe: () => ({ kind: 'file', path: '/run/garboard-health' }) },
+  unit: {
+    name: 'garboard-health',
+    since: '0.2.0',
+    rollout: 'serial',
+    probe: () => ({ kind: 'file', path: '/run/garboard-health' }),
+  },
 };
 
 function renderHealthCheck(

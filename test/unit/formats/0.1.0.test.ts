@@ -92,6 +92,13 @@ async function formerCluster() {
   return scenario;
 }
 
+test('its cluster is healthy without the units of later releases', async () => {
+  expect(await (await formerCluster()).status()).toMatchObject({
+    problems: [],
+    notes: expect.arrayContaining([expect.stringMatching(/adds .*garboard-health/)]),
+  });
+});
+
 test('its cluster is taken over with no refusal or waiver, and no drain or restart of containerd', async () => {
   const result = await expectConverges(await formerCluster(), { allow: [] });
   expect(result.shown[0].warnings).toEqual([
