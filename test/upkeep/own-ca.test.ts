@@ -1,12 +1,16 @@
 import { KeyObject, X509Certificate } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { BasicConstraintsExtension, KeyUsageFlags, KeyUsagesExtension, X509CertificateGenerator } from '@peculiar/x509';
 import { expect, test } from 'vitest';
+import {
+  BasicConstraintsExtension,
+  KeyUsageFlags,
+  KeyUsagesExtension,
+  X509CertificateGenerator,
+} from '../../src/pki/x509.ts';
 import { useLab } from '../lab/lab.ts';
 import { eventually } from '../lab/process.ts';
 import { done, inOrder } from '../lab/progress.ts';
-import 'reflect-metadata';
 
 const LIFETIME_SECONDS = 180;
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
