@@ -80,7 +80,7 @@ test("on wiped hosts, a new cluster needs one waiver for the remembered one and 
   await lab.act('wipe', control);
   await lab.ssh(
     member,
-    'systemctl stop etcd garboard-health; rm -r /var/lib/garboard /etc/kubernetes /etc/systemd/system/{etcd,garboard-health}.service /usr/local/bin/*',
+    `systemctl stop etcd 'garboard-*'; rm -r /var/lib/garboard /etc/kubernetes /etc/systemd/system/{etcd.service,garboard-*} /usr/local/bin/*`,
   );
   const [foreign, remembered] = await refusals();
   expect(foreign).toMatchObject({ allow: 'foreign-data' });
