@@ -75,7 +75,8 @@ test('every host reboots', async () => {
   const boots = () => Promise.all(HOSTS.map((host) => lab.ssh(host, 'cat /proc/sys/kernel/random/boot_id')));
   const before = await boots();
   const stop = bootWhenOff(lab);
-  await lab.succeed('maintain', ...HOSTS, '--reboot', '--yes').finally(stop);
+  const { stdout } = await lab.succeed('maintain', ...HOSTS, '--reboot', '--yes').finally(stop);
+  expect(stdout).toContain('Rebooted cp1, cp2, cp3, w1, w2.');
   expect((await boots()).filter((id) => before.includes(id))).toEqual([]);
   // The lab has given w1 an ordinary link again.
   await lab.apply();
