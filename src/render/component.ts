@@ -46,8 +46,8 @@ interface UnitTraits {
    * unhealthy while they wait for another.
    */
   restartsWhen?: 'hung' | 'unhealthy' | 'never';
-  /** The release that added it. A cluster that an earlier one last changed is healthy without it. */
-  since?: string;
+  /** The release that added it to such a host. A cluster that an earlier one last changed is healthy without it. */
+  since?: (site: Settings, facts: Pick<HostFacts, 'hasFirewalld'>) => string;
   /** Whether its Node is not Ready without it. */
   affectsReadiness?: true;
   /** A URL that depends on no other host. On a core host, the health check restarts the unit if it gets no answer there. */

@@ -21,7 +21,7 @@ export const apiHealth: Component = {
     name: API_HEALTH_UNIT,
     rollout: 'serial',
     probe: (target) => ({ kind: 'http', url: `http://${hostPort(target.ip, ownPortsOf(target).apiHealth)}/healthz` }),
-    since: '0.3.0',
+    since: () => '0.3.0',
   },
   ports: (site, { ip: address }) => [
     {

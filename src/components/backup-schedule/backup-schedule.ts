@@ -31,7 +31,7 @@ export const backupSchedule: Component = {
   unit: {
     name: BACKUP_UNIT,
     rollout: 'serial',
-    since: '0.3.0',
+    since: () => '0.3.0',
     probe: () => ({ kind: 'file', path: '/run/garboard-backup' }),
     helpers: ['garboard-backup-run'],
     teardown: { afterStop: `(umask 077\n${FORGET_RUNS})` },

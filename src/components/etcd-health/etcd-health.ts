@@ -20,7 +20,7 @@ export const etcdHealth: Component = {
     name: ETCD_HEALTH_UNIT,
     rollout: 'serial',
     probe: (target) => ({ kind: 'http', url: `http://${hostPort(target.ip, ownPortsOf(target).etcdHealth)}/healthz` }),
-    since: '0.3.0',
+    since: () => '0.3.0',
   },
   ports: (site, { ip: address }) => [
     {

@@ -26,8 +26,11 @@ export const firewall: Component = {
   },
   runsOn: () => true,
   files: renderFirewall,
-  // Hosts with ufw had none before.
-  unit: { ...setupUnit(FIREWALL_UNIT), since: '0.3.0' },
+  unit: {
+    ...setupUnit(FIREWALL_UNIT),
+    // With no driver, it is there only to get past ufw.
+    since: (site, facts) => (driverOf(site, facts.hasFirewalld) === 'none' ? '0.3.0' : '0.2.0'),
+  },
   needs: [
     {
       package: NFTABLES,

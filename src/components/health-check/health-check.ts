@@ -11,7 +11,7 @@ export const healthCheck: Component = {
   files: renderHealthCheck,
   unit: {
     name: 'garboard-health',
-    since: '0.2.0',
+    since: () => '0.2.0',
     rollout: 'serial',
     probe: () => ({ kind: 'file', path: '/run/garboard-health' }),
   },

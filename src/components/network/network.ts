@@ -83,7 +83,7 @@ export const rules: Component = {
     rollout: 'serial',
     after: ['api'],
     probe: () => ({ kind: 'heartbeat', path: heartbeatOf(RULES_UNIT) }),
-    since: '0.3.0',
+    since: () => '0.3.0',
     teardown: { afterStop: teardown },
   },
   needs: [{ package: NFTABLES }],

@@ -40,7 +40,7 @@ export const upkeep: Component = {
     rollout: 'serial',
     probe: (target) => loopbackProbe(ownPortsOf(target).upkeepMetrics, '/healthz'),
     metrics: (site) => ({ job: 'garboard', port: ownPortsOf(site).upkeepMetrics }),
-    since: '0.3.0',
+    since: () => '0.3.0',
   },
   ports: (site, host) => [
     ...(isCore(host) ? [renewalPort(host.ip, ownPortsOf(site).renewal)] : []),

@@ -22,11 +22,10 @@ export const unitConditionsOf = (context: PlanContext, host: LiveHost): [UnitNam
 export const unitsYetToCome = (context: PlanContext, host: LiveHost): UnitName[] =>
   desiredStateOf(context)(host).units.flatMap(({ name }) => (isYetToCome(context, host, name) ? name : []));
 
-function isYetToCome({ record }: PlanContext, { state }: LiveHost, unit: UnitName): boolean {
-  const { since } = unitNamed(unit);
-  return (
-    since !== undefined && !state.units[unit] && record !== undefined && compareVersions(record.garboard, since) < 0
-  );
+function isYetToCome({ site, record }: PlanContext, { state }: LiveHost, unit: UnitName): boolean {
+  if (state.units[unit] || !record) return false;
+  const since = unitNamed(unit).since?.(site, state.facts);
+  return since !== undefined && compareVersions(record.garboard, since) < 0;
 }
 
 function conditionOf(state: HostState, name: UnitName): UnitCondition {
