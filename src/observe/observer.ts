@@ -3,7 +3,7 @@ import { disksOf } from '../cluster/disks.ts';
 import { isBootstrap } from '../cluster/in-progress.ts';
 import { type ClusterKeys, type FoundKeys, fingerprintsOf } from '../cluster/keys.ts';
 import { knownCluster } from '../cluster/known-cluster.ts';
-import type { HostState, Observed, UnreachableHost } from '../cluster/observed.ts';
+import type { HostState, Observed } from '../cluster/observed.ts';
 import type { RecordedHost } from '../cluster/record.ts';
 import { wholeSite } from '../cluster/served.ts';
 import type { UnitName } from '../cluster/units.ts';
@@ -25,7 +25,7 @@ import type { ChartGate } from './chart-gate.ts';
 import { MemberComparer, type Voter } from './etcd-checks.ts';
 import { askPredecessorMembers, clusterToAdopt, examine } from './foreign.ts';
 import { pathsToTry } from './paths.ts';
-import { type Keeps, keepingReports, type Reading, Readings } from './readings.ts';
+import { failuresOf, type Keeps, keepingReports, type Reading, Readings, statesOf } from './readings.ts';
 import { KEYS_NOT_FOUND } from './require-cluster.ts';
 import { addScriptHosts, scriptHostsOf } from './script-hosts.ts';
 import { Targets } from './targets.ts';
@@ -53,7 +53,13 @@ interface RoundOptions {
   workers?: Set<string>;
 }
 
-const NOT_FOREIGN: Partial<ReturnType<typeof examine>> = {};
+interface HostReadings {
+  reports: Map<string, Reading>;
+  /** From the addresses that hosts have left. */
+  former: Map<string, Reading>;
+  hosts: Observed['hosts'];
+  known: Observed['cluster'];
+}
 
 /** Reads the hosts, etcd and the API, and afterwards knows the way to each of them. */
 export class Observer {
@@ -121,100 +127,24 @@ export class Observer {
   }
 
   async observe(scope: Scope = 'all', { settledAddons = new Set(), workers }: RoundOptions = {}): Promise<Observed> {
-    const { localState, artifacts } = this.#world;
     const site = this.#site;
-    const [remembered, lockedVersions] = await Promise.all([localState.read(), artifacts.lockedVersions()]);
-    const rememberedUid =
-      remembered.find((each) => each.site === site.name)?.keys.uid ?? (await localState.keylessUid?.(site.name));
-    const known = this.#latest?.cluster?.record?.hosts ?? [];
-    const wasCore = new Set(known.filter(isCore).map(({ name }) => name));
-    const wanted = (host: SiteHost | RecordedHost): boolean =>
-      !joinsByScript(host) && (scope === 'all' || isCore(host) || wasCore.has(host.name));
-    const keeps = workers && keepingReports([...site.hosts, ...known], workers);
-
-    const listed = site.hosts.filter(wanted).map(({ name }) => this.#targets.get(name));
-    const reports = await (scope === 'all'
-      ? this.#readings.readThoroughly(listed, keeps)
-      : this.#readings.read(listed));
-    const former = new Map<string, Reading>();
-    let hosts: Observed['hosts'];
-    let cluster: Observed['cluster'];
-    // A host that only the record lists may have a newer record, which lists yet others.
-    for (;;) {
-      hosts = statesOf(reports);
-      cluster = knownCluster(hosts, site.name, rememberedUid);
-      const { departed, moved } = this.#targets.unlisted((cluster?.record?.hosts ?? this.#formerHosts).filter(wanted));
-      const [unlisted, left] = await Promise.all([
-        this.#readings.read(departed.filter(({ name }) => !reports.has(name))),
-        this.#readings.read(moved.filter(({ name }) => !former.has(name))),
-      ]);
-      for (const [name, report] of left) former.set(name, report);
-      if (unlisted.size === 0) break;
-      // A machine that has changed hands at an unlisted address is none of this run's business.
-      for (const [name, report] of unlisted)
-        reports.set(name, 'state' in report ? report : { ...report, hostKeyChanged: false });
-    }
-
-    if (scope === 'all') await this.#surveyPaths(hosts);
-    this.#foundKeys = [
-      ...[...reports.values()].flatMap((each) => ('keys' in each && each.keys ? { keys: each.keys } : [])),
-      ...remembered,
-    ];
-    this.#encryptionKeys = [...reports.values()].flatMap((each) => ('state' in each && each.encryptionKeys) || []);
-    const now = this.#world.now();
-    if (!cluster?.record) {
-      const candidates = this.#foundKeys.map(({ keys }) => candidateOf(keys));
-      cluster = rebuiltCluster(site, { hosts, cluster, now, lockedVersions }, candidates, RELEASE) ?? cluster;
-    }
-    const bundled = await artifacts.bundledVersions();
-    const { foreign, keys: adopted } =
-      !cluster?.record && runsKubeadm(site, hosts) ? await this.#readForeign(hosts) : NOT_FOREIGN;
-    if (foreign && adopted) {
-      this.#foundKeys.push({ keys: adopted });
-      cluster = clusterToAdopt(site, { hosts, lockedVersions, bundled }, foreign, adopted);
-    }
-    for (const [name, state] of Object.entries(hosts))
-      if (state.predecessors) hosts[name] = withHostPredecessors(state, cluster?.record);
-    const fingerprint = cluster?.record?.keys.all;
-    if (fingerprint !== this.#keys?.fingerprint) {
-      const keys = this.#foundKeys.find((each) => fingerprintsOf(each.keys).all === fingerprint)?.keys;
-      this.#keys = keys && fingerprint ? { keys, fingerprint } : undefined;
-    }
-
-    const unreachable = Object.fromEntries(
-      [...reports].filter((entry): entry is [string, UnreachableHost] => !('state' in entry[1])),
-    );
-    const observed: Observed = {
-      now,
-      hosts,
-      unreachable,
-      formerAddresses: statesOf(former),
-      unreachableAtFormerAddress: [...former].flatMap(([name, report]) => ('state' in report ? [] : name)),
-      cluster,
-      foreign,
-      rememberedUid,
-      hasKeys: this.keys !== undefined,
-      lockedVersions,
-      bundled,
-      nodejs: await artifacts.nodeVersion(),
-      crictl: await artifacts.crictlVersion(),
-      helm: await artifacts.toolVersion('helm'),
-      errors: {},
-    };
+    const keeps = workers && keepingReports([...site.hosts, ...this.#recordedHosts], workers);
+    const observed = await this.#observeHosts(scope, keeps);
     this.#latest = observed;
+    const record = observed.cluster?.record;
     const [readsApi, checksEtcd] = [scope === 'all' || scope === 'api', scope === 'all' || scope === 'etcd'];
-    if (this.keys && cluster?.record?.adopted)
+    if (this.keys && record?.adopted)
       await askPredecessorMembers(
-        hosts,
+        observed.hosts,
         (name) => this.etcd(name),
         (error) => this.#reasonOf(error),
       );
     if (this.keys) await Promise.all([this.#readEtcd(observed, checksEtcd), readsApi && this.#readApi(observed)]);
-    if (cluster?.record?.adopted) observed.hosts = withProxyPredecessors(site, observed);
-    if (scope === 'all' && this.site.serve) await this.#readScriptHosts(observed, keeps);
-    if (scope === 'all') this.#readings.keepOnly(observed.hosts);
-    if (scope === 'all' && (addonsOf(site).length > 0 || cluster?.record?.addons))
-      await this.#readAddons(observed, settledAddons);
+    if (record?.adopted) observed.hosts = withProxyPredecessors(site, observed);
+    if (scope !== 'all') return observed;
+    if (this.site.serve) await this.#readScriptHosts(observed, keeps);
+    this.#readings.keepOnly(observed.hosts);
+    if (addonsOf(site).length > 0 || record?.addons) await this.#readAddons(observed, settledAddons);
     return observed;
   }
 
@@ -271,6 +201,98 @@ export class Observer {
       .filter(([name, state]) => state.units[unit]?.healthy || (!onlyHealthy && staying.includes(name)))
       .sort((a, b) => rank(...a) - rank(...b))
       .map(([name]) => name);
+  }
+
+  get #recordedHosts(): RecordedHost[] {
+    return this.#latest?.cluster?.record?.hosts ?? [];
+  }
+
+  /** All that is known without etcd and the API. */
+  async #observeHosts(scope: Scope, keeps: Keeps | undefined): Promise<Observed> {
+    const { localState, artifacts } = this.#world;
+    const site = this.#site;
+    const [remembered, lockedVersions] = await Promise.all([localState.read(), artifacts.lockedVersions()]);
+    const rememberedUid =
+      remembered.find((each) => each.site === site.name)?.keys.uid ?? (await localState.keylessUid?.(site.name));
+    const { reports, former, hosts, known } = await this.#readHosts(scope, keeps, rememberedUid);
+    if (scope === 'all') await this.#surveyPaths(hosts);
+    this.#foundKeys = [
+      ...[...reports.values()].flatMap((each) => ('keys' in each && each.keys ? { keys: each.keys } : [])),
+      ...remembered,
+    ];
+    this.#encryptionKeys = [...reports.values()].flatMap((each) => ('state' in each && each.encryptionKeys) || []);
+    const now = this.#world.now();
+    const bundled = await artifacts.bundledVersions();
+    const { cluster, foreign } = await this.#identify({ hosts, cluster: known, now, lockedVersions, bundled });
+    for (const [name, state] of Object.entries(hosts))
+      if (state.predecessors) hosts[name] = withHostPredecessors(state, cluster?.record);
+    this.#chooseKeys(cluster?.record?.keys.all);
+    return {
+      now,
+      hosts,
+      unreachable: failuresOf(reports),
+      formerAddresses: statesOf(former),
+      unreachableAtFormerAddress: Object.keys(failuresOf(former)),
+      cluster,
+      foreign,
+      rememberedUid,
+      hasKeys: this.keys !== undefined,
+      lockedVersions,
+      bundled,
+      nodejs: await artifacts.nodeVersion(),
+      crictl: await artifacts.crictlVersion(),
+      helm: await artifacts.toolVersion('helm'),
+      errors: {},
+    };
+  }
+
+  /** Those of the site file, and those that only a record lists. */
+  async #readHosts(scope: Scope, keeps: Keeps | undefined, rememberedUid: string | undefined): Promise<HostReadings> {
+    const site = this.#site;
+    const wasCore = new Set(this.#recordedHosts.filter(isCore).map(({ name }) => name));
+    const wanted = (host: SiteHost | RecordedHost): boolean =>
+      !joinsByScript(host) && (scope === 'all' || isCore(host) || wasCore.has(host.name));
+    const listed = site.hosts.filter(wanted).map(({ name }) => this.#targets.get(name));
+    const reports = await (scope === 'all'
+      ? this.#readings.readThoroughly(listed, keeps)
+      : this.#readings.read(listed));
+    const former = new Map<string, Reading>();
+    // A host that only the record lists may have a newer record, which lists yet others.
+    for (;;) {
+      const hosts = statesOf(reports);
+      const known = knownCluster(hosts, site.name, rememberedUid);
+      const { departed, moved } = this.#targets.unlisted((known?.record?.hosts ?? this.#formerHosts).filter(wanted));
+      const [unlisted, left] = await Promise.all([
+        this.#readings.read(departed.filter(({ name }) => !reports.has(name))),
+        this.#readings.read(moved.filter(({ name }) => !former.has(name))),
+      ]);
+      for (const [name, report] of left) former.set(name, report);
+      if (unlisted.size === 0) return { reports, former, hosts, known };
+      // A machine that has changed hands at an unlisted address is none of this run's business.
+      for (const [name, report] of unlisted)
+        reports.set(name, 'state' in report ? report : { ...report, hostKeyChanged: false });
+    }
+  }
+
+  /** Where no host has a record, the cluster may be one whose record can be rebuilt, or one of kubeadm's. */
+  async #identify(
+    seen: Pick<Observed, 'hosts' | 'cluster' | 'now' | 'lockedVersions' | 'bundled'>,
+  ): Promise<Pick<Observed, 'cluster' | 'foreign'>> {
+    const site = this.#site;
+    if (seen.cluster?.record) return { cluster: seen.cluster };
+    const candidates = this.#foundKeys.map(({ keys }) => candidateOf(keys));
+    const cluster = rebuiltCluster(site, seen, candidates, RELEASE) ?? seen.cluster;
+    if (cluster?.record || !runsKubeadm(site, seen.hosts)) return { cluster };
+    const { foreign, keys } = await this.#readForeign(seen.hosts);
+    if (!keys) return { cluster, foreign };
+    this.#foundKeys.push({ keys });
+    return { cluster: clusterToAdopt(site, seen, foreign, keys), foreign };
+  }
+
+  #chooseKeys(fingerprint: string | undefined): void {
+    if (fingerprint === this.#keys?.fingerprint) return;
+    const keys = this.#foundKeys.find((each) => fingerprintsOf(each.keys).all === fingerprint)?.keys;
+    this.#keys = keys && fingerprint ? { keys, fingerprint } : undefined;
   }
 
   async #readForeign(hosts: Observed['hosts']): Promise<ReturnType<typeof examine>> {
@@ -371,12 +393,6 @@ export class Observer {
     if (!(error instanceof GarboardError) || error.code === 'program-missing') throw error;
     return [messageOf(error), error.evidence].filter(Boolean).join(': ');
   }
-}
-
-function statesOf(reports: Map<string, Reading>): Record<string, HostState> {
-  const states: Record<string, HostState> = {};
-  for (const [name, report] of reports) if ('state' in report) states[name] = report.state;
-  return states;
 }
 
 async function firstAnswer<Result>(

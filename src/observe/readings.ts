@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import type { UnreachableHost } from '../cluster/observed.ts';
+import type { HostState, UnreachableHost } from '../cluster/observed.ts';
 import type { Host, HostReport, HostTarget } from '../host/host.ts';
 import type { HasRoles } from '../schema/roles.ts';
 import { Unreachable } from '../ssh/failures.ts';
@@ -79,3 +79,12 @@ export class Readings {
     return new Map(await pLimit(COMMANDS_AT_ONCE).map(targets, read));
   }
 }
+
+export function statesOf(reports: Map<string, Reading>): Record<string, HostState> {
+  const states: Record<string, HostState> = {};
+  for (const [name, report] of reports) if ('state' in report) states[name] = report.state;
+  return states;
+}
+
+export const failuresOf = (reports: Map<string, Reading>): Record<string, UnreachableHost> =>
+  Object.fromEntries([...reports].filter((entry): entry is [string, UnreachableHost] => !('state' in entry[1])));
