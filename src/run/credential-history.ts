@@ -32,7 +32,7 @@ export interface Issuer {
 }
 
 /** Entries by the line that the hosts store. They are apart from the runs, so that neither pushes out the other. */
-export type Credentials = Map<string, z.infer<typeof lineSchema>>;
+type Credentials = Map<string, z.infer<typeof lineSchema>>;
 
 /** One that is still valid is never dropped. */
 const MAX_EXPIRED = 1000;

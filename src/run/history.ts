@@ -1,10 +1,12 @@
 import * as z from 'zod';
 import type { Observed } from '../cluster/observed.ts';
-import type { Host } from '../host/host.ts';
+import type { Host, LockHolder } from '../host/host.ts';
 import type { Observer } from '../observe/observer.ts';
 import { isCore } from '../schema/roles.ts';
 import { maskLog } from '../util/masking/mask.ts';
-import type { IssuedCredential } from './credential-history.ts';
+import { RELEASE } from '../util/release.ts';
+import { isoTime } from '../util/time.ts';
+import { type IssuedCredential, readCredentials, shareCredentials } from './credential-history.ts';
 
 const entrySchema = z.object({
   runId: z.string(),
@@ -56,7 +58,7 @@ export function historyHosts(observer: Observer, { hosts, cluster }: Observed): 
 }
 
 /** Never fails a run: a host that misses an entry gets it with the next. */
-export async function writeHistory(hosts: Host[], earlier: HistoryEntry[], entry: HistoryEntry): Promise<void> {
+async function writeHistory(hosts: Host[], earlier: HistoryEntry[], entry: HistoryEntry): Promise<void> {
   const bounded = {
     ...entry,
     command: entry.command.slice(0, MAX_CHARACTERS),
@@ -64,4 +66,18 @@ export async function writeHistory(hosts: Host[], earlier: HistoryEntry[], entry
   };
   const text = `${JSON.stringify({ version: 1, runs: [...earlier, bounded].slice(-MAX_RUNS) })}\n`;
   await Promise.allSettled(hosts.map((host) => host.writeHistory(text)));
+}
+
+export type LogRun = (progress: Pick<HistoryEntry, 'result' | 'steps' | 'error'>) => Promise<void>;
+
+/** Reads what the core hosts remember now, since the run may replace every one of them before it writes again. */
+export async function openRunLog(holder: LockHolder, coreHosts: () => Host[], now: () => number): Promise<LogRun> {
+  const { runId, operator, command, since: started } = holder;
+  const [earlierRuns, credentials] = await Promise.all([readHistory(coreHosts()), readCredentials(coreHosts())]);
+  return async (progress) => {
+    const ended = progress.result === 'unfinished' ? undefined : isoTime(now());
+    const entry = { runId, operator, command, garboard: RELEASE, started, ended, ...progress };
+    await writeHistory(coreHosts(), earlierRuns, entry);
+    if (credentials.size > 0) await shareCredentials(coreHosts(), credentials, now());
+  };
 }

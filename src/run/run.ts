@@ -9,11 +9,9 @@ import { type KeysAhead, NOT_BOOTSTRAPPED, type Request } from '../plan/core/con
 import type { Step } from '../plan/core/step.ts';
 import type { Site } from '../schema/site.ts';
 import { RELEASE } from '../util/release.ts';
-import { isoTime } from '../util/time.ts';
 import type { RunContext } from './context.ts';
-import { type Credentials, readCredentials, shareCredentials } from './credential-history.ts';
 import type { RunEvent } from './events.ts';
-import { type HistoryEntry, readHistory, writeHistory } from './history.ts';
+import { type HistoryEntry, type LogRun, openRunLog } from './history.ts';
 import type { Job } from './jobs.ts';
 import { Locks } from './locks.ts';
 import { type Approve, type Outcome, runLoop } from './loop.ts';
@@ -50,28 +48,9 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
   let ahead: KeysAhead<ClusterKeys> = {};
   let newKeys: Promise<ClusterKeys> | undefined;
   let prepared: Promise<void> | undefined;
-  let earlierRuns: HistoryEntry[] | undefined;
-  let credentials: Credentials = new Map();
-
-  const coreHosts = (): Host[] => locks.coreHosts.map((name) => observer.host(name));
-  async function log(result: HistoryEntry['result'], error?: string): Promise<void> {
-    const { runId, operator, command, since: started } = holder;
-    const ended = result === 'unfinished' ? undefined : isoTime(world.now());
-    if (earlierRuns)
-      await writeHistory(coreHosts(), earlierRuns, {
-        runId,
-        operator,
-        command,
-        garboard: RELEASE,
-        started,
-        ended,
-        result,
-        steps: ran.length,
-        error,
-      });
-    // The run may have replaced every host that had them.
-    if (credentials.size > 0) await shareCredentials(coreHosts(), credentials, world.now());
-  }
+  let logRun: LogRun | undefined;
+  const log = async (result: HistoryEntry['result'], error?: string): Promise<void> =>
+    logRun?.({ result, steps: ran.length, error });
 
   const settledAddons = new Set<string>();
   const run: Run = {
@@ -124,8 +103,9 @@ export async function execute(world: World, spec: RunSpec): Promise<Outcome> {
       await world.localState.remember(site.name, observer.keys);
     },
     async beginHistory({ cluster }) {
-      if (!builds || !cluster || earlierRuns) return;
-      [earlierRuns, credentials] = await Promise.all([readHistory(coreHosts()), readCredentials(coreHosts())]);
+      if (!builds || !cluster || logRun) return;
+      const coreHosts = (): Host[] => locks.coreHosts.map((name) => observer.host(name));
+      logRun = await openRunLog(holder, coreHosts, () => world.now());
       await log('unfinished');
     },
   };
