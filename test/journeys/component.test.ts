@@ -2,12 +2,12 @@ import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'nod
 import { join } from 'node:path';
 import { expect, inject, test } from 'vitest';
 import { editHost, listen, reaches } from '../lab/checks.ts';
+import { ROOT } from '../lab/package.ts';
 import { inFolder } from '../lab/process.ts';
 import { useSavedLab } from '../lab/saved.ts';
 
 // Follows docs/contributing.md in a copy of the checkout, with the code that the page shows.
 const lab = useSavedLab('single');
-const ROOT = join(import.meta.dirname, '../..');
 const [UNIT, PORT, FILE] = ['garboard-banner', 7500, '/etc/garboard/banner.txt'];
 
 const banner = () => lab.ssh('spare1', `timeout 5 cat < /dev/tcp/${lab.ips.cp1}/${PORT}`);

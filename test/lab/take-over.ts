@@ -4,10 +4,10 @@ import { afterAll, expect, inject, test } from 'vitest';
 import { makeDue } from './daemon.ts';
 import { CORE, useLab, WORKER } from './lab.ts';
 import { startNodeClient } from './node-client.ts';
+import { ROOT } from './package.ts';
 import { eventually, inFolder, run } from './process.ts';
 import { deployWorkload } from './workload.ts';
 
-const ROOT = join(import.meta.dirname, '../..');
 const NODES = ['cp1', 'cp2', 'cp3', 'w1'];
 
 /** The tests of a cluster that an earlier release installed, which is built from the git history. */
