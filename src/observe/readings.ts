@@ -18,6 +18,7 @@ export function keepingReports(hosts: ({ name: string } & HasRoles)[], except: S
 
 /** Inspects hosts. It keeps the last thorough report of each, so that a round need not read the workers that it leaves alone. */
 export class Readings {
+  /** The latest last. */
   readonly #reports = new Map<string, HostReport>();
   readonly #outdated = new Set<string>();
   readonly #hostAt: (target: HostTarget) => Host;
@@ -47,11 +48,11 @@ export class Readings {
   async readThoroughly(targets: HostTarget[], keeps: Keeps | undefined): Promise<Map<string, Reading>> {
     const kept = ({ name }: HostTarget): Reading | undefined => (keeps?.(name) ? this.#reports.get(name) : undefined);
     const due = targets.filter((target) => !kept(target));
-    const read = await this.#inspect(due, true);
+    const read = await this.#inspect(this.#latestFirst(due), true);
     for (const [name, reading] of read) {
       this.#outdated.delete(name);
+      this.#reports.delete(name);
       if ('state' in reading) this.#reports.set(name, reading);
-      else this.#reports.delete(name);
     }
     return new Map(targets.map((target) => [target.name, read.get(target.name) ?? (kept(target) as Reading)]));
   }
@@ -63,6 +64,15 @@ export class Readings {
       this.#reports.delete(name);
       this.#outdated.delete(name);
     }
+  }
+
+  /** Those are still logged in. In the same order as before, a large pass would close each login before its turn. */
+  #latestFirst(targets: HostTarget[]): HostTarget[] {
+    if (targets.length <= COMMANDS_AT_ONCE) return targets;
+    const places = new Map([...this.#reports.keys()].map((name, place) => [name, place]));
+    // One with no report may be unreachable, and take longest.
+    const placeOf = ({ name }: HostTarget): number => places.get(name) ?? places.size;
+    return targets.toSorted((a, b) => placeOf(b) - placeOf(a));
   }
 
   async #inspect(targets: HostTarget[], thorough: boolean): Promise<Map<string, Reading>> {
