@@ -2,7 +2,7 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import type { startWriter } from '../lab/api.ts';
-import { CORE, WORKER } from '../lab/lab.ts';
+import { CORE } from '../lab/lab.ts';
 import type { Random } from '../model/histories/random.ts';
 import type { startPolicyWatch } from './policy-watch.ts';
 import type { WatchedLab } from './watched-lab.ts';
@@ -32,7 +32,7 @@ export interface Operation {
 type Prepare = (cluster: Cluster, random: Random) => Promise<Operation | undefined>;
 
 const APPLY = ['apply', '--allow', 'remove-host'];
-const ROTATIONS = ['certificates', 'encryption-key', 'service-account-key', 'ca'];
+export const ROTATIONS = ['certificates', 'encryption-key', 'service-account-key', 'ca'];
 const ROTATED_FILES = {
   certificates: 'pki/apiserver.crt',
   'encryption-key': 'encryption.yaml',
@@ -60,9 +60,21 @@ function pickTwo(names: string[], random: Random) {
   return [first, random.pick(names.filter((name) => name !== first))];
 }
 
-export const FIRST_ROLES = { cp1: CORE, cp2: CORE, cp3: CORE, w1: WORKER };
+export async function rotation(cluster: Cluster, what: string): Promise<Operation> {
+  const read = () => cluster.lab.ssh(membersOf(cluster)[0], `sha256sum /etc/kubernetes/${ROTATED_FILES[what]}`);
+  const before = await read();
+  return {
+    what: `rotate ${what}`,
+    command: ['rotate', what, '--allow', 'restart-pods'],
+    keepsMembers: true,
+    async afterwards() {
+      expect(await read()).not.toBe(before);
+      await cluster.writer.logInAgain();
+    },
+  };
+}
 
-export const OPERATIONS: Record<string, Prepare> = {
+const OPERATIONS: Record<string, Prepare> = {
   async grow(cluster, random) {
     if (sparesOf(cluster).length < 2) return undefined;
     const joining = pickTwo(sparesOf(cluster), random);
@@ -112,20 +124,7 @@ export const OPERATIONS: Record<string, Prepare> = {
     return { what: `upgrade to ${next}`, command: APPLY, keepsMembers: true };
   },
 
-  async rotate(cluster, random) {
-    const what = random.pick(ROTATIONS);
-    const read = () => cluster.lab.ssh(membersOf(cluster)[0], `sha256sum /etc/kubernetes/${ROTATED_FILES[what]}`);
-    const before = await read();
-    return {
-      what: `rotate ${what}`,
-      command: ['rotate', what, '--allow', 'restart-pods'],
-      keepsMembers: true,
-      async afterwards() {
-        expect(await read()).not.toBe(before);
-        await cluster.writer.logInAgain();
-      },
-    };
-  },
+  rotate: (cluster, random) => rotation(cluster, random.pick(ROTATIONS)),
 
   async restore(cluster) {
     const { lab, writer } = cluster;
@@ -145,3 +144,7 @@ export const OPERATIONS: Record<string, Prepare> = {
     };
   },
 };
+
+export async function anyOperation(cluster: Cluster, random: Random): Promise<Operation> {
+  return (await random.pick(Object.values(OPERATIONS))(cluster, random)) ?? anyOperation(cluster, random);
+}

@@ -2,20 +2,21 @@ import { expect } from 'vitest';
 import type { Random } from '../model/histories/random.ts';
 import { expectHealthy, expectNoSecretPrinted, expectOneEtcd, expectTrueIfHealthy, secretsOf } from './checks.ts';
 import { FAULTS } from './faults.ts';
-import { type Cluster, membersOf, OPERATIONS, type Operation } from './operations.ts';
+import { type Cluster, membersOf, type Operation } from './operations.ts';
 import { strike } from './strike.ts';
 
-async function pickOperation(cluster: Cluster, random: Random): Promise<Operation> {
-  return (await random.pick(Object.values(OPERATIONS))(cluster, random)) ?? pickOperation(cluster, random);
-}
-
 /** One operation with its faults. They are repaired, and a single rerun must then finish the job. */
-export async function playRound(cluster: Cluster, random: Random, tell: (line: string) => void) {
+export async function playRound(
+  cluster: Cluster,
+  prepare: () => Promise<Operation>,
+  random: Random,
+  tell: (line: string) => void,
+) {
   const { lab, writer, policies } = cluster;
   const formerHosts = Object.keys(cluster.roles);
   const [formerId, formerSecrets] = await Promise.all([expectOneEtcd(cluster), secretsOf(cluster)]);
 
-  const operation = await pickOperation(cluster, random);
+  const operation = await prepare();
   const { what, command, makesNewEtcd = false, afterwards } = operation;
   const [listed, members] = [Object.keys(cluster.roles), membersOf(cluster)];
   const installed = formerHosts.filter((name) => listed.includes(name) && name !== operation.reimaged);
