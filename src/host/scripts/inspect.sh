@@ -197,10 +197,20 @@ answers_nothing() {
   ((code == CURL_TIMED_OUT))
 }
 
-# SECONDS KUBECONFIG...: asks the API with each, as the component would.
+# SECONDS KUBECONFIG...: one lost request among those of many hosts is no fault, so a request with no verdict is sent again.
 inspect_credentials() {
-  local path field value server cert key requests=()
+  local path status again=()
   is_our_unit kubelet || return 0
+  while read -r path status; do
+    if [[ $status == @(200|401|403) ]]; then report credential "$path" "$status"; else again+=("$path"); fi
+  done < <(ask_api "$@")
+  ((${#again[@]})) || return 0
+  while read -r path status; do report credential "$path" "$status"; done < <(ask_api "$1" "${again[@]}")
+}
+
+# SECONDS KUBECONFIG...: asks with each, as the component would, and prints its path and the status.
+ask_api() {
+  local path field value server cert key requests=()
   for path in "${@:2}"; do
     [[ -f $path ]] || continue
     server='' cert=/dev/null key=/dev/null
@@ -216,8 +226,7 @@ inspect_credentials() {
       --key "$key" --output /dev/null --write-out "$path %{http_code}\n" --url "$server/api")
   done
   ((${#requests[@]})) || return 0
-  curl -q --silent --parallel --parallel-immediate "${requests[@]:1}" < /dev/null 2> /dev/null |
-    while read -r path value; do report credential "$path" "$value"; done || true
+  curl -q --silent --parallel --parallel-immediate "${requests[@]:1}" < /dev/null 2> /dev/null || true
 }
 
 # TRIES ADDRESS QUERY UNIT: the query and the reply are in base64.
