@@ -2,10 +2,8 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
-import { parseReport } from '../../src/host/report.ts';
-import { commandOf, scriptOf } from '../../src/host/script.ts';
-import inspect from '../../src/host/scripts/inspect.sh?raw';
-import { tryExec } from '../../src/system/exec.ts';
+import { commandOf } from '../../src/host/script.ts';
+import { stateAfter } from '../support/inspection.ts';
 
 // What each kubeconfig's requests get, in turn. 0 is no answer.
 const ANSWERS = { good: [200], revoked: [401], lost: [0, 200], throttled: [429, 403], 'cut-off': [0, 0] };
@@ -20,16 +18,13 @@ test('a host asks the API a second time with those kubeconfigs that got no verdi
   await once(server, 'listening');
   const { port } = server.address() as AddressInfo;
   const names = Object.keys(ANSWERS);
-  const input = scriptOf(inspect, 'run-id', [
-    // This mount is the script's own, and ends with it.
+  const { credentials } = await stateAfter(
     'mount -t tmpfs none /etc; mkdir -p /etc/kubernetes/pki /etc/systemd/system; : > /etc/kubernetes/pki/ca.crt',
     "echo '# Written by garboard' > /etc/systemd/system/kubelet.service",
     ...names.map((name) => `${commandOf(['echo', `server: http://127.0.0.1:${port}/${name}`])} > /etc/${name}`),
     ['inspect_credentials', 3, ...names.map((name) => `/etc/${name}`)],
-  ]);
-  const { code, stdout, stderr } = await tryExec('unshare', ['--mount', 'bash'], { input });
-  expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
-  expect(parseReport(stdout, [0, 0]).state.credentials).toEqual({
+  );
+  expect(credentials).toEqual({
     '/etc/good': 'accepted',
     '/etc/revoked': 'rejected',
     '/etc/lost': 'accepted',

@@ -4,22 +4,9 @@ import { type AddressInfo, createServer } from 'node:net';
 import { availableParallelism, totalmem } from 'node:os';
 import { join } from 'node:path';
 import { expect, inject, onTestFinished, test } from 'vitest';
-import { parseReport } from '../../src/host/report.ts';
-import { type Call, scriptOf } from '../../src/host/script.ts';
-import inspect from '../../src/host/scripts/inspect.sh?raw';
-import survey from '../../src/host/scripts/survey.sh?raw';
-import { tryExec } from '../../src/system/exec.ts';
+import { stateAfter } from '../support/inspection.ts';
 
 const scratch = () => mkdtempSync(join(inject('scratch'), 'survey-'));
-
-/** What garboard reads from these calls. Their mounts are their own, and end with them. */
-async function stateAfter(...calls: (Call | string)[]) {
-  const { code, stdout, stderr } = await tryExec('unshare', ['--mount', 'bash'], {
-    input: scriptOf(inspect + survey, 'run-id', calls),
-  });
-  expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
-  return parseReport(stdout, [0, 0]).state;
-}
 
 test('the survey of this machine agrees with what Node knows of it', async () => {
   const server = createServer().listen(0, '127.0.0.1');
